@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(dxrun VERSION 0.1.0 LANGUAGES C CXX)
+
+option(DXRUN_TESTS "Define the test targets (needs Catch2)" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # the torch module links our static libraries
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(Boost CONFIG REQUIRED COMPONENTS serialization)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(HighFive CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PNG REQUIRED)
+find_package(tomlplusplus CONFIG REQUIRED)
+find_package(Torch CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Without contraction, results do not depend on where a compiler chooses to fuse operations.
+# Nothing reads floating-point traps or errno, and saying so lets loops over pixels vectorise.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffp-contract=off -fno-trapping-math -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-maybe-uninitialized)  # fires falsely on a std::variant that holds a string
+endif()
+include_directories(src)
+
+add_subdirectory(src)
+if(DXRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

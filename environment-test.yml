@@ -1,0 +1,21 @@
+# What only tests, linters and benchmarks need. `make run` does not install it.
+name: dxrun-test
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch-cpu=2.14
+  - h5py=3.16
+  - pandas=3.0
+  - scipy=1.18
+  - matplotlib-base=3.11
+  - jinja2=3.1
+  - pillow=12.3
+  - pytest=9.1
+  - pytest-xdist=3.8
+  - ruff=0.16
+  - mypy=1.20
+  - pandas-stubs=3.0
+  - clang=22.1
+  - clang-tools=22.1

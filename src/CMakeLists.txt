@@ -1,0 +1,43 @@
+# One library per folder, each depending only on those above it in this file.
+function(dxrun_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|app/main\\.cpp)")
+  add_library(dxrun_${folder} STATIC ${sources})
+  target_link_libraries(dxrun_${folder} ${ARGN})
+endfunction()
+
+dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
+dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl PNG::PNG)
+dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive)
+dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+dxrun_library(coverage PUBLIC dxrun_config)
+dxrun_library(search PUBLIC dxrun_backend dxrun_coverage)
+dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive)
+dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization ZLIB::ZLIB)
+dxrun_library(study PUBLIC dxrun_engine PRIVATE Boost::headers)
+dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
+
+# No time is spent in these, and optimising them less halves the time that they take to build.
+foreach(folder config store study app)
+  target_compile_options(dxrun_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
+set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
+add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBINARY=${PROJECT_BINARY_DIR}
+          -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION} -DTORCH=${Torch_VERSION}
+          "-DPREFIXES=$<JOIN:${CMAKE_PREFIX_PATH},:>"
+          "-DTOOLCHAIN=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS} ${Torch_VERSION}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/stamp.cmake)
+target_sources(dxrun_base PRIVATE ${stamp})
+
+# Loading LibTorch costs each rank seconds and tens of megabytes, so it sits behind dlopen.
+file(GLOB torch_sources CONFIGURE_DEPENDS backend/torch/*.cpp)
+add_library(dxrun_torch MODULE ${torch_sources})
+target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
+
+add_executable(dxrun app/main.cpp)
+target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
+target_compile_options(dxrun PRIVATE -O0)
+add_dependencies(dxrun dxrun_torch)

@@ -1,0 +1,37 @@
+#include <fmt/format.h>
+
+#include "app/progress_display.hpp"
+#include "app/render.hpp"
+#include "app/setup.hpp"
+#include "base/text.hpp"
+#include "study/estimate.hpp"
+
+namespace dxrun {
+
+int check_command(const World& world, const Arguments& arguments) {
+  const auto setup = set_up(world, arguments);
+  const auto& experiment = setup.experiment;
+  ProgressDisplay display;
+  experiment.domain->train_missing(world, std::ref(display));
+  if (!world.is_root()) return kExitDone;
+
+  Table table{"trials",
+              fmt::format("{} is sound: {} trials on back end {}", arguments.subject,
+                          experiment.arms.size() * experiment.repetitions, name_of(setup.backend))};
+  for (const auto& arm : experiment.arms) {
+    table.add(
+        {{"arm", arm.name}, {"repetitions", experiment.repetitions}, {"seeds", arm.seeds.count}});
+  }
+  const auto cost = estimate(experiment, setup.backend);
+  table.notes = {"Estimated from a few searches on this machine:",
+                 fmt::format("  time    {} of one core, divided among the ranks",
+                             format_duration(cost.cpu_seconds)),
+                 fmt::format("  memory  {} a rank", format_bytes(cost.memory_bytes)),
+                 fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
+                 fmt::format("Output: {}{}", setup.output.string(),
+                             is_present(setup.output) ? " (exists)" : "")};
+  print_tables({&table, 1}, "text", experiment.domain->stand_in_note());
+  return kExitDone;
+}
+
+}  // namespace dxrun

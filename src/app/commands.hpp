@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "engine/world.hpp"
+
+namespace dxrun {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+
+// What the command line can say; each command takes the part that it declares in main.cpp.
+struct Arguments {
+  std::string subject;  // the experiment, result or domain
+  std::string out;
+  std::vector<std::string> settings;
+  std::vector<std::string> names;
+  std::string backend = "auto";
+  std::string device = "cpu";
+  std::string table;
+  std::string format = "text";
+  bool strict = false;
+  bool force = false;
+  bool quiet = false;
+  std::string command_line;
+};
+
+// Each returns the exit status, or throws.
+int run_command(const World& world, const Arguments& arguments);
+int check_command(const World& world, const Arguments& arguments);
+int train_command(const World& world, const Arguments& arguments);
+int inspect_command(const World& world, const Arguments& arguments);
+int show_command(const Arguments& arguments);
+int replay_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+int list_command(const Arguments& arguments);
+int fetch_command(const Arguments& arguments);
+
+// Print what a command throws, and turn it into an exit status.
+int run_alone(const std::function<int()>& command);
+// Bad input that all ranks have agreed on is reported once. Anything else may be known to one rank
+// only, which names the cause and aborts the job.
+int run_on_all_ranks(const std::function<int(const World&)>& command);
+
+}  // namespace dxrun

@@ -1,0 +1,158 @@
+#include <csignal>
+#include <span>
+
+#include <CLI/CLI.hpp>
+
+#include "app/commands.hpp"
+#include "base/build.hpp"
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+std::string shell_words(std::span<char* const> words) {
+  std::vector<std::string> quoted;
+  for (const std::string word : words) {
+    const bool plain =
+        !word.empty() && word.find_first_of(" \t\n\"'{}[]()$*?;&|<>\\`#~") == std::string::npos;
+    quoted.push_back(plain ? word : "'" + join(split(word, '\''), "'\\''") + "'");
+  }
+  return join(quoted, " ");
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "dxrun " + std::string{build().version} + " (" +
+                                           std::string{build().commit} + ")");
+    app_.require_subcommand(0, 1);
+    app_.footer("Run on many ranks with: mpirun -n 64 dxrun EXPERIMENT.toml");
+    experiment_options(app_);
+    app_.add_flag("--force", arguments_.force, "Replace an output that exists");
+    app_.add_flag("--quiet", arguments_.quiet, "Show no progress");
+
+    experiment_options(*collective(
+        "check", "Validate an experiment, list its trials and estimate its cost", check_command));
+
+    auto* show = on_result("show", "Print a result's tables", show_command);
+    show->add_option("--table", arguments_.table,
+                     "A study's table, or models, trials, coverage, curve or findings");
+    show->add_option("--format", arguments_.format)
+        ->check(CLI::IsMember({"text", "csv", "markdown", "latex"}));
+
+    backend_option(*on_result("replay", "Run every confirmed finding again", replay_command));
+
+    auto* save = on_result("export", "Save findings as PNG, with a manifest", export_command);
+    save->add_option("DIR", arguments_.out, "A new or empty folder")->required();
+    save->add_flag("--force", arguments_.force, "Write into a folder that is not empty");
+
+    backend_option(*on_domain("inspect", "Describe a domain's models", inspect_command));
+
+    auto* train = on_domain("train", "Train a domain's models by its recipe", train_command);
+    train->add_option("--out", arguments_.out, "A folder for copies of the weight files");
+    train->add_flag("--force", arguments_.force, "Replace weight files in that folder");
+
+    alone("list", "List every plug-in with its options and defaults", list_command);
+    alone("fetch", "Download public data or weights, by checksum", fetch_command)
+        ->add_option("NAME", arguments_.names, "Such as mnist and deepxplore-mnist");
+  }
+
+  int run(int argc, char** argv) {
+    arguments_.command_line = shell_words({argv, argv + argc});
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      return refuse(mistaken_command().value_or(std::string{error.what()} + "; see dxrun --help"));
+    }
+    if (command_) {
+      for (const auto* option : app_.get_options()) {
+        if (option->count() > 0)
+          return refuse(option->get_name() + " stands before the command, which comes first");
+      }
+      return command_();
+    }
+    if (arguments_.subject.empty())
+      return refuse("name an experiment file or a command; see dxrun --help");
+    if (const auto problem = mistaken_command()) return refuse(*problem);
+    return run_on_all_ranks([&](const World& world) { return run_command(world, arguments_); });
+  }
+
+ private:
+  using Alone = int (*)(const Arguments&);
+  using Collective = int (*)(const World&, const Arguments&);
+
+  static int refuse(const std::string& problem) {
+    return run_on_all_ranks([&](const World&) -> int { throw Refusal{problem}; });
+  }
+
+  std::optional<std::string> mistaken_command() const {
+    const auto& word = arguments_.subject;
+    if (!app_.get_subcommands().empty() || word.empty() || is_present(word) ||
+        word.find_first_of("./") != std::string::npos) {
+      return std::nullopt;
+    }
+    std::vector<std::string> names;
+    for (const auto* command : app_.get_subcommands({})) names.push_back(command->get_name());
+    return "\"" + word + "\" is neither a file nor a command; " + suggest(word, names);
+  }
+
+  CLI::App* alone(const std::string& name, const std::string& help, Alone command) {
+    return app_.add_subcommand(name, help)->callback([this, command] {
+      command_ = [this, command] { return run_alone([&] { return command(arguments_); }); };
+    });
+  }
+
+  CLI::App* collective(const std::string& name, const std::string& help, Collective command) {
+    return app_.add_subcommand(name, help)->callback([this, command] {
+      command_ = [this, command] {
+        return run_on_all_ranks([&](const World& world) { return command(world, arguments_); });
+      };
+    });
+  }
+
+  CLI::App* on_result(const std::string& name, const std::string& help, Alone command) {
+    auto* app = alone(name, help, command);
+    app->add_option("RESULT", arguments_.subject, "A result file")->required();
+    return app;
+  }
+
+  CLI::App* on_domain(const std::string& name, const std::string& help, Collective command) {
+    auto* app = collective(name, help, command);
+    app->add_option("DOMAIN", arguments_.subject, "A name in configs/, or a path")->required();
+    settings_option(*app);
+    return app;
+  }
+
+  void backend_option(CLI::App& app) {
+    app.add_option("--backend", arguments_.backend)
+        ->check(CLI::IsMember({"auto", "lanes", "torch"}));
+  }
+
+  void settings_option(CLI::App& app) {
+    app.add_option("--set", arguments_.settings, "KEY=VALUE, where VALUE is TOML or a bare word")
+        ->allow_extra_args(false);
+  }
+
+  void experiment_options(CLI::App& app) {
+    app.add_option("EXPERIMENT", arguments_.subject, "An experiment file")->required(&app != &app_);
+    app.add_option("--out", arguments_.out, "The result file (default: results/NAME-IDENTITY.h5)");
+    settings_option(app);
+    backend_option(app);
+    app.add_option("--device", arguments_.device)->check(CLI::IsMember({"cpu", "cuda"}));
+    app.add_flag("--strict", arguments_.strict, "Refuse stand-in data and models");
+  }
+
+  CLI::App app_{"Tests neural networks by coverage-guided search.", "dxrun"};
+  Arguments arguments_;
+  std::function<int()> command_;
+};
+
+}  // namespace
+}  // namespace dxrun
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which names the file
+  return dxrun::run_alone([&] { return dxrun::CommandLine{}.run(argc, argv); });
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "engine/progress.hpp"
+
+namespace dxrun {
+
+// Whether standard error ends up on a terminal, also by way of mpirun's pipes.
+bool stderr_is_terminal();
+
+// A bar that is redrawn on a terminal, and an occasional plain line in a log.
+class ProgressDisplay {
+ public:
+  explicit ProgressDisplay(bool terminal = stderr_is_terminal()) : terminal_{terminal} {}
+  void operator()(const Progress& progress);
+
+ private:
+  std::string describe(const Progress& progress) const;
+
+  bool terminal_;
+  Progress start_;  // where measuring the rate began
+  Stopwatch running_;
+  Stopwatch since_shown_;
+};
+
+}  // namespace dxrun

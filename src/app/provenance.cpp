@@ -1,0 +1,46 @@
+#include "app/provenance.hpp"
+
+#include <fstream>
+
+#include <fmt/chrono.h>
+
+#include "backend/lanes/lanes.hpp"
+#include "base/build.hpp"
+#include "store/result_reader.hpp"
+
+namespace dxrun {
+namespace {
+
+std::string cpu_name() {
+  std::ifstream info{"/proc/cpuinfo"};
+  for (std::string line; std::getline(info, line);) {
+    const auto colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+Row provenance(const World& world, const Arguments& arguments, const Setup& setup) {
+  const auto& note = setup.experiment.domain->stand_in_note();
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return {{"name", setup.experiment.name},
+          {"identity", setup.identity},
+          {"stand_in", note.empty() ? 0 : 1},
+          {"stand_in_note", note},
+          {"backend", name_of(setup.backend)},
+          {"simd", setup.backend == Backend::kLanes ? lanes::chosen_target() : ""},
+          {"ranks", world.size()},
+          {"version", std::string{build().version}},
+          {"commit", std::string{build().commit}},
+          {"build", std::string{build().source_hash}},
+          {"libraries", fmt::format("{}; {}; LibTorch {}; {}; compiler {}",
+                                    World::library_version(), hdf5_version(), build().torch_version,
+                                    lanes::library_version(), __VERSION__)},
+          {"cpu", cpu_name()},
+          {"finished", fmt::format("{:%FT%TZ}", now)},
+          {"command_line", arguments.command_line}};
+}
+
+}  // namespace dxrun

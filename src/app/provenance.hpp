@@ -1,0 +1,10 @@
+#pragma once
+
+#include "app/setup.hpp"
+
+namespace dxrun {
+
+// The result file's root attributes.
+Row provenance(const World& world, const Arguments& arguments, const Setup& setup);
+
+}  // namespace dxrun

@@ -1,0 +1,170 @@
+#include "app/render.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+using Lines = std::vector<std::vector<std::string>>;
+
+// The rounded cells, under a line of column names.
+struct Grid {
+  Lines lines;
+  std::vector<bool> numeric;
+};
+
+// Four significant digits, but every digit before the point.
+std::string rounded(const Cell& cell) {
+  const auto* real = std::get_if<double>(&cell);
+  if (real == nullptr || !std::isfinite(*real)) return to_text(cell);
+  return std::abs(*real) >= 1000 ? fmt::format("{:.0f}", *real) : fmt::format("{:.4g}", *real);
+}
+
+Grid grid_of(const Table& table) {
+  Grid grid{Lines(table.rows() + 1)};
+  const auto has_range = [&](const std::string& name) {
+    return table.find(name) != nullptr && table.find(name + "_min") != nullptr &&
+           table.find(name + "_max") != nullptr;
+  };
+  for (const auto& column : table.columns) {
+    const auto& name = column.name;
+    if ((name.ends_with("_min") || name.ends_with("_max")) &&
+        has_range(name.substr(0, name.size() - 4)))
+      continue;
+    grid.numeric.push_back(!std::holds_alternative<std::vector<std::string>>(column.values));
+    grid.lines[0].push_back(name);
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      auto& text = grid.lines[row + 1].emplace_back(rounded(column.at(row)));
+      if (!has_range(name)) continue;
+      const auto low = rounded(table.find(name + "_min")->at(row));
+      const auto high = rounded(table.find(name + "_max")->at(row));
+      if (low != high)
+        text += fmt::format(" ({}{}{})", low, low.starts_with('-') ? " to " : "-", high);
+    }
+  }
+  return grid;
+}
+
+std::string as_text(const Table& table) {
+  const auto [lines, numeric] = grid_of(table);
+  std::vector<std::size_t> widths(numeric.size());
+  for (const auto& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  std::string out = table.title.empty() ? "" : table.title + "\n";
+  for (const auto& line : lines) {
+    std::string text;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      text += numeric[i] ? fmt::format("{:>{}}  ", line[i], widths[i])
+                         : fmt::format("{:<{}}  ", line[i], widths[i]);
+    }
+    out += text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
+  }
+  for (const auto& note : table.notes) out += note + "\n";
+  return out;
+}
+
+std::string markdown_escaped(std::string_view text) {
+  std::string out;
+  for (const char letter : text) {
+    if (std::string_view{"|\\*<>[]"}.find(letter) != std::string_view::npos) out += '\\';
+    out += letter == '\n' ? ' ' : letter;
+  }
+  return out;
+}
+
+std::string as_markdown(const Table& table) {
+  auto [lines, numeric] = grid_of(table);
+  for (auto& line : lines) std::ranges::transform(line, line.begin(), markdown_escaped);
+  auto& rule = *lines.emplace(lines.begin() + 1);
+  for (const bool right : numeric) rule.emplace_back(right ? "---:" : "---");
+  std::string out = table.title.empty() ? "" : "**" + markdown_escaped(table.title) + "**\n\n";
+  for (const auto& line : lines) out += "| " + join(line, " | ") + " |\n";
+  for (const auto& note : table.notes) out += "\n" + markdown_escaped(note) + "\n";
+  return out;
+}
+
+std::string latex_escaped(std::string_view text) {
+  std::string out;
+  for (const char letter : text) {
+    if (std::string_view{"&%$#_{}"}.find(letter) != std::string_view::npos) {
+      out += {'\\', letter};
+    } else if (std::string_view{"\\^~<>|\"`"}.find(letter) != std::string_view::npos) {
+      out += fmt::format("\\texttt{{\\symbol{{{}}}}}", static_cast<int>(letter));
+    } else {
+      out += letter == '\n' ? ' ' : letter;
+    }
+  }
+  return out;
+}
+
+std::string as_latex(const Table& table) {
+  auto [lines, numeric] = grid_of(table);
+  std::string out =
+      "\\begin{table}\n\\caption{" + latex_escaped(table.title) + "}\n\\begin{tabular}{";
+  for (const bool right : numeric) out += right ? 'r' : 'l';
+  out += "}\n\\toprule\n";
+  for (auto& line : lines) {
+    std::ranges::transform(line, line.begin(), latex_escaped);
+    out += "{}" + join(line, " & ") + " \\\\\n" + (&line == lines.data() ? "\\midrule\n" : "");
+  }
+  out += "\\bottomrule\n\\end{tabular}\n";
+  for (const auto& note : table.notes) out += "\\par{\\footnotesize " + latex_escaped(note) + "}\n";
+  return out + "\\end{table}\n";
+}
+
+std::string as_csv(const Table& table) {
+  std::vector<Cell> cells(table.columns.size());
+  std::ranges::transform(table.columns, cells.begin(), &Column::name);
+  auto out = csv_line(cells);
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    std::ranges::transform(table.columns, cells.begin(),
+                           [&](const Column& column) { return column.at(row); });
+    out += csv_line(cells);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string csv_line(std::span<const Cell> cells) {
+  std::vector<std::string> fields;
+  for (const auto& cell : cells) {
+    auto text = to_text(cell);
+    // A spreadsheet would run such text as a formula.
+    if (std::holds_alternative<std::string>(cell) && text.find_first_of("=+-@\t\r") == 0)
+      text.insert(0, "'");
+    const bool quote = text.find_first_of(",\"\n\r") != std::string::npos;
+    fields.push_back(quote ? '"' + join(split(text, '"'), "\"\"") + '"' : text);
+  }
+  return join(fields, ",") + "\n";
+}
+
+std::string render(const Table& table, const std::string& format) {
+  if (format == "csv") return as_csv(table);
+  if (format == "markdown") return as_markdown(table);
+  return format == "latex" ? as_latex(table) : as_text(table);
+}
+
+void print_tables(std::span<const Table> tables, const std::string& format,
+                  const std::string& stand_in_note) {
+  for (bool first = true; auto table : tables) {
+    if (!std::exchange(first, false)) fmt::print("\n");
+    std::erase(table.notes, stand_in_note);
+    if (!stand_in_note.empty()) {
+      if (format == "csv") {
+        table.columns.push_back({"stand_in", std::vector(table.rows(), stand_in_note)});
+      } else {
+        table.title = stand_in_note + (format == "text" ? "\n" : " ") + table.title;
+      }
+    }
+    fmt::print("{}", render(table, format));
+  }
+}
+
+}  // namespace dxrun

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/table.hpp"
+
+namespace dxrun {
+
+// `format` is text, csv, markdown or latex. CSV holds the exact values and no notes. The others
+// round, and show the columns x, x_min and x_max as one.
+std::string render(const Table& table, const std::string& format);
+
+// Prints to standard output, with the note on stand-ins, if any, on every table.
+void print_tables(std::span<const Table> tables, const std::string& format,
+                  const std::string& stand_in_note);
+
+std::string csv_line(std::span<const Cell> cells);
+
+}  // namespace dxrun

@@ -1,0 +1,99 @@
+#include "app/setup.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "backend/lanes/lanes.hpp"
+
+namespace dxrun {
+namespace {
+
+void check_data_folders(Problems& problems) {
+  for (const auto& folder : data_folders()) {
+    if (!is_present(folder))
+      problems.add(fmt::format("DXRUN_DATA names {}, which does not exist", folder.string()));
+  }
+}
+
+void print_stand_in_note(const World& world, const Domain& domain) {
+  if (world.is_root() && !domain.stand_in_note().empty())
+    fmt::print(stderr, "{}\n", domain.stand_in_note());
+}
+
+}  // namespace
+
+void check_writable(const fs::path& path, Problems& problems) {
+  const auto refuse = [&](const std::string& cause) {
+    problems.add(fmt::format("cannot write the output {}: {}", path.string(), cause));
+  };
+  std::error_code ignored;
+  if (!path.has_filename() || (is_present(path) && !fs::is_regular_file(path, ignored))) {
+    refuse("it is a folder or a device; name a file");
+    return;
+  }
+  auto folder = fs::absolute(path).parent_path();
+  while (!is_present(folder)) folder = folder.parent_path();
+  if (!fs::is_directory(folder, ignored)) {
+    refuse(folder.string() + " is not a folder");
+    return;
+  }
+  const PendingFile probe{folder / path.filename()};
+  if (!std::ofstream{probe.temporary()})
+    refuse(fmt::format("in {}: {}", folder.string(), last_system_error()));
+}
+
+Setup set_up(const World& world, const Arguments& arguments) {
+  Problems problems;
+  Setup setup{load_experiment(arguments.subject, arguments.settings, problems)};
+  const auto& experiment = setup.experiment;
+  check_data_folders(problems);
+  if (arguments.device != "cpu") problems.add("--device cuda: this build runs on the CPU only");
+  if (experiment.domain) {
+    if (arguments.strict && !experiment.domain->stand_in_note().empty()) {
+      problems.add("--strict refuses " + experiment.domain->stand_in_note());
+    }
+    problems.attempt([&] {
+      setup.backend = choose_backend(arguments.backend, experiment.domain->models());
+      if (setup.backend == Backend::kLanes) lanes::chosen_target();
+    });
+  }
+  setup.identity = problems.empty() ? experiment.identity(setup.backend) : "";
+  setup.output = !arguments.out.empty() ? arguments.out
+                                        : fmt::format("results/{}-{}.h5", experiment.name,
+                                                      setup.identity.substr(0, 8));
+  if (world.is_root()) check_writable(setup.output, problems);
+  const auto roots = world.broadcast(setup.identity);
+  if (problems.empty() && !roots.empty() && roots != setup.identity) {
+    problems.add("the experiment, data, models or build differ from rank 0's");
+  }
+  world.agree(problems);
+
+  print_stand_in_note(world, *experiment.domain);
+  for (const auto& note : experiment.notes) {
+    if (world.is_root()) fmt::print(stderr, "{}\n", note);
+  }
+  return setup;
+}
+
+std::string held_out_split(const Domain& domain) {
+  const auto names = domain.split_names();
+  return std::ranges::count(names, "test") > 0 ? "test" : names.at(0);
+}
+
+std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,
+                                      bool for_training) {
+  Problems problems;
+  auto domain = load_domain(arguments.subject, arguments.settings, problems);
+  check_data_folders(problems);
+  if (domain && !domain->split_names().empty()) {
+    domain->load_split(held_out_split(*domain), problems);
+    if (for_training) domain->load_split("train", problems);
+  }
+  world.agree(problems);
+  print_stand_in_note(world, *domain);
+  return domain;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "backend/evaluator.hpp"
+#include "backend/training.hpp"
+
+namespace dxrun {
+
+enum class Backend : std::uint8_t { kLanes, kTorch };
+
+std::string name_of(Backend backend);
+
+// "auto" takes lanes where every model suits it: a rule on the graphs, never a timing. Throws an
+// InputError where "lanes" is asked for and cannot run a model.
+Backend choose_backend(const std::string& request, const Models& models);
+
+std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models);
+
+// How many consecutive searches of a round must be batched together and with no others, so that
+// their bits do not depend on the number of ranks. 1 where batching cannot change a bit.
+std::size_t group_size(Backend backend);
+
+// Trains on one thread, through LibTorch. `order` shuffles each epoch.
+void train(Graph& graph, const Dataset& data, const Recipe& recipe, Rng order,
+           const TrainingObserver& observer = {});
+
+}  // namespace dxrun

@@ -1,0 +1,213 @@
+#include "backend/lanes/chain.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace dxrun::lanes {
+namespace {
+
+constexpr std::size_t kSummaryVectors = 3;
+
+// In double, so that probabilities far below float's epsilon keep their size.
+void softmax(std::size_t size, std::size_t lanes, const float* in, float* out) {
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    const std::size_t end = size * lanes;
+    float top = in[lane];
+    for (std::size_t i = lane; i < end; i += lanes) top = std::max(top, in[i]);
+    double total = 0;
+    for (std::size_t i = lane; i < end; i += lanes) {
+      out[i] = static_cast<float>(std::exp(static_cast<double>(in[i]) - top));
+      total += out[i];
+    }
+    for (std::size_t i = lane; i < end; i += lanes) out[i] = static_cast<float>(out[i] / total);
+  }
+}
+
+void softmax_backward(std::size_t size, std::size_t lanes, const float* out, float* gradient) {
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    double mean = 0;
+    for (std::size_t i = lane; i < size * lanes; i += lanes) mean += double{gradient[i]} * out[i];
+    for (std::size_t i = lane; i < size * lanes; i += lanes) {
+      gradient[i] = static_cast<float>(out[i] * (gradient[i] - mean));
+    }
+  }
+}
+
+void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const float* in,
+                      float* out) {
+  std::fill_n(out, spread.size() * lanes, 0.0F);
+  for (std::ptrdiff_t channel = 0; channel < node.shape.channels; ++channel) {
+    for (std::ptrdiff_t y = 0; y < node.shape.height; ++y) {
+      const auto line = ((channel * spread.height) + (y * node.window.rows.stride)) * spread.width;
+      for (std::ptrdiff_t x = 0; x < node.shape.width; ++x, in += lanes) {
+        std::copy_n(in, lanes, out + ((line + (x * node.window.columns.stride)) * lanes));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input)
+    : graph_{graph}, kernels_{kernels}, steps_(graph.nodes().size()) {
+  for (TensorId id = 0; id <= graph.last(); ++id) {
+    const auto& node = graph[id];
+    auto& step = steps_[id];
+    step.deferred_relu =
+        node.op == Op::kRelu && id < graph.last() && graph[id + 1].op == Op::kMaxPool;
+    if (node.op == Op::kInput) {
+      step.values = input;
+    } else if (node.op == Op::kFlatten || step.deferred_relu) {
+      step.values = steps_[node.input].values;
+    } else {
+      step.storage = Buffer{node.shape.size() * kernels.lanes};
+      step.values = step.storage.data();
+    }
+    if (node.op == Op::kMaxPool) step.choice = Buffer{node.shape.size() * kernels.lanes};
+    if (!node.weights.empty()) {
+      step.forward = pack_forward(node, graph[node.input].shape);
+      step.backward = pack_backward(node, graph[node.input].shape);
+    }
+    if (node.shape.area() > 1) {
+      step.summaries = Buffer{node.shape.channels * kSummaryVectors * kernels.lanes};
+      step.summarised.resize(node.shape.channels);
+    }
+  }
+}
+
+std::size_t Chain::scratch_size() const {
+  std::size_t largest = 0;
+  for (TensorId id = 0; id <= graph_.last(); ++id) {
+    largest = std::max({largest, graph_[id].shape.size(), steps_[id].backward.geometry.in.size()});
+  }
+  return largest * kernels_.lanes;
+}
+
+void Chain::apply(const Node& node, const PackedLayer& layer, const float* in, float* out) const {
+  if (node.op == Op::kConv) {
+    kernels_.conv(layer.geometry, layer.weights.data(), layer.bias.data(), in, out);
+  } else {
+    kernels_.dense(layer.geometry.in.channels, layer.geometry.out.channels, layer.weights.data(),
+                   layer.bias.data(), in, out);
+  }
+}
+
+void Chain::forward() {
+  ++pass_;
+  for (TensorId id = 1; id <= graph_.last(); ++id) {
+    const auto& node = graph_[id];
+    auto& step = steps_[id];
+    const float* in = steps_[node.input].values;
+    float* out = step.storage.data();
+    switch (node.op) {
+      case Op::kDivide:
+        kernels_.divide(node.shape.size(), node.divisor, in, out);
+        break;
+      case Op::kConv:
+      case Op::kDense:
+        apply(node, step.forward, in, out);
+        break;
+      case Op::kRelu:
+        if (!step.deferred_relu) kernels_.relu(node.shape.size(), in, out);
+        break;
+      case Op::kMaxPool:
+        kernels_.max_pool({graph_[node.input].shape, node.shape, node.window},
+                          steps_[node.input].deferred_relu, in, out, step.choice.data());
+        break;
+      case Op::kSoftmax:
+        softmax(node.shape.size(), kernels_.lanes, in, out);
+        break;
+      case Op::kInput:
+      case Op::kFlatten:
+        break;
+    }
+  }
+}
+
+void Chain::read(std::size_t lane, TensorId tensor, std::span<float> values) const {
+  const auto& step = steps_[tensor];
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const float value = step.values[(i * kernels_.lanes) + lane];
+    values[i] = step.deferred_relu && value <= 0 ? 0 : value;
+  }
+}
+
+ChannelSummary Chain::summarise(std::size_t lane, TensorId tensor, int channel) {
+  const auto shape = graph_[tensor].shape;
+  const auto lanes = kernels_.lanes;
+  auto& step = steps_[tensor];
+  const float* values = step.values + (channel * shape.area() * lanes);
+  if (shape.area() == 1) {
+    const float value = step.deferred_relu && values[lane] <= 0 ? 0 : values[lane];
+    return {value, value, value};
+  }
+  float* summary = step.summaries.data() + (channel * kSummaryVectors * lanes);
+  if (std::exchange(step.summarised[channel], pass_) != pass_) {
+    kernels_.summarise(shape, step.deferred_relu, values, summary);
+  }
+  return {summary[lane], summary[lanes + lane], summary[(2 * lanes) + lane]};
+}
+
+// At a deferred ReLU the gradient has already passed the ReLU, inside the pool's backward step.
+void Chain::add_term(const LaneTerm& term, float* gradient) const {
+  const auto& step = steps_[term.term.tensor];
+  const std::size_t lanes = kernels_.lanes;
+  const std::size_t count = term.term.element ? 1 : graph_[term.term.tensor].shape.area();
+  const float share = term.term.weight / static_cast<float>(count);
+  const std::size_t first = (term.term.index * count * lanes) + term.lane;
+  for (std::size_t i = first; i < first + (count * lanes); i += lanes) {
+    gradient[i] += step.deferred_relu ? share * static_cast<float>(step.values[i] > 0) : share;
+  }
+}
+
+void Chain::step_back(TensorId id, float*& gradient, float*& spare) const {
+  const auto& node = graph_[id];
+  const auto& step = steps_[id];
+  switch (node.op) {
+    case Op::kDivide:
+      kernels_.divide(node.shape.size(), node.divisor, gradient, gradient);
+      break;
+    case Op::kConv:
+    case Op::kDense:
+      if (step.backward.geometry.in != node.shape) {
+        spread_by_stride(node, step.backward.geometry.in, kernels_.lanes, gradient, spare);
+        std::swap(gradient, spare);
+      }
+      apply(node, step.backward, gradient, spare);
+      std::swap(gradient, spare);
+      break;
+    case Op::kRelu:
+      if (!step.deferred_relu)
+        kernels_.relu_backward(node.shape.size(), step.values, gradient, gradient);
+      break;
+    case Op::kMaxPool:
+      kernels_.max_pool_backward({graph_[node.input].shape, node.shape, node.window},
+                                 step.choice.data(), gradient, spare);
+      std::swap(gradient, spare);
+      break;
+    case Op::kSoftmax:
+      softmax_backward(node.shape.size(), kernels_.lanes, step.values, gradient);
+      break;
+    case Op::kInput:
+    case Op::kFlatten:
+      break;
+  }
+}
+
+const float* Chain::backward(std::span<const LaneTerm> terms, Scratch& scratch) const {
+  float* gradient = scratch[0].data();
+  float* spare = scratch[1].data();
+  TensorId top = 0;
+  for (const auto& term : terms) top = std::max(top, term.term.tensor);
+  std::fill_n(gradient, graph_[top].shape.size() * kernels_.lanes, 0.0F);
+  for (TensorId id = top; id >= 0; --id) {
+    for (const auto& term : terms) {
+      if (term.term.tensor == id) add_term(term, gradient);
+    }
+    step_back(id, gradient, spare);
+  }
+  return gradient;
+}
+
+}  // namespace dxrun::lanes

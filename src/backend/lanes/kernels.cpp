@@ -1,0 +1,114 @@
+// Highway compiles this file once for each instruction set, by including it again.
+#include "backend/lanes/kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+// The later kinds of AVX-512 add nothing that these kernels use, and SSE4 nothing over SSE2.
+// Register blocks are arrays of vectors, which scalable vectors do not allow.
+#define HWY_DISABLED_TARGETS                                                                       \
+  (HWY_AVX10_2 | HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_SSE4 | HWY_SSSE3 | HWY_ALL_SVE | \
+   HWY_RVV)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/lanes/kernels.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "backend/lanes/vector-inl.hpp"
+#include "backend/lanes/conv-inl.hpp"
+#include "backend/lanes/pool-inl.hpp"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace dxrun::lanes::HWY_NAMESPACE {
+namespace {
+
+void dense(int inputs, int outputs, const float* weights, const float* bias, const float* in,
+           float* out) {
+  for (int first = 0; first < outputs; first += kDenseBlock) {
+    Vector sums[kDenseBlock];
+    DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) sums[o] = broadcast(bias[first + o]);
+    for (int i = 0; i < inputs; ++i, weights += kDenseBlock) {
+      const auto value = load(in, i);
+      DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) {
+        sums[o] = fused(broadcast(weights[o]), value, sums[o]);
+      }
+    }
+    DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) {
+      if (first + o < outputs) store(sums[o], out, first + o);
+    }
+  }
+}
+
+void divide(std::size_t size, float divisor, const float* in, float* out) {
+  for (std::size_t i = 0; i < size; ++i) store(hn::Div(load(in, i), broadcast(divisor)), out, i);
+}
+
+void add(std::size_t size, const float* in, float* sum) {
+  for (std::size_t i = 0; i < size; ++i) store(hn::Add(load(sum, i), load(in, i)), sum, i);
+}
+
+void relu(std::size_t size, const float* in, float* out) {
+  for (std::size_t i = 0; i < size; ++i) store(rectified(load(in, i)), out, i);
+}
+
+void relu_backward(std::size_t size, const float* in, const float* d_out, float* d_in) {
+  for (std::size_t i = 0; i < size; ++i) {
+    store(hn::IfThenElseZero(hn::Gt(load(in, i), broadcast(0)), load(d_out, i)), d_in, i);
+  }
+}
+
+void summarise(Shape shape, bool rectify, const float* channel, float* summary) {
+  auto total = broadcast(0);
+  auto low = broadcast(std::numeric_limits<float>::infinity());
+  auto high = hn::Neg(low);
+  for (int y = 0; y < shape.height; ++y) {
+    auto row = broadcast(0);  // summing by rows keeps the rounding error small
+    for (int x = 0; x < shape.width; ++x, channel += kLanes) {
+      const auto value = rectify ? rectified(load(channel, 0)) : load(channel, 0);
+      row = hn::Add(row, value);
+      low = hn::Min(low, value);
+      high = hn::Max(high, value);
+    }
+    total = hn::Add(total, row);
+  }
+  auto mean = hn::Div(total, broadcast(static_cast<float>(shape.area())));
+  mean = hn::IfThenElse(hn::IsFinite(mean), hn::Clamp(mean, low, high), mean);
+  store(mean, summary, 0);
+  store(low, summary, 1);
+  store(high, summary, 2);
+}
+
+}  // namespace
+
+void offer(std::vector<Kernels>& all) {
+  all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, dense, divide, add, relu, relu_backward,
+                 max_pool, max_pool_backward, summarise});
+}
+
+}  // namespace dxrun::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace dxrun::lanes {
+
+const std::vector<Kernels>& available_kernels() {
+  static const auto kAll = [] {
+    std::vector<std::pair<std::int64_t, void (*)(std::vector<Kernels>&)>> compiled;
+#define DXRUN_COMPILED(TARGET, NAMESPACE) compiled.emplace_back(TARGET, NAMESPACE::offer);
+    HWY_VISIT_TARGETS(DXRUN_COMPILED)
+    std::ranges::sort(compiled, {},
+                      [](const auto& entry) { return entry.first; });  // lower is better
+    std::vector<Kernels> all;
+    for (const auto& [target, offer] : compiled) {
+      if ((hwy::SupportedTargets() & target) != 0) offer(all);
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+}  // namespace dxrun::lanes
+#endif

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "model/graph.hpp"
+
+// Arrays are [channel][row][column][lane] and aligned to a vector.
+namespace dxrun::lanes {
+
+// Output channels computed together, by the convolution and the dense kernel.
+inline constexpr int kConvBlock = 2;
+inline constexpr int kDenseBlock = 12;
+
+struct Geometry {
+  Shape in;
+  Shape out;
+  Window window;
+};
+
+struct Kernels {
+  std::string target;
+  std::size_t lanes;
+
+  // Weights are [block][in][row][column][out within the block]; a last odd channel is a block of 1.
+  void (*conv)(const Geometry&, const float* weights, const float* bias, const float* in,
+               float* out);
+  // Weights are [block][in][out within the block], and both they and the bias are padded to blocks.
+  void (*dense)(int inputs, int outputs, const float* weights, const float* bias, const float* in,
+                float* out);
+  void (*divide)(std::size_t size, float divisor, const float* in, float* out);
+  void (*add)(std::size_t size, const float* in, float* sum);
+  void (*relu)(std::size_t size, const float* in, float* out);
+  void (*relu_backward)(std::size_t size, const float* in, const float* d_out, float* d_in);
+  // `choice` gets the place in the window of the first maximum. With `rectify`, a ReLU before the
+  // pool is applied too, and the choice is -1 where it lets no gradient through.
+  void (*max_pool)(const Geometry&, bool rectify, const float* in, float* out, float* choice);
+  void (*max_pool_backward)(const Geometry&, const float* choice, const float* d_out, float* d_in);
+  // Writes three vectors: the mean, the minimum and the maximum of one channel.
+  void (*summarise)(Shape, bool rectify, const float* channel, float* summary);
+};
+
+// One set for each instruction set that this CPU runs, best first.
+const std::vector<Kernels>& available_kernels();
+
+}  // namespace dxrun::lanes

@@ -1,0 +1,118 @@
+// Part of kernels.cpp, compiled once for each instruction set: max-pooling.
+#if defined(DXRUN_LANES_POOL) == defined(HWY_TARGET_TOGGLE)
+#ifdef DXRUN_LANES_POOL
+#undef DXRUN_LANES_POOL
+#else
+#define DXRUN_LANES_POOL
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace dxrun::lanes::HWY_NAMESPACE {
+
+// Whether 2x2 windows cover the input exactly once, the case that the loops are unrolled for.
+HWY_INLINE bool halves(const Geometry& geometry) {
+  const auto halved = [](Axis axis, int in, int out) {
+    return axis.size == 2 && axis.stride == 2 && axis.pad_before == 0 && in == 2 * out;
+  };
+  return halved(geometry.window.rows, geometry.in.height, geometry.out.height) &&
+         halved(geometry.window.columns, geometry.in.width, geometry.out.width);
+}
+
+// Calls pool.begin(output), pool.visit(input, place in the window) in row-major order, and
+// pool.end(output), for each window.
+template <class Pool>
+HWY_INLINE void for_each_window(const Geometry& geometry, Pool pool) {
+  const auto [in, out, window] = geometry;
+  const bool unrolled = halves(geometry);
+  std::ptrdiff_t output = 0;
+  for (std::ptrdiff_t channel = 0; channel < in.channels; ++channel) {
+    for (int y = 0; y < out.height; ++y) {
+      const int top = (y * window.rows.stride) - window.rows.pad_before;
+      const auto line = ((channel * in.height) + top) * in.width;
+      for (int x = 0; x < out.width; ++x, ++output) {
+        const int left = (x * window.columns.stride) - window.columns.pad_before;
+        pool.begin(output);
+        if (unrolled) {
+          DXRUN_UNROLL for (int place = 0; place < 4; ++place) {
+            pool.visit(line + left + (place < 2 ? place : in.width + place - 2), place);
+          }
+        } else {
+          const auto rows = overlap(top, window.rows.size, in.height);
+          const auto columns = overlap(left, window.columns.size, in.width);
+          for (int i = rows.begin; i < rows.end; ++i) {
+            for (int j = columns.begin; j < columns.end; ++j) {
+              pool.visit(line + left + j + (std::ptrdiff_t{i} * in.width),
+                         (i * window.columns.size) + j);
+            }
+          }
+        }
+        pool.end(output);
+      }
+    }
+  }
+}
+
+struct PoolForward {
+  Vector best;
+  Vector where;
+  const float* in;
+  float* out;
+  float* choice;
+  float floor;  // starting from 0 is the ReLU
+
+  HWY_INLINE void begin(std::ptrdiff_t /*output*/) {
+    best = broadcast(floor);
+    where = broadcast(-1);
+  }
+  HWY_INLINE void visit(std::ptrdiff_t input, int place) {
+    const auto value = load(in, input);
+    const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
+    best = hn::IfThenElse(wins, value, best);
+    where = hn::IfThenElse(wins, broadcast(static_cast<float>(place)), where);
+  }
+  HWY_INLINE void end(std::ptrdiff_t output) const {
+    store(best, out, output);
+    store(where, choice, output);
+  }
+};
+
+template <bool kAccumulate>
+struct PoolBackward {
+  Vector gradient;
+  Vector where;
+  const float* choice;
+  const float* d_out;
+  float* d_in;
+
+  HWY_INLINE void begin(std::ptrdiff_t output) {
+    gradient = load(d_out, output);
+    where = load(choice, output);
+  }
+  HWY_INLINE void visit(std::ptrdiff_t input, int place) const {
+    const auto share =
+        hn::IfThenElseZero(hn::Eq(where, broadcast(static_cast<float>(place))), gradient);
+    store(kAccumulate ? hn::Add(load(d_in, input), share) : share, d_in, input);
+  }
+  HWY_INLINE void end(std::ptrdiff_t /*output*/) const {}
+};
+
+inline void max_pool(const Geometry& geometry, bool rectify, const float* in, float* out,
+                     float* choice) {
+  const float floor = rectify ? 0 : -std::numeric_limits<float>::infinity();
+  for_each_window(geometry, PoolForward{broadcast(0), broadcast(0), in, out, choice, floor});
+}
+
+inline void max_pool_backward(const Geometry& geometry, const float* choice, const float* d_out,
+                              float* d_in) {
+  if (halves(geometry)) {
+    for_each_window(geometry, PoolBackward<false>{broadcast(0), broadcast(0), choice, d_out, d_in});
+    return;
+  }
+  std::fill_n(d_in, geometry.in.size() * kLanes, 0.0F);
+  for_each_window(geometry, PoolBackward<true>{broadcast(0), broadcast(0), choice, d_out, d_in});
+}
+
+}  // namespace dxrun::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,62 @@
+// Part of kernels.cpp, compiled once for each instruction set: what all kernels are written in.
+#if defined(DXRUN_LANES_VECTOR) == defined(HWY_TARGET_TOGGLE)
+#ifdef DXRUN_LANES_VECTOR
+#undef DXRUN_LANES_VECTOR
+#else
+#define DXRUN_LANES_VECTOR
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace dxrun::lanes::HWY_NAMESPACE {
+
+#define DXRUN_UNROLL _Pragma("GCC unroll 32")
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr std::ptrdiff_t kLanes = hn::MaxLanes(Tag{});
+
+HWY_INLINE Vector broadcast(float value) { return hn::Set(Tag{}, value); }
+
+template <class Index>
+HWY_INLINE Vector load(const float* array, Index index) {
+  return hn::Load(Tag{}, array + (static_cast<std::ptrdiff_t>(index) * kLanes));
+}
+
+template <class Index>
+HWY_INLINE void store(Vector value, float* array, Index index) {
+  hn::Store(value, Tag{}, array + (static_cast<std::ptrdiff_t>(index) * kLanes));
+}
+
+// a * b + c with one rounding, also where that is slow, so that all targets give the same bits.
+#if HWY_NATIVE_FMA
+HWY_INLINE Vector fused(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
+#else
+HWY_NOINLINE inline Vector fused(Vector a, Vector b, Vector c) {
+  HWY_ALIGN float parts[3][kLanes];
+  store(a, parts[0], 0);
+  store(b, parts[1], 0);
+  store(c, parts[2], 0);
+  for (int i = 0; i < kLanes; ++i) parts[2][i] = std::fma(parts[0][i], parts[1][i], parts[2][i]);
+  return load(parts[2], 0);
+}
+#endif
+
+// Keeps NaN, which Max would treat differently from one target to the next.
+HWY_INLINE Vector rectified(Vector value) {
+  return hn::IfThenZeroElse(hn::Le(value, broadcast(0)), value);
+}
+
+// The places in a window, starting at input `origin`, that lie inside an input of `size`.
+struct Overlap {
+  int begin;
+  int end;
+};
+HWY_INLINE Overlap overlap(int origin, int window, int size) {
+  return {std::max(0, -origin), std::min(window, size - origin)};
+}
+
+}  // namespace dxrun::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

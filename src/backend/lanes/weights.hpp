@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backend/lanes/kernels.hpp"
+
+namespace dxrun::lanes {
+
+// A convolution or dense layer with its weights in the order that the kernel reads them.
+struct PackedLayer {
+  Geometry geometry;
+  std::vector<float> weights;
+  std::vector<float> bias;
+};
+
+PackedLayer pack_forward(const Node& node, Shape input);
+// The gradient by the input is the same operation with the weights transposed and, in a
+// convolution, mirrored. It reads the output's gradient with zeros put between strided places.
+PackedLayer pack_backward(const Node& node, Shape input);
+
+}  // namespace dxrun::lanes

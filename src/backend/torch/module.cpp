@@ -1,0 +1,7 @@
+#include "backend/torch/module.hpp"
+
+#include "base/build.hpp"
+
+extern "C" [[gnu::visibility("default")]] const dxrun::TorchModule dxrun_torch_module{
+    [] { return dxrun::build().source_hash; }, dxrun::make_torch_evaluator,
+    dxrun::train_with_torch};

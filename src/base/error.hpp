@@ -1,0 +1,45 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace dxrun {
+
+// Something the user gave us is wrong. Commands exit with status 2 on it.
+class InputError : public std::runtime_error {
+ public:
+  explicit InputError(const std::string& problem) : InputError{std::vector{problem}} {}
+  explicit InputError(std::vector<std::string> problems);
+  const std::vector<std::string>& problems() const { return problems_; }
+
+ private:
+  std::vector<std::string> problems_;
+};
+
+// Collects what is wrong with the input, so that all of it is reported at once and each thing once.
+class Problems {
+ public:
+  void add(std::string problem);
+  bool empty() const { return list_.empty(); }
+  const std::vector<std::string>& list() const { return list_; }
+  void throw_if_any() const;
+
+  // Runs `action` and records its InputError behind `prefix`. Returns whether it succeeded.
+  template <class Action>
+  bool attempt(Action&& action, const std::string& prefix = "") {
+    try {
+      std::forward<Action>(action)();
+      return true;
+    } catch (const InputError& error) {
+      for (const auto& problem : error.problems()) add(prefix + problem);
+      return false;
+    }
+  }
+
+ private:
+  std::vector<std::string> list_;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,103 @@
+#include "base/files.hpp"
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+#include <random>
+#include <system_error>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/error.hpp"
+
+namespace dxrun {
+
+std::string read_file(const fs::path& path) {
+  std::ifstream file{path, std::ios::binary};
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (file.read(block.data(), block.size()) || file.gcount() > 0) {
+    bytes.append(block.data(), file.gcount());
+  }
+  if (!file.eof()) {
+    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+  }
+  return bytes;
+}
+
+std::string read_maybe_gzipped(const fs::path& path) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
+  std::string bytes;
+  int status = Z_ERRNO;
+  if (file) {
+    std::array<char, 1 << 16> block{};
+    for (int count = 0; (count = gzread(file.get(), block.data(), block.size())) > 0;) {
+      bytes.append(block.data(), count);
+    }
+    gzerror(file.get(), &status);
+  }
+  if (status == Z_OK) return bytes;
+  if (status == Z_ERRNO) {
+    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+  }
+  throw InputError{fmt::format("{} is {}", path.string(),
+                               status == Z_BUF_ERROR ? "cut off: its gzip stream ends early"
+                                                     : "damaged: its gzip stream does not decode")};
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+// The name is random because process ids repeat across the hosts that share a file system.
+PendingFile::PendingFile(fs::path target)
+    : target_{std::move(target)},
+      temporary_{fmt::format("{}.{:08x}.partial", target_.string(), std::random_device{}())} {
+  if (target_.has_parent_path()) fs::create_directories(target_.parent_path());
+}
+
+PendingFile::~PendingFile() {
+  std::error_code ignored;
+  fs::remove(temporary_, ignored);
+}
+
+void PendingFile::commit() {
+  const int descriptor = open(temporary_.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool synced = descriptor >= 0 && (fsync(descriptor) == 0 || errno == EINVAL);
+  const auto cause = last_system_error();
+  if (descriptor >= 0) close(descriptor);
+  if (!synced)
+    throw std::runtime_error{fmt::format("cannot write {}: {}", target_.string(), cause)};
+  fs::rename(temporary_, target_);
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  std::ofstream file{path, std::ios::binary};
+  file.write(bytes.data(), std::ssize(bytes));
+  file.close();
+  if (!file) {
+    throw std::runtime_error{
+        fmt::format("cannot write {}: {}", path.string(), last_system_error())};
+  }
+}
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+fs::path program_prefix() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+}
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+}  // namespace dxrun

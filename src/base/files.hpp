@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace dxrun {
+
+namespace fs = std::filesystem;
+
+// Both throw an InputError that names the file.
+std::string read_file(const fs::path& path);
+// Decides by content, not by name, whether the file is gzipped.
+std::string read_maybe_gzipped(const fs::path& path);
+
+// Like fs::exists, but false where the folder cannot be searched.
+bool is_present(const fs::path& path);
+
+// A file that appears under its name whole or not at all. Write to temporary(), then commit().
+class PendingFile {
+ public:
+  explicit PendingFile(fs::path target);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  const fs::path& temporary() const { return temporary_; }
+  void commit();
+
+ private:
+  fs::path target_;
+  fs::path temporary_;
+};
+
+void write_file(const fs::path& path, std::string_view bytes);
+
+std::optional<std::string> environment_variable(const char* name);
+// The folder above the running program's own, such as the prefix that holds bin/.
+fs::path program_prefix();
+std::string last_system_error();
+
+}  // namespace dxrun

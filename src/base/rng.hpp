@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace dxrun {
+
+// Counter-based: the n-th number is a hash of the key and n. Keys are built from what a number is
+// for, never from the rank. The distributions are our own because the standard library's differ
+// between vendors.
+class Rng {
+ public:
+  explicit Rng(std::uint64_t key = 0) : key_{key} {}
+
+  // An independent stream. It does not depend on how much of this one has been drawn.
+  Rng stream(std::uint64_t index) const;
+  Rng stream(std::string_view purpose) const;
+  std::uint64_t key() const { return key_; }
+
+  std::uint64_t next();
+  std::uint64_t below(std::uint64_t bound);
+  float uniform(float low, float high);
+  // `count` of 0 .. size-1 without replacement. A smaller count gives a prefix of a larger one.
+  std::vector<std::uint32_t> sample(std::size_t size, std::size_t count);
+
+ private:
+  std::uint64_t key_;
+  std::uint64_t counter_ = 0;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dxrun {
+
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// The known word that `word` is probably a misspelling of.
+std::optional<std::string> nearest_word(std::string_view word,
+                                        const std::vector<std::string>& known);
+// "did you mean x?" or, with nothing near, the list of choices.
+std::string suggest(std::string_view word, const std::vector<std::string>& known);
+
+std::string format_duration(double seconds);
+std::string format_bytes(double bytes);
+
+}  // namespace dxrun

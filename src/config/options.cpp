@@ -1,0 +1,311 @@
+#include "config/options.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+std::optional<double> as_number(const Value& value) {
+  if (const auto* integer = value.as<std::int64_t>()) return static_cast<double>(*integer);
+  if (const auto* real = value.as<double>()) return *real;
+  return std::nullopt;
+}
+
+std::string check_number(const Value& value, Range range) {
+  const auto number = as_number(value);
+  if (!number) return "must be a number";
+  if (range.holds(*number)) return "";
+  const bool percentage = range.high == 1 && *number >= 2 && *number <= 100;
+  return "must be " + range.text() +
+         (percentage ? fmt::format("; for {}%, write {}", *number, *number / 100) : "");
+}
+
+std::string check_integer(const Value& value, Range range) {
+  if (value.as<std::int64_t>() == nullptr) return "must be a whole number";
+  return range.holds(static_cast<double>(*value.as<std::int64_t>())) ? ""
+                                                                     : "must be " + range.text();
+}
+
+std::string check_text(const Value& value) {
+  return value.as<std::string>() != nullptr ? "" : "must be text in quotes";
+}
+
+template <class Check>
+auto or_word(const std::string& word, Check check) {
+  return [=](const Value& value) -> std::string {
+    if (value.as<std::string>() != nullptr && *value.as<std::string>() == word) return "";
+    const auto wrong = check(value);
+    return wrong.empty() ? "" : fmt::format("{}, or \"{}\"", wrong, word);
+  };
+}
+
+template <class Check>
+auto list_of(Check check) {
+  return [=](const Value& value) -> std::string {
+    if (value.as<Value::Array>() == nullptr) return "must be a list in square brackets";
+    for (const auto& item : *value.as<Value::Array>()) {
+      if (const auto wrong = check(item); !wrong.empty()) return "each entry " + wrong;
+    }
+    return "";
+  };
+}
+
+template <class Kind>
+std::optional<Value> wrap(const std::optional<Kind>& fallback) {
+  return fallback ? std::optional{Value{*fallback}} : std::nullopt;
+}
+
+template <class Kind>
+Value wrap(const std::vector<Kind>& items) {
+  Value::Array array;
+  for (const auto& item : items) array.push_back(Value{item});
+  return Value{array};
+}
+
+template <class Kind>
+std::optional<Kind> unwrap(const std::optional<Value>& value) {
+  if (!value || value->as<Kind>() == nullptr) return std::nullopt;
+  return *value->as<Kind>();
+}
+
+template <class Kind>
+std::vector<Kind> unwrap_list(const std::optional<Value>& value) {
+  std::vector<Kind> items;
+  for (const auto& item : unwrap<Value::Array>(value).value_or(Value::Array{})) {
+    items.push_back(std::get<Kind>(item.data));
+  }
+  return items;
+}
+
+}  // namespace
+
+bool Range::holds(double value) const {
+  return (open_below ? value > low : value >= low) && value <= high;
+}
+
+std::string Range::text() const {
+  return fmt::format("in {}{:g}, {:g}]", open_below ? '(' : '[', low, high);
+}
+
+Options::Options(Value table, std::string path, Problems& problems)
+    : table_{std::move(table)}, path_{std::move(path)}, problems_{problems} {}
+
+const Value* Options::lookup(std::string_view key) const {
+  if (const auto* given = table_.find(key)) return given;
+  for (auto layer = defaults_.rbegin(); layer != defaults_.rend(); ++layer) {
+    if (const auto* preferred = layer->find(key)) return preferred;
+  }
+  return nullptr;
+}
+
+template <class Check>
+std::optional<Value> Options::read(const std::string& key, const std::optional<Value>& fallback,
+                                   std::string_view help, Check check) {
+  auto value = fallback;
+  if (const auto* given = lookup(key)) {
+    if (const std::string wrong = check(*given); wrong.empty()) {
+      value = *given;
+    } else {
+      reject(key, wrong);
+    }
+  } else if (!value) {
+    reject(key, fmt::format("is required ({})", help));
+  }
+  if (value) resolved_.put(key, *value);
+  help_.push_back({key, value ? to_inline_toml(*value) : "", std::string{help},
+                   value && fallback && same_value(*value, *fallback)});
+  return value;
+}
+
+double Options::number(const std::string& key, double fallback, Range range,
+                       std::string_view help) {
+  const auto value =
+      read(key, Value{fallback}, help, [&](const Value& v) { return check_number(v, range); });
+  const double number = as_number(value.value_or(Value{})).value_or(fallback) + 0.0;  // no -0
+  resolve(key, number);
+  return number;
+}
+
+std::int64_t Options::integer(const std::string& key, std::optional<std::int64_t> fallback,
+                              Range range, std::string_view help) {
+  const auto value =
+      read(key, wrap(fallback), help, [&](const Value& v) { return check_integer(v, range); });
+  return unwrap<std::int64_t>(value).value_or(static_cast<std::int64_t>(range.low));
+}
+
+bool Options::flag(const std::string& key, bool fallback, std::string_view help) {
+  const auto check = [](const Value& v) {
+    return v.as<bool>() != nullptr ? "" : "must be true or false";
+  };
+  return unwrap<bool>(read(key, Value{fallback}, help, check)).value_or(fallback);
+}
+
+std::string Options::text(const std::string& key, const std::optional<std::string>& fallback,
+                          std::string_view help) {
+  return unwrap<std::string>(read(key, wrap(fallback), help, check_text)).value_or("");
+}
+
+std::string Options::choice(const std::string& key, const std::optional<std::string>& fallback,
+                            const std::vector<std::string>& choices, std::string_view help) {
+  const auto check = [&](const Value& value) -> std::string {
+    const auto* word = value.as<std::string>();
+    if (word == nullptr) return "must be one of " + join(choices, ", ");
+    return std::ranges::count(choices, *word) > 0 ? "" : "is not known; " + suggest(*word, choices);
+  };
+  const auto full_help = fmt::format("{}: {}", help, join(choices, ", "));
+  return unwrap<std::string>(read(key, wrap(fallback), full_help, check)).value_or("");
+}
+
+std::optional<std::int64_t> Options::integer_or(const std::string& word, const std::string& key,
+                                                std::optional<std::int64_t> fallback, Range range,
+                                                std::string_view help) {
+  return unwrap<std::int64_t>(
+      read(key, wrap(fallback).value_or(Value{word}), fmt::format("{}, or \"{}\"", help, word),
+           or_word(word, [=](const Value& v) { return check_integer(v, range); })));
+}
+
+std::optional<double> Options::number_or(const std::string& word, const std::string& key,
+                                         std::optional<double> fallback, Range range,
+                                         std::string_view help) {
+  const auto value =
+      read(key, wrap(fallback).value_or(Value{word}), fmt::format("{}, or \"{}\"", help, word),
+           or_word(word, [=](const Value& v) { return check_number(v, range); }));
+  const auto number = as_number(value.value_or(Value{}));
+  if (number) resolve(key, *number);
+  return number;
+}
+
+std::vector<std::int64_t> Options::integers(const std::string& key,
+                                            const std::vector<std::int64_t>& fallback, Range range,
+                                            std::string_view help) {
+  return unwrap_list<std::int64_t>(read(
+      key, wrap(fallback), help, list_of([=](const Value& v) { return check_integer(v, range); })));
+}
+
+std::vector<std::string> Options::texts(const std::string& key,
+                                        const std::vector<std::string>& fallback,
+                                        std::string_view help) {
+  return unwrap_list<std::string>(read(key, wrap(fallback), help, list_of(check_text)));
+}
+
+const Value* Options::raw(const std::string& key) {
+  help_.push_back({key, "", ""});
+  const auto* given = table_.find(key);
+  if (given != nullptr) resolved_.put(key, *given);
+  return given;
+}
+
+Options& Options::table(const std::string& key) {
+  const auto* given = raw(key);
+  Value content{Value::Entries{}, table_.where};
+  if (given != nullptr && given->is_table()) {
+    content = *given;
+  } else if (given != nullptr) {
+    reject(key, given->as<std::string>() != nullptr
+                    ? fmt::format("must be a table, as in {{name = {}}}", to_inline_toml(*given))
+                    : "must be a table");
+  }
+  resolved_.put(key, {});
+  return children_.emplace_back(Children{key})
+      .readers.emplace_back(content, path_of(key), problems_);
+}
+
+std::vector<Options*> Options::tables(const std::string& key) {
+  const auto* given = raw(key);
+  const auto* array = given != nullptr ? given->as<Value::Array>() : nullptr;
+  resolved_.put(key, {});
+  auto& readers = children_.emplace_back(Children{key, true}).readers;
+  std::vector<Options*> result;
+  if (array != nullptr && std::ranges::all_of(*array, &Value::is_table)) {
+    for (const auto& item : *array) {
+      const auto path = fmt::format("{}.{}", path_of(key), readers.size());
+      result.push_back(&readers.emplace_back(item, path, problems_));
+    }
+  } else if (given != nullptr) {
+    reject(key, fmt::format("must be a list of tables; write [[{}]] above each", path_of(key)));
+  }
+  return result;
+}
+
+std::vector<std::string> Options::keys() const {
+  std::vector<std::string> given;
+  for (const auto& entry : table_.entries()) given.push_back(entry.key);
+  return given;
+}
+
+void Options::supply(const std::string& key, Value value) {
+  if (!has(key)) table_.put(key, std::move(value));
+}
+
+void Options::prefer(const Value* defaults) {
+  if (defaults != nullptr) defaults_.push_back(*defaults);
+}
+
+void Options::prefer_section(std::string_view name) {
+  for (const auto& layer : std::vector{defaults_}) prefer(layer.find(name));
+}
+
+void Options::resolve(const std::string& key, Value::Data data) {
+  resolved_.put(key, Value{std::move(data), where(key)});
+}
+
+std::string Options::path_of(std::string_view key) const {
+  return path_.empty() ? std::string{key} : fmt::format("{}.{}", path_, key);
+}
+
+Location Options::where(std::string_view key) const {
+  const auto* given = lookup(key);
+  return given != nullptr ? given->where : table_.where;
+}
+
+std::string Options::prefix(std::string_view key) const {
+  constexpr std::size_t kLongest = 70;
+  const auto* given = lookup(key);
+  if (given == nullptr) given = resolved_.find(key);
+  const auto shown = given != nullptr ? " = " + to_inline_toml(*given) : "";
+  return fmt::format("{}: {}{}: ", where(key).text(), path_of(key),
+                     shown.size() > kLongest ? "" : shown);
+}
+
+void Options::reject(std::string_view key, std::string_view reason) {
+  problems_.add(prefix(key) + std::string{reason});
+}
+
+void Options::require(std::string_view key, double value, Range range) {
+  if (const auto wrong = check_number(Value{value}, range); !wrong.empty()) reject(key, wrong);
+}
+
+void Options::finish() {
+  std::vector<std::string> known;
+  for (const auto& option : help_) known.push_back(option.key);
+  for (const auto& [key, value] : table_.entries()) {
+    if (lenient_ || std::ranges::count(known, key) > 0) continue;
+    reject(key,
+           fmt::format("{}; {}", owner_.empty() ? "unknown key" : owner_ + " has no such option",
+                       known.size() == 1 && !owner_.empty() && !nearest_word(key, known)
+                           ? "it takes none"
+                           : suggest(key, known)));
+  }
+  for (auto& children : children_) {
+    for (auto& reader : children.readers) reader.finish();
+  }
+}
+
+Value Options::resolved() const {
+  Value result = resolved_;
+  result.where = table_.where;
+  for (const auto& children : children_) {
+    Value::Array items;
+    for (const auto& reader : children.readers) items.push_back(reader.resolved());
+    result.put(children.key, children.is_array ? Value{items} : items.front());
+  }
+  return result;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace dxrun {
+
+fs::path cache_folder();
+// Where the shipped configs/ are: in the installation, or else in the checkout.
+fs::path configs_folder();
+
+struct PublicFile {
+  std::string path;  // within a data folder
+  std::string url;
+  std::string sha256;
+  std::uint64_t bytes = 0;
+
+  fs::path cached() const;
+};
+
+// What `dxrun fetch NAME` gets.
+struct Collection {
+  std::string name;
+  std::string summary;
+  std::vector<PublicFile> files;
+};
+
+class Catalogue {
+ public:
+  // Reads $DXRUN_CATALOGUE, or else configs/catalogue/public.toml.
+  Catalogue();
+
+  const std::vector<Collection>& collections() const { return collections_; }
+  // Looks in each folder of $DXRUN_DATA, also for the file with or without ".gz", then among the
+  // downloads.
+  std::optional<fs::path> find(const fs::path& relative) const;
+  // Where find() looked and, for a public file, the command that gets it.
+  std::string advice(const fs::path& relative) const;
+
+ private:
+  std::vector<Collection> collections_;
+};
+
+std::vector<fs::path> data_folders();
+
+}  // namespace dxrun

@@ -1,0 +1,164 @@
+#include "engine/engine.hpp"
+
+#include <algorithm>
+
+#include "engine/bytes.hpp"
+#include "engine/jobs.hpp"
+#include "engine/score.hpp"
+
+namespace dxrun {
+namespace {
+
+// Jobs go out in waves, which bounds the findings in transit and the work that a kill loses.
+constexpr std::size_t kJobsPerRankAndWave = 12;
+
+}  // namespace
+
+Engine::Engine(const World& world, Backend backend, Journal* journal, ProgressListener listener)
+    : world_{world}, workshop_{backend}, journal_{journal}, listener_{std::move(listener)} {}
+
+void Engine::tell(const Progress& progress) const {
+  if (world_.is_root() && listener_) listener_(progress);
+}
+
+std::optional<Bytes> Engine::replay() {
+  if (!replaying_) return std::nullopt;
+  auto step = world_.broadcast(world_.is_root() ? journal_->replay().value_or("") : "");
+  replaying_ = !step.empty();
+  return replaying_ ? std::optional{std::move(step)} : std::nullopt;
+}
+
+std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
+  const auto first = results_.size();
+  for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
+  histories_.resize(results_.size());
+  const auto stage = std::span{results_}.subspan(first);
+  search(stage);
+  measure(stage);
+  return {stage.begin(), stage.end()};
+}
+
+std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
+  if (const auto earlier = replay()) return unpack<TrialUpdate>(*earlier);
+  const Stopwatch watch;
+  auto round = run_round(world_, workshop_, flights);
+  if (world_.is_root()) {
+    for (std::size_t i = 0; i < flights.size(); ++i) {
+      if (!round.findings[i].empty())
+        round.updates[i].findings_at = journal_->attach(pack(round.findings[i]));
+    }
+    journal_->append_step(pack(round.updates));
+  }
+  timing_.evaluations += round.evaluations;
+  timing_.search_seconds += watch.seconds();
+  timing_.search_cpu_seconds += watch.cpu_seconds();
+  return std::move(round.updates);
+}
+
+void Engine::search(std::span<TrialResult> stage) {
+  Progress progress{"searching", "seeds"};
+  for (const auto& result : stage) progress.total += result.trial.seeds->size();
+  tell(progress);
+  std::vector<Flight> flights;
+  const auto land = [&](const Flight& flight) {
+    if (!flight.landed()) return false;
+    progress.total -= flight.result->trial.seeds->size() - flight.result->tally.seeds;
+    return true;
+  };
+  for (auto waiting = stage; !waiting.empty() || !flights.empty(); tell(progress)) {
+    for (; !waiting.empty() && flights.size() < kTrialsInFlight; waiting = waiting.subspan(1)) {
+      if (Flight flight{waiting.front()}; !land(flight)) flights.push_back(std::move(flight));
+    }
+    if (flights.empty()) continue;
+    const auto updates = next_round(flights);
+    progress.replayed = replaying_;
+    for (std::size_t i = 0; i < flights.size(); ++i) {
+      const auto& tally = flights[i].result->tally;
+      progress.done += updates.at(i).tally.seeds - tally.seeds;
+      progress.steps += updates[i].tally.steps - tally.steps;
+      progress.found += updates[i].tally.found - tally.found;
+      flights[i].apply(updates[i]);
+      if (!world_.is_root()) continue;
+      auto& history = histories_[flights[i].result->index];
+      if (updates[i].findings_at != 0) history.findings_at.push_back(updates[i].findings_at);
+      history.curve.push_back(
+          {tally.seeds, tally.steps, tally.found, tally.confirmed, tally.covered});
+    }
+    std::erase_if(flights, land);
+  }
+  std::vector<Tally> tallies;
+  for (const auto& result : stage) tallies.push_back(result.tally);
+  tallies = from_bytes<Tally>(world_.broadcast(to_bytes(tallies)));
+  for (std::size_t i = 0; i < stage.size(); ++i) stage[i].tally = tallies[i];
+}
+
+void Engine::measure(std::span<TrialResult> stage) {
+  std::vector<std::pair<TrialResult*, std::size_t>> subjects;
+  std::vector<Job> jobs;
+  for (auto& result : stage) {
+    result.coverage.resize(result.trial.models.size());
+    for (std::size_t model = 0; !result.trial.measures.empty() && model < result.coverage.size();
+         ++model) {
+      const auto inputs = result.tally.seeds + result.tally.found;
+      subjects.emplace_back(&result, model);
+      jobs.push_back(
+          {static_cast<double>(inputs * result.trial.models[model]->graph.multiply_adds()),
+           {result.index}});
+    }
+  }
+  const auto scored =
+      map("measuring", jobs, [&](std::size_t job, std::span<const Finding> findings) {
+        return to_bytes(score(workshop_, *subjects[job].first, subjects[job].second, findings));
+      });
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    subjects[job].first->coverage[subjects[job].second] = from_bytes<Coverage>(scored[job]);
+  }
+}
+
+std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job> jobs,
+                               const Work& work) {
+  if (jobs.empty()) return {};
+  const Stopwatch watch;
+  const auto findings_for = [&](std::size_t job) {
+    std::vector<Finding> findings;
+    for (const auto trial : jobs[job].trials) {
+      for_each_finding(trial, [&](Finding&& finding) { findings.push_back(std::move(finding)); });
+    }
+    return pack(findings);
+  };
+  std::vector<Bytes> results(jobs.size());
+  Progress progress{activity, "jobs", 0, jobs.size()};
+  for (tell(progress); progress.done < jobs.size(); tell(progress)) {
+    auto wave = replay();
+    progress.replayed = replaying_;
+    if (!wave) {
+      std::vector<std::size_t> next;
+      std::vector<double> costs;
+      for (auto job = progress.done;
+           job < jobs.size() && next.size() < kJobsPerRankAndWave * world_.size(); ++job) {
+        next.push_back(job);
+        costs.push_back(jobs[job].cost);
+      }
+      wave = pack(run_jobs(
+          world_, next, costs, findings_for,
+          [&](std::size_t job, const Bytes& input) { return work(job, unpack<Finding>(input)); }));
+      if (world_.is_root()) journal_->append_step(*wave);
+      wave = world_.broadcast(std::move(*wave));
+    }
+    for (auto& result : unpack<JobResult>(*wave)) {
+      results.at(result.job) = std::move(result.bytes);
+      ++progress.done;
+    }
+  }
+  timing_.job_seconds += watch.seconds();
+  return results;
+}
+
+void Engine::for_each_finding(std::size_t trial,
+                              const std::function<void(Finding&&)>& visit) const {
+  for (const auto place : histories_.at(trial).findings_at) {
+    for (auto& finding : unpack<Finding>(journal_->read(place))) visit(std::move(finding));
+  }
+}
+
+}  // namespace dxrun

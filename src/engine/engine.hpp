@@ -1,0 +1,72 @@
+#pragma once
+
+#include "engine/journal.hpp"
+#include "engine/progress.hpp"
+#include "engine/round.hpp"
+#include "store/result_writer.hpp"
+
+namespace dxrun {
+
+// Bounds the bitmaps and outcomes held at once. It shapes the rounds, so on the torch back end it
+// is part of what decides a result's bits, and must never depend on the number of ranks.
+inline constexpr std::size_t kTrialsInFlight = 256;
+
+// A piece of a study's work that one rank does.
+struct Job {
+  double cost = 1;                  // relative to the other jobs of its call
+  std::vector<std::size_t> trials;  // whose findings it is given, one after the other
+};
+
+// Runs a study's stages. All ranks make the same calls and get the same answers.
+class Engine {
+ public:
+  // `journal` is null off rank 0.
+  Engine(const World& world, Backend backend, Journal* journal, ProgressListener listener);
+
+  // Searches the trials, then scores them by their measures.
+  std::vector<TrialResult> run(std::vector<Trial> trials);
+
+  using Work = std::function<Bytes(std::size_t job, std::span<const Finding> findings)>;
+  // Spreads the jobs over the ranks, and returns their results in order.
+  std::vector<Bytes> map(const std::string& activity, std::span<const Job> jobs, const Work& work);
+
+  Workshop& workshop() { return workshop_; }
+
+  // Collective; only rank 0 passes a writer. Writes all that the engine has recorded.
+  void record(ResultWriter* writer, const InputSpace& space) const;
+
+ private:
+  struct Timing {
+    double search_seconds = 0;
+    double search_cpu_seconds = 0;
+    double job_seconds = 0;
+    std::uint64_t evaluations = 0;
+  };
+  struct CurvePoint {
+    std::uint64_t seeds, steps, found, confirmed, covered;
+  };
+  // What rank 0 knows of a trial beyond its result.
+  struct History {
+    std::vector<std::uint64_t> findings_at;
+    std::vector<CurvePoint> curve;
+  };
+
+  void search(std::span<TrialResult> stage);
+  std::vector<TrialUpdate> next_round(std::span<const Flight> flights);
+  void measure(std::span<TrialResult> stage);
+  // The next step of an earlier attempt, on all ranks.
+  std::optional<Bytes> replay();
+  void for_each_finding(std::size_t trial, const std::function<void(Finding&&)>& visit) const;
+  void tell(const Progress& progress) const;
+
+  const World& world_;
+  Workshop workshop_;
+  Journal* journal_;
+  ProgressListener listener_;
+  bool replaying_ = true;
+  std::vector<TrialResult> results_;
+  std::vector<History> histories_;
+  Timing timing_;
+};
+
+}  // namespace dxrun

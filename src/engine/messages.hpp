@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/trial.hpp"
+#include "engine/world.hpp"
+
+namespace dxrun {
+
+// What a round changed in one trial.
+struct TrialUpdate {
+  Tally tally;
+  std::uint64_t findings_at = 0;  // the journal's record of the round's findings; 0 for none
+  std::vector<std::vector<std::size_t>> newly_covered;  // by model
+};
+
+struct JobResult {
+  std::uint64_t job = 0;
+  Bytes bytes;
+};
+
+// Boost.Serialization, for vectors of Outcome, Finding, TrialUpdate and JobResult.
+template <class Item>
+Bytes pack(const std::vector<Item>& items);
+template <class Item>
+std::vector<Item> unpack(const Bytes& bytes);
+
+}  // namespace dxrun

@@ -1,0 +1,242 @@
+#include "engine/round.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/bytes.hpp"
+#include "engine/partition.hpp"
+
+namespace dxrun {
+namespace {
+
+bool counts_per_seed(const Budget& budget) {
+  return budget.passes != kUnlimited || budget.findings != kUnlimited;
+}
+
+class Round {
+ public:
+  Round(const World& world, Workshop& workshop, std::span<const Flight> flights)
+      : world_{world}, workshop_{workshop}, flights_{flights} {
+    for (const auto& flight : flights) result_.updates.push_back({flight.result->tally});
+  }
+
+  RoundResult run() && {
+    list_searches();
+    assign();
+    search();
+    apply_budgets();
+    merge_coverage();
+    collect();
+    return std::move(result_);
+  }
+
+ private:
+  struct Item {
+    std::size_t flight = 0;
+    std::size_t position = 0;
+    std::size_t unit = 0;  // the searches of a unit stay on one rank
+    bool accepted = true;
+    Outcome outcome;
+  };
+
+  const Trial& trial(std::size_t flight) const { return flights_[flight].result->trial; }
+  const Tally& before(std::size_t flight) const { return flights_[flight].result->tally; }
+  bool mine(const Item& item) const { return std::cmp_equal(owners_[item.unit], world_.rank()); }
+
+  // Trials with the same models go next to each other, and each one's seeds in order.
+  void list_searches() {
+    const auto group = group_size(workshop_.backend());
+    std::vector<bool> listed(flights_.size());
+    for (std::size_t leader = 0; leader < flights_.size(); ++leader) {
+      std::size_t count = 0;
+      for (auto flight = leader; flight < flights_.size() && (flight == leader || count > 0);
+           ++flight) {
+        if (listed[flight] || trial(flight).models != trial(leader).models) continue;
+        listed[flight] = true;
+        const auto first = before(flight).seeds;
+        const auto end = std::min(first + trial(flight).round_size, trial(flight).seeds->size());
+        for (auto position = first; position < end; ++position) {
+          if (count++ % group == 0) ++units_;
+          items_.push_back({flight, position, units_ - 1});
+        }
+      }
+    }
+  }
+
+  // A search is expected to cost what its trial's have cost so far.
+  double expected_cost(std::size_t flight) const {
+    double multiply_adds = 0;
+    for (const auto& model : trial(flight).models) {
+      multiply_adds += static_cast<double>(model->graph.multiply_adds());
+    }
+    const auto& tally = before(flight);
+    return multiply_adds * static_cast<double>(tally.steps + 1) /
+           static_cast<double>(tally.seeds + 1);
+  }
+
+  void assign() {
+    if (world_.is_root()) {
+      std::vector<double> by_flight(flights_.size());
+      for (std::size_t flight = 0; flight < flights_.size(); ++flight)
+        by_flight[flight] = expected_cost(flight);
+      std::vector<double> costs(units_);
+      for (const auto& item : items_) costs[item.unit] += by_flight[item.flight];
+      owners_ = partition(costs, world_.size());
+    }
+    owners_ = from_bytes<std::uint32_t>(world_.broadcast(to_bytes(owners_)));
+  }
+
+  void search() {
+    const bool mix_units = group_size(workshop_.backend()) == 1;
+    std::vector<Item*> batch;
+    for (auto& item : items_) {
+      if (!mine(item)) continue;
+      const bool joins =
+          batch.empty() || item.unit == batch.back()->unit ||
+          (mix_units && trial(item.flight).models == trial(batch.back()->flight).models);
+      if (!joins) search_together(std::exchange(batch, {}));
+      batch.push_back(&item);
+    }
+    if (!batch.empty()) search_together(batch);
+  }
+
+  void search_together(const std::vector<Item*>& batch) {
+    std::vector<Task> tasks;
+    for (const auto* item : batch) {
+      const auto& of = trial(item->flight);
+      tasks.push_back(of.task(item->position, flights_[item->flight].covered,
+                              of.budget.passes - before(item->flight).passes));
+    }
+    auto& scheduler = workshop_.scheduler(trial(batch.front()->flight).models);
+    const auto evaluations = scheduler.evaluations();
+    auto outcomes = scheduler.run(tasks);
+    result_.evaluations += scheduler.evaluations() - evaluations;
+    for (std::size_t i = 0; i < batch.size(); ++i) batch[i]->outcome = std::move(outcomes[i]);
+  }
+
+  // Searches count in seed order for as long as they fit the budget. The first that does not fit
+  // opens the next round, where it knows exactly what is left; so a budget is never exceeded.
+  void apply_budgets() {
+    std::vector<std::uint64_t> spent;
+    for (const auto& item : items_) {
+      if (!counts_per_seed(trial(item.flight).budget)) continue;
+      spent.push_back(item.outcome.passes);
+      spent.push_back(std::ranges::count_if(item.outcome.findings,
+                                            [](const Finding& f) { return f.step > 0; }));
+    }
+    world_.reduce_sum(spent);
+    auto next = spent.begin();
+    for (auto& item : items_) {
+      const auto& budget = trial(item.flight).budget;
+      auto& tally = result_.updates[item.flight].tally;
+      if (counts_per_seed(budget)) {
+        const auto passes = *next++;
+        const auto found = *next++;
+        item.accepted = tally.seeds == item.position && tally.found < budget.findings &&
+                        passes <= budget.passes - tally.passes;
+        if (!item.accepted) continue;
+        tally.passes += passes;
+        tally.found += found;
+      }
+      ++tally.seeds;
+    }
+  }
+
+  void merge_coverage() {
+    constexpr std::size_t kBits = 64;
+    std::vector<std::vector<std::size_t>> starts(flights_.size());  // in words, by model
+    std::size_t size = 0;
+    for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
+      for (const auto& bitmap : flights_[flight].covered) {
+        starts[flight].push_back(std::exchange(size, size + bitmap.words().size()));
+      }
+    }
+    Bitmap gained{size * kBits};
+    for (const auto& item : items_) {
+      const auto& by_model = item.outcome.newly_covered;
+      for (std::size_t model = 0; item.accepted && model < by_model.size(); ++model) {
+        for (const auto bit : by_model[model])
+          gained.set((starts[item.flight][model] * kBits) + bit);
+      }
+    }
+    world_.reduce_or(gained.words());
+    for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
+      for (std::size_t model = 0; model < starts[flight].size(); ++model) {
+        auto& bits = result_.updates[flight].newly_covered.emplace_back();
+        for (std::size_t i = 0; i < flights_[flight].covered[model].words().size(); ++i) {
+          for (auto word = gained.words()[starts[flight][model] + i]; word != 0; word &= word - 1) {
+            bits.push_back((i * kBits) + std::countr_zero(word));
+          }
+        }
+      }
+    }
+  }
+
+  void collect() {
+    std::vector<Outcome> own;
+    for (auto& item : items_) {
+      if (item.accepted && mine(item)) own.push_back(std::move(item.outcome));
+    }
+    const auto messages = world_.gather(world_.is_root() ? Bytes{} : pack(own));
+    if (!world_.is_root()) return;
+    std::vector<std::vector<Outcome>> by_rank(messages.size());
+    by_rank[0] = std::move(own);
+    for (std::size_t rank = 1; rank < messages.size(); ++rank)
+      by_rank[rank] = unpack<Outcome>(messages[rank]);
+
+    std::vector<std::size_t> taken(by_rank.size());
+    result_.findings.resize(flights_.size());
+    for (std::size_t flight = 0; flight < flights_.size(); ++flight)
+      result_.updates[flight].tally = before(flight);
+    for (const auto& item : items_) {
+      if (!item.accepted) continue;
+      const auto owner = owners_[item.unit];
+      auto& outcome = by_rank[owner].at(taken[owner]++);
+      result_.updates[item.flight].tally.add(outcome);
+      std::ranges::move(outcome.findings, std::back_inserter(result_.findings[item.flight]));
+    }
+  }
+
+  const World& world_;
+  Workshop& workshop_;
+  std::span<const Flight> flights_;
+  std::vector<Item> items_;
+  std::size_t units_ = 0;
+  std::vector<std::uint32_t> owners_;  // by unit
+  RoundResult result_;
+};
+
+}  // namespace
+
+Flight::Flight(TrialResult& of) : result{&of} {
+  const auto& guide = of.trial.method.guide;
+  if (!guide) return;
+  for (const auto& model : of.trial.models) {
+    of.tally.total += covered.emplace_back(guide->items(layout_of(model->graph))).size();
+  }
+}
+
+bool Flight::landed() const {
+  const auto& [trial, tally] = std::tie(result->trial, result->tally);
+  const auto reached = [&](const Bitmap& bitmap) {
+    return static_cast<double>(bitmap.count()) / static_cast<double>(bitmap.size()) >=
+           trial.budget.coverage;
+  };
+  return tally.seeds == trial.seeds->size() || tally.found >= trial.budget.findings ||
+         trial.budget.passes - tally.passes < trial.models.size() ||
+         (trial.budget.coverage && std::ranges::all_of(covered, reached));
+}
+
+void Flight::apply(const TrialUpdate& update) {
+  result->tally = update.tally;
+  for (std::size_t model = 0; model < covered.size(); ++model) {
+    for (const auto item : update.newly_covered.at(model)) covered[model].set(item);
+    result->tally.covered += update.newly_covered[model].size();
+  }
+}
+
+RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights) {
+  return Round{world, workshop, flights}.run();
+}
+
+}  // namespace dxrun

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/messages.hpp"
+#include "engine/workshop.hpp"
+
+namespace dxrun {
+
+// A trial in flight. Every rank holds one. Off rank 0, the tally has only what decides the next
+// round: the seeds searched and, under a budget, the passes spent and the differences found.
+struct Flight {
+  explicit Flight(TrialResult& of);
+
+  bool landed() const;
+  void apply(const TrialUpdate& update);
+
+  TrialResult* result;
+  std::vector<Bitmap> covered;  // the guide's, by model
+};
+
+struct RoundResult {
+  std::vector<TrialUpdate> updates;            // by flight
+  std::vector<std::vector<Finding>> findings;  // by flight, in seed order; on rank 0 only
+  std::uint64_t evaluations = 0;               // on this rank
+};
+
+// Collective. Each trial searches its next seeds against the coverage as it stands: rank 0
+// partitions, all ranks search, the guides' bitmaps merge by OR, and outcomes go to rank 0.
+RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights);
+
+}  // namespace dxrun

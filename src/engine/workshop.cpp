@@ -1,0 +1,19 @@
+#include "engine/workshop.hpp"
+
+#include <algorithm>
+
+namespace dxrun {
+
+Scheduler& Workshop::scheduler(const Models& models) {
+  constexpr std::size_t kKept = 8;  // each holds a batch of all its models' tensors
+  const auto found = std::ranges::find(recent_, models, &Scheduler::models);
+  if (found != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, found);
+  } else {
+    if (recent_.size() == kKept) recent_.pop_back();
+    recent_.emplace_front(models, make_evaluator(backend_, models));
+  }
+  return recent_.front();
+}
+
+}  // namespace dxrun

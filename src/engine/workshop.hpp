@@ -1,0 +1,23 @@
+#pragma once
+
+#include <list>
+
+#include "search/scheduler.hpp"
+
+namespace dxrun {
+
+// A rank's schedulers, one for each set of models in recent use.
+class Workshop {
+ public:
+  explicit Workshop(Backend backend) : backend_{backend} {}
+
+  Backend backend() const { return backend_; }
+  // Valid until the next call.
+  Scheduler& scheduler(const Models& models);
+
+ private:
+  Backend backend_;
+  std::list<Scheduler> recent_;
+};
+
+}  // namespace dxrun

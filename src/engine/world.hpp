@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace dxrun {
+
+using Bytes = std::string;
+
+// Bad input that every rank knows of, and throws at the same point.
+class Refusal : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// Owns MPI for the life of a command. Every method but the accessors and abort() is collective.
+// Waiting ranks sleep, so that more ranks than cores still make progress.
+class World {
+ public:
+  World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool is_root() const { return rank_ == 0; }
+
+  Bytes broadcast(Bytes from_root) const;
+  // By rank on the root; empty elsewhere.
+  std::vector<Bytes> gather(const Bytes& mine) const;
+  Bytes scatter(const std::vector<Bytes>& by_rank) const;
+  void reduce_or(std::span<std::uint64_t> words) const;
+  void reduce_sum(std::span<std::uint64_t> numbers) const;
+
+  // Throws a Refusal on every rank if any of them has a problem.
+  void agree(const Problems& mine) const;
+  // Ends all ranks. For a failure that the others cannot know of.
+  [[noreturn]] static void abort(int status);
+
+  static std::string library_version();
+
+ private:
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace dxrun

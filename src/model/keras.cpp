@@ -1,0 +1,136 @@
+#include "model/keras.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <highfive/highfive.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+using Extents = std::vector<std::size_t>;
+
+Extents kernel_extents(const Graph& graph, const Node& node) {
+  Extents extents(2);
+  extents[0] = graph[node.input].shape.channels;
+  extents[1] = node.shape.channels;
+  if (node.op == Op::kConv) {
+    extents.insert(extents.begin(), node.window.columns.size);
+    extents.insert(extents.begin(), node.window.rows.size);
+  }
+  return extents;
+}
+
+// Where Keras keeps each of the node's weights. Its kernels are [row][column][in][out], and since
+// it flattens with channels innermost, so is a dense layer's kernel after a flatten.
+std::vector<std::size_t> keras_order(const Graph& graph, const Node& node) {
+  TensorId source = node.input;
+  while (graph[source].op == Op::kFlatten) source = graph[source].input;
+  const std::size_t outputs = node.shape.channels;
+  const std::size_t channels = graph[source].shape.channels;
+  const std::size_t places = node.weights.size() / outputs / channels;
+  std::vector<std::size_t> order;
+  order.reserve(node.weights.size());
+  for (std::size_t out = 0; out < outputs; ++out) {
+    for (std::size_t in = 0; in < channels; ++in) {
+      for (std::size_t at = 0; at < places; ++at)
+        order.push_back((((at * channels) + in) * outputs) + out);
+    }
+  }
+  return order;
+}
+
+std::vector<std::string> weight_names(const HighFive::Group& layer) {
+  if (!layer.hasAttribute("weight_names")) return {};
+  const auto attribute = layer.getAttribute("weight_names");
+  if (attribute.getSpace().getElementCount() == 0) return {};
+  auto names = attribute.read<std::vector<std::string>>();
+  for (auto& name : names) name.resize(std::min(name.find('\0'), name.size()));
+  return names;
+}
+
+std::vector<float> read_array(const HighFive::Group& layer, const std::string& name,
+                              const Extents& expected) {
+  const auto dataset = layer.getDataSet(name);
+  if (dataset.getDimensions() != expected) {
+    throw InputError{fmt::format("{} is {}, but the layer needs {}", name,
+                                 fmt::join(dataset.getDimensions(), "x"),
+                                 fmt::join(expected, "x"))};
+  }
+  std::vector<float> values(dataset.getElementCount());
+  dataset.read_raw(values.data());
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw InputError{name + " holds NaN or infinity"};
+  }
+  return values;
+}
+
+void read_layers_of(const HighFive::Group& root, Graph& graph) {
+  std::vector<std::string> unused;
+  for (const auto& name : root.listObjectNames()) {
+    const bool is_group = root.getObjectType(name) == HighFive::ObjectType::Group;
+    if (is_group && !weight_names(root.getGroup(name)).empty()) unused.push_back(name);
+  }
+  for (const TensorId id : graph.weighted()) {
+    auto& node = graph[id];
+    if (std::erase(unused, node.name) == 0) {
+      throw InputError{
+          fmt::format("no weights for layer \"{}\"; {}", node.name, suggest(node.name, unused))};
+    }
+    const auto layer = root.getGroup(node.name);
+    const auto names = weight_names(layer);
+    if (names.size() > 2)
+      throw InputError{node.name + " has more weights than a kernel and a bias"};
+    const auto kernel = read_array(layer, names[0], kernel_extents(graph, node));
+    std::ranges::transform(keras_order(graph, node), node.weights.begin(),
+                           [&](std::size_t at) { return kernel[at]; });
+    if (names.size() == 2) node.bias = read_array(layer, names[1], {node.bias.size()});
+  }
+  if (!unused.empty()) throw InputError{"the model has no layers for " + join(unused, ", ")};
+}
+
+}  // namespace
+
+void read_keras_weights(const fs::path& path, Graph& graph) {
+  const HighFive::SilenceHDF5 quiet;
+  try {
+    const HighFive::File file{path, HighFive::File::ReadOnly};
+    read_layers_of(file.getGroup(file.exist("model_weights") ? "model_weights" : "/"), graph);
+  } catch (const HighFive::Exception& error) {
+    throw InputError{fmt::format("{} is cut off, damaged or not a Keras weight file ({})",
+                                 path.string(), error.what())};
+  } catch (const InputError& error) {
+    throw InputError{fmt::format("{}: {}", path.string(), error.what())};
+  }
+}
+
+void write_keras_weights(const fs::path& path, const Graph& graph) {
+  const HighFive::SilenceHDF5 quiet;
+  PendingFile pending{path};
+  {
+    HighFive::File file{pending.temporary(), HighFive::File::Truncate};
+    std::vector<std::string> layer_names;
+    for (const TensorId id : graph.weighted()) {
+      const auto& node = graph[id];
+      std::vector<float> kernel(node.weights.size());
+      const auto order = keras_order(graph, node);
+      for (std::size_t i = 0; i < order.size(); ++i) kernel[order[i]] = node.weights[i];
+      const std::vector names{node.name + "/kernel:0", node.name + "/bias:0"};
+      auto layer = file.createGroup(layer_names.emplace_back(node.name));
+      layer.createAttribute("weight_names", names);
+      layer.createDataSet<float>(names[0], HighFive::DataSpace{kernel_extents(graph, node)})
+          .write_raw(kernel.data());
+      layer.createDataSet(names[1], node.bias);
+    }
+    file.createAttribute("layer_names", layer_names);
+    file.flush();
+  }
+  pending.commit();
+}
+
+}  // namespace dxrun

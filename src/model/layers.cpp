@@ -1,0 +1,81 @@
+#include "model/layers.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+namespace dxrun {
+namespace {
+
+constexpr Range kExtent{1, 1e6};
+
+int extent(Options& layer, const std::string& key, std::optional<std::int64_t> fallback,
+           std::string_view help) {
+  return static_cast<int>(layer.integer(key, fallback, kExtent, help));
+}
+
+// Keras's "same": ceil(input / stride) outputs, with the odd cell of padding at the end.
+Axis axis(int input, int size, int stride, bool same) {
+  const int outputs = (input + stride - 1) / stride;
+  const int padding = same ? std::max(((outputs - 1) * stride) + size - input, 0) : 0;
+  return {size, stride, padding / 2, padding - (padding / 2)};
+}
+
+Window read_window(Options& layer, Shape input, bool pool) {
+  const int size =
+      extent(layer, "size", pool ? std::optional{2} : std::nullopt, "the window's side");
+  const int stride = extent(layer, "stride", pool ? size : 1, "the window's stride");
+  const bool same = layer.choice("padding", "valid", {"valid", "same"}, "the padding") == "same";
+  return {axis(input.height, size, stride, same), axis(input.width, size, stride, same)};
+}
+
+void add_layer(Graph& graph, Options& layer, const std::string& type, const std::string& name) {
+  const auto input = graph[graph.last()].shape;
+  if (type == "conv" || type == "dense") {
+    const bool relu =
+        layer.choice("activation", "linear", {"linear", "relu"}, "the activation") == "relu";
+    if (type == "conv") {
+      const int filters = extent(layer, "filters", {}, "output channels");
+      graph.conv(name, filters, read_window(layer, input, false));
+    } else {
+      graph.dense(name, extent(layer, "units", {}, "outputs"));
+    }
+    if (relu) graph.relu();
+  } else if (type == "max_pool") {
+    graph.max_pool(read_window(layer, input, true));
+  } else if (type == "softmax") {
+    graph.softmax();
+  } else if (type == "flatten") {
+    graph.flatten();
+    return;
+  } else {
+    layer.accept_rest();
+    return;
+  }
+  graph.mark_layer(name);
+}
+
+}  // namespace
+
+Graph read_layers(Options& model, const InputSpace& space) {
+  Graph graph{space.shape};
+  graph.divide(space.unit);
+  std::set<std::string> names;
+  for (auto* layer : model.tables("layers")) {
+    const auto type = layer->choice("type", {}, {"conv", "dense", "max_pool", "flatten", "softmax"},
+                                    "the kind of layer");
+    const auto name = layer->text("name", fmt::format("{}_{}", type, names.size()),
+                                  "its name in the weight file");
+    if (!names.insert(name).second) layer->reject("name", "another layer has that name");
+    layer->set_owner(fmt::format("layer type \"{}\"", type));
+    model.problems().attempt([&] { add_layer(graph, *layer, type, name); }, layer->prefix("type"));
+  }
+  const auto output = graph[graph.last()].shape;
+  if (graph.weighted().empty() || output.area() != 1 || output.channels < 2) {
+    model.reject("layers", "must end in the scores of two or more classes, as a dense layer gives");
+  }
+  return graph;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "search/search.hpp"
+#include "search/vectors.hpp"
+
+namespace dxrun {
+namespace {
+
+// Pei et al. 2017, Algorithm 1. docs/generators.md lists how the three modes differ.
+class DeepXplore final : public Generator {
+ public:
+  DeepXplore(Options& options, const GeneratorContext& context)
+      : mode_{read_mode(options)},
+        lambda1_{read_weight(options, "lambda1", 1, "the weight of the target model")},
+        lambda2_{read_weight(options, "lambda2", 0.1, "the weight of the guide")},
+        step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
+        max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
+        target_{options.integer_or("random", "target",
+                                   mode_ == Mode::kPaper ? std::nullopt : std::optional{0},
+                                   {0, std::max(1.0, static_cast<double>(context.models)) - 1},
+                                   "the index of the model to lead astray")} {
+    if (context.models < 2) options.reject("name", "needs two or more models");
+    if (mode_ == Mode::kPaper && !context.probabilities) {
+      options.reject("mode", "ascends probabilities, so every model must end in a softmax");
+    }
+  }
+
+  Mode mode() const override { return mode_; }
+
+  Routine search(Search& search) const override {
+    co_await search.evaluate(search.seed());
+    if (differ(search)) {
+      co_await search.report(0);
+      co_return;
+    }
+    const int label = majority(search.answers());
+    const auto target =
+        static_cast<int>(target_.value_or(search.rng("target").below(search.models())));
+    auto draws = search.rng("goals");
+    auto goals = search.pick_goals(draws);
+    auto walk = search.start_walk();
+    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    std::vector<float> valid(x.size());
+    std::vector<float> gradient(x.size());
+    std::vector<Term> objective;
+
+    for (std::int64_t step = 1; step <= max_steps_; ++step) {
+      if (mode_ == Mode::kPaper && step > 1) goals = search.pick_goals(draws);
+      // Eq. 3: the others' score for the class, less lambda1 times the target's, plus the guide.
+      objective.clear();
+      for (int model = 0; model < search.models(); ++model) {
+        const auto& graph = search.graph(model);
+        objective.push_back({model, mode_ == Mode::kPaper ? graph.last() : graph.scores(), label,
+                             model == target ? -lambda1_ : 1});
+      }
+      search.steer(goals, lambda2_, /*revive=*/mode_ == Mode::kSound, objective);
+      co_await search.gradient(objective, gradient);
+
+      ascend(walk, x, gradient, search.space().unit);
+      if (mode_ != Mode::kReleased) InputSpace::make_valid(x, valid);
+      co_await search.evaluate(mode_ == Mode::kReleased ? x : valid);
+      if (differ(search) && (mode_ != Mode::kPaper || stands_alone(search.answers(), target))) {
+        co_await search.report(step);
+        co_return;
+      }
+    }
+  }
+
+ private:
+  static float read_weight(Options& options, const std::string& key, double fallback,
+                           std::string_view help) {
+    return static_cast<float>(options.number(key, fallback, kNonNegative, help));
+  }
+
+  // The paper's test: the other models agree, and the target does not.
+  static bool stands_alone(std::vector<float> answers, int target) {
+    answers.erase(answers.begin() + target);
+    return std::ranges::count(answers, answers.front()) == std::ssize(answers);
+  }
+
+  bool differ(const Search& search) const {
+    const auto verdict = search.verdict();
+    return mode_ == Mode::kSound ? verdict.firm : verdict.fires;
+  }
+
+  // `x` and the gradient are in data units, the step on the declared scale.
+  void ascend(const Walk& walk, std::span<float> x, std::span<float> gradient, float unit) const {
+    if (mode_ != Mode::kPaper) {
+      normalise(gradient, unit);
+      walk(x, gradient, step_ * unit);
+      return;
+    }
+    for (auto& value : gradient) value *= unit;
+    walk(x, gradient, step_ * unit);
+    for (auto& value : x) value = std::clamp(value, InputSpace::kLow, InputSpace::kHigh);
+  }
+
+  Mode mode_;
+  float lambda1_;
+  float lambda2_;
+  float step_;
+  std::int64_t max_steps_;
+  std::optional<std::int64_t> target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_deepxplore(Options& options, const GeneratorContext& context) {
+  return std::make_unique<DeepXplore>(options, context);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,24 @@
+#include "search/search.hpp"
+
+namespace dxrun {
+namespace {
+
+class SeedsOnly final : public Generator {
+ public:
+  Routine search(Search& search) const override {
+    co_await search.evaluate(search.seed());
+    search.cover();
+    if (search.verdict().firm) co_await search.report(0);
+  }
+
+  bool constrained_by_default() const override { return false; }
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_seeds_only(Options& /*options*/,
+                                           const GeneratorContext& /*context*/) {
+  return std::make_unique<SeedsOnly>();
+}
+
+}  // namespace dxrun

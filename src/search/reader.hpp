@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "backend/evaluator.hpp"
+#include "coverage/neurons.hpp"
+#include "search/oracle.hpp"
+
+namespace dxrun {
+
+NeuronLayout layout_of(const Graph& graph);
+
+// What one slot of an evaluator computed in its last forward pass.
+struct Reader {
+  Evaluator& evaluator;
+  const Models& models;
+  std::size_t slot;
+
+  void scores(std::vector<Scores>& out) const;
+  void activations(int model, Activations& out) const;
+};
+
+// Runs `count` inputs through the models in full batches, and visits them in order.
+void evaluate_all(Evaluator& evaluator, const Models& models, std::size_t count,
+                  const std::function<void(std::size_t, std::span<float>)>& fill,
+                  const std::function<void(std::size_t, const Reader&)>& visit);
+
+}  // namespace dxrun

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+namespace dxrun {
+
+// Sums in sixteen interleaved parts: a fixed order that the compiler can still vectorise.
+template <class Map>
+double sum_of(std::span<const float> values, Map map) {
+  std::array<float, 16> parts{};
+  for (; values.size() >= parts.size(); values = values.subspan(parts.size())) {
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i] += map(values[i]);
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) parts[i] += map(values[i]);
+  return std::accumulate(parts.begin(), parts.end(), 0.0);
+}
+
+inline double mean_of(std::span<const float> values) {
+  return sum_of(values, [](float value) { return value; }) / static_cast<double>(values.size());
+}
+
+// Takes a gradient per data unit to the declared scale, and there to a root mean square of about
+// 1. The 1e-5 is the DeepXplore authors'.
+inline void normalise(std::span<float> gradient, float unit) {
+  const double squares =
+      sum_of(gradient, [=](float value) { return (value * unit) * (value * unit); });
+  const double rms = std::sqrt(squares / static_cast<double>(gradient.size()));
+  const auto factor = static_cast<float>(unit / (rms + 1e-5));
+  for (auto& value : gradient) value *= factor;
+}
+
+}  // namespace dxrun

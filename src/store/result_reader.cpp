@@ -1,0 +1,185 @@
+#include "store/result_reader.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <highfive/highfive.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "store/format.hpp"
+
+namespace dxrun {
+namespace {
+
+namespace h5 = HighFive;
+
+h5::File open_file(const fs::path& path) {
+  if (!is_present(path)) throw InputError{path.string() + ": no such file"};
+  h5::FileAccessProps access;
+  H5Pset_file_locking(access.getId(), false, true);  // a result is never changed in place
+  return h5::File{path, h5::File::ReadOnly, access};
+}
+
+std::string text_of(const h5::Group& group, const std::string& name) {
+  if (!group.hasAttribute(name)) return "";
+  const auto attribute = group.getAttribute(name);
+  return attribute.getDataType().getClass() == h5::DataTypeClass::String
+             ? attribute.read<std::string>()
+             : std::to_string(attribute.read<std::int64_t>());
+}
+
+std::vector<std::string> lines_of(const h5::Group& group, const std::string& name) {
+  const auto text = text_of(group, name);
+  return text.empty() ? std::vector<std::string>{} : split(text, '\n');
+}
+
+template <class Element>
+std::vector<Element> read_rows(const h5::Group& group, const std::string& name, std::size_t first,
+                               std::size_t rows) {
+  const auto dataset = group.getDataSet(name);
+  auto count = dataset.getDimensions();
+  std::vector<std::size_t> offset(count.size());
+  offset.at(0) = first;
+  count.at(0) = rows;
+  const auto selection = dataset.select(offset, count);
+  std::vector<Element> values(selection.getMemSpace().getElementCount());
+  if (values.size() < rows) throw h5::Exception{name + " has empty rows"};
+  selection.read_raw(values.data());
+  return values;
+}
+
+template <class Element>
+std::vector<Element> row_of(const std::vector<Element>& block, std::size_t rows, std::size_t row) {
+  const auto part = std::span{block}.subspan(row * (block.size() / rows), block.size() / rows);
+  return {part.begin(), part.end()};
+}
+
+}  // namespace
+
+struct ResultReader::State {
+  explicit State(fs::path name)
+      : path{std::move(name)}, file{guarded([&] { return open_file(path); })} {}
+
+  template <class Read>
+  std::invoke_result_t<Read> guarded(Read read) const {
+    try {
+      return read();
+    } catch (const h5::Exception& error) {
+      throw InputError{fmt::format("{} is cut off, damaged or not a dxrun result ({})",
+                                   path.string(), error.what())};
+    }
+  }
+
+  fs::path path;
+  h5::SilenceHDF5 quiet;
+  h5::File file;
+};
+
+ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State>(path)} {
+  const auto version = attribute("format_version");
+  if (version.empty()) throw InputError{path.string() + " is not a dxrun result"};
+  if (version != std::to_string(kFormatVersion)) {
+    throw InputError{fmt::format("{} has format version {}; this dxrun reads version {}",
+                                 path.string(), version, kFormatVersion)};
+  }
+}
+
+ResultReader::~ResultReader() = default;
+
+std::string ResultReader::attribute(const std::string& name) const {
+  return state_->guarded([&] { return text_of(state_->file.getGroup("/"), name); });
+}
+
+std::string ResultReader::experiment() const {
+  return state_->guarded([&] { return state_->file.getDataSet("experiment").read<std::string>(); });
+}
+
+Table ResultReader::table(const std::string& path) const {
+  return state_->guarded([&] {
+    const auto group = state_->file.getGroup(path);
+    Table table{path.substr(path.rfind('/') + 1), text_of(group, "title"),
+                lines_of(group, "notes")};
+    for (const auto& name : lines_of(group, "columns")) {
+      const auto dataset = group.getDataSet(name);
+      auto& values = table.columns.emplace_back(Column{name}).values;
+      const auto kind = dataset.getDataType().getClass();
+      if (kind == h5::DataTypeClass::Float) values.emplace<std::vector<double>>();
+      if (kind == h5::DataTypeClass::String) values.emplace<std::vector<std::string>>();
+      std::visit([&](auto& cells) { dataset.read(cells); }, values);
+      if (table.columns.back().size() != table.rows()) throw h5::Exception{path + " is ragged"};
+    }
+    return table;
+  });
+}
+
+std::vector<Table> ResultReader::study_tables() const {
+  std::vector<Table> tables;
+  for (const auto& name :
+       state_->guarded([&] { return lines_of(state_->file.getGroup("/tables"), "order"); })) {
+    tables.push_back(table("/tables/" + name));
+  }
+  return tables;
+}
+
+std::vector<float> ResultReader::weights(std::size_t model) const {
+  return state_->guarded([&] {
+    return state_->file.getDataSet("/weights/" + std::to_string(model)).read<std::vector<float>>();
+  });
+}
+
+InputSpace ResultReader::space() const {
+  return state_->guarded([&] {
+    const auto group = state_->file.getGroup("/findings");
+    const auto extents = group.getDataSet("input").getDimensions();
+    if (extents.size() != 4) throw h5::Exception{"/findings/input does not hold images"};
+    const auto extent = [&](std::size_t axis) { return static_cast<int>(extents[axis]); };
+    return InputSpace{{extent(3), extent(1), extent(2)}, group.getAttribute("unit").read<float>()};
+  });
+}
+
+void ResultReader::for_each_finding(
+    const std::function<void(std::size_t, Finding&&)>& visit) const {
+  constexpr std::size_t kBlockBytes = 1 << 22;
+  const auto block =
+      std::max<std::size_t>(kBlockBytes / std::max<std::size_t>(space().shape.size(), 1), 1);
+  state_->guarded([&] {
+    const auto group = state_->file.getGroup("/findings");
+    const auto total = group.getDataSet("trial").getElementCount();
+    for (std::size_t first = 0; first < total; first += block) {
+      const auto rows = std::min(block, total - first);
+      const auto whole = [&](const char* name) {
+        return read_rows<std::uint32_t>(group, name, first, rows);
+      };
+      const auto real = [&](const char* name) {
+        return read_rows<float>(group, name, first, rows);
+      };
+      const auto trial = whole("trial");
+      const auto seed = whole("seed");
+      const auto step = whole("step");
+      const auto confirmed = whole("confirmed");
+      const auto output = real("output");
+      const auto l1 = real("l1");
+      const auto l2 = real("l2");
+      const auto linf = real("linf");
+      const auto input = read_rows<std::uint8_t>(group, "input", first, rows);
+      for (std::size_t i = 0; i < rows; ++i) {
+        auto answers = row_of(output, rows, i);
+        std::erase_if(answers, [](float answer) { return std::isnan(answer); });
+        visit(trial[i], {seed[i], step[i], confirmed[i] != 0, std::move(answers), l1[i], l2[i],
+                         linf[i], row_of(input, rows, i)});
+      }
+    }
+  });
+}
+
+std::string hdf5_version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  H5get_libversion(&major, &minor, &release);
+  return fmt::format("HDF5 {}.{}.{}", major, minor, release);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/table.hpp"
+#include "data/input_space.hpp"
+#include "search/finding.hpp"
+
+namespace dxrun {
+
+// Everything here throws an InputError that names the file where it is not a sound result file.
+class ResultReader {
+ public:
+  explicit ResultReader(const fs::path& path);
+  ~ResultReader();
+
+  // A root attribute, as text.
+  std::string attribute(const std::string& name) const;
+  std::string experiment() const;
+  // Its columns of one value a row.
+  Table table(const std::string& path) const;
+  std::vector<Table> study_tables() const;
+  std::vector<float> weights(std::size_t model) const;
+
+  InputSpace space() const;
+  // In the file's order, holding only a few in memory at a time.
+  void for_each_finding(const std::function<void(std::size_t trial, Finding&&)>& visit) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+std::string hdf5_version();
+
+}  // namespace dxrun

@@ -1,0 +1,185 @@
+#include "store/result_writer.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include <highfive/highfive.hpp>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "store/format.hpp"
+
+namespace dxrun {
+namespace {
+
+namespace h5 = HighFive;
+
+// A dataset with a known number of rows, filled one chunk at a time.
+template <class Element>
+class RowStream {
+ public:
+  RowStream(h5::Group& group, const std::string& name, std::vector<std::size_t> extents)
+      : extents_{std::move(extents)} {
+    constexpr std::size_t kChunkBytes = 1 << 18;
+    for (std::size_t axis = 1; axis < extents_.size(); ++axis) row_size_ *= extents_[axis];
+    chunk_rows_ =
+        std::max<std::size_t>(std::min(kChunkBytes / sizeof(Element) / row_size_, extents_[0]), 1);
+    h5::DataSetCreateProps layout;
+    if (extents_[0] > 0) {
+      std::vector<hsize_t> chunk{extents_.begin(), extents_.end()};
+      chunk[0] = chunk_rows_;
+      layout.add(h5::Chunking{chunk});
+      layout.add(h5::Deflate{1});
+    }
+    dataset_ = group.createDataSet<Element>(name, h5::DataSpace{extents_}, layout);
+  }
+
+  void add(std::span<const Element> row, Sha256& digest) {
+    digest.add_bytes(std::as_bytes(row));
+    buffer_.insert(buffer_.end(), row.begin(), row.end());
+    auto count = extents_;
+    count[0] = buffer_.size() / row_size_;
+    if (count[0] < chunk_rows_ && written_ + count[0] < extents_[0]) return;
+    std::vector<std::size_t> offset(extents_.size());
+    offset[0] = written_;
+    dataset_.select(offset, count).write_raw(buffer_.data());
+    written_ += count[0];
+    buffer_.clear();
+  }
+  void add(Element value, Sha256& digest) { add(std::span{&value, 1}, digest); }
+  bool complete() const { return written_ == extents_[0]; }
+
+ private:
+  std::vector<std::size_t> extents_;
+  std::size_t row_size_ = 1;
+  std::size_t chunk_rows_ = 1;
+  std::size_t written_ = 0;
+  std::vector<Element> buffer_;
+  h5::DataSet dataset_;
+};
+
+h5::File create_file(const fs::path& path) {
+  h5::FileAccessProps access;
+  access.add(h5::FileVersionBounds{H5F_LIBVER_V18, H5F_LIBVER_V18});  // for old readers
+  H5Pset_file_locking(access.getId(), false, true);  // the temporary name is ours alone
+  return h5::File{path, h5::File::Truncate, access};
+}
+
+}  // namespace
+
+struct ResultWriter::State {
+  explicit State(const fs::path& path) : pending{path}, file{create_file(pending.temporary())} {}
+
+  h5::Group group(const std::string& path) {
+    return path == "/" || file.exist(path) ? file.getGroup(path) : file.createGroup(path);
+  }
+
+  h5::SilenceHDF5 quiet;
+  PendingFile pending;
+  h5::File file;
+  Sha256 digest;
+};
+
+ResultWriter::ResultWriter(const fs::path& path) : state_{std::make_unique<State>(path)} {
+  attributes("/", {{"format_version", kFormatVersion}});
+}
+
+ResultWriter::~ResultWriter() = default;
+
+void ResultWriter::attributes(const std::string& group, const Row& values) {
+  auto target = state_->group(group);
+  for (const auto& field : values) {
+    std::visit([&](const auto& value) { target.createAttribute(field.name, value); }, field.value);
+  }
+}
+
+void ResultWriter::experiment(const std::string& toml) {
+  state_->file.createDataSet("experiment", toml);
+}
+
+void ResultWriter::table(const std::string& path, const Table& table) {
+  auto group = state_->group(path);
+  std::vector<std::string> names;
+  for (const auto& column : table.columns) {
+    names.push_back(column.name);
+    std::visit([&](const auto& values) { group.createDataSet(column.name, values); },
+               column.values);
+    if (path.starts_with("/timing") || is_timing(column.name)) continue;
+    state_->digest.add(path).add(column.name).add(column.size());
+    for (std::size_t row = 0; row < column.size(); ++row)
+      state_->digest.add(to_text(column.at(row)));
+  }
+  attributes(
+      path,
+      {{"title", table.title}, {"notes", join(table.notes, "\n")}, {"columns", join(names, "\n")}});
+}
+
+void ResultWriter::study_tables(const std::vector<Table>& tables) {
+  std::vector<std::string> names;
+  state_->group("/tables");
+  for (const auto& one : tables) table("/tables/" + names.emplace_back(one.name), one);
+  attributes("/tables", {{"order", join(names, "\n")}});
+}
+
+void ResultWriter::models(const Models& models) {
+  Table listing;
+  for (const auto& model : models) {
+    if (model->file.empty()) {
+      state_->file.createDataSet("/weights/" + std::to_string(listing.rows()),
+                                 model->graph.flat_weights());
+    }
+    listing.add({{"name", model->name},
+                 {"sha256", model->sha256},
+                 {"neurons", model->graph.neurons()},
+                 {"file", model->file},
+                 {"layers", model->layers}});
+  }
+  table("/models", listing);
+}
+
+void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+                            const std::function<void(const FindingSink&)>& produce) {
+  auto group = state_->group("/findings");
+  attributes("/findings", {{"unit", double{space.unit}},
+                           {"columns", "trial\nseed\nstep\nconfirmed\nl1\nl2\nlinf"}});
+  RowStream<std::int64_t> trial{group, "trial", {rows}};
+  RowStream<std::int64_t> seed{group, "seed", {rows}};
+  RowStream<std::int64_t> step{group, "step", {rows}};
+  RowStream<std::uint8_t> confirmed{group, "confirmed", {rows}};
+  RowStream<float> output{group, "output", {rows, outputs}};
+  RowStream<float> l1{group, "l1", {rows}};
+  RowStream<float> l2{group, "l2", {rows}};
+  RowStream<float> linf{group, "linf", {rows}};
+  const auto extent = [](int size) { return static_cast<std::size_t>(size); };
+  RowStream<std::uint8_t> input{
+      group,
+      "input",
+      {rows, extent(space.shape.height), extent(space.shape.width), extent(space.shape.channels)}};
+  auto& digest = state_->digest;
+  produce([&](std::size_t index, const Finding& finding) {
+    auto padded = finding.output;
+    padded.resize(outputs, std::numeric_limits<float>::quiet_NaN());
+    trial.add(static_cast<std::int64_t>(index), digest);
+    seed.add(finding.seed, digest);
+    step.add(finding.step, digest);
+    confirmed.add(finding.confirmed ? 1 : 0, digest);
+    output.add(padded, digest);
+    l1.add(finding.l1, digest);
+    l2.add(finding.l2, digest);
+    linf.add(finding.linf, digest);
+    input.add(finding.input, digest);
+  });
+  if (!input.complete()) throw std::logic_error{"fewer findings were written than were counted"};
+}
+
+void ResultWriter::commit() {
+  attributes("/", {{"digest", state_->digest.hex()}});
+  state_->file.flush();
+  {
+    const auto closing = std::move(state_->file);
+  }
+  state_->pending.commit();
+}
+
+}  // namespace dxrun

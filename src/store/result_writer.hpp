@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/table.hpp"
+#include "model/graph.hpp"
+#include "search/finding.hpp"
+
+namespace dxrun {
+
+// Writes a result file under a temporary name; commit() puts it in place. Tables and findings
+// enter the digest in the order in which they are written.
+class ResultWriter {
+ public:
+  explicit ResultWriter(const fs::path& path);
+  ~ResultWriter();
+
+  void attributes(const std::string& group, const Row& values);
+  void experiment(const std::string& toml);
+  void table(const std::string& path, const Table& table);
+  // The study's own tables, under /tables.
+  void study_tables(const std::vector<Table>& tables);
+  // Also keeps the weights of models that have no file of their own, for replay.
+  void models(const Models& models);
+
+  // `produce` must pass exactly `rows` findings to its argument, which streams them to disk.
+  using FindingSink = std::function<void(std::size_t trial, const Finding&)>;
+  void findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+                const std::function<void(const FindingSink&)>& produce);
+
+  void commit();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,23 @@
+#include "study/data_file.hpp"
+
+namespace dxrun {
+
+DataFile::DataFile(Options& options, const std::string& key, std::string_view help,
+                   const Catalogue& catalogue)
+    : name_{options.text(key, {}, help)},
+      prefix_{options.prefix(key)},
+      advice_{catalogue.advice(name_)} {
+  if (name_.empty()) {
+    if (options.resolved().find(key) != nullptr) options.reject(key, "must name a file");
+    return;
+  }
+  if (const auto beside = options.where(key).folder() / name_; is_present(beside)) {
+    found_ = fs::weakly_canonical(fs::absolute(beside));
+    name_ = *found_;
+    options.resolve(key, name_);
+  } else {
+    found_ = catalogue.find(name_);
+  }
+}
+
+}  // namespace dxrun

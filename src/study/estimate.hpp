@@ -1,0 +1,16 @@
+#pragma once
+
+#include "study/experiment.hpp"
+
+namespace dxrun {
+
+struct Estimate {
+  double cpu_seconds = 0;
+  double memory_bytes = 0;  // of one rank
+  double disk_bytes = 0;    // at the peak, when journal and result both exist
+};
+
+// Searches a few seeds of some arms, and scales what that took.
+Estimate estimate(const Experiment& experiment, Backend backend);
+
+}  // namespace dxrun

@@ -1,0 +1,162 @@
+#include "study/experiment.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/build.hpp"
+#include "base/sha256.hpp"
+#include "config/arms.hpp"
+#include "config/toml.hpp"
+#include "study/plug_ins.hpp"
+#include "study/study.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostTrials = 1'000'000;
+
+std::vector<Entry> parse_settings(const std::vector<std::string>& texts, Problems& problems) {
+  std::vector<Entry> settings;
+  for (const auto& text : texts) problems.attempt([&] { settings.push_back(parse_setting(text)); });
+  return settings;
+}
+
+// Puts the domain's own table in place of its name, so that settings can reach into it.
+void inline_domain(Value& document, std::vector<Entry>& settings, Problems& problems) {
+  for (const auto& [key, value] : settings) {
+    if (key == "domain") document.put(key, value);
+  }
+  std::erase_if(settings, [](const Entry& setting) { return setting.key == "domain"; });
+  auto* domain = document.find("domain");
+  if (domain == nullptr) {
+    problems.add(document.where.text() + ": domain: is required, as in domain = \"mnist\"");
+  } else if (domain->as<std::string>() != nullptr) {
+    problems.attempt([&] { *domain = read_domain_table(*domain); });
+  } else if (!domain->is_table()) {
+    problems.add(domain->where.text() + ": domain: must be a name, a path or a table");
+  }
+}
+
+std::unique_ptr<Domain> read_domain(Options& options) {
+  auto domain = std::make_unique<Domain>(options);
+  check_defaults(domain->defaults(), options.problems());
+  options.finish();
+  return domain;
+}
+
+// Without a usable domain the rest of the file is still checked, against a blank one.
+Value read_shared_domain(const Value& document, Experiment& experiment, Problems& problems) {
+  const auto* table = document.find("domain");
+  const bool usable = table != nullptr && table->is_table();
+  Problems ignored;
+  Options options{usable ? *table : parse_toml("input = {height = 8192, width = 8192}", ""),
+                  "domain", usable ? problems : ignored};
+  experiment.domain = read_domain(options);
+  return options.resolved();
+}
+
+void read_experiment(Value document, std::vector<Entry> settings, Experiment& experiment,
+                     Problems& problems) {
+  inline_domain(document, settings, problems);
+  auto grid =
+      expand_arms(std::move(document), settings, {"domain", "study", "repetitions"}, problems);
+  const auto domain = read_shared_domain(grid.arms.front().document, experiment, problems);
+
+  Options shared{grid.arms.front().document, "", problems};
+  experiment.repetitions =
+      static_cast<int>(shared.integer("repetitions", 1, {1, 1e5}, "runs of each arm"));
+  if (grid.arms.size() * experiment.repetitions > kMostTrials) {
+    shared.reject("repetitions", fmt::format("makes more than {} trials", kMostTrials));
+  }
+  auto& study = shared.table("study");
+  experiment.study = studies().make(study, "differences", experiment.domain->defaults());
+  experiment.published = Published{study, *experiment.domain};
+  study.finish();
+
+  for (auto& [name, settings_of_arm] : grid.arms) {
+    Options root{settings_of_arm, "", problems};
+    for (const auto* key : {"domain", "repetitions", "study", "vary", "arms"}) root.raw(key);
+    root.resolve("domain", domain.data);
+    root.resolve("repetitions", experiment.repetitions);
+    root.resolve("study", study.resolved().data);
+    auto& arm = experiment.arms.emplace_back(read_arm(root, *experiment.domain, experiment.notes));
+    root.finish();
+    arm.name = name;
+    arm.settings = settings_of_arm = root.resolved();
+    arm.settings.erase("domain");
+  }
+  if (experiment.study) experiment.study->prepare(experiment, study);
+  if (!problems.empty()) return;
+
+  experiment.resolved = to_toml(fold_arms(grid));
+  for (auto& arm : experiment.arms) {
+    for (const auto& path : grid.varied) {
+      if (const auto* value = arm.settings.find_path(path))
+        arm.varied.emplace_back(path, to_cell(*value));
+    }
+  }
+  std::ranges::sort(experiment.notes);
+  experiment.notes.erase(std::ranges::unique(experiment.notes).begin(), experiment.notes.end());
+}
+
+}  // namespace
+
+Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
+                           Problems& problems) {
+  Experiment experiment{.name = file.stem()};
+  auto entries = parse_settings(settings, problems);
+  problems.attempt(
+      [&] { read_experiment(read_toml(file), std::move(entries), experiment, problems); });
+  return experiment;
+}
+
+std::unique_ptr<Domain> load_domain(const std::string& name,
+                                    const std::vector<std::string>& settings, Problems& problems) {
+  std::unique_ptr<Domain> domain;
+  problems.attempt([&] {
+    auto table = read_domain_table(Value{name, {"command line"}});
+    for (const auto& [key, value] : parse_settings(settings, problems)) table.put_path(key, value);
+    Options options{table, "", problems};
+    domain = read_domain(options);
+  });
+  return domain;
+}
+
+Trial Experiment::trial(const Arm& arm, int repetition) const {
+  Trial trial{.arm = arm.name,
+              .repetition = repetition,
+              .varied = arm.varied,
+              .method = arm.method,
+              .split = arm.seeds.split,
+              .data = domain->split(arm.seeds.split),
+              .measures = arm.measures,
+              .round_size = arm.round_size,
+              .budget = arm.budget,
+              .rng = arm.rng(repetition)};
+  for (const auto model : arm.models) trial.models.push_back(domain->models()[model]);
+  trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
+      arm.seeds.rows(trial.data->size(), trial.rng));
+  return trial;
+}
+
+std::vector<Trial> Experiment::trials() const {
+  std::vector<Trial> all;
+  for (const auto& arm : arms) {
+    for (int repetition = 0; repetition < repetitions; ++repetition) {
+      auto next = trial(arm, repetition);
+      if (&arm != arms.data() && *all[repetition].seeds == *next.seeds)
+        next.seeds = all[repetition].seeds;
+      all.push_back(std::move(next));
+    }
+  }
+  return all;
+}
+
+std::string Experiment::identity(Backend backend) const {
+  Sha256 hash;
+  hash.add(resolved).add(domain->content_hash()).add(published.content());
+  return hash.add(name_of(backend)).add(build().source_hash).hex();
+}
+
+}  // namespace dxrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "study/arm.hpp"
+#include "study/published.hpp"
+
+namespace dxrun {
+
+class Study;
+
+// An experiment file, checked and loaded.
+struct Experiment {
+  std::string name;
+  std::string resolved;  // TOML with every default written out
+  std::vector<std::string> notes;
+  std::unique_ptr<Domain> domain;
+  int repetitions = 1;
+  std::shared_ptr<const Study> study;
+  Published published;
+  std::vector<Arm> arms;
+
+  // Every arm in every repetition, arm by arm. All arms of a repetition get the same seeds.
+  std::vector<Trial> trials() const;
+  Trial trial(const Arm& arm, int repetition) const;
+  // Covers everything that a result depends on.
+  std::string identity(Backend backend) const;
+};
+
+// Records all that is wrong in `problems`; the experiment is usable only if there is nothing.
+Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
+                           Problems& problems);
+
+// A domain on its own, by name or path. Settings are keys of the domain.
+std::unique_ptr<Domain> load_domain(const std::string& name,
+                                    const std::vector<std::string>& settings, Problems& problems);
+
+}  // namespace dxrun

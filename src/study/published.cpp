@@ -1,0 +1,125 @@
+#include "study/published.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+const Value::Array& items_of(const Value* value) {
+  static const Value::Array kNone;
+  return value != nullptr && value->as<Value::Array>() != nullptr ? *value->as<Value::Array>()
+                                                                  : kNone;
+}
+
+std::string text_of(const Value* value) { return value != nullptr ? to_text(to_cell(*value)) : ""; }
+
+double number_of(const Value* value) {
+  if (value != nullptr && value->as<std::int64_t>() != nullptr)
+    return static_cast<double>(*value->as<std::int64_t>());
+  return value != nullptr && value->as<double>() != nullptr ? *value->as<double>() : kNoValue;
+}
+
+}  // namespace
+
+bool matches(double published, const Sample& ours, bool percentage) {
+  const auto values = without_gaps(ours);
+  if (values.empty()) return false;
+  const double scale = percentage ? std::min(published, 100 - published) : std::abs(published);
+  return std::abs(mean(values) - published) <= scale / 10 ||
+         (std::ranges::min(values) <= published && published <= std::ranges::max(values));
+}
+
+Published::Published(Options& study, const Domain& domain) {
+  const auto name = study.text("published", "none", "the table to compare with, as FILE.TABLE");
+  if (name == "none") return;
+  const auto parts = split(name, '.');
+  const auto file = configs_folder() / "published" / (parts.front() + ".toml");
+  if (parts.size() != 2 || !is_present(file)) {
+    study.reject("published", "must be FILE.TABLE, for a file in " + file.parent_path().string());
+    return;
+  }
+  const auto paper = read_toml(file);
+  const auto* table = paper.find(parts.back());
+  if (table == nullptr || table->find("title") == nullptr) {
+    std::vector<std::string> known;
+    for (const auto& [key, value] : paper.entries()) {
+      if (value.find("title") != nullptr) known.push_back(parts.front() + "." + key);
+    }
+    study.reject("published", "is not known; " + suggest(name, known));
+    return;
+  }
+  source_ = fmt::format("{} of {}", text_of(table->find("title")), text_of(paper.find("source")));
+  if (const auto* ours = table->find(domain.name())) table_ = *ours;
+
+  const auto* weights = paper.find("weights");
+  const auto& hashes = items_of(weights != nullptr ? weights->find(domain.name()) : nullptr);
+  const auto same = [](const Value& hash, const auto& model) {
+    return text_of(&hash) == model->sha256;
+  };
+  if (!domain.stand_in_note().empty()) {
+    domain_departure_ = "stand-ins were used";
+  } else if (!std::ranges::equal(hashes, domain.models(), same)) {
+    domain_departure_ = "the models are not the authors'";
+  }
+}
+
+std::string Published::content() const {
+  return source_ + domain_departure_ + to_inline_toml(table_);
+}
+
+std::vector<std::string> Published::departures(const Arm& arm) const {
+  if (!domain_departure_.empty()) return {domain_departure_};
+  std::vector<std::string> found;
+  const auto* setup = table_.find("setup");
+  for (const auto& [path, wanted] : setup != nullptr ? setup->entries() : table_.entries()) {
+    const auto* ours = arm.settings.find_path(path);
+    if (setup == nullptr || ours == nullptr) continue;
+    const auto same = [&](const Value& reading) { return same_value(*ours, reading); };
+    if (same(wanted) || std::ranges::any_of(items_of(wanted.find("any")), same)) continue;
+    found.push_back(fmt::format("{} is {}", path, to_inline_toml(*ours)));
+  }
+  return found;
+}
+
+std::vector<std::string> Published::notes(std::span<const Arm> arms) const {
+  if (source_.empty()) return {};
+  if (table_.entries().empty()) return {source_ + " has nothing on this domain."};
+  std::vector<std::string> lines{"Published: " + source_ + "."};
+  std::set<std::string> reasons;
+  for (const auto& arm : arms) {
+    for (auto& reason : departures(arm)) reasons.insert(std::move(reason));
+  }
+  if (!reasons.empty())
+    lines.push_back("Not comparable where " + join({reasons.begin(), reasons.end()}, "; ") + ".");
+  return lines;
+}
+
+Row Published::compare(const Arm& arm, const std::string& quantity, const Row& keys,
+                       const Sample& ours) const {
+  const auto applies = [&](const Entry& condition) {
+    if (condition.key == "value" || condition.key == "percent") return true;
+    if (condition.key == "quantity") return text_of(&condition.value) == quantity;
+    const auto key = std::ranges::find(keys, condition.key, &Field::name);
+    return text_of(&condition.value) == (key != keys.end()
+                                             ? to_text(key->value)
+                                             : text_of(arm.settings.find_path(condition.key)));
+  };
+  for (const auto& entry : items_of(table_.find("values"))) {
+    if (!std::ranges::all_of(entry.entries(), applies)) continue;
+    const bool percentage = entry.find("percent") != nullptr;
+    const double value = number_of(entry.find(percentage ? "percent" : "value"));
+    const char* verdict = matches(value, ours, percentage) ? "matches" : "differs";
+    return {{"published", value},
+            {"verdict", departures(arm).empty() ? verdict : "not comparable"}};
+  }
+  return {};
+}
+
+}  // namespace dxrun

@@ -1,0 +1,118 @@
+#include "study/replay.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "config/arms.hpp"
+#include "config/toml.hpp"
+#include "engine/workshop.hpp"
+#include "model/keras.hpp"
+#include "model/layers.hpp"
+#include "study/data_file.hpp"
+
+namespace dxrun {
+namespace {
+
+Models stored_models(const ResultReader& result) {
+  const auto listing = result.table("/models");
+  const Catalogue catalogue;
+  Problems problems;
+  Models models;
+  for (std::size_t row = 0; row < listing.rows(); ++row) {
+    const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
+    auto table = parse_toml("layers = " + cell("layers"), "/models");
+    table.put("file", Value{cell("file"), {"/models"}});
+    Options options{table, cell("name"), problems};
+    Model model{cell("name"), cell("sha256"), cell("file"), cell("layers"),
+                read_layers(options, result.space())};
+    if (model.file.empty()) {
+      model.graph.set_flat_weights(result.weights(row));
+    } else {
+      DataFile{options, "file", "", catalogue}.attempt(problems, [&](const fs::path& path) {
+        if (sha256_of(read_file(path)) != model.sha256) {
+          throw InputError{path.string() +
+                           " is not the file that the run used: its checksum differs"};
+        }
+        read_keras_weights(path, model.graph);
+      });
+    }
+    models.push_back(std::make_shared<const Model>(std::move(model)));
+  }
+  problems.throw_if_any();
+  return models;
+}
+
+struct Judges {
+  Models models;
+  std::shared_ptr<const Oracle> oracle;
+};
+
+std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& models) {
+  Problems problems;
+  std::map<std::string, std::shared_ptr<const Oracle>> by_arm;
+  for (const auto& arm :
+       expand_arms(parse_toml(result.experiment(), "/experiment"), {}, {}, problems).arms) {
+    Options root{arm.document, "", problems};
+    by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {});
+  }
+  problems.throw_if_any();
+  const auto trials = result.table("/trials");
+  std::vector<Judges> judges;
+  for (std::size_t trial = 0; trial < trials.rows(); ++trial) {
+    auto& next = judges.emplace_back(Judges{{}, by_arm[trials.texts("arm")[trial]]});
+    for (const auto& text : split(trials.texts("model_rows")[trial], ',')) {
+      std::size_t row = models.size();
+      std::from_chars(text.data(), text.data() + text.size(), row);
+      if (row >= models.size() || !next.oracle)
+        throw InputError{"/trials does not fit /models and /experiment"};
+      next.models.push_back(models[row]);
+    }
+  }
+  return judges;
+}
+
+}  // namespace
+
+ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request) {
+  constexpr std::size_t kBatch = 256;
+  const auto models = stored_models(result);
+  const auto judges = judges_by_trial(result, models);
+  Workshop workshop{choose_backend(backend_request, models)};
+  ReplayReport report;
+  std::size_t trial = 0;
+  std::vector<Finding> batch;
+  std::vector<Scores> scores;
+  const auto flush = [&] {
+    if (batch.empty()) return;
+    if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
+    const auto& [voters, oracle] = judges[trial];
+    evaluate_all(
+        workshop.scheduler(voters).evaluator(), voters, batch.size(),
+        [&](std::size_t i, std::span<float> input) {
+          std::ranges::copy(batch[i].input, input.begin());
+        },
+        [&](std::size_t i, const Reader& reader) {
+          reader.scores(scores);
+          if (oracle->judge(scores).fires) return;
+          report.failures.push_back(
+              fmt::format("trial {}, seed {}, step {}: the oracle does not fire", trial,
+                          batch[i].seed, batch[i].step));
+        });
+    report.replayed += batch.size();
+    batch.clear();
+  };
+  result.for_each_finding([&](std::size_t of, Finding&& finding) {
+    if (of != trial || batch.size() == kBatch) flush();
+    trial = of;
+    if (finding.confirmed) batch.push_back(std::move(finding));
+  });
+  flush();
+  return report;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "study/study.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+class Differences final : public Study {
+ public:
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    const auto results = lab.engine.run(experiment.trials());
+    const auto arms =
+        by_arm(experiment, results, {"generator.mode", "generator.step", "generator.target"});
+    const auto& first = experiment.arms.front().measures;
+    const bool one_measure = std::ranges::all_of(experiment.arms, [&](const Arm& arm) {
+      return arm.measures.size() == 1 && first.size() == 1 &&
+             arm.measures[0].label == first[0].label;
+    });
+
+    Table table{"differences",
+                fmt::format("Differences found: mean and range over {} repetition{}",
+                            experiment.repetitions, experiment.repetitions == 1 ? "" : "s")};
+    for (const auto& group : arms) {
+      const auto found = group.sample(&Tally::found);
+      auto row = group.label +
+                 Row{{"seeds", mean(group.sample(&Tally::seeds))},
+                     {"already_differ", mean(group.sample(&Tally::already_differ))}} +
+                 mean_and_range("found", found) +
+                 mean_and_range("confirmed", group.sample(&Tally::confirmed));
+      for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
+        row.emplace_back(one_measure ? "coverage" : "coverage " + group.arm.measures[m].label,
+                         mean(group.sample([&](const auto& r) {
+                           return percent_covered(r, m, &Coverage::both);
+                         })));
+      }
+      row.emplace_back(
+          "l1", mean(group.sample([](const auto& r) { return ratio(r.tally.l1, r.tally.found); })));
+      row.emplace_back("steps", mean(group.sample(&Tally::steps)));
+      table.add(row + experiment.published.compare(group.arm, "found", {}, found));
+    }
+    table.notes = {
+        "found leaves out seeds that already differ; confirmed ones still differ as valid 8-bit "
+        "images.",
+        fmt::format(
+            "coverage: {}percent covered by seeds and findings, mean of the models. l1: mean "
+            "distance from the seed.",
+            one_measure ? first[0].label + ", " : "")};
+    std::ranges::move(experiment.published.notes(experiment.arms), std::back_inserter(table.notes));
+    return {table};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_differences(Options& /*options*/) {
+  return std::make_unique<Differences>();
+}
+
+}  // namespace dxrun

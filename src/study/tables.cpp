@@ -1,0 +1,83 @@
+#include "study/tables.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+std::size_t distinct(std::span<const Row> labels) {
+  std::set<std::string> seen;
+  for (const auto& label : labels) {
+    std::string text;
+    for (const auto& field : label) text += field.name + "=" + to_text(field.value) + "\n";
+    seen.insert(text);
+  }
+  return seen.size();
+}
+
+std::vector<Row> with_column(std::vector<Row> labels, std::span<const Arm> arms,
+                             const std::string& path, const std::string& column) {
+  const auto has = [&](const Arm& arm) { return arm.settings.find_path(path) != nullptr; };
+  if (std::ranges::none_of(arms, has)) return labels;
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    labels[i].emplace_back(
+        column, has(arms[i]) ? to_cell(*arms[i].settings.find_path(path)) : Cell{kNoValue});
+  }
+  return labels;
+}
+
+}  // namespace
+
+std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown) {
+  std::vector<Row> labels(arms.size());
+  // A name that [vary] made starts with "key=value", and would only repeat the columns.
+  const auto named = [](const Arm& arm) {
+    return arm.name != "default" && split(arm.name, ' ').front().find('=') == std::string::npos;
+  };
+  if (std::ranges::any_of(arms, named)) {
+    for (std::size_t i = 0; i < arms.size(); ++i) labels[i].emplace_back("arm", arms[i].name);
+  }
+  for (const auto& path : shown) labels = with_column(labels, arms, path, split(path, '.').back());
+  std::set<std::string> varied;
+  for (const auto& arm : arms) {
+    for (const auto& field : arm.varied) varied.insert(field.name);
+  }
+  // Greedily, so that a key wins over the defaults that merely follow it.
+  while (true) {
+    auto best = labels;
+    for (const auto& path : varied) {
+      const auto wider = with_column(labels, arms, path, path);
+      const bool names = path.ends_with(".name") && distinct(wider) > distinct(labels);
+      if (distinct(wider) > distinct(best) || (names && distinct(wider) == distinct(best)))
+        best = wider;
+    }
+    if (distinct(best) == distinct(labels)) return labels;
+    labels = std::move(best);
+  }
+}
+
+std::vector<ArmResults> by_arm(const Experiment& experiment, std::span<const TrialResult> results,
+                               const std::vector<std::string>& shown) {
+  const auto labels = arm_labels(experiment.arms, shown);
+  const auto each = results.size() / labels.size();
+  std::vector<ArmResults> groups;
+  groups.reserve(labels.size());
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    groups.push_back({experiment.arms[i], labels[i], results.subspan(i * each, each)});
+  }
+  return groups;
+}
+
+double percent_covered(const TrialResult& result, std::size_t measure,
+                       std::uint64_t Coverage::* suite) {
+  Sample percentages;
+  for (const auto& model : result.coverage) {
+    percentages.push_back(100 * ratio(model.at(measure).*suite, model.at(measure).total));
+  }
+  return mean(percentages);
+}
+
+}  // namespace dxrun
