@@ -13,8 +13,8 @@ function(hash_sources result)
 endfunction()
 
 hash_sources(SOURCE_HASH ${SOURCE}/CMakeLists.txt ${SOURCE}/src/*.cpp ${SOURCE}/src/*.hpp)
-hash_sources(TRAINER_HASH ${SOURCE}/src/backend/torch/train.cpp ${SOURCE}/src/backend/torch/network.cpp
-             ${SOURCE}/src/base/rng.cpp)
+hash_sources(TRAINER_HASH ${SOURCE}/src/backend/*.cpp ${SOURCE}/src/backend/*.hpp
+             ${SOURCE}/src/base/rng.cpp ${SOURCE}/src/study/trainer.cpp)
 execute_process(COMMAND git -C ${SOURCE} describe --always --dirty --abbrev=12 --exclude=*
                 OUTPUT_VARIABLE COMMIT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(NOT COMMIT)

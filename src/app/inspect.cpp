@@ -36,7 +36,7 @@ int inspect_command(const World& world, const Arguments& arguments) {
   domain->train_missing(world, std::ref(display));
   if (!world.is_root()) return kExitDone;
 
-  Workshop workshop{backend};
+  
   const auto split = held_out_split(*domain);
   const auto& data = *domain->split(split);
   std::vector tables{
@@ -47,7 +47,7 @@ int inspect_command(const World& world, const Arguments& arguments) {
     tables.front().add({{"model", model->name},
                         {"neurons", model->graph.neurons()},
                         {"parameters", model->graph.parameters()},
-                        {"accuracy", accuracy(workshop, model, data)},
+                        {"accuracy", accuracy(backend, model->graph, data)},
                         {"backend", name_of(backend)}});
     tables.push_back(layers_of(*model));
   }

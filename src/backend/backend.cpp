@@ -57,9 +57,9 @@ std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models)
 
 std::size_t group_size(Backend backend) { return backend == Backend::kLanes ? 1 : kTorchGroup; }
 
-void train(Graph& graph, const Dataset& data, const Recipe& recipe, Rng order,
-           const TrainingObserver& observer) {
-  torch_module().train(graph, data, recipe, order, observer);
+std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate) {
+  return backend == Backend::kLanes ? lanes::make_learner(graph, learning_rate)
+                                    : torch_module().make_learner(graph, learning_rate);
 }
 
 }  // namespace dxrun

@@ -22,8 +22,6 @@ std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models)
 // their bits do not depend on the number of ranks. 1 where batching cannot change a bit.
 std::size_t group_size(Backend backend);
 
-// Trains on one thread, through LibTorch. `order` shuffles each epoch.
-void train(Graph& graph, const Dataset& data, const Recipe& recipe, Rng order,
-           const TrainingObserver& observer = {});
+std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate);
 
 }  // namespace dxrun

@@ -27,4 +27,20 @@ void initialise_weights(Graph& graph, Rng rng) {
   }
 }
 
+void train(Learner& learner, const Dataset& data, const Recipe& recipe, Rng order,
+           const std::function<bool(const TrainingProgress&)>& go_on) {
+  for (TrainingProgress progress; progress.epochs < recipe.epochs;) {
+    const auto shuffled = order.stream(progress.epochs).sample(data.size(), data.size());
+    for (std::span rest{shuffled}; !rest.empty();) {
+      const auto batch = rest.first(std::min(recipe.batch_size, rest.size()));
+      rest = rest.subspan(batch.size());
+      learner.learn(data, batch);
+      ++progress.batches;
+      progress.ends_epoch = rest.empty();
+      if (progress.ends_epoch) ++progress.epochs;
+      if (go_on && !go_on(progress)) return;
+    }
+  }
+}
+
 }  // namespace dxrun

@@ -10,7 +10,7 @@
 
 namespace dxrun {
 
-// Cross-entropy with Adadelta (rho 0.95, epsilon 1e-8), as the DeepXplore authors trained.
+// Cross-entropy with Adadelta (Zeiler 2012), as the DeepXplore authors trained.
 struct Recipe {
   std::size_t batch_size = 256;
   double learning_rate = 1;
@@ -22,13 +22,26 @@ Recipe read_recipe(Options& options, Recipe fallback = {});
 // Glorot-uniform weights and zero biases, Keras's default.
 void initialise_weights(Graph& graph, Rng rng);
 
+inline constexpr double kAdadeltaRho = 0.95;
+inline constexpr double kAdadeltaEpsilon = 1e-8;
+
+// A model being trained, on one thread.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+  // One update from the mean loss over these rows.
+  virtual void learn(const Dataset& data, std::span<const std::uint32_t> rows) = 0;
+  virtual const Graph& graph() = 0;
+};
+
 struct TrainingProgress {
   std::size_t batches = 0;  // since the start
   std::size_t epochs = 0;   // completed
   bool ends_epoch = false;
 };
-// Called after each batch with a way to get the weights so far. Returns whether to go on.
-using TrainingObserver =
-    std::function<bool(const TrainingProgress&, const std::function<const Graph&()>& weights)>;
+
+// `order` shuffles each epoch. `go_on`, if given, is asked after each batch.
+void train(Learner& learner, const Dataset& data, const Recipe& recipe, Rng order,
+           const std::function<bool(const TrainingProgress&)>& go_on = {});
 
 }  // namespace dxrun

@@ -22,12 +22,13 @@ class Dataset {
   int label(std::size_t row) const { return labels_.at(row); }
   std::span<const std::uint8_t> pixels(std::size_t row) const;
   void read(std::size_t row, std::span<float> input) const;
-  std::string content_hash() const;
+  const std::string& content_hash() const;
 
  private:
   Shape shape_;
   std::vector<std::uint8_t> pixels_;
   std::vector<int> labels_;
+ mutable std::string hash_;  // empty until asked for
 };
 
 }  // namespace dxrun

@@ -222,14 +222,10 @@ std::string Domain::content_hash() const {
 
 TrainingJob Domain::training_job(std::size_t model) const {
   const auto rng = training_rng_.stream(model);
-  TrainingJob job{*models_.at(model), split("train"), recipe_, rng.stream("order")};
+  const auto& data = split("train");
+  TrainingJob job{*models_.at(model), {data, std::min<std::size_t>(data->size(), training_count_.value_or(data->size()))},
+                  recipe_, rng.stream("order")};
   initialise_weights(job.start.graph, rng.stream("weights"));
-  if (training_count_ && std::cmp_less(*training_count_, job.data->size())) {
-    Dataset first{space_.shape};
-    for (std::int64_t row = 0; row < *training_count_; ++row)
-      first.add(job.data->pixels(row), job.data->label(row));
-    job.data = std::make_shared<const Dataset>(std::move(first));
-  }
   return job;
 }
 
@@ -240,7 +236,7 @@ void Domain::train_missing(const World& world, const ProgressListener& listener)
   }
   const auto trained = train_models(world, jobs, listener);
   for (auto next = trained.begin(); auto& model : models_) {
-    if (model->file.empty()) model = *next++;
+    if (model->file.empty()) model = (next++)->back();
   }
 }
 

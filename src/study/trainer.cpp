@@ -1,5 +1,9 @@
 #include "study/trainer.hpp"
 
+#include <algorithm>
+#include <map>
+
+#include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
 #include "base/sha256.hpp"
 #include "data/catalogue.hpp"
@@ -10,88 +14,152 @@
 namespace dxrun {
 namespace {
 
-// Empty where the file is missing or damaged; the job is then trained again.
-Bytes cached_weights(const TrainingJob& job) {
+// The flat weights of a job's snapshots and final model, one after the other.
+using Weights = std::vector<float>;
+
+void append(Weights& weights, const Graph& graph) {
+  std::ranges::copy(graph.flat_weights(), std::back_inserter(weights));
+}
+
+Graph graph_at(const TrainingJob& job, const Weights& weights, std::size_t index) {
   auto graph = job.start.graph;
-  const auto file = job.cache_file();
-  const bool sound =
-      is_present(file) && Problems{}.attempt([&] { read_keras_weights(file, graph); });
-  return sound ? to_bytes(graph.flat_weights()) : Bytes{};
+  graph.set_flat_weights(std::span{weights}.subspan(index * graph.parameters(), graph.parameters()));
+  return graph;
+}
+
+// Empty where a file is missing or damaged; the job is then trained again.
+Weights from_cache(const TrainingJob& job) {
+  Weights weights;
+  auto graph = job.start.graph;
+  for (const auto& file : job.cache_files()) {
+    if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); })) return {};
+    append(weights, graph);
+  }
+  return weights;
 }
 
 // A cache that cannot be written costs time in the next run, and is no reason to fail this one.
-void try_to_cache(const TrainingJob& job, const Bytes& weights) {
-  auto graph = job.start.graph;
-  graph.set_flat_weights(from_bytes<float>(weights));
+void try_to_cache(const TrainingJob& job, const Weights& weights) {
   try {
-    write_keras_weights(job.cache_file(), graph);
+    for (std::size_t index = 0; const auto& file : job.cache_files()) {
+      write_keras_weights(file, graph_at(job, weights, index++));
+    }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
-}  // namespace
-
-fs::path TrainingJob::cache_file() const {
-  Sha256 key;
-  key.add(build().trainer_hash).add(start.graph.content_hash()).add(start.layers);
-  key.add(data->content_hash()).add(order.key());
-  key.add(recipe.epochs).add(recipe.batch_size).add(recipe.learning_rate);
-  return cache_folder() / "models" / (key.hex() + ".h5");
+Weights run_job(const TrainingJob& job) {
+  constexpr std::size_t kBatchesBetweenChecks = 4;
+  const auto learner = make_learner(job.backend, job.start.graph, job.recipe.learning_rate);
+  Weights weights;
+  std::size_t kept = 0;
+  train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
+    if (progress.ends_epoch && kept < job.snapshots.size() && job.snapshots[kept] == progress.epochs) {
+      append(weights, learner->graph());
+      ++kept;
+    }
+    return !job.stop_at || progress.batches % kBatchesBetweenChecks != 0 ||
+           accuracy(job.backend, learner->graph(), *job.held_out) < *job.stop_at;
+  });
+  for (; kept <= job.snapshots.size(); ++kept) append(weights, learner->graph());
+  return weights;
 }
 
-Models train_models(const World& world, std::span<const TrainingJob> jobs,
-                    const ProgressListener& listener) {
-  std::vector<Bytes> weights(jobs.size());
-  std::vector<std::size_t> missing;
-  std::vector<double> costs;
-  for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {
-    weights[i] = cached_weights(jobs[i]);
-    if (!weights[i].empty()) continue;
-    missing.push_back(i);
-    costs.push_back(static_cast<double>(jobs[i].start.graph.multiply_adds() * jobs[i].data->size() *
-                                        jobs[i].recipe.epochs));
-  }
-  const auto tell = [&](std::size_t done) {
-    if (listener && !missing.empty()) listener({"training", "models", done, missing.size()});
-  };
-  tell(0);
-  const auto work = [&](std::size_t i, const Bytes& /*input*/) {
-    auto graph = jobs[i].start.graph;
-    train(graph, *jobs[i].data, jobs[i].recipe, jobs[i].order);
-    auto trained = to_bytes(graph.flat_weights());
-    try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
-    return trained;
-  };
-  for (auto& [i, trained] : run_jobs(world, missing, costs, {}, work)) {
-    if (!is_present(jobs[i].cache_file()))
-      try_to_cache(jobs[i], trained);  // ranks may not share it
-    weights[i] = std::move(trained);
-  }
-  tell(missing.size());
+}  // namespace
 
-  Models models;
+Dataset TrainingSet::build() const {
+  const std::map<std::uint32_t, int> labels{relabelled.begin(), relabelled.end()};
+  Dataset data{base->shape()};
+  data.reserve(size());
+  for (std::uint32_t row = 0; row < count; ++row) {
+    data.add(base->pixels(row), labels.contains(row) ? labels.at(row) : base->label(row));
+  }
+  for (std::size_t row = 0; added && row < added->size(); ++row) data.add(added->pixels(row), added->label(row));
+  return data;
+}
+
+std::vector<fs::path> TrainingJob::cache_files() const {
+  Sha256 hash;
+  hash.add(build().trainer_hash).add(backend == Backend::kLanes ? lanes::chosen_target() : name_of(backend));
+  hash.add(start.graph.content_hash()).add(start.layers).add(order.key());
+  hash.add(recipe.batch_size).add(recipe.learning_rate);
+  hash.add(data.base->content_hash()).add(data.count).add(data.added ? data.added->content_hash() : "");
+  for (const auto& [row, label] : data.relabelled) hash.add(row).add(label);
+  if (stop_at) hash.add(*stop_at).add(held_out->content_hash());
+  const auto key = hash.hex();
+  std::vector<fs::path> files;
+  auto epochs = snapshots;
+  epochs.push_back(recipe.epochs);
+  files.reserve(epochs.size());
+  for (const auto epoch : epochs) files.push_back(cache_folder() / "models" / (key + "-" + std::to_string(epoch) + ".h5"));
+  return files;
+}
+
+double TrainingJob::cost() const {
+  return static_cast<double>(start.graph.multiply_adds()) * static_cast<double>(data.size() * recipe.epochs);
+}
+
+std::vector<Models> train_models(const World& world, std::span<const TrainingJob> jobs,
+                                 const ProgressListener& listener) {
+  // Waves let rank 0 show progress; within one, each rank works through its share.
+  constexpr std::size_t kJobsPerRankAndWave = 6;
+  std::vector<Weights> weights(jobs.size());
+  std::vector<std::size_t> missing;
+  for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {
+    weights[i] = from_cache(jobs[i]);
+    if (weights[i].empty()) missing.push_back(i);
+  }
+  std::ranges::stable_sort(missing, std::greater{}, [&](std::size_t i) { return jobs[i].cost(); });
+  missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
+  const auto work = [&](std::size_t i, const Bytes& /*input*/) {
+    const auto trained = run_job(jobs[i]);
+    try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
+    return to_bytes(trained);
+  };
+  for (std::span rest{missing}; !missing.empty();) {
+    if (listener) listener({"training", "models", missing.size() - rest.size(), missing.size()});
+    if (rest.empty()) break;
+    const auto wave = rest.first(std::min(rest.size(), kJobsPerRankAndWave * world.size()));
+    rest = rest.subspan(wave.size());
+    std::vector<double> costs;
+    for (const auto i : wave) costs.push_back(jobs[i].cost());
+    for (const auto& [i, trained] : run_jobs(world, wave, costs, {}, work)) {
+      weights[i] = from_bytes<float>(trained);
+      if (!is_present(jobs[i].cache_files().back())) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+    }
+  }
+
+  std::vector<Models> models(jobs.size());
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    auto model = jobs[i].start;
-    model.graph.set_flat_weights(from_bytes<float>(world.broadcast(std::move(weights[i]))));
-    model.file.clear();
-    model.sha256 = model.graph.content_hash();
-    models.push_back(std::make_shared<const Model>(std::move(model)));
+    const auto shared = from_bytes<float>(world.broadcast(to_bytes(std::exchange(weights[i], {}))));
+    for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
+      auto graph = graph_at(jobs[i], shared, index);
+      models[i].push_back(std::make_shared<const Model>(
+          Model{jobs[i].start.name, graph.content_hash(), "", jobs[i].start.layers, std::move(graph)}));
+    }
   }
   return models;
 }
 
-double accuracy(Workshop& workshop, const std::shared_ptr<const Model>& model,
-                const Dataset& data) {
-  const Models one{model};
+std::vector<int> predictions(Backend backend, const Graph& graph, const Dataset& data) {
+  const Models one{std::make_shared<const Model>(Model{.graph = graph})};
   std::vector<Scores> scores;
-  double correct = 0;
+  std::vector<int> classes;
   evaluate_all(
-      workshop.scheduler(one).evaluator(), one, data.size(),
+      *make_evaluator(backend, one), one, data.size(),
       [&](std::size_t row, std::span<float> input) { data.read(row, input); },
-      [&](std::size_t row, const Reader& reader) {
+      [&](std::size_t /*row*/, const Reader& reader) {
         reader.scores(scores);
-        if (predicted_class(scores.front()) == data.label(row)) ++correct;
+        classes.push_back(predicted_class(scores.front()));
       });
+  return classes;
+}
+
+double accuracy(Backend backend, const Graph& graph, const Dataset& data) {
+  double correct = 0;
+  for (std::size_t row = 0; const int predicted : predictions(backend, graph, data)) {
+    if (predicted == data.label(row++)) ++correct;
+  }
   return 100 * correct / static_cast<double>(data.size());
 }
 

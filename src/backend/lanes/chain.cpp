@@ -49,7 +49,23 @@ void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const f
 
 }  // namespace
 
-Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input)
+void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes, float* to) {
+  const std::size_t channels = shape.channels;
+  const std::size_t area = shape.area();
+  // In tiles, so that the lines being written stay in the nearest cache while all lanes fill them.
+  constexpr std::size_t kTile = 64;
+  for (std::size_t channel = 0; channel < channels; ++channel, to += area * lanes) {
+    for (std::size_t first = 0; first < area; first += kTile) {
+      const auto end = std::min(first + kTile, area);
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        const auto from = lane < inputs.size() ? inputs[lane] : std::span<const float>{};
+        for (auto i = first; i < end; ++i) to[(i * lanes) + lane] = from.empty() ? 0 : from[(i * channels) + channel];
+      }
+    }
+  }
+}
+
+Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Arena& arena)
     : graph_{graph}, kernels_{kernels}, steps_(graph.nodes().size()) {
   for (TensorId id = 0; id <= graph.last(); ++id) {
     const auto& node = graph[id];
@@ -61,18 +77,22 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input)
     } else if (node.op == Op::kFlatten || step.deferred_relu) {
       step.values = steps_[node.input].values;
     } else {
-      step.storage = Buffer{node.shape.size() * kernels.lanes};
-      step.values = step.storage.data();
+      step.values = step.storage = arena.allocate(node.shape.size() * kernels.lanes);
     }
-    if (node.op == Op::kMaxPool) step.choice = Buffer{node.shape.size() * kernels.lanes};
-    if (!node.weights.empty()) {
-      step.forward = pack_forward(node, graph[node.input].shape);
-      step.backward = pack_backward(node, graph[node.input].shape);
-    }
+    if (node.op == Op::kMaxPool) step.choice = arena.allocate(node.shape.size() * kernels.lanes);
     if (node.shape.area() > 1) {
-      step.summaries = Buffer{node.shape.channels * kSummaryVectors * kernels.lanes};
-      step.summarised.resize(node.shape.channels);
-    }
+      step.summaries = arena.allocate(node.shape.channels * kSummaryVectors * kernels.lanes);
+ step.summarised.resize(node.shape.channels); } }
+ pack_weights();
+}
+
+void Chain::pack_weights() {
+  for (const TensorId id : graph_.weighted()) {
+    const auto& node = graph_[id];
+    const auto input = graph_[node.input].shape;
+    steps_[id].forward = pack_forward(node, input);
+    steps_[id].backward = pack_backward(node, input);
+    if (can_unpool(graph_, id)) steps_[id].unpool = pack_unpool(node, input);
   }
 }
 
@@ -99,7 +119,7 @@ void Chain::forward() {
     const auto& node = graph_[id];
     auto& step = steps_[id];
     const float* in = steps_[node.input].values;
-    float* out = step.storage.data();
+    float* out = step.storage;
     switch (node.op) {
       case Op::kDivide:
         kernels_.divide(node.shape.size(), node.divisor, in, out);
@@ -113,7 +133,7 @@ void Chain::forward() {
         break;
       case Op::kMaxPool:
         kernels_.max_pool({graph_[node.input].shape, node.shape, node.window},
-                          steps_[node.input].deferred_relu, in, out, step.choice.data());
+                          steps_[node.input].deferred_relu, in, out, step.choice);
         break;
       case Op::kSoftmax:
         softmax(node.shape.size(), kernels_.lanes, in, out);
@@ -142,7 +162,7 @@ ChannelSummary Chain::summarise(std::size_t lane, TensorId tensor, int channel) 
     const float value = step.deferred_relu && values[lane] <= 0 ? 0 : values[lane];
     return {value, value, value};
   }
-  float* summary = step.summaries.data() + (channel * kSummaryVectors * lanes);
+  float* summary = step.summaries + (channel * kSummaryVectors * lanes);
   if (std::exchange(step.summarised[channel], pass_) != pass_) {
     kernels_.summarise(shape, step.deferred_relu, values, summary);
   }
@@ -150,18 +170,19 @@ ChannelSummary Chain::summarise(std::size_t lane, TensorId tensor, int channel) 
 }
 
 // At a deferred ReLU the gradient has already passed the ReLU, inside the pool's backward step.
-void Chain::add_term(const LaneTerm& term, float* gradient) const {
+void Chain::add_term(const LaneTerm& term, float* gradient, std::size_t origin) const {
   const auto& step = steps_[term.term.tensor];
   const std::size_t lanes = kernels_.lanes;
   const std::size_t count = term.term.element ? 1 : graph_[term.term.tensor].shape.area();
   const float share = term.term.weight / static_cast<float>(count);
   const std::size_t first = (term.term.index * count * lanes) + term.lane;
   for (std::size_t i = first; i < first + (count * lanes); i += lanes) {
-    gradient[i] += step.deferred_relu ? share * static_cast<float>(step.values[i] > 0) : share;
+    gradient[i - (origin * lanes)] += step.deferred_relu ? share * static_cast<float>(step.values[i] > 0) : share;
   }
 }
 
-void Chain::step_back(TensorId id, float*& gradient, float*& spare) const {
+void Chain::step_back(TensorId id, Scratch& scratch) const {
+ auto& [gradient, spare, extra] = scratch;
   const auto& node = graph_[id];
   const auto& step = steps_[id];
   switch (node.op) {
@@ -183,7 +204,7 @@ void Chain::step_back(TensorId id, float*& gradient, float*& spare) const {
       break;
     case Op::kMaxPool:
       kernels_.max_pool_backward({graph_[node.input].shape, node.shape, node.window},
-                                 step.choice.data(), gradient, spare);
+                                 step.choice, gradient, spare);
       std::swap(gradient, spare);
       break;
     case Op::kSoftmax:
@@ -195,19 +216,46 @@ void Chain::step_back(TensorId id, float*& gradient, float*& spare) const {
   }
 }
 
-const float* Chain::backward(std::span<const LaneTerm> terms, Scratch& scratch) const {
-  float* gradient = scratch[0].data();
-  float* spare = scratch[1].data();
+void Chain::unpool(TensorId conv, std::span<const LaneTerm> terms, Scratch& scratch) const {
+  auto& [gradient, spare, extra] = scratch;
+  const auto& step = steps_[conv];
+  const auto& geometry = step.forward.geometry;
+  const auto area = geometry.out.area();
+  kernels_.unpool_conv(geometry, step.unpool.tables.data(), steps_[conv + 2].choice, gradient, extra, spare);
+  std::swap(gradient, spare);
+  // A lane without a term in the channel has zeros added, which leaves its bits as they are.
+  for (std::size_t channel = 0; channel < step.unpool.by_channel.size(); ++channel) {
+    bool any = false;
+    for (const auto& term : terms) {
+      if (term.term.tensor != conv && term.term.tensor != conv + 1) continue;
+      if (term.term.index / (term.term.element ? area : 1) != channel) continue;
+      if (!std::exchange(any, true)) std::fill_n(extra, area * kernels_.lanes, 0.0F);
+      add_term(term, extra, channel * area);
+    }
+    if (!any) continue;
+    apply(graph_[conv], step.unpool.by_channel[channel], extra, spare);
+    kernels_.add(geometry.in.size(), spare, gradient);
+  }
+}
+
+const float* Chain::backward(std::span<const LaneTerm> terms, Scratch scratch) const {
   TensorId top = 0;
   for (const auto& term : terms) top = std::max(top, term.term.tensor);
-  std::fill_n(gradient, graph_[top].shape.size() * kernels_.lanes, 0.0F);
+  // A term takes the same path whether or not another lane has one further up.
+  while (unpools(top) || unpools(top - 1)) ++top;
+  std::fill_n(scratch.gradient, graph_[top].shape.size() * kernels_.lanes, 0.0F);
   for (TensorId id = top; id >= 0; --id) {
     for (const auto& term : terms) {
-      if (term.term.tensor == id) add_term(term, gradient);
+      if (term.term.tensor == id) add_term(term, scratch.gradient);
     }
-    step_back(id, gradient, spare);
+    if (unpools(id - 2)) {
+      id -= 2;
+      unpool(id, terms, scratch);
+    } else {
+      step_back(id, scratch);
+    }
   }
-  return gradient;
+  return scratch.gradient;
 }
 
 }  // namespace dxrun::lanes

@@ -19,6 +19,8 @@
 #include "backend/lanes/vector-inl.hpp"
 #include "backend/lanes/conv-inl.hpp"
 #include "backend/lanes/pool-inl.hpp"
+#include "backend/lanes/unpool-inl.hpp"
+#include "backend/lanes/learn-inl.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -85,7 +87,7 @@ void summarise(Shape shape, bool rectify, const float* channel, float* summary) 
 
 void offer(std::vector<Kernels>& all) {
   all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, dense, divide, add, relu, relu_backward,
-                 max_pool, max_pool_backward, summarise});
+                 max_pool, max_pool_backward, unpool_conv, summarise, learn_conv, learn_dense, learn_bias});
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE

@@ -12,11 +12,23 @@ namespace dxrun::lanes {
 // Output channels computed together, by the convolution and the dense kernel.
 inline constexpr int kConvBlock = 2;
 inline constexpr int kDenseBlock = 12;
+// unpool_conv serves centred windows of this width, on rows that are a multiple of its block.
+inline constexpr int kUnpoolWidth = 5;
+inline constexpr int kUnpoolReach = kUnpoolWidth + 1;
+inline constexpr int kUnpoolColumns = 14;
 
 struct Geometry {
   Shape in;
   Shape out;
   Window window;
+
+  // Whether 2x2 windows cover the input exactly once.
+  bool halves() const {
+    const auto halved = [](Axis axis, int from, int to) {
+      return axis.size == 2 && axis.stride == 2 && axis.pad_before == 0 && from == 2 * to;
+    };
+    return halved(window.rows, in.height, out.height) && halved(window.columns, in.width, out.width);
+  }
 };
 
 struct Kernels {
@@ -37,10 +49,20 @@ struct Kernels {
   // pool is applied too, and the choice is -1 where it lets no gradient through.
   void (*max_pool)(const Geometry&, bool rectify, const float* in, float* out, float* choice);
   void (*max_pool_backward)(const Geometry&, const float* choice, const float* d_out, float* d_in);
+  // From the gradient of a halving pool's output to that of the input of the convolution before it.
+  // Tables are [in][out][row][column][place in the pool]. `picks` is scratch of the pool's size.
+  void (*unpool_conv)(const Geometry& conv, const float* tables, const float* choice,
+                      const float* d_pooled, float* picks, float* d_in);
   // Writes three vectors: the mean, the minimum and the maximum of one channel.
   void (*summarise)(Shape, bool rectify, const float* channel, float* summary);
+  // These add, over all lanes, to gradients in the graph's own order. The input is already padded.
+  void (*learn_conv)(const Geometry&, const float* in, const float* d_out, float* d_weights);
+  void (*learn_dense)(int inputs, int outputs, const float* in, const float* d_out, float* d_weights);
+  void (*learn_bias)(Shape, const float* d_out, float* d_bias);
 };
 
+// Throws an InputError where `target` is not available.
+const Kernels& kernels_for(const std::string& target);
 // One set for each instruction set that this CPU runs, best first.
 const std::vector<Kernels>& available_kernels();
 

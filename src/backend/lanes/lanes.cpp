@@ -24,29 +24,20 @@ class LanesEvaluator final : public Evaluator {
       : models_{std::move(models)},
         kernels_{kernels},
         shape_{models_.front()->graph[0].shape},
-        input_{shape_.size() * kernels.lanes},
-        gradient_{shape_.size() * kernels.lanes},
-        idle_(shape_.size()) {
+        input_{arena_.allocate(shape_.size() * kernels.lanes)},
+        gradient_{arena_.allocate(shape_.size() * kernels.lanes)} {
     std::size_t scratch = 0;
     chains_.reserve(models_.size());
     for (const auto& model : models_) {
-      chains_.emplace_back(model->graph, kernels, input_.data());
-      scratch = std::max(scratch, chains_.back().scratch_size());
+      scratch = std::max(scratch, chains_.emplace_back(model->graph, kernels, input_, arena_).scratch_size());
     }
-    scratch_ = {Buffer{scratch}, Buffer{scratch}};
+    scratch_ = {arena_, scratch};
   }
 
   std::size_t slots() const override { return kernels_.lanes; }
 
   void forward(std::span<const std::span<const float>> inputs) override {
-    std::vector<const float*> rows(slots(), idle_.data());
-    for (std::size_t lane = 0; lane < inputs.size(); ++lane) {
-      if (!inputs[lane].empty()) rows[lane] = inputs[lane].data();
-    }
-    float* to = input_.data();
-    for_each_element([&](std::size_t element) {
-      for (const float* row : rows) *to++ = row[element];
-    });
+    interleave(inputs, shape_, kernels_.lanes, input_);
     for (auto& chain : chains_) chain.forward();
   }
 
@@ -59,7 +50,7 @@ class LanesEvaluator final : public Evaluator {
   }
 
   void backward(std::span<const GradientRequest> requests) override {
-    std::fill_n(gradient_.data(), shape_.size() * slots(), 0.0F);
+    std::fill_n(gradient_, shape_.size() * slots(), 0.0F);
     // The last model's tensors are the ones still in cache.
     for (auto model = std::ssize(chains_) - 1; model >= 0; --model) {
       terms_.clear();
@@ -69,40 +60,32 @@ class LanesEvaluator final : public Evaluator {
         }
       }
       if (terms_.empty()) continue;
-      kernels_.add(shape_.size(), chains_[model].backward(terms_, scratch_), gradient_.data());
+      kernels_.add(shape_.size(), chains_[model].backward(terms_, scratch_), gradient_);
     }
+    const std::size_t channels = shape_.channels;
+    const std::size_t lanes = kernels_.lanes;
     for (std::size_t lane = 0; lane < requests.size(); ++lane) {
       const auto out = requests[lane].gradient;
-      if (out.empty()) continue;
-      const float* from = gradient_.data() + lane;
-      for_each_element([&, lanes = slots()](std::size_t element) {
-        out[element] = *from;
-        from += lanes;
-      });
+      const float* from = gradient_ + lane;
+      for (std::size_t channel = 0; channel < channels; ++channel) {
+        for (auto i = channel; i < out.size(); i += channels, from += lanes) out[i] = *from;
+      }
     }
   }
 
  private:
-  // Visits an input's elements, whose channels are innermost, with the channels outermost.
-  template <class Visit>
-  void for_each_element(Visit visit) const {
-    const std::size_t channels = shape_.channels;
-    const std::size_t size = shape_.size();
-    for (std::size_t channel = 0; channel < channels; ++channel) {
-      for (std::size_t element = channel; element < size; element += channels) visit(element);
-    }
-  }
-
   Models models_;
   const Kernels& kernels_;
   Shape shape_;
-  Buffer input_;
-  Buffer gradient_;
-  std::vector<float> idle_;
+  Arena arena_;
+  float* input_;
+  float* gradient_;
   std::vector<Chain> chains_;
-  Scratch scratch_;
+  Scratch scratch_{arena_, 0};
   std::vector<LaneTerm> terms_;
 };
+
+}  // namespace
 
 const Kernels& kernels_for(const std::string& target) {
   const auto found = std::ranges::find(available_kernels(), target, &Kernels::target);
@@ -112,8 +95,6 @@ const Kernels& kernels_for(const std::string& target) {
   }
   return *found;
 }
-
-}  // namespace
 
 std::string obstacle(const Graph& graph) {
   std::size_t activations = 0;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backend/evaluator.hpp"
+#include "backend/training.hpp"
 
 // The SIMD back end: one search in each lane of a vector. Lanes never mix, and every sum runs in
 // one order with fused multiply-adds, so a search's bits depend neither on its neighbours nor on
@@ -21,5 +22,9 @@ std::string library_version();
 
 std::unique_ptr<Evaluator> make_evaluator(const Models& models,
                                           const std::string& target = chosen_target());
+
+// Sums over a batch do mix lanes, so trained weights depend on the instruction set.
+std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate,
+                                      const std::string& target = chosen_target());
 
 }  // namespace dxrun::lanes

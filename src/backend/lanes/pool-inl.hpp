@@ -9,21 +9,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
-// Whether 2x2 windows cover the input exactly once, the case that the loops are unrolled for.
-HWY_INLINE bool halves(const Geometry& geometry) {
-  const auto halved = [](Axis axis, int in, int out) {
-    return axis.size == 2 && axis.stride == 2 && axis.pad_before == 0 && in == 2 * out;
-  };
-  return halved(geometry.window.rows, geometry.in.height, geometry.out.height) &&
-         halved(geometry.window.columns, geometry.in.width, geometry.out.width);
-}
-
 // Calls pool.begin(output), pool.visit(input, place in the window) in row-major order, and
 // pool.end(output), for each window.
 template <class Pool>
 HWY_INLINE void for_each_window(const Geometry& geometry, Pool pool) {
   const auto [in, out, window] = geometry;
-  const bool unrolled = halves(geometry);
+  const bool unrolled = geometry.halves();
   std::ptrdiff_t output = 0;
   for (std::ptrdiff_t channel = 0; channel < in.channels; ++channel) {
     for (int y = 0; y < out.height; ++y) {
@@ -104,7 +95,7 @@ inline void max_pool(const Geometry& geometry, bool rectify, const float* in, fl
 
 inline void max_pool_backward(const Geometry& geometry, const float* choice, const float* d_out,
                               float* d_in) {
-  if (halves(geometry)) {
+  if (geometry.halves()) {
     for_each_window(geometry, PoolBackward<false>{broadcast(0), broadcast(0), choice, d_out, d_in});
     return;
   }

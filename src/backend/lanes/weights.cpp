@@ -18,6 +18,7 @@ PackedLayer pack(const Node& node, const Geometry& geometry, std::vector<float> 
   const int padded = dense ? (outputs + block - 1) / block * block : outputs;
   PackedLayer layer{geometry, {}, std::move(bias)};
   layer.bias.resize(padded);
+ layer.weights.reserve(taps_of(node) * padded * geometry.in.channels);
   for (int first = 0; first < padded; first += block) {
     for (std::size_t in = 0; in < static_cast<std::size_t>(geometry.in.channels); ++in) {
       for (std::size_t tap = 0; tap < taps_of(node); ++tap) {
@@ -50,6 +51,44 @@ PackedLayer pack_backward(const Node& node, Shape input) {
               [&](std::size_t out, std::size_t in, std::size_t tap) {
                 return node.weights[(((in * input.channels) + out + 1) * taps_of(node)) - 1 - tap];
               });
+}
+
+bool can_unpool(const Graph& graph, TensorId id) {
+  if (id + 2 > graph.last() || graph[id].op != Op::kConv || graph[id + 1].op != Op::kRelu ||
+      graph[id + 2].op != Op::kMaxPool) {
+    return false;
+  }
+  const auto& [rows, columns] = graph[id].window;
+  return Geometry{graph[id].shape, graph[id + 2].shape, graph[id + 2].window}.halves() &&
+         rows.stride == 1 && columns.stride == 1 && columns.size == kUnpoolWidth &&
+         columns.pad_before == kUnpoolWidth / 2 && columns.pad_after == kUnpoolWidth / 2 &&
+         graph[id].shape.width % kUnpoolColumns == 0;
+}
+
+PackedUnpool pack_unpool(const Node& conv, Shape input) {
+  const int height = conv.window.rows.size;
+  const auto filter = input.channels * taps_of(conv);
+  PackedUnpool packed;
+  for (int in = 0; in < input.channels; ++in) {
+    for (int out = 0; out < conv.shape.channels; ++out) {
+      const float* weights = &conv.weights[(out * filter) + (in * taps_of(conv))];
+      for (int cell = 0; cell < (height + 1) * kUnpoolReach; ++cell) {
+        for (int place = 0; place < 4; ++place) {
+          const int y = (cell / kUnpoolReach) - (place / 2);
+          const int x = (cell % kUnpoolReach) - (place % 2);
+          const bool inside = y >= 0 && y < height && x >= 0 && x < kUnpoolWidth;
+          packed.tables.push_back(inside ? weights[(y * kUnpoolWidth) + x] : 0.0F);
+        }
+      }
+    }
+  }
+  Node one{.op = Op::kConv, .shape = {1, conv.shape.height, conv.shape.width}, .window = conv.window};
+  for (int out = 0; out < conv.shape.channels; ++out) {
+    const auto weights = std::span{conv.weights}.subspan(out * filter, filter);
+    one.weights.assign(weights.begin(), weights.end());
+    packed.by_channel.push_back(pack_backward(one, input));
+  }
+  return packed;
 }
 
 }  // namespace dxrun::lanes

@@ -16,4 +16,15 @@ PackedLayer pack_forward(const Node& node, Shape input);
 // convolution, mirrored. It reads the output's gradient with zeros put between strided places.
 PackedLayer pack_backward(const Node& node, Shape input);
 
+// For unpool_conv. Guidance may add a gradient that is not sparse to single channels of the
+// convolution, and those go back through `by_channel`.
+struct PackedUnpool {
+  std::vector<float> tables;
+  std::vector<PackedLayer> by_channel;
+};
+
+// Whether unpool_conv serves the convolution at `id` and the ReLU and pool after it.
+bool can_unpool(const Graph& graph, TensorId id);
+PackedUnpool pack_unpool(const Node& conv, Shape input);
+
 }  // namespace dxrun::lanes

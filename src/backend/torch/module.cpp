@@ -4,4 +4,4 @@
 
 extern "C" [[gnu::visibility("default")]] const dxrun::TorchModule dxrun_torch_module{
     [] { return dxrun::build().source_hash; }, dxrun::make_torch_evaluator,
-    dxrun::train_with_torch};
+    dxrun::make_torch_learner};

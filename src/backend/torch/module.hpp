@@ -14,11 +14,10 @@ inline constexpr std::size_t kTorchGroup = 128;
 struct TorchModule {
   std::string_view (*source_hash)();
   std::unique_ptr<Evaluator> (*make_evaluator)(const Models&);
-  void (*train)(Graph&, const Dataset&, const Recipe&, Rng, const TrainingObserver&);
+  std::unique_ptr<Learner> (*make_learner)(const Graph&, double);
 };
 
 std::unique_ptr<Evaluator> make_torch_evaluator(const Models& models);
-void train_with_torch(Graph& graph, const Dataset& data, const Recipe& recipe, Rng order,
-                      const TrainingObserver& observer);
+std::unique_ptr<Learner> make_torch_learner(const Graph& graph, double learning_rate);
 
 }  // namespace dxrun

@@ -1,0 +1,15 @@
+find_package(Catch2 3 CONFIG REQUIRED)
+add_compile_options($<$<CONFIG:Release>:-O0>)  # the time goes into the libraries, not the tests
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests support.cpp ${sources})
+target_include_directories(unit_tests PRIVATE .)
+target_link_libraries(unit_tests PRIVATE dxrun_app HighFive::HighFive Catch2::Catch2WithMain)
+
+add_executable(failing_job engine/failing_job.cpp support.cpp)
+target_include_directories(failing_job PRIVATE .)
+target_link_libraries(failing_job PRIVATE dxrun_app)
+
+add_custom_target(tests DEPENDS dxrun unit_tests failing_job)
+add_test(NAME unit COMMAND unit_tests --rng-seed 1)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")

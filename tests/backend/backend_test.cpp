@@ -1,0 +1,195 @@
+#include "backend/backend.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+
+#include "backend/lanes/lanes.hpp"
+#include "model/keras.hpp"
+#include "support.hpp"
+
+namespace dxrun {
+namespace {
+
+int between(Rng& rng, int low, int high) { return low + static_cast<int>(rng.below(high - low + 1)); }
+
+// Half of the convolutions have the shapes that the unrolled kernels serve.
+Axis random_axis(Rng& rng, int input, bool usual) {
+  if (usual) {
+    const int size = rng.below(2) == 0 ? 3 : 5;
+    const int padding = input >= size && rng.below(3) == 0 ? 0 : size / 2;
+    return {size, 1, padding, padding};
+  }
+  const int size = between(rng, 1, std::min(input, 5));
+  return {size, between(rng, 1, 3), between(rng, 0, size - 1), between(rng, 0, size - 1)};
+}
+
+std::shared_ptr<const Model> random_model(Shape input, Rng rng) {
+  Graph graph{input};
+  graph.divide(255);
+  const auto window = [&](bool usual) {
+    const auto shape = graph[graph.last()].shape;
+    return Window{random_axis(rng, shape.height, usual), random_axis(rng, shape.width, usual)};
+  };
+  if (input.width % 14 == 0 && input.height % 2 == 0) {  // the block that has a fused backward pass
+    graph.conv("fused", between(rng, 1, 5), {rng.below(2) == 0 ? Axis{5, 1, 2, 2} : Axis{4, 1, 0, 3}, {5, 1, 2, 2}});
+    graph.relu();
+    graph.max_pool({{2, 2}, {2, 2}});
+  }
+  for (int block = between(rng, 0, 3); block > 0; --block) {
+    const int filters = between(rng, 1, 5);
+    graph.conv("conv" + std::to_string(block), filters, window(rng.below(2) == 0));
+    if (rng.below(4) != 0) graph.relu();
+    const auto shape = graph[graph.last()].shape;
+    const auto pool = rng.below(3);
+    if (pool == 0) graph.max_pool(window(false));
+    if (pool == 1 && shape.height > 1 && shape.width > 1) graph.max_pool({{2, 2}, {2, 2}});
+  }
+  graph.flatten();
+  graph.dense("hidden", between(rng, 1, 30));
+  graph.relu();
+  graph.dense("logits", between(rng, 2, 13));
+  graph.softmax();
+  return test::with_random_weights(graph, rng);
+}
+
+struct Case {
+  Models models;
+  std::vector<float> input;
+  std::vector<Term> objective;  // a term on most tensors
+};
+
+Case random_case(int seed) {
+  Rng rng{static_cast<std::uint64_t>(seed)};
+  const Shape shape{between(rng, 1, 3), between(rng, 1, 17), seed % 2 == 0 ? 14 * between(rng, 1, 3) : between(rng, 1, 31)};
+  Case made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))}, test::random_input(shape, rng)};
+  for (int model = 0; model < 2; ++model) {
+    const auto& graph = made.models[model]->graph;
+    for (TensorId id = 0; id <= graph.last(); ++id) {
+      const bool element = rng.below(2) == 0;
+      const auto index = static_cast<int>(rng.below(element ? graph[id].shape.size() : graph[id].shape.channels));
+      const float weight = rng.uniform(-1, 1) / (id == 0 ? 255.0F : 1.0F);
+      if (rng.below(4) != 0) made.objective.push_back({model, id, index, weight, element});
+    }
+  }
+  return made;
+}
+
+// Every tensor, every tensor's summaries, and last the gradient, with other work in the other slots.
+std::vector<std::vector<float>> compute(Evaluator& evaluator, const Case& made, std::size_t slot) {
+  Rng rng{slot};
+  const auto other = test::random_input(made.models[0]->graph[0].shape, rng);
+  std::vector<std::span<const float>> inputs(evaluator.slots(), other);
+  inputs[slot] = made.input;
+  evaluator.forward(inputs);
+  std::vector<std::vector<float>> results;
+  for (int model = 0; model < 2; ++model) {
+    const auto& graph = made.models[model]->graph;
+    for (TensorId id = 0; id <= graph.last(); ++id) {
+      evaluator.read(slot, model, id, results.emplace_back(graph[id].shape.size()));
+      auto& summaries = results.emplace_back();
+      for (int channel = 0; channel < graph[id].shape.channels; ++channel) {
+        const auto [mean, low, high] = evaluator.summarise(slot, model, id, channel);
+        summaries.insert(summaries.end(), {mean, low, high});
+      }
+    }
+  }
+  std::vector<float> discarded(other.size());
+  const std::vector<Term> elsewhere{{static_cast<int>(slot % 2), made.models[slot % 2]->graph.last(), 0, 5}};
+  std::vector<GradientRequest> requests(evaluator.slots(), {elsewhere, discarded});
+  requests[slot] = {made.objective, results.emplace_back(other.size())};
+  evaluator.backward(requests);
+  return results;
+}
+
+}  // namespace
+
+TEST_CASE("lanes agrees with torch on random networks, and has the same bits in any lane of any target") {
+  const int seed = GENERATE(range(0, 120));
+  CAPTURE(seed);
+  const auto made = random_case(seed);
+  const auto expected = compute(*make_evaluator(Backend::kTorch, made.models), made, 3);
+  const auto first = compute(*lanes::make_evaluator(made.models), made, 0);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const float scale = i + 1 == expected.size() ? 1e-6F : 1;  // the gradient is per grey level
+    CAPTURE(i);
+    REQUIRE(test::largest_difference(first[i], expected[i]) <= 1e-5F * std::max(scale, test::largest_magnitude(expected[i])));
+  }
+  for (const auto& target : lanes::targets()) {
+    CAPTURE(target);
+    const auto evaluator = lanes::make_evaluator(made.models, target);
+    CHECK(compute(*evaluator, made, evaluator->slots() - 1) == first);
+    CHECK(compute(*evaluator, made, seed % evaluator->slots()) == first);
+  }
+}
+
+TEST_CASE("NaN in one slot reaches its scores and no other slot") {
+  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto trial = test::small_trial("name = 'none'");
+  const auto evaluator = make_evaluator(backend, trial.models);
+  const std::vector<float> sound(64, 100);
+  auto broken = sound;
+  broken[27] = NAN;
+  evaluator->forward(std::vector<std::span<const float>>{sound, broken});
+  const auto scores = trial.models[0]->graph.scores();
+  CHECK(std::isfinite(evaluator->summarise(0, 0, scores, 0).mean));
+  CHECK(std::isnan(evaluator->summarise(1, 0, scores, 0).mean));
+}
+
+TEST_CASE("auto leaves large models to torch, and lanes refuses them") {
+  Graph graph{{3, 224, 224}};
+  graph.conv("conv", 8, {{3}, {3}});
+  const Models large{test::with_random_weights(graph, Rng{})};
+  CHECK(choose_backend("auto", test::small_trial("name = 'none'").models) == Backend::kLanes);
+  CHECK(choose_backend("auto", large) == Backend::kTorch);
+  CHECK_THROWS_AS(choose_backend("lanes", large), InputError);
+}
+
+TEST_CASE("weights survive a Keras file, which fits no other graph") {
+  const test::TemporaryFolder folder;
+  const auto model = random_case(GENERATE(range(0, 6))).models[0];
+  write_keras_weights(folder / "w.h5", model->graph);
+  auto graph = model->graph;
+  initialise_weights(graph, Rng{99});
+  read_keras_weights(folder / "w.h5", graph);
+  CHECK(graph.flat_weights() == model->graph.flat_weights());
+  auto other = test::small_trial("name = 'none'").models[0]->graph;
+  CHECK_THROWS_AS(read_keras_weights(folder / "w.h5", other), InputError);
+}
+
+TEST_CASE("lanes learns what torch learns, on every target") {
+  const int seed = GENERATE(range(0, 24));
+  const auto model = random_case(seed).models[0];
+  const auto shape = model->graph[0].shape;
+  Dataset data{shape};
+  Rng rng;
+  for (int row = 0; row < 23; ++row) data.add(to_pixels(test::random_input(shape, rng)), row % 2);
+  const auto trained = [&](Learner& learner) {
+    train(learner, data, {.batch_size = 19, .epochs = 1}, Rng{});
+    return learner.graph().flat_weights();
+  };
+  const auto expected = trained(*make_learner(Backend::kTorch, model->graph, 0.5));
+  const float moved = test::largest_difference(expected, model->graph.flat_weights());
+  REQUIRE(moved > 1e-4);
+  for (const auto& target : lanes::targets()) {
+    CAPTURE(seed, target);
+    CHECK(test::largest_difference(trained(*lanes::make_learner(model->graph, 0.5, target)), expected) < moved / 200);
+  }
+}
+
+TEST_CASE("training depends on its key and on nothing else") {
+  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto trial = test::small_trial("name = 'none'");
+  const auto trained = [&](std::uint64_t key) {
+    const auto learner = make_learner(backend, trial.models[0]->graph, 1);
+    train(*learner, *trial.data, {.batch_size = 16, .epochs = 2}, Rng{key});
+    return learner->graph().flat_weights();
+  };
+  CHECK(trained(1) == trained(1));
+  CHECK(trained(1) != trained(2));
+}
+
+}  // namespace dxrun

@@ -1,0 +1,126 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "config/arms.hpp"
+#include "config/options.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+Grid grid_of(const std::string& toml, const Texts& settings = {}) {
+  std::vector<Entry> entries;
+  for (const auto& setting : settings) entries.push_back(parse_setting(setting));
+  Problems problems;
+  auto grid = expand_arms(parse_toml(toml, "x.toml"), entries, {"repetitions"}, problems);
+  problems.throw_if_any();
+  return grid;
+}
+
+Texts column(const Grid& grid, const std::string& path) {
+  Texts values;
+  for (const auto& arm : grid.arms) values.push_back(to_inline_toml(*arm.document.find_path(path)));
+  return values;
+}
+
+}  // namespace
+
+TEST_CASE("every mistake is reported with its line, and reads as the default") {
+  Problems problems;
+  Options options{parse_toml("a = 'x'\nb = 75\n\ncolour = 1\nn = 1.5", "x.toml"), "t", problems};
+  CHECK(options.number("a", 2, kPositive, "") == 2);
+  CHECK(options.number("b", 0, kUnitInterval, "") == 0);
+  options.flag("color", false, "");
+  options.integer("n", 1, kAtLeastOne, "");
+  options.finish();
+  CHECK(problems.list() == Texts{"x.toml:1: t.a = \"x\": must be a number",
+                                 "x.toml:2: t.b = 75: must be in [0, 1]; for 75%, write 0.75",
+                                 "x.toml:5: t.n = 1.5: must be a whole number",
+                                 "x.toml:4: t.colour = 1: unknown key; did you mean \"color\"?"});
+}
+
+TEST_CASE("NaN and infinity are in no range") {
+  Problems problems;
+  Options options{parse_toml("a = nan\nb = inf", "x.toml"), "", problems};
+  options.number("a", 0, kAnyNumber, "");
+  options.number("b", 0, kAnyNumber, "");
+  CHECK(problems.list().size() == 2);
+}
+
+TEST_CASE("a given value beats a mode's default, which beats the domain's and then the code's") {
+  Problems problems;
+  Options options{parse_toml("a = 1", ""), "", problems};
+  const auto defaults = parse_toml("a = 2\nb = 2\nc = 2\nsound = {a = 3, b = 3}", "");
+  options.prefer(&defaults);
+  options.prefer_section("sound");
+  for (const auto* key : {"a", "b", "c", "d"}) options.integer(key, 4, kAtLeastOne, "");
+  CHECK(to_inline_toml(options.resolved()) == "{a = 1, b = 3, c = 2, d = 4}");
+}
+
+TEST_CASE("written TOML reads back as the same values") {
+  const auto document = parse_toml(R"(text = "quote \" slash \\ tab \t é"
+    reals = [1.0, 1e-7, 0.1, 1e22]
+    "dotted.key" = true
+    empty = {}
+    [[list]]
+    layers = [{a = 1}, {b = {c = []}}]
+    [deep.deeper]
+    x = -3)", "");
+  const auto again = parse_toml(to_toml(document), "");
+  CHECK(same_value(document, again));
+  CHECK(again.find_path("reals.0")->as<double>() != nullptr);
+}
+
+TEST_CASE("a setting is TOML or else a bare word") {
+  CHECK(to_inline_toml(parse_setting("a=2").value) == "2");
+  CHECK(to_inline_toml(parse_setting("a = sound").value) == "\"sound\"");
+  CHECK(to_inline_toml(parse_setting("a={name=\"kmnc\", sections=10}").value) == "{name = \"kmnc\", sections = 10}");
+  CHECK_THROWS_AS(parse_setting("a={name="), InputError);
+  CHECK_THROWS_AS(parse_setting("a"), InputError);
+}
+
+TEST_CASE("vary makes every combination, with the first key slowest") {
+  const auto grid = grid_of("[vary]\n'g.z' = [1, 2]\ng.a = ['x', 'y']");
+  CHECK(column(grid, "g") == Texts{"{z = 1, a = \"x\"}", "{z = 1, a = \"y\"}", "{z = 2, a = \"x\"}", "{z = 2, a = \"y\"}"});
+  CHECK(grid.arms[1].name == "z=1 a=y");
+}
+
+TEST_CASE("a setting pins a varied key, and can replace or add axes") {
+  const std::string toml = "[vary]\n'g.a' = [1, 2]\n'g.b' = [3, 4]";
+  CHECK(column(grid_of(toml, {"g.a=9"}), "g.a") == Texts{"9", "9"});
+  CHECK(grid_of(toml, {"g.a=9"}).varied == Texts{"g.b"});
+  CHECK(column(grid_of(toml, {"g={c=1}"}), "g") == Texts{"{c = 1}"});
+  CHECK(grid_of(toml, {"vary={}"}).arms.size() == 1);
+  CHECK(grid_of(toml, {"vary.\"g.a\"=[5, 6, 7]"}).arms.size() == 6);
+  CHECK(column(grid_of(toml, {"g.a=9", "vary={'g.a'=[5, 6]}"}), "g.a") == Texts{"5", "6"});
+}
+
+TEST_CASE("an arm merges into the same plug-in and replaces another") {
+  const auto grid = grid_of(R"(g = {name = "p", a = 1}
+    arms = [{name = "same", g = {name = "p", b = 2}}, {name = "other", g = {name = "q"}}])");
+  CHECK(column(grid, "g") == Texts{"{name = \"p\", a = 1, b = 2}", "{name = \"q\"}"});
+}
+
+TEST_CASE("contradictory grids are refused") {
+  CHECK_THROWS_AS(grid_of("[vary]\nrepetitions = [1, 2]"), InputError);
+  CHECK_THROWS_AS(grid_of("[vary]\na = 1"), InputError);
+  CHECK_THROWS_AS(grid_of("[vary]\na = []"), InputError);
+  CHECK_THROWS_AS(grid_of("[vary]\na = [1, 1]"), InputError);
+  CHECK_THROWS_AS(grid_of("arms = [{a = 1}]\nvary = {a = [1, 2]}"), InputError);
+  CHECK_THROWS_AS(grid_of("arms = [{name = 'x'}, {name = 'x'}]"), InputError);
+}
+
+TEST_CASE("folded arms expand to the same arms") {
+  auto grid = grid_of("g = {a = 1, b = 2}\n[vary]\n'g.a' = [1, 2]");
+  grid.arms[1].document.put_path("g.follows", Value{true});
+  const auto again = grid_of(to_toml(fold_arms(grid)));
+  REQUIRE(again.arms.size() == 2);
+  for (std::size_t i = 0; i < 2; ++i) {
+    CHECK(again.arms[i].name == grid.arms[i].name);
+    CHECK(same_value(again.arms[i].document, grid.arms[i].document));
+  }
+  CHECK(again.varied == Texts{"g.a", "g.follows"});
+}
+
+}  // namespace dxrun

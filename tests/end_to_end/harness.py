@@ -1,0 +1,120 @@
+"""Runs the built programs as a user would, and reads what they write with other libraries."""
+
+import os
+import shlex
+import subprocess
+import tomllib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn import functional
+
+ROOT = Path(__file__).resolve().parents[2]
+TABLE = ROOT / "experiments/mnist_table.toml"
+MNIST = tomllib.loads((ROOT / "configs/mnist.toml").read_text())
+
+
+class Shell:
+    """A working folder and an environment."""
+
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        inherited = {k: v for k, v in os.environ.items() if k != "DXRUN_DATA"}
+        local_only = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm", "no_proxy": "127.0.0.1"}
+        self.env = inherited | local_only | {k: str(v) for k, v in variables.items()}
+
+    def start(self, command):
+        return subprocess.Popen(
+            shlex.split(command),
+            cwd=self.folder,
+            env=self.env,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def __call__(self, command, status=0, timeout=300):
+        process = self.start(command)
+        try:
+            out, err = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()
+            raise
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(command, status, out, err)
+
+    def run(self, experiment, *settings, ranks=1, flags="", out="result.h5"):
+        """Runs an experiment afresh, and returns its result."""
+        sets = " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
+        launcher = f"mpirun -n {ranks} " if ranks > 1 else ""
+        self(f"{launcher}dxrun {experiment} {sets} {flags} --out {out} --force")
+        return Result(self.folder / out)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+
+class Result:
+    def __init__(self, path):
+        self.path = path
+        with h5py.File(path) as file:
+            self.attrs = dict(file.attrs)
+            self.timing = dict(file["timing"].attrs)
+            self.experiment = file["experiment"].asstr()[()]
+            self.inputs = file["findings/input"][()]
+            self.outputs = file["findings/output"][()]
+            self.digest = self.attrs["digest"]
+            for name in ["models", "trials", "findings", "coverage", "curve"]:
+                setattr(self, name, frame(file[name]))
+            self.tables = {name: frame(group) for name, group in file["tables"].items()}
+
+
+def frame(group):
+    columns = {name: data for name, data in group.items() if data.ndim == 1}
+    return pd.DataFrame(
+        {n: d.asstr()[()] if d.dtype.kind == "O" else d[()] for n, d in columns.items()}
+    )
+
+
+def errors(completed):
+    return [line for line in completed.stderr.splitlines() if line.startswith("error: ")]
+
+
+def write_idx(path, array):
+    header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+    path.write_bytes(header + array.astype(np.uint8).tobytes())
+
+
+def layer_outputs(layers, weights, images):
+    """A model in plain PyTorch from its Keras file: each layer's output, channels first."""
+    x = torch.from_numpy(np.array(images, np.float32) / np.float32(255)).permute(0, 3, 1, 2)
+    outputs = []
+    with h5py.File(weights) as file:
+        for layer in layers:
+            kind = layer["type"]
+            if kind == "flatten":
+                x = x.permute(0, 2, 3, 1).flatten(1)
+                continue
+            if kind in ("conv", "dense"):
+                group = file[layer["name"]]
+                kernel, bias = (torch.from_numpy(group[n][()]) for n in group.attrs["weight_names"])
+                if kind == "conv":
+                    x = functional.conv2d(x, kernel.permute(3, 2, 0, 1), bias, padding="same")
+                else:
+                    x = x @ kernel + bias
+                x = x.relu() if layer.get("activation") == "relu" else x
+            else:
+                x = functional.max_pool2d(x, 2) if kind == "max_pool" else x.softmax(1)
+            outputs.append(x.numpy())
+    return outputs
+
+
+def classes(layers, weights, images):
+    return layer_outputs(layers, weights, images)[-2].argmax(1)

@@ -1,0 +1,203 @@
+#include "engine/engine.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include "engine/partition.hpp"
+#include "search/vectors.hpp"
+#include "support.hpp"
+
+namespace dxrun {
+namespace {
+
+const World& world() {
+  static const World kWorld;
+  return kWorld;
+}
+
+struct Record {
+  Tally tally;
+  std::vector<Finding> findings;
+};
+
+std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal, Backend backend = Backend::kLanes,
+                        const ProgressListener& listener = {}) {
+  Engine engine{world(), backend, &journal, listener};
+  std::vector<Record> records;
+  std::vector<Job> jobs;
+  for (const auto& result : engine.run(trials)) {
+    records.push_back({result.tally});
+    jobs.push_back({1, {result.index}});
+  }
+  const auto packed = engine.map("", jobs, [](std::size_t, std::span<const Finding> findings) {
+    return pack(std::vector(findings.begin(), findings.end()));
+  });
+  for (std::size_t i = 0; i < records.size(); ++i) records[i].findings = unpack<Finding>(packed[i]);
+  return records;
+}
+
+Record run(const Trial& trial, Backend backend = Backend::kLanes) {
+  const test::TemporaryFolder folder;
+  Journal journal{folder / "journal", "identity", false};
+  return run({trial}, journal, backend).front();
+}
+
+constexpr auto kGenerator = "name = 'deepxplore', mode = 'released', lambda2 = 2, step = 0.05, max_steps = 12";
+
+// The paper's algorithm, one seed after another, with no scheduler, coroutine or round.
+Record sequential_loop(const Trial& trial, Backend backend) {
+  const auto evaluator = make_evaluator(backend, trial.models);
+  const Reader reader{*evaluator, trial.models, 0};
+  const auto& graph = trial.models[0]->graph;
+  const auto layout = layout_of(graph);
+  std::vector covered(3, Bitmap{layout.size()});
+  Record record;
+  for (const auto seed : *trial.seeds) {
+    const auto rng = trial.rng.stream("search").stream(seed);
+    auto draws = rng.stream("goals");
+    const auto walk = trial.method.constraint->start(rng.stream("constraint"));
+    std::vector<float> x(64);
+    trial.data->read(seed, x);
+    std::vector<Term> objective;
+    for (std::uint32_t step = 0; step <= 12; ++step) {
+      ++record.tally.steps;
+      evaluator->forward(std::vector<std::span<const float>>{x});
+      std::vector<Scores> scores;
+      reader.scores(scores);
+      std::vector<float> answers(3);
+      std::ranges::transform(scores, answers.begin(), predicted_class);
+      if (answers[0] != answers[1] || answers[0] != answers[2]) {
+        for (int model = 0; model < 3; ++model) {
+          Activations activations;
+          reader.activations(model, activations);
+          std::vector<std::size_t> hit;
+          trial.method.guide->observe(layout, activations, hit);
+          for (const auto neuron : hit) covered[model].set(neuron);
+        }
+        InputSpace::make_valid(x, x);
+        record.findings.push_back({.seed = seed, .step = step, .output = answers, .input = to_pixels(x)});
+        break;
+      }
+      for (int model = 0; step == 0 && model < 3; ++model) {
+        const auto neuron = pick_item(covered[model], draws);
+        const auto layer = layout.layer_of(neuron);
+        objective.push_back({model, graph.scores(), static_cast<int>(answers[0]), model == 0 ? -1.0F : 1.0F});
+        objective.push_back({model, graph.layers()[layer].tensor, static_cast<int>(neuron - layout.layers[layer].first), 2});
+      }
+      std::vector<float> gradient(64);
+      evaluator->backward(std::vector<GradientRequest>{{objective, gradient}});
+      normalise(gradient, 255);
+      walk(x, gradient, 0.05F * 255);
+    }
+  }
+  for (const auto& bitmap : covered) record.tally.covered += bitmap.count();
+  return record;
+}
+
+bool same_searches(const Record& a, const Record& b) {
+  return a.tally.steps == b.tally.steps && a.tally.covered == b.tally.covered &&
+         std::ranges::equal(a.findings, b.findings, [](const Finding& x, const Finding& y) {
+           return std::tie(x.seed, x.step, x.output, x.input) == std::tie(y.seed, y.step, y.output, y.input);
+         });
+}
+
+}  // namespace
+
+TEST_CASE("rounds of one seed equal a plain sequential loop, and longer rounds do not") {
+  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  auto trial = test::small_trial(kGenerator);
+  const auto expected = sequential_loop(trial, backend);
+  REQUIRE(std::ranges::count_if(expected.findings, [](const Finding& f) { return f.step > 0; }) >= 10);
+  CHECK(same_searches(run(trial, backend), expected));
+  trial.round_size = 30;
+  CHECK(!same_searches(run(trial, backend), expected));
+}
+
+TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
+  auto trial = test::small_trial(kGenerator);
+  trial.round_size = 7;
+  auto filler = test::small_trial("name = 'none'");
+  filler.round_size = 40;
+  std::vector trials(kTrialsInFlight + 3, filler);
+  trials[1] = trials.back() = trial;
+  const test::TemporaryFolder folder;
+  Journal journal{folder / "journal", "identity", false};
+  const auto together = run(trials, journal);
+  CHECK(same_searches(together[1], run(trial)));
+  CHECK(same_searches(together.back(), run(trial)));
+}
+
+TEST_CASE("a budget of passes is spent to the last step, whatever the round size") {
+  auto trial = test::small_trial(kGenerator, "name = 'light'", "name = 'none'");
+  trial.budget.passes = GENERATE(3, 100, 1001);
+  const auto sequential = run(trial);
+  CHECK(sequential.tally.passes <= trial.budget.passes);
+  CHECK(sequential.tally.passes + 3 > trial.budget.passes);
+  trial.round_size = 64;
+  CHECK(same_searches(run(trial), sequential));
+}
+
+TEST_CASE("budgets of findings and of coverage end a trial when they are reached") {
+  auto trial = test::small_trial(kGenerator);
+  trial.budget.coverage = 0.2;
+  const auto covering = run(trial).tally;
+  CHECK(covering.seeds < 60);
+  CHECK(covering.covered * 5 >= covering.total);
+  trial.budget = {.findings = 4};
+  trial.round_size = 64;
+  const auto four = run(trial);
+  REQUIRE(four.tally.found == 4);
+  CHECK(four.findings.back().seed == (*trial.seeds)[four.tally.seeds - 1]);
+}
+
+TEST_CASE("a journal cut anywhere resumes to the same result") {
+  auto trial = test::small_trial(kGenerator);
+  trial.round_size = 10;
+  const test::TemporaryFolder folder;
+  const auto attempt = [&](const ProgressListener& listener = {}) {
+    Journal journal{folder / "journal", "identity", false};
+    return run({trial}, journal, Backend::kLanes, listener).front();
+  };
+  const auto whole = attempt();
+  const auto bytes = read_file(folder / "journal");
+  std::set<std::uint64_t> resumed_from;
+  for (std::size_t size = 0; size < bytes.size(); size += bytes.size() / 23) {
+    write_file(folder / "journal", bytes.substr(0, size));
+    const auto resumed = attempt([&](const Progress& progress) {
+      if (progress.replayed && progress.unit == "seeds") resumed_from.insert(progress.done);
+    });
+    CHECK(same_searches(resumed, whole));
+    CHECK(resumed.findings == whole.findings);
+  }
+  CHECK(resumed_from.size() == 6);
+}
+
+TEST_CASE("a journal that is damaged, foreign or in use is refused and left as it is") {
+  const test::TemporaryFolder folder;
+  const auto path = folder / "journal";
+  {
+    Journal journal{path, "identity", false};
+    journal.append_step("a step");
+    CHECK_THROWS_AS((Journal{path, "identity", true}), InputError);
+  }
+  const auto bytes = read_file(path);
+  CHECK_THROWS_AS((Journal{path, "another", false}), InputError);
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    auto damaged = bytes;
+    damaged[at] ^= 0x10;
+    write_file(path, damaged);
+    CHECK_THROWS_AS((Journal{path, "identity", false}), InputError);
+    CHECK(read_file(path) == damaged);
+  }
+  CHECK(!Journal{path, "identity", true}.has_earlier_steps());
+}
+
+TEST_CASE("partitioning evens out the load and spares rank 0") {
+  CHECK(partition(std::vector<double>{1, 1, 4, 2}, 2) == std::vector<std::uint32_t>{0, 0, 1, 0});
+  CHECK(partition(std::vector<double>{1, 1}, 3) == std::vector<std::uint32_t>{2, 1});
+}
+
+}  // namespace dxrun

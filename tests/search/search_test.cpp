@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include "engine/round.hpp"
+#include "support.hpp"
+
+namespace dxrun {
+namespace {
+
+using Floats = std::vector<float>;
+
+Floats after_one_step(const std::string& constraint, Mode mode, const Floats& gradient,
+                      float stride) {
+  Floats x(4, 100);
+  test::make(constraints(), constraint, ConstraintContext{{{1, 2, 2}}, mode})
+      ->start(Rng{})(x, gradient, stride);
+  return x;
+}
+
+std::vector<Outcome> search_all(const Trial& trial) {
+  TrialResult result{0, trial};
+  const Flight flight{result};
+  std::vector<Task> tasks;
+  for (std::size_t i = 0; i < trial.seeds->size(); ++i) {
+    tasks.push_back(trial.task(i, flight.covered, kUnlimited));
+  }
+  return Workshop{Backend::kLanes}.scheduler(trial.models).run(tasks);
+}
+
+std::vector<Finding> found_by(const Trial& trial) {
+  std::vector<Finding> found;
+  for (const auto& outcome : search_all(trial)) {
+    std::ranges::copy_if(outcome.findings, std::back_inserter(found),
+                         [](const Finding& f) { return f.step > 0; });
+  }
+  return found;
+}
+
+// One pixel p: a hidden neuron relu(p / 255 - 0.5), and the logits (1, gain * hidden).
+std::shared_ptr<const Model> one_neuron(float gain) {
+  Graph graph{{1, 1, 1}};
+  graph.divide(255);
+  graph.dense("hidden", 1);
+  graph.relu();
+  graph.mark_layer("hidden");
+  graph.dense("logits", 2);
+  graph.set_flat_weights(Floats{1, -0.5F, 0, gain, 1, 0});
+  return std::make_shared<const Model>(Model{.graph = graph});
+}
+
+Trial one_pixel_trial(const std::string& mode, std::uint8_t pixel, float gain) {
+  Dataset data{{1, 1, 1}};
+  data.add({&pixel, 1}, 0);
+  return {.method = test::method_of("name = 'deepxplore', step = 0.1, mode = '" + mode + "'",
+                                    "name = 'none'", "name = 'nc'", {1, 1, 1}, 2),
+          .models = {one_neuron(gain), one_neuron(0)},
+          .data = std::make_shared<const Dataset>(data),
+          .seeds = std::make_shared<const std::vector<std::uint32_t>>(1, 0),
+          .rng = Rng{}};
+}
+
+}  // namespace
+
+TEST_CASE("a disagreement that hangs on a near-tie is not firm") {
+  const auto oracle = test::make(oracles(), "name = 'disagree'");
+  const auto judge = [&](const std::vector<Scores>& scores) {
+    const auto verdict = oracle->judge(scores);
+    return std::pair{verdict.fires, verdict.firm};
+  };
+  CHECK(judge({{1, 0, 0}, {2, 1, 0}}) == std::pair{false, false});
+  CHECK(judge({{1, 0, 0}, {0, 1, 0}}) == std::pair{true, true});
+  CHECK(judge({{1, 0, 0}, {1, 1.00005F, 0}}) == std::pair{true, false});
+  CHECK(judge({{1, 0, 0}, {0, 1, 1.00005F}}) == std::pair{true, true});
+  CHECK(judge({{1, 0, 0}, {NAN, 1, 0}, {0, 1, 0}}) == std::pair{false, false});
+}
+
+TEST_CASE("the valid form is clipped and rounded") {
+  Floats valid(6);
+  InputSpace::make_valid(Floats{-3, 0.49F, 0.5F, 254.5F, 1e30F, NAN}, valid);
+  CHECK(valid == Floats{0, 0, 1, 255, 255, 0});
+}
+
+TEST_CASE("light moves by the mean, by its sign in the paper, and within its limit in sound mode") {
+  const Floats gradient{1, -2, 0, 0};
+  CHECK(after_one_step("name = 'light'", Mode::kReleased, gradient, 1000) == Floats(4, -150));
+  CHECK(after_one_step("name = 'light'", Mode::kPaper, gradient, 10) == Floats(4, 90));
+  CHECK(after_one_step("name = 'light'", Mode::kSound, gradient, 1000) == Floats(4, -27));
+  CHECK(after_one_step("name = 'light', max_shift = 0.1", Mode::kReleased, gradient, 1000) ==
+        Floats(4, 75));
+}
+
+TEST_CASE("blackout darkens only where the mean gradient is negative") {
+  CHECK(after_one_step("name = 'blackout'", Mode::kReleased, {1, -2, 0, 0}, 10) == Floats(4, 90));
+  CHECK(after_one_step("name = 'blackout'", Mode::kPaper, {1, -2, 0, 0}, 10) ==
+        Floats{110, 80, 100, 100});
+  CHECK(after_one_step("name = 'blackout'", Mode::kReleased, {2, -1, 0, 0}, 10) == Floats(4, 100));
+}
+
+TEST_CASE("occl keeps to the corner in released mode, and otherwise to one random place a seed") {
+  const auto places = [](Mode mode) {
+    const auto occl = test::make(constraints(), "name = 'occl', height = 1, width = 1",
+                                 ConstraintContext{{{1, 2, 2}}, mode});
+    std::set<Floats> seen;
+    for (std::uint64_t seed = 0; seed < 40; ++seed) {
+      Floats x(4);
+      const auto walk = occl->start(Rng{seed});
+      for (int step = 0; step < 3; ++step) walk(x, Floats(4, 1), 1);
+      seen.insert(x);
+    }
+    return seen;
+  };
+  CHECK(places(Mode::kReleased) == std::set<Floats>{{3, 0, 0, 0}});
+  CHECK(places(Mode::kSound) ==
+        std::set<Floats>{{3, 0, 0, 0}, {0, 3, 0, 0}, {0, 0, 3, 0}, {0, 0, 0, 3}});
+}
+
+TEST_CASE("only sound mode wakes a ReLU that is off") {
+  // The models disagree from pixel 160 on, and have no gradient below 128.
+  const auto found = found_by(one_pixel_trial("sound", 0, 8));
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].input[0] >= 160);
+  CHECK(found_by(one_pixel_trial("released", 0, 8)).empty());
+}
+
+TEST_CASE("a near-tie is an unconfirmed finding in released mode, and none in sound mode") {
+  const float gain = 2.00005F;  // at pixel 255 the logits are 1 and 1.000025
+  const auto released = search_all(one_pixel_trial("released", 255, gain))[0].findings;
+  REQUIRE(released.size() == 1);
+  CHECK(!released[0].confirmed);
+  CHECK(search_all(one_pixel_trial("sound", 255, gain))[0].findings.empty());
+}
+
+TEST_CASE("a released finding out of range is stored clipped, and confirmed only by that form") {
+  const auto out_of_range = search_all(one_pixel_trial("released", 250, 1.5F))[0];
+  REQUIRE(out_of_range.findings.size() == 1);
+  const auto& finding = out_of_range.findings[0];
+  CHECK(finding.output == Floats{1, 0});
+  CHECK(finding.input == std::vector<std::uint8_t>{255});
+  CHECK(!finding.confirmed);
+  CHECK(finding.linf == 5.0F / 255);
+  CHECK(out_of_range.steps == finding.step + 1);  // confirming is not a step
+  CHECK(out_of_range.passes == 2 * (out_of_range.steps + finding.step));
+}
+
+TEST_CASE("in paper mode the target is the model that stands alone") {
+  const int target = GENERATE(0, 1, 2);
+  const auto found = found_by(test::small_trial(
+      "name = 'deepxplore', mode = 'paper', step = 3, target = " + std::to_string(target),
+      "name = 'none'"));
+  REQUIRE(!found.empty());
+  for (const auto& finding : found) {
+    CHECK(finding.output[(target + 1) % 3] == finding.output[(target + 2) % 3]);
+    CHECK(finding.output[target] != finding.output[(target + 1) % 3]);
+  }
+}
+
+TEST_CASE("every generator under every constraint stays within its allowance") {
+  for (const auto& generator : generators().plug_ins) {
+    for (const auto& constraint : constraints().plug_ins) {
+      CAPTURE(generator.name, constraint.name);
+      const auto trial = test::small_trial("name = '" + generator.name + "'",
+                                           "name = '" + constraint.name + "'", "name = 'none'");
+      std::vector<Task> tasks(20);
+      for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = trial.task(i, {}, i);
+      const auto outcomes = Workshop{Backend::kLanes}.scheduler(trial.models).run(tasks);
+      for (std::size_t i = 0; i < tasks.size(); ++i) {
+        CHECK(outcomes[i].passes <= i);
+        CHECK((outcomes[i].steps > 0) == (i >= 3));
+      }
+    }
+  }
+}
+
+}  // namespace dxrun
