@@ -25,11 +25,17 @@ int check_command(const World& world, const Arguments& arguments) {
   const auto cost = estimate(experiment, setup.backend);
   table.notes = {"Estimated from a few searches on this machine:",
                  fmt::format("  time    {} of one core, divided among the ranks",
-                             format_duration(cost.cpu_seconds)),
+                             format_duration(cost.search_seconds + cost.training_seconds)),
                  fmt::format("  memory  {} a rank", format_bytes(cost.memory_bytes)),
                  fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
                  fmt::format("Output: {}{}", setup.output.string(),
                              is_present(setup.output) ? " (exists)" : "")};
+  if (cost.training_seconds > 0) {
+    table.notes.insert(
+        table.notes.begin() + 2,
+        fmt::format("          {} of that is training, which the cache saves next time",
+                    format_duration(cost.training_seconds)));
+  }
   print_tables({&table, 1}, "text", experiment.domain->stand_in_note());
   return kExitDone;
 }

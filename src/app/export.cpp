@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "app/commands.hpp"
 #include "app/render.hpp"
-#include "app/setup.hpp"
 #include "data/png.hpp"
 #include "store/result_reader.hpp"
 
@@ -11,9 +11,7 @@ namespace dxrun {
 int export_command(const Arguments& arguments) {
   const ResultReader result{arguments.subject};
   const fs::path folder{arguments.out};
-  Problems problems;
-  check_writable(folder / "manifest.csv", problems);
-  problems.throw_if_any();
+  require_writable(folder / "manifest.csv");
   if (!arguments.force && is_present(folder) && !fs::is_empty(folder)) {
     throw InputError{folder.string() +
                      " is not empty; name another folder, or write into it with --force"};

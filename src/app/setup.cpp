@@ -1,7 +1,6 @@
 #include "app/setup.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include <fmt/format.h>
 
@@ -24,26 +23,6 @@ void print_stand_in_note(const World& world, const Domain& domain) {
 
 }  // namespace
 
-void check_writable(const fs::path& path, Problems& problems) {
-  const auto refuse = [&](const std::string& cause) {
-    problems.add(fmt::format("cannot write the output {}: {}", path.string(), cause));
-  };
-  std::error_code ignored;
-  if (!path.has_filename() || (is_present(path) && !fs::is_regular_file(path, ignored))) {
-    refuse("it is a folder or a device; name a file");
-    return;
-  }
-  auto folder = fs::absolute(path).parent_path();
-  while (!is_present(folder)) folder = folder.parent_path();
-  if (!fs::is_directory(folder, ignored)) {
-    refuse(folder.string() + " is not a folder");
-    return;
-  }
-  const PendingFile probe{folder / path.filename()};
-  if (!std::ofstream{probe.temporary()})
-    refuse(fmt::format("in {}: {}", folder.string(), last_system_error()));
-}
-
 Setup set_up(const World& world, const Arguments& arguments) {
   Problems problems;
   Setup setup{load_experiment(arguments.subject, arguments.settings, problems)};
@@ -63,7 +42,7 @@ Setup set_up(const World& world, const Arguments& arguments) {
   setup.output = !arguments.out.empty() ? arguments.out
                                         : fmt::format("results/{}-{}.h5", experiment.name,
                                                       setup.identity.substr(0, 8));
-  if (world.is_root()) check_writable(setup.output, problems);
+  if (world.is_root()) problems.attempt([&] { require_writable(setup.output); });
   const auto roots = world.broadcast(setup.identity);
   if (problems.empty() && !roots.empty() && roots != setup.identity) {
     problems.add("the experiment, data, models or build differ from rank 0's");

@@ -23,7 +23,4 @@ std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& argum
 // The split to report accuracy on.
 std::string held_out_split(const Domain& domain);
 
-// Adds a problem unless a file could be made at `path`. Leaves nothing behind.
-void check_writable(const fs::path& path, Problems& problems);
-
 }  // namespace dxrun

@@ -18,7 +18,7 @@ int train_command(const World& world, const Arguments& arguments) {
                                               ? job.cache_files().back()
                                               : fs::path{arguments.out} / (job.start.name + ".h5"));
     if (!world.is_root()) continue;
-    check_writable(file, problems);
+    problems.attempt([&] { require_writable(file); });
     if (!arguments.out.empty() && !arguments.force && is_present(file)) {
       problems.add(file.string() + " exists; give another --out, or replace it with --force");
     }
@@ -27,7 +27,8 @@ int train_command(const World& world, const Arguments& arguments) {
 
   ProgressDisplay display;
   Models models;
- for (const auto& trained : train_models(world, jobs, std::ref(display))) models.push_back(trained.back());
+  for (const auto& trained : train_models(world, jobs, std::ref(display)))
+    models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
   const auto backend = choose_backend("auto", models);
   const auto split = held_out_split(*domain);

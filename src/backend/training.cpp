@@ -4,6 +4,20 @@
 #include <cmath>
 
 namespace dxrun {
+namespace {
+
+// By sorting on a hash of each row, so that data sets that differ in their last rows meet the
+// others in the same order, and a comparison between them is paired.
+std::vector<std::uint32_t> shuffle(std::size_t size, Rng rng) {
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> keyed(size);
+  for (std::uint32_t row = 0; row < size; ++row) keyed[row] = {rng.next(), row};
+  std::ranges::sort(keyed);
+  std::vector<std::uint32_t> rows(size);
+  for (std::size_t i = 0; i < size; ++i) rows[i] = keyed[i].second;
+  return rows;
+}
+
+}  // namespace
 
 Recipe read_recipe(Options& options, Recipe fallback) {
   fallback.epochs = options.integer("epochs", fallback.epochs, {1, 1e4}, "passes over the data");
@@ -30,7 +44,7 @@ void initialise_weights(Graph& graph, Rng rng) {
 void train(Learner& learner, const Dataset& data, const Recipe& recipe, Rng order,
            const std::function<bool(const TrainingProgress&)>& go_on) {
   for (TrainingProgress progress; progress.epochs < recipe.epochs;) {
-    const auto shuffled = order.stream(progress.epochs).sample(data.size(), data.size());
+    const auto shuffled = shuffle(data.size(), order.stream(progress.epochs));
     for (std::span rest{shuffled}; !rest.empty();) {
       const auto batch = rest.first(std::min(recipe.batch_size, rest.size()));
       rest = rest.subspan(batch.size());

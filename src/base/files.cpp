@@ -87,6 +87,21 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
+void require_writable(const fs::path& path) {
+  const auto refusal = [&](const std::string& cause) {
+    return InputError{fmt::format("cannot write the output {}: {}", path.string(), cause)};
+  };
+  std::error_code ignored;
+  if (!path.has_filename() || (is_present(path) && !fs::is_regular_file(path, ignored))) {
+    throw refusal("it is a folder or a device; name a file");
+  }
+  auto folder = fs::absolute(path).parent_path();
+  while (!is_present(folder)) folder = folder.parent_path();
+  if (!fs::is_directory(folder, ignored)) throw refusal(folder.string() + " is not a folder");
+  const PendingFile probe{folder / path.filename()};
+  if (!std::ofstream{probe.temporary()}) throw refusal(last_system_error());
+}
+
 std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;

@@ -35,6 +35,9 @@ class PendingFile {
 
 void write_file(const fs::path& path, std::string_view bytes);
 
+// Throws an InputError unless a file could be made there, with its folders. Leaves nothing behind.
+void require_writable(const fs::path& path);
+
 std::optional<std::string> environment_variable(const char* name);
 // The folder above the running program's own, such as the prefix that holds bin/.
 fs::path program_prefix();

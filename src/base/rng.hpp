@@ -11,7 +11,8 @@ namespace dxrun {
 // between vendors.
 class Rng {
  public:
-  explicit Rng(std::uint64_t key = 0) : key_{key} {}
+  Rng() = default;
+  explicit Rng(std::uint64_t key) : key_{key} {}
 
   // An independent stream. It does not depend on how much of this one has been drawn.
   Rng stream(std::uint64_t index) const;
@@ -25,7 +26,7 @@ class Rng {
   std::vector<std::uint32_t> sample(std::size_t size, std::size_t count);
 
  private:
-  std::uint64_t key_;
+  std::uint64_t key_ = 0;
   std::uint64_t counter_ = 0;
 };
 

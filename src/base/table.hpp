@@ -25,6 +25,7 @@ struct Field {
 };
 using Row = std::vector<Field>;
 
+// Joins two rows; of two fields with one name, the left one stays.
 Row operator+(Row left, const Row& right);
 
 struct Column {
@@ -40,6 +41,8 @@ struct Table {
   std::string title;
   std::vector<std::string> notes;
   std::vector<Column> columns;
+  // Tells a report how to read the table; docs/results.md lists the hints.
+  Row hints;
 
   // A column widens from integers to reals to text as its cells require. A cell that a row leaves
   // out is NaN or empty text.

@@ -24,7 +24,9 @@ std::int64_t row_of(const Models& all, const std::shared_ptr<const Model>& model
 
 Table trials_table(std::span<const TrialResult> results, const Models& models) {
   Table table;
-  for (const auto& [index, trial, tally, coverage] : results) {
+  for (const auto& result : results) {
+    const auto& trial = result.trial;
+    const auto& tally = result.tally;
     std::vector<std::string> rows;
     for (const auto& model : trial.models) rows.push_back(std::to_string(row_of(models, model)));
     table.add(Row{{"arm", trial.arm},

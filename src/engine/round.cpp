@@ -211,6 +211,7 @@ class Round {
 Flight::Flight(TrialResult& of) : result{&of} {
   const auto& guide = of.trial.method.guide;
   if (!guide) return;
+  of.guide_coverage.resize(of.trial.models.size());
   for (const auto& model : of.trial.models) {
     of.tally.total += covered.emplace_back(guide->items(layout_of(model->graph))).size();
   }
@@ -218,13 +219,10 @@ Flight::Flight(TrialResult& of) : result{&of} {
 
 bool Flight::landed() const {
   const auto& [trial, tally] = std::tie(result->trial, result->tally);
-  const auto reached = [&](const Bitmap& bitmap) {
-    return static_cast<double>(bitmap.count()) / static_cast<double>(bitmap.size()) >=
-           trial.budget.coverage;
-  };
   return tally.seeds == trial.seeds->size() || tally.found >= trial.budget.findings ||
          trial.budget.passes - tally.passes < trial.models.size() ||
-         (trial.budget.coverage && std::ranges::all_of(covered, reached));
+         (trial.budget.coverage &&
+          std::ranges::min(result->guide_coverage) >= *trial.budget.coverage);
 }
 
 void Flight::apply(const TrialUpdate& update) {
@@ -232,6 +230,8 @@ void Flight::apply(const TrialUpdate& update) {
   for (std::size_t model = 0; model < covered.size(); ++model) {
     for (const auto item : update.newly_covered.at(model)) covered[model].set(item);
     result->tally.covered += update.newly_covered[model].size();
+    result->guide_coverage[model] =
+        static_cast<double>(covered[model].count()) / static_cast<double>(covered[model].size());
   }
 }
 

@@ -74,6 +74,8 @@ struct TrialResult {
   Trial trial;
   Tally tally;
   std::vector<std::vector<Coverage>> coverage;  // [model][measure]
+  // The share of the guide's items covered in each model, by inputs as the search saw them.
+  std::vector<double> guide_coverage;
 };
 
 }  // namespace dxrun

@@ -96,6 +96,12 @@ void Graph::mark_layer(const std::string& name) {
   layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input : -1});
 }
 
+void Graph::drop_dense_layers() {
+  const auto flat = std::ranges::find_if(
+      nodes_, [](const Node& node) { return node.op == Op::kFlatten || node.op == Op::kDense; });
+  std::erase_if(layers_, [&](const Layer& layer) { return layer.tensor >= flat - nodes_.begin(); });
+}
+
 std::vector<TensorId> Graph::weighted() const {
   std::vector<TensorId> ids;
   for (TensorId id = 0; id <= last(); ++id) {

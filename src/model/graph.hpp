@@ -75,6 +75,9 @@ class Graph {
   // Makes the last node's channels neurons.
   void mark_layer(const std::string& name);
 
+  // Leaves neurons only in layers that have rows and columns.
+  void drop_dense_layers();
+
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](TensorId id) const { return nodes_.at(id); }
   Node& operator[](TensorId id) { return nodes_.at(id); }
@@ -112,5 +115,10 @@ struct Model {
   Graph graph;
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
+
+inline Model without_dense_neurons(Model model) {
+  model.graph.drop_dense_layers();
+  return model;
+}
 
 }  // namespace dxrun

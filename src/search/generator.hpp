@@ -16,6 +16,8 @@ class Generator {
   virtual Routine search(Search& search) const = 0;
   // What the constraint's defaults follow.
   virtual Mode mode() const { return Mode::kSound; }
+  // False where an arm's inputs are its seeds themselves.
+  virtual bool changes_seeds() const { return true; }
   // Whether the domain's constraint applies where the experiment names none.
   virtual bool constrained_by_default() const { return true; }
 };

@@ -5,13 +5,15 @@
 namespace dxrun {
 
 using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContext&);
-MakeGenerator make_deepxplore, make_seeds_only;
+MakeGenerator make_deepxplore, make_fgsm, make_random_moves, make_seeds_only;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
       "generator",
       {
           {"deepxplore", make_deepxplore, "gradient ascent until the models disagree"},
+          {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
+          {"random", make_random_moves, "random moves under the constraint"},
           {"none", make_seeds_only, "only measures the seeds"},
       }};
   return kGenerators;

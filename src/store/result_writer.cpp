@@ -113,6 +113,7 @@ void ResultWriter::table(const std::string& path, const Table& table) {
   attributes(
       path,
       {{"title", table.title}, {"notes", join(table.notes, "\n")}, {"columns", join(names, "\n")}});
+  attributes(path, table.hints);
 }
 
 void ResultWriter::study_tables(const std::vector<Table>& tables) {

@@ -12,6 +12,9 @@
 namespace dxrun {
 namespace {
 
+// Without a domain, any index of a model gets the benefit of the doubt.
+constexpr std::size_t kManyModels = 1000;
+
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
   std::vector<std::int64_t> all(domain.models().size());
   std::iota(all.begin(), all.end(), 0);
@@ -59,14 +62,14 @@ SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>
 }
 
 Method read_method(Options& root, const Domain& domain, std::span<const std::int64_t> models,
-                   Value& guide) {
+                   std::size_t voters, Value& guide) {
   const auto& defaults = domain.defaults();
   const bool probabilities = std::ranges::all_of(
       models, [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); });
   Method method{domain.space()};
   method.generator =
       generators().make(root.table("generator"), "deepxplore", defaults,
-                        {domain.models().empty() ? 2 : models.size(), probabilities});
+                        {domain.models().empty() ? kManyModels : voters, probabilities});
 
   std::string constraint = "none";
   if (const auto* usual = defaults.find("constraint");
@@ -143,17 +146,36 @@ std::vector<std::uint32_t> SeedChoice::rows(std::size_t available, Rng repetitio
   return in_order;
 }
 
-Arm read_arm(Options& root, Domain& domain, std::vector<std::string>& notes) {
+std::string Arm::setting(std::string_view path) const {
+  const auto* value = settings.find_path(path);
+  return value != nullptr ? to_text(to_cell(*value)) : "";
+}
+
+std::string Arm::where(std::string_view path) const {
+  const auto* value = settings.find_path(path);
+  return (value != nullptr && !value->where.file.empty() ? value->where : settings.where).text() +
+         ": ";
+}
+
+Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters,
+             std::vector<std::string>& notes) {
   Arm arm;
   arm.rng_seed = root.integer("rng_seed", 0, {0, 9e18}, "keys every random number");
   arm.round_size =
       root.integer("round_size", 64, {1, 1e6}, "seeds searched between coverage merges");
   arm.models = read_model_choice(root, domain);
+  auto& neurons = root.table("neurons");
+  arm.dense_neurons = neurons.flag("dense", true, "count dense layers, logits and softmax too");
+  for (const auto index : arm.dense_neurons ? std::vector<std::int64_t>{} : arm.models) {
+    if (without_dense_neurons(*domain.models()[index]).graph.neurons() > 0) continue;
+    neurons.reject("dense", "leaves no neurons in " + domain.models()[index]->name);
+  }
   arm.seeds = read_seeds(root.table("seeds"), domain, notes);
   Value guide;
-  arm.method = read_method(root, domain, arm.models, guide);
+  arm.method = read_method(root, domain, arm.models, voters.value_or(arm.models.size()), guide);
   arm.measures = read_measures(root, domain, guide);
-  arm.budget = read_budget(root.table("budget"), arm.method.guide != nullptr, arm.models.size());
+  arm.budget = read_budget(root.table("budget"), arm.method.guide != nullptr,
+                           voters.value_or(arm.models.size()));
   return arm;
 }
 

@@ -22,16 +22,23 @@ struct Arm {
   std::uint64_t rng_seed = 0;
   std::size_t round_size = 1;
   std::vector<std::int64_t> models;  // of the domain
+  bool dense_neurons = true;
   SeedChoice seeds;
   Method method;
   std::vector<Measure> measures;
   Budget budget;
 
+  // A setting as text; empty where the arm has none.
+  std::string setting(std::string_view path) const;
+  // "file:line: " of a setting, for messages.
+  std::string where(std::string_view path) const;
   Rng rng(int repetition) const { return Rng{rng_seed}.stream(repetition); }
 };
 
-// Reads the keys that may vary. What it does differently from what was asked goes into `notes`.
-Arm read_arm(Options& root, Domain& domain, std::vector<std::string>& notes);
+// Reads the keys that may vary. `voters` is how many models a trial has, where the study makes
+// them. What it does differently from what was asked goes into `notes`.
+Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters,
+             std::vector<std::string>& notes);
 
 // A value as the cell of a table: numbers and text as they are, anything else as TOML.
 Cell to_cell(const Value& value);

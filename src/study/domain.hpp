@@ -51,7 +51,8 @@ class Domain {
 
   void read_data(Options& options, const Catalogue& catalogue);
   void read_models(Options& options, const Catalogue& catalogue);
-  void choose_stand_ins(Options& stand_in, bool weights_missing);
+  // Returns whether models trained here replace the weight files.
+  bool choose_stand_ins(Options& stand_in, bool weights_missing);
   Dataset read_split(const std::string& name) const;
 
   std::string name_;

@@ -4,10 +4,23 @@
 
 #include <sys/resource.h>
 
-#include "engine/engine.hpp"
 #include "study/statistics.hpp"
+#include "study/study.hpp"
 
 namespace dxrun {
+namespace {
+
+double seconds_per_image(Backend backend, const Graph& graph, const Dataset& data) {
+  constexpr std::size_t kBatches = 4;
+  const auto batch = Rng{}.sample(data.size(), std::min(Recipe{}.batch_size, data.size()));
+  const auto learner = make_learner(backend, graph, 1);
+  learner->learn(data, batch);  // the first one also sets things up
+  const Stopwatch watch;
+  for (std::size_t i = 0; i < kBatches; ++i) learner->learn(data, batch);
+  return ratio(watch.cpu_seconds(), kBatches * batch.size());
+}
+
+}  // namespace
 
 Estimate estimate(const Experiment& experiment, Backend backend) {
   constexpr std::size_t kArmsTried = 16;
@@ -17,7 +30,9 @@ Estimate estimate(const Experiment& experiment, Backend backend) {
   Estimate total;
   double in_flight = 0;
   const auto tried = std::min(kArmsTried, experiment.arms.size());
-  const double weight = ratio(experiment.arms.size() * experiment.repetitions, tried);
+  const auto workload = experiment.study->workload(experiment);
+  const double weight =
+      workload.searches * ratio(experiment.arms.size() * experiment.repetitions, tried);
   for (std::size_t i = 0; i < tried; ++i) {
     TrialResult result{0, experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0)};
     const auto& trial = result.trial;
@@ -38,9 +53,14 @@ Estimate estimate(const Experiment& experiment, Backend backend) {
         findings * (static_cast<double>(trial.data->shape().size()) + kBytesBesideInput);
     // Measuring takes a forward pass, half a step, for each seed and finding.
     const double measuring = (static_cast<double>(tally.seeds) + findings) / 2;
-    total.cpu_seconds += weight * scale * tally.seconds * (1 + ratio(measuring, tally.steps));
+    total.search_seconds += weight * scale * tally.seconds * (1 + ratio(measuring, tally.steps));
     total.disk_bytes += weight * scale * bytes * 2;
     in_flight = std::max(in_flight, bytes * std::min(scale, ratio(trial.round_size, tally.seeds)));
+  }
+  for (const auto& [model, images] : workload.training) {
+    const auto& graph = experiment.domain->models()[model]->graph;
+    total.training_seconds +=
+        images * seconds_per_image(backend, graph, *experiment.domain->split("train"));
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

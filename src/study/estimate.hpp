@@ -5,9 +5,10 @@
 namespace dxrun {
 
 struct Estimate {
-  double cpu_seconds = 0;
-  double memory_bytes = 0;  // of one rank
-  double disk_bytes = 0;    // at the peak, when journal and result both exist
+  double search_seconds = 0;    // of one core
+  double training_seconds = 0;  // of one core, with nothing in the cache
+  double memory_bytes = 0;      // of one rank
+  double disk_bytes = 0;        // at the peak, when journal and result both exist
 };
 
 // Searches a few seeds of some arms, and scales what that took.

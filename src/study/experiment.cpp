@@ -80,13 +80,16 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
     root.resolve("study", study.resolved().data);
-    auto& arm = experiment.arms.emplace_back(read_arm(root, *experiment.domain, experiment.notes));
+    auto& arm = experiment.arms.emplace_back(
+        read_arm(root, *experiment.domain,
+                 experiment.study ? experiment.study->voters() : std::nullopt, experiment.notes));
     root.finish();
     arm.name = name;
     arm.settings = settings_of_arm = root.resolved();
     arm.settings.erase("domain");
   }
-  if (experiment.study) experiment.study->prepare(experiment, study);
+  if (experiment.study && !experiment.domain->models().empty())
+    experiment.study->prepare(experiment, study);
   if (!problems.empty()) return;
 
   experiment.resolved = to_toml(fold_arms(grid));
@@ -123,7 +126,17 @@ std::unique_ptr<Domain> load_domain(const std::string& name,
   return domain;
 }
 
+Models Experiment::models_of(const Arm& arm) const {
+  Models models;
+  for (const auto index : arm.models) models.push_back(domain->models()[index]);
+  return models;
+}
+
 Trial Experiment::trial(const Arm& arm, int repetition) const {
+  return trial(arm, repetition, models_of(arm));
+}
+
+Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) const {
   Trial trial{.arm = arm.name,
               .repetition = repetition,
               .varied = arm.varied,
@@ -134,7 +147,12 @@ Trial Experiment::trial(const Arm& arm, int repetition) const {
               .round_size = arm.round_size,
               .budget = arm.budget,
               .rng = arm.rng(repetition)};
-  for (const auto model : arm.models) trial.models.push_back(domain->models()[model]);
+  for (const auto& model : models) {
+    if (!arm.dense_neurons && !without_dense.contains(model)) {
+      without_dense[model] = std::make_shared<const Model>(without_dense_neurons(*model));
+    }
+    trial.models.push_back(arm.dense_neurons ? model : without_dense[model]);
+  }
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
       arm.seeds.rows(trial.data->size(), trial.rng));
   return trial;

@@ -17,10 +17,15 @@ struct Experiment {
   std::shared_ptr<const Study> study;
   Published published;
   std::vector<Arm> arms;
+  // Trials are batched by the identity of their models, so each is made only once.
+  mutable std::map<std::shared_ptr<const Model>, std::shared_ptr<const Model>> without_dense;
 
   // Every arm in every repetition, arm by arm. All arms of a repetition get the same seeds.
   std::vector<Trial> trials() const;
   Trial trial(const Arm& arm, int repetition) const;
+  // The same, on models that a study has made.
+  Trial trial(const Arm& arm, int repetition, const Models& models) const;
+  Models models_of(const Arm& arm) const;
   // Covers everything that a result depends on.
   std::string identity(Backend backend) const;
 };

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "store/format.hpp"
 
 namespace dxrun {
 namespace {
@@ -78,9 +79,10 @@ std::vector<std::string> Published::departures(const Arm& arm) const {
   if (!domain_departure_.empty()) return {domain_departure_};
   std::vector<std::string> found;
   const auto* setup = table_.find("setup");
-  for (const auto& [path, wanted] : setup != nullptr ? setup->entries() : table_.entries()) {
+  if (setup == nullptr) return found;
+  for (const auto& [path, wanted] : setup->entries()) {
     const auto* ours = arm.settings.find_path(path);
-    if (setup == nullptr || ours == nullptr) continue;
+    if (ours == nullptr) continue;
     const auto same = [&](const Value& reading) { return same_value(*ours, reading); };
     if (same(wanted) || std::ranges::any_of(items_of(wanted.find("any")), same)) continue;
     found.push_back(fmt::format("{} is {}", path, to_inline_toml(*ours)));
@@ -101,25 +103,38 @@ std::vector<std::string> Published::notes(std::span<const Arm> arms) const {
   return lines;
 }
 
-Row Published::compare(const Arm& arm, const std::string& quantity, const Row& keys,
-                       const Sample& ours) const {
+const Value* Published::find(const Arm& arm, const std::string& quantity, const Row& keys) const {
   const auto applies = [&](const Entry& condition) {
     if (condition.key == "value" || condition.key == "percent") return true;
     if (condition.key == "quantity") return text_of(&condition.value) == quantity;
     const auto key = std::ranges::find(keys, condition.key, &Field::name);
-    return text_of(&condition.value) == (key != keys.end()
-                                             ? to_text(key->value)
-                                             : text_of(arm.settings.find_path(condition.key)));
+    return text_of(&condition.value) ==
+           (key != keys.end() ? to_text(key->value) : arm.setting(condition.key));
   };
   for (const auto& entry : items_of(table_.find("values"))) {
-    if (!std::ranges::all_of(entry.entries(), applies)) continue;
-    const bool percentage = entry.find("percent") != nullptr;
-    const double value = number_of(entry.find(percentage ? "percent" : "value"));
-    const char* verdict = matches(value, ours, percentage) ? "matches" : "differs";
-    return {{"published", value},
-            {"verdict", departures(arm).empty() ? verdict : "not comparable"}};
+    if (std::ranges::all_of(entry.entries(), applies)) return &entry;
   }
-  return {};
+  return nullptr;
+}
+
+std::optional<double> Published::value(const Arm& arm, const std::string& quantity,
+                                       const Row& keys) const {
+  const auto* entry = find(arm, quantity, keys);
+  if (entry == nullptr) return std::nullopt;
+  const auto* given = entry->find(entry->find("percent") != nullptr ? "percent" : "value");
+  Sample runs{number_of(given)};
+  for (const auto& run : items_of(given)) runs.push_back(number_of(&run));
+  return mean(runs);
+}
+
+Row Published::compare(const Arm& arm, const std::string& quantity, const Row& keys,
+                       const Sample& ours, bool comparable) const {
+  const auto published = value(arm, quantity, keys);
+  if (!published) return {};
+  const bool percentage = find(arm, quantity, keys)->find("percent") != nullptr;
+  const char* verdict = matches(*published, ours, percentage) ? "matches" : "differs";
+  comparable = comparable && !is_timing(quantity) && departures(arm).empty();
+  return {{"published", *published}, {"verdict", comparable ? verdict : "not comparable"}};
 }
 
 }  // namespace dxrun

@@ -21,12 +21,16 @@ class Published {
   // Notes on the source, and on why arms are not comparable with it.
   std::vector<std::string> notes(std::span<const Arm> arms) const;
 
-  // The columns `published` and `verdict`, or none if nothing is published. `keys` pick the value
-  // together with the arm's settings.
-  Row compare(const Arm& arm, const std::string& quantity, const Row& keys,
-              const Sample& ours) const;
+  // `keys` pick the value together with the arm's settings.
+  std::optional<double> value(const Arm& arm, const std::string& quantity,
+                              const Row& keys = {}) const;
+  // The columns `published` and `verdict`, or none if nothing is published. Times, which depend on
+  // the hardware, are never comparable.
+  Row compare(const Arm& arm, const std::string& quantity, const Row& keys, const Sample& ours,
+              bool comparable = true) const;
 
  private:
+  const Value* find(const Arm& arm, const std::string& quantity, const Row& keys) const;
   // How the arm departs from the published set-up.
   std::vector<std::string> departures(const Arm& arm) const;
 

@@ -3,13 +3,24 @@
 namespace dxrun {
 
 using MakeStudy = std::unique_ptr<Study>(Options&);
-MakeStudy make_differences;
+MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
+    make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution;
 
 const Registry<Study>& studies() {
   static const Registry<Study> kStudies{
       "study",
       {
           {"differences", make_differences, "differences found and coverage reached, by arm"},
+          {"diversity", make_diversity, "how varied the findings are, with and without guidance"},
+          {"sweep", make_sweep, "yield and effort against one varied key"},
+          {"seed_coverage", make_seed_coverage, "each model's coverage by the seeds alone"},
+          {"overlap", make_overlap, "items shared by inputs of the same and of different classes"},
+          {"full_coverage", make_full_coverage,
+           "effort until the guide reaches its coverage budget"},
+          {"thresholds", make_thresholds, "coverage by equally many inputs of each generator"},
+          {"retrain", make_retrain, "accuracy after training on with each generator's inputs"},
+          {"similarity", make_similarity, "steps to a difference between a model and its variants"},
+          {"pollution", make_pollution, "finding mislabelled training images"},
       }};
   return kStudies;
 }

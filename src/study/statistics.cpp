@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include <boost/math/distributions/students_t.hpp>
+
 namespace dxrun {
 
 Sample without_gaps(Sample sample) {
@@ -21,6 +23,32 @@ Row mean_and_range(const std::string& name, const Sample& sample) {
   return {{name, mean(values)},
           {name + "_min", values.empty() ? kNoValue : std::ranges::min(values)},
           {name + "_max", values.empty() ? kNoValue : std::ranges::max(values)}};
+}
+
+Sample differences(const Sample& a, const Sample& b) {
+  Sample result(a.size());
+  std::ranges::transform(a, b, result.begin(), std::minus{});
+  return result;
+}
+
+Sample mean_by_repetition(const std::vector<Sample>& samples) {
+  Sample result(samples.at(0).size());
+  for (const auto& sample : samples)
+    std::ranges::transform(result, sample, result.begin(), std::plus{});
+  for (auto& value : result) value /= static_cast<double>(samples.size());
+  return result;
+}
+
+Interval confidence_interval(const Sample& sample) {
+  const auto values = without_gaps(sample);
+  if (values.size() < 2) return {};
+  const auto count = static_cast<double>(values.size());
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  const double t = quantile(boost::math::students_t{count - 1}, 0.975);
+  const double half = t * std::sqrt(squares / (count - 1) / count);
+  return {centre - half, centre + half};
 }
 
 }  // namespace dxrun

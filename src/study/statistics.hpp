@@ -22,4 +22,15 @@ double mean(const Sample& sample);
 // The columns name, name_min and name_max.
 Row mean_and_range(const std::string& name, const Sample& sample);
 
+// Repetition by repetition.
+Sample differences(const Sample& a, const Sample& b);
+Sample mean_by_repetition(const std::vector<Sample>& samples);
+
+struct Interval {
+  double low = kNoValue;
+  double high = kNoValue;
+};
+// Student's 95% interval for the mean. NaN with fewer than two values.
+Interval confidence_interval(const Sample& sample);
+
 }  // namespace dxrun

@@ -11,6 +11,19 @@ struct Lab {
   const World& world;
   Engine& engine;
   ProgressListener listener;
+
+  Backend backend() const { return engine.workshop().backend(); }
+};
+
+// What a study does beyond running each arm once in each repetition, for `dxrun check`.
+struct Workload {
+  struct Training {
+    std::size_t model = 0;  // of the domain
+    double images = 0;      // over all epochs and jobs
+  };
+
+  double searches = 1;  // as a multiple of that
+  std::vector<Training> training;
 };
 
 // A kind of experiment: it runs stages of trials and turns their outcomes into tables.
@@ -20,6 +33,9 @@ class Study {
 
   // Loads what else it needs and checks that the arms suit it, before any work.
   virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
+  // How many models each trial has, where the study makes them itself.
+  virtual std::optional<std::size_t> voters() const { return std::nullopt; }
+  virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
   virtual std::vector<Table> run(Lab& lab) const = 0;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -31,6 +33,10 @@ std::vector<Row> with_column(std::vector<Row> labels, std::span<const Arm> arms,
 
 }  // namespace
 
+std::string column_for(const std::string& path) {
+  return path.ends_with(".name") ? path.substr(0, path.size() - 5) : split(path, '.').back();
+}
+
 std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown) {
   std::vector<Row> labels(arms.size());
   // A name that [vary] made starts with "key=value", and would only repeat the columns.
@@ -38,9 +44,14 @@ std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::st
     return arm.name != "default" && split(arm.name, ' ').front().find('=') == std::string::npos;
   };
   if (std::ranges::any_of(arms, named)) {
-    for (std::size_t i = 0; i < arms.size(); ++i) labels[i].emplace_back("arm", arms[i].name);
+    for (std::size_t i = 0; i < arms.size(); ++i) {
+      const auto& name = arms[i].name;
+      const auto varied = name.find('=');
+      labels[i].emplace_back(
+          "arm", varied == std::string::npos ? name : name.substr(0, name.rfind(' ', varied)));
+    }
   }
-  for (const auto& path : shown) labels = with_column(labels, arms, path, split(path, '.').back());
+  for (const auto& path : shown) labels = with_column(labels, arms, path, column_for(path));
   std::set<std::string> varied;
   for (const auto& arm : arms) {
     for (const auto& field : arm.varied) varied.insert(field.name);
@@ -70,6 +81,55 @@ std::vector<ArmResults> by_arm(const Experiment& experiment, std::span<const Tri
   }
   return groups;
 }
+
+std::vector<std::vector<std::size_t>> arms_along(std::span<const Arm> arms,
+                                                 const std::string& path) {
+  std::vector<std::vector<std::size_t>> sets;
+  std::vector<Value> rests;
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    if (arms[i].settings.find_path(path) == nullptr) continue;
+    auto rest = arms[i].settings;
+    rest.put_path(path, Value{false});
+    rest.erase("measure");  // it may follow the guide, and it changes no search
+    const auto set =
+        std::ranges::find_if(rests, [&](const Value& other) { return same_value(rest, other); }) -
+        rests.begin();
+    if (set == std::ssize(rests)) {
+      rests.push_back(std::move(rest));
+      sets.emplace_back();
+    }
+    sets[set].push_back(i);
+  }
+  return sets;
+}
+
+std::string describe(const Row& label, const std::string& path) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : label) {
+    const auto text = to_text(value);
+    if (text.empty() || name == path || name == column_for(path)) continue;
+    parts.push_back(name == "arm" || name == "mode" ? text : name + " " + text);
+  }
+  return join(parts, ", ");
+}
+
+std::string repetitions_of(const Experiment& experiment) {
+  return fmt::format("{} repetition{}", experiment.repetitions,
+                     experiment.repetitions == 1 ? "" : "s");
+}
+
+void finish_table(Table& table, const Experiment& experiment, const Row& label,
+                  const std::string& compared) {
+  std::vector<std::string> keys;
+  for (const auto& field : label) keys.push_back(field.name);
+  table.title += ": mean and range over " + repetitions_of(experiment);
+  table.hints.emplace_back("keys", join(keys, "\n"));
+  if (compared.empty()) return;
+  table.hints.emplace_back("compared", compared);
+  std::ranges::move(experiment.published.notes(experiment.arms), std::back_inserter(table.notes));
+}
+
+double percent_guided(const TrialResult& result) { return 100 * mean(result.guide_coverage); }
 
 double percent_covered(const TrialResult& result, std::size_t measure,
                        std::uint64_t Coverage::* suite) {

@@ -22,6 +22,9 @@ struct ArmResults {
   }
 };
 
+// The short name under which a setting is shown.
+std::string column_for(const std::string& path);
+
 // The columns that tell the arms apart: the settings in `shown`, and as many varied keys as it
 // takes.
 std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown);
@@ -29,6 +32,23 @@ std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::st
 // Groups the results of experiment.trials().
 std::vector<ArmResults> by_arm(const Experiment& experiment, std::span<const TrialResult> results,
                                const std::vector<std::string>& shown);
+
+// Sets of arms, by index, that differ in nothing but the setting at `path`.
+std::vector<std::vector<std::size_t>> arms_along(std::span<const Arm> arms,
+                                                 const std::string& path);
+
+// A label as one line of text, without the column for `path`.
+std::string describe(const Row& label, const std::string& path = "");
+
+// "3 repetitions".
+std::string repetitions_of(const Experiment& experiment);
+
+// Adds the published table's notes, and hints that name the label's columns and the compared one.
+void finish_table(Table& table, const Experiment& experiment, const Row& label,
+                  const std::string& compared);
+
+// The mean over a trial's models of the percentage of the guide's items that the search covered.
+double percent_guided(const TrialResult& result);
 
 // The mean over a trial's models of the percentage that a suite covers.
 double percent_covered(const TrialResult& result, std::size_t measure,

@@ -23,7 +23,8 @@ void append(Weights& weights, const Graph& graph) {
 
 Graph graph_at(const TrainingJob& job, const Weights& weights, std::size_t index) {
   auto graph = job.start.graph;
-  graph.set_flat_weights(std::span{weights}.subspan(index * graph.parameters(), graph.parameters()));
+  graph.set_flat_weights(
+      std::span{weights}.subspan(index * graph.parameters(), graph.parameters()));
   return graph;
 }
 
@@ -32,7 +33,8 @@ Weights from_cache(const TrainingJob& job) {
   Weights weights;
   auto graph = job.start.graph;
   for (const auto& file : job.cache_files()) {
-    if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); })) return {};
+    if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); }))
+      return {};
     append(weights, graph);
   }
   return weights;
@@ -54,7 +56,8 @@ Weights run_job(const TrainingJob& job) {
   Weights weights;
   std::size_t kept = 0;
   train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
-    if (progress.ends_epoch && kept < job.snapshots.size() && job.snapshots[kept] == progress.epochs) {
+    if (progress.ends_epoch && kept < job.snapshots.size() &&
+        job.snapshots[kept] == progress.epochs) {
       append(weights, learner->graph());
       ++kept;
     }
@@ -74,16 +77,20 @@ Dataset TrainingSet::build() const {
   for (std::uint32_t row = 0; row < count; ++row) {
     data.add(base->pixels(row), labels.contains(row) ? labels.at(row) : base->label(row));
   }
-  for (std::size_t row = 0; added && row < added->size(); ++row) data.add(added->pixels(row), added->label(row));
+  for (std::size_t row = 0; added && row < added->size(); ++row)
+    data.add(added->pixels(row), added->label(row));
   return data;
 }
 
 std::vector<fs::path> TrainingJob::cache_files() const {
   Sha256 hash;
-  hash.add(build().trainer_hash).add(backend == Backend::kLanes ? lanes::chosen_target() : name_of(backend));
+  hash.add(build().trainer_hash)
+      .add(backend == Backend::kLanes ? lanes::chosen_target() : name_of(backend));
   hash.add(start.graph.content_hash()).add(start.layers).add(order.key());
   hash.add(recipe.batch_size).add(recipe.learning_rate);
-  hash.add(data.base->content_hash()).add(data.count).add(data.added ? data.added->content_hash() : "");
+  hash.add(data.base->content_hash())
+      .add(data.count)
+      .add(data.added ? data.added->content_hash() : "");
   for (const auto& [row, label] : data.relabelled) hash.add(row).add(label);
   if (stop_at) hash.add(*stop_at).add(held_out->content_hash());
   const auto key = hash.hex();
@@ -91,12 +98,14 @@ std::vector<fs::path> TrainingJob::cache_files() const {
   auto epochs = snapshots;
   epochs.push_back(recipe.epochs);
   files.reserve(epochs.size());
-  for (const auto epoch : epochs) files.push_back(cache_folder() / "models" / (key + "-" + std::to_string(epoch) + ".h5"));
+  for (const auto epoch : epochs)
+    files.push_back(cache_folder() / "models" / (key + "-" + std::to_string(epoch) + ".h5"));
   return files;
 }
 
 double TrainingJob::cost() const {
-  return static_cast<double>(start.graph.multiply_adds()) * static_cast<double>(data.size() * recipe.epochs);
+  return static_cast<double>(start.graph.multiply_adds()) *
+         static_cast<double>(data.size() * recipe.epochs);
 }
 
 std::vector<Models> train_models(const World& world, std::span<const TrainingJob> jobs,
@@ -125,7 +134,8 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     for (const auto i : wave) costs.push_back(jobs[i].cost());
     for (const auto& [i, trained] : run_jobs(world, wave, costs, {}, work)) {
       weights[i] = from_bytes<float>(trained);
-      if (!is_present(jobs[i].cache_files().back())) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+      if (!is_present(jobs[i].cache_files().back()))
+        try_to_cache(jobs[i], weights[i]);  // ranks may not share one
     }
   }
 
@@ -134,8 +144,8 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     const auto shared = from_bytes<float>(world.broadcast(to_bytes(std::exchange(weights[i], {}))));
     for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
       auto graph = graph_at(jobs[i], shared, index);
-      models[i].push_back(std::make_shared<const Model>(
-          Model{jobs[i].start.name, graph.content_hash(), "", jobs[i].start.layers, std::move(graph)}));
+      models[i].push_back(std::make_shared<const Model>(Model{
+          jobs[i].start.name, graph.content_hash(), "", jobs[i].start.layers, std::move(graph)}));
     }
   }
   return models;
@@ -160,7 +170,7 @@ double accuracy(Backend backend, const Graph& graph, const Dataset& data) {
   for (std::size_t row = 0; const int predicted : predictions(backend, graph, data)) {
     if (predicted == data.label(row++)) ++correct;
   }
-  return 100 * correct / static_cast<double>(data.size());
+  return data.size() == 0 ? kNoValue : 100 * correct / static_cast<double>(data.size());
 }
 
 }  // namespace dxrun

@@ -21,9 +21,7 @@ class Differences final : public Study {
              arm.measures[0].label == first[0].label;
     });
 
-    Table table{"differences",
-                fmt::format("Differences found: mean and range over {} repetition{}",
-                            experiment.repetitions, experiment.repetitions == 1 ? "" : "s")};
+    Table table{"differences", "Differences found"};
     for (const auto& group : arms) {
       const auto found = group.sample(&Tally::found);
       auto row = group.label +
@@ -49,7 +47,7 @@ class Differences final : public Study {
             "coverage: {}percent covered by seeds and findings, mean of the models. l1: mean "
             "distance from the seed.",
             one_measure ? first[0].label + ", " : "")};
-    std::ranges::move(experiment.published.notes(experiment.arms), std::back_inserter(table.notes));
+    finish_table(table, experiment, arms.front().label, "found");
     return {table};
   }
 };

@@ -1,0 +1,48 @@
+#include <numbers>
+
+#include "search/search.hpp"
+
+namespace dxrun {
+namespace {
+
+// Sound DeepXplore's walk, with noise of the same size in place of the gradient.
+class RandomMoves final : public Generator {
+ public:
+  explicit RandomMoves(Options& options)
+      : step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
+        max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")} {}
+
+  Routine search(Search& search) const override {
+    constexpr float kUnitRms = std::numbers::sqrt3_v<float>;
+    auto rng = search.rng("moves");
+    auto walk = search.start_walk();
+    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    std::vector<float> valid = x;
+    std::vector<float> noise(x.size());
+    for (std::int64_t step = 0; step <= max_steps_; ++step) {
+      if (step > 0) {
+        for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
+        walk(x, noise, step_ * search.space().unit);
+        InputSpace::make_valid(x, valid);
+      }
+      co_await search.evaluate(valid);
+      if (search.verdict().firm) {
+        co_await search.report(step);
+        co_return;
+      }
+    }
+  }
+
+ private:
+  float step_;
+  std::int64_t max_steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_random_moves(Options& options,
+                                             const GeneratorContext& /*context*/) {
+  return std::make_unique<RandomMoves>(options);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "study/claims.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+double least_covered(const TrialResult& result) { return std::ranges::min(result.guide_coverage); }
+
+class FullCoverage final : public Study {
+ public:
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_of_arms(experiment, options, "budget.coverage", "a goal, as in budget.coverage = 1.0",
+                    [](const Arm& arm) { return arm.budget.coverage.has_value(); });
+  }
+
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    const auto results = lab.engine.run(experiment.trials());
+    const auto arms =
+        by_arm(experiment, results, {"generator.mode", "generator.target", "guide.threshold"});
+    Table table{"full_coverage", "Effort until every model reaches the coverage goal"};
+    Claims claims;
+    for (const auto& group : arms) {
+      const double goal = group.arm.budget.coverage.value_or(1);
+      const auto if_reached = [&](auto Tally::* effort) {
+        return group.sample([&](const auto& r) {
+          return least_covered(r) >= goal ? static_cast<double>(r.tally.*effort) : kNoValue;
+        });
+      };
+      const auto seeds = if_reached(&Tally::seeds);
+      const auto reached = without_gaps(seeds).size();
+      auto row = group.label +
+                 Row{{"outcome", reached == 0
+                                     ? "not reached"
+                                     : fmt::format("reached in {} of {}", reached, seeds.size())}} +
+                 mean_and_range("coverage", group.sample(percent_guided)) +
+                 Row{{"steps", mean(if_reached(&Tally::steps))},
+                     {"seconds", mean(if_reached(&Tally::seconds))}};
+      if (const auto published = experiment.published.value(group.arm, "seconds")) {
+        row.emplace_back("published_seconds", *published);
+        claims.add(
+            "the search reaches full coverage", describe(group.label), "percent of repetitions",
+            group.sample([&](const auto& r) { return least_covered(r) >= goal ? 100 : 0; }), 50);
+      }
+      table.add(row + mean_and_range("seeds", seeds) +
+                experiment.published.compare(group.arm, "seeds", {}, seeds));
+    }
+    table.notes = {
+        "Steps, seconds and seeds are of the repetitions that reached the goal; coverage, in "
+        "percent, is of all.",
+        "Published seconds are from other hardware, and are not comparable."};
+    finish_table(table, experiment, arms.front().label, "seeds");
+    std::vector tables{table};
+    claims.append_to(tables);
+    return tables;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_full_coverage(Options& /*options*/) {
+  return std::make_unique<FullCoverage>();
+}
+
+}  // namespace dxrun

@@ -1,0 +1,53 @@
+#include "study/claims.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+class SeedCoverage final : public Study {
+ public:
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_of_arms(experiment, options, "measure", "a measure",
+                    [](const Arm& arm) { return !arm.measures.empty(); });
+  }
+
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    const auto results = lab.engine.run(experiment.trials());
+    Table table{"seed_coverage", "Percent covered by the seeds"};
+    Claims claims;
+    Row label;
+    for (const auto& group : by_arm(experiment, results, {"seeds.count"})) {
+      for (std::size_t measure = 0; measure < group.arm.measures.size(); ++measure) {
+        for (std::size_t model = 0; model < group.arm.models.size(); ++model) {
+          const Row keys{{"criterion", group.arm.measures[measure].label},
+                         {"model", group.trials.front().trial.models[model]->name}};
+          const auto sample = group.sample([&](const TrialResult& result) {
+            return 100 * ratio(result.coverage[model][measure].seeds,
+                               result.coverage[model][measure].total);
+          });
+          label = group.label + keys;
+          table.add(label + mean_and_range("coverage", sample) +
+                    experiment.published.compare(group.arm, "coverage", keys, sample));
+          if (experiment.published.value(group.arm, "coverage", keys).value_or(100) < 50) {
+            claims.add("a few inputs leave most neurons uncovered", describe(label),
+                       "percent uncovered", differences(Sample(sample.size(), 100), sample), 50);
+          }
+        }
+      }
+    }
+    finish_table(table, experiment, label, "coverage");
+    std::vector tables{table};
+    claims.append_to(tables);
+    return tables;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_seed_coverage(Options& /*options*/) {
+  return std::make_unique<SeedCoverage>();
+}
+
+}  // namespace dxrun

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <set>
+
+#include "study/claims.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr auto kThreshold = "guide.threshold";
+
+// How many inputs the trial generated, and the percentage that they cover, mean of the models.
+Numbers coverage_of_inputs(Workshop& workshop, const TrialResult& result,
+                           std::span<const Finding> findings) {
+  const auto inputs = generated_inputs(result, findings);
+  const auto& guide = *result.trial.method.guide;
+  Sample percentages;
+  for (const auto& model : result.trial.models) {
+    std::set<std::size_t> covered;
+    for (const auto& items : items_covered(workshop, model, guide, inputs))
+      covered.insert(items.begin(), items.end());
+    percentages.push_back(100 * ratio(covered.size(), guide.items(layout_of(model->graph))));
+  }
+  return {static_cast<double>(inputs.size()), mean(percentages)};
+}
+
+class Thresholds final : public Study {
+ public:
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_of_arms(experiment, options, "guide.name", "a guide with a threshold",
+                    [](const Arm& arm) { return !arm.setting(kThreshold).empty(); });
+  }
+
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    const auto results = lab.engine.run(experiment.trials());
+    const auto numbers = analyse(lab, results, [&](const auto& result, auto findings) {
+      return coverage_of_inputs(lab.engine.workshop(), result, findings);
+    });
+    const auto inputs = [&](const TrialResult& result) { return numbers[result.index][0]; };
+    const auto coverage = [&](const TrialResult& result) { return numbers[result.index][1]; };
+    const auto arms = by_arm(experiment, results, {kThreshold});
+    Table table{"thresholds", "Percent covered by each generator's inputs"};
+    for (const auto& group : arms) {
+      const auto as_seen = group.sample(percent_guided);
+      table.add(group.label + mean_and_range("inputs", group.sample(inputs)) +
+                mean_and_range("coverage", group.sample(coverage)) +
+                mean_and_range("as_seen", as_seen) +
+                experiment.published.compare(group.arm, "coverage", {}, as_seen));
+    }
+    table.notes = {"coverage is by exactly those inputs, as valid images; the claims rest on it.",
+                   "as_seen is the authors' bookkeeping: unclipped inputs, and also seeds that "
+                   "already differ."};
+    table.hints = {{"x", column_for(kThreshold)}, {"y", "coverage\nas_seen"}};
+    finish_table(table, experiment, arms.front().label, "as_seen");
+
+    const auto overall = [&](const std::vector<std::size_t>& set, const auto& of) {
+      std::vector<Sample> samples;
+      for (const auto i : set) samples.push_back(arms[i].sample(of));
+      return mean_by_repetition(samples);
+    };
+    const auto guided = [&](const auto& set) {
+      return arms[set.front()].arm.setting("generator.name") == "deepxplore";
+    };
+    Claims claims;
+    const auto sets = arms_along(experiment.arms, kThreshold);
+    for (const auto& ours : sets) {
+      for (const auto& baseline : sets) {
+        if (!guided(ours) || guided(baseline) || ours.size() != baseline.size()) continue;
+        claims.add(
+            "DeepXplore covers more than " + describe(arms[baseline.front()].label, kThreshold),
+            describe(arms[ours.front()].label, kThreshold), "points gained, mean of the thresholds",
+            differences(overall(ours, coverage), overall(baseline, coverage)), 0,
+            /*comparable=*/overall(ours, inputs) == overall(baseline, inputs));
+      }
+    }
+    std::vector tables{table};
+    claims.append_to(tables);
+    return tables;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_thresholds(Options& /*options*/) {
+  return std::make_unique<Thresholds>();
+}
+
+}  // namespace dxrun

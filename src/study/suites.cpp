@@ -1,0 +1,92 @@
+#include "study/suites.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/bytes.hpp"
+
+namespace dxrun {
+
+Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows) {
+  Dataset part{data.shape()};
+  for (const auto row : rows) part.add(data.pixels(row), data.label(row));
+  return part;
+}
+
+Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings) {
+  const auto& trial = result.trial;
+  if (!trial.method.generator->changes_seeds()) {
+    return rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds));
+  }
+  Dataset inputs{trial.data->shape()};
+  for (const auto& finding : findings) {
+    if (finding.step > 0) inputs.add(finding.input, trial.data->label(finding.seed));
+  }
+  return inputs;
+}
+
+std::vector<std::vector<std::size_t>> items_covered(Workshop& workshop,
+                                                    const std::shared_ptr<const Model>& model,
+                                                    const Criterion& criterion,
+                                                    const Dataset& inputs) {
+  const Models one{model};
+  const auto layout = layout_of(model->graph);
+  std::vector<std::vector<std::size_t>> items(inputs.size());
+  Activations activations;
+  evaluate_all(
+      workshop.scheduler(one).evaluator(), one, inputs.size(),
+      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      [&](std::size_t row, const Reader& reader) {
+        reader.activations(0, activations);
+        if (activations.finite) criterion.observe(layout, activations, items[row]);
+      });
+  return items;
+}
+
+std::vector<Numbers> analyse(
+    Lab& lab, std::span<const TrialResult> results,
+    const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work) {
+  std::vector<Job> jobs;
+  for (const auto& result : results)
+    jobs.push_back({1 + static_cast<double>(result.tally.found), {result.index}});
+  std::vector<Numbers> numbers;
+  for (const auto& bytes :
+       lab.engine.map("analysing", jobs, [&](std::size_t job, std::span<const Finding> findings) {
+         return to_bytes(work(results[job], findings));
+       })) {
+    numbers.push_back(from_bytes<double>(bytes));
+  }
+  return numbers;
+}
+
+void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
+                     const std::string& need, const std::function<bool(const Arm&)>& test) {
+  for (const auto& arm : experiment.arms) {
+    if (!arm.method.generator || test(arm)) continue;
+    study.problems().add(fmt::format("{}{}: study \"{}\" needs {}", arm.where(path), path,
+                                     arm.setting("study.name"), need));
+  }
+}
+
+void require_guide(const Experiment& experiment, Options& study) {
+  require_of_arms(experiment, study, "guide.name", "a guide",
+                  [](const Arm& arm) { return arm.setting("guide.name") != "none"; });
+}
+
+void require_one_model_to_train(const Experiment& experiment, Options& study) {
+  require_of_arms(experiment, study, "models",
+                  "the one model to train, the same in all arms, as in models = [0]",
+                  [&](const Arm& arm) {
+                    return arm.models.size() == 1 && arm.models == experiment.arms.front().models;
+                  });
+}
+
+TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
+                             int repetition, Backend backend) {
+  const auto& data = experiment.domain->split("train");
+  const auto rng = experiment.arms.front().rng(repetition).stream("training").stream(model.name);
+  TrainingJob job{model, {data, data->size()}, recipe, rng.stream("order"), backend};
+  initialise_weights(job.start.graph, rng.stream("weights"));
+  return job;
+}
+
+}  // namespace dxrun

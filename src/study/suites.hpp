@@ -1,0 +1,35 @@
+#pragma once
+
+#include "study/study.hpp"
+
+namespace dxrun {
+
+// The inputs that a trial generated, labelled with their seeds' true labels: the valid forms of
+// what it found, or its seeds where the generator changes nothing.
+Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings);
+
+Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows);
+
+// For each input, the items of the criterion that it covers in the model.
+std::vector<std::vector<std::size_t>> items_covered(Workshop& workshop,
+                                                    const std::shared_ptr<const Model>& model,
+                                                    const Criterion& criterion,
+                                                    const Dataset& inputs);
+
+// Numbers worked out from each trial's findings, spread over the ranks. [trial][number]
+using Numbers = std::vector<double>;
+std::vector<Numbers> analyse(
+    Lab& lab, std::span<const TrialResult> results,
+    const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work);
+
+// For Study::prepare: records a problem for each arm that fails the test.
+void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
+                     const std::string& need, const std::function<bool(const Arm&)>& test);
+void require_guide(const Experiment& experiment, Options& study);
+void require_one_model_to_train(const Experiment& experiment, Options& study);
+
+// Trains the model's architecture on the training split, from the repetition's random numbers.
+TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
+                             int repetition, Backend backend);
+
+}  // namespace dxrun
