@@ -3,6 +3,8 @@ SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 PRESET ?= release
 RANKS ?= $(shell nproc)
+EXPERIMENT ?= experiments/mnist_table.toml
+THIS_MACHINE := export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
 ACTIVATE := . scripts/activate
 TOOLS = $$(scripts/environment environment-test.yml)/bin
 
@@ -16,8 +18,11 @@ configure:
 	@$(ACTIVATE); grep -qs "$$DXRUN_ENV/bin/g++" build/$(PRESET)/CMakeCache.txt && test -e build/$(PRESET)/build.ninja \
 	  || cmake --preset $(PRESET) --fresh --log-level=ERROR
 
+# Run again, a finished experiment only says where its result is.
 run: build
-	@$(ACTIVATE); mpirun -n $(RANKS) --mca pml ob1 --mca btl self,sm dxrun experiments/mnist_table.toml
+	@$(ACTIVATE); $(THIS_MACHINE); mpirun -n $(RANKS) dxrun $(EXPERIMENT); \
+	  report=$$(dxreport "$$(dxrun $(EXPERIMENT) 2>&1 >/dev/null | sed -n 's/^Result: //p')"); \
+	  echo "Report: $$report"
 
 unit: configure
 	@$(ACTIVATE); cmake --build --preset $(PRESET) --target tests; ctest --preset $(PRESET)

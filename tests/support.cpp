@@ -20,13 +20,16 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-Value table_of(const std::string& keys) { return *parse_toml("table = {" + keys + "}", "test").find("table"); }
+Value table_of(const std::string& keys) {
+  return *parse_toml("table = {" + keys + "}", "test").find("table");
+}
 
-Method method_of(const std::string& generator, const std::string& constraint, const std::string& guide,
-                 Shape shape, std::size_t models) {
+Method method_of(const std::string& generator, const std::string& constraint,
+                 const std::string& guide, Shape shape, std::size_t models) {
   Method method{{shape}};
   method.generator = make(generators(), generator, GeneratorContext{models});
-  method.constraint = make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
+  method.constraint =
+      make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
   method.oracle = make(oracles(), "name = 'disagree'");
   method.guide = make(criteria(), guide);
   return method;
@@ -46,7 +49,8 @@ std::vector<float> random_input(Shape shape, Rng& rng) {
   return input;
 }
 
-Trial small_trial(const std::string& generator, const std::string& constraint, const std::string& guide) {
+Trial small_trial(const std::string& generator, const std::string& constraint,
+                  const std::string& guide) {
   constexpr Shape kShape{1, 8, 8};
   Graph graph{kShape};
   graph.divide(255);
@@ -64,13 +68,14 @@ Trial small_trial(const std::string& generator, const std::string& constraint, c
   graph.softmax();
   graph.mark_layer("softmax");
 
-  Trial trial{.arm = "test", .method = method_of(generator, constraint, guide, kShape), .rng = Rng{7}};
+  Trial trial{
+      .arm = "test", .method = method_of(generator, constraint, guide, kShape), .rng = Rng{7}};
   Rng rng{3};
   auto base = *with_random_weights(graph, rng);
-  // Equal logits on a grey image let the random images fall into different classes.
+  // Equal logits on one random image let the others fall into different classes.
   const auto evaluator = make_evaluator(Backend::kLanes, {std::make_shared<const Model>(base)});
-  const std::vector<float> grey(kShape.size(), 128);
-  evaluator->forward(std::vector<std::span<const float>>{grey});
+  const auto typical = random_input(kShape, rng);
+  evaluator->forward(std::vector<std::span<const float>>{typical});
   for (int label = 0; auto& bias : base.graph[graph.scores()].bias) {
     bias -= evaluator->summarise(0, 0, graph.scores(), label++).mean;
   }

@@ -1,5 +1,6 @@
 // Turns what the engine has seen into the result file's standard tables.
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "engine/bytes.hpp"
@@ -106,11 +107,19 @@ void Engine::record(ResultWriter* writer, const InputSpace& space) const {
     }
   }
   writer->table("/curve", curve);
+  Dataset seeds{space.shape};
+  std::map<std::pair<const Dataset*, std::uint32_t>, std::size_t> seed_rows;
   writer->findings(findings, outputs, space, [&](const ResultWriter::FindingSink& sink) {
-    for (std::size_t trial = 0; trial < results_.size(); ++trial) {
-      for_each_finding(trial, [&](const Finding& finding) { sink(trial, finding); });
+    for (const auto& result : results_) {
+      const auto& data = *result.trial.data;
+      for_each_finding(result.index, [&](const Finding& finding) {
+        const auto [entry, is_new] = seed_rows.try_emplace({&data, finding.seed}, seeds.size());
+        if (is_new) seeds.add(data.pixels(finding.seed), data.label(finding.seed));
+        sink(result.index, entry->second, finding);
+      });
     }
   });
+  writer->seeds(seeds);
 
   Table ranks;
   Timing total;

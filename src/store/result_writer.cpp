@@ -59,6 +59,12 @@ class RowStream {
   h5::DataSet dataset_;
 };
 
+std::vector<std::size_t> image_extents(std::size_t rows, Shape shape) {
+  std::vector extents{rows};
+  for (const int extent : {shape.height, shape.width, shape.channels}) extents.push_back(extent);
+  return extents;
+}
+
 h5::File create_file(const fs::path& path) {
   h5::FileAccessProps access;
   access.add(h5::FileVersionBounds{H5F_LIBVER_V18, H5F_LIBVER_V18});  // for old readers
@@ -143,7 +149,7 @@ void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSp
                             const std::function<void(const FindingSink&)>& produce) {
   auto group = state_->group("/findings");
   attributes("/findings", {{"unit", double{space.unit}},
-                           {"columns", "trial\nseed\nstep\nconfirmed\nl1\nl2\nlinf"}});
+                           {"columns", "trial\nseed\nstep\nconfirmed\nl1\nl2\nlinf\nseed_row"}});
   RowStream<std::int64_t> trial{group, "trial", {rows}};
   RowStream<std::int64_t> seed{group, "seed", {rows}};
   RowStream<std::int64_t> step{group, "step", {rows}};
@@ -152,13 +158,10 @@ void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSp
   RowStream<float> l1{group, "l1", {rows}};
   RowStream<float> l2{group, "l2", {rows}};
   RowStream<float> linf{group, "linf", {rows}};
-  const auto extent = [](int size) { return static_cast<std::size_t>(size); };
-  RowStream<std::uint8_t> input{
-      group,
-      "input",
-      {rows, extent(space.shape.height), extent(space.shape.width), extent(space.shape.channels)}};
+  RowStream<std::int64_t> seed_rows{group, "seed_row", {rows}};
+  RowStream<std::uint8_t> input{group, "input", image_extents(rows, space.shape)};
   auto& digest = state_->digest;
-  produce([&](std::size_t index, const Finding& finding) {
+  produce([&](std::size_t index, std::size_t seed_row, const Finding& finding) {
     auto padded = finding.output;
     padded.resize(outputs, std::numeric_limits<float>::quiet_NaN());
     trial.add(static_cast<std::int64_t>(index), digest);
@@ -169,9 +172,20 @@ void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSp
     l1.add(finding.l1, digest);
     l2.add(finding.l2, digest);
     linf.add(finding.linf, digest);
+    seed_rows.add(static_cast<std::int64_t>(seed_row), digest);
     input.add(finding.input, digest);
   });
   if (!input.complete()) throw std::logic_error{"fewer findings were written than were counted"};
+}
+
+void ResultWriter::seeds(const Dataset& images) {
+  auto group = state_->group("/seeds");
+  RowStream<std::int64_t> label{group, "label", {images.size()}};
+  RowStream<std::uint8_t> input{group, "input", image_extents(images.size(), images.shape())};
+  for (std::size_t row = 0; row < images.size(); ++row) {
+    label.add(images.label(row), state_->digest);
+    input.add(images.pixels(row), state_->digest);
+  }
 }
 
 void ResultWriter::commit() {

@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/table.hpp"
+#include "data/dataset.hpp"
 #include "model/graph.hpp"
 #include "search/finding.hpp"
 
@@ -26,9 +27,12 @@ class ResultWriter {
   void models(const Models& models);
 
   // `produce` must pass exactly `rows` findings to its argument, which streams them to disk.
-  using FindingSink = std::function<void(std::size_t trial, const Finding&)>;
+  using FindingSink = std::function<void(std::size_t trial, std::size_t seed_row, const Finding&)>;
   void findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
                 const std::function<void(const FindingSink&)>& produce);
+
+  // The seeds that findings came from, so that a report needs no data set.
+  void seeds(const Dataset& images);
 
   void commit();
 

@@ -55,7 +55,9 @@ def run_dxrun(cores: list[int], extra: list[str]) -> Run:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("baseline", type=Path, help="a script whose last word is its steps a second")
+    parser.add_argument(
+        "baseline", type=Path, help="a script whose last word is its steps a second"
+    )
     arguments, extra = parser.parse_known_args()
     cores = sorted(os.sched_getaffinity(0))[-2:]
 

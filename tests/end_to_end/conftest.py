@@ -10,7 +10,14 @@ from harness import MNIST, Shell, write_idx
 
 # Three small networks that dxrun trains on 12x12 colour images of bars.
 TOY_LAYERS = [
-    {"name": "conv", "type": "conv", "filters": 3, "size": 3, "padding": "same", "activation": "relu"},
+    {
+        "name": "conv",
+        "type": "conv",
+        "filters": 3,
+        "size": 3,
+        "padding": "same",
+        "activation": "relu",
+    },
     {"name": "pool", "type": "max_pool"},
     {"name": "flat", "type": "flatten"},
     {"name": "hidden", "type": "dense", "units": 24, "activation": "relu"},

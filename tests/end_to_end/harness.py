@@ -92,9 +92,9 @@ def write_idx(path, array):
     path.write_bytes(header + array.astype(np.uint8).tobytes())
 
 
-def layer_outputs(layers, weights, images):
+def layer_tensors(layers, weights, images):
     """A model in plain PyTorch from its Keras file: each layer's output, channels first."""
-    x = torch.from_numpy(np.array(images, np.float32) / np.float32(255)).permute(0, 3, 1, 2)
+    x = (images / 255).permute(0, 3, 1, 2)
     outputs = []
     with h5py.File(weights) as file:
         for layer in layers:
@@ -112,8 +112,13 @@ def layer_outputs(layers, weights, images):
                 x = x.relu() if layer.get("activation") == "relu" else x
             else:
                 x = functional.max_pool2d(x, 2) if kind == "max_pool" else x.softmax(1)
-            outputs.append(x.numpy())
+            outputs.append(x)
     return outputs
+
+
+def layer_outputs(layers, weights, images):
+    pixels = torch.tensor(np.array(images), dtype=torch.float32)
+    return [x.numpy() for x in layer_tensors(layers, weights, pixels)]
 
 
 def classes(layers, weights, images):

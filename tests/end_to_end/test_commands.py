@@ -54,7 +54,9 @@ def test_a_finished_run_is_printed_again_and_another_never_overwrites_it(toy):
     assert first.stderr == ""
     assert shell("mpirun -n 2 dxrun toy.toml --out x.h5").stdout == first.stdout
     assert shell("dxrun show x.h5").stdout == first.stdout
-    assert "holds another run" in shell("dxrun toy.toml --out x.h5 --set rng_seed=1", status=2).stderr
+    assert (
+        "holds another run" in shell("dxrun toy.toml --out x.h5 --set rng_seed=1", status=2).stderr
+    )
     assert (shell.folder / "x.h5").read_bytes() == stored
     shell("dxrun export x.h5 toy", status=2)
 
@@ -89,9 +91,18 @@ def test_show_gives_exact_csv_and_escapes_names(toy):
 
 
 def test_a_run_without_findings_or_measures_is_a_whole_result(toy):
-    result = toy.shell.run("toy.toml", "vary={}", "generator={name='none'}", "models=[1]", "measure=[]")
+    result = toy.shell.run(
+        "toy.toml", "vary={}", "generator={name='none'}", "models=[1]", "measure=[]"
+    )
     assert result.inputs.shape == (0, 12, 12, 3)
-    assert list(result.coverage.columns) == ["covered", "criterion", "model", "suite", "total", "trial"]
+    assert list(result.coverage.columns) == [
+        "covered",
+        "criterion",
+        "model",
+        "suite",
+        "total",
+        "trial",
+    ]
     assert "0 of 0" in toy.shell("dxrun replay result.h5").stdout
     assert "0 findings" in toy.shell("dxrun export result.h5 out").stdout
     assert "criterion" in toy.shell("dxrun show result.h5 --table coverage").stdout
@@ -119,7 +130,14 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(toy, launcher):
     command = [*launcher, "dxrun", "toy.toml", "--force"]
     screen, terminal = pty.openpty()
     env = toy.shell.env | {"TERM": "xterm"}
-    subprocess.run(command, cwd=toy.shell.folder, env=env, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        command,
+        cwd=toy.shell.folder,
+        env=env,
+        stderr=terminal,
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
     assert re.search(r"\[#+\] 480/480 seeds.*steps/s", os.read(screen, 1 << 16).decode())
     os.close(terminal)
     os.close(screen)

@@ -7,7 +7,9 @@ from harness import TABLE, Result
 
 @pytest.mark.parametrize("backend", ["lanes", "torch"])
 def test_the_digest_is_the_same_on_any_number_of_ranks(toy, backend):
-    results = [toy.shell.run("toy.toml", ranks=n, flags=f"--backend {backend}") for n in (1, 2, 3, 7)]
+    results = [
+        toy.shell.run("toy.toml", ranks=n, flags=f"--backend {backend}") for n in (1, 2, 3, 7)
+    ]
     assert [r.attrs["ranks"] for r in results] == [1, 2, 3, 7]
     assert results[0].attrs["backend"] == backend
     assert results[0].trials.found.sum() > 100
@@ -28,7 +30,9 @@ def test_the_mnist_table_is_the_same_on_64_ranks(shell):
     assert one.digest == many.digest
 
 
-@pytest.mark.parametrize("budget", ["budget.passes=700", "budget.findings=9", "budget.coverage=0.2"])
+@pytest.mark.parametrize(
+    "budget", ["budget.passes=700", "budget.findings=9", "budget.coverage=0.2"]
+)
 def test_a_budget_ends_trials_at_the_same_place_on_any_number_of_ranks(toy, budget):
     one, many = (toy.shell.run("toy.toml", budget, ranks=n) for n in (1, 3))
     assert one.trials.seeds.min() < 80

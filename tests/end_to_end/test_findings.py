@@ -33,7 +33,12 @@ def answers(subject, images):
 def test_sound_findings_obey_and_still_differ_as_png(request, domain, backend, constraint, obeys):
     subject = request.getfixturevalue(domain)
     shell = subject.shell
-    settings = ["vary={}", "repetitions=1", "seeds.count=100", f"constraint={{name='{constraint}'}}"]
+    settings = [
+        "vary={}",
+        "repetitions=1",
+        "seeds.count=100",
+        f"constraint={{name='{constraint}'}}",
+    ]
     settings += ["generator={mode='sound', max_steps=30}"]
     experiment = TABLE if domain == "mnist" else "toy.toml"
     result = shell.run(experiment, *settings, flags=f"--backend {backend}")
@@ -42,7 +47,9 @@ def test_sound_findings_obey_and_still_differ_as_png(request, domain, backend, c
 
     shell("dxrun export result.h5 pictures")
     manifest = pd.read_csv(shell.folder / "pictures/manifest.csv")
-    images = np.stack([np.atleast_3d(Image.open(shell.folder / "pictures" / f)) for f in manifest.file])
+    images = np.stack(
+        [np.atleast_3d(Image.open(shell.folder / "pictures" / f)) for f in manifest.file]
+    )
     assert np.array_equal(images, result.inputs)
     said = answers(subject, images)
     assert np.array_equal(said, result.outputs)
@@ -51,7 +58,9 @@ def test_sound_findings_obey_and_still_differ_as_png(request, domain, backend, c
         seed = subject.images[row.seed].astype(int)
         change = (image - seed).ravel() / 255
         assert obeys(seed, image, row.step)
-        assert [row.l1, row.l2, row.linf] == pytest.approx([np.linalg.norm(change, p) for p in (1, 2, np.inf)])
+        assert [row.l1, row.l2, row.linf] == pytest.approx(
+            [np.linalg.norm(change, p) for p in (1, 2, np.inf)]
+        )
     assert f"{len(images)} of {len(images)} confirmed" in shell("dxrun replay result.h5").stdout
 
 
@@ -95,7 +104,9 @@ def test_coverage_is_what_other_code_computes(toy):
     assert len(result.coverage) == 3 * 2 * 3
     for row in result.coverage.itertuples():
         model = toy.layers[row.model], toy.weights[row.model]
-        assert row.covered == covered_neurons(*model, suites[row.suite], *definitions[row.criterion])
+        assert row.covered == covered_neurons(
+            *model, suites[row.suite], *definitions[row.criterion]
+        )
         assert row.total == result.models.neurons[row.model] == 36
 
 
@@ -106,11 +117,17 @@ def test_the_tables_of_a_result_agree_with_each_other(toy):
     assert list((findings.step > 0).groupby(findings.trial).sum()) == list(trials.found)
     assert list((findings.step == 0).groupby(findings.trial).sum()) == list(trials.already_differ)
     failed = trials.seeds - trials.found - trials.already_differ
-    assert list((findings.step + 1).groupby(findings.trial).sum() + 13 * failed) == list(trials.steps)
+    assert list((findings.step + 1).groupby(findings.trial).sum() + 13 * failed) == list(
+        trials.steps
+    )
     assert np.array_equal(np.isnan(result.outputs[:, 2]), findings.trial >= 2)
     last = result.curve.groupby("trial").last()
-    assert last[["seeds", "steps", "found"]].equals(trials[["seeds", "steps", "found"]].rename_axis("trial"))
-    assert list(result.tables["differences"].found) == list(trials.groupby("arm", sort=False).found.mean())
+    assert last[["seeds", "steps", "found"]].equals(
+        trials[["seeds", "steps", "found"]].rename_axis("trial")
+    )
+    assert list(result.tables["differences"].found) == list(
+        trials.groupby("arm", sort=False).found.mean()
+    )
     assert result.timing["evaluations"] == trials.steps.sum()
     toy.shell("dxrun replay result.h5 --backend torch")
 

@@ -149,7 +149,7 @@ TEST_CASE("a released finding out of range is stored clipped, and confirmed only
 TEST_CASE("in paper mode the target is the model that stands alone") {
   const int target = GENERATE(0, 1, 2);
   const auto found = found_by(test::small_trial(
-      "name = 'deepxplore', mode = 'paper', step = 3, target = " + std::to_string(target),
+      "name = 'deepxplore', mode = 'paper', step = 100, target = " + std::to_string(target),
       "name = 'none'"));
   REQUIRE(!found.empty());
   for (const auto& finding : found) {

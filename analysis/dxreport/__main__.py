@@ -1,0 +1,5 @@
+import sys
+
+from dxreport.cli import main
+
+sys.exit(main())

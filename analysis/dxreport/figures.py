@@ -1,0 +1,162 @@
+"""Plots. Lines are means, bands are ranges over the repetitions, and crosses are published."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from dxreport.cells import describe
+from dxreport.curves import progress
+from dxreport.result import Result, Table
+
+# Names come from users, so a dollar sign in one must not start a formula.
+STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "svg.hashsalt": "dxreport",
+    "pdf.fonttype": 42,
+}
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555", "#56b4e9"]
+DASHES = ["-", "--", ":", "-."]
+MOST_SERIES = len(COLOURS) * len(DASHES)
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    figure: Figure
+
+    def encoded(self, form: str) -> bytes:
+        buffer = io.BytesIO()
+        with mpl.rc_context(STYLE):
+            self.figure.savefig(buffer, format=form, bbox_inches="tight")
+        return buffer.getvalue()
+
+
+class Sheet:
+    """A figure of panels that share one legend, and one style for each series."""
+
+    def __init__(self, panels: int, columns: int) -> None:
+        rows = math.ceil(panels / columns)
+        self.figure = Figure(figsize=(3.3 * columns, 2.6 * rows), layout="constrained")
+        self.axes = [self.figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
+        self.lines: dict[str, Line2D] = {}
+
+    def draw(self, axes: Axes, name: str, data: pd.DataFrame, marker: str = "") -> str:
+        """`data` has the columns x, mean, low and high. Returns the series' colour."""
+        index = [*self.lines, name].index(name)
+        colour = COLOURS[index % len(COLOURS)]
+        dash = DASHES[index // len(COLOURS) % len(DASHES)]
+        (self.lines[name],) = axes.plot(
+            data.x, data["mean"], color=colour, linestyle=dash, marker=marker, markersize=3
+        )
+        axes.fill_between(data.x, data.low, data.high, color=colour, alpha=0.15, linewidth=0)
+        return colour
+
+    def finish(self, name: str, caption: str, stand_in: bool) -> Plot:
+        if len(self.lines) > 1:
+            # A label that starts with an underscore would be left out.
+            labels = [f" {label}" for label in self.lines]
+            self.figure.legend(
+                self.lines.values(), labels, loc="outside right upper", frameon=False
+            )
+            self.figure.set_figwidth(
+                self.figure.get_figwidth() + 0.07 * max(map(len, labels)) + 0.6
+            )
+        if stand_in:
+            self.figure.suptitle("On stand-in data or models", color="#9a3412")
+        return Plot(name, caption, self.figure)
+
+
+def _scale_x(axes: Axes, values: "pd.Series[float]") -> None:
+    if not pd.api.types.is_numeric_dtype(values) or values.max() <= 0:
+        return
+    least = values[values > 0].min()
+    if values.max() >= 100 * least:
+        if values.min() > 0:
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=least)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+
+
+def _draw_table(sheet: Sheet, axes: Axes, table: Table, rows: pd.DataFrame, y: str) -> None:
+    keys = [key for key in table.keys if key not in [table.x, *table.panels]]
+    for name, series in rows.groupby(
+        [describe(row, keys) for _, row in rows.iterrows()], sort=False
+    ):
+        if pd.api.types.is_numeric_dtype(series[table.x]):
+            series = series.sort_values(table.x)
+        columns = {table.x: "x", y: "mean", f"{y}_min": "low", f"{y}_max": "high"}
+        colour = sheet.draw(axes, str(name), series[list(columns)].rename(columns=columns), "o")
+        if y == table.compared and "published" in series:
+            axes.plot(series[table.x], series.published, "x", color=colour, markersize=5)
+    _scale_x(axes, rows[table.x])
+    axes.set(xlabel=table.x, ylabel=y)
+
+
+def _table_plots(table: Table, stand_in: bool) -> Iterator[Plot]:
+    caption = "Bands span the repetitions."
+    if table.compared in table.y and "published" in table.frame:
+        caption += f" Crosses are the published {table.compared}."
+    quantities = [y for y in table.y if table.frame[y].notna().any()]
+    if not table.panels and quantities:
+        sheet = Sheet(len(quantities), 2 if len(quantities) == 4 else len(quantities))
+        for axes, y in zip(sheet.axes, quantities, strict=True):
+            _draw_table(sheet, axes, table, table.frame, y)
+        yield sheet.finish(table.name, caption, stand_in)
+    for y in quantities if table.panels else []:
+        panels = [rows for _, rows in table.frame.groupby(table.panels, sort=False)]
+        sheet = Sheet(len(panels), min(3, len(panels)))
+        for axes, rows in zip(sheet.axes, panels, strict=True):
+            _draw_table(sheet, axes, table, rows, y)
+            axes.set_title(describe(rows.iloc[0], table.panels))
+        yield sheet.finish(
+            f"{table.name}-{y}",
+            caption if y == table.compared else "Bands span the repetitions.",
+            stand_in,
+        )
+
+
+def _progress_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
+    labels = {"coverage": "guide's coverage, %", "found": "differences found"}
+    curves = {quantity: progress(result, quantity) for quantity in labels}
+    curves = {q: c for q, c in curves.items() if c.seeds.nunique() > 1 and np.any(c.high > 0)}
+    if not curves:
+        return
+    names = list(dict.fromkeys(name for curve in curves.values() for name in curve.series))
+    sheet = Sheet(len(curves), len(curves))
+    sheet.figure.set_figheight(max(2.6, 0.2 * min(len(names), MOST_SERIES)))
+    for axes, (quantity, curve) in zip(sheet.axes, curves.items(), strict=True):
+        for name, series in curve[curve.series.isin(names[:MOST_SERIES])].groupby(
+            "series", sort=False
+        ):
+            sheet.draw(axes, str(name), series.rename(columns={"seeds": "x"}))
+        if quantity == "coverage":
+            _scale_x(axes, curve.seeds)
+        axes.set(xlabel="seeds searched", ylabel=labels[quantity])
+    caption = "After each round; coverage is pooled over the models. Bands span the repetitions."
+    if len(names) > MOST_SERIES:
+        caption += f" The first {MOST_SERIES} of {len(names)} series are shown."
+    yield sheet.finish("progress", caption, stand_in)
+
+
+def plots(result: Result) -> list[Plot]:
+    stand_in = bool(result.attrs["stand_in"])
+    with mpl.rc_context(STYLE):
+        of_tables = [
+            plot for table in result.study if table.x for plot in _table_plots(table, stand_in)
+        ]
+        return [*of_tables, *_progress_plots(result, stand_in)]

@@ -1,0 +1,70 @@
+"""The self-contained HTML page."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from dxreport.cells import as_text, cell
+from dxreport.figures import Plot
+from dxreport.gallery import examples
+from dxreport.result import Result, Table
+
+PROVENANCE = [
+    "command_line",
+    "digest",
+    "identity",
+    "finished",
+    "version",
+    "commit",
+    "backend",
+    "simd",
+    "ranks",
+    "cpu",
+    "libraries",
+]
+
+
+def _data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _table(table: Table, stand_in_note: str) -> dict[str, Any]:
+    text = as_text(table.frame)
+    verdicts = text.verdict[text.verdict != ""].value_counts() if "verdict" in text else {}
+    return {
+        "title": table.title,
+        "notes": [note for note in table.notes if note != stand_in_note],
+        "columns": list(text.columns),
+        "numeric": [pd.api.types.is_numeric_dtype(table.frame[name]) for name in text.columns],
+        "rows": text.to_numpy().tolist(),
+        "verdicts": dict(verdicts),
+    }
+
+
+def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
+    note = str(result.attrs["stand_in_note"])
+    facts = {key: result.attrs[key] for key in PROVENANCE} | result.timing
+    return {
+        "result": result,
+        "stand_in_note": note,
+        "tables": [_table(table, note) for table in result.study],
+        "plots": plots,
+        "examples": examples(result),
+        "provenance": {key.replace("_", " "): cell(value) for key, value in facts.items()},
+    }
+
+
+def render(results: Sequence[tuple[Result, Sequence[Plot]]]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("dxreport", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["data_uri"] = _data_uri
+    sections = [_section(result, plots) for result, plots in results]
+    return environment.get_template("page.html.jinja").render(sections=sections)

@@ -1,0 +1,130 @@
+"""The replication record as Markdown: python -m dxreport.record RESULT.h5... -o results/README.md"""
+
+import argparse
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from dxreport.cells import as_text, cell, describe
+from dxreport.cli import load_all, write_whole
+from dxreport.result import Result, ResultError, Table
+
+HEAD = """\
+# Replication record
+
+Written by `scripts/replicate` from the result files; do not edit it by hand. The rules behind the
+verdicts, and what was assumed, are in [docs/replication.md](../docs/replication.md). Our values are
+means, with the range over the repetitions for a number and the 95% interval for a claim's effect.
+"""
+
+
+def _markdown(header: list[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        # Commands stand in code spans, where only the table's own separator needs escaping.
+        escaped = [
+            re.sub(r"(\|)" if c.startswith("`") else r"([|\\*<\[\]])", r"\\\1", c) for c in cells
+        ]
+        return "| " + " | ".join(escaped).replace("\n", " ") + " |\n"
+
+    return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
+
+
+def command_of(result: Result) -> str:
+    """The run's command, without what is particular to one machine."""
+    words = iter(shlex.split(result.attrs["command_line"])[1:])
+    kept = ["dxrun"]
+    for word in words:
+        if word == "--out":
+            next(words)
+        elif word not in ("--force", "--quiet", "--strict") and not word.startswith("--out="):
+            kept.append(word)
+    return shlex.join(kept)
+
+
+def _source(result: Result) -> str:
+    notes = [note for table in result.study for note in table.notes]
+    named = (re.match(r"Published: (.*?) of ", note) for note in notes)
+    return next((match[1] for match in named if match), "Not in the paper")
+
+
+def _claims(result: Result) -> list[list[str]]:
+    return [
+        [
+            f"{row['claim']} ({row['subject']})" if row["subject"] else row["claim"],
+            f"{row['effect']} above {cell(row['needs'])}",
+            cell(row["ours"])
+            + (f" ({cell(row['low'])} to {cell(row['high'])})" if pd.notna(row["low"]) else ""),
+            row["verdict"],
+            f"`{command_of(result)}`",
+        ]
+        for row in result.tables.get("claims", pd.DataFrame()).to_dict("records")
+    ]
+
+
+def _numbers(table: Table) -> list[list[str]]:
+    if not table.compared or "verdict" not in table.frame:
+        return []
+    frame, text = table.frame, as_text(table.frame)
+    quantity = "" if table.compared == "ours" else f"{table.compared}: "
+    return [
+        [
+            quantity + describe(frame.loc[row], table.keys),
+            text.published[row],
+            text[table.compared][row] or "none",
+            text.verdict[row],
+        ]
+        for row in frame.index[frame.verdict != ""]
+    ]
+
+
+def _counts(rows: list[list[str]]) -> str:
+    return ", ".join(f"{verdict} {n}" for verdict, n in sorted(Counter(r[3] for r in rows).items()))
+
+
+def record(results: Sequence[Result]) -> str:
+    overview, sections = [], []
+    for result in results:
+        if result.attrs["stand_in"]:
+            raise ResultError(f"{result.path} was run on stand-ins, which replicate nothing")
+        claims = _claims(result)
+        numbers = [row for table in result.study for row in _numbers(table)]
+        command = f"`{command_of(result)}`"
+        overview.append([_source(result), _counts(numbers), _counts(claims), command])
+        section = f"## {_source(result)}: {result.name}\n\n{command}; digest `{result.attrs['digest'][:12]}`, "
+        section += f"commit `{result.attrs['commit']}`.\n"
+        if claims:
+            section += "\n" + _markdown(
+                ["Claim", "Published", "Ours", "Verdict", "Command"], claims
+            )
+        if numbers:
+            section += "\n" + _markdown(["Number", "Published", "Ours", "Verdict"], numbers)
+        else:
+            text = as_text(result.study[0].frame)
+            section += "\n" + _markdown(list(text.columns), text.to_numpy().tolist())
+        sections.append(section)
+    summary = _markdown(["Source", "Numbers", "Claims", "Command"], overview)
+    return "\n".join([HEAD, summary, *sections])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", metavar="RESULT.h5", type=Path, nargs="+")
+    parser.add_argument("-o", "--out", type=Path, required=True)
+    arguments = parser.parse_args()
+    try:
+        if arguments.out.suffix != ".md":
+            raise ResultError(f"{arguments.out}: the record's name must end in .md")
+        write_whole(arguments.out, record(load_all(arguments.results)).encode())
+    except (ResultError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

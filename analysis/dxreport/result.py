@@ -1,0 +1,141 @@
+"""A result file as DataFrames."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+FORMAT_VERSION = 1
+
+
+class ResultError(Exception):
+    """The file is missing, damaged or not a result that this version reads."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A study's table, with the hints that say how to read it."""
+
+    name: str
+    title: str
+    notes: list[str]
+    frame: pd.DataFrame
+    keys: list[str]  # the columns that tell its rows apart
+    compared: str  # the column that `published` and `verdict` are about, if any
+    x: str  # if not empty, each of `y` is worth plotting against it
+    y: list[str]
+    panels: list[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Everything in a result file but the images, which are read on demand."""
+
+    path: Path
+    attrs: dict[str, Any]
+    timing: dict[str, Any]
+    experiment: str
+    models: pd.DataFrame
+    trials: pd.DataFrame
+    findings: pd.DataFrame
+    coverage: pd.DataFrame
+    curve: pd.DataFrame
+    study: list[Table]
+
+    @property
+    def name(self) -> str:
+        return str(self.attrs["name"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return tomllib.loads(self.experiment)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {table.name: table.frame for table in self.study}
+
+    def inputs(self, rows: Sequence[int]) -> NDArray[np.uint8]:
+        """The images of these rows of `findings`."""
+        return self._rows("findings/input", rows)
+
+    def outputs(self, rows: Sequence[int]) -> NDArray[np.float32]:
+        """Each model's answer for these rows of `findings`."""
+        return self._rows("findings/output", rows)
+
+    def seeds(self, rows: Sequence[int]) -> NDArray[np.uint8]:
+        """The seed images that these rows of `findings` came from."""
+        return self._rows("seeds/input", self.findings.seed_row.iloc[list(rows)].tolist())
+
+    def seed_labels(self, rows: Sequence[int]) -> NDArray[np.int64]:
+        return self._rows("seeds/label", self.findings.seed_row.iloc[list(rows)].tolist())
+
+    def models_of(self, trial: int) -> list[str]:
+        rows = str(self.trials.model_rows[trial]).split(",")
+        return [str(self.models.name[int(row)]) for row in rows]
+
+    def _rows(self, dataset: str, rows: Sequence[int]) -> NDArray[Any]:
+        wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+        with h5py.File(self.path, locking=False) as file:
+            return np.asarray(file[dataset][wanted])[order]
+
+
+def _lines(group: h5py.Group, attribute: str) -> list[str]:
+    text = str(group.attrs.get(attribute, ""))
+    return text.split("\n") if text else []
+
+
+def _frame(group: h5py.Group) -> pd.DataFrame:
+    columns = {name: group[name] for name in _lines(group, "columns")}
+    return pd.DataFrame(
+        {n: data.asstr()[()] if data.dtype.kind == "O" else data[()] for n, data in columns.items()}
+    )
+
+
+def _table(name: str, group: h5py.Group) -> Table:
+    return Table(
+        name=name,
+        title=group.attrs["title"],
+        notes=_lines(group, "notes"),
+        frame=_frame(group),
+        keys=_lines(group, "keys"),
+        compared=group.attrs.get("compared", ""),
+        x=group.attrs.get("x", ""),
+        y=_lines(group, "y"),
+        panels=_lines(group, "panels"),
+    )
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """Reads a result file. Raises ResultError, naming the file, where that is not possible."""
+    path = Path(path)
+    if not path.is_file():
+        raise ResultError(f"{path}: no such file")
+    try:
+        with h5py.File(path, locking=False) as file:
+            version = file.attrs["format_version"]
+            if version != FORMAT_VERSION:
+                raise ResultError(
+                    f"{path} has format version {version}; this dxreport reads {FORMAT_VERSION}"
+                )
+            tables = file["tables"]
+            return Result(
+                path=path,
+                attrs=dict(file.attrs),
+                timing=dict(file["timing"].attrs),
+                experiment=file["experiment"].asstr()[()],
+                models=_frame(file["models"]),
+                trials=_frame(file["trials"]),
+                findings=_frame(file["findings"]),
+                coverage=_frame(file["coverage"]),
+                curve=_frame(file["curve"]),
+                study=[_table(name, tables[name]) for name in _lines(tables, "order")],
+            )
+    except (OSError, KeyError, ValueError) as error:
+        raise ResultError(f"{path} is cut off, damaged or not a dxrun result ({error})") from error

@@ -1,0 +1,124 @@
+import base64
+import dataclasses
+import io
+from html.parser import HTMLParser
+
+import dxreport
+import numpy as np
+import pandas as pd
+import pytest
+from dxreport.curves import progress
+from dxreport.gallery import choose
+from dxreport.record import record
+from harness import ROOT, TABLE, errors
+from PIL import Image
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+    def pictures(self, alt):
+        sources = [a["src"] for tag, a in self.tags if tag == "img" and a["alt"].startswith(alt)]
+        return [base64.b64decode(source.split(",")[1]) for source in sources]
+
+
+def test_load_gives_the_files_tables(toy):
+    stored = toy.shell.run("toy.toml")
+    result = dxreport.load(stored.path)
+    for name in ["models", "trials", "findings", "coverage", "curve"]:
+        pd.testing.assert_frame_equal(getattr(result, name), getattr(stored, name), check_like=True)
+    assert list(result.tables["differences"].found) == list(stored.tables["differences"].found)
+    rows = [40, 3, 3, 17]
+    assert np.array_equal(result.inputs(rows), stored.inputs[rows])
+    assert np.array_equal(result.seeds(rows), toy.images[stored.findings.seed[rows]])
+
+
+def test_the_page_stands_alone_and_shows_the_stored_images(toy):
+    stored = toy.shell.run("toy.toml")
+    assert toy.shell("dxreport result.h5 --figures plots").stdout == "result.html\n"
+    page = Page(toy.shell.folder / "result.html")
+    links = [v for _, attrs in page.tags for k, v in attrs.items() if k in ("src", "href")]
+    assert all(link.startswith(("data:", "#")) for link in links)
+    assert stored.digest in page.text
+    rows = choose(dxreport.load(stored.path))
+    assert set(stored.trials.arm[stored.findings.trial[rows]]) == set(stored.trials.arm)
+    for alt, images in [
+        ("finding", stored.inputs[rows]),
+        ("seed", toy.images[stored.findings.seed[rows]]),
+    ]:
+        shown = [Image.open(io.BytesIO(png)).convert("RGB") for png in page.pictures(alt)]
+        assert np.array_equal(np.stack(shown), images)
+    saved = {path.suffix: path.read_bytes() for path in (toy.shell.folder / "plots").iterdir()}
+    assert saved[".pdf"].startswith(b"%PDF")
+    assert b"<svg" in saved[".svg"]
+
+
+def test_text_from_users_stays_text(toy):
+    name = "_<script>alert(1)</script> $\\broken{$"
+    settings = [f"arms=[{{name='{name}'}}, {{name='b', rng_seed=1}}]", "vary={}"]
+    toy.shell.run("toy.toml", *settings, "domain.models.0.name='<img src=x>'")
+    toy.shell("dxreport result.h5 -o page.html")
+    page = Page(toy.shell.folder / "page.html")
+    assert name in page.text
+    assert not [tag for tag, attrs in page.tags if tag == "script" or attrs.get("src") == "x"]
+    assert b"<script" not in page.pictures("Plot")[0]
+
+
+def test_a_trial_that_has_ended_holds_its_value_in_the_band(toy):
+    result = dxreport.load(toy.shell.run("toy.toml", "vary={}").path)
+    curve = pd.DataFrame({"trial": [0, 1, 1, 1], "seeds": [2, 1, 2, 3], "found": [2, 1, 1, 4]})
+    band = progress(dataclasses.replace(result, curve=curve), "found")
+    assert band[["seeds", "low", "mean", "high"]].to_numpy().tolist() == [
+        [1, 0, 0.5, 1],
+        [2, 1, 1.5, 2],
+        [3, 2, 3, 4],
+    ]
+
+
+def test_bad_files_are_named_and_nothing_is_overwritten(toy):
+    shell = toy.shell
+    stored = shell.run("toy.toml", "seeds.count=4").path.read_bytes()
+    (shell.folder / "cut.h5").write_bytes(stored[:5000])
+    lines = errors(shell("dxreport result.h5 cut.h5 toy/a.h5 absent.h5", status=2))
+    assert [line.split()[1].rstrip(":") for line in lines] == ["cut.h5", "toy/a.h5", "absent.h5"]
+    shell("dxreport result.h5 -o result.h5 --force", status=2)
+    shell("dxreport result.h5 -o toy.toml", status=2)
+    shell("dxreport result.h5 -o toy.toml/x.html", status=2)
+    assert (shell.folder / "result.h5").read_bytes() == stored
+    assert shell("dxreport result.h5").stdout == shell("dxreport result.h5").stdout
+
+
+def test_a_result_of_format_1_still_makes_a_report(shell):
+    shell(f"dxreport {ROOT}/tests/store/format-1.h5 -o page.html")
+    assert Page(shell.folder / "page.html").pictures("finding")
+
+
+def test_the_record_has_a_line_for_each_claim_and_number(mnist):
+    file = ROOT / "experiments/mnist_overlap.toml"
+    result = dxreport.load(mnist.shell.run(file, "repetitions=3", "guide.threshold=0.25").path)
+    lines = record([result]).splitlines()
+    command = f"`dxrun {file} --set repetitions=3 --set guide.threshold=0.25`"
+    assert (
+        sum(
+            "share more neurons" in line and line.endswith(f"| holds | {command} |")
+            for line in lines
+        )
+        == 1
+    )
+    for row in result.tables["overlap"].itertuples():
+        assert sum(f"| {row.published} | {row.ours:.4g} (" in line for line in lines) == 1
+
+
+def test_the_record_refuses_stand_ins(shell):
+    result = dxreport.load(shell.run(TABLE, "seeds.count=2").path)
+    with pytest.raises(dxreport.ResultError, match="stand-ins"):
+        record([result])

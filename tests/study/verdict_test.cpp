@@ -1,0 +1,37 @@
+#include <catch2/catch_approx.hpp>
+#include <catch2/catch_test_macros.hpp>
+
+#include "study/claims.hpp"
+#include "study/published.hpp"
+
+namespace dxrun {
+
+TEST_CASE("a number matches within a tenth of itself or within our range") {
+  CHECK(matches(1000, {1100, 1100}, false));
+  CHECK(!matches(1000, {1101, 1101}, false));
+  CHECK(matches(1000, {990, 3000}, false));
+  CHECK(!matches(1000, {kNoValue}, false));
+}
+
+TEST_CASE("a percentage near 100 is judged by what it lacks") {
+  CHECK(!matches(99, {97}, true));
+  CHECK(matches(99, {98.95}, true));
+  CHECK(!matches(100, {99.9}, true));
+  CHECK(matches(30, {32.9}, true));
+}
+
+TEST_CASE("the interval is Student's") {
+  const auto [low, high] = confidence_interval({1, 2, 3, kNoValue});  // t = 4.3027 at 2 degrees
+  CHECK(low == Catch::Approx(-0.48414).margin(1e-5));
+  CHECK(high == Catch::Approx(4.48414).margin(1e-5));
+}
+
+TEST_CASE("a claim is decided only when the whole interval is on one side") {
+  CHECK(judge_claim({11, 12, 13}, 1) == "holds");
+  CHECK(judge_claim({1, 2, 3}, 0) == "inconclusive");
+  CHECK(judge_claim({0.1, 0.2, 0.3}, 1) == "does not hold");
+  CHECK(judge_claim({0, 0, 0}, 0) == "does not hold");
+  CHECK(judge_claim({50, 50}, 0) == "inconclusive");
+}
+
+}  // namespace dxrun
