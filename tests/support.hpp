@@ -20,8 +20,8 @@ class TemporaryFolder {
 // Builds a plug-in from the keys of its table, and throws on any problem.
 Value table_of(const std::string& keys);
 template <class Product, class... Context>
-std::shared_ptr<const Product> make(const Registry<Product, Context...>& registry, const std::string& keys,
-                                    const Context&... context) {
+std::shared_ptr<const Product> make(const Registry<Product, Context...>& registry,
+                                    const std::string& keys, const Context&... context) {
   Problems problems;
   Options options{table_of(keys), "", problems};
   auto product = registry.make(options, {}, {}, context...);
@@ -30,14 +30,15 @@ std::shared_ptr<const Product> make(const Registry<Product, Context...>& registr
   return product;
 }
 
-Method method_of(const std::string& generator, const std::string& constraint, const std::string& guide,
-                 Shape shape, std::size_t models = 3);
+Method method_of(const std::string& generator, const std::string& constraint,
+                 const std::string& guide, Shape shape, std::size_t models = 3);
 
 std::shared_ptr<const Model> with_random_weights(Graph graph, Rng rng);
 std::vector<float> random_input(Shape shape, Rng& rng);
 
 // Three small convolutional networks that differ a little, and 60 random images of 8x8.
-Trial small_trial(const std::string& generator, const std::string& constraint = "name = 'occl', height = 4, width = 4",
+Trial small_trial(const std::string& generator,
+                  const std::string& constraint = "name = 'occl', height = 4, width = 4",
                   const std::string& guide = "name = 'nc', threshold = 0.6");
 
 float largest_difference(std::span<const float> a, std::span<const float> b);

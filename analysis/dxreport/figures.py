@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -17,7 +18,7 @@ from dxreport.curves import progress
 from dxreport.result import Result, Table
 
 # Names come from users, so a dollar sign in one must not start a formula.
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,

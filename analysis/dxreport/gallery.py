@@ -39,7 +39,7 @@ def choose(result: Result) -> list[int]:
 
 def _png(rgb: NDArray[np.uint8]) -> bytes:
     buffer = io.BytesIO()
-    imsave(buffer, np.ascontiguousarray(rgb), format="png", metadata={"Software": None})
+    imsave(buffer, np.ascontiguousarray(rgb), format="png", metadata={"Software": "dxreport"})
     return buffer.getvalue()
 
 

@@ -1,6 +1,7 @@
 """The self-contained HTML page."""
 
 import base64
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,7 +34,7 @@ def _data_uri(content: bytes, media_type: str) -> str:
 
 def _table(table: Table, stand_in_note: str) -> dict[str, Any]:
     text = as_text(table.frame)
-    verdicts = text.verdict[text.verdict != ""].value_counts() if "verdict" in text else {}
+    verdicts = Counter(verdict for verdict in text.get("verdict", []) if verdict)
     return {
         "title": table.title,
         "notes": [note for note in table.notes if note != stand_in_note],

@@ -1,4 +1,4 @@
-"""The replication record as Markdown: python -m dxreport.record RESULT.h5... -o results/README.md"""
+"""Writes the replication record: python -m dxreport.record RESULT.h5... -o RECORD.md"""
 
 import argparse
 import re
@@ -95,8 +95,9 @@ def record(results: Sequence[Result]) -> str:
         numbers = [row for table in result.study for row in _numbers(table)]
         command = f"`{command_of(result)}`"
         overview.append([_source(result), _counts(numbers), _counts(claims), command])
-        section = f"## {_source(result)}: {result.name}\n\n{command}; digest `{result.attrs['digest'][:12]}`, "
-        section += f"commit `{result.attrs['commit']}`.\n"
+        digest, commit = result.attrs["digest"][:12], result.attrs["commit"]
+        section = f"## {_source(result)}: {result.name}\n\n"
+        section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
         if claims:
             section += "\n" + _markdown(
                 ["Claim", "Published", "Ours", "Verdict", "Command"], claims

@@ -71,14 +71,17 @@ class Result:
 
     def seeds(self, rows: Sequence[int]) -> NDArray[np.uint8]:
         """The seed images that these rows of `findings` came from."""
-        return self._rows("seeds/input", self.findings.seed_row.iloc[list(rows)].tolist())
+        return self._rows("seeds/input", self._seed_rows(rows))
 
     def seed_labels(self, rows: Sequence[int]) -> NDArray[np.int64]:
-        return self._rows("seeds/label", self.findings.seed_row.iloc[list(rows)].tolist())
+        return self._rows("seeds/label", self._seed_rows(rows))
 
     def models_of(self, trial: int) -> list[str]:
         rows = str(self.trials.model_rows[trial]).split(",")
         return [str(self.models.name[int(row)]) for row in rows]
+
+    def _seed_rows(self, rows: Sequence[int]) -> list[int]:
+        return [int(self.findings.seed_row[row]) for row in rows]
 
     def _rows(self, dataset: str, rows: Sequence[int]) -> NDArray[Any]:
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)

@@ -36,7 +36,6 @@ int inspect_command(const World& world, const Arguments& arguments) {
   domain->train_missing(world, std::ref(display));
   if (!world.is_root()) return kExitDone;
 
-  
   const auto split = held_out_split(*domain);
   const auto& data = *domain->split(split);
   std::vector tables{

@@ -36,10 +36,13 @@ std::string read_maybe_gzipped(const fs::path& path) {
   int status = Z_ERRNO;
   if (file) {
     std::array<char, 1 << 16> block{};
-    for (int count = 0; (count = gzread(file.get(), block.data(), block.size())) > 0;) {
+    // A later read may clear the error of an earlier one, so each is checked.
+    for (int count = 1; count > 0;) {
+      count = gzread(file.get(), block.data(), block.size());
+      gzerror(file.get(), &status);
+      if (status != Z_OK) break;
       bytes.append(block.data(), count);
     }
-    gzerror(file.get(), &status);
   }
   if (status == Z_OK) return bytes;
   if (status == Z_ERRNO) {
@@ -79,7 +82,7 @@ void PendingFile::commit() {
 
 void write_file(const fs::path& path, std::string_view bytes) {
   std::ofstream file{path, std::ios::binary};
-  file.write(bytes.data(), std::ssize(bytes));
+  file << bytes;
   file.close();
   if (!file) {
     throw std::runtime_error{

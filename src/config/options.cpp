@@ -1,7 +1,6 @@
 #include "config/options.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include <fmt/format.h>
 
@@ -98,15 +97,15 @@ Options::Options(Value table, std::string path, Problems& problems)
 
 const Value* Options::lookup(std::string_view key) const {
   if (const auto* given = table_.find(key)) return given;
-  for (auto layer = defaults_.rbegin(); layer != defaults_.rend(); ++layer) {
-    if (const auto* preferred = layer->find(key)) return preferred;
+  for (const auto& layer : defaults_) {
+    if (const auto* preferred = layer.find(key)) return preferred;
   }
   return nullptr;
 }
 
 template <class Check>
 std::optional<Value> Options::read(const std::string& key, const std::optional<Value>& fallback,
-                                   std::string_view help, Check check) {
+                                   std::string_view help, const Check& check) {
   auto value = fallback;
   if (const auto* given = lookup(key)) {
     if (const std::string wrong = check(*given); wrong.empty()) {
@@ -244,11 +243,11 @@ void Options::supply(const std::string& key, Value value) {
 }
 
 void Options::prefer(const Value* defaults) {
-  if (defaults != nullptr) defaults_.push_back(*defaults);
+  if (defaults != nullptr) defaults_.insert(defaults_.begin(), *defaults);
 }
 
 void Options::prefer_section(std::string_view name) {
-  for (const auto& layer : std::vector{defaults_}) prefer(layer.find(name));
+  if (!defaults_.empty()) prefer(Value{defaults_.front()}.find(name));
 }
 
 void Options::resolve(const std::string& key, Value::Data data) {

@@ -111,12 +111,12 @@ class Options {
   // `check` returns what is wrong with a value, or nothing.
   template <class Check>
   std::optional<Value> read(const std::string& key, const std::optional<Value>& fallback,
-                            std::string_view help, Check check);
+                            std::string_view help, const Check& check);
 
   Value table_;
   std::string path_;
   Problems& problems_;
-  std::vector<Value> defaults_;  // the last one wins
+  std::vector<Value> defaults_;  // the first one wins
   std::string owner_;
   bool lenient_ = false;
   Value resolved_;

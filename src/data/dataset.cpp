@@ -11,7 +11,7 @@ void Dataset::add(std::span<const std::uint8_t> image, int label) {
   if (image.size() != shape_.size()) throw std::logic_error{"an image of another shape was added"};
   pixels_.insert(pixels_.end(), image.begin(), image.end());
   labels_.push_back(label);
- hash_.clear();
+  hash_.clear();
 }
 
 std::span<const std::uint8_t> Dataset::pixels(std::size_t row) const {
@@ -24,8 +24,8 @@ void Dataset::read(std::size_t row, std::span<float> input) const {
 }
 
 const std::string& Dataset::content_hash() const {
- if (hash_.empty()) hash_ = Sha256{}.add(shape_.text()).add(pixels_).add(labels_).hex();
- return hash_;
+  if (hash_.empty()) hash_ = Sha256{}.add(shape_.text()).add(pixels_).add(labels_).hex();
+  return hash_;
 }
 
 }  // namespace dxrun

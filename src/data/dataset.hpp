@@ -28,7 +28,7 @@ class Dataset {
   Shape shape_;
   std::vector<std::uint8_t> pixels_;
   std::vector<int> labels_;
- mutable std::string hash_;  // empty until asked for
+  mutable std::string hash_;  // empty until asked for
 };
 
 }  // namespace dxrun

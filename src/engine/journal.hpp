@@ -31,11 +31,7 @@ class Journal {
   void remove();
 
  private:
-  enum class Kind : std::uint32_t {
-    kIdentity,
-    kAttachment,
-    kStep
-  };  // NOLINT(*-enum-size): on disk
+  enum class Kind : std::uint8_t { kIdentity, kAttachment, kStep };
   struct Record {
     Kind kind;
     Bytes payload;

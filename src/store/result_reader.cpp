@@ -107,7 +107,8 @@ Table ResultReader::table(const std::string& path) const {
       const auto kind = dataset.getDataType().getClass();
       if (kind == h5::DataTypeClass::Float) values.emplace<std::vector<double>>();
       if (kind == h5::DataTypeClass::String) values.emplace<std::vector<std::string>>();
-      std::visit([&](auto& cells) { dataset.read(cells); }, values);
+      if (dataset.getElementCount() > 0)
+        std::visit([&](auto& cells) { dataset.read(cells); }, values);
       if (table.columns.back().size() != table.rows()) throw h5::Exception{path + " is ragged"};
     }
     return table;

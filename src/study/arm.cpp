@@ -18,8 +18,8 @@ constexpr std::size_t kManyModels = 1000;
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
   std::vector<std::int64_t> all(domain.models().size());
   std::iota(all.begin(), all.end(), 0);
-  const auto chosen = root.integers("models", all, {0, static_cast<double>(all.size()) - 1},
-                                    "the domain's models to test, by index");
+  auto chosen = root.integers("models", all, {0, static_cast<double>(all.size()) - 1},
+                              "the domain's models to test, by index");
   if (!all.empty() &&
       (chosen.empty() || std::set(chosen.begin(), chosen.end()).size() < chosen.size())) {
     root.reject("models", "must list one or more models, each once");
@@ -83,7 +83,10 @@ Method read_method(Options& root, const Domain& domain, std::span<const std::int
 
   auto& guide_options = root.table("guide");
   method.guide = criteria().make(guide_options, "nc", defaults);
-  if (method.guide) guide = guide_options.resolved();
+  // It is the default measure too, where its mistakes would be reported a second time.
+  Problems of_guide;
+  Options again{guide_options.resolved(), "", of_guide};
+  if (criteria().make(again, "nc", defaults) && of_guide.empty()) guide = again.resolved();
 
   root.supply("oracle", domain.oracle());
   method.oracle = oracles().make(root.table("oracle"), "disagree", defaults);

@@ -211,10 +211,11 @@ Dataset Domain::read_split(const std::string& name) const {
 }
 
 std::shared_ptr<const Dataset> Domain::load_split(const std::string& name, Problems& problems) {
-  const auto [entry, is_new] = loaded_.try_emplace(name);
-  if (is_new)
-    problems.attempt([&] { entry->second = std::make_shared<const Dataset>(read_split(name)); });
-  return entry->second;
+  if (!loaded_.contains(name)) {
+    auto& data = loaded_[name];
+    problems.attempt([&] { data = std::make_shared<const Dataset>(read_split(name)); });
+  }
+  return loaded_.at(name);
 }
 
 std::string Domain::content_hash() const {

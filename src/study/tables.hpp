@@ -12,7 +12,7 @@ struct ArmResults {
   std::span<const TrialResult> trials;
 
   template <class Of>
-  Sample sample(Of of) const {
+  Sample sample(const Of& of) const {
     Sample values;
     for (const auto& trial : trials) values.push_back(static_cast<double>(of(trial)));
     return values;

@@ -14,7 +14,9 @@
 namespace dxrun {
 namespace {
 
-int between(Rng& rng, int low, int high) { return low + static_cast<int>(rng.below(high - low + 1)); }
+int between(Rng& rng, int low, int high) {
+  return low + static_cast<int>(rng.below(high - low + 1));
+}
 
 // Half of the convolutions have the shapes that the unrolled kernels serve.
 Axis random_axis(Rng& rng, int input, bool usual) {
@@ -35,7 +37,8 @@ std::shared_ptr<const Model> random_model(Shape input, Rng rng) {
     return Window{random_axis(rng, shape.height, usual), random_axis(rng, shape.width, usual)};
   };
   if (input.width % 14 == 0 && input.height % 2 == 0) {  // the block that has a fused backward pass
-    graph.conv("fused", between(rng, 1, 5), {rng.below(2) == 0 ? Axis{5, 1, 2, 2} : Axis{4, 1, 0, 3}, {5, 1, 2, 2}});
+    graph.conv("fused", between(rng, 1, 5),
+               {rng.below(2) == 0 ? Axis{5, 1, 2, 2} : Axis{4, 1, 0, 3}, {5, 1, 2, 2}});
     graph.relu();
     graph.max_pool({{2, 2}, {2, 2}});
   }
@@ -64,13 +67,16 @@ struct Case {
 
 Case random_case(int seed) {
   Rng rng{static_cast<std::uint64_t>(seed)};
-  const Shape shape{between(rng, 1, 3), between(rng, 1, 17), seed % 2 == 0 ? 14 * between(rng, 1, 3) : between(rng, 1, 31)};
-  Case made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))}, test::random_input(shape, rng)};
+  const Shape shape{between(rng, 1, 3), between(rng, 1, 17),
+                    seed % 2 == 0 ? 14 * between(rng, 1, 3) : between(rng, 1, 31)};
+  Case made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))},
+            test::random_input(shape, rng)};
   for (int model = 0; model < 2; ++model) {
     const auto& graph = made.models[model]->graph;
     for (TensorId id = 0; id <= graph.last(); ++id) {
       const bool element = rng.below(2) == 0;
-      const auto index = static_cast<int>(rng.below(element ? graph[id].shape.size() : graph[id].shape.channels));
+      const auto index =
+          static_cast<int>(rng.below(element ? graph[id].shape.size() : graph[id].shape.channels));
       const float weight = rng.uniform(-1, 1) / (id == 0 ? 255.0F : 1.0F);
       if (rng.below(4) != 0) made.objective.push_back({model, id, index, weight, element});
     }
@@ -78,7 +84,8 @@ Case random_case(int seed) {
   return made;
 }
 
-// Every tensor, every tensor's summaries, and last the gradient, with other work in the other slots.
+// Every tensor, every tensor's summaries, and last the gradient, with other work in the other
+// slots.
 std::vector<std::vector<float>> compute(Evaluator& evaluator, const Case& made, std::size_t slot) {
   Rng rng{slot};
   const auto other = test::random_input(made.models[0]->graph[0].shape, rng);
@@ -98,7 +105,8 @@ std::vector<std::vector<float>> compute(Evaluator& evaluator, const Case& made, 
     }
   }
   std::vector<float> discarded(other.size());
-  const std::vector<Term> elsewhere{{static_cast<int>(slot % 2), made.models[slot % 2]->graph.last(), 0, 5}};
+  const std::vector<Term> elsewhere{
+      {static_cast<int>(slot % 2), made.models[slot % 2]->graph.last(), 0, 5}};
   std::vector<GradientRequest> requests(evaluator.slots(), {elsewhere, discarded});
   requests[slot] = {made.objective, results.emplace_back(other.size())};
   evaluator.backward(requests);
@@ -107,7 +115,8 @@ std::vector<std::vector<float>> compute(Evaluator& evaluator, const Case& made, 
 
 }  // namespace
 
-TEST_CASE("lanes agrees with torch on random networks, and has the same bits in any lane of any target") {
+TEST_CASE(
+    "lanes agrees with torch on random networks, and has the same bits in any lane of any target") {
   const int seed = GENERATE(range(0, 120));
   CAPTURE(seed);
   const auto made = random_case(seed);
@@ -116,7 +125,8 @@ TEST_CASE("lanes agrees with torch on random networks, and has the same bits in 
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const float scale = i + 1 == expected.size() ? 1e-6F : 1;  // the gradient is per grey level
     CAPTURE(i);
-    REQUIRE(test::largest_difference(first[i], expected[i]) <= 1e-5F * std::max(scale, test::largest_magnitude(expected[i])));
+    REQUIRE(test::largest_difference(first[i], expected[i]) <=
+            1e-5F * std::max(scale, test::largest_magnitude(expected[i])));
   }
   for (const auto& target : lanes::targets()) {
     CAPTURE(target);
@@ -176,7 +186,8 @@ TEST_CASE("lanes learns what torch learns, on every target") {
   REQUIRE(moved > 1e-4);
   for (const auto& target : lanes::targets()) {
     CAPTURE(seed, target);
-    CHECK(test::largest_difference(trained(*lanes::make_learner(model->graph, 0.5, target)), expected) < moved / 200);
+    CHECK(test::largest_difference(trained(*lanes::make_learner(model->graph, 0.5, target)),
+                                   expected) < moved / 200);
   }
 }
 

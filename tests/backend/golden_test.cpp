@@ -38,7 +38,8 @@ class Golden {
   }
 
   std::unique_ptr<Evaluator> evaluator(const std::string& engine) const {
-    return engine == "torch" ? make_evaluator(Backend::kTorch, models) : lanes::make_evaluator(models, engine);
+    return engine == "torch" ? make_evaluator(Backend::kTorch, models)
+                             : lanes::make_evaluator(models, engine);
   }
 
   template <class Element = float>
@@ -80,7 +81,8 @@ std::vector<float> scaled(const NeuronLayout& layout, const Activations& activat
 std::vector<float> direction(const std::string& constraint, std::span<const float> gradient) {
   constexpr float kStride = 4096;
   std::vector<float> x(gradient.size());
-  const auto rule = test::make(constraints(), constraint, ConstraintContext{{kDigit}, Mode::kReleased});
+  const auto rule =
+      test::make(constraints(), constraint, ConstraintContext{{kDigit}, Mode::kReleased});
   rule->start(Rng{})(x, gradient, kStride);
   for (auto& value : x) value /= kStride;
   return x;
@@ -92,7 +94,8 @@ class Recorder final : public Constraint {
   explicit Recorder(std::shared_ptr<const Constraint> inner) : inner_{std::move(inner)} {}
 
   Walk start(Rng rng) const override {
-    return [this, rng, walk = inner_->start(rng)](std::span<float> x, std::span<const float> gradient, float stride) {
+    return [this, rng, walk = inner_->start(rng)](std::span<float> x,
+                                                  std::span<const float> gradient, float stride) {
       walk(x, gradient, stride);
       endings[rng.key()].assign(x.begin(), x.end());
     };
@@ -122,10 +125,13 @@ TEST_CASE("forward values and neuron coverage are the authors'", "[golden]") {
     const auto layout = layout_of(golden.models[model]->graph);
     for (std::size_t image = 0; image < 100; ++image) {
       const std::span values{seen[model][image].values};
-      CHECK(largest_difference(values.last(20).first(10), golden.row(group + "logits", image)) <= 1e-4);
-      CHECK(largest_difference(values.last(10), golden.row(group + "probabilities", image)) <= 1e-5);
+      CHECK(largest_difference(values.last(20).first(10), golden.row(group + "logits", image)) <=
+            1e-4);
+      CHECK(largest_difference(values.last(10), golden.row(group + "probabilities", image)) <=
+            1e-5);
       CHECK(largest_difference(values, golden.row(group + "neurons_raw", image)) <= 1e-4);
-      CHECK(largest_difference(scaled(layout, seen[model][image]), golden.row(group + "neurons_scaled", image)) <= 1e-5);
+      CHECK(largest_difference(scaled(layout, seen[model][image]),
+                               golden.row(group + "neurons_scaled", image)) <= 1e-5);
     }
     for (std::size_t suite = 0; suite < 3; ++suite) {
       std::vector<int> covered;
@@ -149,7 +155,9 @@ TEST_CASE("the joint objective's gradient is the authors'", "[golden]") {
   for (std::size_t i = 0; i < 10; ++i) {
     CAPTURE(engine, i);
     const auto row = [&](const std::string& name) { return golden.row("gradient/" + name, i); };
-    const auto integers = [&](const std::string& name) { return golden.row<int>("gradient/" + name, i); };
+    const auto integers = [&](const std::string& name) {
+      return golden.row<int>("gradient/" + name, i);
+    };
     std::vector<float> input(kDigit.size());
     golden.digits->read(integers("test_index")[0], input);
     evaluator->forward(std::vector<std::span<const float>>{input});
@@ -182,8 +190,9 @@ TEST_CASE("the joint objective's gradient is the authors'", "[golden]") {
     CHECK(largest_difference(gradient, row("normalized")) <= 5e-5);
     CHECK(largest_difference(direction("name = 'light'", gradient), row("light")) <= 2e-6);
     CHECK(largest_difference(direction("name = 'occl'", gradient), row("occl")) <= 5e-5);
-    CHECK(largest_difference(direction("name = 'occl', row = 8, column = 12, height = 6, width = 9", gradient),
-                             row("occl_r8_c12_h6_w9")) <= 5e-5);
+    CHECK(largest_difference(
+              direction("name = 'occl', row = 8, column = 12, height = 6, width = 9", gradient),
+              row("occl_r8_c12_h6_w9")) <= 5e-5);
   }
 }
 
@@ -193,22 +202,28 @@ TEST_CASE("released searches take the authors' paths", "[golden]") {
   const std::string variant = GENERATE("light", "occl", "light_small_step", "occl_small_step");
   CAPTURE(engine, variant);
   const auto group = "trajectory/" + variant + "/";
-  auto method = test::method_of("name = 'deepxplore', mode = 'released', lambda2 = 0, max_steps = 20, step = " +
-                                    std::to_string(golden.row(group + "step", 0)[0]),
-                                "name = '" + variant.substr(0, variant.find('_')) + "'", "name = 'none'", kDigit);
+  auto method = test::method_of(
+      "name = 'deepxplore', mode = 'released', lambda2 = 0, max_steps = 20, step = " +
+          std::to_string(golden.row(group + "step", 0)[0]),
+      "name = '" + variant.substr(0, variant.find('_')) + "'", "name = 'none'", kDigit);
   const auto recorder = std::make_shared<Recorder>(method.constraint);
   method.constraint = recorder;
   std::vector<Task> tasks;
-  for (std::uint32_t seed = 0; seed < 40; ++seed) tasks.push_back({&method, golden.digits.get(), seed, {}, Rng{seed}});
+  for (std::uint32_t seed = 0; seed < 40; ++seed)
+    tasks.push_back({&method, golden.digits.get(), seed, {}, Rng{seed}});
   Scheduler scheduler{golden.models, golden.evaluator(engine)};
   const auto outcomes = scheduler.run(tasks);
-  const auto ending = [&](std::size_t seed) { return recorder->endings.at(tasks[seed].rng.stream("constraint").key()); };
+  const auto ending = [&](std::size_t seed) {
+    return recorder->endings.at(tasks[seed].rng.stream("constraint").key());
+  };
 
   int same = 0;
   std::vector<Scores> scores;
   evaluate_all(
       scheduler.evaluator(), golden.models, 40,
-      [&](std::size_t seed, std::span<float> input) { std::ranges::copy(ending(seed), input.begin()); },
+      [&](std::size_t seed, std::span<float> input) {
+        std::ranges::copy(ending(seed), input.begin());
+      },
       [&](std::size_t seed, const Reader& reader) {
         reader.scores(scores);
         const auto& findings = outcomes[seed].findings;
@@ -223,7 +238,8 @@ TEST_CASE("released searches take the authors' paths", "[golden]") {
     auto x = ending(golden.integer(group + "final_row", i));
     for (auto& value : x) value /= 255;
     const auto expected = golden.row(group + "final_input", i);
-    CHECK(largest_difference(x, expected) <= 1e-4 * std::max(1.0F, test::largest_magnitude(expected)));
+    CHECK(largest_difference(x, expected) <=
+          1e-4 * std::max(1.0F, test::largest_magnitude(expected)));
   }
 }
 

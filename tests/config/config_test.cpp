@@ -66,7 +66,8 @@ TEST_CASE("written TOML reads back as the same values") {
     [[list]]
     layers = [{a = 1}, {b = {c = []}}]
     [deep.deeper]
-    x = -3)", "");
+    x = -3)",
+                                   "");
   const auto again = parse_toml(to_toml(document), "");
   CHECK(same_value(document, again));
   CHECK(again.find_path("reals.0")->as<double>() != nullptr);
@@ -75,14 +76,16 @@ TEST_CASE("written TOML reads back as the same values") {
 TEST_CASE("a setting is TOML or else a bare word") {
   CHECK(to_inline_toml(parse_setting("a=2").value) == "2");
   CHECK(to_inline_toml(parse_setting("a = sound").value) == "\"sound\"");
-  CHECK(to_inline_toml(parse_setting("a={name=\"kmnc\", sections=10}").value) == "{name = \"kmnc\", sections = 10}");
+  CHECK(to_inline_toml(parse_setting("a={name=\"kmnc\", sections=10}").value) ==
+        "{name = \"kmnc\", sections = 10}");
   CHECK_THROWS_AS(parse_setting("a={name="), InputError);
   CHECK_THROWS_AS(parse_setting("a"), InputError);
 }
 
 TEST_CASE("vary makes every combination, with the first key slowest") {
   const auto grid = grid_of("[vary]\n'g.z' = [1, 2]\ng.a = ['x', 'y']");
-  CHECK(column(grid, "g") == Texts{"{z = 1, a = \"x\"}", "{z = 1, a = \"y\"}", "{z = 2, a = \"x\"}", "{z = 2, a = \"y\"}"});
+  CHECK(column(grid, "g") == Texts{"{z = 1, a = \"x\"}", "{z = 1, a = \"y\"}", "{z = 2, a = \"x\"}",
+                                   "{z = 2, a = \"y\"}"});
   CHECK(grid.arms[1].name == "z=1 a=y");
 }
 

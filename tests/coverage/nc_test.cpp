@@ -9,14 +9,16 @@ namespace dxrun {
 namespace {
 
 // Layers of 3 and 2 neurons.
-std::set<std::size_t> covered(const std::string& options, const std::vector<std::vector<float>>& inputs) {
+std::set<std::size_t> covered(const std::string& options,
+                              const std::vector<std::vector<float>>& inputs) {
   const NeuronLayout layout{{{0, 3}, {3, 2}}};
   const auto nc = test::make(criteria(), "name = 'nc', " + options);
   std::vector<std::size_t> hit;
   for (const auto& values : inputs) {
     Activations activations{values};
     for (const auto& layer : layout.layers) {
-      const auto [low, high] = std::ranges::minmax(std::span{values}.subspan(layer.first, layer.size));
+      const auto [low, high] =
+          std::ranges::minmax(std::span{values}.subspan(layer.first, layer.size));
       activations.extents.push_back({low, high});
     }
     nc->observe(layout, activations, hit);
@@ -29,7 +31,8 @@ using Items = std::set<std::size_t>;
 }  // namespace
 
 TEST_CASE("a value equal to the threshold is not covered") {
-  const std::vector<std::vector<float>> inputs{{2, 0, 1, 1, 0.5}, {0, 0, 1, 0, 0.5}, {4, 5, 1, 3, 5.5}, {1, 0, 3, 0, 2.5}};
+  const std::vector<std::vector<float>> inputs{
+      {2, 0, 1, 1, 0.5}, {0, 0, 1, 0, 0.5}, {4, 5, 1, 3, 5.5}, {1, 0, 3, 0, 2.5}};
   CHECK(covered("scaled = false, threshold = 0", inputs).size() == 5);
   CHECK(covered("scaled = false, threshold = 3", inputs) == Items{0, 1, 4});
   CHECK(covered("threshold = 0.5", {inputs[0]}) == Items{0, 3});

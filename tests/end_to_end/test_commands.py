@@ -76,15 +76,15 @@ def test_the_identity_covers_configuration_data_models_and_back_end(toy):
 
 
 def test_show_gives_exact_csv_and_escapes_names(toy):
-    result = toy.shell.run("toy.toml", "vary={}", "arms=[{name='=a|b_c,\"d'}]")
+    result = toy.shell.run("toy.toml", "vary={}", "arms=[{name='+a|b_c,\"d'}]")
 
     def show(flags):
         return toy.shell(f"dxrun show result.h5 {flags}").stdout
 
     table = pd.read_csv(io.StringIO(show("--format csv")), float_precision="round_trip")
     assert table.l1[0] == result.tables["differences"].l1[0]
-    assert table.arm[0] == "'=a|b_c,\"d"
-    assert "=a\\|b_c" in show("--format markdown")
+    assert table.arm[0] == "'+a|b_c,\"d"
+    assert "+a\\|b_c" in show("--format markdown")
     assert "b\\_c" in show("--format latex")
     assert len(show("--table findings --format csv").splitlines()) == len(result.findings) + 1
     assert '"trials"' in toy.shell("dxrun show result.h5 --table trails", status=2).stderr

@@ -95,7 +95,7 @@ def covered_neurons(layers, weights, images, threshold, scaled):
 
 
 def test_coverage_is_what_other_code_computes(toy):
-    measures = "measure=[{name='nc', threshold=0.7}, {name='nc', threshold=0.9, scaled=false, label='raw'}]"
+    measures = "measure=[{threshold=0.7}, {threshold=0.9, scaled=false, label='raw'}]"
     seeds = "seeds={order='file', first=30, count=6}"
     result = toy.shell.run("toy.toml", measures, seeds, "generator.mode=released", "repetitions=1")
     suites = {"seeds": toy.images[30:36], "findings": result.inputs}

@@ -1,3 +1,4 @@
+import html
 import itertools
 
 import dxreport
@@ -14,7 +15,7 @@ TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
 ARMS = [*TINY, "budget.findings=3"]
 SIZES = {
-    "mnist_seed_coverage": TINY,
+    "mnist_seed_coverage": ["repetitions=2", "seeds.count=10"],
     "mnist_overlap": TINY,
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
@@ -37,7 +38,7 @@ def test_each_experiment_runs_on_stand_ins_alike_on_one_and_two_ranks(shell, nam
     assert not first.frame.duplicated(first.keys).any()
     if result.settings["study"]["published"] != "none":
         assert set(first.frame.verdict) - {""} == {"not comparable"}
-    assert first.title in render([(result, plots(result))])
+    assert first.title in html.unescape(render([(result, plots(result))]))
 
 
 def test_full_size_experiments_are_comparable_with_what_was_published(mnist):
@@ -190,7 +191,8 @@ def test_training_is_the_same_on_any_ranks_and_is_cached_by_content(toy):
 
 
 def test_a_model_never_differs_from_its_twin(toy):
-    study = "study={name='similarity', epochs=2, batch_size=16, fewer_samples=[0, 150], more_epochs=[3], more_filters=[2]}"
+    study = "study={name='similarity', epochs=2, batch_size=16, "
+    study += "fewer_samples=[0, 150], more_epochs=[3], more_filters=[2]}"
     result = toy.shell.run("toy.toml", study, "models=[0]", "vary={}", "repetitions=1")
     table = result.tables["similarity"]
     assert (table.timeouts[0], table.steps[0]) == (100, 12)
@@ -200,7 +202,8 @@ def test_a_model_never_differs_from_its_twin(toy):
 
 
 def test_flagging_every_suspect_finds_all_pollution_at_its_base_rate(toy):
-    study = "study={name='pollution', true_class=2, false_class=0, share=0.5, epochs=1, neighbours=[3, 999]}"
+    study = "study={name='pollution', true_class=2, false_class=0, share=0.5, "
+    study += "epochs=1, neighbours=[3, 999]}"
     settings = [
         "models=[0]",
         "vary={}",

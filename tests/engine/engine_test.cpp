@@ -23,8 +23,8 @@ struct Record {
   std::vector<Finding> findings;
 };
 
-std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal, Backend backend = Backend::kLanes,
-                        const ProgressListener& listener = {}) {
+std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
+                        Backend backend = Backend::kLanes, const ProgressListener& listener = {}) {
   Engine engine{world(), backend, &journal, listener};
   std::vector<Record> records;
   std::vector<Job> jobs;
@@ -45,7 +45,8 @@ Record run(const Trial& trial, Backend backend = Backend::kLanes) {
   return run({trial}, journal, backend).front();
 }
 
-constexpr auto kGenerator = "name = 'deepxplore', mode = 'released', lambda2 = 2, step = 0.05, max_steps = 12";
+constexpr auto kGenerator =
+    "name = 'deepxplore', mode = 'released', lambda2 = 2, step = 0.05, max_steps = 12";
 
 // The paper's algorithm, one seed after another, with no scheduler, coroutine or round.
 Record sequential_loop(const Trial& trial, Backend backend) {
@@ -78,14 +79,17 @@ Record sequential_loop(const Trial& trial, Backend backend) {
           for (const auto neuron : hit) covered[model].set(neuron);
         }
         InputSpace::make_valid(x, x);
-        record.findings.push_back({.seed = seed, .step = step, .output = answers, .input = to_pixels(x)});
+        record.findings.push_back(
+            {.seed = seed, .step = step, .output = answers, .input = to_pixels(x)});
         break;
       }
       for (int model = 0; step == 0 && model < 3; ++model) {
         const auto neuron = pick_item(covered[model], draws);
         const auto layer = layout.layer_of(neuron);
-        objective.push_back({model, graph.scores(), static_cast<int>(answers[0]), model == 0 ? -1.0F : 1.0F});
-        objective.push_back({model, graph.layers()[layer].tensor, static_cast<int>(neuron - layout.layers[layer].first), 2});
+        objective.push_back(
+            {model, graph.scores(), static_cast<int>(answers[0]), model == 0 ? -1.0F : 1.0F});
+        objective.push_back({model, graph.layers()[layer].tensor,
+                             static_cast<int>(neuron - layout.layers[layer].first), 2});
       }
       std::vector<float> gradient(64);
       evaluator->backward(std::vector<GradientRequest>{{objective, gradient}});
@@ -100,7 +104,8 @@ Record sequential_loop(const Trial& trial, Backend backend) {
 bool same_searches(const Record& a, const Record& b) {
   return a.tally.steps == b.tally.steps && a.tally.covered == b.tally.covered &&
          std::ranges::equal(a.findings, b.findings, [](const Finding& x, const Finding& y) {
-           return std::tie(x.seed, x.step, x.output, x.input) == std::tie(y.seed, y.step, y.output, y.input);
+           return std::tie(x.seed, x.step, x.output, x.input) ==
+                  std::tie(y.seed, y.step, y.output, y.input);
          });
 }
 
@@ -110,7 +115,8 @@ TEST_CASE("rounds of one seed equal a plain sequential loop, and longer rounds d
   const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
   auto trial = test::small_trial(kGenerator);
   const auto expected = sequential_loop(trial, backend);
-  REQUIRE(std::ranges::count_if(expected.findings, [](const Finding& f) { return f.step > 0; }) >= 10);
+  REQUIRE(std::ranges::count_if(expected.findings, [](const Finding& f) { return f.step > 0; }) >=
+          10);
   CHECK(same_searches(run(trial, backend), expected));
   trial.round_size = 30;
   CHECK(!same_searches(run(trial, backend), expected));

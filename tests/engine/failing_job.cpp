@@ -10,7 +10,9 @@ namespace {
 
 class Failing final : public Oracle {
  public:
-  Verdict judge(std::span<const Scores> /*scores*/) const override { throw std::runtime_error{"the oracle caught fire"}; }
+  Verdict judge(std::span<const Scores> /*scores*/) const override {
+    throw std::runtime_error{"the oracle caught fire"};
+  }
 };
 
 int job(const World& world) {

@@ -49,7 +49,8 @@ void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const f
 
 }  // namespace
 
-void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes, float* to) {
+void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes,
+                float* to) {
   const std::size_t channels = shape.channels;
   const std::size_t area = shape.area();
   // In tiles, so that the lines being written stay in the nearest cache while all lanes fill them.
@@ -59,7 +60,8 @@ void interleave(std::span<const std::span<const float>> inputs, Shape shape, std
       const auto end = std::min(first + kTile, area);
       for (std::size_t lane = 0; lane < lanes; ++lane) {
         const auto from = lane < inputs.size() ? inputs[lane] : std::span<const float>{};
-        for (auto i = first; i < end; ++i) to[(i * lanes) + lane] = from.empty() ? 0 : from[(i * channels) + channel];
+        for (auto i = first; i < end; ++i)
+          to[(i * lanes) + lane] = from.empty() ? 0 : from[(i * channels) + channel];
       }
     }
   }
@@ -82,8 +84,10 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Are
     if (node.op == Op::kMaxPool) step.choice = arena.allocate(node.shape.size() * kernels.lanes);
     if (node.shape.area() > 1) {
       step.summaries = arena.allocate(node.shape.channels * kSummaryVectors * kernels.lanes);
- step.summarised.resize(node.shape.channels); } }
- pack_weights();
+      step.summarised.resize(node.shape.channels);
+    }
+  }
+  pack_weights();
 }
 
 void Chain::pack_weights() {
@@ -177,12 +181,13 @@ void Chain::add_term(const LaneTerm& term, float* gradient, std::size_t origin) 
   const float share = term.term.weight / static_cast<float>(count);
   const std::size_t first = (term.term.index * count * lanes) + term.lane;
   for (std::size_t i = first; i < first + (count * lanes); i += lanes) {
-    gradient[i - (origin * lanes)] += step.deferred_relu ? share * static_cast<float>(step.values[i] > 0) : share;
+    gradient[i - (origin * lanes)] +=
+        step.deferred_relu ? share * static_cast<float>(step.values[i] > 0) : share;
   }
 }
 
 void Chain::step_back(TensorId id, Scratch& scratch) const {
- auto& [gradient, spare, extra] = scratch;
+  auto& [gradient, spare, extra] = scratch;
   const auto& node = graph_[id];
   const auto& step = steps_[id];
   switch (node.op) {
@@ -203,8 +208,8 @@ void Chain::step_back(TensorId id, Scratch& scratch) const {
         kernels_.relu_backward(node.shape.size(), step.values, gradient, gradient);
       break;
     case Op::kMaxPool:
-      kernels_.max_pool_backward({graph_[node.input].shape, node.shape, node.window},
-                                 step.choice, gradient, spare);
+      kernels_.max_pool_backward({graph_[node.input].shape, node.shape, node.window}, step.choice,
+                                 gradient, spare);
       std::swap(gradient, spare);
       break;
     case Op::kSoftmax:
@@ -221,7 +226,8 @@ void Chain::unpool(TensorId conv, std::span<const LaneTerm> terms, Scratch& scra
   const auto& step = steps_[conv];
   const auto& geometry = step.forward.geometry;
   const auto area = geometry.out.area();
-  kernels_.unpool_conv(geometry, step.unpool.tables.data(), steps_[conv + 2].choice, gradient, extra, spare);
+  kernels_.unpool_conv(geometry, step.unpool.tables.data(), steps_[conv + 2].choice, gradient,
+                       extra, spare);
   std::swap(gradient, spare);
   // A lane without a term in the channel has zeros added, which leaves its bits as they are.
   for (std::size_t channel = 0; channel < step.unpool.by_channel.size(); ++channel) {

@@ -1,7 +1,5 @@
 #pragma once
 
-
-
 #include "backend/evaluator.hpp"
 #include "backend/lanes/arena.hpp"
 #include "backend/lanes/weights.hpp"
@@ -24,7 +22,8 @@ struct Scratch {
 };
 
 // Copies inputs, whose channels are innermost, into the lanes of one array. Empty ones give zeros.
-void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes, float* to);
+void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes,
+                float* to);
 
 // One model, run node by node.
 class Chain {
@@ -58,7 +57,7 @@ class Chain {
     PackedLayer forward;
     PackedLayer backward;
     PackedUnpool unpool;  // empty where that kernel does not apply
- float* summaries = nullptr;
+    float* summaries = nullptr;
     std::vector<std::uint64_t> summarised;  // the pass that each channel's summary is from
   };
 

@@ -87,7 +87,8 @@ void summarise(Shape shape, bool rectify, const float* channel, float* summary) 
 
 void offer(std::vector<Kernels>& all) {
   all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, dense, divide, add, relu, relu_backward,
-                 max_pool, max_pool_backward, unpool_conv, summarise, learn_conv, learn_dense, learn_bias});
+                 max_pool, max_pool_backward, unpool_conv, summarise, learn_conv, learn_dense,
+                 learn_bias});
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE

@@ -27,7 +27,8 @@ struct Geometry {
     const auto halved = [](Axis axis, int from, int to) {
       return axis.size == 2 && axis.stride == 2 && axis.pad_before == 0 && from == 2 * to;
     };
-    return halved(window.rows, in.height, out.height) && halved(window.columns, in.width, out.width);
+    return halved(window.rows, in.height, out.height) &&
+           halved(window.columns, in.width, out.width);
   }
 };
 
@@ -57,7 +58,8 @@ struct Kernels {
   void (*summarise)(Shape, bool rectify, const float* channel, float* summary);
   // These add, over all lanes, to gradients in the graph's own order. The input is already padded.
   void (*learn_conv)(const Geometry&, const float* in, const float* d_out, float* d_weights);
-  void (*learn_dense)(int inputs, int outputs, const float* in, const float* d_out, float* d_weights);
+  void (*learn_dense)(int inputs, int outputs, const float* in, const float* d_out,
+                      float* d_weights);
   void (*learn_bias)(Shape, const float* d_out, float* d_bias);
 };
 

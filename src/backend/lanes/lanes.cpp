@@ -29,7 +29,8 @@ class LanesEvaluator final : public Evaluator {
     std::size_t scratch = 0;
     chains_.reserve(models_.size());
     for (const auto& model : models_) {
-      scratch = std::max(scratch, chains_.emplace_back(model->graph, kernels, input_, arena_).scratch_size());
+      scratch = std::max(
+          scratch, chains_.emplace_back(model->graph, kernels, input_, arena_).scratch_size());
     }
     scratch_ = {arena_, scratch};
   }

@@ -25,13 +25,16 @@ void conv_taps(const Geometry& geometry, const float* in, const float* d_out, fl
     for (int x = 0; x < to.width; ++x, line += stride * kLanes, d_out += kLanes) {
       DXRUN_UNROLL for (int c = 0; c < kChannels; ++c) {
         const auto gradient = load(d_out, c * area);
-        DXRUN_UNROLL for (int k = 0; k < kTaps; ++k) sums[c][k] = fused(gradient, load(line, k), sums[c][k]);
+        DXRUN_UNROLL for (int k = 0; k < kTaps; ++k) sums[c][k] =
+            fused(gradient, load(line, k), sums[c][k]);
       }
     }
   }
-  const auto filter = static_cast<std::ptrdiff_t>(from.channels) * window.rows.size * window.columns.size;
+  const auto filter =
+      static_cast<std::ptrdiff_t>(from.channels) * window.rows.size * window.columns.size;
   DXRUN_UNROLL for (int c = 0; c < kChannels; ++c) {
-    DXRUN_UNROLL for (int k = 0; k < kTaps; ++k) d_weights[(c * filter) + k] += hn::ReduceSum(Tag{}, sums[c][k]);
+    DXRUN_UNROLL for (int k = 0; k < kTaps; ++k) d_weights[(c * filter) + k] +=
+        hn::ReduceSum(Tag{}, sums[c][k]);
   }
 }
 
@@ -46,15 +49,18 @@ void conv_filters(const Geometry& geometry, const float* in, const float* d_out,
       for (; x + kRun <= window.columns.size; x += kRun) {
         conv_taps<kChannels, kRun>(geometry, line + (x * kLanes), d_out, d_weights + x);
       }
-      for (; x < window.columns.size; ++x) conv_taps<kChannels, 1>(geometry, line + (x * kLanes), d_out, d_weights + x);
+      for (; x < window.columns.size; ++x)
+        conv_taps<kChannels, 1>(geometry, line + (x * kLanes), d_out, d_weights + x);
     }
   }
 }
 
-inline void learn_conv(const Geometry& geometry, const float* in, const float* d_out, float* d_weights) {
+inline void learn_conv(const Geometry& geometry, const float* in, const float* d_out,
+                       float* d_weights) {
   constexpr int kWide = kLanes >= 16 ? 4 : 2;  // only AVX-512 has registers for 20 sums
   const auto& [from, to, window] = geometry;
-  const auto filter = static_cast<std::ptrdiff_t>(from.channels) * window.rows.size * window.columns.size;
+  const auto filter =
+      static_cast<std::ptrdiff_t>(from.channels) * window.rows.size * window.columns.size;
   for (int left = to.channels; left > 0;) {
     const int count = left >= kWide ? kWide : std::min(left, 2);
     if (count == kWide) {
@@ -68,13 +74,15 @@ inline void learn_conv(const Geometry& geometry, const float* in, const float* d
   }
 }
 
-inline void learn_dense(int inputs, int outputs, const float* in, const float* d_out, float* d_weights) {
+inline void learn_dense(int inputs, int outputs, const float* in, const float* d_out,
+                        float* d_weights) {
   // A block of inputs is transposed, so that a vector holds neighbouring weights of one output.
   for (std::ptrdiff_t first = 0; first < inputs; first += kLanes) {
     const auto count = std::min(kLanes, inputs - first);
     HWY_ALIGN float block[kLanes][kLanes] = {};
     for (std::ptrdiff_t i = 0; i < count; ++i) {
-      for (std::ptrdiff_t lane = 0; lane < kLanes; ++lane) block[lane][i] = in[((first + i) * kLanes) + lane];
+      for (std::ptrdiff_t lane = 0; lane < kLanes; ++lane)
+        block[lane][i] = in[((first + i) * kLanes) + lane];
     }
     Vector by_lane[kLanes];
     DXRUN_UNROLL for (int lane = 0; lane < kLanes; ++lane) by_lane[lane] = load(block[lane], 0);
@@ -99,7 +107,8 @@ inline void learn_dense(int inputs, int outputs, const float* in, const float* d
 inline void learn_bias(Shape shape, const float* d_out, float* d_bias) {
   for (int channel = 0; channel < shape.channels; ++channel) {
     auto sum = broadcast(0);
-    for (std::size_t i = 0; i < shape.area(); ++i, d_out += kLanes) sum = hn::Add(sum, load(d_out, 0));
+    for (std::size_t i = 0; i < shape.area(); ++i, d_out += kLanes)
+      sum = hn::Add(sum, load(d_out, 0));
     d_bias[channel] += hn::ReduceSum(Tag{}, sum);
   }
 }

@@ -9,7 +9,8 @@ namespace {
 
 // One array of a node's parameters under Adadelta (Zeiler 2012, Algorithm 1).
 struct Parameters {
-  explicit Parameters(std::size_t size = 0) : gradient(size), squared_gradient(size), squared_update(size) {}
+  explicit Parameters(std::size_t size = 0)
+      : gradient(size), squared_gradient(size), squared_update(size) {}
 
   void update(std::span<float> values, float rate) {
     constexpr auto kRho = static_cast<float>(kAdadeltaRho);
@@ -18,8 +19,11 @@ struct Parameters {
     // Keeps the averages of a dead unit from decaying into subnormal numbers, which are slow.
     constexpr float kFloor = 1e-30F;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      squared_gradient[i] = (kRho * squared_gradient[i]) + (kRest * gradient[i] * gradient[i]) + kFloor;
-      const float change = std::sqrt((squared_update[i] + kEpsilon) / (squared_gradient[i] + kEpsilon)) * gradient[i];
+      squared_gradient[i] =
+          (kRho * squared_gradient[i]) + (kRest * gradient[i] * gradient[i]) + kFloor;
+      const float change =
+          std::sqrt((squared_update[i] + kEpsilon) / (squared_gradient[i] + kEpsilon)) *
+          gradient[i];
       squared_update[i] = (kRho * squared_update[i]) + (kRest * change * change) + kFloor;
       values[i] -= rate * change;
     }
@@ -47,8 +51,9 @@ class LanesLearner final : public Learner {
       auto padded = graph_[node.input].shape;
       padded.height += rows.pad_before + rows.pad_after;
       padded.width += columns.pad_before + columns.pad_after;
-      states_[id] = {Parameters{node.weights.size()}, Parameters{node.bias.size()}, padded,
-                     node.op == Op::kConv ? arena_.allocate(padded.size() * kernels.lanes) : nullptr};
+      states_[id] = {
+          Parameters{node.weights.size()}, Parameters{node.bias.size()}, padded,
+          node.op == Op::kConv ? arena_.allocate(padded.size() * kernels.lanes) : nullptr};
     }
   }
 
@@ -106,8 +111,10 @@ class LanesLearner final : public Learner {
       double total = 0;
       for (const float logit : logits) total += std::exp(logit - top);
       for (int label = 0; label < std::ssize(logits); ++label) {
-        const double error = (std::exp(logits[label] - top) / total) - (label == data.label(rows[lane]) ? 1 : 0);
-        if (std::abs(error) > kNegligible) scratch_.gradient[(label * kernels_.lanes) + lane] = static_cast<float>(weight * error);
+        const double error =
+            (std::exp(logits[label] - top) / total) - (label == data.label(rows[lane]) ? 1 : 0);
+        if (std::abs(error) > kNegligible)
+          scratch_.gradient[(label * kernels_.lanes) + lane] = static_cast<float>(weight * error);
       }
     }
   }
@@ -119,7 +126,8 @@ class LanesLearner final : public Learner {
     const float* from = chain_.values(node.input);
     kernels_.learn_bias(node.shape, scratch_.gradient, state.bias.gradient.data());
     if (node.op == Op::kDense) {
-      kernels_.learn_dense(in.channels, node.shape.channels, from, scratch_.gradient, state.weights.gradient.data());
+      kernels_.learn_dense(in.channels, node.shape.channels, from, scratch_.gradient,
+                           state.weights.gradient.data());
       return;
     }
     const auto line = in.width * kernels_.lanes;
@@ -130,8 +138,8 @@ class LanesLearner final : public Learner {
         std::copy_n(from, line, state.padded_input + (first * kernels_.lanes));
       }
     }
-    kernels_.learn_conv({state.padded_shape, node.shape, node.window}, state.padded_input, scratch_.gradient,
-                        state.weights.gradient.data());
+    kernels_.learn_conv({state.padded_shape, node.shape, node.window}, state.padded_input,
+                        scratch_.gradient, state.weights.gradient.data());
   }
 
   Graph graph_;
@@ -147,7 +155,8 @@ class LanesLearner final : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate, const std::string& target) {
+std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate,
+                                      const std::string& target) {
   return std::make_unique<LanesLearner>(graph, learning_rate, kernels_for(target));
 }
 

@@ -39,7 +39,9 @@ HWY_NOINLINE void unpool_block(const UnpoolRow& row, int x) {
   DXRUN_UNROLL for (auto& sum : sums) sum = broadcast(0);
   for (std::ptrdiff_t channel = 0; channel < out.channels; ++channel) {
     for (std::ptrdiff_t cells = first; cells < end; ++cells) {
-      const float* tables = row.tables + (((channel * (window.rows.size + 1)) + reach - (2 * cells)) * kUnpoolReach * 4);
+      const float* tables =
+          row.tables +
+          (((channel * (window.rows.size + 1)) + reach - (2 * cells)) * kUnpoolReach * 4);
       const auto origin = (((channel * height) + cells) * width) + (x / 2);
       DXRUN_UNROLL for (int cell = kFirst ? 0 : -1; cell < kCells + (kLast ? 0 : 1); ++cell) {
         const auto gradient = load(row.d_pooled, origin + cell);
@@ -48,7 +50,8 @@ HWY_NOINLINE void unpool_block(const UnpoolRow& row, int x) {
           const auto column = (2 * cell) + static_cast<int>(s) - (kUnpoolWidth / 2);
           if (column < 0 || column >= kUnpoolColumns) continue;
           const auto four = hn::BitCast(PickTag{}, hn::LoadDup128(Tag{}, tables + (4 * s)));
-          sums[column] = fused(hn::BitCast(Tag{}, hn::TableLookupBytesOr0(four, pick)), gradient, sums[column]);
+          sums[column] = fused(hn::BitCast(Tag{}, hn::TableLookupBytesOr0(four, pick)), gradient,
+                               sums[column]);
         }
       }
     }
@@ -61,21 +64,28 @@ inline void unpool_conv(const Geometry& conv, const float* tables, const float* 
   const auto& [in, out, window] = conv;
   for (std::size_t i = 0; i < out.size() / 4; ++i) {
     // The four bytes of float number `choice`; -1 sets each byte's top bit, which picks zero.
-    const auto bytes = hn::Mul(hn::ConvertTo(PickTag{}, load(choice, i)), hn::Set(PickTag{}, 0x04040404));
+    const auto bytes =
+        hn::Mul(hn::ConvertTo(PickTag{}, load(choice, i)), hn::Set(PickTag{}, 0x04040404));
     store(hn::BitCast(Tag{}, hn::Or(bytes, hn::Set(PickTag{}, 0x03020100))), picks, i);
   }
-  const auto filter = static_cast<std::ptrdiff_t>(out.channels) * (window.rows.size + 1) * kUnpoolReach * 4;
+  const auto filter =
+      static_cast<std::ptrdiff_t>(out.channels) * (window.rows.size + 1) * kUnpoolReach * 4;
   for (int y = 0; y < in.height; ++y) {
     for (std::ptrdiff_t channel = 0; channel < in.channels; ++channel) {
-      const UnpoolRow row{conv, tables + (channel * filter), picks, d_pooled,
-                          d_in + (((channel * in.height) + y) * in.width * kLanes), y};
+      const UnpoolRow row{conv,
+                          tables + (channel * filter),
+                          picks,
+                          d_pooled,
+                          d_in + (((channel * in.height) + y) * in.width * kLanes),
+                          y};
       const int last = in.width - kUnpoolColumns;
       if (last == 0) {
         unpool_block<true, true>(row, 0);
         continue;
       }
       unpool_block<true, false>(row, 0);
-      for (int x = kUnpoolColumns; x < last; x += kUnpoolColumns) unpool_block<false, false>(row, x);
+      for (int x = kUnpoolColumns; x < last; x += kUnpoolColumns)
+        unpool_block<false, false>(row, x);
       unpool_block<false, true>(row, last);
     }
   }

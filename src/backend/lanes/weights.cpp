@@ -18,7 +18,7 @@ PackedLayer pack(const Node& node, const Geometry& geometry, std::vector<float> 
   const int padded = dense ? (outputs + block - 1) / block * block : outputs;
   PackedLayer layer{geometry, {}, std::move(bias)};
   layer.bias.resize(padded);
- layer.weights.reserve(taps_of(node) * padded * geometry.in.channels);
+  layer.weights.reserve(taps_of(node) * padded * geometry.in.channels);
   for (int first = 0; first < padded; first += block) {
     for (std::size_t in = 0; in < static_cast<std::size_t>(geometry.in.channels); ++in) {
       for (std::size_t tap = 0; tap < taps_of(node); ++tap) {
@@ -82,7 +82,8 @@ PackedUnpool pack_unpool(const Node& conv, Shape input) {
       }
     }
   }
-  Node one{.op = Op::kConv, .shape = {1, conv.shape.height, conv.shape.width}, .window = conv.window};
+  Node one{
+      .op = Op::kConv, .shape = {1, conv.shape.height, conv.shape.width}, .window = conv.window};
   for (int out = 0; out < conv.shape.channels; ++out) {
     const auto weights = std::span{conv.weights}.subspan(out * filter, filter);
     one.weights.assign(weights.begin(), weights.end());

@@ -41,8 +41,6 @@ class Adadelta {
   }
 
  private:
-  
-
   std::vector<at::Tensor> parameters_;
   double rate_;
   std::vector<at::Tensor> squared_gradients_;
@@ -62,7 +60,8 @@ class TorchLearner final : public Learner {
       data.read(rows[i], {images.data_ptr<float>() + (i * shape.size()), shape.size()});
       labels.data_ptr<std::int64_t>()[i] = data.label(rows[i]);
     }
-    optimiser_.minimise(at::cross_entropy_loss(network_.run(images)[graph_.scores()].flatten(1), labels));
+    optimiser_.minimise(
+        at::cross_entropy_loss(network_.run(images)[graph_.scores()].flatten(1), labels));
   }
 
   const Graph& graph() override {

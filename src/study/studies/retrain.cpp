@@ -150,6 +150,7 @@ class Retraining {
           trial_of(named == arms_.end() ? arms_.front() : *named, start, "fresh"));
       trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(seeds.begin(), seeds.end());
       trial.budget = {};
+      trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }
     const auto results = lab_.engine.run(std::move(trials));
     const auto findings = findings_of(results);
@@ -341,7 +342,7 @@ class Retrain final : public Study {
   explicit Retrain(Options& options) {
     settings_.recipe = read_recipe(options, {.epochs = 5});
     settings_.starts = options.texts(
-        "starts", {"given"}, "\"given\" models, and ones \"reduced\" to the published accuracy");
+        "starts", {"given"}, R"("given" models, and ones "reduced" to the published accuracy)");
     const std::set kinds(settings_.starts.begin(), settings_.starts.end());
     if (kinds.empty() || kinds.count("given") + kinds.count("reduced") != settings_.starts.size()) {
       options.reject("starts", R"(must list "given", "reduced" or both)");
