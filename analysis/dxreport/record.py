@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dxreport.cells import as_text, cell, describe
+from dxreport.cells import as_text, cell
 from dxreport.cli import load_all, write_whole
 from dxreport.result import Result, ResultError, Table
 
@@ -56,34 +56,26 @@ def _claims(result: Result) -> list[list[str]]:
     return [
         [
             f"{row['claim']} ({row['subject']})" if row["subject"] else row["claim"],
-            f"{row['effect']} above {cell(row['needs'])}",
+            cell(float(row["published"])),
             cell(row["ours"])
             + (f" ({cell(row['low'])} to {cell(row['high'])})" if pd.notna(row["low"]) else ""),
             row["verdict"],
+            f"{row['effect']}; needs over {cell(row['needs'])}",
             f"`{command_of(result)}`",
         ]
         for row in result.tables.get("claims", pd.DataFrame()).to_dict("records")
     ]
 
 
-def _numbers(table: Table) -> list[list[str]]:
-    if not table.compared or "verdict" not in table.frame:
-        return []
-    frame, text = table.frame, as_text(table.frame)
-    quantity = "" if table.compared == "ours" else f"{table.compared}: "
-    return [
-        [
-            quantity + describe(frame.loc[row], table.keys),
-            text.published[row],
-            text[table.compared][row] or "none",
-            text.verdict[row],
-        ]
-        for row in frame.index[frame.verdict != ""]
-    ]
+def _whole(table: Table) -> str:
+    text = as_text(table.frame)
+    body = _markdown(list(text.columns), text.to_numpy().tolist())
+    return f"\n{table.title}.\n\n{body}\n" + "".join(f"{note}\n" for note in table.notes)
 
 
-def _counts(rows: list[list[str]]) -> str:
-    return ", ".join(f"{verdict} {n}" for verdict, n in sorted(Counter(r[3] for r in rows).items()))
+def _counts(tables: Iterable[Table]) -> str:
+    verdicts = Counter(v for table in tables for v in table.frame.get("verdict", []) if v)
+    return ", ".join(f"{verdict} {count}" for verdict, count in sorted(verdicts.items()))
 
 
 def record(results: Sequence[Result]) -> str:
@@ -92,22 +84,18 @@ def record(results: Sequence[Result]) -> str:
         if result.attrs["stand_in"]:
             raise ResultError(f"{result.path} was run on stand-ins, which replicate nothing")
         claims = _claims(result)
-        numbers = [row for table in result.study for row in _numbers(table)]
+        tables = [table for table in result.study if table.name != "claims"]
+        judged = [table for table in result.study if table.name == "claims"]
         command = f"`{command_of(result)}`"
-        overview.append([_source(result), _counts(numbers), _counts(claims), command])
+        overview.append([_source(result), _counts(tables), _counts(judged), command])
         digest, commit = result.attrs["digest"][:12], result.attrs["commit"]
         section = f"## {_source(result)}: {result.name}\n\n"
         section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
         if claims:
             section += "\n" + _markdown(
-                ["Claim", "Published", "Ours", "Verdict", "Command"], claims
+                ["Claim", "Published", "Ours", "Verdict", "Effect", "Command"], claims
             )
-        if numbers:
-            section += "\n" + _markdown(["Number", "Published", "Ours", "Verdict"], numbers)
-        else:
-            text = as_text(result.study[0].frame)
-            section += "\n" + _markdown(list(text.columns), text.to_numpy().tolist())
-        sections.append(section)
+        sections.append(section + "".join(map(_whole, tables)))
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], overview)
     return "\n".join([HEAD, summary, *sections])
 

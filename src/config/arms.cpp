@@ -194,12 +194,12 @@ Grid expand_arms(Value document, const std::vector<Entry>& settings,
   }
   auto axes = vary_axes(document, settings, problems);
   const auto overlays = cross(named_arms(document, problems), axes, problems);
-  // An axis given after a pin of the same key is the later word.
-  std::erase_if(
-      pins, [&](const Entry& pin) { return std::ranges::count(axes, pin.key, &Entry::key) > 0; });
   document.erase("vary");
   document.erase("arms");
 
+  const auto is_axis = [&](const std::string& path) {
+    return std::ranges::count(axes, path, &Entry::key) > 0;
+  };
   Grid grid;
   for (const auto& overlay : overlays) {
     auto& arm = grid.arms.emplace_back(
@@ -211,12 +211,17 @@ Grid expand_arms(Value document, const std::vector<Entry>& settings,
         continue;
       }
       problems.attempt([&] { arm.document.put_path(path, value); });
-      const bool fixed =
-          within_any(path, pinned) && std::ranges::count(axes, path, &Entry::key) == 0;
+      const bool fixed = within_any(path, pinned) && !is_axis(path);
       if (!fixed && std::ranges::count(grid.varied, path) == 0) grid.varied.push_back(path);
     }
     for (const auto& pin : pins) {
-      problems.attempt([&] { arm.document.put_path(pin.key, pin.value); });
+      problems.attempt([&] {
+        arm.document.put_path(pin.key, pin.value);
+        // A pin removes the axes within it, so those that are left were given after it.
+        for (const auto& [path, value] : overlay.changes) {
+          if (is_axis(path) && path_within(path, pin.key)) arm.document.put_path(path, value);
+        }
+      });
     }
   }
   return grid;

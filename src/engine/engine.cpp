@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sha256.hpp"
 #include "engine/bytes.hpp"
 #include "engine/jobs.hpp"
 #include "engine/score.hpp"
@@ -33,9 +34,24 @@ std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
   histories_.resize(results_.size());
   const auto stage = std::span{results_}.subspan(first);
+  check_models(stage);
   search(stage);
   measure(stage);
   return {stage.begin(), stage.end()};
+}
+
+void Engine::check_models(std::span<const TrialResult> stage) {
+  Sha256 hash;
+  for (const auto& result : stage) {
+    for (const auto& model : result.trial.models) hash.add(model->sha256);
+  }
+  const auto now = hash.hex();
+  if (const auto earlier = replay(); earlier && *earlier != now) {
+    throw Refusal{
+        "the journal is of models that were trained to other weights, as on another kind of CPU; "
+        "resume with that attempt's DXRUN_CACHE, or delete the journal to start over"};
+  }
+  if (!replaying_ && world_.is_root()) journal_->append_step(now);
 }
 
 std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {

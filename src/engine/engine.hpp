@@ -51,6 +51,8 @@ class Engine {
     std::vector<CurvePoint> curve;
   };
 
+  // A run's identity cannot cover weights that the run itself trains, so the journal does.
+  void check_models(std::span<const TrialResult> stage);
   void search(std::span<TrialResult> stage);
   std::vector<TrialUpdate> next_round(std::span<const Flight> flights);
   void measure(std::span<TrialResult> stage);

@@ -1,5 +1,7 @@
 #include "engine/journal.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstddef>
 
@@ -88,17 +90,28 @@ bool Journal::read_exactly(std::uint64_t place, std::span<char> bytes) const {
   return true;
 }
 
+bool Journal::zeros_from(std::uint64_t place) const {
+  std::array<char, 4096> block{};
+  for (bool more = true; more; place += block.size()) {
+    more = read_exactly(place, block);
+    if (std::ranges::any_of(block, [](char byte) { return byte != 0; })) return false;
+  }
+  return true;
+}
+
 std::optional<Journal::Record> Journal::read_record(std::uint64_t place) const {
-  const auto damaged = [&] {
-    return InputError{fmt::format("{} is damaged at byte {}; --force starts the run over",
-                                  path_.string(), place)};
+  const auto damaged = [&](std::uint64_t end) -> std::optional<Record> {
+    if (zeros_from(end - 1)) return std::nullopt;
+    throw InputError{fmt::format("{} is damaged at byte {}; --force starts the run over",
+                                 path_.string(), place)};
   };
   Header header{};
   if (!read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)})) return std::nullopt;
-  if (header.header_crc != crc_of(header)) throw damaged();
+  if (header.header_crc != crc_of(header)) return damaged(place + sizeof(header));
   Record record{static_cast<Kind>(header.kind), Bytes(header.size, '\0')};
   if (!read_exactly(place + sizeof(header), record.payload)) return std::nullopt;
-  if (header.payload_crc != crc_of(record.payload.data(), header.size)) throw damaged();
+  if (header.payload_crc != crc_of(record.payload.data(), header.size))
+    return damaged(place + sizeof(header) + header.size);
   return record;
 }
 

@@ -44,9 +44,10 @@ class Journal {
     int number;
   };
 
-  // Nothing where the file ends within the record.
+  // Nothing where the file ends within the record, or goes on in zeros, as after a power cut.
   std::optional<Record> read_record(std::uint64_t place) const;
   bool read_exactly(std::uint64_t place, std::span<char> bytes) const;
+  bool zeros_from(std::uint64_t place) const;
   void scan(const std::string& identity);
   std::uint64_t append(Kind kind, const Bytes& payload);
   void flush();

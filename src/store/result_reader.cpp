@@ -136,7 +136,8 @@ InputSpace ResultReader::space() const {
     const auto extents = group.getDataSet("input").getDimensions();
     if (extents.size() != 4) throw h5::Exception{"/findings/input does not hold images"};
     const auto extent = [&](std::size_t axis) { return static_cast<int>(extents[axis]); };
-    return InputSpace{{extent(3), extent(1), extent(2)}, group.getAttribute("unit").read<float>()};
+    return InputSpace{{extent(3), extent(1), extent(2)},
+                      static_cast<float>(group.getAttribute("unit").read<double>())};
   });
 }
 

@@ -125,6 +125,21 @@ std::vector<Measure> read_measures(Options& root, const Domain& domain, const Va
   return measures;
 }
 
+// Arms that are compared often share such settings, so they get a note and not an error.
+void note_idle_options(const Value& settings, const Method& method,
+                       std::vector<std::string>& notes) {
+  const auto given = [&](std::string_view path, const Value& idle) {
+    const auto* value = settings.find_path(path);
+    return value != nullptr && !same_value(*value, idle);
+  };
+  if (!method.guide && given("generator.lambda2", Value{0.0}))
+    notes.emplace_back("generator.lambda2 has no effect without a guide.");
+  if (method.generator && !method.generator->changes_seeds() &&
+      given("constraint.name", Value{"none"})) {
+    notes.emplace_back("The constraint has no effect where the generator is \"none\".");
+  }
+}
+
 Budget read_budget(Options& options, bool guided, std::size_t models) {
   const auto limit = [&](const std::string& key, double least, std::string_view help) {
     const auto given = options.integer_or("none", key, {}, {least, 9e18}, help);
@@ -179,6 +194,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters,
   arm.measures = read_measures(root, domain, guide);
   arm.budget = read_budget(root.table("budget"), arm.method.guide != nullptr,
                            voters.value_or(arm.models.size()));
+  note_idle_options(root.resolved(), arm.method, notes);
   return arm;
 }
 

@@ -2,24 +2,30 @@
 
 namespace dxrun {
 
-std::string judge_claim(const Sample& effects, double needs) {
+Interval Claim::interval() const {
+  return binary ? wilson_interval(effects) : confidence_interval(effects);
+}
+
+std::string Claim::verdict() const {
+  if (!comparable) return "not comparable";
   if (without_gaps(effects).size() < 3) return "inconclusive";
-  const auto [low, high] = confidence_interval(effects);
+  const auto [low, high] = interval();
   if (low > needs) return "holds";
   return high <= needs ? "does not hold" : "inconclusive";
 }
 
-void Claims::add(const std::string& claim, const std::string& subject, const std::string& effect,
-                 const Sample& effects, double needs, bool comparable) {
-  const auto [low, high] = confidence_interval(effects);
-  table_.add({{"claim", claim},
-              {"subject", subject},
-              {"effect", effect},
-              {"needs", needs},
-              {"ours", mean(effects)},
+void Claims::add(const Arm& arm, Claim claim) {
+  claim.comparable = claim.comparable && published_.departures(arm).empty();
+  const auto [low, high] = claim.interval();
+  table_.add({{"claim", claim.text},
+              {"subject", claim.subject},
+              {"effect", claim.effect},
+              {"needs", claim.needs},
+              {"published", claim.published},
+              {"ours", mean(claim.effects)},
               {"low", low},
               {"high", high},
-              {"verdict", comparable ? judge_claim(effects, needs) : "not comparable"}});
+              {"verdict", claim.verdict()}});
 }
 
 void Claims::append_to(std::vector<Table>& tables) const {

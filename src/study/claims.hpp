@@ -1,23 +1,37 @@
 #pragma once
 
-#include "study/statistics.hpp"
+#include "study/published.hpp"
 
 namespace dxrun {
 
-// The one rule: a claim that an effect exceeds `needs` holds if the 95% interval of the effect's
-// mean over the repetitions lies above it, and does not hold if the interval lies at or below it.
-// Otherwise, or with fewer than three repetitions, it is inconclusive.
-std::string judge_claim(const Sample& effects, double needs);
+// That some effect exceeds `needs`.
+struct Claim {
+  std::string text;
+  std::string subject;  // the arms that it is tested on
+  std::string effect;   // what `effects` measures
+  Sample effects;       // by repetition
+  double needs = 0;
+  double published = kNoValue;  // the same effect in the paper
+  bool comparable = true;
+  bool binary = false;  // each effect is 0 or 100, which takes Wilson's interval, not Student's
+
+  Interval interval() const;
+  // The one rule: it holds if the 95% interval lies above what it needs, and does not hold if the
+  // interval lies at or below that. Otherwise, or with under three repetitions, it is inconclusive.
+  std::string verdict() const;
+};
 
 class Claims {
  public:
-  // `effect` says what the sample measures, and `subject` for which arms.
-  void add(const std::string& claim, const std::string& subject, const std::string& effect,
-           const Sample& effects, double needs = 0, bool comparable = true);
+  explicit Claims(const Published& published) : published_{published} {}
+
+  // A claim of a paper is not comparable where the arm departs from that paper's set-up.
+  void add(const Arm& arm, Claim claim);
   // Appends the table of claims, if there are any.
   void append_to(std::vector<Table>& tables) const;
 
  private:
+  const Published& published_;
   Table table_{"claims", "Claims"};
 };
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
 #include "base/sha256.hpp"
 #include "config/arms.hpp"
@@ -95,8 +96,15 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
   experiment.resolved = to_toml(fold_arms(grid));
   for (auto& arm : experiment.arms) {
     for (const auto& path : grid.varied) {
-      if (const auto* value = arm.settings.find_path(path))
+      const auto* value = arm.settings.find_path(path);
+      if (value == nullptr) continue;
+      if (path != "seeds") {
         arm.varied.emplace_back(path, to_cell(*value));
+        continue;
+      }
+      // A column of that name holds the number of seeds searched.
+      for (const auto& [key, part] : value->entries())
+        arm.varied.emplace_back("seeds." + key, to_cell(part));
     }
   }
   std::ranges::sort(experiment.notes);
@@ -174,6 +182,9 @@ std::vector<Trial> Experiment::trials() const {
 std::string Experiment::identity(Backend backend) const {
   Sha256 hash;
   hash.add(resolved).add(domain->content_hash()).add(published.content());
+  // Searches have the same bits on every instruction set, but weights trained on lanes do not.
+  if (backend == Backend::kLanes && !study->workload(*this).training.empty())
+    hash.add(lanes::chosen_target());
   return hash.add(name_of(backend)).add(build().source_hash).hex();
 }
 

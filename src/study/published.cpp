@@ -57,7 +57,16 @@ Published::Published(Options& study, const Domain& domain) {
     return;
   }
   source_ = fmt::format("{} of {}", text_of(table->find("title")), text_of(paper.find("source")));
-  if (const auto* ours = table->find(domain.name())) table_ = *ours;
+  if (const auto* ours = table->find(domain.name())) {
+    table_ = *ours;
+    const auto* shared = paper.find("setup");
+    shared = shared != nullptr ? shared->find(domain.name()) : nullptr;
+    Value setup = shared != nullptr ? *shared : Value{};
+    if (const auto* own = ours->find("setup")) {
+      for (const auto& [path, wanted] : own->entries()) setup.put(path, wanted);
+    }
+    table_.put("setup", setup);
+  }
 
   const auto* weights = paper.find("weights");
   const auto& hashes = items_of(weights != nullptr ? weights->find(domain.name()) : nullptr);
@@ -84,7 +93,13 @@ std::vector<std::string> Published::departures(const Arm& arm) const {
     const auto* ours = arm.settings.find_path(path);
     if (ours == nullptr) continue;
     const auto same = [&](const Value& reading) { return same_value(*ours, reading); };
-    if (same(wanted) || std::ranges::any_of(items_of(wanted.find("any")), same)) continue;
+    const auto* in_mode = wanted.find(arm.setting("generator.mode"));
+    const bool by_mode = wanted.find("sound") != nullptr;
+    if (same(wanted) || text_of(&wanted) == "varies" ||
+        (by_mode && (in_mode == nullptr || same(*in_mode))) ||
+        std::ranges::any_of(items_of(wanted.find("any")), same)) {
+      continue;
+    }
     found.push_back(fmt::format("{} is {}", path, to_inline_toml(*ours)));
   }
   return found;

@@ -18,6 +18,8 @@ class Published {
   Published(Options& study, const Domain& domain);
 
   std::string content() const;
+  // How the arm departs from the published set-up.
+  std::vector<std::string> departures(const Arm& arm) const;
   // Notes on the source, and on why arms are not comparable with it.
   std::vector<std::string> notes(std::span<const Arm> arms) const;
 
@@ -29,10 +31,13 @@ class Published {
   Row compare(const Arm& arm, const std::string& quantity, const Row& keys, const Sample& ours,
               bool comparable = true) const;
 
+  // The same as value(), with NaN where there is none.
+  double number(const Arm& arm, const std::string& quantity, const Row& keys = {}) const {
+    return value(arm, quantity, keys).value_or(kNoValue);
+  }
+
  private:
   const Value* find(const Arm& arm, const std::string& quantity, const Row& keys) const;
-  // How the arm departs from the published set-up.
-  std::vector<std::string> departures(const Arm& arm) const;
 
   std::string source_;
   Value table_;

@@ -51,4 +51,15 @@ Interval confidence_interval(const Sample& sample) {
   return {centre - half, centre + half};
 }
 
+Interval wilson_interval(const Sample& sample) {
+  constexpr double kZ = 1.959963984540054;
+  const auto count = static_cast<double>(without_gaps(sample).size());
+  const double share = mean(sample) / 100;
+  const double centre = share + (kZ * kZ / (2 * count));
+  const double half =
+      kZ * std::sqrt((share * (1 - share) / count) + (kZ * kZ / (4 * count * count)));
+  const double scale = 100 / (1 + (kZ * kZ / count));
+  return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
+}
+
 }  // namespace dxrun

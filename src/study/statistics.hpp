@@ -32,5 +32,7 @@ struct Interval {
 };
 // Student's 95% interval for the mean. NaN with fewer than two values.
 Interval confidence_interval(const Sample& sample);
+// Wilson's 95% interval, in percent, for a sample of 0s and 100s.
+Interval wilson_interval(const Sample& sample);
 
 }  // namespace dxrun

@@ -95,6 +95,7 @@ TEST_CASE("a setting pins a varied key, and can replace or add axes") {
   CHECK(grid_of(toml, {"g.a=9"}).varied == Texts{"g.b"});
   CHECK(column(grid_of(toml, {"g={c=1}"}), "g") == Texts{"{c = 1}"});
   CHECK(grid_of(toml, {"vary={}"}).arms.size() == 1);
+  CHECK(column(grid_of(toml, {"g={c=1}", "vary.g.d=[5, 6]"}), "g.d") == Texts{"5", "6"});
   CHECK(grid_of(toml, {"vary.\"g.a\"=[5, 6, 7]"}).arms.size() == 6);
   CHECK(column(grid_of(toml, {"g.a=9", "vary={'g.a'=[5, 6]}"}), "g.a") == Texts{"5", "6"});
 }

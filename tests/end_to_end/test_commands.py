@@ -103,9 +103,19 @@ def test_a_run_without_findings_or_measures_is_a_whole_result(toy):
         "total",
         "trial",
     ]
-    assert "0 of 0" in toy.shell("dxrun replay result.h5").stdout
+    replayed = toy.shell("dxrun replay result.h5")
+    assert (replayed.stdout, replayed.stderr) == ("0 of 0 confirmed findings replay\n", "")
     assert "0 findings" in toy.shell("dxrun export result.h5 out").stdout
     assert "criterion" in toy.shell("dxrun show result.h5 --table coverage").stdout
+
+
+def test_settings_that_can_have_no_effect_get_a_note(toy):
+    def notes(setting):
+        return toy.shell(f'dxrun check toy.toml --set "{setting}"').stderr
+
+    assert notes("rng_seed=0") == ""
+    assert "lambda2 has no effect" in notes("guide={name='none'}")
+    assert "constraint has no effect" in notes("generator={name='none'}")
 
 
 def test_hdf5_1_10_reads_a_result(toy):

@@ -107,15 +107,11 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
     result = dxreport.load(mnist.shell.run(file, "repetitions=3", "guide.threshold=0.25").path)
     lines = record([result]).splitlines()
     command = f"`dxrun {file} --set repetitions=3 --set guide.threshold=0.25`"
-    assert (
-        sum(
-            "share more neurons" in line and line.endswith(f"| holds | {command} |")
-            for line in lines
-        )
-        == 1
-    )
+    (claim,) = (line.split(" | ") for line in lines if "share more neurons" in line)
+    assert (claim[1], claim[3], claim[5]) == ("28.3", "holds", f"{command} |")
     for row in result.tables["overlap"].itertuples():
-        assert sum(f"| {row.published} | {row.ours:.4g} (" in line for line in lines) == 1
+        ours, published = f"| {row.ours:.4g} (", f"| {row.published} | {row.verdict} |"
+        assert sum(ours in line and line.endswith(published) for line in lines) == 1
 
 
 def test_the_record_refuses_stand_ins(shell):

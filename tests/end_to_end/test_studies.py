@@ -37,7 +37,8 @@ def test_each_experiment_runs_on_stand_ins_alike_on_one_and_two_ranks(shell, nam
     assert len(first.frame) > 0
     assert not first.frame.duplicated(first.keys).any()
     if result.settings["study"]["published"] != "none":
-        assert set(first.frame.verdict) - {""} == {"not comparable"}
+        verdicts = {v for table in result.study for v in table.frame.get("verdict", [])}
+        assert verdicts - {""} == {"not comparable"}
     assert first.title in html.unescape(render([(result, plots(result))]))
 
 
@@ -220,6 +221,21 @@ def test_flagging_every_suspect_finds_all_pollution_at_its_base_rate(toy):
     assert table.precision[1] == pytest.approx(100 * polluted / (polluted + labels[0]))
     assert table.recall[0] <= 100 * 5 * 3 / polluted
     assert table.precision[0] > table.precision[1]
+
+
+def test_only_a_study_that_trains_ties_its_identity_to_the_instruction_set(toy):
+    study = "--set study.name=pollution --set study.true_class=2 --set seeds.count=5"
+
+    def outputs():
+        commands = ["dxrun check toy.toml", f"dxrun check toy.toml --set models=[0] {study}"]
+        return [toy.shell(command).stdout.splitlines()[-1] for command in commands]
+
+    toy.shell.env["DXRUN_SIMD"] = "none"
+    targets = toy.shell("dxrun toy.toml", status=2).stderr.split("have ")[1].strip().split(", ")
+    seen = []
+    for toy.shell.env["DXRUN_SIMD"] in targets:
+        seen.append(outputs())
+    assert [len(set(names)) for names in zip(*seen, strict=True)] == [1, len(targets)]
 
 
 @pytest.mark.parametrize(

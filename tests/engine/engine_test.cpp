@@ -159,7 +159,7 @@ TEST_CASE("budgets of findings and of coverage end a trial when they are reached
   CHECK(four.findings.back().seed == (*trial.seeds)[four.tally.seeds - 1]);
 }
 
-TEST_CASE("a journal cut anywhere resumes to the same result") {
+TEST_CASE("a journal that is cut anywhere, or goes on in zeros, resumes to the same result") {
   auto trial = test::small_trial(kGenerator);
   trial.round_size = 10;
   const test::TemporaryFolder folder;
@@ -171,7 +171,8 @@ TEST_CASE("a journal cut anywhere resumes to the same result") {
   const auto bytes = read_file(folder / "journal");
   std::set<std::uint64_t> resumed_from;
   for (std::size_t size = 0; size < bytes.size(); size += bytes.size() / 23) {
-    write_file(folder / "journal", bytes.substr(0, size));
+    write_file(folder / "journal",
+               bytes.substr(0, size) + std::string(resumed_from.size() % 2 * 5000, '\0'));
     const auto resumed = attempt([&](const Progress& progress) {
       if (progress.replayed && progress.unit == "seeds") resumed_from.insert(progress.done);
     });
@@ -179,6 +180,11 @@ TEST_CASE("a journal cut anywhere resumes to the same result") {
     CHECK(resumed.findings == whole.findings);
   }
   CHECK(resumed_from.size() == 6);
+
+  auto retrained = *trial.models[0];
+  retrained.sha256 = "other weights";
+  trial.models[0] = std::make_shared<const Model>(retrained);
+  CHECK_THROWS_AS(attempt(), Refusal);
 }
 
 TEST_CASE("a journal that is damaged, foreign or in use is refused and left as it is") {

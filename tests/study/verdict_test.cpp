@@ -26,7 +26,16 @@ TEST_CASE("the interval is Student's") {
   CHECK(high == Catch::Approx(4.48414).margin(1e-5));
 }
 
+TEST_CASE("a share of repetitions gets Wilson's interval") {
+  const auto [low, high] = wilson_interval(Sample(10, 100));
+  CHECK(low == Catch::Approx(72.247).margin(1e-3));
+  CHECK(high == 100);
+}
+
 TEST_CASE("a claim is decided only when the whole interval is on one side") {
+  const auto judge_claim = [](const Sample& effects, double needs) {
+    return Claim{.effects = effects, .needs = needs}.verdict();
+  };
   CHECK(judge_claim({11, 12, 13}, 1) == "holds");
   CHECK(judge_claim({1, 2, 3}, 0) == "inconclusive");
   CHECK(judge_claim({0.1, 0.2, 0.3}, 1) == "does not hold");

@@ -102,15 +102,22 @@ class Diversity final : public Study {
         "class_pairs counts distinct (original, new) classes; pair_entropy is theirs in bits."};
     finish_table(table, experiment, Row{{"quantity", ""}} + arms.front().label, "ours");
 
-    Claims claims;
+    Claims claims{experiment.published};
     for (const auto& [name, claim, of] : quantities) {
       for (const auto& set : arms_along(experiment.arms, "generator.lambda2")) {
         const auto off = std::ranges::find(
             set, "0", [&](std::size_t i) { return arms[i].arm.setting("generator.lambda2"); });
         for (const auto on : set) {
           if (claim.empty() || off == set.end() || on == *off) continue;
-          claims.add(claim, describe(arms[on].label), "gain in " + name,
-                     differences(arms[on].sample(of), arms[*off].sample(of)));
+          const auto published = [&](std::size_t i) {
+            return experiment.published.number(arms[i].arm, name);
+          };
+          claims.add(arms[on].arm,
+                     {.text = claim,
+                      .subject = describe(arms[on].label),
+                      .effect = "gain in " + name,
+                      .effects = differences(arms[on].sample(of), arms[*off].sample(of)),
+                      .published = published(on) - published(*off)});
         }
       }
     }

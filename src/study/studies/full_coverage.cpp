@@ -24,7 +24,7 @@ class FullCoverage final : public Study {
     const auto arms =
         by_arm(experiment, results, {"generator.mode", "generator.target", "guide.threshold"});
     Table table{"full_coverage", "Effort until every model reaches the coverage goal"};
-    Claims claims;
+    Claims claims{experiment.published};
     for (const auto& group : arms) {
       const double goal = group.arm.budget.coverage.value_or(1);
       const auto if_reached = [&](auto Tally::* effort) {
@@ -43,12 +43,20 @@ class FullCoverage final : public Study {
                      {"seconds", mean(if_reached(&Tally::seconds))}};
       if (const auto published = experiment.published.value(group.arm, "seconds")) {
         row.emplace_back("published_seconds", *published);
-        claims.add(
-            "the search reaches full coverage", describe(group.label), "percent of repetitions",
-            group.sample([&](const auto& r) { return least_covered(r) >= goal ? 100 : 0; }), 50);
+        claims.add(group.arm, {.text = "the search usually reaches full coverage",
+                               .subject = describe(group.label),
+                               .effect = "percent of repetitions",
+                               .effects = group.sample([&](const auto& r) {
+                                 return least_covered(r) >= goal ? 100 : 0;
+                               }),
+                               .needs = 50,
+                               .published = 100,
+                               .binary = true});
       }
+      // A mean over the lucky repetitions alone must not pass for a match.
       table.add(row + mean_and_range("seeds", seeds) +
-                experiment.published.compare(group.arm, "seeds", {}, seeds));
+                experiment.published.compare(group.arm, "seeds", {},
+                                             reached == seeds.size() ? seeds : Sample{}));
     }
     table.notes = {
         "Steps, seconds and seeds are of the repetitions that reached the goal; coverage, in "

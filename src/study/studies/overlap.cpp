@@ -28,7 +28,7 @@ class Overlap final : public Study {
     });
     Table table{"overlap",
                 fmt::format("The guide's items covered by {} pairs of seeds of each kind", pairs_)};
-    Claims claims;
+    Claims claims{experiment.published};
     Row label;
     for (const auto& group : by_arm(experiment, results, {"guide.threshold"})) {
       const auto sample = [&](std::size_t i) {
@@ -41,8 +41,14 @@ class Overlap final : public Study {
         table.add(label + mean_and_range("ours", sample(i)) +
                   experiment.published.compare(group.arm, quantity, keys, sample(i)));
       }
-      claims.add("inputs of one class share more neurons", describe(group.label), "gain in shared",
-                 differences(sample(3), sample(1)));
+      const auto published = [&](const char* classes) {
+        return experiment.published.number(group.arm, "shared", {{"classes", classes}});
+      };
+      claims.add(group.arm, {.text = "inputs of one class share more neurons",
+                             .subject = describe(group.label),
+                             .effect = "gain in shared",
+                             .effects = differences(sample(3), sample(1)),
+                             .published = published("same") - published("different")});
     }
     table.notes = {"active: covered by one input. shared: covered by both inputs of a pair."};
     finish_table(table, experiment, label, "ours");

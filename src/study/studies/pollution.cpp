@@ -82,7 +82,7 @@ class Pollution final : public Study {
 
     Table table{"pollution", fmt::format("Finding the {:g}% of class {} that is labelled {}",
                                          100 * share_, from_, to_)};
-    Claims claims;
+    Claims claims{experiment.published};
     Row label;
     for (const auto& group : by_arm(experiment, results, {})) {
       const auto sample = [&](std::size_t i) {
@@ -96,8 +96,17 @@ class Pollution final : public Study {
                   mean_and_range("recall", recall) +
                   experiment.published.compare(group.arm, "recall", {}, recall));
         if (const auto published = experiment.published.value(group.arm, "recall")) {
-          claims.add("finds the published share of the polluted images", describe(label),
-                     "recall in percent", recall, *published);
+          // Flagging everything would give any recall.
+          auto useful = recall;
+          std::ranges::transform(
+              recall, sample(2 + (2 * n)), useful.begin(),
+              [](double found, double precision) { return precision >= 50 ? found : 0; });
+          claims.add(group.arm, {.text = "finds the published share of the polluted images",
+                                 .subject = describe(label),
+                                 .effect = "recall, or 0 if most flags are false",
+                                 .effects = useful,
+                                 .needs = *published,
+                                 .published = *published});
         }
       }
     }

@@ -80,6 +80,10 @@ class Retraining {
       }
     }
     const auto trained = train_models(lab_.world, jobs, lab_.listener);
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      if (accuracy(lab_.backend(), trained[i].back()->graph, *judged) < jobs[i].stop_at)
+        fell_short_ = true;
+    }
     for (auto next = trained.begin(); auto& start : starts_) {
       for (auto& model : start.models) {
         if (start.name == "reduced") model = (next++)->back();
@@ -253,7 +257,7 @@ class Retraining {
                       mean_and_range("accuracy", unseen) +
                       (source < arms_.size()
                            ? experiment_.published.compare(arms_[source], "accuracy", label, unseen,
-                                                           kind == "reduced")
+                                                           comparable(kind) && epoch > 0)
                            : Row{}));
           }
         }
@@ -264,6 +268,11 @@ class Retraining {
         "against their seeds' labels.",
         "The given models are too accurate to gain what was published, so only the reduced ones "
         "are comparable."};
+    table.notes.emplace_back(
+        "Epoch 0 is not comparable either: reduced models were trained to reach it.");
+    if (fell_short_)
+      table.notes.emplace_back(
+          "Some fell short of it within study.epochs, so nothing is comparable.");
     table.hints = {{"x", "epoch"}, {"y", "accuracy\nfresh"}, {"panels", "start\nmodel"}};
     finish_table(table, experiment_, label, "accuracy");
     return table;
@@ -300,8 +309,20 @@ class Retraining {
     return table;
   }
 
+  bool comparable(const std::string& kind) const { return kind == "reduced" && !fell_short_; }
+
+  // The published accuracy after the last epoch, mean of the models.
+  double published_end(std::size_t source) const {
+    Sample values;
+    for (const auto& model : source < arms_.size() ? starts_.front().models : Models{}) {
+      values.push_back(experiment_.published.number(
+          arms_[source], "accuracy", {{"model", model->name}, {"epoch", settings_.recipe.epochs}}));
+    }
+    return mean(values);
+  }
+
   Claims claims() const {
-    Claims claims;
+    Claims claims{experiment_.published};
     for (const auto& kind : settings_.starts) {
       const auto gain = [&](std::size_t ours, std::size_t baseline, bool fresh) {
         std::vector<Sample> by_model;
@@ -317,12 +338,19 @@ class Retraining {
         const auto subject = fmt::format("{}, {} models", arms_[ours].name, kind);
         for (std::size_t baseline = 0; baseline <= arms_.size(); ++baseline) {
           if (baseline < arms_.size() && is_deepxplore(arms_[baseline])) continue;
-          claims.add("retraining gains 1-3% over adding " + source_name(baseline), subject,
-                     "points of accuracy gained", gain(ours, baseline, false), 1,
-                     kind == "reduced");
+          claims.add(arms_[ours],
+                     {.text = "retraining gains 1-3% over adding " + source_name(baseline),
+                      .subject = subject,
+                      .effect = "points of accuracy gained",
+                      .effects = gain(ours, baseline, false),
+                      .needs = 1,
+                      .published = published_end(ours) - published_end(baseline),
+                      .comparable = comparable(kind)});
         }
-        claims.add("retraining helps on fresh findings", subject,
-                   "points gained over adding nothing", gain(ours, arms_.size(), true));
+        claims.add(arms_[ours], {.text = "retraining helps on fresh findings",
+                                 .subject = subject,
+                                 .effect = "points gained over adding nothing",
+                                 .effects = gain(ours, arms_.size(), true)});
       }
     }
     return claims;
@@ -334,6 +362,7 @@ class Retraining {
   const std::vector<Arm>& arms_;
   Data training_;
   std::vector<Start> starts_;
+  bool fell_short_ = false;      // a reduced model did not reach its published accuracy
   std::vector<Numbers> scores_;  // by start, source and model: for each epoch, unseen and fresh
 };
 

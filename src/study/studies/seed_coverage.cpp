@@ -16,7 +16,7 @@ class SeedCoverage final : public Study {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
     Table table{"seed_coverage", "Percent covered by the seeds"};
-    Claims claims;
+    Claims claims{experiment.published};
     Row label;
     for (const auto& group : by_arm(experiment, results, {"seeds.count"})) {
       for (std::size_t measure = 0; measure < group.arm.measures.size(); ++measure) {
@@ -30,9 +30,14 @@ class SeedCoverage final : public Study {
           label = group.label + keys;
           table.add(label + mean_and_range("coverage", sample) +
                     experiment.published.compare(group.arm, "coverage", keys, sample));
-          if (experiment.published.value(group.arm, "coverage", keys).value_or(100) < 50) {
-            claims.add("a few inputs leave most neurons uncovered", describe(label),
-                       "percent uncovered", differences(Sample(sample.size(), 100), sample), 50);
+          if (const double published = experiment.published.number(group.arm, "coverage", keys);
+              published < 50) {
+            claims.add(group.arm, {.text = "a few inputs leave most neurons uncovered",
+                                   .subject = describe(label),
+                                   .effect = "percent uncovered",
+                                   .effects = differences(Sample(sample.size(), 100), sample),
+                                   .needs = 50,
+                                   .published = 100 - published});
           }
         }
       }

@@ -51,6 +51,11 @@ class Similarity final : public Study {
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_one_model_to_train(experiment, options);
+    const auto& nodes = experiment.models_of(experiment.arms.front()).front()->graph.nodes();
+    if (std::ranges::count(nodes, Op::kConv, &Node::op) == 0 &&
+        std::ranges::count(variants_, "more_filters", &Variant::change) > 0) {
+      options.reject("more_filters", "the model has no convolution; write more_filters = []");
+    }
     const auto data = experiment.domain->load_split("train", options.problems());
     for (std::size_t i = 0; data && i < variants_.size(); ++i) {
       if (variants_[i].change != "fewer_samples" ||
@@ -94,7 +99,7 @@ class Similarity final : public Study {
     const auto results = lab.engine.run(std::move(trials));
 
     Table table{"similarity", "Steps to a difference between a control and its variant"};
-    Claims claims;
+    Claims claims{experiment.published};
     const auto arms = by_arm(experiment, results, {"generator.mode"});
     for (const auto& all : arms) {
       const auto of = [&](std::size_t v) {
@@ -115,10 +120,16 @@ class Similarity final : public Study {
         const bool most =
             v + 1 == variants_.size() || variants_[v + 1].change != variants_[v].change;
         if (!most || least == v) continue;
-        claims.add(fmt::format("{} {} gives differences sooner than {}", variants_[v].change,
-                               variants_[v].amount, variants_[least].amount),
-                   describe(all.label), "steps saved",
-                   differences(of(least).sample(mean_steps), steps));
+        const auto published = [&](std::size_t i) {
+          return experiment.published.number(all.arm, "steps", variants_[i].keys());
+        };
+        claims.add(all.arm, {.text = fmt::format("{} {} gives differences sooner than {}",
+                                                 variants_[v].change, variants_[v].amount,
+                                                 variants_[least].amount),
+                             .subject = describe(all.label),
+                             .effect = "steps saved",
+                             .effects = differences(of(least).sample(mean_steps), steps),
+                             .published = published(least) - published(v)});
       }
     }
     table.notes = {

@@ -68,7 +68,7 @@ class Sweep final : public Study {
  private:
   // Times from other hardware say only which setting was the fastest and which the slowest.
   Claims published_trend(const Experiment& experiment, std::span<const ArmResults> arms) const {
-    Claims claims;
+    Claims claims{experiment.published};
     const auto published = [&](std::size_t i) {
       return experiment.published.value(arms[i].arm, "seconds_to_first");
     };
@@ -77,11 +77,16 @@ class Sweep final : public Study {
       if (set.empty()) continue;
       const auto [fast, slow] = std::ranges::minmax(set, {}, published);
       if (published(fast) == published(slow)) continue;
-      claims.add(fmt::format("{} {} finds differences sooner than {}", column_for(key_),
-                             arms[fast].arm.setting(key_), arms[slow].arm.setting(key_)),
-                 describe(arms[fast].label, key_), "gain in differences per 1,000 steps",
-                 differences(arms[fast].sample(per_thousand_steps),
-                             arms[slow].sample(per_thousand_steps)));
+      const auto shown = [&](std::size_t i) {
+        return fmt::format("{} (published {} s)", arms[i].arm.setting(key_),
+                           published(i).value_or(0));
+      };
+      claims.add(arms[fast].arm, {.text = fmt::format("{} {} finds differences sooner than {}",
+                                                      column_for(key_), shown(fast), shown(slow)),
+                                  .subject = describe(arms[fast].label, key_),
+                                  .effect = "gain in differences per 1,000 steps",
+                                  .effects = differences(arms[fast].sample(per_thousand_steps),
+                                                         arms[slow].sample(per_thousand_steps))});
     }
     return claims;
   }

@@ -60,19 +60,28 @@ class Thresholds final : public Study {
       for (const auto i : set) samples.push_back(arms[i].sample(of));
       return mean_by_repetition(samples);
     };
+    const auto published = [&](const std::vector<std::size_t>& set) {
+      Sample values;
+      for (const auto i : set)
+        values.push_back(experiment.published.number(arms[i].arm, "coverage"));
+      return mean(values);
+    };
     const auto guided = [&](const auto& set) {
       return arms[set.front()].arm.setting("generator.name") == "deepxplore";
     };
-    Claims claims;
+    Claims claims{experiment.published};
     const auto sets = arms_along(experiment.arms, kThreshold);
     for (const auto& ours : sets) {
       for (const auto& baseline : sets) {
         if (!guided(ours) || guided(baseline) || ours.size() != baseline.size()) continue;
-        claims.add(
-            "DeepXplore covers more than " + describe(arms[baseline.front()].label, kThreshold),
-            describe(arms[ours.front()].label, kThreshold), "points gained, mean of the thresholds",
-            differences(overall(ours, coverage), overall(baseline, coverage)), 0,
-            /*comparable=*/overall(ours, inputs) == overall(baseline, inputs));
+        claims.add(arms[ours.front()].arm,
+                   {.text = "DeepXplore covers more than " +
+                            describe(arms[baseline.front()].label, kThreshold),
+                    .subject = describe(arms[ours.front()].label, kThreshold),
+                    .effect = "points gained, mean of the thresholds",
+                    .effects = differences(overall(ours, coverage), overall(baseline, coverage)),
+                    .published = published(ours) - published(baseline),
+                    .comparable = overall(ours, inputs) == overall(baseline, inputs)});
       }
     }
     std::vector tables{table};
