@@ -11,5 +11,5 @@ target_include_directories(failing_job PRIVATE .)
 target_link_libraries(failing_job PRIVATE dxrun_app)
 
 add_custom_target(tests DEPENDS dxrun unit_tests failing_job)
-add_test(NAME unit COMMAND unit_tests --rng-seed 1)
+add_test(NAME unit COMMAND unit_tests --rng-seed 1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(unit PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")

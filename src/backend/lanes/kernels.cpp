@@ -104,8 +104,10 @@ const std::vector<Kernels>& available_kernels() {
     HWY_VISIT_TARGETS(DXRUN_COMPILED)
     std::ranges::sort(compiled, {},
                       [](const auto& entry) { return entry.first; });  // lower is better
-    std::vector<Kernels> all;
-    for (const auto& [target, offer] : compiled) {
+    // The baseline target is visited a second time, as the fallback.
+ compiled.erase(std::ranges::unique(compiled).begin(), compiled.end());
+ std::vector<Kernels> all;
+ for (const auto& [target, offer] : compiled) {
       if ((hwy::SupportedTargets() & target) != 0) offer(all);
     }
     return all;
