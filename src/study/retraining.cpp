@@ -1,0 +1,209 @@
+#include "study/retraining.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "engine/bytes.hpp"
+#include "study/keep.hpp"
+
+namespace dxrun {
+namespace {
+
+class Stages {
+ public:
+  Stages(const RetrainSettings& settings, Lab& lab)
+      : settings_{settings},
+        lab_{lab},
+        experiment_{lab.experiment},
+        arms_{experiment_.arms},
+        training_{experiment_.domain->split("train")} {}
+
+  std::vector<RetrainStart> run() && {
+    make_starts();
+    generate();
+    find_fresh();
+    train_on();
+    score();
+    return std::move(starts_);
+  }
+
+ private:
+  // A reduced model is trained from scratch until it is as accurate as the published epoch 0. That
+  // is judged on training images, so that the test images decide nothing.
+  void make_starts() {
+    constexpr std::size_t kJudgedOn = 2000;
+    const auto given = experiment_.models_of(arms_.front());
+    const auto judged = std::make_shared<const Dataset>(rows_of(
+        *training_, Rng{}.sample(training_->size(), std::min(kJudgedOn, training_->size()))));
+    std::vector<TrainingJob> jobs;
+    for (const auto& name : settings_.starts) {
+      for (int repetition = 0; repetition < experiment_.repetitions; ++repetition) {
+        starts_.push_back({name, repetition, given});
+        for (const auto& model : name == "reduced" ? given : Models{}) {
+          auto& job = jobs.emplace_back(
+              job_from_scratch(experiment_, *model, settings_.recipe, repetition, lab_.backend()));
+          job.stop_at =
+              experiment_.published.value(arms_.front(), "start", {{"model", model->name}});
+          job.held_out = judged;
+        }
+      }
+    }
+    const auto trained = train_models(lab_.world, jobs, lab_.listener);
+    for (std::size_t job = 0; auto& start : starts_) {
+      for (auto& model : start.models) {
+        if (start.name != "reduced") continue;
+        model = trained[job].back();
+        if (accuracy(lab_.backend(), model->graph, *judged) < jobs[job++].stop_at)
+          start.fell_short = true;
+      }
+    }
+  }
+
+  // The findings of each trial, on every rank.
+  std::vector<std::vector<Finding>> findings_of(std::span<const TrialResult> results) const {
+    std::vector<Job> jobs;
+    for (const auto& result : results) jobs.push_back({1, {result.index}});
+    std::vector<std::vector<Finding>> all;
+    for (const auto& bytes :
+         lab_.engine.map("collecting", jobs, [](std::size_t, std::span<const Finding> findings) {
+           return pack(std::vector(findings.begin(), findings.end()));
+         })) {
+      all.push_back(unpack<Finding>(bytes));
+    }
+    return all;
+  }
+
+  Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {
+    auto trial = experiment_.trial(arm, start.repetition, start.models);
+    trial.varied = Row{{"start", start.name}, {"stage", stage}} + trial.varied;
+    return trial;
+  }
+
+  void generate() {
+    std::vector<Trial> trials;
+    for (const auto& start : starts_) {
+      for (const auto& arm : arms_) trials.push_back(trial_of(arm, start, "inputs"));
+    }
+    const auto results = lab_.engine.run(std::move(trials));
+    auto findings = findings_of(results);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      auto& start = starts_[i / arms_.size()];
+      const auto truth = generated_inputs(results[i], findings[i]);
+      const bool votes = is_deepxplore(arms_[i % arms_.size()]);
+      std::erase_if(findings[i], [](const Finding& finding) { return finding.step == 0; });
+      Dataset labelled{truth.shape()};
+      double wrong = 0;
+      for (std::size_t row = 0; row < truth.size(); ++row) {
+        labelled.add(truth.pixels(row),
+                     votes ? majority(findings[i][row].output) : truth.label(row));
+        if (labelled.label(row) != truth.label(row)) ++wrong;
+      }
+      start.votes_wrong.push_back(votes ? 100 * ratio(wrong, truth.size()) : kNoValue);
+      start.added.push_back(std::make_shared<const Dataset>(std::move(labelled)));
+    }
+  }
+
+  void find_fresh() {
+    const auto named = std::ranges::find(arms_, settings_.fresh_arm, &Arm::name);
+    const auto& data = *experiment_.domain->split(arms_.front().seeds.split);
+    std::vector<Trial> trials;
+    for (auto& start : starts_) {
+      auto unused =
+          arms_.front().rng(start.repetition).stream("fresh").sample(data.size(), data.size());
+      for (const auto& arm : arms_) {
+        const auto rows = arm.seeds.rows(data.size(), arm.rng(start.repetition));
+        const std::set used(rows.begin(), rows.end());
+        std::erase_if(unused, [&](std::uint32_t row) { return used.contains(row); });
+      }
+      const auto seeds = std::span{unused}.first(std::min(settings_.fresh_seeds, unused.size()));
+      start.unseen =
+          std::make_shared<const Dataset>(rows_of(data, std::span{unused}.subspan(seeds.size())));
+      auto& trial = trials.emplace_back(
+          trial_of(named == arms_.end() ? arms_.front() : *named, start, "fresh"));
+      trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(seeds.begin(), seeds.end());
+      trial.budget = {};
+      trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
+    }
+    const auto results = lab_.engine.run(std::move(trials));
+    const auto findings = findings_of(results);
+    for (std::size_t i = 0; i < starts_.size(); ++i) {
+      starts_[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
+    }
+  }
+
+  void train_on() {
+    std::vector<TrainingJob> jobs;
+    for (const auto& start : starts_) {
+      for (std::size_t source = 0; source <= arms_.size(); ++source) {
+        for (const auto& model : start.models) {
+          auto& job = jobs.emplace_back(TrainingJob{
+              *model,
+              {training_, training_->size()},
+              settings_.recipe,
+              arms_.front().rng(start.repetition).stream("retraining").stream(model->name),
+              lab_.backend()});
+          if (source < arms_.size()) job.data.added = start.added[source];
+          job.snapshots.resize(settings_.recipe.epochs - 1);
+          std::iota(job.snapshots.begin(), job.snapshots.end(), 1);
+        }
+      }
+    }
+    auto trained = train_models(lab_.world, jobs, lab_.listener);
+    for (auto next = trained.begin(); auto& start : starts_) {
+      for (std::size_t source = 0; source <= arms_.size(); ++source) {
+        Models last;
+        start.epochs.emplace_back();
+        for (const auto& model : start.models) {
+          next->insert(next->begin(), model);
+          last.push_back(start.epochs.back().emplace_back(std::move(*next++)).back());
+        }
+        if (settings_.keep.empty() || !lab_.world.is_root()) continue;
+        keep_models(
+            experiment_, last, settings_.keep,
+            fmt::format("{}-{}-{}", start.name, source_name(arms_, source), start.repetition));
+      }
+    }
+  }
+
+  void score() {
+    const auto models = starts_.front().models.size();
+    const auto sources = arms_.size() + 1;
+    std::vector<Job> jobs(starts_.size() * sources * models);
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      jobs[job].cost =
+          static_cast<double>(starts_.front().models[job % models]->graph.multiply_adds());
+    }
+    const auto results = lab_.engine.map("scoring", jobs, [&](std::size_t job, auto) {
+      const auto& start = starts_[job / models / sources];
+      Numbers scores;
+      for (const auto& model : start.epochs[job / models % sources][job % models]) {
+        for (const auto& data : {start.unseen, start.fresh})
+          scores.push_back(accuracy(lab_.backend(), model->graph, *data));
+      }
+      return to_bytes(scores);
+    });
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      auto& scores = starts_[job / models / sources].scores;
+      scores.resize(sources);
+      scores[job / models % sources].push_back(from_bytes<double>(results[job]));
+    }
+  }
+
+  const RetrainSettings& settings_;
+  Lab& lab_;
+  const Experiment& experiment_;
+  const std::vector<Arm>& arms_;
+  std::shared_ptr<const Dataset> training_;
+  std::vector<RetrainStart> starts_;
+};
+
+}  // namespace
+
+std::vector<RetrainStart> retrain(const RetrainSettings& settings, Lab& lab) {
+  return Stages{settings, lab}.run();
+}
+
+}  // namespace dxrun
