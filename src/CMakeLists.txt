@@ -11,12 +11,15 @@ dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
 dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl PNG::PNG)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive)
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
-dxrun_library(coverage PUBLIC dxrun_config)
+dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage)
 dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive)
 dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization ZLIB::ZLIB)
 dxrun_library(study PUBLIC dxrun_engine PRIVATE Boost::headers)
 dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
+
+# Eigen would otherwise order its sums by the cache sizes of the CPU that it finds.
+target_compile_definitions(dxrun_coverage PRIVATE EIGEN_NO_CPUID)
 
 # No time is spent in these, and optimising them less halves the time that they take to build.
 foreach(folder config store study app)

@@ -27,11 +27,14 @@ Value table_of(const std::string& keys) {
 Method method_of(const std::string& generator, const std::string& constraint,
                  const std::string& guide, Shape shape, std::size_t models) {
   Method method{{shape}};
-  method.generator = make(generators(), generator, GeneratorContext{models});
+  method.guide = {make(criteria(), guide, Layouts{})};
+  method.generator =
+      make(generators(), generator,
+           GeneratorContext{.models = models, .guide = method.guide.criterion.get()});
   method.constraint =
       make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
   method.oracle = make(oracles(), "name = 'disagree'");
-  method.guide = make(criteria(), guide);
+
   return method;
 }
 
@@ -91,6 +94,23 @@ Trial small_trial(const std::string& generator, const std::string& constraint,
   trial.data = std::make_shared<const Dataset>(std::move(data));
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(rng.sample(60, 60));
   return trial;
+}
+
+std::vector<Outcome> search_all(const Trial& trial) {
+  TrialResult result{0, trial};
+  Calibrations calibrations;
+  const Flight flight{result, calibrations};
+  std::vector<Task> tasks;
+  for (std::size_t i = 0; i < trial.seeds->size(); ++i)
+    tasks.push_back(trial.task(i, flight.guides, kUnlimited));
+  return Workshop{Backend::kLanes}.scheduler(trial.models).run(tasks);
+}
+
+const World& world() {
+  static const TemporaryFolder kCache;
+  setenv("DXRUN_CACHE", (kCache / "cache").c_str(), 1);
+  static const World kWorld;
+  return kWorld;
 }
 
 float largest_difference(std::span<const float> a, std::span<const float> b) {

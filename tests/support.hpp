@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "engine/trial.hpp"
+#include "engine/round.hpp"
 
 namespace dxrun::test {
 
@@ -40,6 +40,12 @@ std::vector<float> random_input(Shape shape, Rng& rng);
 Trial small_trial(const std::string& generator,
                   const std::string& constraint = "name = 'occl', height = 4, width = 4",
                   const std::string& guide = "name = 'nc', threshold = 0.6");
+
+// Every seed against the empty guide, on lanes.
+std::vector<Outcome> search_all(const Trial& trial);
+
+// One rank, with a cache of its own.
+const World& world();
 
 float largest_difference(std::span<const float> a, std::span<const float> b);
 float largest_magnitude(std::span<const float> values);

@@ -1,5 +1,7 @@
 """Reads dxrun's result files, and turns them into a report."""
 
+from dxreport.comparison import Comparison, compare
+from dxreport.pooling import Pool, pool
 from dxreport.result import Result, ResultError, Table, load
 
-__all__ = ["Result", "ResultError", "Table", "load"]
+__all__ = ["Comparison", "Pool", "Result", "ResultError", "Table", "compare", "load", "pool"]

@@ -4,12 +4,16 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from dxreport.figures import plots
+from dxreport.comparison import compare, tables
+from dxreport.export import as_csv, as_latex
+from dxreport.figures import Plot, plots
+from dxreport.heat_map import heat_maps
 from dxreport.page import render
-from dxreport.result import Result, ResultError, load
+from dxreport.pooling import is_comparison, pool
+from dxreport.result import Result, ResultError, Table, load
 
 MARK = b'<meta name="generator" content="dxreport">'
 
@@ -42,21 +46,59 @@ def _is_report(path: Path) -> bool:
         return MARK in file.read(512)
 
 
-def _report(paths: list[Path], out: Path, figures: Path | None, force: bool) -> None:
-    results = load_all(paths)
-    if out.exists() and any(out.samefile(path) for path in paths):
+def _file_name(prefix: str, name: str) -> str:
+    return re.sub(r"[^\w-]", "_", f"{prefix}-{name}")
+
+
+def _prefix(result: Result) -> str:
+    return f"{result.name}-{result.attrs['identity'][:8]}"
+
+
+def _save_figures(folder: Path, prefix: str, drawn: Iterable[Plot]) -> None:
+    for plot in drawn:
+        for form in ("svg", "pdf"):
+            write_whole(folder / f"{_file_name(prefix, plot.name)}.{form}", plot.encoded(form))
+
+
+def _save_tables(folder: Path, prefix: str, saved: Iterable[Table], stand_in_note: str) -> None:
+    for table in saved:
+        name = _file_name(prefix, table.name)
+        write_whole(folder / f"{name}.csv", as_csv(table.frame, stand_in_note).encode())
+        if not table.detail:
+            write_whole(folder / f"{name}.tex", as_latex(table, stand_in_note).encode())
+
+
+def _report(arguments: argparse.Namespace, out: Path) -> None:
+    results = load_all(arguments.results)
+    if out.exists() and any(out.samefile(path) for path in arguments.results):
         raise ResultError(f"{out} is one of the result files; give another -o")
-    if out.exists() and not force and not _is_report(out):
+    if out.exists() and not arguments.force and not _is_report(out):
         raise ResultError(f"{out} exists and is not a report; give another -o, or --force")
+    pooled = [result for result in results if is_comparison(result)]
+    if arguments.rank_by and not pooled:
+        raise ResultError('--rank-by needs a result of the study "comparison"')
+    groups = [[result] for result in pooled] if arguments.separate or not pooled else [pooled]
+    comparisons = [compare(pool(group), arguments.rank_by or "faults") for group in groups]
     drawn = [(result, plots(result)) for result in results]
-    write_whole(out, render(drawn).encode())
-    if figures is None:
-        return
+    mapped = [(comparison, list(heat_maps(comparison))) for comparison in comparisons]
+    write_whole(out, render(drawn, mapped).encode())
+
     for result, its_plots in drawn:
-        for plot in its_plots:
-            name = f"{result.name}-{result.attrs['identity'][:8]}-{plot.name}"
-            for form in ("svg", "pdf"):
-                write_whole(figures / f"{re.sub(r'[^\w-]', '_', name)}.{form}", plot.encoded(form))
+        if arguments.figures:
+            _save_figures(arguments.figures, _prefix(result), its_plots)
+        if arguments.tables:
+            _save_tables(
+                arguments.tables, _prefix(result), result.study, result.attrs["stand_in_note"]
+            )
+    for comparison, its_plots in mapped:
+        first = comparison.pool.results[0]
+        prefix = _prefix(first) if arguments.separate else "comparison"
+        if arguments.figures:
+            _save_figures(arguments.figures, prefix, its_plots)
+        if arguments.tables:
+            every_test = Table("tests", "", [], comparison.tests, detail=True)
+            saved = [*tables(comparison), every_test]
+            _save_tables(arguments.tables, prefix, saved, first.attrs["stand_in_note"])
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -66,12 +108,17 @@ def main(words: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--figures", metavar="DIR", type=Path, help="also save plots as SVG and PDF"
     )
+    parser.add_argument(
+        "--tables", metavar="DIR", type=Path, help="also save tables as CSV and LaTeX"
+    )
+    parser.add_argument("--rank-by", metavar="QUANTITY", help="of a comparison; default: faults")
+    parser.add_argument("--separate", action="store_true", help="do not pool comparisons")
     parser.add_argument("--force", action="store_true", help="replace a file that is not a report")
     arguments = parser.parse_args(words)
     first = arguments.results[0]
     out = arguments.out or first.parent / f"{first.stem}.html"
     try:
-        _report(arguments.results, out, arguments.figures, arguments.force)
+        _report(arguments, out)
     except ResultError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

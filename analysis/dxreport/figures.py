@@ -45,6 +45,10 @@ class Plot:
         return buffer.getvalue()
 
 
+def mark_stand_ins(figure: Figure) -> None:
+    figure.suptitle("On stand-in data or models", color="#9a3412")
+
+
 class Sheet:
     """A figure of panels that share one legend, and one style for each series."""
 
@@ -76,7 +80,7 @@ class Sheet:
                 self.figure.get_figwidth() + 0.07 * max(map(len, labels)) + 0.6
             )
         if stand_in:
-            self.figure.suptitle("On stand-in data or models", color="#9a3412")
+            mark_stand_ins(self.figure)
         return Plot(name, caption, self.figure)
 
 

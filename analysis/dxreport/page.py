@@ -9,6 +9,8 @@ import jinja2
 import pandas as pd
 
 from dxreport.cells import as_text, cell
+from dxreport.comparison import Comparison, tables
+from dxreport.conclusions import conclusions
 from dxreport.figures import Plot
 from dxreport.gallery import examples
 from dxreport.result import Result, Table
@@ -51,14 +53,28 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
     return {
         "result": result,
         "stand_in_note": note,
-        "tables": [_table(table, note) for table in result.study],
+        "tables": [_table(table, note) for table in result.study if not table.detail],
         "plots": plots,
         "examples": examples(result),
         "provenance": {key.replace("_", " "): cell(value) for key, value in facts.items()},
     }
 
 
-def render(results: Sequence[tuple[Result, Sequence[Plot]]]) -> str:
+def _comparison(comparison: Comparison, plots: Sequence[Plot]) -> dict[str, Any]:
+    results = comparison.pool.results
+    return {
+        "files": [result.path.name for result in results],
+        "stand_in_note": results[0].attrs["stand_in_note"],
+        "conclusions": conclusions(comparison),
+        "tables": [_table(table, "") for table in tables(comparison)],
+        "plots": plots,
+    }
+
+
+def render(
+    results: Sequence[tuple[Result, Sequence[Plot]]],
+    comparisons: Sequence[tuple[Comparison, Sequence[Plot]]] = (),
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dxreport", "."),
         autoescape=True,
@@ -68,4 +84,6 @@ def render(results: Sequence[tuple[Result, Sequence[Plot]]]) -> str:
     )
     environment.filters["data_uri"] = _data_uri
     sections = [_section(result, plots) for result, plots in results]
-    return environment.get_template("page.html.jinja").render(sections=sections)
+    return environment.get_template("page.html.jinja").render(
+        sections=sections, comparisons=[_comparison(*pair) for pair in comparisons]
+    )

@@ -12,6 +12,9 @@ import pandas as pd
 
 from dxreport.cells import as_text, cell
 from dxreport.cli import load_all, write_whole
+from dxreport.comparison import compare
+from dxreport.conclusions import conclusions
+from dxreport.pooling import is_comparison, pool
 from dxreport.result import Result, ResultError, Table
 
 HEAD = """\
@@ -48,8 +51,8 @@ def command_of(result: Result) -> str:
 
 def _source(result: Result) -> str:
     notes = [note for table in result.study for note in table.notes]
-    named = (re.match(r"Published: (.*?) of ", note) for note in notes)
-    return next((match[1] for match in named if match), "Not in the paper")
+    named = (re.match(r"Published: (.*?) of (\w+)", note) for note in notes)
+    return next((f"{match[1]} of {match[2]} et al." for match in named if match), "Our own")
 
 
 def _claims(result: Result) -> list[list[str]]:
@@ -84,7 +87,7 @@ def record(results: Sequence[Result]) -> str:
         if result.attrs["stand_in"]:
             raise ResultError(f"{result.path} was run on stand-ins, which replicate nothing")
         claims = _claims(result)
-        tables = [table for table in result.study if table.name != "claims"]
+        tables = [table for table in result.study if table.name != "claims" and not table.detail]
         judged = [table for table in result.study if table.name == "claims"]
         command = f"`{command_of(result)}`"
         overview.append([_source(result), _counts(tables), _counts(judged), command])
@@ -95,6 +98,11 @@ def record(results: Sequence[Result]) -> str:
             section += "\n" + _markdown(
                 ["Claim", "Published", "Ours", "Verdict", "Effect", "Command"], claims
             )
+        if is_comparison(result):
+            section += "\n" + "".join(
+                f"- {line}\n" for line in conclusions(compare(pool([result])))
+            )
+            tables = tables[:1]
         sections.append(section + "".join(map(_whole, tables)))
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], overview)
     return "\n".join([HEAD, summary, *sections])

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,11 +27,12 @@ class Table:
     title: str
     notes: list[str]
     frame: pd.DataFrame
-    keys: list[str]  # the columns that tell its rows apart
-    compared: str  # the column that `published` and `verdict` are about, if any
-    x: str  # if not empty, each of `y` is worth plotting against it
-    y: list[str]
-    panels: list[str]
+    keys: list[str] = field(default_factory=list)  # the columns that tell its rows apart
+    compared: str = ""  # the column that `published` and `verdict` are about, if any
+    x: str = ""  # if not empty, each of `y` is worth plotting against it
+    y: list[str] = field(default_factory=list)
+    panels: list[str] = field(default_factory=list)
+    detail: bool = False  # too long to show unasked
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Result:
     trials: pd.DataFrame
     findings: pd.DataFrame
     coverage: pd.DataFrame
+    layers: pd.DataFrame
+    guide: pd.DataFrame
+    calibration: pd.DataFrame
+    data: pd.DataFrame
     curve: pd.DataFrame
     study: list[Table]
 
@@ -94,7 +99,9 @@ def _lines(group: h5py.Group, attribute: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _frame(group: h5py.Group) -> pd.DataFrame:
+def _frame(group: h5py.Group | None) -> pd.DataFrame:
+    if group is None:
+        return pd.DataFrame()
     columns = {name: group[name] for name in _lines(group, "columns")}
     return pd.DataFrame(
         {n: data.asstr()[()] if data.dtype.kind == "O" else data[()] for n, data in columns.items()}
@@ -112,6 +119,7 @@ def _table(name: str, group: h5py.Group) -> Table:
         x=group.attrs.get("x", ""),
         y=_lines(group, "y"),
         panels=_lines(group, "panels"),
+        detail="detail" in group.attrs,
     )
 
 
@@ -137,6 +145,10 @@ def load(path: str | PathLike[str]) -> Result:
                 trials=_frame(file["trials"]),
                 findings=_frame(file["findings"]),
                 coverage=_frame(file["coverage"]),
+                layers=_frame(file.get("layers")),
+                guide=_frame(file.get("guide")),
+                calibration=_frame(file.get("calibration")),
+                data=_frame(file.get("data")),
                 curve=_frame(file["curve"]),
                 study=[_table(name, tables[name]) for name in _lines(tables, "order")],
             )

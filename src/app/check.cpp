@@ -12,7 +12,9 @@ int check_command(const World& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
   const auto& experiment = setup.experiment;
   ProgressDisplay display;
-  experiment.domain->train_missing(world, std::ref(display));
+  const auto cost = estimate(world, experiment, setup.backend, [&](const Progress& progress) {
+    if (world.is_root()) display(progress);
+  });
   if (!world.is_root()) return kExitDone;
 
   Table table{"trials",
@@ -22,7 +24,7 @@ int check_command(const World& world, const Arguments& arguments) {
     table.add(
         {{"arm", arm.name}, {"repetitions", experiment.repetitions}, {"seeds", arm.seeds.count}});
   }
-  const auto cost = estimate(experiment, setup.backend);
+
   table.notes = {"Estimated from a few searches on this machine:",
                  fmt::format("  time    {} of one core, divided among the ranks",
                              format_duration(cost.search_seconds + cost.training_seconds)),

@@ -31,6 +31,7 @@ struct Arguments {
 
 // Each returns the exit status, or throws.
 int run_command(const World& world, const Arguments& arguments);
+int measure_command(const World& world, const Arguments& arguments);
 int check_command(const World& world, const Arguments& arguments);
 int train_command(const World& world, const Arguments& arguments);
 int inspect_command(const World& world, const Arguments& arguments);

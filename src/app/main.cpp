@@ -28,17 +28,23 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Run on many ranks with: mpirun -n 64 dxrun EXPERIMENT.toml");
     experiment_options(app_);
-    app_.add_flag("--force", arguments_.force, "Replace an output that exists");
-    app_.add_flag("--quiet", arguments_.quiet, "Show no progress");
+    output_flags(app_);
 
     experiment_options(*collective(
         "check", "Validate an experiment, list its trials and estimate its cost", check_command));
 
     auto* show = on_result("show", "Print a result's tables", show_command);
     show->add_option("--table", arguments_.table,
-                     "A study's table, or models, trials, coverage, curve or findings");
+                     "A study's table, or a standard one such as trials or coverage");
     show->add_option("--format", arguments_.format)
         ->check(CLI::IsMember({"text", "csv", "markdown", "latex"}));
+
+    auto* measure =
+        collective("measure", "Score a result's findings by other criteria, with no new search",
+                   measure_command);
+    measure->add_option("RESULT", arguments_.subject, "A result file")->required();
+    run_options(*measure);
+    output_flags(*measure);
 
     backend_option(*on_result("replay", "Run every confirmed finding again", replay_command));
 
@@ -137,6 +143,15 @@ class CommandLine {
 
   void experiment_options(CLI::App& app) {
     app.add_option("EXPERIMENT", arguments_.subject, "An experiment file")->required(&app != &app_);
+    run_options(app);
+  }
+
+  void output_flags(CLI::App& app) {
+    app.add_flag("--force", arguments_.force, "Replace an output that exists");
+    app.add_flag("--quiet", arguments_.quiet, "Show no progress");
+  }
+
+  void run_options(CLI::App& app) {
     app.add_option("--out", arguments_.out, "The result file (default: results/NAME-IDENTITY.h5)");
     settings_option(app);
     backend_option(app);

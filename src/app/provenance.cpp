@@ -1,26 +1,13 @@
 #include "app/provenance.hpp"
 
-#include <fstream>
-
 #include <fmt/chrono.h>
 
 #include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
+#include "base/machine.hpp"
 #include "store/result_reader.hpp"
 
 namespace dxrun {
-namespace {
-
-std::string cpu_name() {
-  std::ifstream info{"/proc/cpuinfo"};
-  for (std::string line; std::getline(info, line);) {
-    const auto colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "unknown";
-}
-
-}  // namespace
 
 Row provenance(const World& world, const Arguments& arguments, const Setup& setup) {
   const auto& note = setup.experiment.domain->stand_in_note();

@@ -151,6 +151,13 @@ std::string render(const Table& table, const std::string& format) {
   return format == "latex" ? as_latex(table) : as_text(table);
 }
 
+std::vector<Table> without_details(std::vector<Table> tables) {
+  std::erase_if(tables, [](const Table& table) {
+    return std::ranges::count(table.hints, "detail", &Field::name) > 0;
+  });
+  return tables;
+}
+
 void print_tables(std::span<const Table> tables, const std::string& format,
                   const std::string& stand_in_note) {
   for (bool first = true; auto table : tables) {

@@ -17,4 +17,7 @@ void print_tables(std::span<const Table> tables, const std::string& format,
 
 std::string csv_line(std::span<const Cell> cells);
 
+// Leaves out the tables that are printed only when asked for by name.
+std::vector<Table> without_details(std::vector<Table> tables);
+
 }  // namespace dxrun

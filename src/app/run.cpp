@@ -1,3 +1,5 @@
+#include <thread>
+
 #include <fmt/format.h>
 
 #include "app/progress_display.hpp"
@@ -22,15 +24,22 @@ bool is_finished(const Setup& setup) {
 
 void print_result(const fs::path& output) {
   const ResultReader result{output};
-  print_tables(result.study_tables(), "text", result.attribute("stand_in_note"));
+  print_tables(without_details(result.study_tables()), "text", result.attribute("stand_in_note"));
   std::fflush(stdout);
+  // Open MPI 5 forwards output in pieces, and moves half a line to standard error if something
+  // arrives there between two of them. Nothing says when it has taken the last piece.
+  if (environment_variable("PMIX_RANK"))
+    std::this_thread::sleep_for(std::chrono::milliseconds{150});
 }
 
 }  // namespace
 
 int run_command(const World& world, const Arguments& arguments) {
-  const Stopwatch total;
-  const auto setup = set_up(world, arguments);
+  return carry_out(world, arguments, set_up(world, arguments), nullptr);
+}
+
+int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
+              const ResultReader* source) {
   const auto& experiment = setup.experiment;
   const bool talks = world.is_root() && !arguments.quiet;
 
@@ -47,10 +56,10 @@ int run_command(const World& world, const Arguments& arguments) {
   }
   world.agree(problems);
   if (!world.broadcast(finished ? "finished" : "").empty()) {
+    if (world.is_root()) print_result(setup.output);
     if (talks)
       fmt::print(stderr, "This run is finished; --force runs it again.\nResult: {}\n",
                  setup.output.string());
-    if (world.is_root()) print_result(setup.output);
     return kExitDone;
   }
   if (talks) {
@@ -64,7 +73,21 @@ int run_command(const World& world, const Arguments& arguments) {
   experiment.domain->train_missing(world, listener);
   Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
   Lab lab{experiment, world, engine, listener};
-  auto tables = experiment.study->run(lab);
+  std::vector<Table> tables;
+  try {
+    if (source != nullptr) {
+      std::unique_ptr<const StoredSearch> stored;
+      if (journal)
+        problems.attempt([&] { stored = std::make_unique<const StoredSearch>(*source, *journal); },
+                         arguments.subject + ": ");
+      world.agree(problems);
+      engine.recall_from(std::move(stored));
+    }
+    tables = experiment.study->run(lab);
+  } catch (const Refusal&) {
+    if (source != nullptr && journal) journal->remove();  // it holds only copies
+    throw;
+  }
   if (!journal) {
     engine.record(nullptr, experiment.domain->space());
     return kExitDone;
@@ -77,10 +100,12 @@ int run_command(const World& world, const Arguments& arguments) {
   }
   ResultWriter writer{setup.output};
   writer.attributes("/", provenance(world, arguments, setup));
+  if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
+  writer.table("/data", experiment.domain->data_table());
   engine.record(&writer, experiment.domain->space());
   writer.study_tables(tables);
-  writer.attributes("/timing", {{"total_seconds", total.seconds()}});
+  writer.attributes("/timing", {{"total_seconds", setup.since_start.seconds()}});
   writer.commit();
   journal->remove();
   print_result(setup.output);

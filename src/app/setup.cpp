@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "backend/lanes/lanes.hpp"
+#include "base/sha256.hpp"
 
 namespace dxrun {
 namespace {
@@ -24,8 +25,17 @@ void print_stand_in_note(const World& world, const Domain& domain) {
 }  // namespace
 
 Setup set_up(const World& world, const Arguments& arguments) {
+  const Stopwatch since_start;
   Problems problems;
-  Setup setup{load_experiment(arguments.subject, arguments.settings, problems)};
+  auto experiment = load_experiment(arguments.subject, arguments.settings, problems);
+  auto setup = set_up(world, arguments, std::move(experiment), "", problems);
+  setup.since_start = since_start;
+  return setup;
+}
+
+Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
+             const std::string& source, Problems& problems) {
+  Setup setup{std::move(loaded)};
   const auto& experiment = setup.experiment;
   check_data_folders(problems);
   if (arguments.device != "cpu") problems.add("--device cuda: this build runs on the CPU only");
@@ -39,6 +49,7 @@ Setup set_up(const World& world, const Arguments& arguments) {
     });
   }
   setup.identity = problems.empty() ? experiment.identity(setup.backend) : "";
+  if (!source.empty()) setup.identity = sha256_of(setup.identity + source);
   setup.output = !arguments.out.empty() ? arguments.out
                                         : fmt::format("results/{}-{}.h5", experiment.name,
                                                       setup.identity.substr(0, 8));

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "app/commands.hpp"
+#include "base/clock.hpp"
+#include "store/result_reader.hpp"
 #include "study/experiment.hpp"
 
 namespace dxrun {
@@ -11,10 +13,20 @@ struct Setup {
   Backend backend = Backend::kLanes;
   std::string identity;
   fs::path output;
+  Stopwatch since_start;
 };
 
 // Collective. Throws a Refusal with everything that is wrong, and otherwise prints the notes.
 Setup set_up(const World& world, const Arguments& arguments);
+
+// The same for an experiment that is loaded already, with `problems`. The identity also covers
+// `source`, the digest of a result that is measured anew.
+Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
+             const std::string& source, Problems& problems);
+
+// Collective. Runs the experiment, or takes its searches from `source`, and writes the result.
+int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
+              const ResultReader* source);
 
 // Collective. Loads a domain with its held-out split, or throws a Refusal.
 std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,

@@ -13,7 +13,8 @@ int show_command(const Arguments& arguments) {
   const ResultReader result{arguments.subject};
   auto tables = result.study_tables();
   if (!arguments.table.empty()) {
-    std::vector<std::string> names{"models", "trials", "coverage", "curve", "findings"};
+    std::vector<std::string> names{"models",      "trials", "coverage", "layers",  "guide",
+                                   "calibration", "data",   "curve",    "findings"};
     const bool standard = std::ranges::count(names, arguments.table) > 0;
     for (const auto& table : tables) names.push_back(table.name);
     if (std::ranges::count(names, arguments.table) == 0) {
@@ -21,6 +22,8 @@ int show_command(const Arguments& arguments) {
                                    suggest(arguments.table, names))};
     }
     tables = {result.table((standard ? "/" : "/tables/") + arguments.table)};
+  } else {
+    tables = without_details(std::move(tables));
   }
   print_tables(tables, arguments.format, result.attribute("stand_in_note"));
   return kExitDone;

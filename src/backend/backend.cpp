@@ -1,5 +1,6 @@
 #include "backend/backend.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <dlfcn.h>
@@ -58,8 +59,11 @@ std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models)
 std::size_t group_size(Backend backend) { return backend == Backend::kLanes ? 1 : kTorchGroup; }
 
 std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate) {
-  return backend == Backend::kLanes ? lanes::make_learner(graph, learning_rate)
-                                    : torch_module().make_learner(graph, learning_rate);
+  // Only LibTorch's learner has dropout.
+  const bool drops =
+      std::ranges::any_of(graph.nodes(), [](const Node& n) { return n.dropout > 0; });
+  return backend == Backend::kLanes && !drops ? lanes::make_learner(graph, learning_rate)
+                                              : torch_module().make_learner(graph, learning_rate);
 }
 
 }  // namespace dxrun

@@ -90,6 +90,18 @@ const std::vector<std::string>& Table::texts(std::string_view column) const {
   return typed<std::string>(*this, column);
 }
 
+double Table::number(std::string_view column, std::size_t row) const {
+  const auto* found = find(column);
+  const bool whole = found != nullptr && found->values.index() == 0;
+  return whole ? static_cast<double>(integers(column)[row]) : typed<double>(*this, column)[row];
+}
+
+Cell count_cell(double count) {
+  if (std::abs(count) < 0x1p53 && count == std::floor(count))
+    return static_cast<std::int64_t>(count);
+  return count;
+}
+
 std::string to_text(const Cell& cell) {
   if (const auto* real = std::get_if<double>(&cell); real != nullptr && std::isnan(*real))
     return "";

@@ -52,7 +52,11 @@ struct Table {
   // These throw where the column is missing or of another kind.
   const std::vector<std::int64_t>& integers(std::string_view column) const;
   const std::vector<std::string>& texts(std::string_view column) const;
+  double number(std::string_view column, std::size_t row) const;
 };
+
+// A whole number as an integer, so that a column of counts stays one of integers.
+Cell count_cell(double count);
 
 // The shortest text that reads back as the same value; empty for NaN.
 std::string to_text(const Cell& cell);

@@ -1,37 +1,54 @@
 #pragma once
 
-#include <vector>
+#include <functional>
 
-#include "base/rng.hpp"
 #include "config/plug_in.hpp"
-#include "coverage/bitmap.hpp"
-#include "coverage/neurons.hpp"
+#include "coverage/profile.hpp"
+#include "coverage/suite.hpp"
 
 namespace dxrun {
 
-// A summand of the guidance objective, which the search maximises.
-struct NeuronTerm {
-  std::size_t neuron = 0;
-  float weight = 0;
+// A model as a criterion sees it. Both parts are only lent while a suite is being made.
+struct Subject {
+  const NeuronLayout& layout;
+  const Profile* profile = nullptr;  // null unless the criterion is profiled
 };
 
-// A coverage criterion: a set of items for each model, which inputs cover.
-class Criterion {
- public:
-  virtual ~Criterion() = default;
+struct Traits {
+  enum class Kind : std::uint8_t {
+    kItems,  // single inputs cover items, so suites merge as bitmaps
+    kPairs,  // pairs of inputs do
+    kCount   // a quantity with no upper bound
+  };
 
-  virtual std::size_t items(const NeuronLayout& layout) const = 0;
-  // Appends the items that an input with finite activations covers.
-  virtual void observe(const NeuronLayout& layout, const Activations& activations,
-                       std::vector<std::size_t>& hit) const = 0;
-  // Appends the terms whose ascent moves an input toward covering `item`.
-  virtual void steer(std::size_t item, std::vector<NeuronTerm>& terms) const = 0;
+  Kind kind = Kind::kItems;
+  bool profiled = false;
+  LayerChoice traced;              // the layers whose values the profile must keep for each input
+  bool layered = true;             // it can be given by layer
+  bool goals_add_up = true;        // one input can reach several goals at once
+  bool scores_inputs = false;      // it fills in Observation::surprise
+  bool items_are_neurons = false;  // and guidance only raises one, which needs no activations
 };
 
-// Uniformly among the uncovered items, or among all where none is left.
-std::size_t pick_item(const Bitmap& covered, Rng& rng);
+// A coverage criterion with its options.
+struct Criterion : Traits {
+  // Calibrates it on a model, and returns the empty suite.
+  std::function<std::unique_ptr<Suite>(const Subject&)> start;
+};
+
+// For a suite whose constructor takes the subject and then `settings`.
+template <class OwnSuite, class... Settings>
+std::unique_ptr<Criterion> criterion_of(const Traits& traits, Settings... settings) {
+  return std::make_unique<Criterion>(Criterion{traits, [=](const Subject& subject) {
+                                                 return std::make_unique<OwnSuite>(subject,
+                                                                                   settings...);
+                                               }});
+}
+
+// The neurons of each of the arm's models, to check options against. May be empty.
+using Layouts = std::span<const NeuronLayout>;
 
 // "none" is registered and makes a null criterion.
-const Registry<Criterion>& criteria();
+const Registry<Criterion, Layouts>& criteria();
 
 }  // namespace dxrun

@@ -2,14 +2,19 @@
 
 namespace dxrun {
 
-std::unique_ptr<Criterion> make_nc(Options& options);
+#define DXRUN_CRITERION(name, summary) \
+  std::unique_ptr<Criterion> make_##name(Options&, const Layouts&);
+#include "coverage/criteria/list.def"
+#undef DXRUN_CRITERION
 
-const Registry<Criterion>& criteria() {
-  static const Registry<Criterion> kCriteria{
+const Registry<Criterion, Layouts>& criteria() {
+  static const Registry<Criterion, Layouts> kCriteria{
       "criterion",
       {
-          {"nc", make_nc, "neuron coverage: neurons driven above a threshold"},
-          {"none", [](Options&) { return std::unique_ptr<Criterion>{}; },
+#define DXRUN_CRITERION(name, summary) {#name, make_##name, summary},
+#include "coverage/criteria/list.def"
+#undef DXRUN_CRITERION
+          {"none", [](Options&, const Layouts&) { return std::unique_ptr<Criterion>{}; },
            "as a guide: no guidance"},
       }};
   return kCriteria;

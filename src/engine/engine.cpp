@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/sha256.hpp"
 #include "engine/bytes.hpp"
@@ -12,6 +13,8 @@ namespace {
 
 // Jobs go out in waves, which bounds the findings in transit and the work that a kill loses.
 constexpr std::size_t kJobsPerRankAndWave = 12;
+// What observing one input roughly costs, for partitioning.
+constexpr std::size_t kMultiplyAddsPerMeasure = 200'000;
 
 }  // namespace
 
@@ -30,12 +33,22 @@ std::optional<Bytes> Engine::replay() {
 }
 
 std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
+  const Stopwatch watch;
+
+  calibrations_.prepare(world_, workshop_, trials,
+                        [&](const Progress& progress) { tell(progress); });
+  timing_.job_seconds += watch.seconds();
   const auto first = results_.size();
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
   histories_.resize(results_.size());
   const auto stage = std::span{results_}.subspan(first);
   check_models(stage);
-  search(stage);
+  if (recalling_) {
+    recall(stage);
+  } else {
+    search(stage);
+  }
+  share_tallies(stage);
   measure(stage);
   return {stage.begin(), stage.end()};
 }
@@ -73,17 +86,30 @@ std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
 
 void Engine::search(std::span<TrialResult> stage) {
   Progress progress{"searching", "seeds"};
-  for (const auto& result : stage) progress.total += result.trial.seeds->size();
+  const auto on_offer = [](std::span<const TrialResult> results) {
+    std::uint64_t seeds = 0;
+    for (const auto& result : results) seeds += result.trial.seeds->size();
+    return seeds;
+  };
+  progress.total = on_offer(stage);
+  const auto offered = static_cast<double>(progress.total);
   tell(progress);
   std::vector<Flight> flights;
-  const auto land = [&](const Flight& flight) {
-    if (!flight.landed()) return false;
-    progress.total -= flight.result->trial.seeds->size() - flight.result->tally.seeds;
-    return true;
+  // Budgets end trials early, so the total is projected from how far the trials have come.
+  const auto project = [&](std::span<const TrialResult> waiting) {
+    auto left = static_cast<double>(on_offer(waiting));
+    for (const auto& flight : flights)
+      left += (1 - flight.share_done()) * static_cast<double>(flight.result->trial.seeds->size());
+    const double to_come =
+        left < offered ? left * static_cast<double>(progress.done) / (offered - left) : left;
+    progress.total =
+        progress.done + std::max<std::uint64_t>(std::llround(to_come), left > 0 ? 1 : 0);
+    tell(progress);
   };
-  for (auto waiting = stage; !waiting.empty() || !flights.empty(); tell(progress)) {
+  for (auto waiting = stage; !waiting.empty() || !flights.empty(); project(waiting)) {
     for (; !waiting.empty() && flights.size() < kTrialsInFlight; waiting = waiting.subspan(1)) {
-      if (Flight flight{waiting.front()}; !land(flight)) flights.push_back(std::move(flight));
+      if (Flight flight{waiting.front(), calibrations_}; !flight.landed())
+        flights.push_back(std::move(flight));
     }
     if (flights.empty()) continue;
     const auto updates = next_round(flights);
@@ -97,11 +123,30 @@ void Engine::search(std::span<TrialResult> stage) {
       if (!world_.is_root()) continue;
       auto& history = histories_[flights[i].result->index];
       if (updates[i].findings_at != 0) history.findings_at.push_back(updates[i].findings_at);
-      history.curve.push_back(
-          {tally.seeds, tally.steps, tally.found, tally.confirmed, tally.covered});
+      history.curve.push_back({tally.seeds, tally.steps, tally.found, tally.confirmed,
+                               flights[i].result->guided_in_all().covered});
     }
-    std::erase_if(flights, land);
+    std::erase_if(flights, std::mem_fn(&Flight::landed));
   }
+}
+
+void Engine::recall_from(std::unique_ptr<const StoredSearch> stored) {
+  recalling_ = true;
+  stored_ = std::move(stored);
+}
+
+void Engine::recall(std::span<TrialResult> stage) {
+  Problems problems;
+  problems.attempt([&] {
+    for (auto& result : stored_ ? stage : std::span<TrialResult>{})
+      histories_[result.index] = stored_->recall(result);
+  });
+  world_.agree(problems);
+  for (auto& result : stage)
+    result.guided = from_bytes<Score>(world_.broadcast(to_bytes(result.guided)));
+}
+
+void Engine::share_tallies(std::span<TrialResult> stage) {
   std::vector<Tally> tallies;
   for (const auto& result : stage) tallies.push_back(result.tally);
   tallies = from_bytes<Tally>(world_.broadcast(to_bytes(tallies)));
@@ -117,14 +162,15 @@ void Engine::measure(std::span<TrialResult> stage) {
          ++model) {
       const auto inputs = result.tally.seeds + result.tally.found;
       subjects.emplace_back(&result, model);
-      jobs.push_back(
-          {static_cast<double>(inputs * result.trial.models[model]->graph.multiply_adds()),
-           {result.index}});
+      const auto each = result.trial.models[model]->graph.multiply_adds() +
+                        (kMultiplyAddsPerMeasure * result.trial.measures.size());
+      jobs.push_back({static_cast<double>(inputs * each), {result.index}});
     }
   }
   const auto scored =
       map("measuring", jobs, [&](std::size_t job, std::span<const Finding> findings) {
-        return to_bytes(score(workshop_, *subjects[job].first, subjects[job].second, findings));
+        return to_bytes(
+            score(workshop_, calibrations_, *subjects[job].first, subjects[job].second, findings));
       });
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     subjects[job].first->coverage[subjects[job].second] = from_bytes<Coverage>(scored[job]);

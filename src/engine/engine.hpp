@@ -3,6 +3,7 @@
 #include "engine/journal.hpp"
 #include "engine/progress.hpp"
 #include "engine/round.hpp"
+#include "engine/stored_search.hpp"
 #include "store/result_writer.hpp"
 
 namespace dxrun {
@@ -23,6 +24,9 @@ class Engine {
   // `journal` is null off rank 0.
   Engine(const World& world, Backend backend, Journal* journal, ProgressListener listener);
 
+  // Collective; only rank 0 passes it. From now on, run() searches nothing and takes this.
+  void recall_from(std::unique_ptr<const StoredSearch> stored);
+
   // Searches the trials, then scores them by their measures.
   std::vector<TrialResult> run(std::vector<Trial> trials);
 
@@ -31,9 +35,13 @@ class Engine {
   std::vector<Bytes> map(const std::string& activity, std::span<const Job> jobs, const Work& work);
 
   Workshop& workshop() { return workshop_; }
+  // An empty suite, for a guide or measure of a trial that has been run.
+  Tracker start_suite(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
+    return calibrations_.start(yardstick, model);
+  }
 
   // Collective; only rank 0 passes a writer. Writes all that the engine has recorded.
-  void record(ResultWriter* writer, const InputSpace& space) const;
+  void record(ResultWriter* writer, const InputSpace& space);
 
  private:
   struct Timing {
@@ -42,18 +50,12 @@ class Engine {
     double job_seconds = 0;
     std::uint64_t evaluations = 0;
   };
-  struct CurvePoint {
-    std::uint64_t seeds, steps, found, confirmed, covered;
-  };
-  // What rank 0 knows of a trial beyond its result.
-  struct History {
-    std::vector<std::uint64_t> findings_at;
-    std::vector<CurvePoint> curve;
-  };
 
   // A run's identity cannot cover weights that the run itself trains, so the journal does.
   void check_models(std::span<const TrialResult> stage);
   void search(std::span<TrialResult> stage);
+  void recall(std::span<TrialResult> stage);
+  void share_tallies(std::span<TrialResult> stage);
   std::vector<TrialUpdate> next_round(std::span<const Flight> flights);
   void measure(std::span<TrialResult> stage);
   // The next step of an earlier attempt, on all ranks.
@@ -63,9 +65,12 @@ class Engine {
 
   const World& world_;
   Workshop workshop_;
+  Calibrations calibrations_;
   Journal* journal_;
   ProgressListener listener_;
   bool replaying_ = true;
+  bool recalling_ = false;
+  std::unique_ptr<const StoredSearch> stored_;
   std::vector<TrialResult> results_;
   std::vector<History> histories_;
   Timing timing_;

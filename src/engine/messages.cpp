@@ -16,16 +16,20 @@ void serialize(Archive& archive, dxrun::Finding& it, unsigned /*version*/) {
   archive & it.seed & it.step & it.confirmed & it.output & it.l1 & it.l2 & it.linf & it.input;
 }
 
-// What a search newly covered travels in the bitmaps' reduction instead.
+template <class Archive>
+void serialize(Archive& archive, dxrun::Addition& it, unsigned /*version*/) {
+  archive & it.model & it.observation.items & it.observation.record;
+}
+
 template <class Archive>
 void serialize(Archive& archive, dxrun::Outcome& it, unsigned /*version*/) {
-  archive & it.steps & it.passes & it.seconds & it.findings;
+  archive & it.steps & it.passes & it.seconds & it.findings & it.additions;
 }
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::TrialUpdate& it, unsigned /*version*/) {
   static_assert(std::is_trivially_copyable_v<dxrun::Tally>);
-  archive & make_binary_object(&it.tally, sizeof(it.tally)) & it.findings_at & it.newly_covered;
+  archive & make_binary_object(&it.tally, sizeof(it.tally)) & it.findings_at & it.additions;
 }
 
 template <class Archive>

@@ -8,8 +8,8 @@ namespace dxrun {
 // What a round changed in one trial.
 struct TrialUpdate {
   Tally tally;
-  std::uint64_t findings_at = 0;  // the journal's record of the round's findings; 0 for none
-  std::vector<std::vector<std::size_t>> newly_covered;  // by model
+  std::uint64_t findings_at = 0;    // the journal's record of the round's findings; 0 for none
+  std::vector<Addition> additions;  // to the guide, in order
 };
 
 struct JobResult {

@@ -1,6 +1,8 @@
 // Turns what the engine has seen into the result file's standard tables.
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "engine/bytes.hpp"
@@ -39,32 +41,90 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"steps", tally.steps},
                   {"passes", tally.passes},
                   {"seconds", tally.seconds},
+                  {"steps_to_first", tally.steps_to_first},
+                  {"seconds_to_first", tally.seconds_to_first},
                   {"split", trial.split},
+                  {"seed_list", trial.seed_list()},
                   {"model_rows", join(rows, ",")}} +
               trial.varied);
   }
   return table;
 }
 
-Table coverage_table(std::span<const TrialResult> results, const Models& models) {
+// By the definition of the first trial that has the model.
+std::vector<std::size_t> neurons_of(std::span<const TrialResult> results, const Models& models) {
+  std::vector<std::size_t> counts(models.size());
+  for (const auto& result : results) {
+    for (const auto& model : result.trial.models) {
+      auto& count = counts[row_of(models, model)];
+      if (count == 0)
+        count = NeuronMap{model->graph, result.trial.method.guide.neurons}.layout.size();
+    }
+  }
+  return counts;
+}
+
+Table coverage_table(std::span<const TrialResult> results, const Models& models, bool by_layer) {
+  constexpr std::array kSuites{"seeds", "findings", "both", "equal"};
   const std::vector<std::string> text;
   Table table{
       .columns = {
           {"trial"}, {"model"}, {"criterion", text}, {"suite", text}, {"covered"}, {"total"}}};
+  for (const auto& column : by_layer ? std::vector<Column>{{"layer", text}}
+                                     : std::vector<Column>{{"non_finite"}, {"unscored"}}) {
+    table.columns.push_back(column);
+  }
   for (const auto& result : results) {
-    for (std::size_t model = 0; model < result.coverage.size(); ++model) {
-      for (std::size_t measure = 0; measure < result.coverage[model].size(); ++measure) {
-        const auto& counts = result.coverage[model][measure];
-        for (const auto& [suite, covered] :
-             {std::pair{"seeds", counts.seeds}, std::pair{"findings", counts.findings},
-              std::pair{"both", counts.both}}) {
-          table.add({{"trial", result.index},
-                     {"model", row_of(models, result.trial.models[model])},
-                     {"criterion", result.trial.measures[measure].label},
-                     {"suite", suite},
-                     {"covered", covered},
-                     {"total", counts.total}});
+    for (std::size_t index = 0; index < result.coverage.size(); ++index) {
+      const auto& model = result.trial.models[index];
+      for (const auto& counts : result.coverage[index]) {
+        const auto& measure = result.trial.measures[counts.measure];
+        for (std::size_t suite = 0; suite < kSuiteKinds && by_layer == (counts.layer >= 0);
+             ++suite) {
+          if (std::isnan(counts.covered[suite])) continue;
+          table.add(Row{{"trial", result.index},
+                        {"model", row_of(models, model)},
+                        {"criterion", measure.label},
+                        {"suite", kSuites[suite]},
+                        {"covered", count_cell(counts.covered[suite])},
+                        {"total", counts.total}} +
+                    (by_layer ? Row{{"layer", NeuronMap{model->graph, measure.yardstick.neurons}
+                                                  .sources[counts.layer]
+                                                  .name}}
+                              : Row{{"non_finite", counts.non_finite[suite]},
+                                    {"unscored", counts.unscored[suite]}}));
         }
+      }
+    }
+  }
+  return table;
+}
+
+Table guide_table(std::span<const TrialResult> results, const Models& models) {
+  Table table{.columns = {{"trial"}, {"model"}, {"covered"}, {"total"}}};
+  for (const auto& result : results) {
+    for (std::size_t model = 0; const auto& score : result.guided) {
+      table.add({{"trial", result.index},
+                 {"model", row_of(models, result.trial.models[model++])},
+                 {"covered", count_cell(score.covered)},
+                 {"total", score.total}});
+    }
+  }
+  return table;
+}
+
+Table calibration_table(std::span<const TrialResult> results, const Models& models,
+                        Calibrations& calibrations) {
+  const std::vector<std::string> text;
+  Table table{.columns = {{"model"}, {"criterion", text}, {"remark", text}}};
+  std::set<std::tuple<const Model*, std::string, std::string>> listed;
+  for (const auto& result : results) {
+    for (const auto& model : result.trial.models) {
+      for (const auto& [label, yardstick, by_layer] : result.trial.measures) {
+        const auto remark =
+            yardstick->profiled ? calibrations.start(yardstick, model).suite->remark() : "";
+        if (remark.empty() || !listed.emplace(model.get(), label, remark).second) continue;
+        table.add({{"model", row_of(models, model)}, {"criterion", label}, {"remark", remark}});
       }
     }
   }
@@ -73,14 +133,17 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models)
 
 }  // namespace
 
-void Engine::record(ResultWriter* writer, const InputSpace& space) const {
+void Engine::record(ResultWriter* writer, const InputSpace& space) {
   const auto timings = world_.gather(to_bytes(std::vector{timing_}));
   if (writer == nullptr) return;
 
   const auto models = models_of(results_);
-  writer->models(models);
+  writer->models(models, neurons_of(results_, models));
   writer->table("/trials", trials_table(results_, models));
-  writer->table("/coverage", coverage_table(results_, models));
+  writer->table("/coverage", coverage_table(results_, models, false));
+  writer->table("/layers", coverage_table(results_, models, true));
+  writer->table("/guide", guide_table(results_, models));
+  writer->table("/calibration", calibration_table(results_, models, calibrations_));
 
   Table curve{.columns = {{"trial"},
                           {"round"},
@@ -102,8 +165,8 @@ void Engine::record(ResultWriter* writer, const InputSpace& space) const {
                  {"steps", point.steps},
                  {"found", point.found},
                  {"confirmed", point.confirmed},
-                 {"covered", point.covered},
-                 {"total", result.tally.total}});
+                 {"covered", count_cell(point.covered)},
+                 {"total", result.guided_in_all().total}});
     }
   }
   writer->table("/curve", curve);

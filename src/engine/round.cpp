@@ -27,6 +27,7 @@ class Round {
     apply_budgets();
     merge_coverage();
     collect();
+    share_additions();
     return std::move(result_);
   }
 
@@ -104,7 +105,7 @@ class Round {
     std::vector<Task> tasks;
     for (const auto* item : batch) {
       const auto& of = trial(item->flight);
-      tasks.push_back(of.task(item->position, flights_[item->flight].covered,
+      tasks.push_back(of.task(item->position, flights_[item->flight].guides,
                               of.budget.passes - before(item->flight).passes));
     }
     auto& scheduler = workshop_.scheduler(trial(batch.front()->flight).models);
@@ -147,27 +148,30 @@ class Round {
     std::vector<std::vector<std::size_t>> starts(flights_.size());  // in words, by model
     std::size_t size = 0;
     for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
-      for (const auto& bitmap : flights_[flight].covered) {
-        starts[flight].push_back(std::exchange(size, size + bitmap.words().size()));
+      if (!trial(flight).method.merges_by_or()) continue;
+      for (const auto& guide : flights_[flight].guides) {
+        starts[flight].push_back(std::exchange(size, size + guide.suite->bitmap()->words().size()));
       }
     }
     Bitmap gained{size * kBits};
-    for (const auto& item : items_) {
-      const auto& by_model = item.outcome.newly_covered;
-      for (std::size_t model = 0; item.accepted && model < by_model.size(); ++model) {
-        for (const auto bit : by_model[model])
+    for (auto& item : items_) {
+      if (!item.accepted || starts[item.flight].empty()) continue;
+      for (const auto& [model, observation] : std::exchange(item.outcome.additions, {})) {
+        for (const auto bit : observation.items)
           gained.set((starts[item.flight][model] * kBits) + bit);
       }
     }
     world_.reduce_or(gained.words());
     for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
-      for (std::size_t model = 0; model < starts[flight].size(); ++model) {
-        auto& bits = result_.updates[flight].newly_covered.emplace_back();
-        for (std::size_t i = 0; i < flights_[flight].covered[model].words().size(); ++i) {
-          for (auto word = gained.words()[starts[flight][model] + i]; word != 0; word &= word - 1) {
+      for (std::uint32_t model = 0; model < starts[flight].size(); ++model) {
+        const auto words = gained.words().subspan(
+            starts[flight][model], flights_[flight].guides[model].suite->bitmap()->words().size());
+        std::vector<std::size_t> bits;
+        for (std::size_t i = 0; i < words.size(); ++i) {
+          for (auto word = words[i]; word != 0; word &= word - 1)
             bits.push_back((i * kBits) + std::countr_zero(word));
-          }
         }
+        if (!bits.empty()) result_.updates[flight].additions.push_back({model, {std::move(bits)}});
       }
     }
   }
@@ -194,7 +198,18 @@ class Round {
       auto& outcome = by_rank[owner].at(taken[owner]++);
       result_.updates[item.flight].tally.add(outcome);
       std::ranges::move(outcome.findings, std::back_inserter(result_.findings[item.flight]));
+      std::ranges::move(outcome.additions,
+                        std::back_inserter(result_.updates[item.flight].additions));
     }
+  }
+
+  void share_additions() {
+    const auto needs_them = [](const Flight& flight) {
+      return !flight.guides.empty() && !flight.result->trial.method.merges_by_or();
+    };
+    if (world_.size() == 1 || std::ranges::none_of(flights_, needs_them)) return;
+    const auto bytes = world_.broadcast(world_.is_root() ? pack(result_.updates) : Bytes{});
+    if (!world_.is_root()) result_.updates = unpack<TrialUpdate>(bytes);
   }
 
   const World& world_;
@@ -208,12 +223,13 @@ class Round {
 
 }  // namespace
 
-Flight::Flight(TrialResult& of) : result{&of} {
-  const auto& guide = of.trial.method.guide;
-  if (!guide) return;
-  of.guide_coverage.resize(of.trial.models.size());
+Flight::Flight(TrialResult& of, Calibrations& calibrations) : result{&of} {
+  const auto& method = of.trial.method;
+  if (!method.guide) return;
   for (const auto& model : of.trial.models) {
-    of.tally.total += covered.emplace_back(guide->items(layout_of(model->graph))).size();
+    auto& guide = guides.emplace_back(calibrations.start(method.guide, model));
+    if (method.generator->counts_hits()) guide.count_hits();
+    of.guided.push_back(guide.suite->score());
   }
 }
 
@@ -221,18 +237,25 @@ bool Flight::landed() const {
   const auto& [trial, tally] = std::tie(result->trial, result->tally);
   return tally.seeds == trial.seeds->size() || tally.found >= trial.budget.findings ||
          trial.budget.passes - tally.passes < trial.models.size() ||
-         (trial.budget.coverage &&
-          std::ranges::min(result->guide_coverage) >= *trial.budget.coverage);
+         (trial.budget.coverage && result->guide_reached(*trial.budget.coverage));
+}
+
+double Flight::share_done() const {
+  const auto& [trial, tally] = std::tie(result->trial, result->tally);
+  const auto share = [](std::uint64_t used, std::uint64_t limit) {
+    return static_cast<double>(used) / static_cast<double>(limit);
+  };
+  return std::max({share(tally.seeds, trial.seeds->size()),
+                   share(tally.passes, trial.budget.passes),
+                   share(tally.found, trial.budget.findings)});
 }
 
 void Flight::apply(const TrialUpdate& update) {
   result->tally = update.tally;
-  for (std::size_t model = 0; model < covered.size(); ++model) {
-    for (const auto item : update.newly_covered.at(model)) covered[model].set(item);
-    result->tally.covered += update.newly_covered[model].size();
-    result->guide_coverage[model] =
-        static_cast<double>(covered[model].count()) / static_cast<double>(covered[model].size());
-  }
+  if (update.additions.empty()) return;
+  for (const auto& [model, observation] : update.additions) guides.at(model).add(observation);
+  for (std::size_t model = 0; model < guides.size(); ++model)
+    result->guided[model] = guides[model].suite->score();
 }
 
 RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights) {

@@ -1,20 +1,22 @@
 #pragma once
 
+#include "engine/calibrations.hpp"
 #include "engine/messages.hpp"
-#include "engine/workshop.hpp"
 
 namespace dxrun {
 
 // A trial in flight. Every rank holds one. Off rank 0, the tally has only what decides the next
 // round: the seeds searched and, under a budget, the passes spent and the differences found.
 struct Flight {
-  explicit Flight(TrialResult& of);
+  Flight(TrialResult& of, Calibrations& calibrations);
 
   bool landed() const;
+  // How far it is toward the nearest of its limits.
+  double share_done() const;
   void apply(const TrialUpdate& update);
 
   TrialResult* result;
-  std::vector<Bitmap> covered;  // the guide's, by model
+  std::vector<Tracker> guides;  // by model; empty without a guide
 };
 
 struct RoundResult {
@@ -25,6 +27,7 @@ struct RoundResult {
 
 // Collective. Each trial searches its next seeds against the coverage as it stands: rank 0
 // partitions, all ranks search, the guides' bitmaps merge by OR, and outcomes go to rank 0.
+// Guides that are no bitmaps get their additions back from there, in seed order.
 RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights);
 
 }  // namespace dxrun

@@ -1,6 +1,24 @@
 #include "engine/trial.hpp"
 
+#include <algorithm>
+
+#include "base/sha256.hpp"
+
 namespace dxrun {
+
+std::string Trial::seed_list() const {
+  return Sha256{}.add(data->content_hash()).add(*seeds).hex().substr(0, 16);
+}
+
+Score TrialResult::guided_in_all() const {
+  Score sum;
+  for (const auto& score : guided) sum = {sum.covered + score.covered, sum.total + score.total};
+  return sum;
+}
+
+bool TrialResult::guide_reached(double share) const {
+  return std::ranges::none_of(guided, [&](const Score& score) { return score.share() < share; });
+}
 
 void Tally::add(const Outcome& outcome) {
   ++seeds;

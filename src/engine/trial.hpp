@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -10,7 +11,8 @@ namespace dxrun {
 
 struct Measure {
   std::string label;
-  std::shared_ptr<const Criterion> criterion;
+  Yardstick yardstick;
+  bool by_layer = false;
 };
 
 // The first limit that is reached ends a trial.
@@ -35,10 +37,15 @@ struct Trial {
   Budget budget;
   Rng rng;  // the repetition's
 
-  Task task(std::size_t position, std::span<const Bitmap> covered, std::uint64_t allowance) const {
+  std::size_t equal_size = 0;  // findings in the suite of equal size; 0 for no such suite
+
+  Task task(std::size_t position, std::span<const Tracker> guides, std::uint64_t allowance) const {
     const auto seed = (*seeds)[position];
-    return {&method, data.get(), seed, covered, rng.stream("search").stream(seed), allowance};
+    return {&method,   data.get(), seed, guides, rng.stream("search").stream(seed),
+            allowance, position};
   }
+  // A short hash of the data and the seeds on offer, in their order.
+  std::string seed_list() const;
 };
 
 // What a trial's searches add up to, in seed order.
@@ -54,28 +61,46 @@ struct Tally {
   // Up to and including the search that found the first difference; 0 before there is one.
   std::uint64_t steps_to_first = 0;
   double seconds_to_first = 0;
-  // The guide's items, summed over the models.
-  std::uint64_t covered = 0;
-  std::uint64_t total = 0;
 
   void add(const Outcome& outcome);
 };
 
-// One measure of one model.
+// The sets of inputs that a measure scores. The last is the first confirmed findings, as many as
+// Trial::equal_size.
+enum SuiteKind : std::uint8_t { kSeeds, kFindings, kBoth, kEqual, kSuiteKinds };
+
+// One measure of one model, or of one of its layers. The arrays are by SuiteKind.
 struct Coverage {
-  std::uint64_t seeds = 0;
-  std::uint64_t findings = 0;
-  std::uint64_t both = 0;
+  std::uint64_t measure = 0;
+  std::int64_t layer = -1;
   std::uint64_t total = 0;
+  std::array<double, kSuiteKinds> covered{kNoValue, kNoValue, kNoValue, kNoValue};
+  std::array<std::uint64_t, kSuiteKinds> non_finite{};  // inputs, which cover nothing
+  std::array<std::uint64_t, kSuiteKinds> unscored{};    // inputs whose surprise is in no bucket
 };
 
 struct TrialResult {
   std::size_t index = 0;  // its row in /trials
   Trial trial;
   Tally tally;
-  std::vector<std::vector<Coverage>> coverage;  // [model][measure]
-  // The share of the guide's items covered in each model, by inputs as the search saw them.
-  std::vector<double> guide_coverage;
+  std::vector<std::vector<Coverage>> coverage;  // [model][measure], then any rows by layer
+  std::vector<Score>
+      guided;  // the guide's coverage of each model, by inputs as the search saw them
+
+  Score guided_in_all() const;
+  // In every model that has items.
+  bool guide_reached(double share) const;
+};
+
+// What rank 0 knows of a trial beyond its result.
+struct History {
+  struct Point {
+    std::uint64_t seeds, steps, found, confirmed;
+    double covered;
+  };
+
+  std::vector<std::uint64_t> findings_at;  // in the journal
+  std::vector<Point> curve;
 };
 
 }  // namespace dxrun

@@ -96,12 +96,6 @@ void Graph::mark_layer(const std::string& name) {
   layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input : -1});
 }
 
-void Graph::drop_dense_layers() {
-  const auto flat = std::ranges::find_if(
-      nodes_, [](const Node& node) { return node.op == Op::kFlatten || node.op == Op::kDense; });
-  std::erase_if(layers_, [&](const Layer& layer) { return layer.tensor >= flat - nodes_.begin(); });
-}
-
 std::vector<TensorId> Graph::weighted() const {
   std::vector<TensorId> ids;
   for (TensorId id = 0; id <= last(); ++id) {
@@ -156,7 +150,7 @@ std::string Graph::content_hash() const {
     for (const auto& axis : {node.window.rows, node.window.columns}) {
       hash.add(axis.size).add(axis.stride).add(axis.pad_before).add(axis.pad_after);
     }
-    hash.add(node.weights).add(node.bias);
+    hash.add(node.shift).add(node.dropout).add(node.weights).add(node.bias);
   }
   for (const auto& layer : layers_) hash.add(layer.tensor);
   return hash.hex();

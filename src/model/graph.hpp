@@ -47,6 +47,8 @@ struct Node {
   Shape shape;
   Window window;
   float divisor = 1;
+  float shift = 0;             // added after the division
+  float dropout = 0;           // the share of its values that training zeroes
   std::vector<float> weights;  // [out][in][row][column]; a dense layer's window is 1x1
   std::vector<float> bias;
 };
@@ -74,9 +76,6 @@ class Graph {
   TensorId softmax();
   // Makes the last node's channels neurons.
   void mark_layer(const std::string& name);
-
-  // Leaves neurons only in layers that have rows and columns.
-  void drop_dense_layers();
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](TensorId id) const { return nodes_.at(id); }
@@ -115,10 +114,5 @@ struct Model {
   Graph graph;
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
-
-inline Model without_dense_neurons(Model model) {
-  model.graph.drop_dense_layers();
-  return model;
-}
 
 }  // namespace dxrun

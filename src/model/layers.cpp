@@ -49,6 +49,17 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
   } else if (type == "flatten") {
     graph.flatten();
     return;
+  } else if (type == "dropout") {
+    graph[graph.last()].dropout =
+        static_cast<float>(layer.number("rate", 0.5, {0, 0.99}, "the share that training zeroes"));
+    return;
+  } else if (type == "shift") {
+    const double by =
+        layer.number("by", 0, kAnyNumber, "added to each input, on the declared scale");
+    if (graph[graph.last()].op != Op::kDivide)
+      throw InputError{"must come before all other layers"};
+    graph[graph.last()].shift += static_cast<float>(by);
+    return;
   } else {
     layer.accept_rest();
     return;
@@ -63,8 +74,9 @@ Graph read_layers(Options& model, const InputSpace& space) {
   graph.divide(space.unit);
   std::set<std::string> names;
   for (auto* layer : model.tables("layers")) {
-    const auto type = layer->choice("type", {}, {"conv", "dense", "max_pool", "flatten", "softmax"},
-                                    "the kind of layer");
+    const auto type = layer->choice(
+        "type", {}, {"conv", "dense", "max_pool", "flatten", "softmax", "dropout", "shift"},
+        "the kind of layer");
     const auto name = layer->text("name", fmt::format("{}_{}", type, names.size()),
                                   "its name in the weight file");
     if (!names.insert(name).second) layer->reject("name", "another layer has that name");

@@ -18,6 +18,7 @@ class Constraint {
  public:
   virtual ~Constraint() = default;
   virtual Walk start(Rng rng) const = 0;
+  virtual bool moves_pixels_together() const { return false; }
 };
 
 struct ConstraintContext {

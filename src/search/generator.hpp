@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
+
 #include "config/plug_in.hpp"
+#include "coverage/criterion.hpp"
+#include "data/input_space.hpp"
 #include "search/mode.hpp"
 #include "search/routine.hpp"
 
@@ -20,12 +24,29 @@ class Generator {
   virtual bool changes_seeds() const { return true; }
   // Whether the domain's constraint applies where the experiment names none.
   virtual bool constrained_by_default() const { return true; }
+  // Whether it needs Tracker::hits.
+  virtual bool counts_hits() const { return false; }
+  // Whether it ascends one model and expects an oracle that needs no other. Under such an oracle,
+  // a trial holds only the sole model, unless that differs from seed to seed.
+  virtual bool tests_one_model() const { return false; }
+  virtual std::optional<std::int64_t> sole_model() const { return std::nullopt; }
 };
 
 struct GeneratorContext {
   std::size_t models = 0;
   bool probabilities = true;  // every model ends in a softmax
+  float unit = InputSpace::kHigh;
+  const Criterion* guide = nullptr;
+  Value guide_options;  // resolved
 };
+
+// Reads `target`: a model's index, or nothing for one drawn anew for each seed.
+inline std::optional<std::int64_t> read_target(Options& options, const GeneratorContext& context,
+                                               std::optional<std::int64_t> fallback,
+                                               std::string_view help) {
+  return options.integer_or("random", "target", fallback,
+                            {0, std::max(1.0, static_cast<double>(context.models)) - 1}, help);
+}
 
 const Registry<Generator, GeneratorContext>& generators();
 

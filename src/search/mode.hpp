@@ -10,8 +10,8 @@ namespace dxrun {
 enum class Mode : std::uint8_t { kReleased, kPaper, kSound };
 
 // Reads `mode`, and lets the domain's defaults for that mode apply to the options read after it.
-inline Mode read_mode(Options& options) {
-  const auto name = options.choice("mode", "sound", {"released", "paper", "sound"}, "the variant");
+inline Mode read_mode(Options& options, const std::vector<std::string>& modes) {
+  const auto name = options.choice("mode", "sound", modes, "the variant");
   options.prefer_section(name);
   if (name == "released") return Mode::kReleased;
   return name == "paper" ? Mode::kPaper : Mode::kSound;

@@ -20,9 +20,15 @@ inline constexpr float kFloatNoise = 1e-4F;
 class Oracle {
  public:
   virtual ~Oracle() = default;
-  virtual Verdict judge(std::span<const Scores> scores) const = 0;
+  // Both are by model: for the input, and for the seed that it came from.
+  virtual Verdict judge(std::span<const Scores> scores, std::span<const Scores> of_seed) const = 0;
+  // Whether it needs two or more models, and nothing of the seed.
+  virtual bool compares_models() const = 0;
 };
 
+bool all_finite(const Scores& scores);
+// Whether some class is within float noise of the top in all of them.
+bool could_agree(std::span<const Scores> scores);
 // The first of the highest.
 int predicted_class(const Scores& scores);
 // The class that most models give; among equals, that of the earliest model.

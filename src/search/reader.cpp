@@ -1,19 +1,9 @@
 #include "search/reader.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace dxrun {
-
-NeuronLayout layout_of(const Graph& graph) {
-  NeuronLayout layout;
-  for (const auto& layer : graph.layers()) {
-    const std::size_t channels = graph[layer.tensor].shape.channels;
-    layout.layers.push_back({layout.size(), channels, layer.pre_activation >= 0});
-  }
-  return layout;
-}
 
 void Reader::scores(std::vector<Scores>& out) const {
   out.resize(models.size());
@@ -24,23 +14,56 @@ void Reader::scores(std::vector<Scores>& out) const {
   }
 }
 
-void Reader::activations(int model, Activations& out) const {
+void Reader::activations(int model, const NeuronMap& map, Activations& out) const {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto& graph = models[model]->graph;
-  out.values.clear();
-  out.extents.clear();
-  out.finite = true;
-  for (const auto& layer : graph.layers()) {
-    Extent extent{kInfinity, -kInfinity};
-    const int channels = graph[layer.tensor].shape.channels;
-    for (int channel = 0; channel < channels; ++channel) {
-      const auto summary = evaluator.summarise(slot, model, layer.tensor, channel);
-      out.values.push_back(summary.mean);
-      out.finite = out.finite && std::isfinite(summary.mean);
-      extent = {std::min(extent.low, summary.low), std::max(extent.high, summary.high)};
+  Scores logits(graph[graph.scores()].shape.size());
+  evaluator.read(slot, model, graph.scores(), logits);
+  out.values.resize(map.layout.size());
+  out.before_relu.resize(map.layout.size());
+  out.extents.assign(map.sources.size(), {kInfinity, -kInfinity});
+  for (std::size_t index = 0; index < map.sources.size(); ++index) {
+    const auto& layer = map.layout.layers[index];
+    const auto& source = map.sources[index];
+    const auto values = std::span{out.values}.subspan(layer.first, layer.size);
+    const auto widen = [&extent = out.extents[index]](float low, float high) {
+      extent = {std::min(extent.low, low), std::max(extent.high, high)};
+    };
+    if (layer.size == graph[source.tensor].shape.size()) {
+      evaluator.read(slot, model, source.tensor, values);
+      for (const float value : values) widen(value, value);
+    } else {
+      for (int channel = 0; auto& value : values) {
+        const auto summary = evaluator.summarise(slot, model, source.tensor, channel++);
+        value = summary.mean;
+        widen(summary.low, summary.high);
+      }
     }
-    out.extents.push_back(extent);
+    const auto before = std::span{out.before_relu}.subspan(layer.first, layer.size);
+    if (layer.role != NeuronLayer::Role::kSpatial && source.pre_activation >= 0) {
+      evaluator.read(slot, model, source.pre_activation, before);
+    } else {
+      std::ranges::copy(values, before.begin());
+    }
   }
+  out.finite = all_finite(logits) && all_finite(out.before_relu);
+  out.predicted = out.finite ? predicted_class(logits) : 0;
+}
+
+Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const {
+  const auto index = map.layout.layer_of(of.neuron);
+  const auto& [name, tensor, before] = map.sources[index];
+  const auto place = static_cast<int>(of.neuron - map.layout.layers[index].first);
+  Term term{model, tensor, place, of.weight, map.elements};
+  if (before < 0 || !(of.before_relu || (revive && of.weight > 0))) return term;
+  const auto& graph = models[model]->graph;
+  // An element's gradient is the same on both sides of a ReLU that is on. A pooled element has no
+  // one place before it.
+  const bool takes_before =
+      of.before_relu || (map.elements ? graph[tensor].op == Op::kRelu
+                                      : evaluator.summarise(slot, model, tensor, place).high <= 0);
+  if (takes_before) term.tensor = before;
+  return term;
 }
 
 void evaluate_all(Evaluator& evaluator, const Models& models, std::size_t count,

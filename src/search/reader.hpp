@@ -3,12 +3,11 @@
 #include <functional>
 
 #include "backend/evaluator.hpp"
-#include "coverage/neurons.hpp"
+#include "coverage/suite.hpp"
+#include "search/neuron_map.hpp"
 #include "search/oracle.hpp"
 
 namespace dxrun {
-
-NeuronLayout layout_of(const Graph& graph);
 
 // What one slot of an evaluator computed in its last forward pass.
 struct Reader {
@@ -17,7 +16,9 @@ struct Reader {
   std::size_t slot;
 
   void scores(std::vector<Scores>& out) const;
-  void activations(int model, Activations& out) const;
+  void activations(int model, const NeuronMap& map, Activations& out) const;
+  // With `revive`, a ReLU that is off is raised by its pre-activation.
+  Term term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const;
 };
 
 // Runs `count` inputs through the models in full batches, and visits them in order.

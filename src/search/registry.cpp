@@ -5,13 +5,15 @@
 namespace dxrun {
 
 using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContext&);
-MakeGenerator make_deepxplore, make_fgsm, make_random_moves, make_seeds_only;
+MakeGenerator make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
       "generator",
       {
           {"deepxplore", make_deepxplore, "gradient ascent until the models disagree"},
+          {"dlfuzz", make_dlfuzz, "gradient ascent on one model until its class changes"},
+          {"pgd", make_pgd, "steps along the sign of the loss's gradient, within a box"},
           {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
           {"random", make_random_moves, "random moves under the constraint"},
           {"none", make_seeds_only, "only measures the seeds"},
@@ -34,13 +36,15 @@ const Registry<Constraint, ConstraintContext>& constraints() {
   return kConstraints;
 }
 
-std::unique_ptr<Oracle> make_disagree(Options& options);
+using MakeOracle = std::unique_ptr<Oracle>(Options&);
+MakeOracle make_disagree, make_changed;
 
 const Registry<Oracle>& oracles() {
   static const Registry<Oracle> kOracles{
       "oracle",
       {
           {"disagree", make_disagree, "the models' classes are not all equal"},
+          {"changed", make_changed, "a model's class is not the one that it gave the seed"},
       }};
   return kOracles;
 }

@@ -6,16 +6,11 @@
 
 namespace dxrun {
 
-Scheduler::Slot::Slot(const Task& task, Reader reader, std::span<const NeuronLayout> layouts,
-                      Outcome& out)
-    : search{task, reader, layouts},
-      routine{task.method->generator->search(search)},
-      outcome{out} {}
+Scheduler::Slot::Slot(const Task& task, Reader reader, Outcome& out)
+    : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
 
 Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator)
-    : models_{std::move(models)}, evaluator_{std::move(evaluator)} {
-  for (const auto& model : models_) layouts_.push_back(layout_of(model->graph));
-}
+    : models_{std::move(models)}, evaluator_{std::move(evaluator)} {}
 
 void Scheduler::advance(std::unique_ptr<Slot>& slot) {
   auto& search = slot->search;
@@ -25,6 +20,7 @@ void Scheduler::advance(std::unique_ptr<Slot>& slot) {
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
   }
   if (!slot->routine.done() && search.charge()) return;
+  search.outcome_.additions = search.guide_.take_additions();
   search.outcome_.seconds = slot->outcome.seconds;
   slot->outcome = std::move(search.outcome_);
   slot.reset();
@@ -69,8 +65,8 @@ std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
     busy.clear();
     for (std::size_t i = 0; i < slots.size(); ++i) {
       for (; !slots[i] && next < tasks.size(); ++next) {
-        slots[i] = std::make_unique<Slot>(tasks[next], Reader{*evaluator_, models_, i}, layouts_,
-                                          outcomes[next]);
+        slots[i] =
+            std::make_unique<Slot>(tasks[next], Reader{*evaluator_, models_, i}, outcomes[next]);
         advance(slots[i]);
       }
       if (slots[i]) busy.push_back(&slots[i]->outcome);

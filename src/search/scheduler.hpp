@@ -20,7 +20,7 @@ class Scheduler {
 
  private:
   struct Slot {
-    Slot(const Task& task, Reader reader, std::span<const NeuronLayout> layouts, Outcome& out);
+    Slot(const Task& task, Reader reader, Outcome& out);
     Search search;
     Routine routine;
     Outcome& outcome;
@@ -34,7 +34,7 @@ class Scheduler {
 
   Models models_;
   std::unique_ptr<Evaluator> evaluator_;
-  std::vector<NeuronLayout> layouts_;
+
   std::uint64_t evaluations_ = 0;
 };
 

@@ -23,8 +23,8 @@ void measure_distances(std::span<const float> seed, float unit, Finding& finding
 
 }  // namespace
 
-Search::Search(const Task& task, Reader reader, std::span<const NeuronLayout> layouts)
-    : task_{task}, reader_{reader}, layouts_{layouts}, seed_(task.data->shape().size()) {
+Search::Search(const Task& task, Reader reader)
+    : task_{task}, reader_{reader}, guide_{task, reader}, seed_(task.data->shape().size()) {
   task.data->read(task.seed, seed_);
 }
 
@@ -55,6 +55,8 @@ bool Search::charge() {
 
 void Search::take_forward_pass() {
   reader_.scores(scores_);
+  if (seed_scores_.empty()) seed_scores_ = scores_;
+  guide_.meet_next_input();
   if (request_ == Request::kConfirm) outcome_.findings.back().confirmed = verdict().firm;
 }
 
@@ -65,51 +67,12 @@ std::vector<float> Search::answers() const {
   return classes;
 }
 
-std::vector<std::size_t> Search::pick_goals(Rng& rng) const {
-  std::vector<std::size_t> goals;
-  for (const auto& bitmap : covered()) goals.push_back(pick_item(bitmap, rng));
-  return goals;
+int Search::choose_target(std::optional<std::int64_t> target) const {
+  return models() == 1 ? 0 : static_cast<int>(target.value_or(rng("target").below(models())));
 }
 
-void Search::steer(std::span<const std::size_t> goals, float weight, bool revive,
-                   std::vector<Term>& objective) {
-  if (weight == 0) return;
-  for (int model = 0; model < std::ssize(goals); ++model) {
-    neuron_terms_.clear();
-    task_.method->guide->steer(goals[model], neuron_terms_);
-    for (const auto& term : neuron_terms_) {
-      const auto index = layouts_[model].layer_of(term.neuron);
-      const auto& layer = graph(model).layers()[index];
-      const auto channel = static_cast<int>(term.neuron - layouts_[model].layers[index].first);
-      const bool off =
-          revive && term.weight > 0 && layer.pre_activation >= 0 &&
-          reader_.evaluator.summarise(reader_.slot, model, layer.tensor, channel).high <= 0;
-      objective.push_back(
-          {model, off ? layer.pre_activation : layer.tensor, channel, weight * term.weight});
-    }
-  }
-}
-
-void Search::cover() {
-  Activations activations;
-  std::vector<std::size_t> hit;
-  for (int model = 0; model < std::ssize(task_.covered); ++model) {
-    reader_.activations(model, activations);
-    if (!activations.finite) continue;
-    hit.clear();
-    task_.method->guide->observe(layouts_[model], activations, hit);
-    for (const auto item : hit) {
-      if (covered()[model].test(item)) continue;
-      if (own_covered_.empty()) own_covered_.assign(task_.covered.begin(), task_.covered.end());
-      own_covered_[model].set(item);
-      outcome_.newly_covered.resize(task_.covered.size());
-      outcome_.newly_covered[model].push_back(item);
-    }
-  }
-}
-
-Search::Report Search::report(std::size_t step) {
-  cover();
+Search::MaybeWait Search::report(std::size_t step) {
+  guide_.cover();
   valid_.resize(input_.size());
   InputSpace::make_valid(input_, valid_);
   auto& finding = outcome_.findings.emplace_back(Finding{.seed = task_.seed,
@@ -123,6 +86,13 @@ Search::Report Search::report(std::size_t step) {
   }
   request_ = Request::kConfirm;
   input_ = valid_;
+  return {false};
+}
+
+Search::MaybeWait Search::revisit(std::span<const float> input) {
+  if (input_.data() != valid_.data()) return {true};
+  request_ = Request::kRevisit;
+  input_ = input;
   return {false};
 }
 

@@ -3,13 +3,12 @@
 #include <limits>
 #include <memory>
 
-#include "coverage/criterion.hpp"
-#include "data/dataset.hpp"
-#include "model/graph.hpp"
 #include "search/constraint.hpp"
 #include "search/finding.hpp"
 #include "search/generator.hpp"
 #include "search/oracle.hpp"
+#include "search/tracker.hpp"
+#include "search/yardstick.hpp"
 
 namespace dxrun {
 
@@ -19,7 +18,12 @@ struct Method {
   std::shared_ptr<const Generator> generator;
   std::shared_ptr<const Constraint> constraint;
   std::shared_ptr<const Oracle> oracle;
-  std::shared_ptr<const Criterion> guide;  // may be null
+  Yardstick guide;
+
+  // Otherwise each observation must reach every rank, in seed order.
+  bool merges_by_or() const {
+    return guide && guide->kind == Traits::Kind::kItems && !generator->counts_hits();
+  }
 };
 
 inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
@@ -29,9 +33,10 @@ struct Task {
   const Method* method = nullptr;
   const Dataset* data = nullptr;
   std::uint32_t seed = 0;
-  std::span<const Bitmap> covered;  // the guide's, by model, as the round began
+  std::span<const Tracker> guides;  // by model, as the round began; empty without a guide
   Rng rng;
   std::uint64_t allowance = kUnlimited;  // passes
+  std::size_t position = 0;              // among the trial's seeds
 };
 
 struct Outcome {
@@ -39,7 +44,7 @@ struct Outcome {
   std::uint64_t passes = 0;  // one model on one input, forward or backward
   double seconds = 0;        // its slot's share of the batches' CPU time
   std::vector<Finding> findings;
-  std::vector<std::vector<std::size_t>> newly_covered;  // by model; may be empty
+  std::vector<Addition> additions;
 };
 
 }  // namespace dxrun

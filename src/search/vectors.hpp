@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <vector>
 
 namespace dxrun {
 
@@ -20,6 +22,16 @@ double sum_of(std::span<const float> values, Map map) {
 
 inline double mean_of(std::span<const float> values) {
   return sum_of(values, [](float value) { return value; }) / static_cast<double>(values.size());
+}
+
+inline double norm(std::span<const float> values) {
+  return std::sqrt(sum_of(values, [](float value) { return value * value; }));
+}
+
+inline double distance(std::span<const float> a, std::span<const float> b) {
+  std::vector<float> offset(a.size());
+  std::ranges::transform(a, b, offset.begin(), std::minus{});
+  return norm(offset);
 }
 
 // Takes a gradient per data unit to the declared scale, and there to a root mean square of about

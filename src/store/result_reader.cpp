@@ -1,6 +1,7 @@
 #include "store/result_reader.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -101,6 +102,7 @@ Table ResultReader::table(const std::string& path) const {
     const auto group = state_->file.getGroup(path);
     Table table{path.substr(path.rfind('/') + 1), text_of(group, "title"),
                 lines_of(group, "notes")};
+    if (group.hasAttribute("detail")) table.hints.emplace_back("detail", 1);
     for (const auto& name : lines_of(group, "columns")) {
       const auto dataset = group.getDataSet(name);
       auto& values = table.columns.emplace_back(Column{name}).values;
@@ -174,6 +176,25 @@ void ResultReader::for_each_finding(
       }
     }
   });
+}
+
+std::vector<std::uint8_t> ResultReader::seed(std::size_t row) const {
+  const auto size = space().shape.size();
+  return state_->guarded([&] {
+    auto image = read_rows<std::uint8_t>(state_->file.getGroup("/seeds"), "input", row, 1);
+    if (image.size() != size) throw h5::Exception{"/seeds does not fit /findings"};
+    return image;
+  });
+}
+
+std::vector<std::size_t> model_rows(const Table& trials, std::size_t trial, std::size_t models) {
+  std::vector<std::size_t> rows;
+  for (const auto& text : split(trials.texts("model_rows")[trial], ',')) {
+    auto& row = rows.emplace_back(models);
+    std::from_chars(text.data(), text.data() + text.size(), row);
+    if (row >= models) throw InputError{"/trials does not fit /models"};
+  }
+  return rows;
 }
 
 std::string hdf5_version() {

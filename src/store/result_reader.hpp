@@ -28,10 +28,16 @@ class ResultReader {
   // In the file's order, holding only a few in memory at a time.
   void for_each_finding(const std::function<void(std::size_t trial, Finding&&)>& visit) const;
 
+  // The image in a row of /seeds.
+  std::vector<std::uint8_t> seed(std::size_t row) const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// The rows of /models that a row of /trials names.
+std::vector<std::size_t> model_rows(const Table& trials, std::size_t trial, std::size_t models);
 
 std::string hdf5_version();
 

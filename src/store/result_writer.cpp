@@ -129,7 +129,7 @@ void ResultWriter::study_tables(const std::vector<Table>& tables) {
   attributes("/tables", {{"order", join(names, "\n")}});
 }
 
-void ResultWriter::models(const Models& models) {
+void ResultWriter::models(const Models& models, std::span<const std::size_t> neurons) {
   Table listing;
   for (const auto& model : models) {
     if (model->file.empty()) {
@@ -138,7 +138,7 @@ void ResultWriter::models(const Models& models) {
     }
     listing.add({{"name", model->name},
                  {"sha256", model->sha256},
-                 {"neurons", model->graph.neurons()},
+                 {"neurons", neurons[listing.rows()]},
                  {"file", model->file},
                  {"layers", model->layers}});
   }

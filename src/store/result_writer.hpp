@@ -24,7 +24,7 @@ class ResultWriter {
   // The study's own tables, under /tables.
   void study_tables(const std::vector<Table>& tables);
   // Also keeps the weights of models that have no file of their own, for replay.
-  void models(const Models& models);
+  void models(const Models& models, std::span<const std::size_t> neurons);
 
   // `produce` must pass exactly `rows` findings to its argument, which streams them to disk.
   using FindingSink = std::function<void(std::size_t trial, std::size_t seed_row, const Finding&)>;

@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
@@ -61,86 +60,59 @@ SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>
   return seeds;
 }
 
-Method read_method(Options& root, const Domain& domain, std::span<const std::int64_t> models,
-                   std::size_t voters, Value& guide) {
-  const auto& defaults = domain.defaults();
-  const bool probabilities = std::ranges::all_of(
-      models, [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); });
-  Method method{domain.space()};
-  method.generator =
-      generators().make(root.table("generator"), "deepxplore", defaults,
-                        {domain.models().empty() ? kManyModels : voters, probabilities});
+// A plug-in as it would be built, with its mistakes left for the real reading to report.
+template <class Product, class... Context>
+std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, const Value* table,
+                                 const std::string& fallback, const Domain& domain,
+                                 const Context&... context) {
+  Problems ignored;
+  Options options{table != nullptr && table->is_table() ? *table : Value{}, "", ignored};
+  return registry.make(options, fallback, domain.defaults(), context...);
+}
 
-  std::string constraint = "none";
-  if (const auto* usual = defaults.find("constraint");
+// The domain's, unless that needs more models than the generator works on.
+std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
+                                          const Generator* generator, std::size_t voters) {
+  const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
+  const auto usual = preview(oracles(), &domain.oracle(), "disagree", domain);
+  const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
+                       usual->compares_models();
+  root.supply("oracle", replace ? parse_toml("name = 'changed'", "") : domain.oracle());
+  auto& options = root.table("oracle");
+  auto oracle = oracles().make(options, "disagree", domain.defaults());
+  if (oracle && oracle->compares_models() && alone)
+    options.reject("name", "never fires on one model; use \"changed\"");
+  return oracle;
+}
+
+std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
+                                                  const Generator* generator) {
+  std::string fallback = "none";
+  if (const auto* usual = domain.defaults().find("constraint");
       usual != nullptr && usual->as<std::string>() != nullptr &&
-      (!method.generator || method.generator->constrained_by_default())) {
-    constraint = *usual->as<std::string>();
+      (generator == nullptr || generator->constrained_by_default())) {
+    fallback = *usual->as<std::string>();
   }
-  method.constraint = constraints().make(
-      root.table("constraint"), constraint, defaults,
-      {domain.space(), method.generator ? method.generator->mode() : Mode::kSound});
-
-  auto& guide_options = root.table("guide");
-  method.guide = criteria().make(guide_options, "nc", defaults);
-  // It is the default measure too, where its mistakes would be reported a second time.
-  Problems of_guide;
-  Options again{guide_options.resolved(), "", of_guide};
-  if (criteria().make(again, "nc", defaults) && of_guide.empty()) guide = again.resolved();
-
-  root.supply("oracle", domain.oracle());
-  method.oracle = oracles().make(root.table("oracle"), "disagree", defaults);
-  return method;
-}
-
-// The name with its first option and any others that are not at their defaults.
-std::string default_label(const std::vector<OptionHelp>& options) {
-  std::vector<std::string> parts;
-  for (const auto& option : std::span{options}.subspan(1)) {
-    if (!option.value.empty() && (parts.empty() || !option.is_default))
-      parts.push_back(option.key + "=" + option.value);
-  }
-  auto label = options.front().value + (parts.empty() ? "" : "(" + join(parts, ",") + ")");
-  std::erase(label, '"');
-  return label;
-}
-
-std::vector<Measure> read_measures(Options& root, const Domain& domain, const Value& guide) {
-  root.supply("measure", Value{Value::Array{guide}});
-  std::vector<Measure> measures;
-  for (auto* options : root.tables("measure")) {
-    auto criterion = criteria().make(*options, "nc", domain.defaults());
-    if (options->help().front().value == "\"none\"") {
-      options->reject("name", "measures nothing; for no measures, write measure = []");
-    }
-    const auto label = options->text("label", default_label(options->help()), "its name in tables");
-    if (!criterion) continue;
-    if (label.empty() || label.find_first_of("/\n") != std::string::npos) {
-      options->reject("label", "must be one line of text without a slash");
-    } else if (std::ranges::count(measures, label, &Measure::label) > 0) {
-      options->reject("label", "another measure has that label");
-    }
-    measures.push_back({label, std::move(criterion)});
-  }
-  return measures;
+  return constraints().make(
+      options, fallback, domain.defaults(),
+      {domain.space(), generator != nullptr ? generator->mode() : Mode::kSound});
 }
 
 // Arms that are compared often share such settings, so they get a note and not an error.
-void note_idle_options(const Value& settings, const Method& method,
+void note_idle_options(const Options& generator, const Options& constraint, const Method& method,
                        std::vector<std::string>& notes) {
-  const auto given = [&](std::string_view path, const Value& idle) {
-    const auto* value = settings.find_path(path);
-    return value != nullptr && !same_value(*value, idle);
-  };
-  if (!method.guide && given("generator.lambda2", Value{0.0}))
-    notes.emplace_back("generator.lambda2 has no effect without a guide.");
+  for (const auto& option : generator.help()) {
+    if (method.guide || (option.key != "lambda2" && option.key != "lambda")) continue;
+    if (!option.is_default && option.value != "0" && option.value != "0.0")
+      notes.push_back("generator." + option.key + " has no effect without a guide.");
+  }
   if (method.generator && !method.generator->changes_seeds() &&
-      given("constraint.name", Value{"none"})) {
+      constraint.help().front().value != "\"none\"") {
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");
   }
 }
 
-Budget read_budget(Options& options, bool guided, std::size_t models) {
+Budget read_budget(Options& options, const Yardstick& guide, std::size_t models) {
   const auto limit = [&](const std::string& key, double least, std::string_view help) {
     const auto given = options.integer_or("none", key, {}, {least, 9e18}, help);
     return given ? static_cast<std::uint64_t>(*given) : kUnlimited;
@@ -151,7 +123,10 @@ Budget read_budget(Options& options, bool guided, std::size_t models) {
   budget.findings = limit("findings", 1, "differences found");
   budget.coverage = options.number_or("none", "coverage", {}, {0, 1, true},
                                       "the guide's coverage of every model");
-  if (budget.coverage && !guided) options.reject("coverage", "needs a guide");
+  if (budget.coverage && !guide) options.reject("coverage", "needs a guide");
+  if (budget.coverage && guide && guide->kind == Traits::Kind::kCount) {
+    options.reject("coverage", "is a share, and this guide has no total");
+  }
   return budget;
 }
 
@@ -175,26 +150,44 @@ std::string Arm::where(std::string_view path) const {
          ": ";
 }
 
-Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters,
+Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, CriterionPool& pool,
              std::vector<std::string>& notes) {
   Arm arm;
   arm.rng_seed = root.integer("rng_seed", 0, {0, 9e18}, "keys every random number");
   arm.round_size =
       root.integer("round_size", 64, {1, 1e6}, "seeds searched between coverage merges");
   arm.models = read_model_choice(root, domain);
-  auto& neurons = root.table("neurons");
-  arm.dense_neurons = neurons.flag("dense", true, "count dense layers, logits and softmax too");
-  for (const auto index : arm.dense_neurons ? std::vector<std::int64_t>{} : arm.models) {
-    if (without_dense_neurons(*domain.models()[index]).graph.neurons() > 0) continue;
-    neurons.reject("dense", "leaves no neurons in " + domain.models()[index]->name);
-  }
   arm.seeds = read_seeds(root.table("seeds"), domain, notes);
-  Value guide;
-  arm.method = read_method(root, domain, arm.models, voters.value_or(arm.models.size()), guide);
-  arm.measures = read_measures(root, domain, guide);
-  arm.budget = read_budget(root.table("budget"), arm.method.guide != nullptr,
-                           voters.value_or(arm.models.size()));
-  note_idle_options(root.resolved(), arm.method, notes);
+
+  GeneratorContext context{
+      domain.models().empty() ? kManyModels : voters.value_or(arm.models.size()),
+      std::ranges::all_of(
+          arm.models,
+          [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); }),
+      domain.space().unit};
+  // Generator and oracle decide on the models, those on the guide, and that on the generator's
+  // options.
+  const auto draft = preview(generators(), root.raw("generator"), "deepxplore", domain, context);
+  auto& method = arm.method = {domain.space()};
+  method.oracle = read_oracle(root, domain, draft.get(), context.models);
+  if (const auto sole = draft ? draft->sole_model() : std::nullopt;
+      sole && !voters && !arm.models.empty() && method.oracle &&
+      !method.oracle->compares_models()) {
+    arm.models = {arm.models[*sole]};
+  }
+  Models models;
+  for (const auto index : arm.models) models.push_back(domain.models()[index]);
+  YardstickReader yardsticks{root, domain, models, pool, notes};
+  method.guide = yardsticks.guide();
+  context.guide = method.guide.criterion.get();
+  context.guide_options = yardsticks.guide_options();
+  auto& generator = root.table("generator");
+  auto& constraint = root.table("constraint");
+  method.generator = generators().make(generator, "deepxplore", domain.defaults(), context);
+  method.constraint = read_constraint(constraint, domain, method.generator.get());
+  arm.measures = yardsticks.read_measures();
+  arm.budget = read_budget(root.table("budget"), method.guide, voters.value_or(arm.models.size()));
+  note_idle_options(generator, constraint, method, notes);
   return arm;
 }
 

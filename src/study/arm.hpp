@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engine/trial.hpp"
-#include "study/domain.hpp"
+#include "study/yardsticks.hpp"
 
 namespace dxrun {
 
@@ -22,7 +21,7 @@ struct Arm {
   std::uint64_t rng_seed = 0;
   std::size_t round_size = 1;
   std::vector<std::int64_t> models;  // of the domain
-  bool dense_neurons = true;
+
   SeedChoice seeds;
   Method method;
   std::vector<Measure> measures;
@@ -37,7 +36,7 @@ struct Arm {
 
 // Reads the keys that may vary. `voters` is how many models a trial has, where the study makes
 // them. What it does differently from what was asked goes into `notes`.
-Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters,
+Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, CriterionPool& pool,
              std::vector<std::string>& notes);
 
 // A value as the cell of a table: numbers and text as they are, anything else as TOML.

@@ -226,6 +226,22 @@ std::string Domain::content_hash() const {
   return hash.hex();
 }
 
+Value Domain::training_facts() const {
+  return parse_toml(
+      fmt::format("parameters = {}\nepochs = {}\nbatch_size = {}\nlearning_rate = {}\ncount = {}",
+                  models_.front()->graph.parameters(), recipe_.epochs, recipe_.batch_size,
+                  recipe_.learning_rate,
+                  training_count_ ? std::to_string(*training_count_) : "'all'"),
+      "");
+}
+
+Table Domain::data_table() const {
+  Table table;
+  for (const auto& [name, data] : loaded_)
+    table.add({{"split", name}, {"rows", data->size()}, {"sha256", data->content_hash()}});
+  return table;
+}
+
 TrainingJob Domain::training_job(std::size_t model) const {
   const auto rng = training_rng_.stream(model);
   const auto& data = split("train");
@@ -238,15 +254,26 @@ TrainingJob Domain::training_job(std::size_t model) const {
   return job;
 }
 
-void Domain::train_missing(const World& world, const ProgressListener& listener) {
+std::vector<std::size_t> Domain::train_missing(const World& world, const ProgressListener& listener,
+                                               bool rough) {
+  constexpr double kLongTraining = 5e11;  // multiply-adds of its forward passes: about a minute
   std::vector<TrainingJob> jobs;
+  std::vector<std::size_t> cut_short;
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    if (models_[model]->file.empty()) jobs.push_back(training_job(model));
+    if (!models_[model]->file.empty()) continue;
+    auto& job = jobs.emplace_back(training_job(model));
+    if (!rough || job.cost() < kLongTraining ||
+        !world.broadcast(is_present(job.cache_files().back()) ? "cached" : "").empty())
+      continue;
+    job.recipe.epochs = 1;
+    job.data.count = std::min<std::size_t>(job.data.count, 2000);
+    cut_short.push_back(model);
   }
   const auto trained = train_models(world, jobs, listener);
   for (auto next = trained.begin(); auto& model : models_) {
     if (model->file.empty()) model = (next++)->back();
   }
+  return cut_short;
 }
 
 }  // namespace dxrun

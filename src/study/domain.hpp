@@ -37,10 +37,17 @@ class Domain {
   }
   // Of the models and the splits loaded so far.
   std::string content_hash() const;
+  // Those splits, with their sizes and hashes.
+  Table data_table() const;
 
+  // The recipe and the first model's size, as a file of published values states them.
+  Value training_facts() const;
   // Needs the training split. The job that makes a model's weights from scratch.
   TrainingJob training_job(std::size_t model) const;
-  void train_missing(const World& world, const ProgressListener& listener);
+  // With `rough`, a long training that is not cached is cut short. Returns the models that it was
+  // for.
+  std::vector<std::size_t> train_missing(const World& world, const ProgressListener& listener,
+                                         bool rough = false);
 
  private:
   struct SplitFiles {

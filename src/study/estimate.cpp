@@ -4,6 +4,7 @@
 
 #include <sys/resource.h>
 
+#include "engine/score.hpp"
 #include "study/statistics.hpp"
 #include "study/study.hpp"
 
@@ -22,28 +23,46 @@ double seconds_per_image(Backend backend, const Graph& graph, const Dataset& dat
 
 }  // namespace
 
-Estimate estimate(const Experiment& experiment, Backend backend) {
+Estimate estimate(const World& world, const Experiment& experiment, Backend backend,
+                  const ProgressListener& listener) {
   constexpr std::size_t kArmsTried = 16;
   constexpr std::size_t kSeedsTried = 32;
   constexpr double kBytesBesideInput = 64;
   Workshop workshop{backend};
   Estimate total;
+  const auto untrained = experiment.domain->train_missing(world, listener, /*rough=*/true);
   double in_flight = 0;
   const auto tried = std::min(kArmsTried, experiment.arms.size());
   const auto workload = experiment.study->workload(experiment);
   const double weight =
       workload.searches * ratio(experiment.arms.size() * experiment.repetitions, tried);
-  for (std::size_t i = 0; i < tried; ++i) {
-    TrialResult result{0, experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0)};
-    const auto& trial = result.trial;
-    const Flight flight{result};
+  std::vector<Trial> trials;
+  for (std::size_t i = 0; i < tried; ++i)
+    trials.push_back(experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0));
+  Calibrations calibrations;
+  calibrations.prepare(world, workshop, trials, listener);
+  if (!world.is_root()) return total;
+  for (const auto& trial : trials) {
+    TrialResult result{0, trial};
+    const Flight flight{result, calibrations};
     std::vector<Task> tasks;
     for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size());
          ++position) {
-      tasks.push_back(trial.task(position, flight.covered, trial.budget.passes));
+      tasks.push_back(trial.task(position, flight.guides, trial.budget.passes));
     }
     auto& tally = result.tally;
-    for (const auto& outcome : workshop.scheduler(trial.models).run(tasks)) tally.add(outcome);
+    std::vector<Finding> found;
+    for (const auto& outcome : workshop.scheduler(trial.models).run(tasks)) {
+      tally.add(outcome);
+      found.insert(found.end(), outcome.findings.begin(), outcome.findings.end());
+    }
+    double measuring = 0;
+    for (std::size_t model = 0; !trial.measures.empty() && model < trial.models.size(); ++model) {
+      score(workshop, calibrations, result, model, found);  // the first time also calibrates
+      const Stopwatch watch;
+      score(workshop, calibrations, result, model, found);
+      measuring += watch.cpu_seconds();
+    }
 
     double scale = ratio(trial.seeds->size(), tally.seeds);
     if (tally.passes > 0) scale = std::min(scale, ratio(trial.budget.passes, tally.passes));
@@ -51,9 +70,8 @@ Estimate estimate(const Experiment& experiment, Backend backend) {
     const auto findings = static_cast<double>(tally.found + tally.already_differ);
     const double bytes =
         findings * (static_cast<double>(trial.data->shape().size()) + kBytesBesideInput);
-    // Measuring takes a forward pass, half a step, for each seed and finding.
-    const double measuring = (static_cast<double>(tally.seeds) + findings) / 2;
-    total.search_seconds += weight * scale * tally.seconds * (1 + ratio(measuring, tally.steps));
+
+    total.search_seconds += weight * scale * (tally.seconds + measuring);
     total.disk_bytes += weight * scale * bytes * 2;
     in_flight = std::max(in_flight, bytes * std::min(scale, ratio(trial.round_size, tally.seeds)));
   }
@@ -62,12 +80,17 @@ Estimate estimate(const Experiment& experiment, Backend backend) {
     total.training_seconds +=
         images * seconds_per_image(backend, graph, *experiment.domain->split("train"));
   }
+  for (const auto model : untrained) {
+    const auto job = experiment.domain->training_job(model);
+    total.training_seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
+                              seconds_per_image(job.backend, job.start.graph, *job.data.base);
+  }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
-  const auto trials = std::min(experiment.arms.size() * experiment.repetitions, kTrialsInFlight);
-  total.memory_bytes =
-      (1024 * static_cast<double>(usage.ru_maxrss)) + (3 * in_flight * static_cast<double>(trials));
+  const auto flights = std::min(experiment.arms.size() * experiment.repetitions, kTrialsInFlight);
+  total.memory_bytes = (1024 * static_cast<double>(usage.ru_maxrss)) +
+                       (3 * in_flight * static_cast<double>(flights));
   return total;
 }
 

@@ -11,7 +11,9 @@ struct Estimate {
   double disk_bytes = 0;        // at the peak, when journal and result both exist
 };
 
-// Searches a few seeds of some arms, and scales what that took.
-Estimate estimate(const Experiment& experiment, Backend backend);
+// Collective, but only rank 0 gets the answer. Searches and measures a few seeds of some arms, and
+// scales what that took.
+Estimate estimate(const World& world, const Experiment& experiment, Backend backend,
+                  const ProgressListener& listener);
 
 }  // namespace dxrun

@@ -75,15 +75,16 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
   experiment.published = Published{study, *experiment.domain};
   study.finish();
 
+  CriterionPool pool;
   for (auto& [name, settings_of_arm] : grid.arms) {
     Options root{settings_of_arm, "", problems};
     for (const auto* key : {"domain", "repetitions", "study", "vary", "arms"}) root.raw(key);
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
     root.resolve("study", study.resolved().data);
-    auto& arm = experiment.arms.emplace_back(
-        read_arm(root, *experiment.domain,
-                 experiment.study ? experiment.study->voters() : std::nullopt, experiment.notes));
+    auto& arm = experiment.arms.emplace_back(read_arm(
+        root, *experiment.domain, experiment.study ? experiment.study->voters() : std::nullopt,
+        pool, experiment.notes));
     root.finish();
     arm.name = name;
     arm.settings = settings_of_arm = root.resolved();
@@ -122,6 +123,15 @@ Experiment load_experiment(const fs::path& file, const std::vector<std::string>&
   return experiment;
 }
 
+Experiment load_experiment(const std::string& name, Value document,
+                           const std::vector<std::string>& settings, Problems& problems) {
+  Experiment experiment{.name = name};
+  auto entries = parse_settings(settings, problems);
+  problems.attempt(
+      [&] { read_experiment(std::move(document), std::move(entries), experiment, problems); });
+  return experiment;
+}
+
 std::unique_ptr<Domain> load_domain(const std::string& name,
                                     const std::vector<std::string>& settings, Problems& problems) {
   std::unique_ptr<Domain> domain;
@@ -149,18 +159,13 @@ Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) co
               .repetition = repetition,
               .varied = arm.varied,
               .method = arm.method,
+              .models = models,
               .split = arm.seeds.split,
               .data = domain->split(arm.seeds.split),
               .measures = arm.measures,
               .round_size = arm.round_size,
               .budget = arm.budget,
               .rng = arm.rng(repetition)};
-  for (const auto& model : models) {
-    if (!arm.dense_neurons && !without_dense.contains(model)) {
-      without_dense[model] = std::make_shared<const Model>(without_dense_neurons(*model));
-    }
-    trial.models.push_back(arm.dense_neurons ? model : without_dense[model]);
-  }
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
       arm.seeds.rows(trial.data->size(), trial.rng));
   return trial;

@@ -17,8 +17,6 @@ struct Experiment {
   std::shared_ptr<const Study> study;
   Published published;
   std::vector<Arm> arms;
-  // Trials are batched by the identity of their models, so each is made only once.
-  mutable std::map<std::shared_ptr<const Model>, std::shared_ptr<const Model>> without_dense;
 
   // Every arm in every repetition, arm by arm. All arms of a repetition get the same seeds.
   std::vector<Trial> trials() const;
@@ -33,6 +31,9 @@ struct Experiment {
 // Records all that is wrong in `problems`; the experiment is usable only if there is nothing.
 Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
                            Problems& problems);
+
+Experiment load_experiment(const std::string& name, Value document,
+                           const std::vector<std::string>& settings, Problems& problems);
 
 // A domain on its own, by name or path. Settings are keys of the domain.
 std::unique_ptr<Domain> load_domain(const std::string& name,

@@ -31,7 +31,7 @@ std::vector<PlugInHelp> describe_plug_ins() {
   describe(all, studies());
   describe(all, generators(), GeneratorContext{.models = 3});
   describe(all, constraints(), ConstraintContext{{{1, kLargeSide, kLargeSide}}});
-  describe(all, criteria());
+  describe(all, criteria(), Layouts{});
   describe(all, oracles());
   return all;
 }

@@ -33,7 +33,10 @@ bool matches(double published, const Sample& ours, bool percentage) {
   const auto values = without_gaps(ours);
   if (values.empty()) return false;
   const double scale = percentage ? std::min(published, 100 - published) : std::abs(published);
-  return std::abs(mean(values) - published) <= scale / 10 ||
+  const auto text = fmt::format("{}", published);
+  const auto point = text.find('.');
+  const double last_digit = std::pow(0.1, point == std::string::npos ? 2 : text.size() - point - 1);
+  return std::abs(mean(values) - published) <= std::max(scale / 10, last_digit / 2) ||
          (std::ranges::min(values) <= published && published <= std::ranges::max(values));
 }
 
@@ -73,8 +76,18 @@ Published::Published(Options& study, const Domain& domain) {
   const auto same = [](const Value& hash, const auto& model) {
     return text_of(&hash) == model->sha256;
   };
+  if (domain.models().empty()) return;
   if (!domain.stand_in_note().empty()) {
     domain_departure_ = "stand-ins were used";
+  } else if (const auto* trained = paper.find("trained");
+             trained != nullptr && trained->find(domain.name()) != nullptr) {
+    // No weights were released, so the architecture and the recipe must be theirs.
+    const auto& theirs = *trained->find(domain.name());
+    const auto& model = *domain.models().front();
+    if (domain.models().size() > 1 || !model.file.empty() ||
+        !same_value(theirs, domain.training_facts())) {
+      domain_departure_ = "the model is not trained by the authors' recipe";
+    }
   } else if (!std::ranges::equal(hashes, domain.models(), same)) {
     domain_departure_ = "the models are not the authors'";
   }

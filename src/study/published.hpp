@@ -7,7 +7,7 @@ namespace dxrun {
 
 // The one rule: a published value matches if it lies within the range of our repetitions, or
 // within a tenth of itself from their mean. For a percentage the tenth is of its distance to the
-// nearer of 0 and 100, so that 99% does not match 97%.
+// nearer of 0 and 100, so that 99% does not match 97%. A mean that rounds to it matches too.
 bool matches(double published, const Sample& ours, bool percentage);
 
 // One published table, from configs/published/, for one domain.

@@ -4,7 +4,8 @@ namespace dxrun {
 
 using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
-    make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution;
+    make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
+    make_comparison, make_coverage, make_versus, make_detection;
 
 const Registry<Study>& studies() {
   static const Registry<Study> kStudies{
@@ -21,6 +22,11 @@ const Registry<Study>& studies() {
           {"retrain", make_retrain, "accuracy after training on with each generator's inputs"},
           {"similarity", make_similarity, "steps to a difference between a model and its variants"},
           {"pollution", make_pollution, "finding mislabelled training images"},
+          {"comparison", make_comparison,
+           "faults and coverage of each arm at equal cost, for dxreport's tests"},
+          {"coverage", make_coverage, "each measure of each model, by the seeds and findings"},
+          {"versus", make_versus, "each arm against a baseline, on its own terms"},
+          {"detection", make_detection, "how well surprise tells findings from seeds"},
       }};
   return kStudies;
 }

@@ -1,13 +1,11 @@
 #include "study/replay.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include <fmt/format.h>
 
 #include "base/sha256.hpp"
-#include "base/text.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "engine/workshop.hpp"
@@ -65,13 +63,9 @@ std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& mo
   std::vector<Judges> judges;
   for (std::size_t trial = 0; trial < trials.rows(); ++trial) {
     auto& next = judges.emplace_back(Judges{{}, by_arm[trials.texts("arm")[trial]]});
-    for (const auto& text : split(trials.texts("model_rows")[trial], ',')) {
-      std::size_t row = models.size();
-      std::from_chars(text.data(), text.data() + text.size(), row);
-      if (row >= models.size() || !next.oracle)
-        throw InputError{"/trials does not fit /models and /experiment"};
+    if (!next.oracle) throw InputError{"/trials does not fit /experiment"};
+    for (const auto row : model_rows(trials, trial, models.size()))
       next.models.push_back(models[row]);
-    }
   }
   return judges;
 }
@@ -86,30 +80,45 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   ReplayReport report;
   std::size_t trial = 0;
   std::vector<Finding> batch;
+  std::vector<std::size_t> seed_rows;  // of the batch
   std::vector<Scores> scores;
   const auto flush = [&] {
     if (batch.empty()) return;
     if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
     const auto& [voters, oracle] = judges[trial];
+    auto& evaluator = workshop.scheduler(voters).evaluator();
+    std::vector<std::vector<Scores>> of_seeds(batch.size());
     evaluate_all(
-        workshop.scheduler(voters).evaluator(), voters, batch.size(),
+        evaluator, voters, oracle->compares_models() ? 0 : batch.size(),
+        [&](std::size_t i, std::span<float> input) {
+          std::ranges::copy(result.seed(seed_rows[i]), input.begin());
+        },
+        [&](std::size_t i, const Reader& reader) { reader.scores(of_seeds[i]); });
+    evaluate_all(
+        evaluator, voters, batch.size(),
         [&](std::size_t i, std::span<float> input) {
           std::ranges::copy(batch[i].input, input.begin());
         },
         [&](std::size_t i, const Reader& reader) {
           reader.scores(scores);
-          if (oracle->judge(scores).fires) return;
+          if (oracle->judge(scores, of_seeds[i]).fires) return;
           report.failures.push_back(
               fmt::format("trial {}, seed {}, step {}: the oracle does not fire", trial,
                           batch[i].seed, batch[i].step));
         });
     report.replayed += batch.size();
     batch.clear();
+    seed_rows.clear();
   };
+  const auto all_seed_rows = result.table("/findings").integers("seed_row");
+  std::size_t row = 0;
   result.for_each_finding([&](std::size_t of, Finding&& finding) {
     if (of != trial || batch.size() == kBatch) flush();
     trial = of;
-    if (finding.confirmed) batch.push_back(std::move(finding));
+    const std::size_t seed_row = all_seed_rows.at(row++);
+    if (!finding.confirmed) return;
+    batch.push_back(std::move(finding));
+    seed_rows.push_back(seed_row);
   });
   flush();
   return report;

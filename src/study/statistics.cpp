@@ -18,6 +18,25 @@ double mean(const Sample& sample) {
   return ratio(std::accumulate(values.begin(), values.end(), 0.0), values.size());
 }
 
+double median(const Sample& sample) {
+  auto values = without_gaps(sample);
+  std::ranges::sort(values);
+  return values.empty() ? kNoValue
+                        : std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
+
+double share_above(const Sample& a, const Sample& b) {
+  auto sorted = b;
+  std::ranges::sort(sorted);
+  double wins = 0;
+  for (const double value : a) {
+    const auto ties = std::ranges::equal_range(sorted, value);
+    wins +=
+        static_cast<double>(ties.begin() - sorted.begin()) + (static_cast<double>(ties.size()) / 2);
+  }
+  return ratio(wins, a.size() * b.size());
+}
+
 Row mean_and_range(const std::string& name, const Sample& sample) {
   const auto values = without_gaps(sample);
   return {{name, mean(values)},

@@ -19,6 +19,10 @@ double ratio(A numerator, B denominator) {
 
 Sample without_gaps(Sample sample);
 double mean(const Sample& sample);
+double median(const Sample& sample);
+// The chance that a value of `a` exceeds one of `b`, with ties as a half: the area under the ROC
+// curve.
+double share_above(const Sample& a, const Sample& b);
 // The columns name, name_min and name_max.
 Row mean_and_range(const std::string& name, const Sample& sample);
 

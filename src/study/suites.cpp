@@ -24,22 +24,24 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
   return inputs;
 }
 
-std::vector<std::vector<std::size_t>> items_covered(Workshop& workshop,
-                                                    const std::shared_ptr<const Model>& model,
-                                                    const Criterion& criterion,
-                                                    const Dataset& inputs) {
+void observe_all(Workshop& workshop, const std::shared_ptr<const Model>& model,
+                 std::span<const Tracker> trackers, const Dataset& inputs,
+                 const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
   const Models one{model};
-  const auto layout = layout_of(model->graph);
-  std::vector<std::vector<std::size_t>> items(inputs.size());
   Activations activations;
+  Observation observation;
   evaluate_all(
       workshop.scheduler(one).evaluator(), one, inputs.size(),
       [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
       [&](std::size_t row, const Reader& reader) {
-        reader.activations(0, activations);
-        if (activations.finite) criterion.observe(layout, activations, items[row]);
+        for (std::size_t i = 0; i < trackers.size(); ++i) {
+          reader.activations(0, *trackers[i].neurons, activations);
+          if (!activations.finite) continue;
+          observation.clear();
+          trackers[i].suite->observe(activations, observation);
+          visit(row, i, observation);
+        }
       });
-  return items;
 }
 
 std::vector<Numbers> analyse(
@@ -70,6 +72,11 @@ void require_of_arms(const Experiment& experiment, Options& study, const std::st
 void require_guide(const Experiment& experiment, Options& study) {
   require_of_arms(experiment, study, "guide.name", "a guide",
                   [](const Arm& arm) { return arm.setting("guide.name") != "none"; });
+}
+
+void require_measure(const Experiment& experiment, Options& study) {
+  require_of_arms(experiment, study, "measure", "a measure",
+                  [](const Arm& arm) { return !arm.measures.empty(); });
 }
 
 void require_one_model_to_train(const Experiment& experiment, Options& study) {

@@ -10,11 +10,11 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
 
 Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows);
 
-// For each input, the items of the criterion that it covers in the model.
-std::vector<std::vector<std::size_t>> items_covered(Workshop& workshop,
-                                                    const std::shared_ptr<const Model>& model,
-                                                    const Criterion& criterion,
-                                                    const Dataset& inputs);
+// Shows each input to each of the model's trackers, unless its activations are not finite.
+void observe_all(
+    Workshop& workshop, const std::shared_ptr<const Model>& model,
+    std::span<const Tracker> trackers, const Dataset& inputs,
+    const std::function<void(std::size_t row, std::size_t tracker, const Observation&)>& visit);
 
 // Numbers worked out from each trial's findings, spread over the ranks. [trial][number]
 using Numbers = std::vector<double>;
@@ -26,6 +26,7 @@ std::vector<Numbers> analyse(
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
                      const std::string& need, const std::function<bool(const Arm&)>& test);
 void require_guide(const Experiment& experiment, Options& study);
+void require_measure(const Experiment& experiment, Options& study);
 void require_one_model_to_train(const Experiment& experiment, Options& study);
 
 // Trains the model's architecture on the training split, from the repetition's random numbers.

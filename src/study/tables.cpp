@@ -129,15 +129,25 @@ void finish_table(Table& table, const Experiment& experiment, const Row& label,
   std::ranges::move(experiment.published.notes(experiment.arms), std::back_inserter(table.notes));
 }
 
-double percent_guided(const TrialResult& result) { return 100 * mean(result.guide_coverage); }
+double percent_guided(const TrialResult& result) {
+  Sample shares;
+  for (const auto& score : result.guided) shares.push_back(score.share());
+  return 100 * mean(shares);
+}
 
-double percent_covered(const TrialResult& result, std::size_t measure,
-                       std::uint64_t Coverage::* suite) {
-  Sample percentages;
-  for (const auto& model : result.coverage) {
-    percentages.push_back(100 * ratio(model.at(measure).*suite, model.at(measure).total));
-  }
-  return mean(percentages);
+double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
+                   std::size_t model) {
+  const auto& counts = result.coverage.at(model).at(measure);
+  if (result.trial.measures[measure].yardstick->kind == Traits::Kind::kCount)
+    return counts.covered[suite];
+  return 100 * ratio(counts.covered[suite], counts.total);
+}
+
+double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite) {
+  Sample by_model;
+  for (std::size_t model = 0; model < result.coverage.size(); ++model)
+    by_model.push_back(coverage_of(result, measure, suite, model));
+  return mean(by_model);
 }
 
 }  // namespace dxrun

@@ -50,8 +50,11 @@ void finish_table(Table& table, const Experiment& experiment, const Row& label,
 // The mean over a trial's models of the percentage of the guide's items that the search covered.
 double percent_guided(const TrialResult& result);
 
-// The mean over a trial's models of the percentage that a suite covers.
-double percent_covered(const TrialResult& result, std::size_t measure,
-                       std::uint64_t Coverage::* suite);
+// The percentage of a model's items that a suite covers, or its count where the criterion has no
+// total.
+double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
+                   std::size_t model);
+// The mean over the models that have items.
+double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite);
 
 }  // namespace dxrun

@@ -1,22 +1,21 @@
 // Against values from the DeepXplore authors' own code, within the tolerances that come with them.
+#include "golden.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
-#include <highfive/highfive.hpp>
 
-#include "backend/lanes/lanes.hpp"
+#include "coverage/arrays.hpp"
 #include "search/vectors.hpp"
-#include "study/experiment.hpp"
-#include "support.hpp"
 
 namespace dxrun {
 namespace {
 
+using test::Golden;
 using test::largest_difference;
 constexpr Shape kDigit{1, 28, 28};
 
@@ -25,49 +24,6 @@ std::vector<std::string> engines() {
   names.emplace_back("torch");
   return names;
 }
-
-class Golden {
- public:
-  Golden() : file_{find(), HighFive::File::ReadOnly} {
-    Problems problems;
-    const auto domain = load_domain("mnist", {}, problems);
-    digits = domain->load_split("test", problems);
-    problems.throw_if_any();
-    REQUIRE(domain->stand_in_note().empty());
-    models = domain->models();
-  }
-
-  std::unique_ptr<Evaluator> evaluator(const std::string& engine) const {
-    return engine == "torch" ? make_evaluator(Backend::kTorch, models)
-                             : lanes::make_evaluator(models, engine);
-  }
-
-  template <class Element = float>
-  std::vector<Element> row(const std::string& name, std::size_t index) const {
-    const auto dataset = file_.getDataSet(name);
-    std::vector<Element> all(dataset.getElementCount());
-    dataset.read_raw(all.data());
-    const auto size = all.size() / dataset.getDimensions()[0];
-    const auto part = std::span{all}.subspan(index * size, size);
-    return {part.begin(), part.end()};
-  }
-  int integer(const std::string& name, std::size_t index) const { return row<int>(name, index)[0]; }
-
-  Models models;
-  std::shared_ptr<const Dataset> digits;
-
- private:
-  static fs::path find() {
-    const auto folder = environment_variable("DXRUN_GOLDEN");
-    if (!folder || !environment_variable("DXRUN_DATA")) {
-      if (environment_variable("DXRUN_FORBID_SKIPS")) FAIL("needs DXRUN_DATA and DXRUN_GOLDEN");
-      SKIP("needs DXRUN_DATA and DXRUN_GOLDEN");
-    }
-    return fs::path{folder.value_or("")} / "mnist.h5";
-  }
-
-  HighFive::File file_;
-};
 
 std::vector<float> scaled(const NeuronLayout& layout, const Activations& activations) {
   auto values = activations.values;
@@ -118,11 +74,12 @@ TEST_CASE("forward values and neuron coverage are the authors'", "[golden]") {
       *golden.evaluator(engine), golden.models, 100,
       [&](std::size_t image, std::span<float> input) { golden.digits->read(image, input); },
       [&](std::size_t image, const Reader& reader) {
-        for (int model = 0; model < 3; ++model) reader.activations(model, seen[model][image]);
+        for (int model = 0; model < 3; ++model)
+          reader.activations(model, NeuronMap{golden.models[model]->graph}, seen[model][image]);
       });
   for (int model = 0; model < 3; ++model) {
     const auto group = "model" + std::to_string(model + 1) + "/";
-    const auto layout = layout_of(golden.models[model]->graph);
+    const auto layout = NeuronMap{golden.models[model]->graph}.layout;
     for (std::size_t image = 0; image < 100; ++image) {
       const std::span values{seen[model][image].values};
       CHECK(largest_difference(values.last(20).first(10), golden.row(group + "logits", image)) <=
@@ -136,12 +93,11 @@ TEST_CASE("forward values and neuron coverage are the authors'", "[golden]") {
     for (std::size_t suite = 0; suite < 3; ++suite) {
       std::vector<int> covered;
       for (const std::string threshold : {"0", "0.25", "0.5", "0.75"}) {
-        const auto nc = test::make(criteria(), "name = 'nc', threshold = " + threshold);
-        std::vector<std::size_t> hit;
-        for (int image = 0; image < golden.integer("nc/image_counts", suite); ++image) {
-          nc->observe(layout, seen[model][image], hit);
-        }
-        covered.push_back(static_cast<int>(std::set(hit.begin(), hit.end()).size()));
+        const auto images = std::span{seen[model]}.first(golden.integer("nc/image_counts", suite));
+        covered.push_back(static_cast<int>(
+            test::suite_of("name = 'nc', threshold = " + threshold, {layout}, images)
+                ->score()
+                .covered));
       }
       CHECK(covered == golden.row<int>(group + "nc_covered", suite));
     }

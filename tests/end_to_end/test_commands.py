@@ -99,9 +99,11 @@ def test_a_run_without_findings_or_measures_is_a_whole_result(toy):
         "covered",
         "criterion",
         "model",
+        "non_finite",
         "suite",
         "total",
         "trial",
+        "unscored",
     ]
     replayed = toy.shell("dxrun replay result.h5")
     assert (replayed.stdout, replayed.stderr) == ("0 of 0 confirmed findings replay\n", "")
@@ -116,6 +118,15 @@ def test_settings_that_can_have_no_effect_get_a_note(toy):
     assert notes("rng_seed=0") == ""
     assert "lambda2 has no effect" in notes("guide={name='none'}")
     assert "constraint has no effect" in notes("generator={name='none'}")
+
+
+def test_long_tables_come_through_mpirun_whole(toy):
+    toy.shell.run("toy.toml", f"vary={{rng_seed={list(range(200))}}}", "seeds.count=1")
+    toy.shell.write("long.toml", Result(toy.shell.folder / "result.h5").experiment)
+    expected = toy.shell("dxrun show result.h5").stdout
+    assert len(expected) > 3 * 4096
+    for _ in range(5):
+        assert toy.shell("mpirun -n 2 dxrun long.toml").stdout == expected
 
 
 def test_hdf5_1_10_reads_a_result(toy):

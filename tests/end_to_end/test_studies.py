@@ -17,6 +17,14 @@ ARMS = [*TINY, "budget.findings=3"]
 SIZES = {
     "mnist_seed_coverage": ["repetitions=2", "seeds.count=10"],
     "mnist_overlap": TINY,
+    "mnist_deepgauge": TINY,
+    "mnist_criteria": [*TINY, "budget.passes=300", "study.suite_size=1"],
+    "mnist_surprise": [
+        "seeds.count=12",
+        "profile.count=300",
+        "domain.training.count=500",
+        "domain.training.epochs=1",
+    ],
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
     "mnist_similarity": [*SHORT, "repetitions=1", "study.epochs=1", "study.more_epochs=[1, 2]"],

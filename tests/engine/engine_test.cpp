@@ -6,6 +6,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "coverage/gauge.hpp"
 #include "engine/partition.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
@@ -13,14 +14,12 @@
 namespace dxrun {
 namespace {
 
-const World& world() {
-  static const World kWorld;
-  return kWorld;
-}
+using test::world;
 
 struct Record {
   Tally tally;
   std::vector<Finding> findings;
+  double covered = 0;
 };
 
 std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
@@ -29,7 +28,7 @@ std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
   std::vector<Record> records;
   std::vector<Job> jobs;
   for (const auto& result : engine.run(trials)) {
-    records.push_back({result.tally});
+    records.push_back({result.tally, {}, result.guided_in_all().covered});
     jobs.push_back({1, {result.index}});
   }
   const auto packed = engine.map("", jobs, [](std::size_t, std::span<const Finding> findings) {
@@ -53,7 +52,9 @@ Record sequential_loop(const Trial& trial, Backend backend) {
   const auto evaluator = make_evaluator(backend, trial.models);
   const Reader reader{*evaluator, trial.models, 0};
   const auto& graph = trial.models[0]->graph;
-  const auto layout = layout_of(graph);
+  const NeuronMap map{graph};
+  const auto& layout = map.layout;
+  const auto nc = trial.method.guide->start({layout});
   std::vector covered(3, Bitmap{layout.size()});
   Record record;
   for (const auto seed : *trial.seeds) {
@@ -73,10 +74,10 @@ Record sequential_loop(const Trial& trial, Backend backend) {
       if (answers[0] != answers[1] || answers[0] != answers[2]) {
         for (int model = 0; model < 3; ++model) {
           Activations activations;
-          reader.activations(model, activations);
-          std::vector<std::size_t> hit;
-          trial.method.guide->observe(layout, activations, hit);
-          for (const auto neuron : hit) covered[model].set(neuron);
+          reader.activations(model, map, activations);
+          Observation seen;
+          nc->observe(activations, seen);
+          for (const auto neuron : seen.items) covered[model].set(neuron);
         }
         InputSpace::make_valid(x, x);
         record.findings.push_back(
@@ -97,12 +98,12 @@ Record sequential_loop(const Trial& trial, Backend backend) {
       walk(x, gradient, 0.05F * 255);
     }
   }
-  for (const auto& bitmap : covered) record.tally.covered += bitmap.count();
+  for (const auto& bitmap : covered) record.covered += static_cast<double>(bitmap.count());
   return record;
 }
 
 bool same_searches(const Record& a, const Record& b) {
-  return a.tally.steps == b.tally.steps && a.tally.covered == b.tally.covered &&
+  return a.tally.steps == b.tally.steps && a.covered == b.covered &&
          std::ranges::equal(a.findings, b.findings, [](const Finding& x, const Finding& y) {
            return std::tie(x.seed, x.step, x.output, x.input) ==
                   std::tie(y.seed, y.step, y.output, y.input);
@@ -149,9 +150,9 @@ TEST_CASE("a budget of passes is spent to the last step, whatever the round size
 TEST_CASE("budgets of findings and of coverage end a trial when they are reached") {
   auto trial = test::small_trial(kGenerator);
   trial.budget.coverage = 0.2;
-  const auto covering = run(trial).tally;
-  CHECK(covering.seeds < 60);
-  CHECK(covering.covered * 5 >= covering.total);
+  const auto covering = run(trial);
+  CHECK(covering.tally.seeds < 60);
+  CHECK(covering.covered * 5 >= 3 * 54);
   trial.budget = {.findings = 4};
   trial.round_size = 64;
   const auto four = run(trial);
@@ -160,7 +161,8 @@ TEST_CASE("budgets of findings and of coverage end a trial when they are reached
 }
 
 TEST_CASE("a journal that is cut anywhere, or goes on in zeros, resumes to the same result") {
-  auto trial = test::small_trial(kGenerator);
+  auto trial = test::small_trial(kGenerator, "name = 'occl'",
+                                 GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
   trial.round_size = 10;
   const test::TemporaryFolder folder;
   const auto attempt = [&](const ProgressListener& listener = {}) {

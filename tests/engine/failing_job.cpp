@@ -10,7 +10,9 @@ namespace {
 
 class Failing final : public Oracle {
  public:
-  Verdict judge(std::span<const Scores> /*scores*/) const override {
+  bool compares_models() const override { return true; }
+  Verdict judge(std::span<const Scores> /*scores*/,
+                std::span<const Scores> /*of_seed*/) const override {
     throw std::runtime_error{"the oracle caught fire"};
   }
 };

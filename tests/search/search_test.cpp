@@ -11,6 +11,7 @@
 namespace dxrun {
 namespace {
 
+using test::search_all;
 using Floats = std::vector<float>;
 
 Floats after_one_step(const std::string& constraint, Mode mode, const Floats& gradient,
@@ -19,16 +20,6 @@ Floats after_one_step(const std::string& constraint, Mode mode, const Floats& gr
   test::make(constraints(), constraint, ConstraintContext{{{1, 2, 2}}, mode})
       ->start(Rng{})(x, gradient, stride);
   return x;
-}
-
-std::vector<Outcome> search_all(const Trial& trial) {
-  TrialResult result{0, trial};
-  const Flight flight{result};
-  std::vector<Task> tasks;
-  for (std::size_t i = 0; i < trial.seeds->size(); ++i) {
-    tasks.push_back(trial.task(i, flight.covered, kUnlimited));
-  }
-  return Workshop{Backend::kLanes}.scheduler(trial.models).run(tasks);
 }
 
 std::vector<Finding> found_by(const Trial& trial) {
@@ -68,7 +59,7 @@ Trial one_pixel_trial(const std::string& mode, std::uint8_t pixel, float gain) {
 TEST_CASE("a disagreement that hangs on a near-tie is not firm") {
   const auto oracle = test::make(oracles(), "name = 'disagree'");
   const auto judge = [&](const std::vector<Scores>& scores) {
-    const auto verdict = oracle->judge(scores);
+    const auto verdict = oracle->judge(scores, {});
     return std::pair{verdict.fires, verdict.firm};
   };
   CHECK(judge({{1, 0, 0}, {2, 1, 0}}) == std::pair{false, false});
@@ -76,6 +67,35 @@ TEST_CASE("a disagreement that hangs on a near-tie is not firm") {
   CHECK(judge({{1, 0, 0}, {1, 1.00005F, 0}}) == std::pair{true, false});
   CHECK(judge({{1, 0, 0}, {0, 1, 1.00005F}}) == std::pair{true, true});
   CHECK(judge({{1, 0, 0}, {NAN, 1, 0}, {0, 1, 0}}) == std::pair{false, false});
+}
+
+TEST_CASE("a change of class is firm only if neither side hangs on a near-tie") {
+  const auto oracle = test::make(oracles(), "name = 'changed'");
+  const auto judge = [&](const std::vector<Scores>& of_seed, const std::vector<Scores>& scores) {
+    const auto verdict = oracle->judge(scores, of_seed);
+    return std::pair{verdict.fires, verdict.firm};
+  };
+  CHECK(judge({{1, 0}, {0, 1}}, {{2, 0}, {0, 3}}) == std::pair{false, false});
+  CHECK(judge({{1, 0}, {0, 1}}, {{2, 0}, {3, 0}}) == std::pair{true, true});
+  CHECK(judge({{1, 0}}, {{1, 1.00005F}}) == std::pair{true, false});
+  CHECK(judge({{1.00005F, 1}}, {{0, 1}}) == std::pair{true, false});
+  CHECK(judge({{1, 0}}, {{NAN, 1}}) == std::pair{false, false});
+}
+
+TEST_CASE("pgd keeps to its box, and under light to one shift") {
+  const std::string constraint = GENERATE("none", "light");
+  const auto trial = test::small_trial("name = 'pgd', epsilon = 0.2, step = 0.15",
+                                       "name = '" + constraint + "'", "name = 'none'");
+  const auto found = found_by(trial);
+  REQUIRE(found.size() > 3);
+  for (const auto& finding : found) {
+    CHECK(finding.linf <= 0.2F);
+    std::set<int> shifts;
+    for (std::size_t i = 0; const int pixel : trial.data->pixels(finding.seed)) {
+      if (const int now = finding.input[i++]; now > 0 && now < 255) shifts.insert(now - pixel);
+    }
+    CHECK((shifts.size() == 1) == (constraint == "light"));
+  }
 }
 
 TEST_CASE("the valid form is clipped and rounded") {

@@ -20,6 +20,12 @@ TEST_CASE("a percentage near 100 is judged by what it lacks") {
   CHECK(matches(30, {32.9}, true));
 }
 
+TEST_CASE("a mean that rounds to the published digits matches") {
+  CHECK(matches(0.3, {0.34}, true));
+  CHECK(!matches(0.3, {0.36}, true));
+  CHECK(matches(100, {99.996}, true));
+}
+
 TEST_CASE("the interval is Student's") {
   const auto [low, high] = confidence_interval({1, 2, 3, kNoValue});  // t = 4.3027 at 2 degrees
   CHECK(low == Catch::Approx(-0.48414).margin(1e-5));

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t kSummaryVectors = 3;
 
-// In double, so that probabilities far below float's epsilon keep their size.
+// The sum is rounded to a float before dividing, as in the frameworks. That decides where a
+// probability reaches exactly 1, and so whether a later input can exceed its profile.
 void softmax(std::size_t size, std::size_t lanes, const float* in, float* out) {
   for (std::size_t lane = 0; lane < lanes; ++lane) {
     const std::size_t end = size * lanes;
@@ -20,7 +21,7 @@ void softmax(std::size_t size, std::size_t lanes, const float* in, float* out) {
       out[i] = static_cast<float>(std::exp(static_cast<double>(in[i]) - top));
       total += out[i];
     }
-    for (std::size_t i = lane; i < end; i += lanes) out[i] = static_cast<float>(out[i] / total);
+    for (std::size_t i = lane; i < end; i += lanes) out[i] /= static_cast<float>(total);
   }
 }
 
@@ -127,6 +128,8 @@ void Chain::forward() {
     switch (node.op) {
       case Op::kDivide:
         kernels_.divide(node.shape.size(), node.divisor, in, out);
+        if (node.shift == 0) break;
+        for (auto& value : std::span{out, node.shape.size() * kernels_.lanes}) value += node.shift;
         break;
       case Op::kConv:
       case Op::kDense:

@@ -105,9 +105,9 @@ const std::vector<Kernels>& available_kernels() {
     std::ranges::sort(compiled, {},
                       [](const auto& entry) { return entry.first; });  // lower is better
     // The baseline target is visited a second time, as the fallback.
- compiled.erase(std::ranges::unique(compiled).begin(), compiled.end());
- std::vector<Kernels> all;
- for (const auto& [target, offer] : compiled) {
+    compiled.erase(std::ranges::unique(compiled).begin(), compiled.end());
+    std::vector<Kernels> all;
+    for (const auto& [target, offer] : compiled) {
       if ((hwy::SupportedTargets() & target) != 0) offer(all);
     }
     return all;

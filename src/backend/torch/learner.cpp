@@ -60,8 +60,9 @@ class TorchLearner final : public Learner {
       data.read(rows[i], {images.data_ptr<float>() + (i * shape.size()), shape.size()});
       labels.data_ptr<std::int64_t>()[i] = data.label(rows[i]);
     }
+    const auto masks = Rng{batches_++}.stream(rows.front());
     optimiser_.minimise(
-        at::cross_entropy_loss(network_.run(images)[graph_.scores()].flatten(1), labels));
+        at::cross_entropy_loss(network_.run(images, &masks)[graph_.scores()].flatten(1), labels));
   }
 
   const Graph& graph() override {
@@ -73,6 +74,7 @@ class TorchLearner final : public Learner {
   Graph graph_;
   Network network_;
   Adadelta optimiser_;
+  std::uint64_t batches_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/tensor.h>
@@ -17,6 +18,19 @@ at::Tensor pad(const at::Tensor& input, const Window& window, float value) {
   const std::vector<std::int64_t> sides{window.columns.pad_before, window.columns.pad_after,
                                         window.rows.pad_before, window.rows.pad_after};
   return std::ranges::max(sides) == 0 ? input : at::constant_pad_nd(input, sides, value);
+}
+
+// Srivastava et al. 2014, with the survivors scaled up so that nothing changes after training.
+at::Tensor drop(const at::Tensor& input, float rate, Rng rng) {
+  const auto mask = at::empty_like(input);
+  const auto limit = static_cast<std::uint16_t>(rate * 0x1p16F);
+  const float scale = 1 / (1 - rate);
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; auto& factor : std::span(mask.data_ptr<float>(), mask.numel())) {
+    bits = i++ % 4 == 0 ? rng.next() : bits >> 16U;
+    factor = scale * static_cast<float>(static_cast<std::uint16_t>(bits) >= limit);
+  }
+  return input.mul(mask);
 }
 
 void copy_out(const at::Tensor& tensor, std::vector<float>& values) {
@@ -49,7 +63,7 @@ at::Tensor Network::apply(TensorId id, const at::Tensor& input) const {
     case Op::kInput:
       return input.permute({0, 3, 1, 2});
     case Op::kDivide:
-      return input.div(node.divisor);
+      return node.shift == 0 ? input.div(node.divisor) : input.div(node.divisor).add(node.shift);
     case Op::kConv:
       if (rows.pad_before == rows.pad_after && columns.pad_before == columns.pad_after) {
         return at::conv2d(input, weights_[id], biases_[id], {rows.stride, columns.stride},
@@ -72,10 +86,13 @@ at::Tensor Network::apply(TensorId id, const at::Tensor& input) const {
   throw std::logic_error{"unknown operation"};
 }
 
-std::vector<at::Tensor> Network::run(const at::Tensor& input) const {
+std::vector<at::Tensor> Network::run(const at::Tensor& input, const Rng* dropout) const {
   std::vector tensors{apply(0, input)};
   for (TensorId id = 1; id <= graph_.last(); ++id) {
     tensors.push_back(apply(id, tensors[graph_[id].input]));
+    if (dropout != nullptr && graph_[id].dropout > 0) {
+      tensors.back() = drop(tensors.back(), graph_[id].dropout, dropout->stream(id));
+    }
   }
   return tensors;
 }

@@ -4,6 +4,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "base/rng.hpp"
 #include "model/graph.hpp"
 
 namespace dxrun {
@@ -14,8 +15,9 @@ class Network {
   explicit Network(const Graph& graph);
 
   // Takes [batch, row, column, channel] and returns every tensor as [batch, channel, row, column],
-  // or as [batch, channel] from a flatten on.
-  std::vector<at::Tensor> run(const at::Tensor& input) const;
+  // or as [batch, channel] from a flatten on. Only training passes `dropout`, which draws the
+  // masks.
+  std::vector<at::Tensor> run(const at::Tensor& input, const Rng* dropout = nullptr) const;
 
   std::vector<at::Tensor> parameters() const;
   void copy_weights_to(Graph& graph) const;

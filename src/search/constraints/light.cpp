@@ -12,6 +12,8 @@ class Light final : public Constraint {
  public:
   Light(bool by_sign, double gain, double limit) : by_sign_{by_sign}, gain_{gain}, limit_{limit} {}
 
+  bool moves_pixels_together() const override { return true; }
+
   Walk start(Rng /*rng*/) const override {
     return [this, shift = 0.0](std::span<float> x, std::span<const float> gradient,
                                float stride) mutable {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/search.hpp"
+#include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {
@@ -10,17 +10,20 @@ namespace {
 class DeepXplore final : public Generator {
  public:
   DeepXplore(Options& options, const GeneratorContext& context)
-      : mode_{read_mode(options)},
-        lambda1_{read_weight(options, "lambda1", 1, "the weight of the target model")},
-        lambda2_{read_weight(options, "lambda2", 0.1, "the weight of the guide")},
+      : mode_{read_mode(options, {"released", "paper", "sound"})},
+        by_margin_{options.choice("objective", "score", {"score", "margin"},
+                                  "of the seed's class") == "margin"},
+        lambda1_{static_cast<float>(
+            options.number("lambda1", 1, kNonNegative, "the weight of the target model"))},
+        steering_{Steering::read(options, "lambda2", 0.1, mode_)},
         step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
-        target_{options.integer_or("random", "target",
-                                   mode_ == Mode::kPaper ? std::nullopt : std::optional{0},
-                                   {0, std::max(1.0, static_cast<double>(context.models)) - 1},
-                                   "the index of the model to lead astray")} {
+        target_{read_target(options, context,
+                            mode_ == Mode::kPaper ? std::nullopt : std::optional{0},
+
+                            "the index of the model to lead astray")} {
     if (context.models < 2) options.reject("name", "needs two or more models");
-    if (mode_ == Mode::kPaper && !context.probabilities) {
+    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities) {
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
     }
   }
@@ -34,10 +37,9 @@ class DeepXplore final : public Generator {
       co_return;
     }
     const int label = majority(search.answers());
-    const auto target =
-        static_cast<int>(target_.value_or(search.rng("target").below(search.models())));
+    const int target = search.choose_target(target_);
     auto draws = search.rng("goals");
-    auto goals = search.pick_goals(draws);
+    auto aims = search.guide().pick_each(draws);
     auto walk = search.start_walk();
     std::vector<float> x{search.seed().begin(), search.seed().end()};
     std::vector<float> valid(x.size());
@@ -45,15 +47,12 @@ class DeepXplore final : public Generator {
     std::vector<Term> objective;
 
     for (std::int64_t step = 1; step <= max_steps_; ++step) {
-      if (mode_ == Mode::kPaper && step > 1) goals = search.pick_goals(draws);
-      // Eq. 3: the others' score for the class, less lambda1 times the target's, plus the guide.
+      if (mode_ == Mode::kPaper && step > 1) aims = search.guide().pick_each(draws);
       objective.clear();
       for (int model = 0; model < search.models(); ++model) {
-        const auto& graph = search.graph(model);
-        objective.push_back({model, mode_ == Mode::kPaper ? graph.last() : graph.scores(), label,
-                             model == target ? -lambda1_ : 1});
+        add_class(search, model, label, model == target, objective);
       }
-      search.steer(goals, lambda2_, /*revive=*/mode_ == Mode::kSound, objective);
+      search.guide().steer(aims, steering_, objective);
       co_await search.gradient(objective, gradient);
 
       ascend(walk, x, gradient, search.space().unit);
@@ -67,9 +66,23 @@ class DeepXplore final : public Generator {
   }
 
  private:
-  static float read_weight(Options& options, const std::string& key, double fallback,
-                           std::string_view help) {
-    return static_cast<float>(options.number(key, fallback, kNonNegative, help));
+  // Eq. 3: the others' score for the class, less lambda1 times the target's. By margin, the score
+  // is the class's lead over the best other, and the others' counts only up to 1.
+  void add_class(const Search& search, int model, int label, bool is_target,
+                 std::vector<Term>& objective) const {
+    const auto& graph = search.graph(model);
+    const float weight = is_target ? -lambda1_ : 1;
+    if (!by_margin_) {
+      objective.push_back(
+          {model, mode_ == Mode::kPaper ? graph.last() : graph.scores(), label, weight});
+      return;
+    }
+    const auto& logits = search.scores()[model];
+    const auto ranked = ranked_classes(logits);
+    const int rival = ranked[ranked.front() == label ? 1 : 0];
+    if (!is_target && logits[label] - logits[rival] >= 1) return;
+    objective.push_back({model, graph.scores(), label, weight});
+    objective.push_back({model, graph.scores(), rival, -weight});
   }
 
   // The paper's test: the other models agree, and the target does not.
@@ -96,8 +109,9 @@ class DeepXplore final : public Generator {
   }
 
   Mode mode_;
+  bool by_margin_;
   float lambda1_;
-  float lambda2_;
+  Steering steering_;
   float step_;
   std::int64_t max_steps_;
   std::optional<std::int64_t> target_;

@@ -1,7 +1,7 @@
-#include <algorithm>
+
 #include <cmath>
 
-#include "search/search.hpp"
+#include "search/objectives.hpp"
 
 namespace dxrun {
 namespace {
@@ -40,25 +40,6 @@ class FastGradientSign final : public Generator {
   }
 
  private:
-  // The loss's derivative by the logits is the softmax less the one-hot label. The label's own
-  // entry is written as minus the sum of the others, which stays accurate when the model is very
-  // sure.
-  static void add_loss(const Search& search, int model, std::vector<Term>& objective) {
-    const auto& logits = search.scores()[model];
-    const auto tensor = search.graph(model).scores();
-    const double top = std::ranges::max(logits);
-    double total = 0;
-    for (const float logit : logits) total += std::exp(logit - top);
-    double others = 0;
-    for (int label = 0; label < std::ssize(logits); ++label) {
-      if (label == search.true_label()) continue;
-      const double probability = std::exp(logits[label] - top) / total;
-      objective.push_back({model, tensor, label, static_cast<float>(probability)});
-      others += probability;
-    }
-    objective.push_back({model, tensor, search.true_label(), static_cast<float>(-others)});
-  }
-
   float epsilon_;
   std::optional<std::int64_t> target_;
 };

@@ -7,7 +7,7 @@ class SeedsOnly final : public Generator {
  public:
   Routine search(Search& search) const override {
     co_await search.evaluate(search.seed());
-    search.cover();
+    search.guide().cover();
     if (search.verdict().firm) co_await search.report(0);
   }
 

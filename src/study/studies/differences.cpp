@@ -30,10 +30,9 @@ class Differences final : public Study {
                  mean_and_range("found", found) +
                  mean_and_range("confirmed", group.sample(&Tally::confirmed));
       for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
-        row.emplace_back(one_measure ? "coverage" : "coverage " + group.arm.measures[m].label,
-                         mean(group.sample([&](const auto& r) {
-                           return percent_covered(r, m, &Coverage::both);
-                         })));
+        row.emplace_back(
+            one_measure ? "coverage" : "coverage " + group.arm.measures[m].label,
+            mean(group.sample([&](const auto& r) { return coverage_of(r, m, kBoth); })));
       }
       row.emplace_back(
           "l1", mean(group.sample([](const auto& r) { return ratio(r.tally.l1, r.tally.found); })));
@@ -43,10 +42,10 @@ class Differences final : public Study {
     table.notes = {
         "found leaves out seeds that already differ; confirmed ones still differ as valid 8-bit "
         "images.",
-        fmt::format(
-            "coverage: {}percent covered by seeds and findings, mean of the models. l1: mean "
-            "distance from the seed.",
-            one_measure ? first[0].label + ", " : "")};
+        fmt::format("coverage: {}percent (or count, where there is no total) covered by seeds and "
+                    "findings, mean of the models. l1: mean "
+                    "distance from the seed.",
+                    one_measure ? first[0].label + ", " : "")};
     finish_table(table, experiment, arms.front().label, "found");
     return {table};
   }

@@ -9,8 +9,6 @@
 namespace dxrun {
 namespace {
 
-double least_covered(const TrialResult& result) { return std::ranges::min(result.guide_coverage); }
-
 class FullCoverage final : public Study {
  public:
   void prepare(Experiment& experiment, Options& options) const override {
@@ -29,7 +27,7 @@ class FullCoverage final : public Study {
       const double goal = group.arm.budget.coverage.value_or(1);
       const auto if_reached = [&](auto Tally::* effort) {
         return group.sample([&](const auto& r) {
-          return least_covered(r) >= goal ? static_cast<double>(r.tally.*effort) : kNoValue;
+          return r.guide_reached(goal) ? static_cast<double>(r.tally.*effort) : kNoValue;
         });
       };
       const auto seeds = if_reached(&Tally::seeds);
@@ -46,9 +44,8 @@ class FullCoverage final : public Study {
         claims.add(group.arm, {.text = "the search usually reaches full coverage",
                                .subject = describe(group.label),
                                .effect = "percent of repetitions",
-                               .effects = group.sample([&](const auto& r) {
-                                 return least_covered(r) >= goal ? 100 : 0;
-                               }),
+                               .effects = group.sample(
+                                   [&](const auto& r) { return r.guide_reached(goal) ? 100 : 0; }),
                                .needs = 50,
                                .published = 100,
                                .binary = true});

@@ -15,7 +15,10 @@ class Overlap final : public Study {
       : pairs_{options.integer("pairs", 100, {1, 1e6}, "pairs of each kind")} {}
 
   void prepare(Experiment& experiment, Options& options) const override {
-    require_guide(experiment, options);
+    require_of_arms(experiment, options, "guide.name", "a guide whose items single inputs cover",
+                    [](const Arm& arm) {
+                      return arm.method.guide && arm.method.guide->kind == Traits::Kind::kItems;
+                    });
     require_of_arms(experiment, options, "models", "exactly one model, as in models = [2]",
                     [](const Arm& arm) { return arm.models.size() == 1; });
   }
@@ -23,9 +26,8 @@ class Overlap final : public Study {
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
-    const auto counts = analyse(lab, results, [&](const auto& result, auto) {
-      return count(lab.engine.workshop(), result.trial);
-    });
+    const auto counts = analyse(
+        lab, results, [&](const auto& result, auto) { return count(lab.engine, result.trial); });
     Table table{"overlap",
                 fmt::format("The guide's items covered by {} pairs of seeds of each kind", pairs_)};
     Claims claims{experiment.published};
@@ -59,9 +61,13 @@ class Overlap final : public Study {
 
  private:
   // Active and shared items for pairs of different classes, then for pairs of the same class.
-  Numbers count(Workshop& workshop, const Trial& trial) const {
+  Numbers count(Engine& engine, const Trial& trial) const {
     const auto seeds = rows_of(*trial.data, *trial.seeds);
-    auto items = items_covered(workshop, trial.models.front(), *trial.method.guide, seeds);
+    const auto tracker = engine.start_suite(trial.method.guide, trial.models.front());
+    std::vector<std::vector<std::size_t>> items(seeds.size());
+    observe_all(
+        engine.workshop(), trial.models.front(), {&tracker, 1}, seeds,
+        [&](std::size_t row, std::size_t, const Observation& seen) { items[row] = seen.items; });
     for (auto& covered : items) std::ranges::sort(covered);
     auto rng = trial.rng.stream("pairs");
     Numbers numbers;

@@ -8,14 +8,15 @@ namespace {
 class SeedCoverage final : public Study {
  public:
   void prepare(Experiment& experiment, Options& options) const override {
-    require_of_arms(experiment, options, "measure", "a measure",
-                    [](const Arm& arm) { return !arm.measures.empty(); });
+    require_measure(experiment, options);
   }
 
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
-    Table table{"seed_coverage", "Percent covered by the seeds"};
+    Table table{"seed_coverage",
+                "Percent covered by the seeds",
+                {"A criterion that has no total is given as a count."}};
     Claims claims{experiment.published};
     Row label;
     for (const auto& group : by_arm(experiment, results, {"seeds.count"})) {
@@ -24,8 +25,7 @@ class SeedCoverage final : public Study {
           const Row keys{{"criterion", group.arm.measures[measure].label},
                          {"model", group.trials.front().trial.models[model]->name}};
           const auto sample = group.sample([&](const TrialResult& result) {
-            return 100 * ratio(result.coverage[model][measure].seeds,
-                               result.coverage[model][measure].total);
+            return coverage_of(result, measure, kSeeds, model);
           });
           label = group.label + keys;
           table.add(label + mean_and_range("coverage", sample) +

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "study/claims.hpp"
 #include "study/suites.hpp"
@@ -11,16 +10,15 @@ namespace {
 constexpr auto kThreshold = "guide.threshold";
 
 // How many inputs the trial generated, and the percentage that they cover, mean of the models.
-Numbers coverage_of_inputs(Workshop& workshop, const TrialResult& result,
+Numbers coverage_of_inputs(Engine& engine, const TrialResult& result,
                            std::span<const Finding> findings) {
   const auto inputs = generated_inputs(result, findings);
-  const auto& guide = *result.trial.method.guide;
   Sample percentages;
   for (const auto& model : result.trial.models) {
-    std::set<std::size_t> covered;
-    for (const auto& items : items_covered(workshop, model, guide, inputs))
-      covered.insert(items.begin(), items.end());
-    percentages.push_back(100 * ratio(covered.size(), guide.items(layout_of(model->graph))));
+    auto tracker = engine.start_suite(result.trial.method.guide, model);
+    observe_all(engine.workshop(), model, {&tracker, 1}, inputs,
+                [&](std::size_t, std::size_t, const Observation& seen) { tracker.add(seen); });
+    percentages.push_back(100 * tracker.suite->score().share());
   }
   return {static_cast<double>(inputs.size()), mean(percentages)};
 }
@@ -28,15 +26,15 @@ Numbers coverage_of_inputs(Workshop& workshop, const TrialResult& result,
 class Thresholds final : public Study {
  public:
   void prepare(Experiment& experiment, Options& options) const override {
-    require_of_arms(experiment, options, "guide.name", "a guide with a threshold",
-                    [](const Arm& arm) { return !arm.setting(kThreshold).empty(); });
+    require_of_arms(experiment, options, "guide.name", "nc as the guide",
+                    [](const Arm& arm) { return arm.setting("guide.name") == "nc"; });
   }
 
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
     const auto numbers = analyse(lab, results, [&](const auto& result, auto findings) {
-      return coverage_of_inputs(lab.engine.workshop(), result, findings);
+      return coverage_of_inputs(lab.engine, result, findings);
     });
     const auto inputs = [&](const TrialResult& result) { return numbers[result.index][0]; };
     const auto coverage = [&](const TrialResult& result) { return numbers[result.index][1]; };

@@ -1,0 +1,109 @@
+"""What a comparison shows, in plain sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dxreport.cells import cell
+from dxreport.comparison import (
+    AGAINST_UNGUIDED,
+    BETWEEN_GUIDES,
+    BETWEEN_UNGUIDED,
+    TOO_FEW,
+    Comparison,
+)
+from dxreport.statistics import repetitions_needed
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _from_the_side_of(tests: pd.DataFrame, arm: str) -> pd.DataFrame:
+    """The tests that involve `arm`, turned so that it is the first of each pair."""
+    turned = tests[tests.other == arm]
+    turned = turned.assign(
+        other=turned.arm,
+        difference=-turned.difference,
+        verdict=turned.verdict.replace({"better": "worse", "worse": "better"}),
+    )
+    return pd.concat([tests[tests.arm == arm], turned])
+
+
+def _too_few(tests: pd.DataFrame, family_size: int) -> str:
+    return (
+        f"there are too few repetitions to tell: {tests.pairs.max()} pair up, and "
+        f"{repetitions_needed(family_size)} is the least with which a test could pass"
+    )
+
+
+def _outcomes(tests: pd.DataFrame, column: str, words: dict[str, str], family_size: int) -> str:
+    if (tests.verdict == TOO_FEW).all():
+        return _too_few(tests, family_size)
+    parts = []
+    for verdict, wording in words.items():
+        rows = tests[tests.verdict == verdict].sort_values("difference", key=abs, ascending=False)
+        names = [f"{row[column]} ({row['difference']:+.4g})" for row in rows.to_dict("records")]
+        if names:
+            parts.append(wording.format(_listed(names)))
+    if few := int((tests.verdict == TOO_FEW).sum()):
+        parts.append(f"{few} of {len(tests)} have too few repetitions to tell")
+    if rest := int((~tests.verdict.isin([*words, TOO_FEW])).sum()):
+        parts.append(f"for {rest} of {len(tests)} no difference is shown")
+    return "; ".join(parts)
+
+
+def _guides(comparison: Comparison) -> Iterator[str]:
+    family = comparison.tests_of(AGAINST_UNGUIDED)
+    for control, tests in family.groupby("other", sort=False):
+        words = {"better": "the outcome is better with {}", "worse": "the outcome is worse with {}"}
+        if (tests.verdict != "better").all() and (tests.verdict != TOO_FEW).all():
+            yield f"No guide is shown to do better than {control} in {comparison.quantity}."
+        outcomes = _outcomes(tests, "arm", words, len(family))
+        yield f"In {comparison.quantity}, against {control}: {outcomes}."
+
+
+def _best(comparison: Comparison, family: str, arms: list[str], kind: str) -> Iterator[str]:
+    if len(arms) < 2:
+        return
+    first = next(arm for arm in comparison.ranking.arm if arm in arms)
+    tests = comparison.tests_of(family)
+    words = {"better": "it is better than {}", "worse": "it is worse than {}"}
+    outcomes = _outcomes(_from_the_side_of(tests, first), "other", words, len(tests))
+    yield f"Of {len(arms)} {kind}, {first} ranks first in {comparison.quantity}: {outcomes}."
+
+
+def _own_coverage(comparison: Comparison) -> Iterator[str]:
+    """Whether a guide raises what a measure of the same name counts."""
+    tests = comparison.tests[comparison.tests.family == AGAINST_UNGUIDED]
+    guides = tests.arm.map(lambda arm: comparison.pool.arms[arm]["guide.name"])
+    for prefix, what in [("gain ", "coverage gain"), ("equal ", "coverage at equal suite size")]:
+        names = tests.quantity.str.removeprefix(prefix).str.replace(r"\(.*", "", regex=True)
+        own = tests[tests.quantity.str.startswith(prefix) & (names == guides)]
+        for control, rows in own.groupby("other", sort=False):
+            words = {"better": "coverage rises with {}", "worse": "coverage falls with {}"}
+            size = len(comparison.tests_of(AGAINST_UNGUIDED))
+            outcomes = _outcomes(rows, "arm", words, size)
+            yield f"In each guide's own {what}, against {control}: {outcomes}."
+
+
+def conclusions(comparison: Comparison) -> list[str]:
+    """Numbers in brackets are median differences."""
+    pool, top = comparison.pool, comparison.ranking.iloc[0]
+    sentences = []
+    if pd.notna(top.mean_rank) and len(pool.arms) > 1:
+        median = cell(float(top[comparison.quantity]))
+        sentences.append(
+            f"Of all {len(pool.arms)} arms, {top.arm} ranks first in {comparison.quantity}, "
+            f"with a median of {median}. A rank alone is no proof of a difference."
+        )
+    sentences += _guides(comparison)
+    for arms in pool.families():
+        guided = [arm for arm in arms if pool.guided(arm)]
+        sentences += _best(comparison, BETWEEN_GUIDES, guided, "guides")
+    unguided = [arm for arm in pool.arms if not pool.guided(arm)]
+    sentences += _best(comparison, BETWEEN_UNGUIDED, unguided, "unguided arms")
+    sentences += _own_coverage(comparison)
+    if len({(result.attrs["build"], result.attrs["backend"]) for result in pool.results}) > 1:
+        sentences.append("These results come from different builds or back ends.")
+    return sentences

@@ -1,0 +1,123 @@
+"""Joins results of the comparison study that were run apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from dxreport.result import Result, ResultError
+
+Settings = dict[str, Any]  # by dotted path
+NOT_OF_THE_SEARCH = {"name", "domain", "study", "measure", "repetitions", "rng_seed"}
+DEFINITIONS = {"neurons", "profile"}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`outcomes` has a row for each (arm, rng_seed, repetition) and a column for each quantity."""
+
+    results: list[Result]
+    arms: dict[str, Settings]
+    outcomes: pd.DataFrame
+
+    def guided(self, arm: str) -> bool:
+        return bool(self.arms[arm]["guide.name"] != "none")
+
+    def families(self) -> list[list[str]]:
+        """Sets of arms that differ in their guide alone."""
+        groups: dict[str, list[str]] = {}
+        for name, settings in self.arms.items():
+            rest = _without(settings, {"guide", *DEFINITIONS})
+            rest.pop("generator.strategies", None)  # its default follows the guide
+            groups.setdefault(repr(sorted(rest.items())), []).append(name)
+        return list(groups.values())
+
+
+def is_comparison(result: Result) -> bool:
+    return "outcomes" in result.tables
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _without(settings: Settings, tables: set[str]) -> Settings:
+    return {path: value for path, value in settings.items() if path.split(".")[0] not in tables}
+
+
+def _within(settings: Settings, tables: set[str]) -> Settings:
+    return {path: value for path, value in settings.items() if path.split(".")[0] in tables}
+
+
+def _arms(result: Result) -> dict[str, Settings]:
+    shared = result.settings
+    arms = shared.pop("arms", [{"name": "default"}])
+    return {arm["name"]: dict(_flat(shared)) | dict(_flat(arm)) for arm in arms}
+
+
+class _Facts:
+    """What the files must agree on. The first to state a fact sets it."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, tuple[Result, Any]] = {}
+        self.problems: dict[str, None] = {}
+
+    def state(self, result: Result, subject: str, fact: Any, about: object = "") -> None:
+        first, earlier = self.known.setdefault(f"{subject}{about}", (result, fact))
+        if earlier == fact:
+            return
+        if isinstance(fact, dict):
+            keys = sorted(key for key in {*fact, *earlier} if fact.get(key) != earlier.get(key))
+            subject += f" ({', '.join(keys)})"
+        self.problems[f"{result.path} and {first.path} differ in {subject}"] = None
+
+
+def _check(result: Result, facts: _Facts) -> None:
+    for split in result.data.to_dict("records"):
+        facts.state(result, f"the data of the {split['split']} split", split["sha256"])
+    facts.state(result, "their models", list(result.models.sha256))
+    arms = _arms(result)
+    for name, settings in arms.items():
+        facts.state(
+            result, "what arms must share", _within(settings, {"budget", "oracle", "study"})
+        )
+        facts.state(result, f'arm "{name}"', _without(settings, NOT_OF_THE_SEARCH | DEFINITIONS))
+        # `dxrun measure` changes these only where the guide did not use them.
+        if "measured_from" not in result.attrs and settings["guide.name"] != "none":
+            facts.state(result, f'the guide of arm "{name}"', _within(settings, DEFINITIONS))
+        for measure in settings["measure"]:
+            inherited = _within(settings, DEFINITIONS - set(measure))
+            definition = _without(inherited | dict(_flat(measure)), {"by_layer"})
+            facts.state(result, f'measure "{measure["label"]}"', definition)
+    for trial in result.trials.to_dict("records"):
+        block = (arms[trial["arm"]]["rng_seed"], trial["repetition"])
+        facts.state(result, "their seeds", trial["seed_list"], block)
+        outcome = (trial["steps"], trial["found"], trial["confirmed"])
+        facts.state(result, f'what arm "{trial["arm"]}" found from the same seeds', outcome, block)
+
+
+def pool(results: Sequence[Result]) -> Pool:
+    """A trial that is in several files counts once, with the measures of all of them."""
+    facts = _Facts()
+    arms: dict[str, Settings] = {}
+    frames = []
+    for result in results:
+        if not is_comparison(result):
+            raise ResultError(f'{result.path} is not a result of the study "comparison"')
+        _check(result, facts)
+        own = _arms(result)
+        for name, settings in own.items():
+            arms.setdefault(name, _without(settings, NOT_OF_THE_SEARCH))
+        trials = result.trials[["arm", "repetition"]]
+        trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in trials.arm])
+        frames.append(result.tables["outcomes"].join(trials, on="trial").drop(columns="trial"))
+    if facts.problems:
+        advice = "such results cannot be pooled; --separate reports each on its own"
+        raise ResultError("\nerror: ".join([*facts.problems, advice]))
+    outcomes = pd.concat(frames).groupby(["arm", "rng_seed", "repetition"], sort=False).first()
+    return Pool(list(results), arms, outcomes)

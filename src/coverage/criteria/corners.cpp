@@ -1,0 +1,74 @@
+#include "coverage/gauge.hpp"
+
+namespace dxrun {
+namespace {
+
+// Ma et al. 2018: NBC, and SNAC, which has only the upper corners. Both tests are strict.
+class CornerCoverage final : public Gauge {
+ public:
+  CornerCoverage(const Subject& subject, double margin, bool lower_too) {
+    const auto& profile = *subject.profile;
+    for (const auto& layer : subject.layout.layers) {
+      for (auto neuron = layer.first; neuron < layer.end(); ++neuron) {
+        const double slack = margin * profile.deviation(neuron);
+        const double high = profile.high(neuron) + slack;
+        const double low = profile.low(neuron) - slack;
+        corners_.push_back({neuron, 1, high, high < layer.ceiling});
+        if (lower_too) corners_.push_back({neuron, -1, -low, low > layer.floor});
+      }
+    }
+  }
+
+  std::size_t items() const override { return corners_.size(); }
+
+  void observe(const Activations& activations, Observation& out) const override {
+    for (std::size_t item = 0; item < corners_.size(); ++item) {
+      const auto& corner = corners_[item];
+      if (corner.sign * activations.values[corner.neuron] > corner.bound) out.items.push_back(item);
+    }
+  }
+
+  std::optional<std::size_t> pick(const Bitmap& covered, const Activations& /*now*/,
+                                  Rng& rng) const override {
+    for (const bool even_covered : {false, true}) {
+      std::vector<std::size_t> open;
+      for (std::size_t item = 0; item < corners_.size(); ++item) {
+        if (corners_[item].reachable && (even_covered || !covered.test(item))) open.push_back(item);
+      }
+      if (!open.empty()) return open[rng.below(open.size())];
+    }
+    return std::nullopt;
+  }
+
+  double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {
+    return push(corners_[item].neuron, corners_[item].sign, now, terms);
+  }
+
+ private:
+  struct Corner {
+    std::size_t neuron;
+    float sign;
+    double bound;    // on the value times the sign
+    bool reachable;  // not so below a ReLU's 0, or above a probability of 1
+  };
+
+  std::vector<Corner> corners_;
+};
+
+std::unique_ptr<Criterion> make_corners(Options& options, bool lower_too) {
+  const double margin =
+      options.number("margin", 0, kNonNegative, "widens the range, in standard deviations");
+  return gauged_by<CornerCoverage>({.profiled = true}, margin, lower_too);
+}
+
+}  // namespace
+
+std::unique_ptr<Criterion> make_nbc(Options& options, const Layouts& /*layouts*/) {
+  return make_corners(options, true);
+}
+
+std::unique_ptr<Criterion> make_snac(Options& options, const Layouts& /*layouts*/) {
+  return make_corners(options, false);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include "coverage/criterion.hpp"
+#include "coverage/kd_tree.hpp"
+
+namespace dxrun {
+namespace {
+
+// Odena et al. 2019. A vector is kept if it is strictly farther than the threshold from all that
+// were kept before it, so the count depends on the order of the inputs.
+class NearestNeighbours final : public Suite {
+ public:
+  NearestNeighbours(const Subject& subject, double threshold, const LayerChoice& layers)
+      : neurons_{layers.neurons(subject.layout)}, threshold_{threshold} {}
+  explicit NearestNeighbours(const NearestNeighbours* parent)
+      : neurons_{parent->neurons_}, threshold_{parent->threshold_}, parent_{parent} {}
+
+  std::unique_ptr<Suite> branch() const override {
+    return std::make_unique<NearestNeighbours>(this);
+  }
+
+  void observe(const Activations& activations, Observation& out) const override {
+    out.record = activations.of(neurons_);
+  }
+
+  void add(const Observation& observation) override {
+    if (nearest(observation.record, threshold_).point.empty()) kept_.insert(observation.record);
+  }
+
+  Score score() const override {
+    return {static_cast<double>(kept_.size()) +
+            (parent_ != nullptr ? parent_->score().covered : 0)};
+  }
+
+  std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
+    return Goal{};
+  }
+
+  // The distance to the nearest kept vector.
+  double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
+    const auto vector = now.of(neurons_);
+    const auto [squared, point] = nearest(vector, std::numeric_limits<double>::infinity());
+    if (point.empty() || squared == 0) return 0;
+    const double distance = std::sqrt(squared);
+    for (std::size_t i = 0; i < vector.size(); ++i) {
+      terms.push_back({neurons_[i], static_cast<float>((double{vector[i]} - point[i]) / distance)});
+    }
+    return distance;
+  }
+
+ private:
+  KdTree::Nearest nearest(std::span<const float> vector, double within) const {
+    KdTree::Nearest best{within * within};
+    for (const auto* suite = this; suite != nullptr; suite = suite->parent_)
+      suite->kept_.search(vector, best);
+    return best;
+  }
+
+  std::vector<std::size_t> neurons_;
+  double threshold_;
+  const NearestNeighbours* parent_ = nullptr;
+  KdTree kept_;
+};
+
+}  // namespace
+
+std::unique_ptr<Criterion> make_nearest(Options& options, const Layouts& layouts) {
+  const double threshold =
+      options.number("threshold", 1, kNonNegative, "a Euclidean distance, not its square");
+  return criterion_of<NearestNeighbours>(
+      {.kind = Traits::Kind::kCount, .layered = false, .goals_add_up = false}, threshold,
+      LayerChoice::read(options, "logits", layouts));
+}
+
+}  // namespace dxrun

@@ -1,0 +1,92 @@
+#include "coverage/profile.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace dxrun {
+
+Profile::Profile(std::size_t neurons, std::vector<std::size_t> traced)
+    : traced_{std::move(traced)},
+      low_(neurons, std::numeric_limits<float>::infinity()),
+      high_(neurons, -std::numeric_limits<float>::infinity()),
+      mean_(neurons),
+      squares_(neurons) {}
+
+// Welford's update.
+void Profile::add(const Activations& activations) {
+  predicted_.push_back(activations.predicted);
+  const double share = 1 / static_cast<double>(predicted_.size());
+  for (std::size_t i = 0; i < low_.size(); ++i) {
+    const float value = activations.values[i];
+    low_[i] = std::min(low_[i], value);
+    high_[i] = std::max(high_[i], value);
+    const double offset = value - mean_[i];
+    mean_[i] += offset * share;
+    squares_[i] += offset * (value - mean_[i]);
+  }
+  for (const auto neuron : traced_) traces_.push_back(activations.values[neuron]);
+}
+
+// Chan, Golub and LeVeque's pairwise update.
+void Profile::append(const Profile& later) {
+  if (later.predicted_.empty()) return;
+  const auto before = static_cast<double>(predicted_.size());
+  predicted_.insert(predicted_.end(), later.predicted_.begin(), later.predicted_.end());
+  traces_.insert(traces_.end(), later.traces_.begin(), later.traces_.end());
+  const double share = 1 - (before / static_cast<double>(predicted_.size()));
+  for (std::size_t i = 0; i < low_.size(); ++i) {
+    low_[i] = std::min(low_[i], later.low_[i]);
+    high_[i] = std::max(high_[i], later.high_[i]);
+    const double offset = later.mean_[i] - mean_[i];
+    mean_[i] += offset * share;
+    squares_[i] += later.squares_[i] + (offset * offset * before * share);
+  }
+}
+
+double Profile::deviation(std::size_t neuron) const {
+  return std::sqrt(squares_[neuron] / static_cast<double>(predicted_.size()));
+}
+
+std::vector<ClassTraces> Profile::traces(std::span<const std::size_t> neurons,
+                                         bool by_class) const {
+  std::vector<std::size_t> columns;
+  for (const auto neuron : neurons) {
+    columns.push_back(std::ranges::lower_bound(traced_, neuron) - traced_.begin());
+  }
+  std::vector<ClassTraces> classes(by_class ? std::ranges::max(predicted_) + 1 : 1);
+  for (std::size_t input = 0; input < predicted_.size(); ++input) {
+    auto& own = classes[by_class ? predicted_[input] : 0];
+    ++own.inputs;
+    for (const auto column : columns)
+      own.values.push_back(traces_[(input * traced_.size()) + column]);
+  }
+  return classes;
+}
+
+std::string Profile::save() const {
+  std::string bytes;
+  const auto put = [&](const auto&... arrays) {
+    (bytes.append(reinterpret_cast<const char*>(arrays.data()), std::span{arrays}.size_bytes()),
+     ...);
+  };
+  put(low_, high_, mean_, squares_, predicted_, traces_);
+  return bytes;
+}
+
+bool Profile::load(std::string_view bytes) {
+  const auto fixed = low_.size() * 2 * (sizeof(float) + sizeof(double));
+  const auto each = sizeof(int) + (traced_.size() * sizeof(float));
+  if (bytes.size() < fixed || (bytes.size() - fixed) % each != 0) return false;
+  predicted_.resize((bytes.size() - fixed) / each);
+  traces_.resize(predicted_.size() * traced_.size());
+  const auto take = [&](auto& array) {
+    const auto size = std::span{array}.size_bytes();
+    if (size > 0) std::memcpy(array.data(), bytes.data(), size);
+    bytes.remove_prefix(size);
+  };
+  [&](auto&... arrays) { (take(arrays), ...); }(low_, high_, mean_, squares_, predicted_, traces_);
+  return true;
+}
+
+}  // namespace dxrun

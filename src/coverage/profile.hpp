@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "coverage/neurons.hpp"
+
+namespace dxrun {
+
+// The inputs that a model puts into one class.
+struct ClassTraces {
+  std::size_t inputs = 0;
+  std::vector<float> values;  // [input][neuron]
+};
+
+// What a model's neurons did on the inputs that criteria are calibrated on.
+class Profile {
+ public:
+  // Each input's own values are kept for the neurons in `traced`, which ascend.
+  Profile(std::size_t neurons, std::vector<std::size_t> traced);
+
+  void add(const Activations& activations);
+  // Sums depend on the order, so callers keep it fixed.
+  void append(const Profile& later);
+
+  float low(std::size_t neuron) const { return low_[neuron]; }
+  float high(std::size_t neuron) const { return high_[neuron]; }
+  double deviation(std::size_t neuron) const;
+  // By predicted class, or all as class 0. `neurons` must be among those traced.
+  std::vector<ClassTraces> traces(std::span<const std::size_t> neurons, bool by_class) const;
+  const std::vector<std::size_t>& traced() const { return traced_; }
+
+  // For ranks and caches of the same build. Loading fails where the size does not fit.
+  std::string save() const;
+  bool load(std::string_view bytes);
+
+ private:
+  std::vector<std::size_t> traced_;
+  std::vector<float> low_;
+  std::vector<float> high_;
+  std::vector<double> mean_;
+  std::vector<double> squares_;  // summed squared deviations from the mean
+  std::vector<int> predicted_;   // by input
+  std::vector<float> traces_;    // [input][traced neuron]
+};
+
+}  // namespace dxrun

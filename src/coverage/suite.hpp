@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/rng.hpp"
+#include "base/table.hpp"
+#include "coverage/bitmap.hpp"
+#include "coverage/neurons.hpp"
+
+namespace dxrun {
+
+// What one input means to a criterion, whatever suite it joins.
+struct Observation {
+  std::vector<std::size_t> items;  // that it covers on its own
+  std::vector<float> record;       // what a suite keeps of it, where items are not enough
+  double surprise = kNoValue;      // for criteria that give each input a score
+
+  void clear() {
+    items.clear();
+    record.clear();
+    surprise = kNoValue;
+  }
+};
+
+struct Score {
+  double covered = 0;
+  std::uint64_t total = 0;  // 0 where the criterion has no upper bound, or the model no items
+
+  double share() const { return total == 0 ? kNoValue : covered / static_cast<double>(total); }
+};
+
+// What guidance aims at.
+struct Goal {
+  std::size_t item = 0;
+  std::vector<float> anchor;  // what was frozen when it was chosen
+};
+
+// The derivative of a guidance objective by one neuron.
+struct NeuronTerm {
+  std::size_t neuron = 0;
+  float weight = 0;
+  bool before_relu = false;
+};
+using NeuronTerms = std::vector<NeuronTerm>;
+
+// One criterion's coverage of one model by the inputs added so far. It is only ever given
+// activations that are finite.
+class Suite {
+ public:
+  virtual ~Suite() = default;
+
+  // A suite that starts from this one, which must outlive it and stay unchanged meanwhile.
+  virtual std::unique_ptr<Suite> branch() const = 0;
+  // `out` is clear.
+  virtual void observe(const Activations& activations, Observation& out) const = 0;
+  virtual void add(const Observation& observation) = 0;
+
+  virtual Score score() const = 0;
+  // One for each layer of the layout; none where the criterion pools its layers.
+  virtual std::vector<Score> by_layer() const { return {}; }
+  // Null where the criterion has no list of items.
+  virtual const Bitmap* bitmap() const { return nullptr; }
+  // What users should know about the calibration, such as dead neurons.
+  virtual std::string remark() const { return ""; }
+
+  // Nothing where no guidance is possible.
+  virtual std::optional<Goal> pick(const Activations& now, Rng& rng) const = 0;
+  // Returns the objective whose ascent leads to the goal, and appends its derivative.
+  virtual double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const = 0;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,91 @@
+#include "coverage/surprise.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include <fmt/format.h>
+
+namespace dxrun {
+
+SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, double upper,
+                                                      const Layouts& layouts) {
+  Settings settings;
+  settings.upper = options.number("upper", upper, kPositive, "where the last bucket ends");
+  settings.buckets = options.integer("buckets", 1000, {1, 1e7}, "of equal width, from 0");
+  settings.layers = LayerChoice::read(options, "last_hidden", layouts);
+  return settings;
+}
+
+SurpriseGauge::SurpriseGauge(const Subject& subject, Settings settings)
+    : neurons{settings.layers.neurons(subject.layout)}, settings_{std::move(settings)} {}
+
+// A score scans thousands of traces, and every arm of a comparison measures the same seeds.
+double SurpriseGauge::remembered_surprise(const Activations& activations) const {
+  constexpr std::size_t kRemembered = std::size_t{1} << 17U;
+  const auto trace = activations.of(neurons);
+  std::array chains{Rng{1}.stream(activations.predicted), Rng{2}.stream(activations.predicted)};
+  for (const float value : trace) {
+    for (auto& chain : chains) chain = chain.stream(std::bit_cast<std::uint32_t>(value));
+  }
+  const std::array hash{chains[0].key(), chains[1].key()};
+  recent_.resize(kRemembered);
+  auto& slot = recent_[hash[0] % kRemembered];
+  if (slot.hash != hash) slot = {hash, surprise(trace, activations.predicted, nullptr)};
+  return slot.surprise;
+}
+
+// Buckets are closed on the right.
+void SurpriseGauge::observe(const Activations& activations, Observation& out) const {
+  const double value = remembered_surprise(activations);
+  out.surprise = value;
+  if (!(value > 0 && value <= settings_.upper)) return;
+  const auto count = static_cast<double>(items());
+  out.items.push_back(
+      static_cast<std::size_t>(std::clamp(std::ceil(count * value / settings_.upper), 1.0, count)) -
+      1);
+}
+
+// -(surprise - the bucket's centre)^2
+double SurpriseGauge::steer(std::size_t item, const Activations& now, NeuronTerms& terms) const {
+  std::vector<double> gradient(neurons.size());
+  const double centre =
+      (static_cast<double>(item) + 0.5) * settings_.upper / static_cast<double>(items());
+  const double off = surprise(now.of(neurons), now.predicted, &gradient) - centre;
+  if (!std::isfinite(off)) return 0;
+  for (std::size_t i = 0; i < neurons.size(); ++i) {
+    if (gradient[i] != 0) terms.push_back({neurons[i], static_cast<float>(-2 * off * gradient[i])});
+  }
+  return -off * off;
+}
+
+ClassWhitenings::Settings ClassWhitenings::Settings::read(Options& options, double least_variance,
+                                                          const LayerChoice& layers,
+                                                          const Layouts& layouts) {
+  for (const auto& layout : layouts) {
+    if (const auto width = layers.neurons(layout).size(); width > Whitening::kWidest) {
+      options.reject("layers", fmt::format("has {} neurons; a covariance takes at most {}", width,
+                                           Whitening::kWidest));
+    }
+  }
+  return {options.number("min_variance", least_variance, kNonNegative,
+                         "neurons that vary less in a class are left out"),
+          options.flag("by_class", true, "compare with the inputs of the predicted class only")};
+}
+
+ClassWhitenings::ClassWhitenings(std::span<const ClassTraces> classes, std::size_t width,
+                                 Settings settings)
+    : by_class_{settings.by_class} {
+  for (const auto& own : classes) pools_.emplace_back(own.values, width, settings.least_variance);
+}
+
+std::string ClassWhitenings::remark() const {
+  const auto singular =
+      std::ranges::count_if(pools_, [](const auto& pool) { return pool.ridge() > 0; });
+  if (singular == 0) return "";
+  return fmt::format("{} of {} covariances were singular, and got up to {:.3g} on their diagonals",
+                     singular, pools_.size(),
+                     std::ranges::max(pools_, {}, &Whitening::ridge).ridge());
+}
+
+}  // namespace dxrun

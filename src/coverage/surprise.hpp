@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+
+#include "coverage/gauge.hpp"
+#include "coverage/whitening.hpp"
+
+namespace dxrun {
+
+// Kim, Feldt and Yoo 2019: buckets of how surprising an input's activations are to the profile.
+class SurpriseGauge : public Gauge {
+ public:
+  struct Settings {
+    std::size_t buckets = 0;
+    double upper = 0;
+    LayerChoice layers;
+
+    static Settings read(Options& options, double upper, const Layouts& layouts);
+    Traits traits() const {
+      return {.profiled = true,
+              .traced = layers,
+              .layered = false,
+              .goals_add_up = false,
+              .scores_inputs = true};
+    }
+  };
+
+  SurpriseGauge(const Subject& subject, Settings settings);
+
+  std::size_t items() const final { return settings_.buckets; }
+  void observe(const Activations& activations, Observation& out) const final;
+  double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const final;
+
+ protected:
+  // NaN where there is none. Where `gradient` is given, it gets the derivative by the trace.
+  virtual double surprise(std::span<const float> trace, std::size_t predicted,
+                          std::vector<double>* gradient) const = 0;
+
+  std::vector<std::size_t> neurons;  // of a trace
+
+ private:
+  struct Remembered {
+    std::array<std::uint64_t, 2> hash{};
+    double surprise = 0;
+  };
+
+  double remembered_surprise(const Activations& activations) const;
+
+  Settings settings_;
+  mutable std::vector<Remembered> recent_;
+};
+
+// A whitening for each class, which is what likelihood and Mahalanobis distance start from.
+class ClassWhitenings {
+ public:
+  struct Settings {
+    double least_variance = 0;
+    bool by_class = true;
+
+    static Settings read(Options& options, double least_variance, const LayerChoice& layers,
+                         const Layouts& layouts);
+  };
+
+  ClassWhitenings(std::span<const ClassTraces> classes, std::size_t width, Settings settings);
+
+  std::size_t pool_of(std::size_t predicted) const { return by_class_ ? predicted : 0; }
+  // Null for a pool that gives no scores.
+  const Whitening* operator[](std::size_t pool) const {
+    return pool < pools_.size() && pools_[pool].axes() > 0 ? &pools_[pool] : nullptr;
+  }
+  std::string remark() const;
+
+ private:
+  bool by_class_;
+  std::vector<Whitening> pools_;
+};
+
+}  // namespace dxrun

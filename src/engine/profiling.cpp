@@ -1,0 +1,112 @@
+#include "engine/profiling.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "base/build.hpp"
+#include "base/machine.hpp"
+#include "base/sha256.hpp"
+#include "data/catalogue.hpp"
+#include "engine/jobs.hpp"
+
+namespace dxrun {
+namespace {
+
+// Fixed, so that sums run in one order on any number of ranks.
+constexpr std::size_t kRowsPerJob = 512;
+
+fs::path cache_file(Backend backend, const Graph& graph, const Yardstick& yardstick,
+                    const std::vector<std::size_t>& traced) {
+  Sha256 hash;
+  hash.add(build().source_hash).add(name_of(backend));
+  if (backend == Backend::kTorch)
+    hash.add(cpu_name());  // its kernels, and so its bits, follow the CPU
+  hash.add(graph.content_hash())
+      .add(yardstick.profile.data->content_hash())
+      .add(yardstick.profile.count);
+  const NeuronMap map{graph, yardstick.neurons};
+  for (const auto& source : map.sources) hash.add(source.tensor);
+  return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
+}
+
+// A file is its content's checksum and then the content. Empty where it is missing or damaged.
+Bytes from_cache(const fs::path& file) {
+  constexpr std::size_t kChecksum = 64;
+  Bytes bytes;
+  if (is_present(file)) Problems{}.attempt([&] { bytes = read_file(file); });
+  const auto checksum = bytes.substr(0, kChecksum);
+  bytes.erase(0, kChecksum);
+  return checksum == sha256_of(bytes) ? bytes : "";
+}
+
+// A cache that cannot be written costs time in the next run, and is no reason to fail this one.
+void try_to_cache(const fs::path& file, const Bytes& bytes) {
+  try {
+    PendingFile pending{file};
+    write_file(pending.temporary(), sha256_of(bytes) + bytes);
+    pending.commit();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+Bytes profile_rows(Workshop& workshop, const Models& one, const NeuronMap& map,
+                   const ProfileSet& set, std::size_t first, Profile part) {
+  Activations activations;
+  evaluate_all(
+      workshop.scheduler(one).evaluator(), one, std::min(kRowsPerJob, set.count - first),
+      [&](std::size_t i, std::span<float> input) { set.data->read(first + i, input); },
+      [&](std::size_t i, const Reader& reader) {
+        reader.activations(0, map, activations);
+        if (!activations.finite) {
+          throw std::runtime_error{fmt::format(
+              "{} gives NaN or infinity on row {} of the {} split, so it has no profile",
+              one.front()->name, first + i, set.split)};
+        }
+        part.add(activations);
+      });
+  return part.save();
+}
+
+}  // namespace
+
+Profile profile_of(const World& world, Workshop& workshop,
+                   const std::shared_ptr<const Model>& model, const Yardstick& yardstick,
+                   const std::vector<std::size_t>& traced, const ProgressListener& listener) {
+  const NeuronMap map{model->graph, yardstick.neurons};
+  const auto& set = yardstick.profile;
+  const Profile blank{map.layout.size(), traced};
+  const auto file =
+      world.is_root() ? cache_file(workshop.backend(), model->graph, yardstick, traced) : "";
+  auto profile = blank;
+  if (profile.load(world.broadcast(world.is_root() ? from_cache(file) : ""))) return profile;
+
+  Progress progress{"profiling " + model->name, "inputs", 0, set.count};
+  listener(progress);
+  std::vector<std::size_t> jobs((set.count + kRowsPerJob - 1) / kRowsPerJob);
+  std::iota(jobs.begin(), jobs.end(), 0);
+  constexpr std::size_t kJobsPerRankAndWave = 32;
+  for (std::span rest{jobs}; !rest.empty();) {
+    const auto wave = rest.first(std::min(rest.size(), kJobsPerRankAndWave * world.size()));
+    rest = rest.subspan(wave.size());
+    auto parts = run_jobs(
+        world, wave, std::vector<double>(wave.size(), 1), {}, [&](std::size_t job, const Bytes&) {
+          return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
+        });
+    std::ranges::sort(parts, {}, &JobResult::job);
+    for (const auto& [job, bytes] : parts) {
+      auto part = blank;
+      part.load(bytes);
+      profile.append(part);
+    }
+    progress.done = std::min(set.count, (wave.back() + 1) * kRowsPerJob);
+    listener(progress);
+  }
+  auto bytes = world.is_root() ? profile.save() : "";
+  if (world.is_root()) try_to_cache(file, bytes);
+  profile.load(world.broadcast(std::move(bytes)));
+  return profile;
+}
+
+}  // namespace dxrun

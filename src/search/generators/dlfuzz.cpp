@@ -1,0 +1,144 @@
+#include <deque>
+
+#include "search/generators/dlfuzz_strategies.hpp"
+#include "search/objectives.hpp"
+#include "search/vectors.hpp"
+
+namespace dxrun {
+namespace {
+
+// Guo et al. 2018, Algorithm 1. docs/generators.md lists how the two modes differ.
+class DlFuzz final : public Generator {
+ public:
+  DlFuzz(Options& options, const GeneratorContext& context)
+      : mode_{read_mode(options, {"released", "sound"})},
+        rivals_(options.integer("runners_up", 4, kAtLeastOne, "k: classes behind the top one")),
+        rival_weight_{
+            static_cast<float>(options.number("weight", 0.5, kNonNegative, "w: their weight"))},
+        steering_{Steering::read(options, "lambda", 0.5, mode_)},
+        probabilities_{options.choice("scores", "logits", {"logits", "probabilities"},
+                                      "what is ascended") == "probabilities"},
+        step_{static_cast<float>(options.number("step", 0.02, kPositive, "on the declared scale"))},
+        max_steps_{options.integer("max_steps", 3, kAtLeastOne, "steps for each queue entry")},
+        target_{read_target(options, context, 0, "the index of the model under test")},
+        strategies_{options, context, mode_},
+        least_gain_{
+            options.number("min_gain", 0.01, kNonNegative,
+                           "the i-th seed's mutant is queued for a gain above this over i")},
+        most_distance_{options.number("max_distance", 0.02, kNonNegative,
+                                      "if its L2 distance is below this share of the seed's norm")},
+        most_entries_{
+            options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
+    if (probabilities_ && !context.probabilities)
+      options.reject("scores", "needs models that end in a softmax");
+  }
+
+  Mode mode() const override { return mode_; }
+  bool constrained_by_default() const override { return false; }
+  bool counts_hits() const override { return strategies_.counts_hits(); }
+  bool tests_one_model() const override { return true; }
+  std::optional<std::int64_t> sole_model() const override { return target_; }
+
+  Routine search(Search& search) const override {
+    co_await search.evaluate(search.seed());
+    if (fires(search)) {
+      co_await search.report(0);
+      co_return;
+    }
+    const bool released = mode_ == Mode::kReleased;
+    const int target = search.choose_target(target_);
+    auto& guide = search.guide();
+    if (guide) guide.cover(target);
+    auto draws = search.rng("goals");
+    std::deque<Entry> queue{{{search.seed().begin(), search.seed().end()}, search.start_walk()}};
+    Entry entry;
+    std::vector<float> seen(search.seed().size());
+    std::vector<float> gradient(seen.size());
+    std::vector<Term> objective;
+    std::size_t steps = 0;
+
+    for (std::int64_t taken = 0; !queue.empty() && taken < most_entries_; ++taken) {
+      // In the authors' code all entries are one array, so each goes on where the last ended.
+      if (!released || taken == 0) entry = std::move(queue.front());
+      queue.pop_front();
+      if (taken > 0) co_await search.evaluate(view(entry, seen));
+      const auto classes = class_terms(search, target);
+      const auto [aims, pushes] = strategies_.choose(search, target, draws);
+
+      for (std::int64_t step = 0; step < max_steps_; ++step) {
+        co_await search.revisit(view(entry, seen));
+        objective = classes;
+        guide.steer(aims, steering_, objective);
+        guide.push(target, pushes, steering_, objective);
+        co_await search.gradient(objective, gradient);
+        normalise(gradient, search.space().unit);
+        entry.walk(entry.x, gradient, step_ * search.space().unit);
+        co_await search.evaluate(view(entry, seen));
+        ++steps;
+
+        const bool found = fires(search);
+        const bool queued = (released || !found) && worth_queueing(search, target, seen);
+        if (queued) queue.push_back(released ? Entry{} : entry);
+        if (guide && (queued || released)) guide.cover(target);
+        if (found) co_await search.report(steps);
+        if (found && !released) break;
+      }
+    }
+  }
+
+ private:
+  struct Entry {
+    std::vector<float> x;
+    Walk walk;
+  };
+
+  bool fires(const Search& search) const {
+    return mode_ == Mode::kSound ? search.verdict().firm : search.verdict().fires;
+  }
+
+  // Fills `seen` with what the models get to see.
+  std::span<const float> view(const Entry& entry, std::vector<float>& seen) const {
+    seen = entry.x;
+    if (mode_ == Mode::kSound) InputSpace::make_valid(seen, seen);
+    return seen;
+  }
+
+  // w times the runners-up, less the top class.
+  std::vector<Term> class_terms(const Search& search, int model) const {
+    const auto& graph = search.graph(model);
+    const auto ranked = ranked_classes(search.scores()[model]);
+    std::vector<Term> terms;
+    for (std::size_t i = 0; i <= rivals_ && i < ranked.size(); ++i) {
+      terms.push_back({model, probabilities_ ? graph.last() : graph.scores(), ranked[i],
+                       i == 0 ? -1 : rival_weight_});
+    }
+    return terms;
+  }
+
+  bool worth_queueing(Search& search, int model, std::span<const float> mutant) const {
+    return search.guide() &&
+           distance(mutant, search.seed()) < most_distance_ * norm(search.seed()) &&
+           search.guide().gain(model) > least_gain_ / static_cast<double>(search.position() + 1);
+  }
+
+  Mode mode_;
+  std::size_t rivals_;
+  float rival_weight_;
+  Steering steering_;
+  bool probabilities_;
+  float step_;
+  std::int64_t max_steps_;
+  std::optional<std::int64_t> target_;
+  Strategies strategies_;
+  double least_gain_;
+  double most_distance_;
+  std::int64_t most_entries_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_dlfuzz(Options& options, const GeneratorContext& context) {
+  return std::make_unique<DlFuzz>(options, context);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+
+#include "search/objectives.hpp"
+
+namespace dxrun {
+namespace {
+
+// Madry et al. 2018: steps along the sign of the loss's gradient, within a box around the seed.
+// Without the random start it is Kurakin, Goodfellow and Bengio's basic iterative method.
+class ProjectedGradient final : public Generator {
+ public:
+  ProjectedGradient(Options& options, const GeneratorContext& context)
+      : epsilon_{
+            options.number("epsilon", 0.3, kPositive, "the largest change, on the declared scale")},
+        max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
+        step_{options.number("step", 2.5 * epsilon_ / static_cast<double>(max_steps_), kPositive,
+                             "by default 2.5 epsilon / max_steps")},
+        target_{read_target(options, context, 0, "the index of the model whose loss is raised")},
+        random_start_{
+            options.flag("random_start", true, "the first step is noise of up to epsilon")},
+        stops_early_{
+            options.flag("stop_early", true, "end at the first finding, not the last step")} {
+    if (epsilon_ * context.unit < 1)
+      options.reject("epsilon", "is less than one grey level, so nothing could change");
+  }
+
+  bool constrained_by_default() const override { return false; }
+
+  Routine search(Search& search) const override {
+    co_await search.evaluate(search.seed());
+    if (search.verdict().firm) {
+      co_await search.report(0);
+      co_return;
+    }
+    const int target = search.choose_target(target_);
+    const auto unit = search.space().unit;
+    auto walk = search.start_walk();
+    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    std::vector<float> valid(x.size());
+    std::vector<float> move(x.size());
+    std::vector<Term> objective;
+    for (std::int64_t step = 1; step <= max_steps_; ++step) {
+      if (step == 1 && random_start_) {
+        auto rng = search.rng("start");
+        for (auto& value : move) value = rng.uniform(-1, 1);
+        walk(x, move, static_cast<float>(epsilon_ * unit));
+      } else {
+        objective.clear();
+        add_loss(search, target, objective);
+        co_await search.gradient(objective, move);
+        for (auto& value : move) value = value == 0 ? 0 : std::copysign(1.0F, value);
+        walk(x, move, static_cast<float>(step_ * unit));
+      }
+      project(search, x);
+      InputSpace::make_valid(x, valid);
+      co_await search.evaluate(valid);
+      if (search.verdict().firm && (stops_early_ || step == max_steps_)) {
+        co_await search.report(step);
+        co_return;
+      }
+    }
+  }
+
+ private:
+  // Onto whole grey levels, so that rounding cannot leave the box. Pixels that must move together
+  // are not held at the ends of the range, from where they would come back out of step.
+  void project(const Search& search, std::span<float> x) const {
+    const auto radius = static_cast<float>(std::floor((epsilon_ * search.space().unit) + 1e-9));
+    const bool clips = !search.constraint().moves_pixels_together();
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      x[i] = std::clamp(x[i], search.seed()[i] - radius, search.seed()[i] + radius);
+      if (clips) x[i] = std::clamp(x[i], InputSpace::kLow, InputSpace::kHigh);
+    }
+  }
+
+  double epsilon_;
+  std::int64_t max_steps_;
+  double step_;
+  std::optional<std::int64_t> target_;
+  bool random_start_;
+  bool stops_early_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_pgd(Options& options, const GeneratorContext& context) {
+  return std::make_unique<ProjectedGradient>(options, context);
+}
+
+}  // namespace dxrun

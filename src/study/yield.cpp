@@ -1,0 +1,88 @@
+#include "study/yield.hpp"
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "engine/bytes.hpp"
+#include "search/vectors.hpp"
+#include "study/suites.hpp"
+
+namespace dxrun {
+namespace {
+
+std::size_t count_faults(Workshop& workshop, const Trial& trial,
+                         std::span<const Finding* const> found) {
+  std::set<std::tuple<std::size_t, int, int>> faults;
+  std::vector<Scores> of_seed;
+  std::vector<Scores> of_finding;
+  evaluate_all(
+      workshop.scheduler(trial.models).evaluator(), trial.models, 2 * found.size(),
+      [&](std::size_t i, std::span<float> input) {
+        const auto& finding = *found[i / 2];
+        std::ranges::copy(i % 2 == 0 ? trial.data->pixels(finding.seed) : finding.input,
+                          input.begin());
+      },
+      [&](std::size_t i, const Reader& reader) {
+        reader.scores(i % 2 == 0 ? of_seed : of_finding);
+        for (std::size_t model = 0; i % 2 == 1 && model < of_seed.size(); ++model) {
+          const int from = predicted_class(of_seed[model]);
+          const int to = predicted_class(of_finding[model]);
+          if (from != to) faults.emplace(model, from, to);
+        }
+      });
+  return faults.size();
+}
+
+double balance_of(const Trial& trial, const std::set<std::uint32_t>& seeds) {
+  std::map<int, double> by_label;
+  for (const auto seed : seeds) ++by_label[trial.data->label(seed)];
+  double entropy = seeds.empty() ? kNoValue : 0;
+  for (const auto& [label, count] : by_label)
+    entropy -= ratio(count, seeds.size()) * std::log(ratio(count, seeds.size()));
+  const auto& graph = trial.models.front()->graph;
+  return entropy / std::log(graph[graph.scores()].shape.channels);
+}
+
+Yield yield_of(Workshop& workshop, const Trial& trial, std::span<const Finding* const> found) {
+  std::set<std::uint32_t> seeds;
+  Sample l1;
+  Sample l2;
+  Sample relative;
+  std::vector<float> seed(trial.data->shape().size());
+  for (const auto* finding : found) {
+    seeds.insert(finding->seed);
+    trial.data->read(finding->seed, seed);
+    l1.push_back(finding->l1);
+    l2.push_back(finding->l2);
+    relative.push_back(ratio(finding->l2 * trial.method.space.unit, norm(seed)));
+  }
+  return {static_cast<double>(found.size()),
+          static_cast<double>(seeds.size()),
+          static_cast<double>(count_faults(workshop, trial, found)),
+          balance_of(trial, seeds),
+          mean(l1),
+          mean(l2),
+          mean(relative)};
+}
+
+}  // namespace
+
+std::vector<Yield> yields_of(Lab& lab, std::span<const TrialResult> results, bool confirmed_only) {
+  std::vector<Yield> yields;
+  for (const auto& numbers :
+       analyse(lab, results, [&](const TrialResult& result, std::span<const Finding> findings) {
+         std::vector<const Finding*> found;
+         for (const auto& finding : findings) {
+           if (finding.step > 0 && (finding.confirmed || !confirmed_only))
+             found.push_back(&finding);
+         }
+         return from_bytes<double>(
+             to_bytes(std::vector{yield_of(lab.engine.workshop(), result.trial, found)}));
+       })) {
+    yields.push_back(from_bytes<Yield>(to_bytes(numbers)).front());
+  }
+  return yields;
+}
+
+}  // namespace dxrun

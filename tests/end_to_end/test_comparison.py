@@ -1,0 +1,199 @@
+import html
+import itertools
+
+import dxreport
+import numpy as np
+import pandas as pd
+import pytest
+from dxreport.conclusions import conclusions
+from dxreport.statistics import a12, holm, median_interval, signed_rank
+from harness import Result, classes, errors, write_idx
+from scipy import stats
+
+EXPERIMENT = """\
+domain = "toy/domain.toml"
+repetitions = 8
+round_size = 8
+study = {name = "comparison", suite_size = 3}
+budget.passes = 900
+seeds.count = 120
+generator = {step = 0.1, max_steps = 8, lambda2 = 1}
+constraint = {name = "occl", height = 6, width = 6}
+measure = [{name = "snac"}, {name = "tknp"}]
+arms = [
+  {name = "plain", guide.name = "none"},
+  {name = "=snac_&", guide.name = "snac"},
+  {name = "timid", guide.name = "none", generator.step = 0.001},
+]
+"""
+
+
+@pytest.fixture
+def whole(toy):
+    toy.shell.write("compare.toml", EXPERIMENT)
+    return toy.shell.run("compare.toml", out="whole.h5")
+
+
+def outcomes(shell, *names):
+    pool = dxreport.pool([dxreport.load(shell.folder / name) for name in names])
+    return pool.outcomes.drop(columns="seconds_per_finding").sort_index().sort_index(axis=1)
+
+
+def test_the_signed_rank_test_is_exact_with_ties_and_zeros():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        differences = rng.integers(-3, 6, 9)
+        ranks = stats.rankdata(np.abs(differences[differences != 0]))
+        observed = ranks @ np.sign(differences[differences != 0])
+        sums = np.array(list(itertools.product([-1, 1], repeat=len(ranks)))) @ ranks
+        assert signed_rank(differences) == (
+            pytest.approx((np.abs(sums) >= abs(observed)).mean()),
+            np.sign(observed),
+        )
+    for size in [20, 300]:
+        distinct = rng.normal(-0.3, 1, size)
+        assert signed_rank(distinct) == (pytest.approx(stats.wilcoxon(distinct).pvalue), -1)
+    assert signed_rank([0, 0]) == (1, 0)
+
+
+def test_holm_a12_and_the_medians_interval_on_small_cases():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert a12([1, 2, 3], [2, 2]) == 0.5
+    assert a12([3, 4], [1, 3]) == 0.875
+    assert median_interval(range(1, 21)) == (10.5, 6, 15)
+    assert median_interval([*range(6), np.nan]) == (2.5, 0, 5)
+    assert np.isnan(median_interval(range(5))[1:]).all()
+
+
+def test_outcomes_are_what_numpy_computes_from_the_findings(toy, whole):
+    assert (whole.trials.passes > 900 - 3).all()
+    table = whole.tables["outcomes"]
+    for trial, found in whole.findings.query("step > 0").groupby("trial"):
+        faults = set()
+        for model in range(3):
+            both = [
+                classes(toy.layers[model], toy.weights[model], x)
+                for x in (toy.images[found.seed], whole.inputs[found.index])
+            ]
+            faults |= {(model, old, new) for old, new in zip(*both, strict=True) if old != new}
+        row = table.loc[trial]
+        assert (row.findings, row.seeds_broken, row.faults) == (
+            len(found),
+            found.seed.nunique(),
+            len(faults),
+        )
+        assert row.l2 == pytest.approx(found.l2.mean())
+        assert row.balance == pytest.approx(
+            stats.entropy(np.bincount(toy.labels[found.seed]), base=3)
+        )
+        snac = whole.coverage[
+            (whole.coverage.trial == trial) & (whole.coverage.criterion == "snac(margin=0.0)")
+        ]
+        percent = (100 * snac.covered / snac.total).groupby(snac.suite).mean()
+        assert row["gain snac(margin=0.0)"] == pytest.approx(percent.both - percent.seeds)
+        assert (
+            1 <= row["equal tknp(k=1)"] <= 3
+            if len(found) >= 3
+            else np.isnan(row["equal tknp(k=1)"])
+        )
+
+
+def test_the_report_draws_conclusions_and_exports_its_tables(toy, whole):
+    toy.shell("dxreport whole.h5 --tables tables --figures figures --rank-by findings")
+    page = html.unescape((toy.shell.folder / "whole.html").read_text())
+    assert "Of 2 unguided arms, plain ranks first in findings: it is better than timid (+" in page
+    tests = pd.read_csv(toy.shell.folder / "tables/comparison-tests.csv").query(
+        "quantity == 'findings'"
+    )
+    assert list(zip(tests.arm, tests.other, strict=True)) == [
+        ("'=snac_&", "plain"),
+        ("plain", "timid"),
+    ]
+    assert list(tests.iloc[1][["a12", "p", "verdict"]]) == [1, 2 / 2**8, "better"]
+    latex = (toy.shell.folder / "tables/comparison-ranking.tex").read_text()
+    assert r"\toprule" in latex
+    assert r"=snac\_\& & 8 &" in latex
+    assert (toy.shell.folder / "figures/comparison-heat_map_gain.pdf").exists()
+    assert "cannot rank by" in toy.shell("dxreport whole.h5 --rank-by luck", status=2).stderr
+
+
+def test_the_report_says_when_repetitions_are_too_few(toy, whole):
+    few = dxreport.load(toy.shell.run("compare.toml", "repetitions=3").path)
+    comparison = dxreport.compare(dxreport.pool([few]), "findings")
+    assert set(comparison.tests.verdict) == {"too few repetitions"}
+    assert any(
+        "too few repetitions to tell: 3 pair up, and 6 is" in line
+        for line in conclusions(comparison)
+    )
+
+
+def test_arms_repetitions_and_measures_that_were_run_apart_pool(toy, whole):
+    shell = toy.shell
+    timid = "{name='timid', guide.name='none', generator.step=0.001}"
+    first = f"arms=[{{name='plain', guide.name='none'}}, {timid}]"
+    shell.run("compare.toml", first, out="a.h5")
+    shell.run(
+        "compare.toml",
+        "arms=[{name='=snac_&', guide.name='snac'}]",
+        "measure=[{name='snac'}]",
+        out="b.h5",
+    )
+    shell("dxrun measure b.h5 --set 'measure=[{name=\"tknp\"}]' --out c.h5")
+    pd.testing.assert_frame_equal(
+        outcomes(shell, "a.h5", "b.h5", "c.h5", "a.h5"), outcomes(shell, "whole.h5")
+    )
+    shell.run("compare.toml", "rng_seed=1", "repetitions=2", out="more.h5")
+    assert len(outcomes(shell, "whole.h5", "more.h5")) == 3 * 10
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("seeds.order=file", "their seeds"),
+        ("budget.passes=600", "budget.passes"),
+        ("generator.lambda1=2", 'arm "plain" (generator.lambda1)'),
+        ("profile.count=100", 'measure "snac(margin=0.0)" (profile.count)'),
+        ("domain.models.0.weights=toy/b.h5", "their models"),
+        ("domain.splits.test.images=other", "the data of the test split"),
+    ],
+)
+def test_results_that_disagree_are_not_pooled(toy, whole, setting, cause):
+    write_idx(toy.shell.folder / "other", toy.images // 2)
+    toy.shell.run("compare.toml", setting, "repetitions=1")
+    refusal = toy.shell("dxreport whole.h5 result.h5", status=2)
+    assert any(cause in line for line in errors(refusal))
+    assert not (toy.shell.folder / "whole.html").exists()
+
+
+def test_results_that_disagree_can_be_reported_apart(toy, whole):
+    toy.shell.run("compare.toml", "budget.passes=600")
+    toy.shell("dxreport whole.h5 result.h5 --separate")
+    assert (toy.shell.folder / "whole.html").read_text().count("<h2>Comparison</h2>") == 2
+
+
+@pytest.mark.parametrize("study", ["differences", "diversity"])
+def test_measuring_anew_gives_what_a_run_with_those_measures_would(toy, study):
+    measure = "measure=[{name='dsc'}, {name='vv'}, {name='kmnc', profile={count=50}}]"
+    toy.shell.run("toy.toml", f"study.name={study}", out="first.h5")
+    toy.shell(f'mpirun -n 2 dxrun measure first.h5 --set "{measure}" --out anew.h5')
+    anew = Result(toy.shell.folder / "anew.h5")
+    assert anew.timing["evaluations"] == 0
+    assert anew.digest == toy.shell.run("toy.toml", f"study.name={study}", measure).digest
+    toy.shell("dxrun replay anew.h5")
+
+
+def test_measuring_refuses_what_would_need_a_new_search(toy):
+    stored = toy.shell.run("toy.toml").path
+    before = stored.read_bytes()
+
+    def refusal(words):
+        return toy.shell(f"dxrun measure {words}", status=2).stderr
+
+    assert "would need a new search" in refusal("result.h5 --set generator.step=3")
+    assert "give it to a measure" in refusal("result.h5 --set neurons.unit=element")
+    assert "holds another run" in refusal("result.h5 --out result.h5")
+    assert "not a dxrun result" in refusal("toy.toml")
+    write_idx(toy.shell.folder / "toy/test-images", toy.images // 2)
+    assert "not those that were searched" in refusal("result.h5 --out anew.h5")
+    assert stored.read_bytes() == before
+    assert not list(toy.shell.folder.glob("anew*"))
