@@ -8,7 +8,7 @@ THIS_MACHINE := export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
 ACTIVATE := . scripts/activate
 TOOLS = $$(scripts/environment environment-test.yml)/bin
 
-.PHONY: build run test unit lint format bench clean configure
+.PHONY: build install package run test unit lint format bench clean configure
 
 build: configure
 	@$(ACTIVATE); cmake --build --preset $(PRESET)
@@ -17,6 +17,15 @@ build: configure
 configure:
 	@$(ACTIVATE); grep -qs "$$DXRUN_ENV/bin/g++" build/$(PRESET)/CMakeCache.txt && test -e build/$(PRESET)/build.ninja \
 	  || cmake --preset $(PRESET) --fresh --log-level=ERROR
+
+# Both need the environment, which lies outside the checkout, and nothing of the checkout itself.
+install: build
+	@test -n "$(PREFIX)" || { echo "Say where, as in: make install PREFIX=~/dxrun" >&2; exit 2; }
+	@$(ACTIVATE); cmake --install build/$(PRESET) --prefix "$(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))" >/dev/null
+	@echo "Installed. To use it: . $(PREFIX)/share/dxrun/activate"
+
+package: build
+	@$(ACTIVATE); cpack --config build/$(PRESET)/CPackConfig.cmake -B build/$(PRESET)
 
 # Run again, a finished experiment only says where its result is.
 run: build

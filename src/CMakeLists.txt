@@ -6,7 +6,7 @@ function(dxrun_library folder)
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
 
-dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
 dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
 dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl PNG::PNG)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive)

@@ -60,10 +60,17 @@ def _save_figures(folder: Path, prefix: str, drawn: Iterable[Plot]) -> None:
             write_whole(folder / f"{_file_name(prefix, plot.name)}.{form}", plot.encoded(form))
 
 
-def _save_tables(folder: Path, prefix: str, saved: Iterable[Table], stand_in_note: str) -> None:
+def _save_tables(
+    folder: Path, prefix: str, saved: Iterable[Table], stand_in_note: str, intervals: bool = False
+) -> None:
     for table in saved:
         name = _file_name(prefix, table.name)
-        write_whole(folder / f"{name}.csv", as_csv(table.frame, stand_in_note).encode())
+        frame = table.frame
+        if intervals:
+            frame = frame.rename(
+                columns=lambda n: re.sub("_max$", "_high", re.sub("_min$", "_low", n))
+            )
+        write_whole(folder / f"{name}.csv", as_csv(frame, stand_in_note).encode())
         if not table.detail:
             write_whole(folder / f"{name}.tex", as_latex(table, stand_in_note).encode())
 
@@ -98,7 +105,9 @@ def _report(arguments: argparse.Namespace, out: Path) -> None:
         if arguments.tables:
             every_test = Table("tests", "", [], comparison.tests, detail=True)
             saved = [*tables(comparison), every_test]
-            _save_tables(arguments.tables, prefix, saved, first.attrs["stand_in_note"])
+            _save_tables(
+                arguments.tables, prefix, saved, first.attrs["stand_in_note"], intervals=True
+            )
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -59,12 +59,13 @@ def _pairs(pool: Pool) -> dict[str, list[tuple[str, str]]]:
 
 
 def _family(
-    values: pd.DataFrame, pairs: Sequence[tuple[str, str]], sign: int
+    values: pd.DataFrame, repeats: pd.DataFrame, pairs: Sequence[tuple[str, str]], sign: int
 ) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     columns = {arm: values[arm].to_numpy() for arm in values}
+    same = {arm: repeats[arm].to_numpy() for arm in values}
     for arm, other in pairs:
-        both = ~np.isnan(columns[arm] + columns[other])
+        both = ~np.isnan(columns[arm] + columns[other]) & ~(same[arm] & same[other])
         a, b = columns[arm][both], columns[other][both]
         p, side = signed_rank(a - b)
         rows.append(
@@ -115,11 +116,12 @@ def compare(pool: Pool, quantity: str = "faults") -> Comparison:
     if quantity not in quantities:
         raise ResultError(f'cannot rank by "{quantity}"; there are: {", ".join(quantities)}')
     pairs = _pairs(pool)
+    repeats = pool.repeats().unstack("arm", fill_value=False).loc[_by_arm(pool, "seeds").index]
     rows = [
         {"family": family, "quantity": name} | row
         for name in quantities
         for family in pairs
-        for row in _family(_by_arm(pool, name), pairs[family], _sign(name))
+        for row in _family(_by_arm(pool, name), repeats, pairs[family], _sign(name))
     ]
     tests = pd.DataFrame(rows, columns=[*TEST_COLUMNS, "verdict"])
     return Comparison(pool, quantity, tests, _ranking(pool, quantity))

@@ -74,17 +74,40 @@ def _best(comparison: Comparison, family: str, arms: list[str], kind: str) -> It
 
 
 def _own_coverage(comparison: Comparison) -> Iterator[str]:
-    """Whether a guide raises what a measure of the same name counts."""
+    """Whether a guide raises the measure that has its own options."""
     tests = comparison.tests[comparison.tests.family == AGAINST_UNGUIDED]
-    guides = tests.arm.map(lambda arm: comparison.pool.arms[arm]["guide.name"])
     for prefix, what in [("gain ", "coverage gain"), ("equal ", "coverage at equal suite size")]:
-        names = tests.quantity.str.removeprefix(prefix).str.replace(r"\(.*", "", regex=True)
-        own = tests[tests.quantity.str.startswith(prefix) & (names == guides)]
+        own = tests.loc[
+            [
+                name.startswith(prefix)
+                and comparison.pool.is_own_measure(arm, name.removeprefix(prefix))
+                for arm, name in zip(tests.arm, tests.quantity, strict=True)
+            ]
+        ]
         for control, rows in own.groupby("other", sort=False):
             words = {"better": "coverage rises with {}", "worse": "coverage falls with {}"}
             size = len(comparison.tests_of(AGAINST_UNGUIDED))
             outcomes = _outcomes(rows, "arm", words, size)
             yield f"In each guide's own {what}, against {control}: {outcomes}."
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
+    pool = comparison.pool
+    tested = set(comparison.tests_of(AGAINST_UNGUIDED).arm)
+    if untested := [arm for arm in pool.arms if pool.guided(arm) and arm not in tested]:
+        yield f"No unguided arm has the other settings of {_listed(untested)}, to test it against."
+    if pool.seed_lists.groupby("arm").apply(lambda lists: lists.duplicated().any()).any():
+        yield (
+            "Repetitions share their seeds, so this holds for those seeds alone. "
+            "The tests count identical repetitions once."
+        )
+    constraints = [
+        {k: v for k, v in arm.items() if k.startswith("constraint.")} for arm in pool.arms.values()
+    ]
+    if any(constraint != constraints[0] for constraint in constraints):
+        yield "The arms' constraints differ, so some may change a seed in ways that others may not."
+    if len({(result.attrs["build"], result.attrs["backend"]) for result in pool.results}) > 1:
+        yield "These results come from different builds or back ends."
 
 
 def conclusions(comparison: Comparison) -> list[str]:
@@ -104,6 +127,4 @@ def conclusions(comparison: Comparison) -> list[str]:
     unguided = [arm for arm in pool.arms if not pool.guided(arm)]
     sentences += _best(comparison, BETWEEN_UNGUIDED, unguided, "unguided arms")
     sentences += _own_coverage(comparison)
-    if len({(result.attrs["build"], result.attrs["backend"]) for result in pool.results}) > 1:
-        sentences.append("These results come from different builds or back ends.")
-    return sentences
+    return sentences + list(_caveats(comparison))

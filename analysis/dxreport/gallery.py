@@ -56,7 +56,7 @@ def _difference(seed: NDArray[np.uint8], image: NDArray[np.uint8]) -> NDArray[np
 
 def examples(result: Result) -> list[Example]:
     rows = choose(result)
-    if not rows:
+    if not rows or not result.has_inputs:
         return []
     names = series_names(result)
     stored = zip(

@@ -9,8 +9,9 @@ import pandas as pd
 from dxreport.result import Result, ResultError
 
 Settings = dict[str, Any]  # by dotted path
-NOT_OF_THE_SEARCH = {"name", "domain", "study", "measure", "repetitions", "rng_seed"}
+NOT_OF_THE_SEARCH = {"name", "domain", "study", "measure", "repetitions", "rng_seed", "keep_inputs"}
 DEFINITIONS = {"neurons", "profile"}
+OF_GUIDANCE = ["lambda", "lambda2", "guide_scale", "neurons", "strategies"]
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,30 @@ class Pool:
     results: list[Result]
     arms: dict[str, Settings]
     outcomes: pd.DataFrame
+    seed_lists: "pd.Series[str]"  # by the same rows
+    measures: dict[str, Settings]  # by label
 
     def guided(self, arm: str) -> bool:
         return bool(self.arms[arm]["guide.name"] != "none")
 
+    def repeats(self) -> "pd.Series[bool]":
+        """Trials that had the seeds and the outcome of an earlier one of their arm."""
+        timeless = self.outcomes.drop(columns="seconds_per_finding")
+        arms = timeless.index.get_level_values("arm")
+        return timeless.assign(seed_list=self.seed_lists, of_arm=arms).duplicated()
+
+    def is_own_measure(self, arm: str, label: str) -> bool:
+        guide = _within(self.arms[arm], {"guide"})
+        guide.pop("guide.guidance", None)
+        return all(self.measures[label].get(path[6:]) == value for path, value in guide.items())
+
     def families(self) -> list[list[str]]:
-        """Sets of arms that differ in their guide alone."""
+        """Sets of arms that differ in their guidance alone."""
         groups: dict[str, list[str]] = {}
         for name, settings in self.arms.items():
             rest = _without(settings, {"guide", *DEFINITIONS})
-            rest.pop("generator.strategies", None)  # its default follows the guide
+            for option in OF_GUIDANCE:
+                rest.pop(f"generator.{option}", None)
             groups.setdefault(repr(sorted(rest.items())), []).append(name)
         return list(groups.values())
 
@@ -105,6 +120,7 @@ def pool(results: Sequence[Result]) -> Pool:
     """A trial that is in several files counts once, with the measures of all of them."""
     facts = _Facts()
     arms: dict[str, Settings] = {}
+    measures: dict[str, Settings] = {}
     frames = []
     for result in results:
         if not is_comparison(result):
@@ -113,11 +129,13 @@ def pool(results: Sequence[Result]) -> Pool:
         own = _arms(result)
         for name, settings in own.items():
             arms.setdefault(name, _without(settings, NOT_OF_THE_SEARCH))
-        trials = result.trials[["arm", "repetition"]]
+            measures |= {measure["label"]: measure for measure in settings["measure"]}
+        trials = result.trials[["arm", "repetition", "seed_list"]]
         trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in trials.arm])
         frames.append(result.tables["outcomes"].join(trials, on="trial").drop(columns="trial"))
     if facts.problems:
         advice = "such results cannot be pooled; --separate reports each on its own"
         raise ResultError("\nerror: ".join([*facts.problems, advice]))
     outcomes = pd.concat(frames).groupby(["arm", "rng_seed", "repetition"], sort=False).first()
-    return Pool(list(results), arms, outcomes)
+    seed_lists = outcomes.pop("seed_list")
+    return Pool(list(results), arms, outcomes, seed_lists, measures)

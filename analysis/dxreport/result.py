@@ -66,6 +66,10 @@ class Result:
     def tables(self) -> dict[str, pd.DataFrame]:
         return {table.name: table.frame for table in self.study}
 
+    @property
+    def has_inputs(self) -> bool:
+        return bool(self.settings.get("keep_inputs", True))
+
     def inputs(self, rows: Sequence[int]) -> NDArray[np.uint8]:
         """The images of these rows of `findings`."""
         return self._rows("findings/input", rows)
@@ -89,6 +93,8 @@ class Result:
         return [int(self.findings.seed_row[row]) for row in rows]
 
     def _rows(self, dataset: str, rows: Sequence[int]) -> NDArray[Any]:
+        if not self.has_inputs and dataset != "findings/output":
+            raise ResultError(f"{self.path} was made with keep_inputs = false")
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
         with h5py.File(self.path, locking=False) as file:
             return np.asarray(file[dataset][wanted])[order]
@@ -127,7 +133,8 @@ def load(path: str | PathLike[str]) -> Result:
     """Reads a result file. Raises ResultError, naming the file, where that is not possible."""
     path = Path(path)
     if not path.is_file():
-        raise ResultError(f"{path}: no such file")
+        unfinished = path.with_name(f"{path.name}.journal").exists()
+        raise ResultError(f"{path}: {'the run is unfinished' if unfinished else 'no such file'}")
     try:
         with h5py.File(path, locking=False) as file:
             version = file.attrs["format_version"]

@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "app/launch.hpp"
+#include "engine/stop.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -32,9 +35,14 @@ int run_on_all_ranks(const std::function<int(const World&)>& command) {
   const World world;
   return run_alone([&] {
     try {
+      check_launch(world);
       return command(world);
+    } catch (const Stopped&) {
+      if (world.is_root())
+        fmt::print(stderr, "Stopped early. The same command goes on from here.\n");
+      return kExitStopped;
     } catch (const Refusal& error) {
-      return world.is_root() ? refuse(error) : kExitBadInput;
+      return world.is_root() && !is_later_copy(world) ? refuse(error) : kExitBadInput;
     } catch (const std::exception& error) {
       if (world.size() == 1) throw std::runtime_error{error.what()};
       fmt::print(stderr, "error: on rank {}: {}\n", world.rank(), error.what());

@@ -12,6 +12,7 @@ namespace dxrun {
 inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitStopped = 75;
 
 // What the command line can say; each command takes the part that it declares in main.cpp.
 struct Arguments {
@@ -23,6 +24,7 @@ struct Arguments {
   std::string device = "cpu";
   std::string table;
   std::string format = "text";
+
   bool strict = false;
   bool force = false;
   bool quiet = false;

@@ -10,6 +10,7 @@ namespace dxrun {
 
 int export_command(const Arguments& arguments) {
   const ResultReader result{arguments.subject};
+  result.require_inputs();
   const fs::path folder{arguments.out};
   require_writable(folder / "manifest.csv");
   if (!arguments.force && is_present(folder) && !fs::is_empty(folder)) {

@@ -6,6 +6,8 @@
 #include "app/commands.hpp"
 #include "base/build.hpp"
 #include "base/text.hpp"
+#include "engine/stop.hpp"
+#include "study/experiment.hpp"
 
 namespace dxrun {
 namespace {
@@ -95,7 +97,7 @@ class CommandLine {
 
   std::optional<std::string> mistaken_command() const {
     const auto& word = arguments_.subject;
-    if (!app_.get_subcommands().empty() || word.empty() || is_present(word) ||
+    if (!app_.get_subcommands().empty() || word.empty() || is_present(find_experiment(word)) ||
         word.find_first_of("./") != std::string::npos) {
       return std::nullopt;
     }
@@ -149,6 +151,16 @@ class CommandLine {
   void output_flags(CLI::App& app) {
     app.add_flag("--force", arguments_.force, "Replace an output that exists");
     app.add_flag("--quiet", arguments_.quiet, "Show no progress");
+    app.add_option_function<std::string>(
+        "--time-limit",
+        [](const std::string& text) {
+          const auto seconds = parse_duration(text);
+          if (!seconds)
+            throw CLI::ValidationError{"--time-limit " + text,
+                                       "must be a length of time, as in 90s, 30m or 2h"};
+          stop_after(*seconds);
+        },
+        "Stop at the first safe point after so long, with exit status 75");
   }
 
   void run_options(CLI::App& app) {
@@ -168,6 +180,7 @@ class CommandLine {
 }  // namespace dxrun
 
 int main(int argc, char** argv) {
+  dxrun::stop_on_signal();
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which names the file
   return dxrun::run_alone([&] { return dxrun::CommandLine{}.run(argc, argv); });
 }

@@ -13,10 +13,11 @@ Row provenance(const World& world, const Arguments& arguments, const Setup& setu
   const auto& note = setup.experiment.domain->stand_in_note();
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   return {{"name", setup.experiment.name},
-          {"identity", setup.identity},
+          {"identity", setup.identity.hex()},
           {"stand_in", note.empty() ? 0 : 1},
           {"stand_in_note", note},
           {"backend", name_of(setup.backend)},
+          {"device", torch_device_name()},
           {"simd", setup.backend == Backend::kLanes ? lanes::chosen_target() : ""},
           {"ranks", world.size()},
           {"version", std::string{build().version}},

@@ -5,6 +5,7 @@
 #include "app/progress_display.hpp"
 #include "app/provenance.hpp"
 #include "app/render.hpp"
+#include "engine/stop.hpp"
 #include "store/result_reader.hpp"
 #include "study/study.hpp"
 
@@ -16,10 +17,51 @@ bool is_finished(const Setup& setup) {
   if (!is_present(setup.output)) return false;
   std::string identity;
   Problems{}.attempt([&] { identity = ResultReader{setup.output}.attribute("identity"); });
-  if (identity == setup.identity) return true;
+  if (identity == setup.identity.hex()) return true;
   throw InputError{
       fmt::format("{} {}; give another --out, or replace it with --force", setup.output.string(),
                   identity.empty() ? "exists and is not a readable result" : "holds another run")};
+}
+
+// Leaves `journal` empty where the run is finished.
+void open_journal(const Arguments& arguments, const Setup& setup, std::optional<Journal>& journal) {
+  const auto path = Journal::beside(setup.output);
+  const auto open = [&] {
+    fs::create_directories(fs::absolute(path).parent_path());
+    journal.emplace(path, setup.identity, arguments.force,
+                    setup.experiment.domain->stand_in_note());
+  };
+  if (arguments.force || !is_finished(setup)) {
+    open();
+  } else if (is_present(path)) {
+    Problems{}.attempt(open);  // left by a kill just after the result was put in place
+  }
+  // Another job may also have finished while this one took the journal.
+  if (!journal || arguments.force || !is_present(setup.output)) return;
+  journal->remove();
+  journal.reset();
+  is_finished(setup);
+}
+
+void write_result(const World& world, const Arguments& arguments, const Setup& setup,
+                  const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
+  const auto& experiment = setup.experiment;
+  ResultWriter writer{setup.output, [&](const std::string& cause) {
+                        fmt::print(stderr,
+                                   "error: cannot write {}: {}; the journal is kept, and the same "
+                                   "command finishes the run\n",
+                                   setup.output.string(), cause);
+                        if (world.size() > 1) World::abort(kExitFailed);
+                        std::_Exit(kExitFailed);
+                      }};
+  writer.attributes("/", provenance(world, arguments, setup));
+  if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
+  writer.experiment(experiment.resolved);
+  writer.table("/data", experiment.domain->data_table());
+  engine.record(&writer, experiment.domain->space(), experiment.keep_inputs);
+  writer.study_tables(tables);
+  writer.attributes("/timing", {{"total_seconds", setup.since_start.seconds()}});
+  writer.commit();
 }
 
 void print_result(const fs::path& output) {
@@ -44,18 +86,11 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
   const bool talks = world.is_root() && !arguments.quiet;
 
   Problems problems;
-  bool finished = false;
+
   std::optional<Journal> journal;
-  if (world.is_root()) {
-    problems.attempt([&] {
-      finished = !arguments.force && is_finished(setup);
-      if (finished) return;
-      fs::create_directories(fs::absolute(setup.output).parent_path());
-      journal.emplace(Journal::beside(setup.output), setup.identity, arguments.force);
-    });
-  }
+  if (world.is_root()) problems.attempt([&] { open_journal(arguments, setup, journal); });
   world.agree(problems);
-  if (!world.broadcast(finished ? "finished" : "").empty()) {
+  if (!world.broadcast(journal ? "" : "finished").empty()) {
     if (world.is_root()) print_result(setup.output);
     if (talks)
       fmt::print(stderr, "This run is finished; --force runs it again.\nResult: {}\n",
@@ -84,29 +119,25 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
       engine.recall_from(std::move(stored));
     }
     tables = experiment.study->run(lab);
+  } catch (const Stopped&) {
+    if (journal) journal->sync();
+    throw;
   } catch (const Refusal&) {
     if (source != nullptr && journal) journal->remove();  // it holds only copies
     throw;
   }
   if (!journal) {
-    engine.record(nullptr, experiment.domain->space());
+    engine.record(nullptr, experiment.domain->space(), experiment.keep_inputs);
     return kExitDone;
   }
 
+  std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {
     table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
     if (const auto& note = experiment.domain->stand_in_note(); !note.empty())
       table.notes.insert(table.notes.begin(), note);
   }
-  ResultWriter writer{setup.output};
-  writer.attributes("/", provenance(world, arguments, setup));
-  if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
-  writer.experiment(experiment.resolved);
-  writer.table("/data", experiment.domain->data_table());
-  engine.record(&writer, experiment.domain->space());
-  writer.study_tables(tables);
-  writer.attributes("/timing", {{"total_seconds", setup.since_start.seconds()}});
-  writer.commit();
+  write_result(world, arguments, setup, source, engine, tables);
   journal->remove();
   print_result(setup.output);
   if (talks) fmt::print(stderr, "Result: {}\n", setup.output.string());

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "backend/lanes/lanes.hpp"
-#include "base/sha256.hpp"
 
 namespace dxrun {
 namespace {
@@ -38,25 +37,32 @@ Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
   Setup setup{std::move(loaded)};
   const auto& experiment = setup.experiment;
   check_data_folders(problems);
-  if (arguments.device != "cpu") problems.add("--device cuda: this build runs on the CPU only");
+  const bool cuda = arguments.device == "cuda";
+  if (cuda && arguments.backend == "lanes") {
+    problems.add("--device cuda needs the torch back end, not lanes");
+  } else if (cuda) {
+    problems.attempt([&] { use_cuda(world.local_rank()); });
+  }
   if (experiment.domain) {
     if (arguments.strict && !experiment.domain->stand_in_note().empty()) {
       problems.add("--strict refuses " + experiment.domain->stand_in_note());
     }
     problems.attempt([&] {
-      setup.backend = choose_backend(arguments.backend, experiment.domain->models());
+      setup.backend =
+          choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models());
       if (setup.backend == Backend::kLanes) lanes::chosen_target();
     });
   }
-  setup.identity = problems.empty() ? experiment.identity(setup.backend) : "";
-  if (!source.empty()) setup.identity = sha256_of(setup.identity + source);
+  if (problems.empty()) setup.identity = experiment.identity(setup.backend);
+  if (problems.empty() && !source.empty()) setup.identity.add("source", source);
   setup.output = !arguments.out.empty() ? arguments.out
                                         : fmt::format("results/{}-{}.h5", experiment.name,
-                                                      setup.identity.substr(0, 8));
+                                                      setup.identity.hex().substr(0, 8));
   if (world.is_root()) problems.attempt([&] { require_writable(setup.output); });
-  const auto roots = world.broadcast(setup.identity);
-  if (problems.empty() && !roots.empty() && roots != setup.identity) {
-    problems.add("the experiment, data, models or build differ from rank 0's");
+  const Identity roots{world.broadcast(setup.identity.text)};
+  if (problems.empty() && !roots.text.empty() && roots.text != setup.identity.text) {
+    problems.add("what this rank sees differs from rank 0's in: " +
+                 roots.differences(setup.identity));
   }
   world.agree(problems);
 

@@ -11,7 +11,7 @@ namespace dxrun {
 struct Setup {
   Experiment experiment;
   Backend backend = Backend::kLanes;
-  std::string identity;
+  Identity identity;
   fs::path output;
   Stopwatch since_start;
 };

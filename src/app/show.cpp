@@ -5,11 +5,27 @@
 #include "app/commands.hpp"
 #include "app/render.hpp"
 #include "base/text.hpp"
+#include "engine/journal.hpp"
+#include "engine/unfinished.hpp"
 #include "store/result_reader.hpp"
 
 namespace dxrun {
 
 int show_command(const Arguments& arguments) {
+  const bool named = arguments.subject.ends_with(".journal");
+  const auto journal = named ? fs::path{arguments.subject} : Journal::beside(arguments.subject);
+  if (is_present(journal) && (named || !is_present(arguments.subject))) {
+    if (!arguments.table.empty() && arguments.table != "trials") {
+      throw InputError{arguments.subject + " is an unfinished run, whose only table is trials"};
+    }
+    const auto table = unfinished_trials(journal);
+    if (arguments.format == "csv") fmt::print(stderr, "{}\n", table.title);
+    print_tables({&table, 1}, arguments.format, "");
+    return kExitDone;
+  }
+  if (is_present(journal))
+    fmt::print(stderr, "{} holds an unfinished run that will replace this one.\n",
+               journal.string());
   const ResultReader result{arguments.subject};
   auto tables = result.study_tables();
   if (!arguments.table.empty()) {

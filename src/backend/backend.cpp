@@ -36,7 +36,17 @@ const TorchModule& torch_module() {
   return module;
 }
 
+bool on_gpu = false;
+
 }  // namespace
+
+void use_cuda(int local_rank) {
+  if (const auto obstacle = torch_module().use_gpu(local_rank); !obstacle.empty())
+    throw InputError{"--device cuda: " + obstacle};
+  on_gpu = true;
+}
+
+std::string torch_device_name() { return on_gpu ? "cuda" : "cpu"; }
 
 std::string name_of(Backend backend) { return backend == Backend::kLanes ? "lanes" : "torch"; }
 

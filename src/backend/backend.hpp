@@ -16,6 +16,11 @@ std::string name_of(Backend backend);
 // InputError where "lanes" is asked for and cannot run a model.
 Backend choose_backend(const std::string& request, const Models& models);
 
+// Moves the torch back end of this process to a GPU. Throws an InputError where there is none.
+void use_cuda(int local_rank);
+// "cpu" or "cuda". Bits differ between them, so it is part of cache keys and of a run's identity.
+std::string torch_device_name();
+
 std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models);
 
 // How many consecutive searches of a round must be batched together and with no others, so that

@@ -59,9 +59,12 @@ bool is_present(const fs::path& path) {
 }
 
 // The name is random because process ids repeat across the hosts that share a file system.
-PendingFile::PendingFile(fs::path target)
-    : target_{std::move(target)},
-      temporary_{fmt::format("{}.{:08x}.partial", target_.string(), std::random_device{}())} {
+PendingFile::PendingFile(const fs::path& target)
+    : PendingFile{target,
+                  fmt::format("{}.{:08x}.partial", target.string(), std::random_device{}())} {}
+
+PendingFile::PendingFile(fs::path target, fs::path temporary)
+    : target_{std::move(target)}, temporary_{std::move(temporary)} {
   if (target_.has_parent_path()) fs::create_directories(target_.parent_path());
 }
 

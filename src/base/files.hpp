@@ -20,7 +20,8 @@ bool is_present(const fs::path& path);
 // A file that appears under its name whole or not at all. Write to temporary(), then commit().
 class PendingFile {
  public:
-  explicit PendingFile(fs::path target);
+  explicit PendingFile(const fs::path& target);
+  PendingFile(fs::path target, fs::path temporary);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();

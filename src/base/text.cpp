@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -75,6 +76,16 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
     return fmt::format("did you mean \"{}\"?", *nearest);
   }
   return known.empty() ? "there are none" : "choose from " + join(known, ", ");
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  double number = 0;
+  const auto* end = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr;
+  const auto unit = std::string_view{"smh"}.find(std::string_view{end, text.end()});
+  if (text.end() - end != 1 || unit == std::string_view::npos || !std::isfinite(number) ||
+      number <= 0)
+    return std::nullopt;
+  return number * std::pow(60, unit);
 }
 
 std::string format_duration(double seconds) {

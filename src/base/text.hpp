@@ -16,6 +16,8 @@ std::optional<std::string> nearest_word(std::string_view word,
 // "did you mean x?" or, with nothing near, the list of choices.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);
 
+// Seconds, from a positive number and s, m or h.
+std::optional<double> parse_duration(std::string_view text);
 std::string format_duration(double seconds);
 std::string format_bytes(double bytes);
 

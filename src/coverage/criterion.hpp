@@ -34,11 +34,13 @@ struct Traits {
 struct Criterion : Traits {
   // Calibrates it on a model, and returns the empty suite.
   std::function<std::unique_ptr<Suite>(const Subject&)> start;
+  std::vector<std::size_t>
+      without_items;  // models, by their place among the layouts it was checked against
 };
 
 // For a suite whose constructor takes the subject and then `settings`.
 template <class OwnSuite, class... Settings>
-std::unique_ptr<Criterion> criterion_of(const Traits& traits, Settings... settings) {
+std::unique_ptr<Criterion> criterion_of(const Traits& traits, const Settings&... settings) {
   return std::make_unique<Criterion>(Criterion{traits, [=](const Subject& subject) {
                                                  return std::make_unique<OwnSuite>(subject,
                                                                                    settings...);

@@ -33,7 +33,7 @@ std::unique_ptr<Suite> suite_of(std::shared_ptr<const Gauge> gauge, const Neuron
 
 // For a gauge whose constructor takes the subject and then `settings`.
 template <class OwnGauge, class... Settings>
-std::unique_ptr<Criterion> gauged_by(const Traits& traits, Settings... settings) {
+std::unique_ptr<Criterion> gauged_by(const Traits& traits, const Settings&... settings) {
   const auto start = [=](const Subject& subject) {
     return suite_of(std::make_shared<const OwnGauge>(subject, settings...),
                     traits.layered ? &subject.layout : nullptr);

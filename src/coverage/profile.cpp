@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 namespace dxrun {
 
@@ -82,7 +81,7 @@ bool Profile::load(std::string_view bytes) {
   traces_.resize(predicted_.size() * traced_.size());
   const auto take = [&](auto& array) {
     const auto size = std::span{array}.size_bytes();
-    if (size > 0) std::memcpy(array.data(), bytes.data(), size);
+    bytes.copy(reinterpret_cast<char*>(array.data()), size);
     bytes.remove_prefix(size);
   };
   [&](auto&... arrays) { (take(arrays), ...); }(low_, high_, mean_, squares_, predicted_, traces_);

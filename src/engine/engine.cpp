@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/sha256.hpp"
 #include "engine/bytes.hpp"
 #include "engine/jobs.hpp"
 #include "engine/score.hpp"
+#include "engine/stop.hpp"
+#include "engine/unfinished.hpp"
 
 namespace dxrun {
 namespace {
 
 // Jobs go out in waves, which bounds the findings in transit and the work that a kill loses.
 constexpr std::size_t kJobsPerRankAndWave = 12;
+constexpr std::size_t kBytesPerRankAndWave = 8 << 20;
 // What observing one input roughly costs, for partitioning.
 constexpr std::size_t kMultiplyAddsPerMeasure = 200'000;
 
@@ -25,9 +27,9 @@ void Engine::tell(const Progress& progress) const {
   if (world_.is_root() && listener_) listener_(progress);
 }
 
-std::optional<Bytes> Engine::replay() {
+std::optional<Bytes> Engine::replay(Journal::Kind kind) {
   if (!replaying_) return std::nullopt;
-  auto step = world_.broadcast(world_.is_root() ? journal_->replay().value_or("") : "");
+  auto step = world_.broadcast(world_.is_root() ? journal_->replay(kind).value_or("") : "");
   replaying_ = !step.empty();
   return replaying_ ? std::optional{std::move(step)} : std::nullopt;
 }
@@ -42,7 +44,7 @@ std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
   histories_.resize(results_.size());
   const auto stage = std::span{results_}.subspan(first);
-  check_models(stage);
+  check_plan(stage);
   if (recalling_) {
     recall(stage);
   } else {
@@ -53,22 +55,23 @@ std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   return {stage.begin(), stage.end()};
 }
 
-void Engine::check_models(std::span<const TrialResult> stage) {
-  Sha256 hash;
-  for (const auto& result : stage) {
-    for (const auto& model : result.trial.models) hash.add(model->sha256);
-  }
-  const auto now = hash.hex();
-  if (const auto earlier = replay(); earlier && *earlier != now) {
+void Engine::check_plan(std::span<const TrialResult> stage) {
+  const auto now = plan_of(stage);
+  if (const auto earlier = replay(Journal::Kind::kPlan); earlier && *earlier != now) {
     throw Refusal{
         "the journal is of models that were trained to other weights, as on another kind of CPU; "
         "resume with that attempt's DXRUN_CACHE, or delete the journal to start over"};
   }
-  if (!replaying_ && world_.is_root()) journal_->append_step(now);
+  if (!replaying_ && world_.is_root()) journal_->append_step(Journal::Kind::kPlan, now);
+}
+
+void Engine::reach_safe_point() {
+  if (std::exchange(has_worked_, true)) stop_if_asked(world_);
 }
 
 std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
-  if (const auto earlier = replay()) return unpack<TrialUpdate>(*earlier);
+  if (const auto earlier = replay(Journal::Kind::kRound)) return unpack<TrialUpdate>(*earlier);
+  reach_safe_point();
   const Stopwatch watch;
   auto round = run_round(world_, workshop_, flights);
   if (world_.is_root()) {
@@ -76,7 +79,7 @@ std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
       if (!round.findings[i].empty())
         round.updates[i].findings_at = journal_->attach(pack(round.findings[i]));
     }
-    journal_->append_step(pack(round.updates));
+    journal_->append_step(Journal::Kind::kRound, pack(round.updates));
   }
   timing_.evaluations += round.evaluations;
   timing_.search_seconds += watch.seconds();
@@ -177,6 +180,23 @@ void Engine::measure(std::span<TrialResult> stage) {
   }
 }
 
+std::vector<std::size_t> Engine::next_wave(std::span<const Job> jobs,
+                                           std::span<const std::optional<Bytes>> done) const {
+  const std::size_t ranks = world_.size();
+  std::vector<std::size_t> wave;
+  std::size_t bytes = 0;
+  for (std::size_t job = 0; job < jobs.size() && wave.size() < kJobsPerRankAndWave * ranks; ++job) {
+    if (done[job]) continue;
+    for (const auto index : jobs[job].trials) {
+      const auto& [tally, trial] = std::tie(results_[index].tally, results_[index].trial);
+      bytes += (tally.found + tally.already_differ) * trial.data->shape().size();
+    }
+    if (wave.size() % ranks == 0 && !wave.empty() && bytes > kBytesPerRankAndWave * ranks) break;
+    wave.push_back(job);
+  }
+  return wave;
+}
+
 std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job> jobs,
                                const Work& work) {
   if (jobs.empty()) return {};
@@ -188,30 +208,30 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
     }
     return pack(findings);
   };
-  std::vector<Bytes> results(jobs.size());
+  std::vector<std::optional<Bytes>> done(jobs.size());
   Progress progress{activity, "jobs", 0, jobs.size()};
   for (tell(progress); progress.done < jobs.size(); tell(progress)) {
-    auto wave = replay();
+    auto wave = replay(Journal::Kind::kJobs);
     progress.replayed = replaying_;
     if (!wave) {
-      std::vector<std::size_t> next;
+      reach_safe_point();
+      const auto next = next_wave(jobs, done);
       std::vector<double> costs;
-      for (auto job = progress.done;
-           job < jobs.size() && next.size() < kJobsPerRankAndWave * world_.size(); ++job) {
-        next.push_back(job);
-        costs.push_back(jobs[job].cost);
-      }
+      for (const auto job : next) costs.push_back(jobs[job].cost);
       wave = pack(run_jobs(
           world_, next, costs, findings_for,
-          [&](std::size_t job, const Bytes& input) { return work(job, unpack<Finding>(input)); }));
-      if (world_.is_root()) journal_->append_step(*wave);
+          [&](std::size_t job, const Bytes& input) { return work(job, unpack<Finding>(input)); },
+          /*may_stop=*/true));
+      if (world_.is_root()) journal_->append_step(Journal::Kind::kJobs, *wave);
       wave = world_.broadcast(std::move(*wave));
     }
     for (auto& result : unpack<JobResult>(*wave)) {
-      results.at(result.job) = std::move(result.bytes);
+      done.at(result.job) = std::move(result.bytes);
       ++progress.done;
     }
   }
+  std::vector<Bytes> results;
+  for (auto& bytes : done) results.push_back(std::move(bytes).value_or(""));
   timing_.job_seconds += watch.seconds();
   return results;
 }

@@ -40,8 +40,11 @@ class Engine {
     return calibrations_.start(yardstick, model);
   }
 
+  // Names the measures that have no score for most inputs of a model.
+  std::vector<std::string> warnings() const;
+
   // Collective; only rank 0 passes a writer. Writes all that the engine has recorded.
-  void record(ResultWriter* writer, const InputSpace& space);
+  void record(ResultWriter* writer, const InputSpace& space, bool with_inputs);
 
  private:
   struct Timing {
@@ -52,14 +55,18 @@ class Engine {
   };
 
   // A run's identity cannot cover weights that the run itself trains, so the journal does.
-  void check_models(std::span<const TrialResult> stage);
+  void check_plan(std::span<const TrialResult> stage);
+  // Before a piece of work. The first one of an attempt is always done.
+  void reach_safe_point();
+  std::vector<std::size_t> next_wave(std::span<const Job> jobs,
+                                     std::span<const std::optional<Bytes>> done) const;
   void search(std::span<TrialResult> stage);
   void recall(std::span<TrialResult> stage);
   void share_tallies(std::span<TrialResult> stage);
   std::vector<TrialUpdate> next_round(std::span<const Flight> flights);
   void measure(std::span<TrialResult> stage);
   // The next step of an earlier attempt, on all ranks.
-  std::optional<Bytes> replay();
+  std::optional<Bytes> replay(Journal::Kind kind);
   void for_each_finding(std::size_t trial, const std::function<void(Finding&&)>& visit) const;
   void tell(const Progress& progress) const;
 
@@ -69,6 +76,7 @@ class Engine {
   Journal* journal_;
   ProgressListener listener_;
   bool replaying_ = true;
+  bool has_worked_ = false;
   bool recalling_ = false;
   std::unique_ptr<const StoredSearch> stored_;
   std::vector<TrialResult> results_;

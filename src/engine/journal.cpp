@@ -5,9 +5,7 @@
 #include <cerrno>
 #include <cstddef>
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -24,6 +22,7 @@ struct Header {
 
 // A killed process loses nothing that it wrote; this bounds what a power cut loses.
 constexpr double kSyncSeconds = 30;
+constexpr std::size_t kMostUnwritten = 1 << 20;
 
 std::uint32_t crc_of(const void* data, std::size_t size) {
   return crc32_z(0, static_cast<const Bytef*>(data), size);
@@ -31,99 +30,117 @@ std::uint32_t crc_of(const void* data, std::size_t size) {
 
 std::uint32_t crc_of(const Header& header) { return crc_of(&header, offsetof(Header, header_crc)); }
 
+struct Record {
+  Journal::Kind kind;
+  Bytes payload;
+};
+
+struct RecordReader {
+  int descriptor;
+  const fs::path& path;
+
+  bool read_exactly(std::uint64_t place, std::span<char> bytes) const {
+    while (!bytes.empty()) {
+      const auto got = pread(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(place));
+      if (got == 0) return false;
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0)
+        throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+      bytes = bytes.subspan(got);
+      place += got;
+    }
+    return true;
+  }
+
+  bool zeros_from(std::uint64_t place) const {
+    std::array<char, 4096> block{};
+    for (bool more = true; more; place += block.size()) {
+      more = read_exactly(place, block);
+      if (std::ranges::any_of(block, [](char byte) { return byte != 0; })) return false;
+    }
+    return true;
+  }
+
+  // Nothing where the file ends within the record, or goes on in zeros, as after a power cut.
+  std::optional<Record> read_record(std::uint64_t place) const {
+    const auto damaged = [&](std::uint64_t end) -> std::optional<Record> {
+      if (zeros_from(end - 1)) return std::nullopt;
+      throw InputError{fmt::format("{} is damaged at byte {}; --force starts the run over",
+                                   path.string(), place)};
+    };
+    Header header{};
+    if (!read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)}))
+      return std::nullopt;
+    if (header.header_crc != crc_of(header)) return damaged(place + sizeof(header));
+    Record record{static_cast<Journal::Kind>(header.kind), Bytes(header.size, '\0')};
+    if (!read_exactly(place + sizeof(header), record.payload)) return std::nullopt;
+    if (header.payload_crc != crc_of(record.payload.data(), header.size))
+      return damaged(place + sizeof(header) + header.size);
+    return record;
+  }
+};
+
 }  // namespace
 
-Journal::Descriptor::~Descriptor() {
-  if (number >= 0) close(number);
-}
-
-Journal::Journal(fs::path path, const std::string& identity, bool force)
-    : path_{std::move(path)}, file_{open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)} {
-  const auto unwritable = [&] {
-    return InputError{fmt::format("cannot write {}: {}", path_.string(), last_system_error())};
-  };
-  if (file_.number < 0) throw unwritable();
-  // Any other failure means a file system without locks.
-  if (flock(file_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError{fmt::format("another job is writing {}; wait for it, or give another --out",
-                                 path_.string())};
-  }
+Journal::Journal(fs::path path, const Identity& identity, bool force, const std::string& note)
+    : path_{std::move(path)}, file_{path_} {
   try {
     scan(identity);
   } catch (const InputError&) {
     if (!force) throw;
-    end_ = 0;
     earlier_steps_.clear();
   }
-  if (ftruncate(file_.number, static_cast<off_t>(end_)) != 0) throw unwritable();
-  if (end_ == 0) {
-    append(Kind::kIdentity, identity);
-    flush();
+  if (earlier_steps_.empty()) end_ = 0;
+  if (ftruncate(file_.descriptor(), static_cast<off_t>(end_)) != 0) {
+    throw InputError{fmt::format("cannot write {}: {}", path_.string(), last_system_error())};
   }
+  if (end_ > 0) return;
+  append(Kind::kIdentity, identity.text);
+  append(Kind::kNote, note);
+  flush();
 }
 
-void Journal::scan(const std::string& identity) {
+void Journal::scan(const Identity& identity) {
+  const RecordReader reader{file_.descriptor(), path_};
   std::uint64_t place = 0;
-  while (const auto record = read_record(place)) {
-    if (place == 0 && record->payload != identity) {
-      throw InputError{fmt::format(
-          "{} holds unfinished work of another configuration, data or build; rerun that, give "
-          "another --out, or discard it with --force",
-          path_.string())};
+  while (const auto record = reader.read_record(place)) {
+    if (place == 0 && record->payload != identity.text) {
+      throw InputError{
+          fmt::format("{} holds unfinished work of another run, which differs in: {}. Rerun that, "
+                      "give another --out, or discard it with --force",
+                      path_.string(), identity.differences({record->payload}))};
     }
-    if (record->kind == Kind::kStep) earlier_steps_.push_back(place);
+    if (record->kind >= Kind::kPlan) earlier_steps_.emplace_back(record->kind, place);
     place += sizeof(Header) + record->payload.size();
     if (record->kind != Kind::kAttachment) end_ = place;
   }
 }
 
-bool Journal::read_exactly(std::uint64_t place, std::span<char> bytes) const {
-  while (!bytes.empty()) {
-    const auto got = pread(file_.number, bytes.data(), bytes.size(), static_cast<off_t>(place));
-    if (got == 0) return false;
-    if (got < 0 && errno == EINTR) continue;
-    if (got < 0)
-      throw InputError{fmt::format("cannot read {}: {}", path_.string(), last_system_error())};
-    bytes = bytes.subspan(got);
-    place += got;
+void Journal::read_all(const fs::path& path, const std::function<void(Kind, const Bytes&)>& visit) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(path.c_str(), "rb"),
+                                                             std::fclose};
+  if (!file)
+    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+  const RecordReader reader{fileno(file.get()), path};
+  for (std::uint64_t place = 0; const auto record = reader.read_record(place);
+       place += sizeof(Header) + record->payload.size()) {
+    if (record->kind != Kind::kAttachment) visit(record->kind, record->payload);
   }
-  return true;
-}
-
-bool Journal::zeros_from(std::uint64_t place) const {
-  std::array<char, 4096> block{};
-  for (bool more = true; more; place += block.size()) {
-    more = read_exactly(place, block);
-    if (std::ranges::any_of(block, [](char byte) { return byte != 0; })) return false;
-  }
-  return true;
-}
-
-std::optional<Journal::Record> Journal::read_record(std::uint64_t place) const {
-  const auto damaged = [&](std::uint64_t end) -> std::optional<Record> {
-    if (zeros_from(end - 1)) return std::nullopt;
-    throw InputError{fmt::format("{} is damaged at byte {}; --force starts the run over",
-                                 path_.string(), place)};
-  };
-  Header header{};
-  if (!read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)})) return std::nullopt;
-  if (header.header_crc != crc_of(header)) return damaged(place + sizeof(header));
-  Record record{static_cast<Kind>(header.kind), Bytes(header.size, '\0')};
-  if (!read_exactly(place + sizeof(header), record.payload)) return std::nullopt;
-  if (header.payload_crc != crc_of(record.payload.data(), header.size))
-    return damaged(place + sizeof(header) + header.size);
-  return record;
 }
 
 Bytes Journal::read(std::uint64_t place) const {
-  auto record = read_record(place);
+  auto record = RecordReader{file_.descriptor(), path_}.read_record(place);
   if (!record) throw std::runtime_error{path_.string() + " was cut short while the run used it"};
   return std::move(record->payload);
 }
 
-std::optional<Bytes> Journal::replay() {
+std::optional<Bytes> Journal::replay(Kind kind) {
   if (earlier_steps_.empty()) return std::nullopt;
-  const auto place = earlier_steps_.front();
+  const auto [recorded, place] = earlier_steps_.front();
+  if (recorded != kind) {
+    throw std::runtime_error{fmt::format(
+        "{} does not fit this run at byte {}; delete it to start over", path_.string(), place)};
+  }
   earlier_steps_.pop_front();
   return read(place);
 }
@@ -139,7 +156,7 @@ std::uint64_t Journal::append(Kind kind, const Bytes& payload) {
 
 void Journal::flush() {
   for (std::string_view rest = unwritten_; !rest.empty();) {
-    const auto put = pwrite(file_.number, rest.data(), rest.size(), static_cast<off_t>(end_));
+    const auto put = pwrite(file_.descriptor(), rest.data(), rest.size(), static_cast<off_t>(end_));
     if (put < 0 && errno == EINTR) continue;
     if (put < 0) {
       throw std::runtime_error{fmt::format("cannot write {}: {}; the same command resumes the run",
@@ -149,16 +166,26 @@ void Journal::flush() {
     end_ += put;
   }
   unwritten_.clear();
-  if (since_sync_.seconds() > kSyncSeconds) {
-    fdatasync(file_.number);
-    since_sync_ = {};
-  }
+  if (since_sync_.seconds() > kSyncSeconds) sync();
 }
 
-std::uint64_t Journal::attach(const Bytes& payload) { return append(Kind::kAttachment, payload); }
+// A network file system may report a full disk only now.
+void Journal::sync() {
+  if (fdatasync(file_.descriptor()) != 0 && errno != EINVAL) {
+    throw std::runtime_error{fmt::format("cannot write {}: {}; the same command resumes the run",
+                                         path_.string(), last_system_error())};
+  }
+  since_sync_ = {};
+}
 
-void Journal::append_step(const Bytes& payload) {
-  append(Kind::kStep, payload);
+std::uint64_t Journal::attach(const Bytes& payload) {
+  const auto place = append(Kind::kAttachment, payload);
+  if (unwritten_.size() > kMostUnwritten) flush();
+  return place;
+}
+
+void Journal::append_step(Kind kind, const Bytes& payload) {
+  append(kind, payload);
   flush();
 }
 

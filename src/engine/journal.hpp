@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 
 #include "base/clock.hpp"
-#include "base/files.hpp"
+#include "base/file_lock.hpp"
+#include "engine/identity.hpp"
 #include "engine/world.hpp"
 
 namespace dxrun {
@@ -14,49 +16,41 @@ namespace dxrun {
 // from there. A step's record follows the attachments that it refers to.
 class Journal {
  public:
+  // Plans, rounds and jobs are steps.
+  enum class Kind : std::uint8_t { kIdentity, kAttachment, kNote, kPlan, kRound, kJobs };
+
   // Opens or creates the journal, and drops a torn tail. Throws an InputError where another job
-  // holds it, or where it is damaged or from another run, unless `force` discards it.
-  Journal(fs::path path, const std::string& identity, bool force);
+  // holds it, or where it is damaged or from another run, unless `force` discards it. The note is
+  // for whoever looks at the unfinished run.
+  Journal(fs::path path, const Identity& identity, bool force, const std::string& note = "");
 
   static fs::path beside(const fs::path& output) { return output.string() + ".journal"; }
+  // Visits the whole records but for attachments, with no lock and no change.
+  static void read_all(const fs::path& path, const std::function<void(Kind, const Bytes&)>& visit);
 
   bool has_earlier_steps() const { return !earlier_steps_.empty(); }
-  // The next step that an earlier attempt finished.
-  std::optional<Bytes> replay();
-  void append_step(const Bytes& payload);
+  // The next step that an earlier attempt finished, which must be of that kind.
+  std::optional<Bytes> replay(Kind kind);
+  void append_step(Kind kind, const Bytes& payload);
   // Returns the place, never 0, to read() it from.
   std::uint64_t attach(const Bytes& payload);
   Bytes read(std::uint64_t place) const;
+  // Makes attachments readable before their step is appended.
+  void flush();
+  // Waits until the disk has it all.
+  void sync();
   // Deletes the file, once the result is safe.
   void remove();
 
  private:
-  enum class Kind : std::uint8_t { kIdentity, kAttachment, kStep };
-  struct Record {
-    Kind kind;
-    Bytes payload;
-  };
-  struct Descriptor {
-    explicit Descriptor(int opened) : number{opened} {}
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor();
-    int number;
-  };
-
-  // Nothing where the file ends within the record, or goes on in zeros, as after a power cut.
-  std::optional<Record> read_record(std::uint64_t place) const;
-  bool read_exactly(std::uint64_t place, std::span<char> bytes) const;
-  bool zeros_from(std::uint64_t place) const;
-  void scan(const std::string& identity);
+  void scan(const Identity& identity);
   std::uint64_t append(Kind kind, const Bytes& payload);
-  void flush();
 
   fs::path path_;
-  Descriptor file_;
+  LockedFile file_;
   std::uint64_t end_ = 0;  // of what is on disk
   Bytes unwritten_;
-  std::deque<std::uint64_t> earlier_steps_;
+  std::deque<std::pair<Kind, std::uint64_t>> earlier_steps_;
   Stopwatch since_sync_;
 };
 

@@ -29,12 +29,17 @@ void serialize(Archive& archive, dxrun::Outcome& it, unsigned /*version*/) {
 template <class Archive>
 void serialize(Archive& archive, dxrun::TrialUpdate& it, unsigned /*version*/) {
   static_assert(std::is_trivially_copyable_v<dxrun::Tally>);
-  archive & make_binary_object(&it.tally, sizeof(it.tally)) & it.findings_at & it.additions;
+  archive & it.trial & make_binary_object(&it.tally, sizeof(it.tally)) & it.findings_at & it.additions;
 }
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::JobResult& it, unsigned /*version*/) {
   archive & it.job & it.bytes;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::PlannedTrial& it, unsigned /*version*/) {
+  archive & it.arm & it.repetition & it.seeds & it.models;
 }
 // clang-format on
 
@@ -67,6 +72,8 @@ template Bytes pack(const std::vector<Outcome>&);
 template Bytes pack(const std::vector<Finding>&);
 template Bytes pack(const std::vector<TrialUpdate>&);
 template Bytes pack(const std::vector<JobResult>&);
+template Bytes pack(const std::vector<PlannedTrial>&);
+template std::vector<PlannedTrial> unpack(const Bytes&);
 template std::vector<Outcome> unpack(const Bytes&);
 template std::vector<Finding> unpack(const Bytes&);
 template std::vector<TrialUpdate> unpack(const Bytes&);

@@ -22,7 +22,7 @@ fs::path cache_file(Backend backend, const Graph& graph, const Yardstick& yardst
   Sha256 hash;
   hash.add(build().source_hash).add(name_of(backend));
   if (backend == Backend::kTorch)
-    hash.add(cpu_name());  // its kernels, and so its bits, follow the CPU
+    hash.add(torch_device_name()).add(cpu_name());  // its kernels, and so its bits, follow the CPU
   hash.add(graph.content_hash())
       .add(yardstick.profile.data->content_hash())
       .add(yardstick.profile.count);

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "engine/bytes.hpp"
 #include "engine/engine.hpp"
@@ -133,7 +135,30 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
 
 }  // namespace
 
-void Engine::record(ResultWriter* writer, const InputSpace& space) {
+std::vector<std::string> Engine::warnings() const {
+  std::map<std::pair<std::string, std::string>, std::pair<std::uint64_t, std::uint64_t>> counts;
+  for (const auto& result : results_) {
+    for (std::size_t model = 0; model < result.coverage.size(); ++model) {
+      for (std::size_t m = 0; m < result.trial.measures.size(); ++m) {
+        auto& [left_out, all] =
+            counts[{result.trial.measures[m].label, result.trial.models[model]->name}];
+        left_out += result.coverage[model][m].unscored[kSeeds] +
+                    result.coverage[model][m].non_finite[kSeeds];
+        all += result.tally.seeds;
+      }
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [subject, count] : counts) {
+    if (2 * count.first <= count.second) continue;
+    lines.push_back(fmt::format(
+        "Under {}, {}% of the seeds cover nothing in {}: they are in no bucket, or not finite.",
+        subject.first, 100 * count.first / count.second, subject.second));
+  }
+  return lines;
+}
+
+void Engine::record(ResultWriter* writer, const InputSpace& space, bool with_inputs) {
   const auto timings = world_.gather(to_bytes(std::vector{timing_}));
   if (writer == nullptr) return;
 
@@ -172,16 +197,19 @@ void Engine::record(ResultWriter* writer, const InputSpace& space) {
   writer->table("/curve", curve);
   Dataset seeds{space.shape};
   std::map<std::pair<const Dataset*, std::uint32_t>, std::size_t> seed_rows;
-  writer->findings(findings, outputs, space, [&](const ResultWriter::FindingSink& sink) {
-    for (const auto& result : results_) {
-      const auto& data = *result.trial.data;
-      for_each_finding(result.index, [&](const Finding& finding) {
-        const auto [entry, is_new] = seed_rows.try_emplace({&data, finding.seed}, seeds.size());
-        if (is_new) seeds.add(data.pixels(finding.seed), data.label(finding.seed));
-        sink(result.index, entry->second, finding);
-      });
-    }
-  });
+  writer->findings(findings, outputs, space, with_inputs,
+                   [&](const ResultWriter::FindingSink& sink) {
+                     for (const auto& result : results_) {
+                       const auto& data = *result.trial.data;
+                       for_each_finding(result.index, [&](const Finding& finding) {
+                         const auto [entry, is_new] =
+                             seed_rows.try_emplace({&data, finding.seed}, seed_rows.size());
+                         if (is_new && with_inputs)
+                           seeds.add(data.pixels(finding.seed), data.label(finding.seed));
+                         sink(result.index, entry->second, finding);
+                       });
+                     }
+                   });
   writer->seeds(seeds);
 
   Table ranks;

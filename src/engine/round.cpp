@@ -17,7 +17,8 @@ class Round {
  public:
   Round(const World& world, Workshop& workshop, std::span<const Flight> flights)
       : world_{world}, workshop_{workshop}, flights_{flights} {
-    for (const auto& flight : flights) result_.updates.push_back({flight.result->tally});
+    for (const auto& flight : flights)
+      result_.updates.push_back({flight.result->index, flight.result->tally});
   }
 
   RoundResult run() && {
@@ -179,7 +180,11 @@ class Round {
   void collect() {
     std::vector<Outcome> own;
     for (auto& item : items_) {
-      if (item.accepted && mine(item)) own.push_back(std::move(item.outcome));
+      if (!item.accepted || !mine(item)) continue;
+      for (auto& finding : item.outcome.findings) {
+        if (!trial(item.flight).needs_inputs) finding.input = {};
+      }
+      own.push_back(std::move(item.outcome));
     }
     const auto messages = world_.gather(world_.is_root() ? Bytes{} : pack(own));
     if (!world_.is_root()) return;

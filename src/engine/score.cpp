@@ -94,6 +94,7 @@ std::vector<Coverage> score(Workshop& workshop, Calibrations& calibrations,
         std::ranges::copy(findings[i].input, input.begin());
       },
       [&](std::size_t i, const Reader& reader) {
+        if (trial.confirmed_only && !findings[i].confirmed) return;
         std::vector kinds{kFindings};
         if (findings[i].step > 0) kinds.push_back(kBoth);  // at step 0 it is one of the seeds
         if (findings[i].step > 0 && findings[i].confirmed && in_equal < trial.equal_size) {

@@ -11,6 +11,7 @@ namespace dxrun {
 
 StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
   constexpr std::size_t kFindingsPerRecord = 256;
+  result.require_inputs();
   read_trials(result);
   read_progress(result);
   std::vector<Finding> batch;
@@ -27,6 +28,7 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
     batch.push_back(std::move(finding));
   });
   flush();
+  journal.flush();
 }
 
 void StoredSearch::read_trials(const ResultReader& result) {

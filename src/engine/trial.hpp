@@ -37,7 +37,9 @@ struct Trial {
   Budget budget;
   Rng rng;  // the repetition's
 
-  std::size_t equal_size = 0;  // findings in the suite of equal size; 0 for no such suite
+  bool needs_inputs = true;     // of its findings, after the search
+  bool confirmed_only = false;  // measures leave the other findings out
+  std::size_t equal_size = 0;   // findings in the suite of equal size; 0 for no such suite
 
   Task task(std::size_t position, std::span<const Tracker> guides, std::uint64_t allowance) const {
     const auto seed = (*seeds)[position];

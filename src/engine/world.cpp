@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
 #include <climits>
 #include <cstdlib>
@@ -11,6 +12,7 @@
 #include <mpi.h>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -59,6 +61,12 @@ World::World() {
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  // The launchers' word for it costs nothing; splitting a communicator spins on shared cores.
+  local_rank_ = rank_;
+  for (const auto* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
+    if (const auto text = environment_variable(name))
+      std::from_chars(text->data(), text->data() + text->size(), local_rank_);
+  }
 }
 
 World::~World() {

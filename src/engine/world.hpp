@@ -28,6 +28,7 @@ class World {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  int local_rank() const { return local_rank_; }  // on its node
   bool is_root() const { return rank_ == 0; }
 
   Bytes broadcast(Bytes from_root) const;
@@ -47,6 +48,7 @@ class World {
  private:
   int rank_ = 0;
   int size_ = 1;
+  int local_rank_ = 0;
 };
 
 }  // namespace dxrun

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <H5FDcore.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <highfive/highfive.hpp>
@@ -14,6 +15,13 @@ namespace dxrun {
 namespace {
 
 using Extents = std::vector<std::size_t>;
+
+// No such file is changed in place, and some file systems have no locks.
+HighFive::FileAccessProps without_locks() {
+  auto access = HighFive::FileAccessProps::Empty();
+  H5Pset_file_locking(access.getId(), false, true);
+  return access;
+}
 
 Extents kernel_extents(const Graph& graph, const Node& node) {
   Extents extents(2);
@@ -99,7 +107,7 @@ void read_layers_of(const HighFive::Group& root, Graph& graph) {
 void read_keras_weights(const fs::path& path, Graph& graph) {
   const HighFive::SilenceHDF5 quiet;
   try {
-    const HighFive::File file{path, HighFive::File::ReadOnly};
+    const HighFive::File file{path, HighFive::File::ReadOnly, without_locks()};
     read_layers_of(file.getGroup(file.exist("model_weights") ? "model_weights" : "/"), graph);
   } catch (const HighFive::Exception& error) {
     throw InputError{fmt::format("{} is cut off, damaged or not a Keras weight file ({})",
@@ -111,9 +119,12 @@ void read_keras_weights(const fs::path& path, Graph& graph) {
 
 void write_keras_weights(const fs::path& path, const Graph& graph) {
   const HighFive::SilenceHDF5 quiet;
+  // In memory first, because HDF5 does not survive a full disk.
+  auto access = without_locks();
+  H5Pset_fapl_core(access.getId(), 1 << 20, false);
   PendingFile pending{path};
   {
-    HighFive::File file{pending.temporary(), HighFive::File::Truncate};
+    HighFive::File file{pending.temporary(), HighFive::File::Truncate, access};
     std::vector<std::string> layer_names;
     for (const TensorId id : graph.weighted()) {
       const auto& node = graph[id];
@@ -129,6 +140,10 @@ void write_keras_weights(const fs::path& path, const Graph& graph) {
     }
     file.createAttribute("layer_names", layer_names);
     file.flush();
+    std::string image(std::max<ssize_t>(H5Fget_file_image(file.getId(), nullptr, 0), 0), '\0');
+    if (H5Fget_file_image(file.getId(), image.data(), image.size()) <= 0)
+      throw std::runtime_error{"cannot encode " + path.string()};
+    write_file(pending.temporary(), image);
   }
   pending.commit();
 }

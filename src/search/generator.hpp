@@ -24,6 +24,7 @@ class Generator {
   virtual bool changes_seeds() const { return true; }
   // Whether the domain's constraint applies where the experiment names none.
   virtual bool constrained_by_default() const { return true; }
+  virtual bool takes_guidance() const { return false; }
   // Whether it needs Tracker::hits.
   virtual bool counts_hits() const { return false; }
   // Whether it ascends one model and expects an oracle that needs no other. Under such an oracle,

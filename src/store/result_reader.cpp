@@ -17,8 +17,12 @@ namespace {
 namespace h5 = HighFive;
 
 h5::File open_file(const fs::path& path) {
-  if (!is_present(path)) throw InputError{path.string() + ": no such file"};
-  h5::FileAccessProps access;
+  if (!is_present(path)) {
+    throw InputError{path.string() + (is_present(path.string() + ".journal")
+                                          ? ": the run is unfinished; its command resumes it"
+                                          : ": no such file")};
+  }
+  auto access = h5::FileAccessProps::Empty();
   H5Pset_file_locking(access.getId(), false, true);  // a result is never changed in place
   return h5::File{path, h5::File::ReadOnly, access};
 }
@@ -132,6 +136,14 @@ std::vector<float> ResultReader::weights(std::size_t model) const {
   });
 }
 
+void ResultReader::require_inputs() const {
+  if (state_->guarded([&] { return text_of(state_->file.getGroup("/findings"), "keep_inputs"); }) !=
+      "0")
+    return;
+  throw InputError{state_->path.string() +
+                   " was made with keep_inputs = false, so it holds no inputs"};
+}
+
 InputSpace ResultReader::space() const {
   return state_->guarded([&] {
     const auto group = state_->file.getGroup("/findings");
@@ -146,6 +158,7 @@ InputSpace ResultReader::space() const {
 void ResultReader::for_each_finding(
     const std::function<void(std::size_t, Finding&&)>& visit) const {
   constexpr std::size_t kBlockBytes = 1 << 22;
+  require_inputs();
   const auto block =
       std::max<std::size_t>(kBlockBytes / std::max<std::size_t>(space().shape.size(), 1), 1);
   state_->guarded([&] {

@@ -24,6 +24,7 @@ class ResultReader {
   std::vector<Table> study_tables() const;
   std::vector<float> weights(std::size_t model) const;
 
+  void require_inputs() const;
   InputSpace space() const;
   // In the file's order, holding only a few in memory at a time.
   void for_each_finding(const std::function<void(std::size_t trial, Finding&&)>& visit) const;

@@ -65,8 +65,24 @@ std::vector<std::size_t> image_extents(std::size_t rows, Shape shape) {
   return extents;
 }
 
+// The innermost message, or the system's own words where it quotes them.
+std::string cause_in(hid_t stack) {
+  std::string text;
+  const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* out) -> herr_t {
+    if (depth == 0) *static_cast<std::string*>(out) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(stack, H5E_WALK_UPWARD, keep_first, &text);
+  constexpr std::string_view kQuote = "error message = '";
+  if (const auto start = text.find(kQuote); start != std::string::npos) {
+    text.erase(0, start + kQuote.size());
+    text.resize(std::min(text.find('\''), text.size()));
+  }
+  return text;
+}
+
 h5::File create_file(const fs::path& path) {
-  h5::FileAccessProps access;
+  auto access = h5::FileAccessProps::Empty();
   access.add(h5::FileVersionBounds{H5F_LIBVER_V18, H5F_LIBVER_V18});  // for old readers
   H5Pset_file_locking(access.getId(), false, true);  // the temporary name is ours alone
   return h5::File{path, h5::File::Truncate, access};
@@ -75,19 +91,37 @@ h5::File create_file(const fs::path& path) {
 }  // namespace
 
 struct ResultWriter::State {
-  explicit State(const fs::path& path) : pending{path}, file{create_file(pending.temporary())} {}
+  State(const fs::path& path, std::function<void(const std::string&)> on_failure)
+      : give_up{std::move(on_failure)},
+        pending{path, path.string() + ".partial"},
+        file{create_watched()} {}
+
+  h5::File create_watched() {
+    const auto fail = [](hid_t stack, void* state) -> herr_t {
+      auto& self = *static_cast<State*>(state);
+      const auto cause = cause_in(stack);
+      std::error_code ignored;
+      fs::remove(self.pending.temporary(), ignored);
+      self.give_up(cause);
+      return 0;
+    };
+    H5Eset_auto2(H5E_DEFAULT, fail, this);
+    return create_file(pending.temporary());
+  }
 
   h5::Group group(const std::string& path) {
     return path == "/" || file.exist(path) ? file.getGroup(path) : file.createGroup(path);
   }
 
-  h5::SilenceHDF5 quiet;
+  std::function<void(const std::string&)> give_up;
+  h5::SilenceHDF5 quiet;  // puts the earlier error handler back
   PendingFile pending;
   h5::File file;
   Sha256 digest;
 };
 
-ResultWriter::ResultWriter(const fs::path& path) : state_{std::make_unique<State>(path)} {
+ResultWriter::ResultWriter(const fs::path& path, std::function<void(const std::string&)> give_up)
+    : state_{std::make_unique<State>(path, std::move(give_up))} {
   attributes("/", {{"format_version", kFormatVersion}});
 }
 
@@ -146,9 +180,11 @@ void ResultWriter::models(const Models& models, std::span<const std::size_t> neu
 }
 
 void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+                            bool with_inputs,
                             const std::function<void(const FindingSink&)>& produce) {
   auto group = state_->group("/findings");
   attributes("/findings", {{"unit", double{space.unit}},
+                           {"keep_inputs", with_inputs ? 1 : 0},
                            {"columns", "trial\nseed\nstep\nconfirmed\nl1\nl2\nlinf\nseed_row"}});
   RowStream<std::int64_t> trial{group, "trial", {rows}};
   RowStream<std::int64_t> seed{group, "seed", {rows}};
@@ -159,7 +195,7 @@ void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSp
   RowStream<float> l2{group, "l2", {rows}};
   RowStream<float> linf{group, "linf", {rows}};
   RowStream<std::int64_t> seed_rows{group, "seed_row", {rows}};
-  RowStream<std::uint8_t> input{group, "input", image_extents(rows, space.shape)};
+  RowStream<std::uint8_t> input{group, "input", image_extents(with_inputs ? rows : 0, space.shape)};
   auto& digest = state_->digest;
   produce([&](std::size_t index, std::size_t seed_row, const Finding& finding) {
     auto padded = finding.output;
@@ -173,9 +209,9 @@ void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSp
     l2.add(finding.l2, digest);
     linf.add(finding.linf, digest);
     seed_rows.add(static_cast<std::int64_t>(seed_row), digest);
-    input.add(finding.input, digest);
+    if (with_inputs) input.add(finding.input, digest);
   });
-  if (!input.complete()) throw std::logic_error{"fewer findings were written than were counted"};
+  if (!trial.complete()) throw std::logic_error{"fewer findings were written than were counted"};
 }
 
 void ResultWriter::seeds(const Dataset& images) {

@@ -15,7 +15,10 @@ namespace dxrun {
 // enter the digest in the order in which they are written.
 class ResultWriter {
  public:
-  explicit ResultWriter(const fs::path& path);
+  // The caller must be the only one to write that path. What a killed writer left is replaced.
+  // HDF5 crashes when it closes a file that it could not write. So on a failure the temporary file
+  // is deleted, and `give_up` gets the cause and must end the process.
+  ResultWriter(const fs::path& path, std::function<void(const std::string& cause)> give_up);
   ~ResultWriter();
 
   void attributes(const std::string& group, const Row& values);
@@ -28,7 +31,7 @@ class ResultWriter {
 
   // `produce` must pass exactly `rows` findings to its argument, which streams them to disk.
   using FindingSink = std::function<void(std::size_t trial, std::size_t seed_row, const Finding&)>;
-  void findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+  void findings(std::size_t rows, std::size_t outputs, const InputSpace& space, bool with_inputs,
                 const std::function<void(const FindingSink&)>& produce);
 
   // The seeds that findings came from, so that a report needs no data set.

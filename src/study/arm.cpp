@@ -101,10 +101,13 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
 // Arms that are compared often share such settings, so they get a note and not an error.
 void note_idle_options(const Options& generator, const Options& constraint, const Method& method,
                        std::vector<std::string>& notes) {
+  const std::set<std::string> of_guidance{"lambda2",    "lambda",   "guide_scale",  "neurons",
+                                          "strategies", "min_gain", "max_distance", "max_entries"};
   for (const auto& option : generator.help()) {
-    if (method.guide || (option.key != "lambda2" && option.key != "lambda")) continue;
-    if (!option.is_default && option.value != "0" && option.value != "0.0")
-      notes.push_back("generator." + option.key + " has no effect without a guide.");
+    if (method.guide || !of_guidance.contains(option.key) || option.is_default ||
+        option.value == "0" || option.value == "0.0")
+      continue;
+    notes.push_back("generator." + option.key + " has no effect without a guide.");
   }
   if (method.generator && !method.generator->changes_seeds() &&
       constraint.help().front().value != "\"none\"") {

@@ -218,10 +218,15 @@ std::shared_ptr<const Dataset> Domain::load_split(const std::string& name, Probl
   return loaded_.at(name);
 }
 
-std::string Domain::content_hash() const {
+std::string Domain::models_hash() const {
   Sha256 hash;
   hash.add(stand_in_note_);
   for (const auto& model : models_) hash.add(model->sha256);
+  return hash.hex();
+}
+
+std::string Domain::data_hash() const {
+  Sha256 hash;
   for (const auto& [name, data] : loaded_) hash.add(name).add(data ? data->content_hash() : "");
   return hash.hex();
 }

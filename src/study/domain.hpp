@@ -35,8 +35,9 @@ class Domain {
   const std::shared_ptr<const Dataset>& split(const std::string& name) const {
     return loaded_.at(name);
   }
-  // Of the models and the splits loaded so far.
-  std::string content_hash() const;
+  std::string models_hash() const;
+  // Of the splits loaded so far.
+  std::string data_hash() const;
   // Those splits, with their sizes and hashes.
   Table data_table() const;
 

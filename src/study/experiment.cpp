@@ -6,7 +6,6 @@
 
 #include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
-#include "base/sha256.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "study/plug_ins.hpp"
@@ -60,8 +59,8 @@ Value read_shared_domain(const Value& document, Experiment& experiment, Problems
 void read_experiment(Value document, std::vector<Entry> settings, Experiment& experiment,
                      Problems& problems) {
   inline_domain(document, settings, problems);
-  auto grid =
-      expand_arms(std::move(document), settings, {"domain", "study", "repetitions"}, problems);
+  auto grid = expand_arms(std::move(document), settings,
+                          {"domain", "study", "repetitions", "keep_inputs"}, problems);
   const auto domain = read_shared_domain(grid.arms.front().document, experiment, problems);
 
   Options shared{grid.arms.front().document, "", problems};
@@ -70,6 +69,7 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
   if (grid.arms.size() * experiment.repetitions > kMostTrials) {
     shared.reject("repetitions", fmt::format("makes more than {} trials", kMostTrials));
   }
+  experiment.keep_inputs = shared.flag("keep_inputs", true, "store the findings' inputs");
   auto& study = shared.table("study");
   experiment.study = studies().make(study, "differences", experiment.domain->defaults());
   experiment.published = Published{study, *experiment.domain};
@@ -78,9 +78,11 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
   CriterionPool pool;
   for (auto& [name, settings_of_arm] : grid.arms) {
     Options root{settings_of_arm, "", problems};
-    for (const auto* key : {"domain", "repetitions", "study", "vary", "arms"}) root.raw(key);
+    for (const auto* key : {"domain", "repetitions", "keep_inputs", "study", "vary", "arms"})
+      root.raw(key);
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
+    root.resolve("keep_inputs", experiment.keep_inputs);
     root.resolve("study", study.resolved().data);
     auto& arm = experiment.arms.emplace_back(read_arm(
         root, *experiment.domain, experiment.study ? experiment.study->voters() : std::nullopt,
@@ -114,12 +116,22 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
 
 }  // namespace
 
+fs::path find_experiment(const fs::path& file) {
+  if (file.has_parent_path() || is_present(file) ||
+      (file.has_extension() && file.extension() != ".toml"))
+    return file;
+  const auto shipped =
+      (configs_folder().parent_path() / "experiments" / file).replace_extension(".toml");
+  return is_present(shipped) ? shipped : file;
+}
+
 Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
                            Problems& problems) {
   Experiment experiment{.name = file.stem()};
   auto entries = parse_settings(settings, problems);
-  problems.attempt(
-      [&] { read_experiment(read_toml(file), std::move(entries), experiment, problems); });
+  problems.attempt([&] {
+    read_experiment(read_toml(find_experiment(file)), std::move(entries), experiment, problems);
+  });
   return experiment;
 }
 
@@ -166,6 +178,7 @@ Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) co
               .round_size = arm.round_size,
               .budget = arm.budget,
               .rng = arm.rng(repetition)};
+  trial.needs_inputs = keep_inputs || !arm.measures.empty() || study->reads_inputs();
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
       arm.seeds.rows(trial.data->size(), trial.rng));
   return trial;
@@ -184,13 +197,16 @@ std::vector<Trial> Experiment::trials() const {
   return all;
 }
 
-std::string Experiment::identity(Backend backend) const {
-  Sha256 hash;
-  hash.add(resolved).add(domain->content_hash()).add(published.content());
+Identity Experiment::identity(Backend backend) const {
   // Searches have the same bits on every instruction set, but weights trained on lanes do not.
-  if (backend == Backend::kLanes && !study->workload(*this).training.empty())
-    hash.add(lanes::chosen_target());
-  return hash.add(name_of(backend)).add(build().source_hash).hex();
+  const bool trains = backend == Backend::kLanes && !study->workload(*this).training.empty();
+  return Identity{}
+      .add("experiment", resolved + published.content())
+      .add("data", domain->data_hash())
+      .add("models", domain->models_hash())
+      .add("back end", name_of(backend) + torch_device_name())
+      .add("instruction set", trains ? lanes::chosen_target() : "")
+      .add("build", build().source_hash);
 }
 
 }  // namespace dxrun

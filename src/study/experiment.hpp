@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/identity.hpp"
 #include "study/arm.hpp"
 #include "study/published.hpp"
 
@@ -14,6 +15,7 @@ struct Experiment {
   std::vector<std::string> notes;
   std::unique_ptr<Domain> domain;
   int repetitions = 1;
+  bool keep_inputs = true;
   std::shared_ptr<const Study> study;
   Published published;
   std::vector<Arm> arms;
@@ -25,8 +27,11 @@ struct Experiment {
   Trial trial(const Arm& arm, int repetition, const Models& models) const;
   Models models_of(const Arm& arm) const;
   // Covers everything that a result depends on.
-  std::string identity(Backend backend) const;
+  Identity identity(Backend backend) const;
 };
+
+// `file`, or else the shipped experiment of that name, if there is one.
+fs::path find_experiment(const fs::path& file);
 
 // Records all that is wrong in `problems`; the experiment is usable only if there is nothing.
 Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,

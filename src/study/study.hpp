@@ -35,6 +35,8 @@ class Study {
   virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
   // How many models each trial has, where the study makes them itself.
   virtual std::optional<std::size_t> voters() const { return std::nullopt; }
+  // Whether it looks at the findings' inputs, beyond what its measures do.
+  virtual bool reads_inputs() const { return true; }
   virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
   virtual std::vector<Table> run(Lab& lab) const = 0;
 };

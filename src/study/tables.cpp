@@ -130,9 +130,11 @@ void finish_table(Table& table, const Experiment& experiment, const Row& label,
 }
 
 double percent_guided(const TrialResult& result) {
-  Sample shares;
-  for (const auto& score : result.guided) shares.push_back(score.share());
-  return 100 * mean(shares);
+  const bool counts =
+      result.trial.method.guide && result.trial.method.guide->kind == Traits::Kind::kCount;
+  Sample values;
+  for (const auto& score : result.guided) values.push_back(counts ? score.covered : score.share());
+  return (counts ? 1 : 100) * mean(values);
 }
 
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,

@@ -47,7 +47,8 @@ std::string repetitions_of(const Experiment& experiment);
 void finish_table(Table& table, const Experiment& experiment, const Row& label,
                   const std::string& compared);
 
-// The mean over a trial's models of the percentage of the guide's items that the search covered.
+// The mean over a trial's models of the percentage of the guide's items that the search covered,
+// or of its count where it has no total.
 double percent_guided(const TrialResult& result);
 
 // The percentage of a model's items that a suite covers, or its count where the criterion has no

@@ -9,6 +9,7 @@
 #include "data/catalogue.hpp"
 #include "engine/bytes.hpp"
 #include "engine/jobs.hpp"
+#include "engine/stop.hpp"
 #include "model/keras.hpp"
 
 namespace dxrun {
@@ -85,7 +86,7 @@ Dataset TrainingSet::build() const {
 std::vector<fs::path> TrainingJob::cache_files() const {
   Sha256 hash;
   hash.add(build().trainer_hash)
-      .add(backend == Backend::kLanes ? lanes::chosen_target() : name_of(backend));
+      .add(backend == Backend::kLanes ? lanes::chosen_target() : torch_device_name());
   hash.add(start.graph.content_hash()).add(start.layers).add(order.key());
   hash.add(recipe.batch_size).add(recipe.learning_rate);
   hash.add(data.base->content_hash())
@@ -125,18 +126,25 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
     return to_bytes(trained);
   };
-  for (std::span rest{missing}; !missing.empty();) {
-    if (listener) listener({"training", "models", missing.size() - rest.size(), missing.size()});
-    if (rest.empty()) break;
-    const auto wave = rest.first(std::min(rest.size(), kJobsPerRankAndWave * world.size()));
-    rest = rest.subspan(wave.size());
+  const auto total = missing.size();
+  while (total > 0) {
+    if (listener) listener({"training", "models", total - missing.size(), total});
+    if (missing.empty()) break;
+    const auto wave =
+        std::span{missing}.first(std::min(missing.size(), kJobsPerRankAndWave * world.size()));
     std::vector<double> costs;
     for (const auto i : wave) costs.push_back(jobs[i].cost());
-    for (const auto& [i, trained] : run_jobs(world, wave, costs, {}, work)) {
+    bool cached = true;
+    for (const auto& [i, trained] : run_jobs(world, wave, costs, {}, work, /*may_stop=*/true)) {
       weights[i] = from_bytes<float>(trained);
-      if (!is_present(jobs[i].cache_files().back()))
-        try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+      const auto file = jobs[i].cache_files().back();
+      if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+      cached = cached && is_present(file);
     }
+    std::erase_if(missing, [&](std::size_t i) { return !weights[i].empty(); });
+    missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
+    // Without a cache, the next attempt would get no further.
+    if (!world.broadcast(cached ? "cached" : "").empty()) stop_if_asked(world);
   }
 
   std::vector<Models> models(jobs.size());

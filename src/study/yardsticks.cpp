@@ -80,6 +80,11 @@ Yardstick YardstickReader::read(Options& options, const NeuronChoice& neurons,
   const auto layouts = layouts_of(models_, neurons);
   Yardstick yardstick{criteria().make(options, "nc", domain_.defaults(), layouts), neurons};
   if (!yardstick) return yardstick;
+  for (const auto model : yardstick->without_items) {
+    notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",
+                                 models_[model]->name,
+                                 *options.resolved().find("name")->as<std::string>()));
+  }
   yardstick.criterion =
       pool_.try_emplace(to_inline_toml(options.resolved()), yardstick.criterion).first->second;
   if (!yardstick->profiled) return yardstick;
@@ -113,7 +118,7 @@ std::vector<Measure> YardstickReader::read_measures() {
     if (measure.label.empty() || measure.label.find_first_of("/\n") != std::string::npos) {
       options->reject("label", "must be one line of text without a slash");
     } else if (std::ranges::count(measures, measure.label, &Measure::label) > 0) {
-      options->reject("label", "another measure has that label");
+      options->reject("label", "another measure has that label; give this one its own");
     }
     if (measure.by_layer && !measure.yardstick->layered) {
       options->reject("by_layer",

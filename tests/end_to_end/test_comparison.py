@@ -127,6 +127,38 @@ def test_the_report_says_when_repetitions_are_too_few(toy, whole):
     )
 
 
+def test_unconfirmed_findings_add_no_coverage(toy, whole):
+    arm = "{name='a', generator={mode='released', step=10}, constraint.name='blackout'}"
+    result = toy.shell.run(
+        "compare.toml", f"arms=[{arm}]", "measure=[{name='nearest', threshold=0, label='n'}]"
+    )
+    table = result.tables["outcomes"]
+    assert (result.trials.found > result.trials.confirmed).all()
+    assert (table["gain n"] <= table.findings).all()
+
+
+def test_identical_repetitions_count_once_and_unfair_arms_are_named(toy, whole):
+    fixed = ["seeds.order=file", "constraint={name='none'}", "guide.name=none"]
+    same = dxreport.compare(
+        dxreport.pool([dxreport.load(toy.shell.run("compare.toml", *fixed).path)])
+    )
+    assert set(same.tests.query("quantity == 'findings'").pairs) == {1}
+    assert "those seeds alone" in " ".join(conclusions(same))
+    arms = [
+        "{name='plain', guide.name='none'}",
+        "{name='heavy', guide.name='snac', generator.lambda2=9}",
+        "{name='free', guide.name='snac', constraint={name='none'}}",
+    ]
+    mixed = dxreport.compare(
+        dxreport.pool(
+            [dxreport.load(toy.shell.run("compare.toml", f"arms=[{', '.join(arms)}]").path)]
+        )
+    )
+    assert set(mixed.tests_of("against_unguided").arm) == {"heavy"}
+    for words in ["other settings of free", "constraints differ", "own coverage gain"]:
+        assert words in " ".join(conclusions(mixed))
+
+
 def test_arms_repetitions_and_measures_that_were_run_apart_pool(toy, whole):
     shell = toy.shell
     timid = "{name='timid', guide.name='none', generator.step=0.001}"

@@ -235,6 +235,27 @@ def test_settings_that_cannot_work_are_refused(toy, settings, message):
     assert message in error
 
 
+def test_criteria_that_cannot_apply_get_a_note(shell):
+    settings = [
+        "vary={}",
+        "seeds.count=8",
+        "guide={name='ss'}",
+        "measure=[{name='dsc', upper=1e-9}]",
+    ]
+    shell.run(ROOT / "experiments/mnist_table.toml", *settings)
+    shown = shell("dxrun show result.h5").stdout
+    assert "lenet1 has no items under ss" in shown
+    assert "100% of the seeds cover nothing in lenet5" in shown
+
+
+def test_a_guide_without_a_total_is_given_as_its_count(toy):
+    result = toy.shell.run("toy.toml", "study.name=diversity", "vary={}", "guide={name='tknp'}")
+    counts = dxreport.load(result.path).guide.covered
+    assert result.tables["diversity"].query("quantity == 'coverage'").ours.item() == pytest.approx(
+        counts.mean()
+    )
+
+
 def test_the_manual_shows_the_example_that_is_compiled():
     assert (ROOT / "docs/examples/rises.cpp").read_text() in (
         ROOT / "docs/extending.md"

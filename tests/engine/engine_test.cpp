@@ -40,7 +40,7 @@ std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
 
 Record run(const Trial& trial, Backend backend = Backend::kLanes) {
   const test::TemporaryFolder folder;
-  Journal journal{folder / "journal", "identity", false};
+  Journal journal{folder / "journal", {"identity"}, false};
   return run({trial}, journal, backend).front();
 }
 
@@ -131,7 +131,7 @@ TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
   std::vector trials(kTrialsInFlight + 3, filler);
   trials[1] = trials.back() = trial;
   const test::TemporaryFolder folder;
-  Journal journal{folder / "journal", "identity", false};
+  Journal journal{folder / "journal", {"identity"}, false};
   const auto together = run(trials, journal);
   CHECK(same_searches(together[1], run(trial)));
   CHECK(same_searches(together.back(), run(trial)));
@@ -166,7 +166,7 @@ TEST_CASE("a journal that is cut anywhere, or goes on in zeros, resumes to the s
   trial.round_size = 10;
   const test::TemporaryFolder folder;
   const auto attempt = [&](const ProgressListener& listener = {}) {
-    Journal journal{folder / "journal", "identity", false};
+    Journal journal{folder / "journal", {"identity"}, false};
     return run({trial}, journal, Backend::kLanes, listener).front();
   };
   const auto whole = attempt();
@@ -193,20 +193,20 @@ TEST_CASE("a journal that is damaged, foreign or in use is refused and left as i
   const test::TemporaryFolder folder;
   const auto path = folder / "journal";
   {
-    Journal journal{path, "identity", false};
-    journal.append_step("a step");
-    CHECK_THROWS_AS((Journal{path, "identity", true}), InputError);
+    Journal journal{path, {"identity"}, false};
+    journal.append_step(Journal::Kind::kRound, "a step");
+    CHECK_THROWS_AS((Journal{path, {"identity"}, true}), InputError);
   }
   const auto bytes = read_file(path);
-  CHECK_THROWS_AS((Journal{path, "another", false}), InputError);
+  CHECK_THROWS_AS((Journal{path, {"another"}, false}), InputError);
   for (std::size_t at = 0; at < bytes.size(); ++at) {
     auto damaged = bytes;
     damaged[at] ^= 0x10;
     write_file(path, damaged);
-    CHECK_THROWS_AS((Journal{path, "identity", false}), InputError);
+    CHECK_THROWS_AS((Journal{path, {"identity"}, false}), InputError);
     CHECK(read_file(path) == damaged);
   }
-  CHECK(!Journal{path, "identity", true}.has_earlier_steps());
+  CHECK(!Journal{path, {"identity"}, true}.has_earlier_steps());
 }
 
 TEST_CASE("partitioning evens out the load and spares rank 0") {

@@ -3,9 +3,9 @@
 
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
-#include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "backend/torch/device.hpp"
 #include "backend/torch/module.hpp"
 #include "backend/torch/network.hpp"
 
@@ -28,7 +28,7 @@ class TorchEvaluator final : public Evaluator {
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       std::ranges::copy(inputs[slot], input_.data_ptr<float>() + (slot * shape.size()));
     }
-    input_.requires_grad_();
+    input_ = input_.to(torch_device()).requires_grad_();
     for (std::size_t model = 0; model < models_.size(); ++model) {
       tensors_[model] = networks_[model].run(input_);
     }
@@ -45,10 +45,11 @@ class TorchEvaluator final : public Evaluator {
     const auto channels = shape_of({model, tensor}).channels;
     auto& summary = summaries_[{model, tensor}];
     if (!summary.defined()) {
-      const auto values = plain({model, tensor}).view({kTorchSlots, channels, -1});
+      const auto values =
+          tensors_[model][tensor].detach().contiguous().view({kTorchSlots, channels, -1});
       const auto low = values.amin(2);
       const auto high = values.amax(2);
-      summary = at::stack({values.mean(2).clamp(low, high), low, high}, 2);
+      summary = at::stack({values.mean(2).clamp(low, high), low, high}, 2).cpu();
     }
     const float* at = summary.const_data_ptr<float>() + (((slot * channels) + channel) * 3);
     return {at[0], at[1], at[2]};
@@ -72,11 +73,12 @@ class TorchEvaluator final : public Evaluator {
     std::vector<at::Tensor> weights;
     for (const auto& [key, seed] : seeds) {
       outputs.push_back(tensors_[key.first][key.second]);
-      weights.push_back(seed);
+      weights.push_back(seed.to(torch_device()));
     }
     const auto gradient =
-        seeds.empty() ? at::zeros_like(input_)
+        seeds.empty() ? at::zeros(input_.sizes())
                       : torch::autograd::grad(outputs, {input_}, weights, /*retain_graph=*/true)[0]
+                            .cpu()
                             .contiguous();
     for (std::size_t slot = 0; slot < requests.size(); ++slot) {
       const auto out = requests[slot].gradient;
@@ -89,7 +91,7 @@ class TorchEvaluator final : public Evaluator {
 
   const at::Tensor& plain(TensorKey key) {
     auto& tensor = plain_[key];
-    if (!tensor.defined()) tensor = tensors_[key.first][key.second].detach().contiguous();
+    if (!tensor.defined()) tensor = tensors_[key.first][key.second].detach().cpu().contiguous();
     return tensor;
   }
 

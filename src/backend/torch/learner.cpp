@@ -6,6 +6,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "backend/torch/device.hpp"
 #include "backend/torch/module.hpp"
 #include "backend/torch/network.hpp"
 
@@ -61,8 +62,9 @@ class TorchLearner final : public Learner {
       labels.data_ptr<std::int64_t>()[i] = data.label(rows[i]);
     }
     const auto masks = Rng{batches_++}.stream(rows.front());
-    optimiser_.minimise(
-        at::cross_entropy_loss(network_.run(images, &masks)[graph_.scores()].flatten(1), labels));
+    optimiser_.minimise(at::cross_entropy_loss(
+        network_.run(images.to(torch_device()), &masks)[graph_.scores()].flatten(1),
+        labels.to(torch_device())));
   }
 
   const Graph& graph() override {

@@ -15,6 +15,7 @@ struct TorchModule {
   std::string_view (*source_hash)();
   std::unique_ptr<Evaluator> (*make_evaluator)(const Models&);
   std::unique_ptr<Learner> (*make_learner)(const Graph&, double);
+  std::string (*use_gpu)(int local_rank);
 };
 
 std::unique_ptr<Evaluator> make_torch_evaluator(const Models& models);

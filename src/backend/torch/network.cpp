@@ -11,6 +11,8 @@
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/tensor.h>
 
+#include "backend/torch/device.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -22,7 +24,7 @@ at::Tensor pad(const at::Tensor& input, const Window& window, float value) {
 
 // Srivastava et al. 2014, with the survivors scaled up so that nothing changes after training.
 at::Tensor drop(const at::Tensor& input, float rate, Rng rng) {
-  const auto mask = at::empty_like(input);
+  const auto mask = at::empty_like(input, input.options().device(at::kCPU));
   const auto limit = static_cast<std::uint16_t>(rate * 0x1p16F);
   const float scale = 1 / (1 - rate);
   std::uint64_t bits = 0;
@@ -30,11 +32,11 @@ at::Tensor drop(const at::Tensor& input, float rate, Rng rng) {
     bits = i++ % 4 == 0 ? rng.next() : bits >> 16U;
     factor = scale * static_cast<float>(static_cast<std::uint16_t>(bits) >= limit);
   }
-  return input.mul(mask);
+  return input.mul(mask.to(input.device()));
 }
 
 void copy_out(const at::Tensor& tensor, std::vector<float>& values) {
-  const auto plain = tensor.detach().contiguous();
+  const auto plain = tensor.detach().cpu().contiguous();
   std::copy_n(plain.const_data_ptr<float>(), values.size(), values.begin());
 }
 
@@ -51,8 +53,8 @@ Network::Network(const Graph& graph)
             ? flat.view({node.shape.channels, -1})
             : flat.view({node.shape.channels, -1, node.window.rows.size, node.window.columns.size})
                   .clone(at::MemoryFormat::ChannelsLast);
-    weights_[id] = weights_[id].detach();
-    biases_[id] = at::tensor(node.bias);
+    weights_[id] = weights_[id].to(torch_device()).detach();
+    biases_[id] = at::tensor(node.bias).to(torch_device());
   }
 }
 

@@ -202,11 +202,15 @@ std::unique_ptr<Criterion> make_pairs(Options& options, const Layouts& layouts, 
     rule.ratio = options.number("ratio", rule.ratio, {1, kLargest, true},
                                 "the factor that counts as a change of value");
   }
-  if (!layouts.empty() &&
-      std::ranges::all_of(layouts, [](const auto& layout) { return links_of(layout).empty(); })) {
+  auto criterion =
+      criterion_of<PairCoverage>({.kind = Traits::Kind::kPairs, .goals_add_up = false}, rule);
+  for (std::size_t model = 0; model < layouts.size(); ++model) {
+    if (links_of(layouts[model]).empty()) criterion->without_items.push_back(model);
+  }
+  if (!layouts.empty() && criterion->without_items.size() == layouts.size()) {
     options.reject("name", "needs a model with neurons in two dense layers in a row");
   }
-  return criterion_of<PairCoverage>({.kind = Traits::Kind::kPairs, .goals_add_up = false}, rule);
+  return criterion;
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ class DeepXplore final : public Generator {
   }
 
   Mode mode() const override { return mode_; }
+  bool takes_guidance() const override { return true; }
 
   Routine search(Search& search) const override {
     co_await search.evaluate(search.seed());

@@ -60,6 +60,15 @@ class Comparison final : public Study {
       require_of_arms(experiment, options, path, "it to be the same in all arms",
                       [&](const Arm& arm) { return arm.setting(path) == first.setting(path); });
     }
+    require_of_arms(
+        experiment, options, "guide.name", "\"none\" where the generator takes no guidance",
+        [](const Arm& arm) { return !arm.method.guide || arm.method.generator->takes_guidance(); });
+    if (std::ranges::any_of(experiment.arms, [&](const Arm& arm) {
+          return arm.setting("constraint") != first.setting("constraint");
+        })) {
+      experiment.notes.emplace_back(
+          "The arms' constraints differ, so some may change a seed in ways that others may not.");
+    }
     require_of_arms(experiment, options, "models", "the same models in all arms",
                     [&](const Arm& arm) { return arm.models == first.models; });
     for (const std::string path : {"neurons", "profile"}) {
@@ -80,7 +89,10 @@ class Comparison final : public Study {
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     auto trials = experiment.trials();
-    for (auto& trial : trials) trial.equal_size = suite_size_;
+    for (auto& trial : trials) {
+      trial.equal_size = suite_size_;
+      trial.confirmed_only = true;
+    }
     const auto results = lab.engine.run(std::move(trials));
     const auto yields = yields_of(lab, results, /*confirmed_only=*/true);
     const auto of_search = [&](const TrialResult& result) {

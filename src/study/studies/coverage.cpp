@@ -10,6 +10,8 @@ class SuiteCoverage final : public Study {
     require_measure(experiment, options);
   }
 
+  bool reads_inputs() const override { return false; }
+
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());

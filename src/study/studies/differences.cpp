@@ -10,6 +10,8 @@ namespace {
 
 class Differences final : public Study {
  public:
+  bool reads_inputs() const override { return false; }
+
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());

@@ -98,7 +98,8 @@ class Diversity final : public Study {
     table.notes = {
         "l1 is to the seed and l1_between to the other findings, on the declared scale, as valid "
         "images.",
-        "coverage is the guide's in percent, mean of the models, by inputs as the search saw them.",
+        "coverage is the guide's in percent (or its count), mean of the models, by inputs as the "
+        "search saw them.",
         "class_pairs counts distinct (original, new) classes; pair_entropy is theirs in bits."};
     finish_table(table, experiment, Row{{"quantity", ""}} + arms.front().label, "ours");
 

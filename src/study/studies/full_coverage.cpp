@@ -16,6 +16,8 @@ class FullCoverage final : public Study {
                     [](const Arm& arm) { return arm.budget.coverage.has_value(); });
   }
 
+  bool reads_inputs() const override { return false; }
+
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());

@@ -29,6 +29,8 @@ class Sweep final : public Study {
     }
   }
 
+  bool reads_inputs() const override { return false; }
+
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());

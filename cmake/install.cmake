@@ -1,0 +1,21 @@
+# An installation finds its own files relative to its programs, so it can be moved.
+install(TARGETS dxrun RUNTIME DESTINATION bin)
+install(TARGETS dxrun_torch LIBRARY DESTINATION lib)
+set_target_properties(dxrun dxrun_torch PROPERTIES INSTALL_RPATH "$ORIGIN/../lib"
+                                                   INSTALL_RPATH_USE_LINK_PATH ON)
+install(DIRECTORY configs experiments cluster DESTINATION share/dxrun USE_SOURCE_PERMISSIONS)
+install(DIRECTORY analysis/dxreport DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs DESTINATION share/dxrun)
+install(FILES README.md LICENSE environment.yml scripts/mpi-defaults DESTINATION share/dxrun)
+install(FILES results/README.md DESTINATION share/dxrun/results OPTIONAL)
+
+find_program(DXRUN_PYTHON python3 DOC "The Python that the installed dxreport runs on")
+cmake_path(GET MPIEXEC_EXECUTABLE PARENT_PATH DXRUN_MPI_FOLDER)
+configure_file(packaging/dxreport.in dxreport @ONLY)
+configure_file(packaging/activate.in activate @ONLY)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/dxreport DESTINATION bin)
+install(FILES ${PROJECT_BINARY_DIR}/activate DESTINATION share/dxrun)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME dxrun-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+include(CPack)

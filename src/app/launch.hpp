@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/world.hpp"
+
+namespace dxrun {
+
+// Collective. Throws a Refusal where the ranks are of different builds, or where a launcher meant
+// this process as one of several and MPI made it a job of its own.
+void check_launch(const World& world);
+
+// Whether another of those separate copies is the one to report it.
+bool is_later_copy(const World& world);
+
+}  // namespace dxrun

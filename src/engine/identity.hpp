@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+
+namespace dxrun {
+
+// All that a result depends on, as lines of "part: hash", so that a difference can be named.
+struct Identity {
+  std::string text;
+
+  Identity& add(const std::string& part, std::string_view content) {
+    text += part + ": " + sha256_of(content) + "\n";
+    return *this;
+  }
+  std::string hex() const { return sha256_of(text); }
+
+  // Such as "data and models, build"; empty where they are the same.
+  std::string differences(const Identity& other) const {
+    std::vector<std::string> parts;
+    for (const auto& [ours, theirs] :
+         {std::pair{&text, &other.text}, std::pair{&other.text, &text}}) {
+      const auto known = split(*theirs, '\n');
+      for (const auto& line : split(*ours, '\n')) {
+        const auto part = line.substr(0, line.find(':'));
+        if (std::ranges::count(known, line) == 0 && std::ranges::count(parts, part) == 0)
+          parts.push_back(part);
+      }
+    }
+    return join(parts, ", ");
+  }
+};
+
+}  // namespace dxrun
