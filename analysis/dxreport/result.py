@@ -85,6 +85,11 @@ class Result:
     def seed_labels(self, rows: Sequence[int]) -> NDArray[np.int64]:
         return self._rows("seeds/label", self._seed_rows(rows))
 
+    def timing_table(self, name: str) -> pd.DataFrame:
+        """`ranks`, `searches`, `jobs` or `serial`."""
+        with h5py.File(self.path, locking=False) as file:
+            return _frame(file["timing"].get(name))
+
     def models_of(self, trial: int) -> list[str]:
         rows = str(self.trials.model_rows[trial]).split(",")
         return [str(self.models.name[int(row)]) for row in rows]

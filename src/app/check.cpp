@@ -28,7 +28,8 @@ int check_command(const World& world, const Arguments& arguments) {
   table.notes = {"Estimated from a few searches on this machine:",
                  fmt::format("  time    {} of one core, divided among the ranks",
                              format_duration(cost.search_seconds + cost.training_seconds)),
-                 fmt::format("  memory  {} a rank", format_bytes(cost.memory_bytes)),
+                 fmt::format("  memory  {} a rank, of which {} is coverage",
+                             format_bytes(cost.memory_bytes), format_bytes(cost.coverage_bytes)),
                  fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
                  fmt::format("Output: {}{}", setup.output.string(),
                              is_present(setup.output) ? " (exists)" : "")};

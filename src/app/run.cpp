@@ -46,6 +46,7 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
 void write_result(const World& world, const Arguments& arguments, const Setup& setup,
                   const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
   const auto& experiment = setup.experiment;
+  const Stopwatch watch;
   ResultWriter writer{setup.output, [&](const std::string& cause) {
                         fmt::print(stderr,
                                    "error: cannot write {}: {}; the journal is kept, and the same "
@@ -58,9 +59,9 @@ void write_result(const World& world, const Arguments& arguments, const Setup& s
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
   writer.table("/data", experiment.domain->data_table());
-  engine.record(&writer, experiment.domain->space(), experiment.keep_inputs);
+  engine.record(writer, experiment.domain->space(), experiment.keep_inputs);
   writer.study_tables(tables);
-  writer.attributes("/timing", {{"total_seconds", setup.since_start.seconds()}});
+  engine.record_timing(writer, watch.seconds());
   writer.commit();
 }
 
@@ -126,10 +127,9 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
     if (source != nullptr && journal) journal->remove();  // it holds only copies
     throw;
   }
-  if (!journal) {
-    engine.record(nullptr, experiment.domain->space(), experiment.keep_inputs);
-    return kExitDone;
-  }
+  engine.gather_timing();
+  if (!journal) return kExitDone;
+  world.ledger().book("studies");
 
   std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {

@@ -24,12 +24,9 @@ void print_stand_in_note(const World& world, const Domain& domain) {
 }  // namespace
 
 Setup set_up(const World& world, const Arguments& arguments) {
-  const Stopwatch since_start;
   Problems problems;
   auto experiment = load_experiment(arguments.subject, arguments.settings, problems);
-  auto setup = set_up(world, arguments, std::move(experiment), "", problems);
-  setup.since_start = since_start;
-  return setup;
+  return set_up(world, arguments, std::move(experiment), "", problems);
 }
 
 Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,

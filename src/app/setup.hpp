@@ -1,7 +1,6 @@
 #pragma once
 
 #include "app/commands.hpp"
-#include "base/clock.hpp"
 #include "store/result_reader.hpp"
 #include "study/experiment.hpp"
 
@@ -13,7 +12,6 @@ struct Setup {
   Backend backend = Backend::kLanes;
   Identity identity;
   fs::path output;
-  Stopwatch since_start;
 };
 
 // Collective. Throws a Refusal with everything that is wrong, and otherwise prints the notes.

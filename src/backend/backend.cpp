@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include "backend/lanes/kernels.hpp"
 #include "backend/lanes/lanes.hpp"
 #include "backend/torch/module.hpp"
 #include "base/build.hpp"
@@ -64,6 +65,11 @@ Backend choose_backend(const std::string& request, const Models& models) {
 std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models) {
   return backend == Backend::kLanes ? lanes::make_evaluator(models)
                                     : torch_module().make_evaluator(models);
+}
+
+std::size_t slots_of(Backend backend) {
+  return backend == Backend::kLanes ? lanes::kernels_for(lanes::chosen_target()).lanes
+                                    : kTorchSlots;
 }
 
 std::size_t group_size(Backend backend) { return backend == Backend::kLanes ? 1 : kTorchGroup; }

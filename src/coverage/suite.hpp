@@ -61,6 +61,8 @@ class Suite {
   virtual std::vector<Score> by_layer() const { return {}; }
   // Null where the criterion has no list of items.
   virtual const Bitmap* bitmap() const { return nullptr; }
+  // Roughly what it holds beyond what its parent does, for `dxrun check`.
+  virtual std::size_t bytes() const = 0;
   // What users should know about the calibration, such as dead neurons.
   virtual std::string remark() const { return ""; }
 

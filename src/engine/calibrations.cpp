@@ -48,9 +48,18 @@ void Calibrations::prepare(const World& world, Workshop& workshop, std::span<con
     profiles_.insert_or_assign(key, profile_of(world, workshop, model, *yardstick,
                                                {traced.begin(), traced.end()}, listener));
   }
+  // Now, so that it is not timed as part of whichever search or job comes first.
+  for (const auto& trial : trials) {
+    for (const auto& model : trial.models) {
+      for (const auto& measure : trial.measures) {
+        if (measure.yardstick->profiled) blank(measure.yardstick, model);
+      }
+    }
+  }
 }
 
-Tracker Calibrations::start(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
+const Tracker& Calibrations::blank(const Yardstick& yardstick,
+                                   const std::shared_ptr<const Model>& model) {
   const auto key = key_of(yardstick, model);
   auto& blank = blanks_[{yardstick.criterion, key}];
   if (!blank.suite) {
@@ -58,7 +67,7 @@ Tracker Calibrations::start(const Yardstick& yardstick, const std::shared_ptr<co
     blank.suite = yardstick->start(
         {blank.neurons->layout, yardstick->profiled ? &profiles_.at(key) : nullptr});
   }
-  return blank.branch();
+  return blank;
 }
 
 }  // namespace dxrun

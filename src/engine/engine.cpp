@@ -12,11 +12,9 @@
 namespace dxrun {
 namespace {
 
-// Jobs go out in waves, which bounds the findings in transit and the work that a kill loses.
 constexpr std::size_t kJobsPerRankAndWave = 12;
-constexpr std::size_t kBytesPerRankAndWave = 8 << 20;
-// What observing one input roughly costs, for partitioning.
-constexpr std::size_t kMultiplyAddsPerMeasure = 200'000;
+// What a measure roughly costs for each neuron of an input, for partitioning.
+constexpr std::size_t kMultiplyAddsPerNeuron = 3000;
 
 }  // namespace
 
@@ -37,9 +35,11 @@ std::optional<Bytes> Engine::replay(Journal::Kind kind) {
 std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   const Stopwatch watch;
 
+  world_.ledger().book(results_.empty() ? "loading" : "studies");
   calibrations_.prepare(world_, workshop_, trials,
                         [&](const Progress& progress) { tell(progress); });
   timing_.job_seconds += watch.seconds();
+  world_.ledger().book("calibrating");
   const auto first = results_.size();
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
   histories_.resize(results_.size());
@@ -62,7 +62,13 @@ void Engine::check_plan(std::span<const TrialResult> stage) {
         "the journal is of models that were trained to other weights, as on another kind of CPU; "
         "resume with that attempt's DXRUN_CACHE, or delete the journal to start over"};
   }
-  if (!replaying_ && world_.is_root()) journal_->append_step(Journal::Kind::kPlan, now);
+  if (!replaying_) append_step(Journal::Kind::kPlan, now);
+}
+
+void Engine::append_step(Journal::Kind kind, const Bytes& payload) {
+  const Stopwatch watch;
+  if (world_.is_root()) journal_->append_step(kind, payload);
+  world_.ledger().totals.writing += world_.is_root() ? watch.seconds() : 0;
 }
 
 void Engine::reach_safe_point() {
@@ -74,13 +80,17 @@ std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
   reach_safe_point();
   const Stopwatch watch;
   auto round = run_round(world_, workshop_, flights);
+  world_.ledger().book("merging rounds");
   if (world_.is_root()) {
+    const Stopwatch writing;
     for (std::size_t i = 0; i < flights.size(); ++i) {
       if (!round.findings[i].empty())
         round.updates[i].findings_at = journal_->attach(pack(round.findings[i]));
     }
     journal_->append_step(Journal::Kind::kRound, pack(round.updates));
+    world_.ledger().totals.writing += writing.seconds();
   }
+  world_.ledger().book("journal");
   timing_.evaluations += round.evaluations;
   timing_.search_seconds += watch.seconds();
   timing_.search_cpu_seconds += watch.cpu_seconds();
@@ -130,6 +140,7 @@ void Engine::search(std::span<TrialResult> stage) {
                                flights[i].result->guided_in_all().covered});
     }
     std::erase_if(flights, std::mem_fn(&Flight::landed));
+    world_.ledger().book("adding to guides");
   }
 }
 
@@ -165,8 +176,9 @@ void Engine::measure(std::span<TrialResult> stage) {
          ++model) {
       const auto inputs = result.tally.seeds + result.tally.found;
       subjects.emplace_back(&result, model);
-      const auto each = result.trial.models[model]->graph.multiply_adds() +
-                        (kMultiplyAddsPerMeasure * result.trial.measures.size());
+      const auto& graph = result.trial.models[model]->graph;
+      const auto each = graph.multiply_adds() +
+                        (kMultiplyAddsPerNeuron * graph.neurons() * result.trial.measures.size());
       jobs.push_back({static_cast<double>(inputs * each), {result.index}});
     }
   }
@@ -180,58 +192,52 @@ void Engine::measure(std::span<TrialResult> stage) {
   }
 }
 
-std::vector<std::size_t> Engine::next_wave(std::span<const Job> jobs,
-                                           std::span<const std::optional<Bytes>> done) const {
-  const std::size_t ranks = world_.size();
-  std::vector<std::size_t> wave;
-  std::size_t bytes = 0;
-  for (std::size_t job = 0; job < jobs.size() && wave.size() < kJobsPerRankAndWave * ranks; ++job) {
-    if (done[job]) continue;
-    for (const auto index : jobs[job].trials) {
-      const auto& [tally, trial] = std::tie(results_[index].tally, results_[index].trial);
-      bytes += (tally.found + tally.already_differ) * trial.data->shape().size();
-    }
-    if (wave.size() % ranks == 0 && !wave.empty() && bytes > kBytesPerRankAndWave * ranks) break;
-    wave.push_back(job);
-  }
-  return wave;
-}
-
 std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job> jobs,
                                const Work& work) {
   if (jobs.empty()) return {};
   const Stopwatch watch;
+  world_.ledger().book("studies");
+  // Findings travel as the journal's records, which rank 0 need not open.
   const auto findings_for = [&](std::size_t job) {
-    std::vector<Finding> findings;
+    std::vector<JobResult> records;
     for (const auto trial : jobs[job].trials) {
-      for_each_finding(trial, [&](Finding&& finding) { findings.push_back(std::move(finding)); });
+      for (const auto place : histories_.at(trial).findings_at)
+        records.push_back({trial, journal_->read(place)});
     }
-    return pack(findings);
+    return pack(records);
   };
-  std::vector<std::optional<Bytes>> done(jobs.size());
+  const auto work_on = [&](std::size_t job, const Bytes& input) {
+    std::vector<Finding> findings;
+    for (const auto& record : unpack<JobResult>(input))
+      std::ranges::move(unpack<Finding>(record.bytes), std::back_inserter(findings));
+    return work(job, findings);
+  };
+  std::vector<JobOrder> orders;
+  for (const auto& job : jobs) {
+    auto& order = orders.emplace_back(JobOrder{orders.size(), job.cost});
+    for (const auto index : job.trials) {
+      const auto& [tally, trial] = std::tie(results_[index].tally, results_[index].trial);
+      order.bytes += (tally.found + tally.already_differ) * trial.data->shape().size();
+    }
+  }
+  JobQueue queue{world_, activity, std::move(orders), kJobsPerRankAndWave};
+  std::vector<Bytes> results(jobs.size());
   Progress progress{activity, "jobs", 0, jobs.size()};
   for (tell(progress); progress.done < jobs.size(); tell(progress)) {
     auto wave = replay(Journal::Kind::kJobs);
     progress.replayed = replaying_;
     if (!wave) {
       reach_safe_point();
-      const auto next = next_wave(jobs, done);
-      std::vector<double> costs;
-      for (const auto job : next) costs.push_back(jobs[job].cost);
-      wave = pack(run_jobs(
-          world_, next, costs, findings_for,
-          [&](std::size_t job, const Bytes& input) { return work(job, unpack<Finding>(input)); },
-          /*may_stop=*/true));
-      if (world_.is_root()) journal_->append_step(Journal::Kind::kJobs, *wave);
+      wave = pack(queue.run_wave(findings_for, work_on));
+      append_step(Journal::Kind::kJobs, *wave);
       wave = world_.broadcast(std::move(*wave));
     }
-    for (auto& result : unpack<JobResult>(*wave)) {
-      done.at(result.job) = std::move(result.bytes);
-      ++progress.done;
-    }
+    auto done = unpack<JobResult>(*wave);
+    queue.strike(done);
+    for (auto& result : done) results.at(result.job) = std::move(result.bytes);
+    progress.done += done.size();
   }
-  std::vector<Bytes> results;
-  for (auto& bytes : done) results.push_back(std::move(bytes).value_or(""));
+  world_.ledger().book("handing out jobs");
   timing_.job_seconds += watch.seconds();
   return results;
 }

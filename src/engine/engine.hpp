@@ -10,7 +10,7 @@ namespace dxrun {
 
 // Bounds the bitmaps and outcomes held at once. It shapes the rounds, so on the torch back end it
 // is part of what decides a result's bits, and must never depend on the number of ranks.
-inline constexpr std::size_t kTrialsInFlight = 256;
+inline constexpr std::size_t kTrialsInFlight = 1024;
 
 // A piece of a study's work that one rank does.
 struct Job {
@@ -43,8 +43,10 @@ class Engine {
   // Names the measures that have no score for most inputs of a model.
   std::vector<std::string> warnings() const;
 
-  // Collective; only rank 0 passes a writer. Writes all that the engine has recorded.
-  void record(ResultWriter* writer, const InputSpace& space, bool with_inputs);
+  // Collective, and the last such call. Then rank 0 writes all that the engine has recorded.
+  void gather_timing();
+  void record(ResultWriter& writer, const InputSpace& space, bool with_inputs);
+  void record_timing(ResultWriter& writer, double writing_seconds) const;
 
  private:
   struct Timing {
@@ -52,14 +54,14 @@ class Engine {
     double search_cpu_seconds = 0;
     double job_seconds = 0;
     std::uint64_t evaluations = 0;
+    Ledger::Totals totals;
   };
 
   // A run's identity cannot cover weights that the run itself trains, so the journal does.
   void check_plan(std::span<const TrialResult> stage);
   // Before a piece of work. The first one of an attempt is always done.
   void reach_safe_point();
-  std::vector<std::size_t> next_wave(std::span<const Job> jobs,
-                                     std::span<const std::optional<Bytes>> done) const;
+  void append_step(Journal::Kind kind, const Bytes& payload);
   void search(std::span<TrialResult> stage);
   void recall(std::span<TrialResult> stage);
   void share_tallies(std::span<TrialResult> stage);
@@ -82,6 +84,7 @@ class Engine {
   std::vector<TrialResult> results_;
   std::vector<History> histories_;
   Timing timing_;
+  std::vector<Timing> timings_;  // by rank, once gathered
 };
 
 }  // namespace dxrun

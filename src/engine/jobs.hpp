@@ -1,18 +1,39 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "engine/messages.hpp"
 
 namespace dxrun {
 
-// Collective. Runs independent jobs, each on one rank. `jobs`, their `costs` and `input` are
-// needed on rank 0 only, which also gets the results, in no particular order. With `may_stop`,
-// a rank that is asked to stop leaves out the rest of its jobs after the first.
-std::vector<JobResult> run_jobs(const World& world, std::span<const std::size_t> jobs,
-                                std::span<const double> costs,
-                                const std::function<Bytes(std::size_t)>& input,
-                                const std::function<Bytes(std::size_t, const Bytes&)>& work,
-                                bool may_stop = false);
+struct JobOrder {
+  std::size_t job = 0;
+  double cost = 1;        // relative to the others of its call
+  std::size_t bytes = 0;  // of its input
+};
+
+// Independent jobs, which go out to the ranks in waves. Those bound what is in transit, and what a
+// kill loses. Only rank 0's orders count.
+class JobQueue {
+ public:
+  using Input = std::function<Bytes(std::size_t job)>;
+  using Work = std::function<Bytes(std::size_t job, const Bytes& input)>;
+
+  JobQueue(const World& world, const std::string& activity, std::vector<JobOrder> orders,
+           std::size_t jobs_per_rank);
+
+  // Collective. Rank 0 gets the results, in no particular order. A rank that is asked to stop
+  // leaves out the rest of its jobs after the first; they stay in the queue.
+  std::vector<JobResult> run_wave(const Input& input, const Work& work);
+  // Takes out jobs that an earlier attempt did.
+  void strike(std::span<const JobResult> done);
+
+ private:
+  const World& world_;
+  std::vector<JobOrder> orders_;
+  std::size_t jobs_per_rank_;
+  std::uint32_t call_;
+};
 
 }  // namespace dxrun

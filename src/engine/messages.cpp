@@ -23,7 +23,7 @@ void serialize(Archive& archive, dxrun::Addition& it, unsigned /*version*/) {
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::Outcome& it, unsigned /*version*/) {
-  archive & it.steps & it.passes & it.seconds & it.findings & it.additions;
+  archive & it.steps & it.passes & it.seconds & it.slot_seconds & it.own_seconds & it.findings & it.additions;
 }
 
 template <class Archive>
@@ -34,7 +34,7 @@ void serialize(Archive& archive, dxrun::TrialUpdate& it, unsigned /*version*/) {
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::JobResult& it, unsigned /*version*/) {
-  archive & it.job & it.bytes;
+  archive & it.job & it.bytes & it.seconds;
 }
 
 template <class Archive>

@@ -23,6 +23,7 @@ struct PlannedTrial {
 struct JobResult {
   std::uint64_t job = 0;
   Bytes bytes;
+  double seconds = 0;
 };
 
 // Boost.Serialization, for vectors of Outcome, Finding and the types above.

@@ -1,7 +1,7 @@
 #include "engine/profiling.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -16,6 +16,7 @@ namespace {
 
 // Fixed, so that sums run in one order on any number of ranks.
 constexpr std::size_t kRowsPerJob = 512;
+constexpr std::size_t kJobsPerRankAndWave = 32;
 
 fs::path cache_file(Backend backend, const Graph& graph, const Yardstick& yardstick,
                     const std::vector<std::size_t>& traced) {
@@ -84,23 +85,21 @@ Profile profile_of(const World& world, Workshop& workshop,
 
   Progress progress{"profiling " + model->name, "inputs", 0, set.count};
   listener(progress);
-  std::vector<std::size_t> jobs((set.count + kRowsPerJob - 1) / kRowsPerJob);
-  std::iota(jobs.begin(), jobs.end(), 0);
-  constexpr std::size_t kJobsPerRankAndWave = 32;
-  for (std::span rest{jobs}; !rest.empty();) {
-    const auto wave = rest.first(std::min(rest.size(), kJobsPerRankAndWave * world.size()));
-    rest = rest.subspan(wave.size());
-    auto parts = run_jobs(
-        world, wave, std::vector<double>(wave.size(), 1), {}, [&](std::size_t job, const Bytes&) {
-          return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
-        });
-    std::ranges::sort(parts, {}, &JobResult::job);
-    for (const auto& [job, bytes] : parts) {
+  std::vector<JobOrder> orders;
+  while (orders.size() * kRowsPerJob < set.count) orders.push_back({orders.size()});
+  JobQueue queue{world, "profiling", orders, kJobsPerRankAndWave};
+  const auto work = [&](std::size_t job, const Bytes& /*input*/) {
+    return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
+  };
+  std::map<std::size_t, Bytes> parts;  // that wait for an earlier one
+  for (std::size_t next = 0; world.broadcast(next == orders.size() ? "done" : "").empty();) {
+    for (auto& result : queue.run_wave({}, work)) parts[result.job] = std::move(result.bytes);
+    for (; parts.contains(next); parts.erase(next++)) {
       auto part = blank;
-      part.load(bytes);
+      part.load(parts[next]);
       profile.append(part);
     }
-    progress.done = std::min(set.count, (wave.back() + 1) * kRowsPerJob);
+    progress.done = std::min(set.count, next * kRowsPerJob);
     listener(progress);
   }
   auto bytes = world.is_root() ? profile.save() : "";

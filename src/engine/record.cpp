@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "engine/bytes.hpp"
 #include "engine/engine.hpp"
 
 namespace dxrun {
@@ -158,17 +157,14 @@ std::vector<std::string> Engine::warnings() const {
   return lines;
 }
 
-void Engine::record(ResultWriter* writer, const InputSpace& space, bool with_inputs) {
-  const auto timings = world_.gather(to_bytes(std::vector{timing_}));
-  if (writer == nullptr) return;
-
+void Engine::record(ResultWriter& writer, const InputSpace& space, bool with_inputs) {
   const auto models = models_of(results_);
-  writer->models(models, neurons_of(results_, models));
-  writer->table("/trials", trials_table(results_, models));
-  writer->table("/coverage", coverage_table(results_, models, false));
-  writer->table("/layers", coverage_table(results_, models, true));
-  writer->table("/guide", guide_table(results_, models));
-  writer->table("/calibration", calibration_table(results_, models, calibrations_));
+  writer.models(models, neurons_of(results_, models));
+  writer.table("/trials", trials_table(results_, models));
+  writer.table("/coverage", coverage_table(results_, models, false));
+  writer.table("/layers", coverage_table(results_, models, true));
+  writer.table("/guide", guide_table(results_, models));
+  writer.table("/calibration", calibration_table(results_, models, calibrations_));
 
   Table curve{.columns = {{"trial"},
                           {"round"},
@@ -194,39 +190,23 @@ void Engine::record(ResultWriter* writer, const InputSpace& space, bool with_inp
                  {"total", result.guided_in_all().total}});
     }
   }
-  writer->table("/curve", curve);
+  writer.table("/curve", curve);
   Dataset seeds{space.shape};
   std::map<std::pair<const Dataset*, std::uint32_t>, std::size_t> seed_rows;
-  writer->findings(findings, outputs, space, with_inputs,
-                   [&](const ResultWriter::FindingSink& sink) {
-                     for (const auto& result : results_) {
-                       const auto& data = *result.trial.data;
-                       for_each_finding(result.index, [&](const Finding& finding) {
-                         const auto [entry, is_new] =
-                             seed_rows.try_emplace({&data, finding.seed}, seed_rows.size());
-                         if (is_new && with_inputs)
-                           seeds.add(data.pixels(finding.seed), data.label(finding.seed));
-                         sink(result.index, entry->second, finding);
-                       });
-                     }
-                   });
-  writer->seeds(seeds);
-
-  Table ranks;
-  Timing total;
-  for (const auto& message : timings) {
-    const auto timing = from_bytes<Timing>(message).front();
-    ranks.add({{"search_seconds", timing.search_seconds},
-               {"search_cpu_seconds", timing.search_cpu_seconds},
-               {"job_seconds", timing.job_seconds},
-               {"evaluations", timing.evaluations}});
-    total.search_cpu_seconds += timing.search_cpu_seconds;
-    total.evaluations += timing.evaluations;
-  }
-  writer->attributes("/timing", {{"search_seconds", timing_.search_seconds},
-                                 {"search_cpu_seconds", total.search_cpu_seconds},
-                                 {"evaluations", total.evaluations}});
-  writer->table("/timing/ranks", ranks);
+  writer.findings(findings, outputs, space, with_inputs,
+                  [&](const ResultWriter::FindingSink& sink) {
+                    for (const auto& result : results_) {
+                      const auto& data = *result.trial.data;
+                      for_each_finding(result.index, [&](const Finding& finding) {
+                        const auto [entry, is_new] =
+                            seed_rows.try_emplace({&data, finding.seed}, seed_rows.size());
+                        if (is_new && with_inputs)
+                          seeds.add(data.pixels(finding.seed), data.label(finding.seed));
+                        sink(result.index, entry->second, finding);
+                      });
+                    }
+                  });
+  writer.seeds(seeds);
 }
 
 }  // namespace dxrun

@@ -24,7 +24,10 @@ class Round {
   RoundResult run() && {
     list_searches();
     assign();
+    const Stopwatch watch;
     search();
+    world_.ledger().totals.working += watch.seconds();
+    world_.wait_for_all();
     apply_budgets();
     merge_coverage();
     collect();
@@ -36,7 +39,8 @@ class Round {
   struct Item {
     std::size_t flight = 0;
     std::size_t position = 0;
-    std::size_t unit = 0;  // the searches of a unit stay on one rank
+    std::size_t unit = 0;   // the searches of a unit stay on one rank
+    std::size_t batch = 0;  // and those of a batch may share slots
     bool accepted = true;
     Outcome outcome;
   };
@@ -59,44 +63,38 @@ class Round {
         const auto end = std::min(first + trial(flight).round_size, trial(flight).seeds->size());
         for (auto position = first; position < end; ++position) {
           if (count++ % group == 0) ++units_;
-          items_.push_back({flight, position, units_ - 1});
+          items_.push_back({flight, position, units_ - 1, group == 1 ? leader : units_ - 1});
         }
       }
     }
   }
 
-  // A search is expected to cost what its trial's have cost so far.
+  // A search is expected to take what its trial's have taken so far, starting from a guess.
   double expected_cost(std::size_t flight) const {
-    double multiply_adds = 0;
-    for (const auto& model : trial(flight).models) {
-      multiply_adds += static_cast<double>(model->graph.multiply_adds());
-    }
-    const auto& tally = before(flight);
-    return multiply_adds * static_cast<double>(tally.steps + 1) /
-           static_cast<double>(tally.seeds + 1);
+    constexpr double kSecondsPerMultiplyAdd = 1e-10;
+    double guess = 0;
+    for (const auto& model : trial(flight).models)
+      guess += kSecondsPerMultiplyAdd * static_cast<double>(model->graph.multiply_adds());
+    return (before(flight).seconds + guess) / static_cast<double>(before(flight).seeds + 1);
   }
 
   void assign() {
     if (world_.is_root()) {
-      std::vector<double> by_flight(flights_.size());
       for (std::size_t flight = 0; flight < flights_.size(); ++flight)
-        by_flight[flight] = expected_cost(flight);
+        expected_.push_back(expected_cost(flight));
       std::vector<double> costs(units_);
-      for (const auto& item : items_) costs[item.unit] += by_flight[item.flight];
+      for (const auto& item : items_) costs[item.unit] += expected_[item.flight];
       owners_ = partition(costs, world_.size());
     }
     owners_ = from_bytes<std::uint32_t>(world_.broadcast(to_bytes(owners_)));
   }
 
   void search() {
-    const bool mix_units = group_size(workshop_.backend()) == 1;
     std::vector<Item*> batch;
     for (auto& item : items_) {
       if (!mine(item)) continue;
-      const bool joins =
-          batch.empty() || item.unit == batch.back()->unit ||
-          (mix_units && trial(item.flight).models == trial(batch.back()->flight).models);
-      if (!joins) search_together(std::exchange(batch, {}));
+      if (!batch.empty() && item.batch != batch.back()->batch)
+        search_together(std::exchange(batch, {}));
       batch.push_back(&item);
     }
     if (!batch.empty()) search_together(batch);
@@ -180,7 +178,10 @@ class Round {
   void collect() {
     std::vector<Outcome> own;
     for (auto& item : items_) {
-      if (!item.accepted || !mine(item)) continue;
+      if (!mine(item)) continue;
+      if (!item.accepted)
+        item.outcome = {.slot_seconds = item.outcome.slot_seconds,
+                        .own_seconds = item.outcome.own_seconds};
       for (auto& finding : item.outcome.findings) {
         if (!trial(item.flight).needs_inputs) finding.input = {};
       }
@@ -194,13 +195,19 @@ class Round {
       by_rank[rank] = unpack<Outcome>(messages[rank]);
 
     std::vector<std::size_t> taken(by_rank.size());
+    auto& ledger = world_.ledger();
+    const auto round = ledger.rounds++;
     result_.findings.resize(flights_.size());
     for (std::size_t flight = 0; flight < flights_.size(); ++flight)
       result_.updates[flight].tally = before(flight);
     for (const auto& item : items_) {
-      if (!item.accepted) continue;
       const auto owner = owners_[item.unit];
       auto& outcome = by_rank[owner].at(taken[owner]++);
+      ledger.searches.push_back({round, static_cast<std::uint32_t>(item.unit),
+                                 static_cast<std::uint32_t>(item.batch), owner,
+                                 expected_[item.flight], static_cast<float>(outcome.slot_seconds),
+                                 static_cast<float>(outcome.own_seconds)});
+      if (!item.accepted) continue;
       result_.updates[item.flight].tally.add(outcome);
       std::ranges::move(outcome.findings, std::back_inserter(result_.findings[item.flight]));
       std::ranges::move(outcome.additions,
@@ -223,6 +230,7 @@ class Round {
   std::vector<Item> items_;
   std::size_t units_ = 0;
   std::vector<std::uint32_t> owners_;  // by unit
+  std::vector<double> expected_;       // for a search of each flight; on rank 0
   RoundResult result_;
 };
 

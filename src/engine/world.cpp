@@ -21,17 +21,18 @@ namespace {
 // MPI's own waits spin, and take a core from the ranks that are being waited for. Sleeping for a
 // share of the time already waited keeps short waits short and long ones cheap.
 template <class Start>
-void await(Start start) {
+void await(double& seconds, Start start) {
   constexpr double kSpinSeconds = 1e-4;
   constexpr double kLongestNap = 2e-3;
   MPI_Request request = MPI_REQUEST_NULL;
-  start(&request);
   const Stopwatch waiting;
+  start(&request);
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
     const double waited = waiting.seconds();
     if (waited < kSpinSeconds) continue;
     std::this_thread::sleep_for(std::chrono::duration<double>{std::min(waited / 16, kLongestNap)});
   }
+  seconds += waiting.seconds();
 }
 
 int count_of(std::size_t size) {
@@ -47,9 +48,16 @@ std::vector<int> offsets_of(const std::vector<int>& sizes) {
   return offsets;
 }
 
-void reduce(std::span<std::uint64_t> numbers, MPI_Op operation) {
+// Returns the account for its time.
+double& count(Ledger& ledger, std::size_t bytes) {
+  ++ledger.totals.collectives;
+  ledger.totals.bytes += bytes;
+  return ledger.totals.communication;
+}
+
+void reduce(Ledger& ledger, std::span<std::uint64_t> numbers, MPI_Op operation) {
   if (numbers.empty()) return;
-  await([&](MPI_Request* request) {
+  await(count(ledger, numbers.size_bytes()), [&](MPI_Request* request) {
     MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), count_of(numbers.size()), MPI_UINT64_T, operation,
                    MPI_COMM_WORLD, request);
   });
@@ -61,6 +69,7 @@ World::World() {
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  ledger_.since_start = {};
   // The launchers' word for it costs nothing; splitting a communicator spins on shared cores.
   local_rank_ = rank_;
   for (const auto* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
@@ -70,15 +79,23 @@ World::World() {
 }
 
 World::~World() {
-  await([](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
+  await(ledger_.totals.waiting,
+        [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
   MPI_Finalize();
+}
+
+void World::wait_for_all() const {
+  ++ledger_.totals.collectives;
+  await(ledger_.totals.waiting,
+        [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
 }
 
 Bytes World::broadcast(Bytes from_root) const {
   int size = is_root() ? count_of(from_root.size()) : 0;
-  await([&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
+  await(count(ledger_, 0),
+        [&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
   from_root.resize(size);
-  await([&](MPI_Request* request) {
+  await(count(ledger_, size), [&](MPI_Request* request) {
     MPI_Ibcast(from_root.data(), size, MPI_CHAR, 0, MPI_COMM_WORLD, request);
   });
   return from_root;
@@ -87,12 +104,12 @@ Bytes World::broadcast(Bytes from_root) const {
 std::vector<Bytes> World::gather(const Bytes& mine) const {
   const int size = count_of(mine.size());
   std::vector<int> sizes(is_root() ? size_ : 0);
-  await([&](MPI_Request* request) {
+  await(count(ledger_, 0), [&](MPI_Request* request) {
     MPI_Igather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, request);
   });
   const auto offsets = offsets_of(sizes);
   Bytes all(offsets.back(), '\0');
-  await([&](MPI_Request* request) {
+  await(count(ledger_, all.size()), [&](MPI_Request* request) {
     MPI_Igatherv(mine.data(), size, MPI_CHAR, all.data(), sizes.data(), offsets.data(), MPI_CHAR, 0,
                  MPI_COMM_WORLD, request);
   });
@@ -102,32 +119,34 @@ std::vector<Bytes> World::gather(const Bytes& mine) const {
   return parts;
 }
 
-Bytes World::scatter(const std::vector<Bytes>& by_rank) const {
-  std::vector<int> sizes;
-  Bytes all;
-  for (int rank = 0; is_root() && rank < size_; ++rank) {
-    sizes.push_back(count_of(by_rank.at(rank).size()));
-    all += by_rank[rank];
+Bytes World::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
+  for (int rank = 1; is_root() && rank < size_; ++rank) {
+    const auto part = part_for(rank);
+    const int size = count_of(part.size());
+    await(count(ledger_, 0), [&](MPI_Request* request) {
+      MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
+    });
+    await(count(ledger_, size), [&](MPI_Request* request) {
+      MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
+    });
   }
+  if (is_root()) return part_for(0);
   int size = 0;
-  await([&](MPI_Request* request) {
-    MPI_Iscatter(sizes.data(), 1, MPI_INT, &size, 1, MPI_INT, 0, MPI_COMM_WORLD, request);
-  });
-  const auto offsets = offsets_of(sizes);
+  await(count(ledger_, 0),
+        [&](MPI_Request* request) { MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, request); });
   Bytes mine(size, '\0');
-  await([&](MPI_Request* request) {
-    MPI_Iscatterv(all.data(), sizes.data(), offsets.data(), MPI_CHAR, mine.data(), size, MPI_CHAR,
-                  0, MPI_COMM_WORLD, request);
+  await(count(ledger_, size), [&](MPI_Request* request) {
+    MPI_Irecv(mine.data(), size, MPI_CHAR, 0, 0, MPI_COMM_WORLD, request);
   });
   return mine;
 }
 
 void World::reduce_or(std::span<std::uint64_t> words) const {
-  if (size_ > 1) reduce(words, MPI_BOR);
+  if (size_ > 1) reduce(ledger_, words, MPI_BOR);
 }
 
 void World::reduce_sum(std::span<std::uint64_t> numbers) const {
-  if (size_ > 1) reduce(numbers, MPI_SUM);
+  if (size_ > 1) reduce(ledger_, numbers, MPI_SUM);
 }
 
 void World::agree(const Problems& mine) const {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
+#include "engine/ledger.hpp"
 
 namespace dxrun {
 
@@ -31,10 +33,14 @@ class World {
   int local_rank() const { return local_rank_; }  // on its node
   bool is_root() const { return rank_ == 0; }
 
+  Ledger& ledger() const { return ledger_; }
+
+  void wait_for_all() const;
   Bytes broadcast(Bytes from_root) const;
   // By rank on the root; empty elsewhere.
   std::vector<Bytes> gather(const Bytes& mine) const;
-  Bytes scatter(const std::vector<Bytes>& by_rank) const;
+  // The root makes one part at a time, so that the first ranks start early and little is held.
+  Bytes scatter(const std::function<Bytes(std::uint32_t rank)>& part_for) const;
   void reduce_or(std::span<std::uint64_t> words) const;
   void reduce_sum(std::span<std::uint64_t> numbers) const;
 
@@ -49,6 +55,7 @@ class World {
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
+  mutable Ledger ledger_;
 };
 
 }  // namespace dxrun

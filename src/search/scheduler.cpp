@@ -15,13 +15,18 @@ Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator)
 void Scheduler::advance(std::unique_ptr<Slot>& slot) {
   auto& search = slot->search;
   search.request_ = Search::Request::kNone;
+  const auto start = std::chrono::steady_clock::now();
   slot->routine.resume();
+  const double spent =
+      std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
+  search.outcome_.own_seconds += spent;
+  own_seconds_ += spent;
   if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0) {
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
   }
   if (!slot->routine.done() && search.charge()) return;
   search.outcome_.additions = search.guide_.take_additions();
-  search.outcome_.seconds = slot->outcome.seconds;
+  search.outcome_.slot_seconds = slot->outcome.slot_seconds;
   slot->outcome = std::move(search.outcome_);
   slot.reset();
 }
@@ -60,9 +65,11 @@ std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
   std::vector<Outcome> outcomes(tasks.size());
   Slots slots(evaluator_->slots());
   std::vector<Outcome*> busy;
+  const Stopwatch whole;
   for (std::size_t next = 0;;) {
     const Stopwatch turn;
     busy.clear();
+    own_seconds_ = 0;
     for (std::size_t i = 0; i < slots.size(); ++i) {
       for (; !slots[i] && next < tasks.size(); ++next) {
         slots[i] =
@@ -71,13 +78,23 @@ std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
       }
       if (slots[i]) busy.push_back(&slots[i]->outcome);
     }
-    if (busy.empty()) return outcomes;
+    if (busy.empty()) break;
     forward(slots);
     while (backward(slots)) {
     }
-    const double share = turn.cpu_seconds() / static_cast<double>(slots.size());
-    for (auto* outcome : busy) outcome->seconds += share;
+    const double passes = turn.seconds() - own_seconds_;
+    for (auto* outcome : busy) outcome->slot_seconds += passes;
   }
+  // Only the wall clock is quick enough to read for each step. This takes out the time off the
+  // core.
+  const double on_core = std::min(1.0, whole.cpu_seconds() / whole.seconds());
+  for (auto& outcome : outcomes) {
+    outcome.slot_seconds *= on_core;
+    outcome.own_seconds *= on_core;
+    outcome.seconds =
+        (outcome.slot_seconds / static_cast<double>(slots.size())) + outcome.own_seconds;
+  }
+  return outcomes;
 }
 
 }  // namespace dxrun

@@ -28,7 +28,7 @@ class Scheduler {
   using Slots = std::vector<std::unique_ptr<Slot>>;
 
   // Runs a search to its next request, and frees the slot if there is none.
-  static void advance(std::unique_ptr<Slot>& slot);
+  void advance(std::unique_ptr<Slot>& slot);
   void forward(Slots& slots);
   bool backward(Slots& slots);
 
@@ -36,6 +36,7 @@ class Scheduler {
   std::unique_ptr<Evaluator> evaluator_;
 
   std::uint64_t evaluations_ = 0;
+  double own_seconds_ = 0;  // of all searches in this turn
 };
 
 }  // namespace dxrun

@@ -6,7 +6,7 @@
 
 #include "engine/score.hpp"
 #include "study/statistics.hpp"
-#include "study/study.hpp"
+#include "study/suites.hpp"
 
 namespace dxrun {
 namespace {
@@ -21,17 +21,28 @@ double seconds_per_image(Backend backend, const Graph& graph, const Dataset& dat
   return ratio(watch.cpu_seconds(), kBatches * batch.size());
 }
 
+// What a suite will hold once it has `scale` times these inputs.
+double suite_bytes(Workshop& workshop, Tracker tracker, const std::shared_ptr<const Model>& model,
+                   const Dataset& inputs, double scale) {
+  const auto empty = static_cast<double>(tracker.suite->bytes());
+  observe_all(workshop, model, {&tracker, 1}, inputs,
+              [&](std::size_t, std::size_t, const Observation& seen) { tracker.add(seen); });
+  return empty + (scale * (static_cast<double>(tracker.suite->bytes()) - empty));
+}
+
 }  // namespace
 
 Estimate estimate(const World& world, const Experiment& experiment, Backend backend,
                   const ProgressListener& listener) {
-  constexpr std::size_t kArmsTried = 16;
+  constexpr std::size_t kArmsTried = 48;
   constexpr std::size_t kSeedsTried = 32;
   constexpr double kBytesBesideInput = 64;
   Workshop workshop{backend};
   Estimate total;
   const auto untrained = experiment.domain->train_missing(world, listener, /*rough=*/true);
   double in_flight = 0;
+  double guides = 0;    // summed over the arms tried
+  double measures = 0;  // of the largest model of any of them
   const auto tried = std::min(kArmsTried, experiment.arms.size());
   const auto workload = experiment.study->workload(experiment);
   const double weight =
@@ -52,8 +63,10 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     }
     auto& tally = result.tally;
     std::vector<Finding> found;
+    std::size_t additions = 0;
     for (const auto& outcome : workshop.scheduler(trial.models).run(tasks)) {
       tally.add(outcome);
+      additions += outcome.additions.size();
       found.insert(found.end(), outcome.findings.begin(), outcome.findings.end());
     }
     double measuring = 0;
@@ -71,6 +84,22 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     const double bytes =
         findings * (static_cast<double>(trial.data->shape().size()) + kBytesBesideInput);
 
+    const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
+    const auto bytes_of = [&](const Yardstick& yardstick, const auto& model, double inputs) {
+      return suite_bytes(workshop, calibrations.start(yardstick, model), model, seeds,
+                         scale * ratio(inputs, seeds.size()));
+    };
+    for (const auto& model : trial.models) {
+      if (trial.method.guide)
+        guides += bytes_of(trial.method.guide, model, ratio(additions, trial.models.size()));
+      double of_model = 0;
+      for (const auto& measure : trial.measures) {
+        // A finding is in two suites, with the seeds and without.
+        of_model +=
+            bytes_of(measure.yardstick, model, static_cast<double>(tally.seeds) + (2 * findings));
+      }
+      measures = std::max(measures, of_model);
+    }
     total.search_seconds += weight * scale * (tally.seconds + measuring);
     total.disk_bytes += weight * scale * bytes * 2;
     in_flight = std::max(in_flight, bytes * std::min(scale, ratio(trial.round_size, tally.seeds)));
@@ -89,7 +118,9 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
   getrusage(RUSAGE_SELF, &usage);
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
   const auto flights = std::min(experiment.arms.size() * experiment.repetitions, kTrialsInFlight);
-  total.memory_bytes = (1024 * static_cast<double>(usage.ru_maxrss)) +
+  // Every rank holds the guides of all trials in flight, and later one model's measures at a time.
+  total.coverage_bytes = std::max(guides * ratio(flights, tried), measures);
+  total.memory_bytes = total.coverage_bytes + (1024 * static_cast<double>(usage.ru_maxrss)) +
                        (3 * in_flight * static_cast<double>(flights));
   return total;
 }

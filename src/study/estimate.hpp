@@ -8,6 +8,7 @@ struct Estimate {
   double search_seconds = 0;    // of one core
   double training_seconds = 0;  // of one core, with nothing in the cache
   double memory_bytes = 0;      // of one rank
+  double coverage_bytes = 0;    // the part of that which guides or measures hold
   double disk_bytes = 0;        // at the peak, when journal and result both exist
 };
 

@@ -119,23 +119,22 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     weights[i] = from_cache(jobs[i]);
     if (weights[i].empty()) missing.push_back(i);
   }
-  std::ranges::stable_sort(missing, std::greater{}, [&](std::size_t i) { return jobs[i].cost(); });
+
   missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
   const auto work = [&](std::size_t i, const Bytes& /*input*/) {
     const auto trained = run_job(jobs[i]);
     try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
     return to_bytes(trained);
   };
+  std::vector<JobOrder> orders;
+  for (const auto i : missing) orders.push_back({i, jobs[i].cost()});
+  JobQueue queue{world, "training", orders, kJobsPerRankAndWave};
   const auto total = missing.size();
   while (total > 0) {
     if (listener) listener({"training", "models", total - missing.size(), total});
     if (missing.empty()) break;
-    const auto wave =
-        std::span{missing}.first(std::min(missing.size(), kJobsPerRankAndWave * world.size()));
-    std::vector<double> costs;
-    for (const auto i : wave) costs.push_back(jobs[i].cost());
     bool cached = true;
-    for (const auto& [i, trained] : run_jobs(world, wave, costs, {}, work, /*may_stop=*/true)) {
+    for (const auto& [i, trained, seconds] : queue.run_wave({}, work)) {
       weights[i] = from_bytes<float>(trained);
       const auto file = jobs[i].cache_files().back();
       if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one

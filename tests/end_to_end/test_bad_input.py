@@ -66,7 +66,7 @@ def test_all_mistakes_are_reported_at_once_and_each_once(toy, launcher):
         ("toy", "cannot read toy"),
         ("chek toy.toml", 'did you mean "check"'),
         ("toy.toml --bakend torch", "--bakend"),
-        ("toy.toml --device cuda", "CPU only"),
+        ("toy.toml --device cuda", "has no CUDA"),
         ("toy.toml --out toy", "is a folder"),
         ("toy.toml --out /proc/x.h5", "cannot write the output"),
         ("toy.toml --out toy.toml", "--force"),

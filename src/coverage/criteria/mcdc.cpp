@@ -88,6 +88,16 @@ class PairCoverage final : public Suite {
   Score score() const override { return {static_cast<double>(covered_.count()), covered_.size()}; }
   const Bitmap* bitmap() const override { return &covered_; }
 
+  std::size_t bytes() const override {
+    constexpr std::size_t kPerEntry = 200;
+    auto total = covered_.words().size_bytes();
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+      total +=
+          groups_[i].size() * (kPerEntry + (links_[i].decisions.size * sizeof(Group::Magnitudes)));
+    }
+    return total;
+  }
+
   std::vector<Score> by_layer() const override {
     std::vector<Score> scores(layers_);
     for (const auto& link : links_) {

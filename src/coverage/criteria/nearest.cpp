@@ -32,6 +32,10 @@ class NearestNeighbours final : public Suite {
             (parent_ != nullptr ? parent_->score().covered : 0)};
   }
 
+  std::size_t bytes() const override {
+    return kept_.size() * ((neurons_.size() * sizeof(float)) + 24);
+  }
+
   std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
     return Goal{};
   }

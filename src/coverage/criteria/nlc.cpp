@@ -47,6 +47,12 @@ class NeuralCoverage final : public Suite {
     return scores;
   }
 
+  std::size_t bytes() const override {
+    std::size_t total = 0;
+    for (const auto& layer : layers_) total += layer.scatter.size() * sizeof(double);
+    return total;
+  }
+
   std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
     return Goal{};
   }

@@ -40,6 +40,13 @@ class TopPatterns final : public Suite {
             (parent_ != nullptr ? parent_->score().covered : 0)};
   }
 
+  std::size_t bytes() const override {
+    constexpr std::size_t kPerEntry = 80;
+    return patterns_.empty()
+               ? 0
+               : patterns_.size() * (kPerEntry + std::span{*patterns_.begin()}.size_bytes());
+  }
+
   std::vector<Score> by_layer() const override {
     std::vector<Score> scores;
     for (std::size_t first = 0; const auto& layer : layout_->layers) {

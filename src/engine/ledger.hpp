@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace dxrun {
+
+// Where one rank's time goes. Nothing here has any bearing on a result.
+struct Ledger {
+  struct Totals {
+    double working = 0;        // in its own searches and jobs
+    double waiting = 0;        // for the other ranks to finish theirs
+    double communication = 0;  // in all other MPI calls, which includes waiting for rank 0
+    double writing = 0;        // the journal and the result
+    std::uint64_t collectives = 0;
+    std::uint64_t bytes = 0;  // that it sent or received
+
+    double shared() const { return working + waiting + communication; }
+  };
+
+  // Rank 0 keeps these two, in the order in which they were partitioned.
+  struct Search {
+    std::uint32_t round = 0;
+    std::uint32_t unit = 0;
+    std::uint32_t batch = 0;  // neighbours of one batch can share a back end's slots
+    std::uint32_t rank = 0;
+    double expected = 0;
+    float slot_seconds = 0;  // of the passes that it was in, whole
+    float own_seconds = 0;   // of its generator and guide
+  };
+  struct Job {
+    std::uint32_t call = 0;
+    std::uint32_t rank = 0;
+    std::uint64_t job = 0;
+    double expected = 0;
+    std::uint64_t bytes = 0;
+    double seconds = 0;
+  };
+  struct Call {
+    std::string activity;
+    std::uint64_t jobs_per_rank = 0;  // in a wave
+  };
+
+  // Adds the time since the last call, less what was spent working or in MPI, to that phase. It is
+  // what a rank does alone or alike with all others, and more ranks do not shorten.
+  void book(const std::string& phase) {
+    const double now = since_start.seconds() - totals.shared();
+    auto entry = serial.begin();
+    while (entry != serial.end() && entry->first != phase) ++entry;
+    if (entry == serial.end()) entry = serial.emplace(entry, phase, 0);
+    entry->second += now - std::exchange(booked, now);
+  }
+
+  Totals totals;
+  std::vector<std::pair<std::string, double>> serial;
+  std::vector<Search> searches;
+  std::uint32_t rounds = 0;
+  std::vector<Call> calls;
+  std::vector<Job> jobs;
+  Stopwatch since_start;
+  double booked = 0;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,81 @@
+// Writes /timing.
+#include "engine/bytes.hpp"
+#include "engine/engine.hpp"
+
+namespace dxrun {
+namespace {
+
+template <class Item, class Value>
+Column column(const std::string& name, const std::vector<Item>& items, Value Item::* member) {
+  std::vector<std::conditional_t<std::is_integral_v<Value>, std::int64_t, double>> values;
+  values.reserve(items.size());
+  for (const auto& item : items) values.push_back(item.*member);
+  return {name, std::move(values)};
+}
+
+}  // namespace
+
+void Engine::gather_timing() {
+  auto mine = timing_;
+  mine.totals = world_.ledger().totals;
+  for (const auto& message : world_.gather(to_bytes(std::vector{mine}))) {
+    timings_.push_back(from_bytes<Timing>(message).front());
+  }
+}
+
+void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
+  auto& ledger = world_.ledger();
+  Table ranks;
+  Timing total;
+  for (const auto& timing : timings_) {
+    const auto& totals = timing.totals;
+    ranks.add({{"search_seconds", timing.search_seconds},
+               {"search_cpu_seconds", timing.search_cpu_seconds},
+               {"job_seconds", timing.job_seconds},
+               {"evaluations", timing.evaluations},
+               {"working_seconds", totals.working},
+               {"waiting_seconds", totals.waiting},
+               {"communication_seconds", totals.communication},
+               {"writing_seconds", totals.writing + (ranks.rows() == 0 ? writing_seconds : 0)}});
+    total.search_cpu_seconds += timing.search_cpu_seconds;
+    total.evaluations += timing.evaluations;
+  }
+  writer.table("/timing/ranks", ranks);
+
+  using Cost = Ledger::Search;
+  const auto& searches = ledger.searches;
+  writer.table(
+      "/timing/searches",
+      {.columns = {column("round", searches, &Cost::round), column("unit", searches, &Cost::unit),
+                   column("batch", searches, &Cost::batch), column("rank", searches, &Cost::rank),
+                   column("expected", searches, &Cost::expected),
+                   column("slot_seconds", searches, &Cost::slot_seconds),
+                   column("own_seconds", searches, &Cost::own_seconds)}});
+  Table jobs;
+  for (const auto& job : ledger.jobs) {
+    const auto& call = ledger.calls[job.call];
+    jobs.add({{"call", job.call},
+              {"activity", call.activity},
+              {"jobs_per_rank", call.jobs_per_rank},
+              {"rank", job.rank},
+              {"expected", job.expected},
+              {"bytes", job.bytes},
+              {"seconds", job.seconds}});
+  }
+  writer.table("/timing/jobs", jobs);
+
+  ledger.book("writing the result");
+  Table serial;
+  for (const auto& [phase, seconds] : ledger.serial)
+    serial.add({{"phase", phase}, {"seconds", seconds}});
+  writer.table("/timing/serial", serial);
+  writer.attributes("/timing", {{"total_seconds", ledger.since_start.seconds()},
+                                {"search_seconds", timing_.search_seconds},
+                                {"search_cpu_seconds", total.search_cpu_seconds},
+                                {"evaluations", total.evaluations},
+                                {"slots", slots_of(workshop_.backend())},
+                                {"collectives", ledger.totals.collectives},
+                                {"bytes", ledger.totals.bytes}});
+}
+
+}  // namespace dxrun
