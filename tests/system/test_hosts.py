@@ -48,7 +48,7 @@ def test_a_disk_that_really_fills_up_loses_nothing(shell):
     shell(f"mount -t tmpfs -o size=1m tmpfs {disk}")
     try:
         failed_on = set()
-        for kilobytes in range(1000, 8000, 300):
+        for kilobytes in range(1000, 9000, 400):
             shell(f"mount -o remount,size={kilobytes}k {disk}")
             process = shell.start(command)
             _, log = process.communicate()

@@ -81,10 +81,9 @@ def slurm(shell, namespace):
 
 
 def test_a_job_that_is_warned_stops_requeues_and_finishes(shell, slurm):
-    expected = shell.run(TABLE, ranks=2).digest
-    job = slurm(
-        f"sbatch --parsable -n 2 -o log {ROOT}/cluster/dxrun.sbatch {TABLE} --out out.h5"
-    ).stdout.strip()
+    expected = shell.run(TABLE, "repetitions=2", ranks=2).digest
+    run = f"{TABLE} --set repetitions=2 --out out.h5"
+    job = slurm(f"sbatch --parsable -n 2 -o log {ROOT}/cluster/dxrun.sbatch {run}").stdout.strip()
     until((shell.folder / "out.h5.journal").exists)
     # What --signal sends; Slurm's own timer has a resolution of a minute.
     slurm(f"scancel --batch --signal=USR1 {job}")

@@ -15,7 +15,7 @@ c10::Device torch_device() { return chosen; }
 
 std::string use_gpu(int local_rank) {
   if (!at::Context::hasCUDART() && !at::hasCUDA()) return "this build's LibTorch has no CUDA";
-  const int count = at::detail::getCUDAHooks().deviceCount();
+  const auto count = at::detail::getCUDAHooks().deviceCount();
   if (count == 0) return "no GPU is visible";
   // A result must not depend on timing, and a verdict needs all of a float's digits.
   setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 0);

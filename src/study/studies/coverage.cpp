@@ -4,6 +4,7 @@
 namespace dxrun {
 namespace {
 
+// Unlike seed_coverage it counts the findings too, and makes no claim about few inputs.
 class SuiteCoverage final : public Study {
  public:
   void prepare(Experiment& experiment, Options& options) const override {
