@@ -21,7 +21,7 @@ requirements:
     - cmake 4.4.*
     - ninja 1.13.*
   host:
-    - libtorch 2.14.1 cpu*
+    - libtorch 2.14.1.* cpu*
     - openmpi 5.0.*
     - hdf5 2.2.* nompi*
     - highfive 3.3.*
@@ -37,7 +37,7 @@ requirements:
     - openssl 3.6.*
   run:
     - bash
-    - libtorch 2.14.1 cpu*
+    - libtorch 2.14.1.* cpu*
     - python 3.13.*
     - h5py 3.16.*
     - pandas 3.0.*
