@@ -19,3 +19,13 @@ dependencies:
   - pandas-stubs=3.0
   - clang=22.1
   - clang-tools=22.1
+  - clangxx=22.1
+  - compiler-rt=22.1
+  - scikit-learn=1.9
+  - pip
+  # conda-forge's ONNX Runtime does not solve beside this PyTorch.
+  - pip:
+      - onnx==1.22.*
+      - onnxruntime==1.32.*
+      - onnxscript==0.7.*
+      - skl2onnx==1.20.*

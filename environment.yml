@@ -21,6 +21,9 @@ dependencies:
   - fmt=12.1
   - zlib=1.3
   - libpng=1.6
+  - libjpeg-turbo=3.2
+  - libonnx=1.22
+  - highs=1.15
   - libcurl=8.23
   - openssl=3.6
   - python=3.13

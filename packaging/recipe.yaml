@@ -33,6 +33,8 @@ requirements:
     - fmt 12.1.*
     - zlib 1.3.*
     - libpng 1.6.*
+    - libjpeg-turbo 3.2.*
+    - libonnx 1.22.*
     - libcurl 8.23.*
     - openssl 3.6.*
   run:
