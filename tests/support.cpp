@@ -90,7 +90,8 @@ Trial small_trial(const std::string& generator, const std::string& constraint,
     trial.models.push_back(std::make_shared<const Model>(std::move(model)));
   }
   Dataset data{kShape};
-  for (int row = 0; row < 60; ++row) data.add(to_pixels(random_input(kShape, rng)), row % 4);
+  for (int row = 0; row < 60; ++row)
+    data.add(InputSpace{}.encode(random_input(kShape, rng)), row % 4);
   trial.data = std::make_shared<const Dataset>(std::move(data));
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(rng.sample(60, 60));
   return trial;

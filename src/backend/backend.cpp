@@ -67,12 +67,14 @@ std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models)
                                     : torch_module().make_evaluator(models);
 }
 
-std::size_t slots_of(Backend backend) {
+std::size_t slots_of(Backend backend, const Models& /*models*/) {
   return backend == Backend::kLanes ? lanes::kernels_for(lanes::chosen_target()).lanes
                                     : kTorchSlots;
 }
 
-std::size_t group_size(Backend backend) { return backend == Backend::kLanes ? 1 : kTorchGroup; }
+std::size_t group_size(Backend backend, const Models& /*models*/) {
+  return backend == Backend::kLanes ? 1 : kTorchGroup;
+}
 
 std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate) {
   // Only LibTorch's learner has dropout.

@@ -24,11 +24,11 @@ std::string torch_device_name();
 std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models);
 
 // Of its evaluators.
-std::size_t slots_of(Backend backend);
+std::size_t slots_of(Backend backend, const Models& models);
 
 // How many consecutive searches of a round must be batched together and with no others, so that
 // their bits do not depend on the number of ranks. 1 where batching cannot change a bit.
-std::size_t group_size(Backend backend);
+std::size_t group_size(Backend backend, const Models& models);
 
 std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate);
 

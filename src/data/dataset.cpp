@@ -1,30 +1,64 @@
 #include "data/dataset.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "base/sha256.hpp"
 
 namespace dxrun {
 
-void Dataset::add(std::span<const std::uint8_t> image, int label) {
-  if (image.size() != shape_.size()) throw std::logic_error{"an image of another shape was added"};
-  pixels_.insert(pixels_.end(), image.begin(), image.end());
-  labels_.push_back(label);
+Dataset::Dataset(InputSpace space, std::vector<Truth> truths,
+                 std::function<Encoded(std::size_t)> load, std::string source_hash)
+    : space_{std::move(space)},
+      load_{std::move(load)},
+      source_hash_{std::move(source_hash)},
+      truths_{std::move(truths)} {}
+
+void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
+  if (load_ || (!space_.is_table() && encoded.size() != shape().size()))
+    throw std::logic_error{"a row was added that does not fit the data set"};
+  bytes_.insert(bytes_.end(), encoded.begin(), encoded.end());
+  starts_.push_back(bytes_.size());
+  truths_.push_back(truth);
   hash_.clear();
 }
 
-std::span<const std::uint8_t> Dataset::pixels(std::size_t row) const {
-  if (row >= size()) throw std::out_of_range{"no such row in the data set"};
-  return std::span{pixels_}.subspan(row * shape_.size(), shape_.size());
+void Dataset::reserve(std::size_t rows) {
+  if (!space_.is_table()) bytes_.reserve(rows * shape().size());
+}
+
+bool Dataset::labelled() const {
+  return std::ranges::none_of(truths_, [](Truth truth) { return std::isnan(truth); });
+}
+
+int Dataset::label(std::size_t row) const {
+  return std::abs(value(row)) < std::numeric_limits<int>::max() ? static_cast<int>(value(row)) : -1;
+}
+
+std::span<const std::uint8_t> Dataset::held(std::size_t row) const {
+  return std::span{bytes_}.subspan(starts_.at(row), starts_.at(row + 1) - starts_[row]);
+}
+
+Encoded Dataset::encoded(std::size_t row) const {
+  if (load_) return load_(row);
+  const auto bytes = held(row);
+  return {bytes.begin(), bytes.end()};
 }
 
 void Dataset::read(std::size_t row, std::span<float> input) const {
-  std::ranges::copy(pixels(row), input.begin());
+  if (load_) {
+    space_.decode(load_(row), input);
+  } else {
+    space_.decode(held(row), input);
+  }
 }
 
 const std::string& Dataset::content_hash() const {
-  if (hash_.empty()) hash_ = Sha256{}.add(shape_.text()).add(pixels_).add(labels_).hex();
+  if (hash_.empty()) {
+    hash_ =
+        Sha256{}.add(shape().text()).add(source_hash_).add(bytes_).add(starts_).add(truths_).hex();
+  }
   return hash_;
 }
 

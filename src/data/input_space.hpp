@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,20 +20,51 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-// What a valid input is. An input is held in data units (grey levels), row by row with its
-// channels innermost.
+// A column of a table. A binary one is an integer between 0 and 1.
+struct Feature {
+  enum class Change : std::uint8_t { kFree, kIncrease, kFrozen };
+
+  std::string name;
+  float low = std::numeric_limits<float>::lowest();
+  float high = std::numeric_limits<float>::max();
+  bool integer = false;  // and then so are its bounds
+  Change change = Change::kFree;
+  float scale = 1;  // data units in 1 of the declared scale
+};
+
+// A valid input as it is stored and sent. For an image, its pixels.
+using Encoded = std::vector<std::uint8_t>;
+
+// What a valid input is: an 8-bit image, row by row with its channels innermost, or a table's row.
+// Either is held as floats in data units.
 struct InputSpace {
   static constexpr float kLow = 0;
   static constexpr float kHigh = 255;
 
-  Shape shape;
-  float unit =
-      kHigh;  // data units in 1 of the declared scale, on which steps and distances are given
+  Shape shape;  // a table's features are its channels
+  // Data units in 1 of the declared scale, on which steps and distances are given. 1 for a table.
+  float unit = kHigh;
+  std::shared_ptr<const std::vector<Feature>> features;     // null for images
+  std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
+
+  static InputSpace table(std::vector<Feature> features);
+
+  bool is_table() const { return features != nullptr; }
+  float low(std::size_t i) const { return features ? (*features)[i].low : kLow; }
+  float high(std::size_t i) const { return features ? (*features)[i].high : kHigh; }
+  // A factor on `unit` for one element.
+  float scale(std::size_t i) const { return features ? (*features)[i].scale : 1; }
 
   // Clips and rounds. Halves go up, so that a uniform shift stays uniform.
-  static void make_valid(std::span<const float> input, std::span<float> valid);
-};
+  void make_valid(std::span<const float> input, std::span<float> valid) const;
+  void clip(std::span<float> input) const;
 
-std::vector<std::uint8_t> to_pixels(std::span<const float> valid);
+  // A row that is mostly zeros takes room only for the rest.
+  Encoded encode(std::span<const float> valid) const;
+  // For rows too wide to expand: the features that are not 0, ascending, and their values.
+  Encoded encode(std::span<const std::pair<std::uint32_t, float>> entries) const;
+  void decode(std::span<const std::uint8_t> encoded, std::span<float> input) const;
+  std::vector<float> decode(std::span<const std::uint8_t> encoded) const;
+};
 
 }  // namespace dxrun

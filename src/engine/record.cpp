@@ -191,7 +191,7 @@ void Engine::record(ResultWriter& writer, const InputSpace& space, bool with_inp
     }
   }
   writer.table("/curve", curve);
-  Dataset seeds{space.shape};
+  Dataset seeds{space};
   std::map<std::pair<const Dataset*, std::uint32_t>, std::size_t> seed_rows;
   writer.findings(findings, outputs, space, with_inputs,
                   [&](const ResultWriter::FindingSink& sink) {
@@ -201,7 +201,7 @@ void Engine::record(ResultWriter& writer, const InputSpace& space, bool with_inp
                         const auto [entry, is_new] =
                             seed_rows.try_emplace({&data, finding.seed}, seed_rows.size());
                         if (is_new && with_inputs)
-                          seeds.add(data.pixels(finding.seed), data.label(finding.seed));
+                          seeds.add(data.encoded(finding.seed), data.value(finding.seed));
                         sink(result.index, entry->second, finding);
                       });
                     }

@@ -51,9 +51,9 @@ class Round {
 
   // Trials with the same models go next to each other, and each one's seeds in order.
   void list_searches() {
-    const auto group = group_size(workshop_.backend());
     std::vector<bool> listed(flights_.size());
     for (std::size_t leader = 0; leader < flights_.size(); ++leader) {
+      const auto group = group_size(workshop_.backend(), trial(leader).models);
       std::size_t count = 0;
       for (auto flight = leader; flight < flights_.size() && (flight == leader || count > 0);
            ++flight) {

@@ -91,7 +91,7 @@ std::vector<Coverage> score(Workshop& workshop, Calibrations& calibrations,
   evaluate_all(
       evaluator, one, findings.size(),
       [&](std::size_t i, std::span<float> input) {
-        std::ranges::copy(findings[i].input, input.begin());
+        trial.method.space.decode(findings[i].input, input);
       },
       [&](std::size_t i, const Reader& reader) {
         if (trial.confirmed_only && !findings[i].confirmed) return;

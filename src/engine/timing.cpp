@@ -69,13 +69,16 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   for (const auto& [phase, seconds] : ledger.serial)
     serial.add({{"phase", phase}, {"seconds", seconds}});
   writer.table("/timing/serial", serial);
-  writer.attributes("/timing", {{"total_seconds", ledger.since_start.seconds()},
-                                {"search_seconds", timing_.search_seconds},
-                                {"search_cpu_seconds", total.search_cpu_seconds},
-                                {"evaluations", total.evaluations},
-                                {"slots", slots_of(workshop_.backend())},
-                                {"collectives", ledger.totals.collectives},
-                                {"bytes", ledger.totals.bytes}});
+  writer.attributes(
+      "/timing",
+      {{"total_seconds", ledger.since_start.seconds()},
+       {"search_seconds", timing_.search_seconds},
+       {"search_cpu_seconds", total.search_cpu_seconds},
+       {"evaluations", total.evaluations},
+       {"slots",
+        results_.empty() ? 1 : slots_of(workshop_.backend(), results_.front().trial.models)},
+       {"collectives", ledger.totals.collectives},
+       {"bytes", ledger.totals.bytes}});
 }
 
 }  // namespace dxrun

@@ -74,11 +74,11 @@ int Search::choose_target(std::optional<std::int64_t> target) const {
 Search::MaybeWait Search::report(std::size_t step) {
   guide_.cover();
   valid_.resize(input_.size());
-  InputSpace::make_valid(input_, valid_);
+  space().make_valid(input_, valid_);
   auto& finding = outcome_.findings.emplace_back(Finding{.seed = task_.seed,
                                                          .step = static_cast<std::uint32_t>(step),
                                                          .output = answers(),
-                                                         .input = to_pixels(valid_)});
+                                                         .input = space().encode(valid_)});
   measure_distances(seed_, space().unit, finding);
   if (std::ranges::equal(input_, valid_)) {
     finding.confirmed = verdict().firm;

@@ -220,7 +220,7 @@ void ResultWriter::seeds(const Dataset& images) {
   RowStream<std::uint8_t> input{group, "input", image_extents(images.size(), images.shape())};
   for (std::size_t row = 0; row < images.size(); ++row) {
     label.add(images.label(row), state_->digest);
-    input.add(images.pixels(row), state_->digest);
+    input.add(images.encoded(row), state_->digest);
   }
 }
 

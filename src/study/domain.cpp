@@ -7,27 +7,12 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
-#include "data/idx.hpp"
 #include "data/packaged.hpp"
 #include "model/keras.hpp"
 #include "model/layers.hpp"
 
 namespace dxrun {
 namespace {
-
-InputSpace read_space(Options& input) {
-  const auto extent = [&](const std::string& key, std::optional<std::int64_t> fallback,
-                          double most) {
-    return static_cast<int>(input.integer(key, fallback, {1, most}, "the images' " + key));
-  };
-  InputSpace space;
-  space.shape.height = extent("height", {}, 8192);
-  space.shape.width = extent("width", {}, 8192);
-  space.shape.channels = extent("channels", 1, 4);
-  space.unit = static_cast<float>(input.number("unit", InputSpace::kHigh, kPositive,
-                                               "the grey level that the models see as 1"));
-  return space;
-}
 
 Value table_or_empty(Options& options, const std::string& key) {
   const auto* given = options.raw(key);
@@ -57,7 +42,7 @@ Value read_domain_table(const Value& name_or_path) {
 
 Domain::Domain(Options& options)
     : name_{options.text("name", "custom", "the domain's name")},
-      space_{read_space(options.table("input"))} {
+      space_{read_input_space(options.table("input"), Catalogue{})} {
   const Catalogue catalogue;
   read_data(options, catalogue);
   auto& training = options.table("training");
@@ -78,12 +63,8 @@ Domain::Domain(Options& options)
 
 void Domain::read_data(Options& options, const Catalogue& catalogue) {
   auto& splits = options.table("splits");
-  for (const auto& name : splits.keys()) {
-    auto& files = splits.table(name);
-    splits_.emplace(name, SplitFiles{{files, "images", "an IDX file of images", catalogue},
-                                     {files, "labels", "an IDX file of labels", catalogue},
-                                     files.prefix("labels")});
-  }
+  for (const auto& name : splits.keys())
+    splits_.emplace(name, Source{splits.table(name), space_, catalogue});
   if (splits_.empty()) options.reject("splits", "is required, as in [splits.test]");
 }
 
@@ -96,9 +77,7 @@ bool Domain::choose_stand_ins(Options& stand_in, bool weights_missing) {
   const bool keep =
       stand_in.flag("keep_weights", false, "use the weight files with the stand-in data too");
   const auto fetch = stand_in.text("fetch", {}, "what `dxrun fetch` needs to get the real things");
-  if (std::ranges::none_of(splits_, [](const auto& split) {
-        return split.second.images.found() || split.second.labels.found();
-      })) {
+  if (std::ranges::none_of(splits_, [](const auto& split) { return split.second.found(); })) {
     stand_in_file_ = find_in_python_packages(file);
     if (!stand_in_file_) {
       stand_in.reject(
@@ -192,19 +171,12 @@ Dataset Domain::read_split(const std::string& name) const {
   }
   const auto& files = splits_.at(name);
   Problems problems;
-  IdxFile images;
-  IdxFile labels;
-  files.images.attempt(problems,
-                       [&](const auto& path) { images = read_idx_images(path, space_.shape); });
-  files.labels.attempt(problems, [&](const auto& path) { labels = read_idx_labels(path); });
-  Dataset data{space_.shape};
-  if (images.extents.empty() || labels.extents.empty()) throw InputError{problems.list()};
-  problems.attempt([&] { data = pair_idx(images, labels, space_.shape); }, files.prefix);
+  auto data = files.read();
   const int classes = models_.empty() ? 0 : classes_of(*models_.front());
   for (std::size_t row = 0; row < data.size() && problems.empty() && classes > 1; ++row) {
     if (data.label(row) < classes) continue;
     problems.add(fmt::format("{}row {} has label {}, but the models know classes 0 to {}",
-                             files.prefix, row, data.label(row), classes - 1));
+                             files.prefix(), row, data.label(row), classes - 1));
   }
   problems.throw_if_any();
   return data;

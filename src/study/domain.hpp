@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "study/data_file.hpp"
+#include "data/source.hpp"
 #include "study/trainer.hpp"
 
 namespace dxrun {
@@ -51,12 +51,6 @@ class Domain {
                                          bool rough = false);
 
  private:
-  struct SplitFiles {
-    DataFile images;
-    DataFile labels;
-    std::string prefix;
-  };
-
   void read_data(Options& options, const Catalogue& catalogue);
   void read_models(Options& options, const Catalogue& catalogue);
   // Returns whether models trained here replace the weight files.
@@ -71,7 +65,7 @@ class Domain {
   Recipe recipe_;
   std::optional<std::int64_t> training_count_;
   Rng training_rng_;
-  std::map<std::string, SplitFiles> splits_;
+  std::map<std::string, Source> splits_;
   std::map<std::string, std::shared_ptr<const Dataset>> loaded_;
   std::optional<fs::path> stand_in_file_;
   std::size_t stand_in_train_per_class_ = 0;

@@ -8,10 +8,10 @@
 #include "base/sha256.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
+#include "data/data_file.hpp"
 #include "engine/workshop.hpp"
 #include "model/keras.hpp"
 #include "model/layers.hpp"
-#include "study/data_file.hpp"
 
 namespace dxrun {
 namespace {

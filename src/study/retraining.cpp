@@ -94,10 +94,10 @@ class Stages {
       const auto truth = generated_inputs(results[i], findings[i]);
       const bool votes = is_deepxplore(arms_[i % arms_.size()]);
       std::erase_if(findings[i], [](const Finding& finding) { return finding.step == 0; });
-      Dataset labelled{truth.shape()};
+      Dataset labelled{truth.space()};
       double wrong = 0;
       for (std::size_t row = 0; row < truth.size(); ++row) {
-        labelled.add(truth.pixels(row),
+        labelled.add(truth.encoded(row),
                      votes ? majority(findings[i][row].output) : truth.label(row));
         if (labelled.label(row) != truth.label(row)) ++wrong;
       }

@@ -7,8 +7,8 @@
 namespace dxrun {
 
 Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows) {
-  Dataset part{data.shape()};
-  for (const auto row : rows) part.add(data.pixels(row), data.label(row));
+  Dataset part{data.space()};
+  for (const auto row : rows) part.add(data.encoded(row), data.value(row));
   return part;
 }
 
@@ -17,9 +17,9 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
   if (!trial.method.generator->changes_seeds()) {
     return rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds));
   }
-  Dataset inputs{trial.data->shape()};
+  Dataset inputs{trial.data->space()};
   for (const auto& finding : findings) {
-    if (finding.step > 0) inputs.add(finding.input, trial.data->label(finding.seed));
+    if (finding.step > 0) inputs.add(finding.input, trial.data->value(finding.seed));
   }
   return inputs;
 }

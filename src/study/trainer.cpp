@@ -73,13 +73,13 @@ Weights run_job(const TrainingJob& job) {
 
 Dataset TrainingSet::build() const {
   const std::map<std::uint32_t, int> labels{relabelled.begin(), relabelled.end()};
-  Dataset data{base->shape()};
+  Dataset data{base->space()};
   data.reserve(size());
   for (std::uint32_t row = 0; row < count; ++row) {
-    data.add(base->pixels(row), labels.contains(row) ? labels.at(row) : base->label(row));
+    data.add(base->encoded(row), labels.contains(row) ? labels.at(row) : base->value(row));
   }
   for (std::size_t row = 0; added && row < added->size(); ++row)
-    data.add(added->pixels(row), added->label(row));
+    data.add(added->encoded(row), added->value(row));
   return data;
 }
 

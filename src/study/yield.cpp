@@ -20,8 +20,8 @@ std::size_t count_faults(Workshop& workshop, const Trial& trial,
       workshop.scheduler(trial.models).evaluator(), trial.models, 2 * found.size(),
       [&](std::size_t i, std::span<float> input) {
         const auto& finding = *found[i / 2];
-        std::ranges::copy(i % 2 == 0 ? trial.data->pixels(finding.seed) : finding.input,
-                          input.begin());
+        trial.method.space.decode(i % 2 == 0 ? trial.data->encoded(finding.seed) : finding.input,
+                                  input);
       },
       [&](std::size_t i, const Reader& reader) {
         reader.scores(i % 2 == 0 ? of_seed : of_finding);

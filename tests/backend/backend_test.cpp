@@ -176,7 +176,8 @@ TEST_CASE("lanes learns what torch learns, on every target") {
   const auto shape = model->graph[0].shape;
   Dataset data{shape};
   Rng rng;
-  for (int row = 0; row < 23; ++row) data.add(to_pixels(test::random_input(shape, rng)), row % 2);
+  for (int row = 0; row < 23; ++row)
+    data.add(InputSpace{}.encode(test::random_input(shape, rng)), row % 2);
   const auto trained = [&](Learner& learner) {
     train(learner, data, {.batch_size = 19, .epochs = 1}, Rng{});
     return learner.graph().flat_weights();

@@ -42,9 +42,9 @@ TEST_CASE("SSIM is that of a plain loop, and 1 for equal images") {
   const auto a = test::random_input(shape, rng);
   auto b = a;
   for (auto& value : b) value += rng.uniform(-90, 40);
-  InputSpace::make_valid(b, b);
-  const SsimImage image{to_pixels(a), shape};
-  CHECK(image.similarity({to_pixels(b), shape}) ==
+  InputSpace{}.make_valid(b, b);
+  const SsimImage image{InputSpace{}.encode(a), shape};
+  CHECK(image.similarity({InputSpace{}.encode(b), shape}) ==
         Catch::Approx(plain_ssim(a, b, shape)).epsilon(1e-9));
   CHECK(image.similarity(image) == Catch::Approx(1));
 }

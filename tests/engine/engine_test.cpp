@@ -79,9 +79,9 @@ Record sequential_loop(const Trial& trial, Backend backend) {
           nc->observe(activations, seen);
           for (const auto neuron : seen.items) covered[model].set(neuron);
         }
-        InputSpace::make_valid(x, x);
+        InputSpace{}.make_valid(x, x);
         record.findings.push_back(
-            {.seed = seed, .step = step, .output = answers, .input = to_pixels(x)});
+            {.seed = seed, .step = step, .output = answers, .input = InputSpace{}.encode(x)});
         break;
       }
       for (int model = 0; step == 0 && model < 3; ++model) {

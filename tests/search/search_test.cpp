@@ -44,7 +44,7 @@ std::shared_ptr<const Model> one_neuron(float gain) {
 }
 
 Trial one_pixel_trial(const std::string& mode, std::uint8_t pixel, float gain) {
-  Dataset data{{1, 1, 1}};
+  Dataset data{Shape{}};
   data.add({&pixel, 1}, 0);
   return {.method = test::method_of("name = 'deepxplore', step = 0.1, mode = '" + mode + "'",
                                     "name = 'none'", "name = 'nc'", {1, 1, 1}, 2),
@@ -91,7 +91,7 @@ TEST_CASE("pgd keeps to its box, and under light to one shift") {
   for (const auto& finding : found) {
     CHECK(finding.linf <= 0.2F);
     std::set<int> shifts;
-    for (std::size_t i = 0; const int pixel : trial.data->pixels(finding.seed)) {
+    for (std::size_t i = 0; const int pixel : trial.data->encoded(finding.seed)) {
       if (const int now = finding.input[i++]; now > 0 && now < 255) shifts.insert(now - pixel);
     }
     CHECK((shifts.size() == 1) == (constraint == "light"));
@@ -100,7 +100,7 @@ TEST_CASE("pgd keeps to its box, and under light to one shift") {
 
 TEST_CASE("the valid form is clipped and rounded") {
   Floats valid(6);
-  InputSpace::make_valid(Floats{-3, 0.49F, 0.5F, 254.5F, 1e30F, NAN}, valid);
+  InputSpace{}.make_valid(Floats{-3, 0.49F, 0.5F, 254.5F, 1e30F, NAN}, valid);
   CHECK(valid == Floats{0, 0, 1, 255, 255, 0});
 }
 

@@ -57,7 +57,7 @@ class DeepXplore final : public Generator {
       co_await search.gradient(objective, gradient);
 
       ascend(walk, x, gradient, search.space().unit);
-      if (mode_ != Mode::kReleased) InputSpace::make_valid(x, valid);
+      if (mode_ != Mode::kReleased) search.space().make_valid(x, valid);
       co_await search.evaluate(mode_ == Mode::kReleased ? x : valid);
       if (differ(search) && (mode_ != Mode::kPaper || stands_alone(search.answers(), target))) {
         co_await search.report(step);

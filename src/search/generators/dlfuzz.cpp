@@ -62,19 +62,19 @@ class DlFuzz final : public Generator {
       // In the authors' code all entries are one array, so each goes on where the last ended.
       if (!released || taken == 0) entry = std::move(queue.front());
       queue.pop_front();
-      if (taken > 0) co_await search.evaluate(view(entry, seen));
+      if (taken > 0) co_await search.evaluate(view(search, entry, seen));
       const auto classes = class_terms(search, target);
       const auto [aims, pushes] = strategies_.choose(search, target, draws);
 
       for (std::int64_t step = 0; step < max_steps_; ++step) {
-        co_await search.revisit(view(entry, seen));
+        co_await search.revisit(view(search, entry, seen));
         objective = classes;
         guide.steer(aims, steering_, objective);
         guide.push(target, pushes, steering_, objective);
         co_await search.gradient(objective, gradient);
         normalise(gradient, search.space().unit);
         entry.walk(entry.x, gradient, step_ * search.space().unit);
-        co_await search.evaluate(view(entry, seen));
+        co_await search.evaluate(view(search, entry, seen));
         ++steps;
 
         const bool found = fires(search);
@@ -98,9 +98,10 @@ class DlFuzz final : public Generator {
   }
 
   // Fills `seen` with what the models get to see.
-  std::span<const float> view(const Entry& entry, std::vector<float>& seen) const {
+  std::span<const float> view(const Search& search, const Entry& entry,
+                              std::vector<float>& seen) const {
     seen = entry.x;
-    if (mode_ == Mode::kSound) InputSpace::make_valid(seen, seen);
+    if (mode_ == Mode::kSound) search.space().make_valid(seen, seen);
     return seen;
   }
 

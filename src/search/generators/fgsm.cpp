@@ -34,7 +34,7 @@ class FastGradientSign final : public Generator {
     co_await search.gradient(objective, gradient);
     for (auto& value : gradient) value = value == 0 ? 0 : std::copysign(1.0F, value);
     search.start_walk()(x, gradient, epsilon_ * search.space().unit);
-    InputSpace::make_valid(x, x);
+    search.space().make_valid(x, x);
     co_await search.evaluate(x);
     if (search.verdict().firm) co_await search.report(1);
   }

@@ -53,7 +53,7 @@ class ProjectedGradient final : public Generator {
         walk(x, move, static_cast<float>(step_ * unit));
       }
       project(search, x);
-      InputSpace::make_valid(x, valid);
+      search.space().make_valid(x, valid);
       co_await search.evaluate(valid);
       if (search.verdict().firm && (stops_early_ || step == max_steps_)) {
         co_await search.report(step);

@@ -23,7 +23,7 @@ class RandomMoves final : public Generator {
       if (step > 0) {
         for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
         walk(x, noise, step_ * search.space().unit);
-        InputSpace::make_valid(x, valid);
+        search.space().make_valid(x, valid);
       }
       co_await search.evaluate(valid);
       if (search.verdict().firm) {

@@ -17,7 +17,7 @@ namespace {
 double mean_distance_between(const Dataset& images, float unit) {
   std::vector<std::array<std::uint32_t, 256>> histograms(images.shape().size());
   for (std::size_t row = 0; row < images.size(); ++row) {
-    for (std::size_t i = 0; const auto level : images.pixels(row)) ++histograms[i++][level];
+    for (std::size_t i = 0; const auto level : images.encoded(row)) ++histograms[i++][level];
   }
   const auto count = static_cast<double>(images.size());
   double total = 0;

@@ -156,13 +156,13 @@ class Pollution final : public Study {
     const auto innocent = rows.size();
     for (const auto& [row, label] : training.relabelled) rows.push_back(row);
     std::vector<SsimImage> suspects;
-    for (const auto row : rows) suspects.emplace_back(training.base->pixels(row), inputs.shape());
+    for (const auto row : rows) suspects.emplace_back(training.base->encoded(row), inputs.shape());
 
     // The best place that each suspect has in any input's ranking. Ties go by row, not by guilt.
     std::vector<std::size_t> best(rows.size(), kUnlimited);
     std::vector<std::tuple<double, std::uint32_t, std::size_t>> ranking(rows.size());
     for (std::size_t input = 0; input < inputs.size(); ++input) {
-      const SsimImage image{inputs.pixels(input), inputs.shape()};
+      const SsimImage image{inputs.encoded(input), inputs.shape()};
       for (std::size_t i = 0; i < rows.size(); ++i)
         ranking[i] = {-image.similarity(suspects[i]), rows[i], i};
       std::ranges::sort(ranking);

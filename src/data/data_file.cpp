@@ -1,4 +1,4 @@
-#include "study/data_file.hpp"
+#include "data/data_file.hpp"
 
 namespace dxrun {
 
