@@ -86,7 +86,7 @@ class Result:
         return self._rows("seeds/label", self._seed_rows(rows))
 
     def timing_table(self, name: str) -> pd.DataFrame:
-        """`ranks`, `searches`, `jobs` or `serial`."""
+        """`ranks`, `searches`, `solo`, `errands`, `jobs` or `serial`."""
         with h5py.File(self.path, locking=False) as file:
             return _frame(file["timing"].get(name))
 

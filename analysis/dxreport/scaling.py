@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxreport.cells import as_text
+from dxreport.dispatch import errands_of, farm_seconds, rounds_by_trial
 from dxreport.result import Result, ResultError, load
 
 BYTES_PER_RANK_AND_WAVE = 8 << 20
@@ -73,25 +74,40 @@ def _round_seconds(searches: pd.DataFrame, ranks: int, slots: int) -> NDArray[np
     return seconds
 
 
+def _packed_seconds(searches: pd.DataFrame, slots: int) -> float:
+    """With every slot of every pass in use."""
+    return float(searches.slot_seconds.sum() / slots + searches.own_seconds.sum())
+
+
 def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
     """Seconds of wall time, by what they go into."""
-    searches, jobs, serial = (result.timing_table(name) for name in ["searches", "jobs", "serial"])
+    searches, solo, errands, jobs, serial = (
+        result.timing_table(name) for name in ["searches", "solo", "errands", "jobs", "serial"]
+    )
     slots = int(result.timing["slots"])
     loads = [_round_seconds(rows, ranks, slots) for _, rows in searches.groupby("round")]
-    searching = sum(load.mean() for load in loads)
+    work = _packed_seconds(searches, slots)
     for _, call in jobs.groupby("call") if len(jobs) else []:
+        work += call.seconds.sum()
         loads += [
             np.bincount(owners, wave.seconds, ranks).astype(np.float64)
             for wave, owners in waves(call, ranks)
         ]
-    packed = (searches.slot_seconds.sum() / slots + searches.own_seconds.sum()) / ranks
+    phases = [(load.max(), load.mean()) for load in loads]  # each one's length, and mean work
+    if len(errands):
+        work += _packed_seconds(solo, slots) + errands.seconds[errands.is_job == 1].sum()
+        rounds = rounds_by_trial(solo)
+        phases += [
+            farm_seconds(errands_of(call), rounds, ranks, slots)
+            for _, call in errands.groupby("call")
+        ]
     # Rank 0 keeps its own share, so the recorded run moved only the rest.
     recorded = int(result.attrs["ranks"])
     moved = result.timing["bytes"] * recorded / max(recorded - 1, 1) * (ranks - 1) / ranks
     return {
-        "work": sum(load.mean() for load in loads) - searching + packed,
-        "idle_slots": searching - packed,
-        "waiting": sum(load.max() - load.mean() for load in loads),
+        "work": work / ranks,
+        "idle_slots": sum(busy for _, busy in phases) - work / ranks,
+        "waiting": sum(length - busy for length, busy in phases),
         "serial": float(serial.seconds.sum()),
         "network": result.timing["collectives"] * network.latency * math.ceil(math.log2(ranks))
         + moved / network.bandwidth,
@@ -99,7 +115,7 @@ def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
 
 
 def scaling(result: Result, ranks: Sequence[int], network: Network) -> pd.DataFrame:
-    searched = len(result.timing_table("searches"))
+    searched = len(result.timing_table("searches")) + len(result.timing_table("solo"))
     if searched < result.trials.seeds.sum():
         raise ResultError(
             f"{result.path} was resumed or measured anew, so it lacks the costs of some searches"

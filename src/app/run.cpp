@@ -59,7 +59,10 @@ void write_result(const World& world, const Arguments& arguments, const Setup& s
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
   writer.table("/data", experiment.domain->data_table());
-  engine.record(writer, experiment.domain->space(), experiment.keep_inputs);
+  writer.space(experiment.domain->space());
+  engine.record_tables(writer);
+  engine.record_findings(&writer, experiment.domain->space(), experiment.keep_inputs);
+  engine.gather_timing();
   writer.study_tables(tables);
   engine.record_timing(writer, watch.seconds());
   writer.commit();
@@ -127,8 +130,11 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
     if (source != nullptr && journal) journal->remove();  // it holds only copies
     throw;
   }
-  engine.gather_timing();
-  if (!journal) return kExitDone;
+  if (!journal) {
+    engine.record_findings(nullptr, experiment.domain->space(), experiment.keep_inputs);
+    engine.gather_timing();
+    return kExitDone;
+  }
   world.ledger().book("studies");
 
   std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));

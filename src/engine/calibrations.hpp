@@ -16,6 +16,7 @@ class Calibrations {
   void prepare(const World& world, Workshop& workshop, std::span<const Trial> trials,
                const ProgressListener& listener);
 
+  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
   // An empty suite. It must not outlive this object.
   Tracker start(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
     return blank(yardstick, model).branch();
@@ -25,8 +26,6 @@ class Calibrations {
   using ProfileKey = std::tuple<std::shared_ptr<const Model>, std::string,
                                 std::shared_ptr<const Dataset>, std::size_t>;
   static ProfileKey key_of(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
-
-  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
 
   std::map<ProfileKey, Profile> profiles_;
   std::map<std::pair<std::shared_ptr<const Criterion>, ProfileKey>, Tracker> blanks_;

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "engine/bytes.hpp"
+#include "engine/farm.hpp"
 #include "engine/jobs.hpp"
-#include "engine/score.hpp"
 #include "engine/stop.hpp"
 #include "engine/unfinished.hpp"
 
@@ -13,8 +13,6 @@ namespace dxrun {
 namespace {
 
 constexpr std::size_t kJobsPerRankAndWave = 12;
-// What a measure roughly costs for each neuron of an input, for partitioning.
-constexpr std::size_t kMultiplyAddsPerNeuron = 3000;
 
 }  // namespace
 
@@ -42,16 +40,23 @@ std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   world_.ledger().book("calibrating");
   const auto first = results_.size();
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
-  histories_.resize(results_.size());
+  logbook_.resize(results_.size());
   const auto stage = std::span{results_}.subspan(first);
   check_plan(stage);
+
+  Scoring scoring{stage, workshop_, calibrations_};
   if (recalling_) {
     recall(stage);
   } else {
-    search(stage);
+    catch_up(scoring);
+    SearchProgress progress{stage, [&](const Progress& now) { tell(now); }};
+    search_solo(stage, scoring, progress);
+    share_outcomes(stage);
+    search_in_rounds(stage, progress);
+    progress.finish();
   }
-  share_tallies(stage);
-  measure(stage);
+  share_outcomes(stage);
+  score_the_rest(stage, scoring);
   return {stage.begin(), stage.end()};
 }
 
@@ -75,17 +80,55 @@ void Engine::reach_safe_point() {
   if (std::exchange(has_worked_, true)) stop_if_asked(world_);
 }
 
-std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
-  if (const auto earlier = replay(Journal::Kind::kRound)) return unpack<TrialUpdate>(*earlier);
+void Engine::catch_up(Scoring& scoring) {
+  using enum Journal::Kind;
+  while (world_.is_root() && (journal_->next_is(kRound) || journal_->next_is(kScore))) {
+    if (journal_->next_is(kRound)) {
+      for (const auto& update : unpack<TrialUpdate>(journal_->replay(kRound).value_or("")))
+        logbook_.enter(update, results_.at(update.trial));
+    } else {
+      for (auto& result : unpack<JobResult>(journal_->replay(kScore).value_or("")))
+        scoring.accept(result.job, std::move(result.bytes));
+    }
+  }
+}
+
+void Engine::search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchProgress& progress) {
+  if (has_worked_) stop_if_asked(world_);
+  world_.ledger().book("studies");
+  const auto work = run_farm({world_, workshop_, calibrations_, journal_, logbook_, stage, scoring,
+                              [&] { progress.update(); }});
+  timing_.evaluations += work.evaluations;
+  timing_.search_seconds += work.search_seconds;
+  timing_.search_cpu_seconds += work.search_cpu_seconds;
+  has_worked_ = has_worked_ || work.any;
+  if (work.any) stop_if_asked(world_);
+}
+
+Flight Engine::take_off(TrialResult& result) {
+  Flight flight{result, calibrations_};
+  if (result.state == TrialState::kWaiting) return flight;
+  Bytes parcel;
+  if (world_.is_root()) logbook_.add_additions(result.index, parcel);
+  flight.add(unpack_parcel<Addition>(world_.broadcast(std::move(parcel))));
+  return flight;
+}
+
+void Engine::next_round(std::span<Flight> flights) {
   reach_safe_point();
   const Stopwatch watch;
   auto round = run_round(world_, workshop_, flights);
   world_.ledger().book("merging rounds");
+  for (std::size_t i = 0; i < flights.size(); ++i) flights[i].apply(round.updates[i]);
+  world_.ledger().book("adding to guides");
   if (world_.is_root()) {
     const Stopwatch writing;
     for (std::size_t i = 0; i < flights.size(); ++i) {
-      if (!round.findings[i].empty())
-        round.updates[i].findings_at = journal_->attach(pack(round.findings[i]));
+      auto& update = round.updates[i];
+      const auto additions = std::exchange(update.additions, {});
+      logbook_.attach(update, round.findings[i].empty() ? "" : pack(round.findings[i]),
+                      additions.empty() ? "" : pack(additions));
+      logbook_.enter(update, *flights[i].result);
     }
     journal_->append_step(Journal::Kind::kRound, pack(round.updates));
     world_.ledger().totals.writing += writing.seconds();
@@ -94,53 +137,19 @@ std::vector<TrialUpdate> Engine::next_round(std::span<const Flight> flights) {
   timing_.evaluations += round.evaluations;
   timing_.search_seconds += watch.seconds();
   timing_.search_cpu_seconds += watch.cpu_seconds();
-  return std::move(round.updates);
 }
 
-void Engine::search(std::span<TrialResult> stage) {
-  Progress progress{"searching", "seeds"};
-  const auto on_offer = [](std::span<const TrialResult> results) {
-    std::uint64_t seeds = 0;
-    for (const auto& result : results) seeds += result.trial.seeds->size();
-    return seeds;
-  };
-  progress.total = on_offer(stage);
-  const auto offered = static_cast<double>(progress.total);
-  tell(progress);
+// The flights are always the first trials that have not landed, also after a resume.
+void Engine::search_in_rounds(std::span<TrialResult> stage, SearchProgress& progress) {
   std::vector<Flight> flights;
-  // Budgets end trials early, so the total is projected from how far the trials have come.
-  const auto project = [&](std::span<const TrialResult> waiting) {
-    auto left = static_cast<double>(on_offer(waiting));
-    for (const auto& flight : flights)
-      left += (1 - flight.share_done()) * static_cast<double>(flight.result->trial.seeds->size());
-    const double to_come =
-        left < offered ? left * static_cast<double>(progress.done) / (offered - left) : left;
-    progress.total =
-        progress.done + std::max<std::uint64_t>(std::llround(to_come), left > 0 ? 1 : 0);
-    tell(progress);
-  };
-  for (auto waiting = stage; !waiting.empty() || !flights.empty(); project(waiting)) {
+  for (auto waiting = stage; !waiting.empty() || !flights.empty(); progress.update()) {
     for (; !waiting.empty() && flights.size() < kTrialsInFlight; waiting = waiting.subspan(1)) {
-      if (Flight flight{waiting.front(), calibrations_}; !flight.landed())
+      if (waiting.front().state >= TrialState::kLanded) continue;
+      if (auto flight = take_off(waiting.front()); !flight.landed())
         flights.push_back(std::move(flight));
     }
-    if (flights.empty()) continue;
-    const auto updates = next_round(flights);
-    progress.replayed = replaying_;
-    for (std::size_t i = 0; i < flights.size(); ++i) {
-      const auto& tally = flights[i].result->tally;
-      progress.done += updates.at(i).tally.seeds - tally.seeds;
-      progress.steps += updates[i].tally.steps - tally.steps;
-      progress.found += updates[i].tally.found - tally.found;
-      flights[i].apply(updates[i]);
-      if (!world_.is_root()) continue;
-      auto& history = histories_[flights[i].result->index];
-      if (updates[i].findings_at != 0) history.findings_at.push_back(updates[i].findings_at);
-      history.curve.push_back({tally.seeds, tally.steps, tally.found, tally.confirmed,
-                               flights[i].result->guided_in_all().covered});
-    }
+    if (!flights.empty()) next_round(flights);
     std::erase_if(flights, std::mem_fn(&Flight::landed));
-    world_.ledger().book("adding to guides");
   }
 }
 
@@ -153,43 +162,39 @@ void Engine::recall(std::span<TrialResult> stage) {
   Problems problems;
   problems.attempt([&] {
     for (auto& result : stored_ ? stage : std::span<TrialResult>{})
-      histories_[result.index] = stored_->recall(result);
+      logbook_[result.index] = stored_->recall(result);
   });
   world_.agree(problems);
-  for (auto& result : stage)
-    result.guided = from_bytes<Score>(world_.broadcast(to_bytes(result.guided)));
 }
 
-void Engine::share_tallies(std::span<TrialResult> stage) {
-  std::vector<Tally> tallies;
-  for (const auto& result : stage) tallies.push_back(result.tally);
-  tallies = from_bytes<Tally>(world_.broadcast(to_bytes(tallies)));
-  for (std::size_t i = 0; i < stage.size(); ++i) stage[i].tally = tallies[i];
+void Engine::share_outcomes(std::span<TrialResult> stage) {
+  std::vector<TrialUpdate> outcomes;
+  for (const auto& result : stage)
+    outcomes.push_back({.tally = result.tally, .state = result.state, .guided = result.guided});
+  outcomes = unpack<TrialUpdate>(world_.broadcast(pack(outcomes)));
+  for (std::size_t i = 0; i < stage.size(); ++i) {
+    stage[i].tally = outcomes[i].tally;
+    stage[i].state = outcomes[i].state;
+    stage[i].guided = outcomes[i].guided;
+  }
 }
 
-void Engine::measure(std::span<TrialResult> stage) {
-  std::vector<std::pair<TrialResult*, std::size_t>> subjects;
+void Engine::score_the_rest(std::span<TrialResult> stage, Scoring& scoring) {
+  scoring.share(world_);
+  std::vector<std::size_t> open;
   std::vector<Job> jobs;
-  for (auto& result : stage) {
-    result.coverage.resize(result.trial.models.size());
-    for (std::size_t model = 0; !result.trial.measures.empty() && model < result.coverage.size();
-         ++model) {
-      const auto inputs = result.tally.seeds + result.tally.found;
-      subjects.emplace_back(&result, model);
-      const auto& graph = result.trial.models[model]->graph;
-      const auto each = graph.multiply_adds() +
-                        (kMultiplyAddsPerNeuron * graph.neurons() * result.trial.measures.size());
-      jobs.push_back({static_cast<double>(inputs * each), {result.index}});
+  for (std::size_t trial = 0; trial < stage.size(); ++trial) {
+    for (const auto job : scoring.open_jobs(trial)) {
+      open.push_back(job);
+      jobs.push_back({scoring.cost(job), {stage[trial].index}});
     }
   }
-  const auto scored =
-      map("measuring", jobs, [&](std::size_t job, std::span<const Finding> findings) {
-        return to_bytes(
-            score(workshop_, calibrations_, *subjects[job].first, subjects[job].second, findings));
-      });
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    subjects[job].first->coverage[subjects[job].second] = from_bytes<Coverage>(scored[job]);
-  }
+  auto scored = map("measuring", jobs, [&](std::size_t job, std::span<const Finding> findings) {
+    return scoring.work(open[job], findings);
+  });
+  for (std::size_t job = 0; job < jobs.size(); ++job)
+    scoring.accept(open[job], std::move(scored[job]));
+  scoring.fill_in();
 }
 
 std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job> jobs,
@@ -197,19 +202,13 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
   if (jobs.empty()) return {};
   const Stopwatch watch;
   world_.ledger().book("studies");
-  // Findings travel as the journal's records, which rank 0 need not open.
   const auto findings_for = [&](std::size_t job) {
-    std::vector<JobResult> records;
-    for (const auto trial : jobs[job].trials) {
-      for (const auto place : histories_.at(trial).findings_at)
-        records.push_back({trial, journal_->read(place)});
-    }
-    return pack(records);
+    Bytes parcel;
+    for (const auto trial : jobs[job].trials) logbook_.add_findings(trial, parcel);
+    return parcel;
   };
-  const auto work_on = [&](std::size_t job, const Bytes& input) {
-    std::vector<Finding> findings;
-    for (const auto& record : unpack<JobResult>(input))
-      std::ranges::move(unpack<Finding>(record.bytes), std::back_inserter(findings));
+  const auto work_on = [&](std::size_t job, Bytes parcel) {
+    const auto findings = unpack_parcel<Finding>(Bytes{std::move(parcel)});
     return work(job, findings);
   };
   std::vector<JobOrder> orders;
@@ -217,7 +216,7 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
     auto& order = orders.emplace_back(JobOrder{orders.size(), job.cost});
     for (const auto index : job.trials) {
       const auto& [tally, trial] = std::tie(results_[index].tally, results_[index].trial);
-      order.bytes += (tally.found + tally.already_differ) * trial.data->shape().size();
+      order.bytes += tally.findings() * trial.data->shape().size();
     }
   }
   JobQueue queue{world_, activity, std::move(orders), kJobsPerRankAndWave};
@@ -233,20 +232,13 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
       wave = world_.broadcast(std::move(*wave));
     }
     auto done = unpack<JobResult>(*wave);
-    queue.strike(done);
+    if (progress.replayed) queue.strike(done);
     for (auto& result : done) results.at(result.job) = std::move(result.bytes);
     progress.done += done.size();
   }
   world_.ledger().book("handing out jobs");
   timing_.job_seconds += watch.seconds();
   return results;
-}
-
-void Engine::for_each_finding(std::size_t trial,
-                              const std::function<void(Finding&&)>& visit) const {
-  for (const auto place : histories_.at(trial).findings_at) {
-    for (auto& finding : unpack<Finding>(journal_->read(place))) visit(std::move(finding));
-  }
 }
 
 }  // namespace dxrun

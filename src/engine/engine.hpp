@@ -1,8 +1,10 @@
 #pragma once
 
-#include "engine/journal.hpp"
+#include "engine/logbook.hpp"
 #include "engine/progress.hpp"
 #include "engine/round.hpp"
+#include "engine/scoring.hpp"
+#include "engine/search_progress.hpp"
 #include "engine/stored_search.hpp"
 #include "store/result_writer.hpp"
 
@@ -43,9 +45,11 @@ class Engine {
   // Names the measures that have no score for most inputs of a model.
   std::vector<std::string> warnings() const;
 
-  // Collective, and the last such call. Then rank 0 writes all that the engine has recorded.
+  // Rank 0 writes all that the engine has recorded, in this order. The second and third are
+  // collective, and the others pass no writer.
+  void record_tables(ResultWriter& writer);
+  void record_findings(ResultWriter* writer, const InputSpace& space, bool with_inputs);
   void gather_timing();
-  void record(ResultWriter& writer, const InputSpace& space, bool with_inputs);
   void record_timing(ResultWriter& writer, double writing_seconds) const;
 
  private:
@@ -62,14 +66,17 @@ class Engine {
   // Before a piece of work. The first one of an attempt is always done.
   void reach_safe_point();
   void append_step(Journal::Kind kind, const Bytes& payload);
-  void search(std::span<TrialResult> stage);
+  // Rank 0 takes in what earlier attempts searched, and scored in a farm.
+  void catch_up(Scoring& scoring);
+  void search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchProgress& progress);
+  void search_in_rounds(std::span<TrialResult> stage, SearchProgress& progress);
+  Flight take_off(TrialResult& result);
+  void next_round(std::span<Flight> flights);
   void recall(std::span<TrialResult> stage);
-  void share_tallies(std::span<TrialResult> stage);
-  std::vector<TrialUpdate> next_round(std::span<const Flight> flights);
-  void measure(std::span<TrialResult> stage);
+  void share_outcomes(std::span<TrialResult> stage);
+  void score_the_rest(std::span<TrialResult> stage, Scoring& scoring);
   // The next step of an earlier attempt, on all ranks.
   std::optional<Bytes> replay(Journal::Kind kind);
-  void for_each_finding(std::size_t trial, const std::function<void(Finding&&)>& visit) const;
   void tell(const Progress& progress) const;
 
   const World& world_;
@@ -82,7 +89,7 @@ class Engine {
   bool recalling_ = false;
   std::unique_ptr<const StoredSearch> stored_;
   std::vector<TrialResult> results_;
-  std::vector<History> histories_;
+  Logbook logbook_{journal_};
   Timing timing_;
   std::vector<Timing> timings_;  // by rank, once gathered
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "engine/bytes.hpp"
 #include "engine/partition.hpp"
 #include "engine/stop.hpp"
 
@@ -43,26 +44,39 @@ std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) 
   std::vector<double> costs;
   for (const auto& order : wave) costs.push_back(order.cost);
   const auto owners = partition(costs, world_.size());
-  auto mine = unpack<JobResult>(world_.scatter([&](std::uint32_t rank) {
-    std::vector<JobResult> share;
+  // Inputs can be large, so rank 0 holds one at a time.
+  std::vector<JobResult> mine;
+  const auto share_of = [&](std::uint32_t rank) {
+    std::vector<std::size_t> jobs;
     for (std::size_t i = 0; i < wave.size(); ++i) {
-      if (owners[i] == rank) share.push_back({wave[i].job, input ? input(wave[i].job) : Bytes{}});
+      if (owners[i] == rank) jobs.push_back(wave[i].job);
     }
-    return pack(share);
-  }));
-
+    return jobs;
+  };
+  for (const auto job : from_bytes<std::size_t>(
+           world_.scatter([&](std::uint32_t rank) { return to_bytes(share_of(rank)); })))
+    mine.push_back({job});
+  for (std::uint32_t rank = 1; input && world_.is_root() && std::cmp_less(rank, world_.size());
+       ++rank) {
+    for (const auto job : share_of(rank)) world_.send(rank, input(job));
+  }
+  for (auto& job : mine) {
+    if (input && !world_.is_root()) job.bytes = world_.receive();
+  }
   for (std::size_t i = 0; i < mine.size(); ++i) {
+    if (input && world_.is_root()) mine[i].bytes = input(mine[i].job);
     const Stopwatch watch;
-    mine[i].bytes = work(mine[i].job, mine[i].bytes);
-    ledger.totals.working += mine[i].seconds = watch.seconds();
+    mine[i].bytes = work(mine[i].job, std::move(mine[i].bytes));
+    mine[i].seconds = watch.cpu_seconds();
+    ledger.totals.working += watch.seconds();
     if (stop_is_asked()) mine.resize(i + 1);
   }
   world_.wait_for_all();
 
   std::vector<JobResult> results;
   std::map<std::size_t, double> seconds;
-  for (const auto& message : world_.gather(pack(mine))) {
-    for (auto& result : unpack<JobResult>(message)) {
+  for (const auto& message : world_.gather(world_.is_root() ? "" : pack(mine))) {
+    for (auto& result : message.empty() ? std::exchange(mine, {}) : unpack<JobResult>(message)) {
       seconds[result.job] = result.seconds;
       results.push_back(std::move(result));
     }
@@ -74,6 +88,21 @@ std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) 
   }
   strike(results);
   return results;
+}
+
+void JobQueue::run_in_order(const Input& input, const Work& work,
+                            const std::function<void(std::size_t, const Bytes&)>& take) {
+  std::map<std::size_t, Bytes> early;
+  for (std::size_t next = 0; world_.broadcast(orders_.empty() ? "done" : "").empty();) {
+    for (auto& result : run_wave(input, work)) early[result.job] = std::move(result.bytes);
+    for (; early.contains(next); early.erase(next++)) take(next, early[next]);
+  }
+}
+
+std::vector<JobOrder> JobQueue::alike(std::size_t count) {
+  std::vector<JobOrder> orders;
+  while (orders.size() < count) orders.push_back({orders.size()});
+  return orders;
 }
 
 void JobQueue::strike(std::span<const JobResult> done) {

@@ -18,7 +18,7 @@ struct JobOrder {
 class JobQueue {
  public:
   using Input = std::function<Bytes(std::size_t job)>;
-  using Work = std::function<Bytes(std::size_t job, const Bytes& input)>;
+  using Work = std::function<Bytes(std::size_t job, Bytes input)>;
 
   JobQueue(const World& world, const std::string& activity, std::vector<JobOrder> orders,
            std::size_t jobs_per_rank);
@@ -26,6 +26,10 @@ class JobQueue {
   // Collective. Rank 0 gets the results, in no particular order. A rank that is asked to stop
   // leaves out the rest of its jobs after the first; they stay in the queue.
   std::vector<JobResult> run_wave(const Input& input, const Work& work);
+  // Collective. Runs all waves, and gives rank 0 the results in the order of the jobs.
+  void run_in_order(const Input& input, const Work& work,
+                    const std::function<void(std::size_t job, const Bytes&)>& take);
+  static std::vector<JobOrder> alike(std::size_t count);
   // Takes out jobs that an earlier attempt did.
   void strike(std::span<const JobResult> done);
 

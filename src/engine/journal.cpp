@@ -134,6 +134,29 @@ Bytes Journal::read(std::uint64_t place) const {
   return std::move(record->payload);
 }
 
+void Journal::copy_record(std::uint64_t place, Bytes& parcel) const {
+  const RecordReader reader{file_.descriptor(), path_};
+  Header header{};
+  const auto start = parcel.size();
+  const bool sound =
+      reader.read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)}) &&
+      header.header_crc == crc_of(header);
+  if (sound) parcel.resize(start + sizeof(header) + header.size);
+  if (!sound || !reader.read_exactly(place, std::span{parcel}.subspan(start)))
+    throw std::runtime_error{path_.string() + " was changed while the run used it"};
+}
+
+std::vector<std::string_view> Journal::records_in(std::string_view parcel) {
+  std::vector<std::string_view> records;
+  for (Header header{}; !parcel.empty(); parcel.remove_prefix(sizeof(header) + header.size)) {
+    parcel.copy(reinterpret_cast<char*>(&header), sizeof(header));
+    const auto payload = records.emplace_back(parcel.substr(sizeof(header), header.size));
+    if (header.payload_crc != crc_of(payload.data(), payload.size()))
+      throw std::runtime_error{"the journal was changed while the run used it"};
+  }
+  return records;
+}
+
 std::optional<Bytes> Journal::replay(Kind kind) {
   if (earlier_steps_.empty()) return std::nullopt;
   const auto [recorded, place] = earlier_steps_.front();

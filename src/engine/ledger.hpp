@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,11 +16,12 @@ struct Ledger {
     double working = 0;        // in its own searches and jobs
     double waiting = 0;        // for the other ranks to finish theirs
     double communication = 0;  // in all other MPI calls, which includes waiting for rank 0
+    double serving = 0;        // rank 0 in a farm: giving orders and taking reports
     double writing = 0;        // the journal and the result
     std::uint64_t collectives = 0;
     std::uint64_t bytes = 0;  // that it sent or received
 
-    double shared() const { return working + waiting + communication; }
+    double shared() const { return working + waiting + communication + serving; }
   };
 
   // Rank 0 keeps these two, in the order in which they were partitioned.
@@ -40,6 +42,19 @@ struct Ledger {
     std::uint64_t bytes = 0;
     double seconds = 0;
   };
+  // One that a farm gave out, in that order.
+  struct Errand {
+    std::uint64_t call = 0;
+    bool is_job = false;
+    std::uint64_t trial = 0;
+    std::uint64_t arm = 0;
+    std::uint64_t round_size = 0;
+    int rank = 0;
+    std::uint64_t sent_after = 0;  // so many reports
+    std::uint64_t report = 0;      // the place of its own among them
+    double seconds = 0;
+    double serving_seconds = 0;  // of rank 0
+  };
   struct Call {
     std::string activity;
     std::uint64_t jobs_per_rank = 0;  // in a wave
@@ -57,7 +72,9 @@ struct Ledger {
 
   Totals totals;
   std::vector<std::pair<std::string, double>> serial;
-  std::vector<Search> searches;
+  std::deque<Search> searches;
+  std::deque<Search> solo;  // `unit` is the trial, and `round` that trial's
+  std::vector<Errand> errands;
   std::uint32_t rounds = 0;
   std::vector<Call> calls;
   std::vector<Job> jobs;

@@ -8,12 +8,14 @@
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/vector.hpp>
 
+#include "store/finding_block.hpp"
+
 namespace boost::serialization {
 
 // clang-format off
 template <class Archive>
 void serialize(Archive& archive, dxrun::Finding& it, unsigned /*version*/) {
-  archive & it.seed & it.step & it.confirmed & it.output & it.l1 & it.l2 & it.linf & it.input;
+  archive & it.seed & it.step & it.confirmed & it.output & it.l1 & it.l2 & it.linf & it.input & it.bad_model & it.bad_layer;
 }
 
 template <class Archive>
@@ -29,7 +31,39 @@ void serialize(Archive& archive, dxrun::Outcome& it, unsigned /*version*/) {
 template <class Archive>
 void serialize(Archive& archive, dxrun::TrialUpdate& it, unsigned /*version*/) {
   static_assert(std::is_trivially_copyable_v<dxrun::Tally>);
-  archive & it.trial & make_binary_object(&it.tally, sizeof(it.tally)) & it.findings_at & it.additions;
+  archive & it.trial & make_binary_object(&it.tally, sizeof(it.tally)) & it.additions;
+  archive & it.state & it.guided & it.curve & it.findings_at & it.additions_at;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::Score& it, unsigned /*version*/) {
+  archive & it.covered & it.total;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::History::Point& it, unsigned /*version*/) {
+  archive & make_binary_object(&it, sizeof(it));
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::Report& it, unsigned /*version*/) {
+  archive & it.index & it.seconds & it.bytes & it.additions & it.costs & it.update;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::InputChunk& it, unsigned /*version*/) {
+  archive & it.deflated & it.sha256;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::FindingBlock::Breakdown& it, unsigned /*version*/) {
+  archive & it.row & it.model & it.layer;
+}
+
+template <class Archive>
+void serialize(Archive& archive, dxrun::FindingBlock& it, unsigned /*version*/) {
+  archive & it.seed & it.step & it.confirmed & it.non_finite & it.output & it.l1 & it.l2 & it.linf;
+  archive & it.breakdowns & it.inputs;
 }
 
 template <class Archive>
@@ -51,6 +85,14 @@ namespace {
 // Both ends are always the same build, so the archive's own header would say nothing.
 constexpr unsigned kFlags = boost::archive::no_header | boost::archive::no_codecvt;
 
+// Reads in place, and never writes.
+struct ViewBuffer : std::streambuf {
+  explicit ViewBuffer(std::string_view bytes) {
+    auto* first = const_cast<char*>(bytes.data());
+    setg(first, first, first + bytes.size());
+  }
+};
+
 }  // namespace
 
 template <class Item>
@@ -61,22 +103,28 @@ Bytes pack(const std::vector<Item>& items) {
 }
 
 template <class Item>
-std::vector<Item> unpack(const Bytes& bytes) {
-  std::stringbuf buffer{bytes};
+std::vector<Item> unpack(std::string_view bytes) {
+  ViewBuffer buffer{bytes};
   std::vector<Item> items;
   boost::archive::binary_iarchive{buffer, kFlags} >> items;
   return items;
 }
 
-template Bytes pack(const std::vector<Outcome>&);
+template Bytes pack(const std::vector<Addition>&);
+template std::vector<Addition> unpack(std::string_view);
 template Bytes pack(const std::vector<Finding>&);
-template Bytes pack(const std::vector<TrialUpdate>&);
+template std::vector<Finding> unpack(std::string_view);
+template Bytes pack(const std::vector<FindingBlock>&);
+template std::vector<FindingBlock> unpack(std::string_view);
 template Bytes pack(const std::vector<JobResult>&);
+template std::vector<JobResult> unpack(std::string_view);
+template Bytes pack(const std::vector<Outcome>&);
+template std::vector<Outcome> unpack(std::string_view);
 template Bytes pack(const std::vector<PlannedTrial>&);
-template std::vector<PlannedTrial> unpack(const Bytes&);
-template std::vector<Outcome> unpack(const Bytes&);
-template std::vector<Finding> unpack(const Bytes&);
-template std::vector<TrialUpdate> unpack(const Bytes&);
-template std::vector<JobResult> unpack(const Bytes&);
+template std::vector<PlannedTrial> unpack(std::string_view);
+template Bytes pack(const std::vector<Report>&);
+template std::vector<Report> unpack(std::string_view);
+template Bytes pack(const std::vector<TrialUpdate>&);
+template std::vector<TrialUpdate> unpack(std::string_view);
 
 }  // namespace dxrun

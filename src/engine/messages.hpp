@@ -5,12 +5,28 @@
 
 namespace dxrun {
 
-// What a round changed in one trial.
+// What one or more rounds changed in one trial.
 struct TrialUpdate {
   std::uint64_t trial = 0;
   Tally tally;
-  std::uint64_t findings_at = 0;    // the journal's record of the round's findings; 0 for none
   std::vector<Addition> additions;  // to the guide, in order
+  // These follow from the above, in Flight::apply.
+  TrialState state = TrialState::kUnderWay;
+  std::vector<Score> guided;
+  std::vector<History::Point> curve;
+  // The journal's records; 0 for none. There, `additions` is empty.
+  std::uint64_t findings_at = 0;
+  std::uint64_t additions_at = 0;
+};
+
+// What a rank tells rank 0 of an errand. The parts that only go into the journal are packed.
+struct Report {
+  std::uint64_t index = 0;
+  double seconds = 0;
+  Bytes bytes;  // a job's result, or a search's findings
+  Bytes additions;
+  Bytes costs;
+  std::vector<TrialUpdate> update;  // one for a search, none for a job
 };
 
 struct PlannedTrial {
@@ -26,10 +42,10 @@ struct JobResult {
   double seconds = 0;
 };
 
-// Boost.Serialization, for vectors of Outcome, Finding and the types above.
+// Boost.Serialization, for vectors of Outcome, Finding, Addition, FindingBlock and the types above.
 template <class Item>
 Bytes pack(const std::vector<Item>& items);
 template <class Item>
-std::vector<Item> unpack(const Bytes& bytes);
+std::vector<Item> unpack(std::string_view bytes);
 
 }  // namespace dxrun

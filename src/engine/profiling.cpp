@@ -18,8 +18,8 @@ namespace {
 constexpr std::size_t kRowsPerJob = 512;
 constexpr std::size_t kJobsPerRankAndWave = 32;
 
-fs::path cache_file(Backend backend, const Graph& graph, const Yardstick& yardstick,
-                    const std::vector<std::size_t>& traced) {
+fs::path cache_file(Backend backend, const Graph& graph, const NeuronMap& map,
+                    const Yardstick& yardstick, const std::vector<std::size_t>& traced) {
   Sha256 hash;
   hash.add(build().source_hash).add(name_of(backend));
   if (backend == Backend::kTorch)
@@ -27,7 +27,7 @@ fs::path cache_file(Backend backend, const Graph& graph, const Yardstick& yardst
   hash.add(graph.content_hash())
       .add(yardstick.profile.data->content_hash())
       .add(yardstick.profile.count);
-  const NeuronMap map{graph, yardstick.neurons};
+
   for (const auto& source : map.sources) hash.add(source.tensor);
   return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
 }
@@ -79,32 +79,30 @@ Profile profile_of(const World& world, Workshop& workshop,
   const auto& set = yardstick.profile;
   const Profile blank{map.layout.size(), traced};
   const auto file =
-      world.is_root() ? cache_file(workshop.backend(), model->graph, yardstick, traced) : "";
+      world.is_root() ? cache_file(workshop.backend(), model->graph, map, yardstick, traced) : "";
   auto profile = blank;
   if (profile.load(world.broadcast(world.is_root() ? from_cache(file) : ""))) return profile;
 
   Progress progress{"profiling " + model->name, "inputs", 0, set.count};
   listener(progress);
-  std::vector<JobOrder> orders;
-  while (orders.size() * kRowsPerJob < set.count) orders.push_back({orders.size()});
-  JobQueue queue{world, "profiling", orders, kJobsPerRankAndWave};
-  const auto work = [&](std::size_t job, const Bytes& /*input*/) {
-    return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
-  };
-  std::map<std::size_t, Bytes> parts;  // that wait for an earlier one
-  for (std::size_t next = 0; world.broadcast(next == orders.size() ? "done" : "").empty();) {
-    for (auto& result : queue.run_wave({}, work)) parts[result.job] = std::move(result.bytes);
-    for (; parts.contains(next); parts.erase(next++)) {
-      auto part = blank;
-      part.load(parts[next]);
-      profile.append(part);
-    }
-    progress.done = std::min(set.count, next * kRowsPerJob);
-    listener(progress);
-  }
+  JobQueue{world, "profiling", JobQueue::alike((set.count + kRowsPerJob - 1) / kRowsPerJob),
+           kJobsPerRankAndWave}
+      .run_in_order(
+          {},
+          [&](std::size_t job, const Bytes& /*input*/) {
+            return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
+          },
+          [&](std::size_t job, const Bytes& bytes) {
+            auto part = blank;
+            part.load(bytes);
+            profile.append(part);
+            progress.done = std::min(set.count, (job + 1) * kRowsPerJob);
+            listener(progress);
+          });
   auto bytes = world.is_root() ? profile.save() : "";
   if (world.is_root()) try_to_cache(file, bytes);
-  profile.load(world.broadcast(std::move(bytes)));
+  bytes = world.broadcast(std::move(bytes));
+  if (!world.is_root()) profile.load(bytes);
   return profile;
 }
 

@@ -26,6 +26,13 @@ std::int64_t row_of(const Models& all, const std::shared_ptr<const Model>& model
   return std::ranges::find(all, model) - all.begin();
 }
 
+// Integers, unless one of them is not whole.
+Column counts_column(const std::string& name, std::vector<double> counts) {
+  if (std::ranges::any_of(counts, [](double count) { return count_cell(count).index() != 0; }))
+    return {name, std::move(counts)};
+  return {name, std::vector<std::int64_t>{counts.begin(), counts.end()}};
+}
+
 Table trials_table(std::span<const TrialResult> results, const Models& models) {
   Table table;
   for (const auto& result : results) {
@@ -39,6 +46,7 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"already_differ", tally.already_differ},
                   {"found", tally.found},
                   {"confirmed", tally.confirmed},
+                  {"non_finite", tally.non_finite},
                   {"steps", tally.steps},
                   {"passes", tally.passes},
                   {"seconds", tally.seconds},
@@ -65,16 +73,12 @@ std::vector<std::size_t> neurons_of(std::span<const TrialResult> results, const 
   return counts;
 }
 
+// Column by column, since a comparison has over a hundred thousand rows.
 Table coverage_table(std::span<const TrialResult> results, const Models& models, bool by_layer) {
   constexpr std::array kSuites{"seeds", "findings", "both", "equal"};
-  const std::vector<std::string> text;
-  Table table{
-      .columns = {
-          {"trial"}, {"model"}, {"criterion", text}, {"suite", text}, {"covered"}, {"total"}}};
-  for (const auto& column : by_layer ? std::vector<Column>{{"layer", text}}
-                                     : std::vector<Column>{{"non_finite"}, {"unscored"}}) {
-    table.columns.push_back(column);
-  }
+  std::vector<std::int64_t> trials, rows, totals, non_finite, unscored;
+  std::vector<std::string> criteria, suites, layers;
+  std::vector<double> covered;
   for (const auto& result : results) {
     for (std::size_t index = 0; index < result.coverage.size(); ++index) {
       const auto& model = result.trial.models[index];
@@ -83,22 +87,63 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models,
         for (std::size_t suite = 0; suite < kSuiteKinds && by_layer == (counts.layer >= 0);
              ++suite) {
           if (std::isnan(counts.covered[suite])) continue;
-          table.add(Row{{"trial", result.index},
-                        {"model", row_of(models, model)},
-                        {"criterion", measure.label},
-                        {"suite", kSuites[suite]},
-                        {"covered", count_cell(counts.covered[suite])},
-                        {"total", counts.total}} +
-                    (by_layer ? Row{{"layer", NeuronMap{model->graph, measure.yardstick.neurons}
-                                                  .sources[counts.layer]
-                                                  .name}}
-                              : Row{{"non_finite", counts.non_finite[suite]},
-                                    {"unscored", counts.unscored[suite]}}));
+          trials.push_back(result.index);
+          rows.push_back(row_of(models, model));
+          criteria.push_back(measure.label);
+          suites.emplace_back(kSuites[suite]);
+          covered.push_back(counts.covered[suite]);
+          totals.push_back(counts.total);
+          non_finite.push_back(counts.non_finite[suite]);
+          unscored.push_back(counts.unscored[suite]);
+          if (by_layer)
+            layers.push_back(
+                NeuronMap{model->graph, measure.yardstick.neurons}.sources[counts.layer].name);
         }
       }
     }
   }
+  Table table;
+  const auto add = [&](const char* name, auto& values) {
+    table.columns.push_back({name, std::move(values)});
+  };
+  add("trial", trials);
+  add("model", rows);
+  add("criterion", criteria);
+  add("suite", suites);
+  table.columns.push_back(counts_column("covered", std::move(covered)));
+  add("total", totals);
+  if (by_layer) {
+    add("layer", layers);
+  } else {
+    add("non_finite", non_finite);
+    add("unscored", unscored);
+  }
   return table;
+}
+
+Table curve_table(std::span<const TrialResult> results, const Logbook& logbook) {
+  std::vector<std::int64_t> trials, rounds, seeds, steps, found, confirmed, totals;
+  std::vector<double> covered;
+  for (const auto& result : results) {
+    for (std::int64_t round = 0; const auto& point : logbook[result.index].curve) {
+      trials.push_back(result.index);
+      rounds.push_back(round++);
+      seeds.push_back(point.seeds);
+      steps.push_back(point.steps);
+      found.push_back(point.found);
+      confirmed.push_back(point.confirmed);
+      covered.push_back(point.covered);
+      totals.push_back(result.guided_in_all().total);
+    }
+  }
+  return {.columns = {{"trial", trials},
+                      {"round", rounds},
+                      {"seeds", seeds},
+                      {"steps", steps},
+                      {"found", found},
+                      {"confirmed", confirmed},
+                      counts_column("covered", covered),
+                      {"total", totals}}};
 }
 
 Table guide_table(std::span<const TrialResult> results, const Models& models) {
@@ -122,8 +167,8 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
   for (const auto& result : results) {
     for (const auto& model : result.trial.models) {
       for (const auto& [label, yardstick, by_layer] : result.trial.measures) {
-        const auto remark =
-            yardstick->profiled ? calibrations.start(yardstick, model).suite->remark() : "";
+        if (!yardstick->profiled) continue;
+        const auto remark = calibrations.blank(yardstick, model).suite->remark();
         if (remark.empty() || !listed.emplace(model.get(), label, remark).second) continue;
         table.add({{"model", row_of(models, model)}, {"criterion", label}, {"remark", remark}});
       }
@@ -157,7 +202,7 @@ std::vector<std::string> Engine::warnings() const {
   return lines;
 }
 
-void Engine::record(ResultWriter& writer, const InputSpace& space, bool with_inputs) {
+void Engine::record_tables(ResultWriter& writer) {
   const auto models = models_of(results_);
   writer.models(models, neurons_of(results_, models));
   writer.table("/trials", trials_table(results_, models));
@@ -166,47 +211,7 @@ void Engine::record(ResultWriter& writer, const InputSpace& space, bool with_inp
   writer.table("/guide", guide_table(results_, models));
   writer.table("/calibration", calibration_table(results_, models, calibrations_));
 
-  Table curve{.columns = {{"trial"},
-                          {"round"},
-                          {"seeds"},
-                          {"steps"},
-                          {"found"},
-                          {"confirmed"},
-                          {"covered"},
-                          {"total"}}};
-  std::size_t findings = 0;
-  std::size_t outputs = 1;
-  for (const auto& result : results_) {
-    findings += result.tally.found + result.tally.already_differ;
-    outputs = std::max(outputs, result.trial.models.size());
-    for (std::size_t round = 0; const auto& point : histories_[result.index].curve) {
-      curve.add({{"trial", result.index},
-                 {"round", round++},
-                 {"seeds", point.seeds},
-                 {"steps", point.steps},
-                 {"found", point.found},
-                 {"confirmed", point.confirmed},
-                 {"covered", count_cell(point.covered)},
-                 {"total", result.guided_in_all().total}});
-    }
-  }
-  writer.table("/curve", curve);
-  Dataset seeds{space};
-  std::map<std::pair<const Dataset*, std::uint32_t>, std::size_t> seed_rows;
-  writer.findings(findings, outputs, space, with_inputs,
-                  [&](const ResultWriter::FindingSink& sink) {
-                    for (const auto& result : results_) {
-                      const auto& data = *result.trial.data;
-                      for_each_finding(result.index, [&](const Finding& finding) {
-                        const auto [entry, is_new] =
-                            seed_rows.try_emplace({&data, finding.seed}, seed_rows.size());
-                        if (is_new && with_inputs)
-                          seeds.add(data.encoded(finding.seed), data.value(finding.seed));
-                        sink(result.index, entry->second, finding);
-                      });
-                    }
-                  });
-  writer.seeds(seeds);
+  writer.table("/curve", curve_table(results_, logbook_));
 }
 
 }  // namespace dxrun

@@ -60,7 +60,7 @@ class Round {
         if (listed[flight] || trial(flight).models != trial(leader).models) continue;
         listed[flight] = true;
         const auto first = before(flight).seeds;
-        const auto end = std::min(first + trial(flight).round_size, trial(flight).seeds->size());
+        const auto end = trial(flight).round_end(before(flight));
         for (auto position = first; position < end; ++position) {
           if (count++ % group == 0) ++units_;
           items_.push_back({flight, position, units_ - 1, group == 1 ? leader : units_ - 1});
@@ -114,8 +114,6 @@ class Round {
     for (std::size_t i = 0; i < batch.size(); ++i) batch[i]->outcome = std::move(outcomes[i]);
   }
 
-  // Searches count in seed order for as long as they fit the budget. The first that does not fit
-  // opens the next round, where it knows exactly what is left; so a budget is never exceeded.
   void apply_budgets() {
     std::vector<std::uint64_t> spent;
     for (const auto& item : items_) {
@@ -132,8 +130,7 @@ class Round {
       if (counts_per_seed(budget)) {
         const auto passes = *next++;
         const auto found = *next++;
-        item.accepted = tally.seeds == item.position && tally.found < budget.findings &&
-                        passes <= budget.passes - tally.passes;
+        item.accepted = budget.admits(tally, item.position, passes);
         if (!item.accepted) continue;
         tally.passes += passes;
         tally.found += found;
@@ -238,6 +235,7 @@ class Round {
 
 Flight::Flight(TrialResult& of, Calibrations& calibrations) : result{&of} {
   const auto& method = of.trial.method;
+  of.guided.clear();
   if (!method.guide) return;
   for (const auto& model : of.trial.models) {
     auto& guide = guides.emplace_back(calibrations.start(method.guide, model));
@@ -253,22 +251,19 @@ bool Flight::landed() const {
          (trial.budget.coverage && result->guide_reached(*trial.budget.coverage));
 }
 
-double Flight::share_done() const {
-  const auto& [trial, tally] = std::tie(result->trial, result->tally);
-  const auto share = [](std::uint64_t used, std::uint64_t limit) {
-    return static_cast<double>(used) / static_cast<double>(limit);
-  };
-  return std::max({share(tally.seeds, trial.seeds->size()),
-                   share(tally.passes, trial.budget.passes),
-                   share(tally.found, trial.budget.findings)});
+void Flight::add(std::span<const Addition> additions) {
+  for (const auto& [model, observation] : additions) guides.at(model).add(observation);
+  for (std::size_t model = 0; !additions.empty() && model < guides.size(); ++model)
+    result->guided[model] = guides[model].suite->score();
 }
 
-void Flight::apply(const TrialUpdate& update) {
-  result->tally = update.tally;
-  if (update.additions.empty()) return;
-  for (const auto& [model, observation] : update.additions) guides.at(model).add(observation);
-  for (std::size_t model = 0; model < guides.size(); ++model)
-    result->guided[model] = guides[model].suite->score();
+void Flight::apply(TrialUpdate& update) {
+  const auto& tally = result->tally = update.tally;
+  add(update.additions);
+  update.state = landed() ? TrialState::kLanded : TrialState::kUnderWay;
+  update.guided = result->guided;
+  update.curve = {
+      {tally.seeds, tally.steps, tally.found, tally.confirmed, result->guided_in_all().covered}};
 }
 
 RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights) {

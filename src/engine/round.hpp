@@ -11,9 +11,9 @@ struct Flight {
   Flight(TrialResult& of, Calibrations& calibrations);
 
   bool landed() const;
-  // How far it is toward the nearest of its limits.
-  double share_done() const;
-  void apply(const TrialUpdate& update);
+  void add(std::span<const Addition> additions);
+  // Takes in one round, and completes its update.
+  void apply(TrialUpdate& update);
 
   TrialResult* result;
   std::vector<Tracker> guides;  // by model; empty without a guide

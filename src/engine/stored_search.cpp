@@ -17,7 +17,8 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
   std::vector<Finding> batch;
   std::size_t trial = 0;
   const auto flush = [&] {
-    if (!batch.empty()) trials_[trial].history.findings_at.push_back(journal.attach(pack(batch)));
+    if (!batch.empty())
+      trials_[trial].history.findings.push_back({journal.attach(pack(batch)), batch.size()});
     batch.clear();
   };
   result.for_each_finding([&](std::size_t of, Finding&& finding) {
@@ -25,6 +26,7 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
     if (of != trial || batch.size() == kFindingsPerRecord) flush();
     trial = of;
     if (finding.step > 0) trials_[trial].tally.l1 += finding.l1;
+    if (finding.non_finite()) ++trials_[trial].tally.non_finite;
     batch.push_back(std::move(finding));
   });
   flush();

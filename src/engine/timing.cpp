@@ -5,8 +5,8 @@
 namespace dxrun {
 namespace {
 
-template <class Item, class Value>
-Column column(const std::string& name, const std::vector<Item>& items, Value Item::* member) {
+template <class Items, class Item, class Value>
+Column column(const std::string& name, const Items& items, Value Item::* member) {
   std::vector<std::conditional_t<std::is_integral_v<Value>, std::int64_t, double>> values;
   values.reserve(items.size());
   for (const auto& item : items) values.push_back(item.*member);
@@ -36,6 +36,7 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
                {"working_seconds", totals.working},
                {"waiting_seconds", totals.waiting},
                {"communication_seconds", totals.communication},
+               {"serving_seconds", totals.serving},
                {"writing_seconds", totals.writing + (ranks.rows() == 0 ? writing_seconds : 0)}});
     total.search_cpu_seconds += timing.search_cpu_seconds;
     total.evaluations += timing.evaluations;
@@ -43,14 +44,35 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   writer.table("/timing/ranks", ranks);
 
   using Cost = Ledger::Search;
-  const auto& searches = ledger.searches;
-  writer.table(
-      "/timing/searches",
-      {.columns = {column("round", searches, &Cost::round), column("unit", searches, &Cost::unit),
-                   column("batch", searches, &Cost::batch), column("rank", searches, &Cost::rank),
-                   column("expected", searches, &Cost::expected),
-                   column("slot_seconds", searches, &Cost::slot_seconds),
-                   column("own_seconds", searches, &Cost::own_seconds)}});
+  // One column at a time, since these have a row for every search.
+  const auto write = [&](const std::string& path, const auto& items, const std::string& name,
+                         auto member) { writer.column(path, column(name, items, member)); };
+  for (const auto& [path, costs] :
+       {std::pair{"/timing/searches", &ledger.searches}, {"/timing/solo", &ledger.solo}}) {
+    write(path, *costs, "round", &Cost::round);
+    write(path, *costs, costs == &ledger.solo ? "trial" : "unit", &Cost::unit);
+    write(path, *costs, "slot_seconds", &Cost::slot_seconds);
+    write(path, *costs, "own_seconds", &Cost::own_seconds);
+  }
+  write("/timing/searches", ledger.searches, "batch", &Cost::batch);
+  write("/timing/searches", ledger.searches, "rank", &Cost::rank);
+  write("/timing/searches", ledger.searches, "expected", &Cost::expected);
+
+  Table errands;
+  for (const auto& errand : ledger.errands) {
+    errands.add({{"call", errand.call},
+                 {"is_job", errand.is_job},
+                 {"trial", errand.trial},
+                 {"arm", errand.arm},
+                 {"round_size", errand.round_size},
+                 {"rank", errand.rank},
+                 {"sent_after", errand.sent_after},
+                 {"report", errand.report},
+                 {"seconds", errand.seconds},
+                 {"serving_seconds", errand.serving_seconds}});
+  }
+  writer.table("/timing/errands", errands);
+
   Table jobs;
   for (const auto& job : ledger.jobs) {
     const auto& call = ledger.calls[job.call];
@@ -64,7 +86,8 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   }
   writer.table("/timing/jobs", jobs);
 
-  ledger.book("writing the result");
+  writer.sync();
+  ledger.book("writing timings, and the disk");
   Table serial;
   for (const auto& [phase, seconds] : ledger.serial)
     serial.add({{"phase", phase}, {"seconds", seconds}});

@@ -26,6 +26,7 @@ void Tally::add(const Outcome& outcome) {
   passes += outcome.passes;
   seconds += outcome.seconds;
   for (const auto& finding : outcome.findings) {
+    if (finding.non_finite()) ++non_finite;
     if (finding.step == 0) {
       ++already_differ;
       continue;

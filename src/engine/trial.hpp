@@ -15,11 +15,38 @@ struct Measure {
   bool by_layer = false;
 };
 
+class Workshop;
+
+// What a trial's searches add up to, in seed order.
+struct Tally {
+  std::uint64_t seeds = 0;
+  std::uint64_t already_differ = 0;
+  std::uint64_t found = 0;
+  std::uint64_t confirmed = 0;   // of those found
+  std::uint64_t non_finite = 0;  // of all findings
+  std::uint64_t steps = 0;
+  std::uint64_t passes = 0;
+  double l1 = 0;  // summed over those found
+  double seconds = 0;
+  // Up to and including the search that found the first difference; 0 before there is one.
+  std::uint64_t steps_to_first = 0;
+  double seconds_to_first = 0;
+
+  void add(const Outcome& outcome);
+  std::uint64_t findings() const { return found + already_differ; }
+};
+
 // The first limit that is reached ends a trial.
 struct Budget {
   std::uint64_t passes = kUnlimited;
   std::uint64_t findings = kUnlimited;
   std::optional<double> coverage;  // of the guide, in every model
+
+  // Searches count in seed order for as long as they fit. The first that does not fit opens the
+  // next round, where it knows exactly what is left; so a budget is never exceeded.
+  bool admits(const Tally& tally, std::size_t position, std::uint64_t cost) const {
+    return tally.seeds == position && tally.found < findings && cost <= passes - tally.passes;
+  }
 };
 
 // One arm in one repetition.
@@ -41,6 +68,13 @@ struct Trial {
   bool confirmed_only = false;  // measures leave the other findings out
   std::size_t equal_size = 0;   // findings in the suite of equal size; 0 for no such suite
 
+  // Numbers that a study wants of the findings, worked out beside the measures. May be empty.
+  std::function<std::vector<double>(Workshop&, const Trial&, std::span<const Finding>)> analysis;
+
+  // The position after the last seed of the next round.
+  std::size_t round_end(const Tally& tally) const {
+    return std::min(tally.seeds + round_size, seeds->size());
+  }
   Task task(std::size_t position, std::span<const Tracker> guides, std::uint64_t allowance) const {
     const auto seed = (*seeds)[position];
     return {&method,   data.get(), seed, guides, rng.stream("search").stream(seed),
@@ -48,23 +82,6 @@ struct Trial {
   }
   // A short hash of the data and the seeds on offer, in their order.
   std::string seed_list() const;
-};
-
-// What a trial's searches add up to, in seed order.
-struct Tally {
-  std::uint64_t seeds = 0;
-  std::uint64_t already_differ = 0;
-  std::uint64_t found = 0;
-  std::uint64_t confirmed = 0;  // of those found
-  std::uint64_t steps = 0;
-  std::uint64_t passes = 0;
-  double l1 = 0;  // summed over those found
-  double seconds = 0;
-  // Up to and including the search that found the first difference; 0 before there is one.
-  std::uint64_t steps_to_first = 0;
-  double seconds_to_first = 0;
-
-  void add(const Outcome& outcome);
 };
 
 // The sets of inputs that a measure scores. The last is the first confirmed findings, as many as
@@ -81,6 +98,8 @@ struct Coverage {
   std::array<std::uint64_t, kSuiteKinds> unscored{};    // inputs whose surprise is in no bucket
 };
 
+enum class TrialState : std::uint8_t { kWaiting, kUnderWay, kLanded, kLandedSolo };
+
 struct TrialResult {
   std::size_t index = 0;  // its row in /trials
   Trial trial;
@@ -88,6 +107,9 @@ struct TrialResult {
   std::vector<std::vector<Coverage>> coverage;  // [model][measure], then any rows by layer
   std::vector<Score>
       guided;  // the guide's coverage of each model, by inputs as the search saw them
+
+  std::vector<double> analysis;
+  TrialState state = TrialState::kWaiting;
 
   Score guided_in_all() const;
   // In every model that has items.
@@ -101,7 +123,14 @@ struct History {
     double covered;
   };
 
-  std::vector<std::uint64_t> findings_at;  // in the journal
+  struct Record {
+    std::uint64_t place;  // in the journal
+    std::uint64_t rows;
+  };
+
+  std::vector<Record> findings;
+  std::uint64_t rows = 0;
+  std::vector<std::uint64_t> additions_at;
   std::vector<Point> curve;
 };
 

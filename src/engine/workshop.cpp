@@ -4,14 +4,14 @@
 
 namespace dxrun {
 
-Scheduler& Workshop::scheduler(const Models& models) {
+std::shared_ptr<Scheduler> Workshop::share(const Models& models) {
   constexpr std::size_t kKept = 8;  // each holds a batch of all its models' tensors
   const auto found = std::ranges::find(recent_, models, &Scheduler::models);
   if (found != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, found);
   } else {
     if (recent_.size() == kKept) recent_.pop_back();
-    recent_.emplace_front(models, make_evaluator(backend_, models));
+    recent_.push_front(std::make_shared<Scheduler>(models, make_evaluator(backend_, models)));
   }
   return recent_.front();
 }

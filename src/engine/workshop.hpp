@@ -13,11 +13,12 @@ class Workshop {
 
   Backend backend() const { return backend_; }
   // Valid until the next call.
-  Scheduler& scheduler(const Models& models);
+  Scheduler& scheduler(const Models& models) { return *share(models); }
+  std::shared_ptr<Scheduler> share(const Models& models);
 
  private:
   Backend backend_;
-  std::list<Scheduler> recent_;
+  std::list<std::shared_ptr<Scheduler>> recent_;
 };
 
 }  // namespace dxrun

@@ -18,33 +18,20 @@
 namespace dxrun {
 namespace {
 
-// MPI's own waits spin, and take a core from the ranks that are being waited for. Sleeping for a
-// share of the time already waited keeps short waits short and long ones cheap.
 template <class Start>
 void await(double& seconds, Start start) {
-  constexpr double kSpinSeconds = 1e-4;
-  constexpr double kLongestNap = 2e-3;
   MPI_Request request = MPI_REQUEST_NULL;
   const Stopwatch waiting;
   start(&request);
-  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
-    const double waited = waiting.seconds();
-    if (waited < kSpinSeconds) continue;
-    std::this_thread::sleep_for(std::chrono::duration<double>{std::min(waited / 16, kLongestNap)});
-  }
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;)
+    nap(waiting.seconds());
   seconds += waiting.seconds();
-}
-
-int count_of(std::size_t size) {
-  if (size > INT_MAX)
-    throw std::length_error{"a message between ranks exceeds 2 GB; lower round_size"};
-  return static_cast<int>(size);
 }
 
 // Where each rank's part starts, and last their total size.
 std::vector<int> offsets_of(const std::vector<int>& sizes) {
   std::vector<int> offsets{0};
-  for (const std::size_t size : sizes) offsets.push_back(count_of(offsets.back() + size));
+  for (const std::size_t size : sizes) offsets.push_back(message_size(offsets.back() + size));
   return offsets;
 }
 
@@ -58,12 +45,25 @@ double& count(Ledger& ledger, std::size_t bytes) {
 void reduce(Ledger& ledger, std::span<std::uint64_t> numbers, MPI_Op operation) {
   if (numbers.empty()) return;
   await(count(ledger, numbers.size_bytes()), [&](MPI_Request* request) {
-    MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), count_of(numbers.size()), MPI_UINT64_T, operation,
-                   MPI_COMM_WORLD, request);
+    MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), message_size(numbers.size()), MPI_UINT64_T,
+                   operation, MPI_COMM_WORLD, request);
   });
 }
 
 }  // namespace
+
+void nap(double waited) {
+  constexpr double kSpinSeconds = 1e-4;
+  constexpr double kLongestNap = 2e-3;
+  if (waited < kSpinSeconds) return;
+  std::this_thread::sleep_for(std::chrono::duration<double>{std::min(waited / 16, kLongestNap)});
+}
+
+int message_size(std::size_t size) {
+  if (size > INT_MAX)
+    throw std::length_error{"a message between ranks exceeds 2 GB; lower round_size"};
+  return static_cast<int>(size);
+}
 
 World::World() {
   MPI_Init(nullptr, nullptr);
@@ -91,7 +91,7 @@ void World::wait_for_all() const {
 }
 
 Bytes World::broadcast(Bytes from_root) const {
-  int size = is_root() ? count_of(from_root.size()) : 0;
+  int size = is_root() ? message_size(from_root.size()) : 0;
   await(count(ledger_, 0),
         [&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
   from_root.resize(size);
@@ -102,7 +102,7 @@ Bytes World::broadcast(Bytes from_root) const {
 }
 
 std::vector<Bytes> World::gather(const Bytes& mine) const {
-  const int size = count_of(mine.size());
+  const int size = message_size(mine.size());
   std::vector<int> sizes(is_root() ? size_ : 0);
   await(count(ledger_, 0), [&](MPI_Request* request) {
     MPI_Igather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, request);
@@ -120,17 +120,21 @@ std::vector<Bytes> World::gather(const Bytes& mine) const {
 }
 
 Bytes World::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
-  for (int rank = 1; is_root() && rank < size_; ++rank) {
-    const auto part = part_for(rank);
-    const int size = count_of(part.size());
-    await(count(ledger_, 0), [&](MPI_Request* request) {
-      MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
-    });
-    await(count(ledger_, size), [&](MPI_Request* request) {
-      MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
-    });
-  }
-  if (is_root()) return part_for(0);
+  for (int rank = 1; is_root() && rank < size_; ++rank) send(rank, part_for(rank));
+  return is_root() ? part_for(0) : receive();
+}
+
+void World::send(std::uint32_t rank, const Bytes& part) const {
+  const int size = message_size(part.size());
+  await(count(ledger_, 0), [&](MPI_Request* request) {
+    MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
+  });
+  await(count(ledger_, size), [&](MPI_Request* request) {
+    MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
+  });
+}
+
+Bytes World::receive() const {
   int size = 0;
   await(count(ledger_, 0),
         [&](MPI_Request* request) { MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, request); });

@@ -19,6 +19,12 @@ class Refusal : public InputError {
   using InputError::InputError;
 };
 
+// MPI's own waits spin, and take a core from the ranks that are being waited for. Sleeping for a
+// share of the seconds already waited keeps short waits short and long ones cheap.
+void nap(double waited);
+// Throws where MPI cannot count so many.
+int message_size(std::size_t size);
+
 // Owns MPI for the life of a command. Every method but the accessors and abort() is collective.
 // Waiting ranks sleep, so that more ranks than cores still make progress.
 class World {
@@ -41,6 +47,9 @@ class World {
   std::vector<Bytes> gather(const Bytes& mine) const;
   // The root makes one part at a time, so that the first ranks start early and little is held.
   Bytes scatter(const std::function<Bytes(std::uint32_t rank)>& part_for) const;
+  // Not collective: from the root to one other rank, which must be receiving.
+  void send(std::uint32_t rank, const Bytes& part) const;
+  Bytes receive() const;
   void reduce_or(std::span<std::uint64_t> words) const;
   void reduce_sum(std::span<std::uint64_t> numbers) const;
 

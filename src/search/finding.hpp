@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "data/input_space.hpp"
+
 namespace dxrun {
 
 // A difference-inducing input.
@@ -10,12 +12,17 @@ struct Finding {
   std::uint32_t seed = 0;     // its seed's row in the split
   std::uint32_t step = 0;     // steps applied; 0 where the seed already differed
   bool confirmed = false;     // the oracle fires firmly on `input`
-  std::vector<float> output;  // each model's class, for the input that the search saw
+  std::vector<float> output;  // each model's answer, for the input that the search saw
   // From the seed to `input`, on the declared scale.
   float l1 = 0;
   float l2 = 0;
   float linf = 0;
-  std::vector<std::uint8_t> input;  // the valid form
+  Encoded input;  // the valid form
+  // Where NaN or infinity first shows on `input`; the layer is empty if it does not.
+  std::uint32_t bad_model = 0;
+  std::string bad_layer;
+
+  bool non_finite() const { return !bad_layer.empty(); }
 
   bool operator==(const Finding&) const = default;
 };

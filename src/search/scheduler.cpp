@@ -10,34 +10,36 @@ Scheduler::Slot::Slot(const Task& task, Reader reader, Outcome& out)
     : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
 
 Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator)
-    : models_{std::move(models)}, evaluator_{std::move(evaluator)} {}
+    : models_{std::move(models)}, evaluator_{std::move(evaluator)}, slots_(evaluator_->slots()) {}
 
 void Scheduler::advance(std::unique_ptr<Slot>& slot) {
   auto& search = slot->search;
   search.request_ = Search::Request::kNone;
   const auto start = std::chrono::steady_clock::now();
   slot->routine.resume();
-  const double spent =
-      std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
-  search.outcome_.own_seconds += spent;
-  own_seconds_ += spent;
+  own_seconds_.emplace_back(
+      &slot->outcome,
+      std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
   if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0) {
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
   }
   if (!slot->routine.done() && search.charge()) return;
   search.outcome_.additions = search.guide_.take_additions();
   search.outcome_.slot_seconds = slot->outcome.slot_seconds;
+  search.outcome_.own_seconds = slot->outcome.own_seconds;
+  search.outcome_.seconds = slot->outcome.seconds;
+  search.outcome_.ended = true;
   slot->outcome = std::move(search.outcome_);
   slot.reset();
 }
 
-void Scheduler::forward(Slots& slots) {
-  std::vector<std::span<const float>> inputs(slots.size());
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (slots[i]) inputs[i] = slots[i]->search.input_;
+void Scheduler::forward() {
+  std::vector<std::span<const float>> inputs(slots_.size());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i]) inputs[i] = slots_[i]->search.input_;
   }
   evaluator_->forward(inputs);
-  for (auto& slot : slots) {
+  for (auto& slot : slots_) {
     if (!slot) continue;
     ++evaluations_;
     slot->search.take_forward_pass();
@@ -45,54 +47,59 @@ void Scheduler::forward(Slots& slots) {
   }
 }
 
-bool Scheduler::backward(Slots& slots) {
-  std::vector<GradientRequest> requests(slots.size());
+bool Scheduler::backward() {
+  std::vector<GradientRequest> requests(slots_.size());
   bool any = false;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (!slots[i] || slots[i]->search.request_ != Search::Request::kBackward) continue;
-    requests[i] = slots[i]->search.gradient_;
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (!slots_[i] || slots_[i]->search.request_ != Search::Request::kBackward) continue;
+    requests[i] = slots_[i]->search.gradient_;
     any = true;
   }
   if (!any) return false;
   evaluator_->backward(requests);
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (!requests[i].gradient.empty()) advance(slots[i]);
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (!requests[i].gradient.empty()) advance(slots_[i]);
   }
   return true;
 }
 
+std::size_t Scheduler::turn() {
+  const Stopwatch watch;
+  std::vector<Outcome*> busy;
+  own_seconds_.clear();
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    for (; !slots_[i] && !waiting_.empty(); waiting_.pop_front()) {
+      const auto [task, outcome] = waiting_.front();
+      slots_[i] = std::make_unique<Slot>(*task, Reader{*evaluator_, models_, i}, *outcome);
+      advance(slots_[i]);
+    }
+    if (slots_[i]) busy.push_back(&slots_[i]->outcome);
+  }
+  if (busy.empty()) return 0;
+  forward();
+  while (backward()) {
+  }
+
+  // Only the wall clock is quick enough to read for each search. This takes out the time off the
+  // core.
+  double passes = watch.seconds();
+  const double on_core = std::min(1.0, watch.cpu_seconds() / passes);
+  for (const auto& [outcome, seconds] : own_seconds_) {
+    outcome->own_seconds += on_core * seconds;
+    outcome->seconds += on_core * seconds;
+    passes -= seconds;
+  }
+  for (auto* outcome : busy) {
+    outcome->slot_seconds += on_core * passes;
+    outcome->seconds += on_core * passes / static_cast<double>(slots_.size());
+  }
+  return busy.size();
+}
+
 std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
   std::vector<Outcome> outcomes(tasks.size());
-  Slots slots(evaluator_->slots());
-  std::vector<Outcome*> busy;
-  const Stopwatch whole;
-  for (std::size_t next = 0;;) {
-    const Stopwatch turn;
-    busy.clear();
-    own_seconds_ = 0;
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      for (; !slots[i] && next < tasks.size(); ++next) {
-        slots[i] =
-            std::make_unique<Slot>(tasks[next], Reader{*evaluator_, models_, i}, outcomes[next]);
-        advance(slots[i]);
-      }
-      if (slots[i]) busy.push_back(&slots[i]->outcome);
-    }
-    if (busy.empty()) break;
-    forward(slots);
-    while (backward(slots)) {
-    }
-    const double passes = turn.seconds() - own_seconds_;
-    for (auto* outcome : busy) outcome->slot_seconds += passes;
-  }
-  // Only the wall clock is quick enough to read for each step. This takes out the time off the
-  // core.
-  const double on_core = std::min(1.0, whole.cpu_seconds() / whole.seconds());
-  for (auto& outcome : outcomes) {
-    outcome.slot_seconds *= on_core;
-    outcome.own_seconds *= on_core;
-    outcome.seconds =
-        (outcome.slot_seconds / static_cast<double>(slots.size())) + outcome.own_seconds;
+  for (std::size_t i = 0; i < tasks.size(); ++i) submit(tasks[i], outcomes[i]);
+  while (turn() > 0) {
   }
   return outcomes;
 }

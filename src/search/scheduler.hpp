@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "backend/backend.hpp"
 #include "search/search.hpp"
 
@@ -11,11 +13,16 @@ class Scheduler {
  public:
   Scheduler(Models models, std::unique_ptr<Evaluator> evaluator);
 
+  // Both must stay in place until the outcome has ended.
+  void submit(const Task& task, Outcome& outcome) { waiting_.emplace_back(&task, &outcome); }
+  // Returns how many inputs it evaluated; 0 once all searches have ended. Between turns the
+  // evaluator is free for other work.
+  std::size_t turn();
   std::vector<Outcome> run(std::span<const Task> tasks);
 
   const Models& models() const { return models_; }
   Evaluator& evaluator() { return *evaluator_; }
-  // Inputs that run() has put through the models so far.
+  // Inputs that searches have put through the models so far.
   std::uint64_t evaluations() const { return evaluations_; }
 
  private:
@@ -25,18 +32,19 @@ class Scheduler {
     Routine routine;
     Outcome& outcome;
   };
-  using Slots = std::vector<std::unique_ptr<Slot>>;
 
   // Runs a search to its next request, and frees the slot if there is none.
   void advance(std::unique_ptr<Slot>& slot);
-  void forward(Slots& slots);
-  bool backward(Slots& slots);
+  void forward();
+  bool backward();
 
   Models models_;
   std::unique_ptr<Evaluator> evaluator_;
 
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::deque<std::pair<const Task*, Outcome*>> waiting_;
   std::uint64_t evaluations_ = 0;
-  double own_seconds_ = 0;  // of all searches in this turn
+  std::vector<std::pair<Outcome*, double>> own_seconds_;  // in this turn
 };
 
 }  // namespace dxrun

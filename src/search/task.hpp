@@ -47,6 +47,7 @@ struct Outcome {
   double own_seconds = 0;    // of its generator and guide
   std::vector<Finding> findings;
   std::vector<Addition> additions;
+  bool ended = false;
 };
 
 }  // namespace dxrun

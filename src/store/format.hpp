@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -7,6 +8,9 @@ namespace dxrun {
 
 // docs/results.md describes the format.
 inline constexpr std::int64_t kFormatVersion = 1;
+
+// By Feature::Change.
+inline constexpr std::array kChanges{"free", "increase", "frozen"};
 
 // The columns that may change from run to run, which the digest leaves out.
 inline bool is_timing(std::string_view column) {

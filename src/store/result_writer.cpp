@@ -1,10 +1,15 @@
 #include "store/result_writer.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <limits>
+#include <map>
 #include <optional>
 
+#include <fcntl.h>
 #include <highfive/highfive.hpp>
+#include <unistd.h>
 
 #include "base/sha256.hpp"
 #include "base/text.hpp"
@@ -15,54 +20,60 @@ namespace {
 
 namespace h5 = HighFive;
 
-// A dataset with a known number of rows, filled one chunk at a time.
-template <class Element>
-class RowStream {
+// A dataset of inputs, filled with chunks that are compressed already.
+class InputRows {
  public:
-  RowStream(h5::Group& group, const std::string& name, std::vector<std::size_t> extents)
-      : extents_{std::move(extents)} {
-    constexpr std::size_t kChunkBytes = 1 << 18;
-    for (std::size_t axis = 1; axis < extents_.size(); ++axis) row_size_ *= extents_[axis];
-    chunk_rows_ =
-        std::max<std::size_t>(std::min(kChunkBytes / sizeof(Element) / row_size_, extents_[0]), 1);
+  InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
+      : chunk_rows_{rows_per_chunk(space, rows)} {
+    std::vector extents{rows};
+    if (!space.is_table())
+      extents.insert(extents.end(),
+                     {std::size_t(space.shape.height), std::size_t(space.shape.width)});
+    extents.push_back(space.shape.channels);
     h5::DataSetCreateProps layout;
-    if (extents_[0] > 0) {
-      std::vector<hsize_t> chunk{extents_.begin(), extents_.end()};
+    if (rows > 0) {
+      std::vector<hsize_t> chunk{extents.begin(), extents.end()};
       chunk[0] = chunk_rows_;
       layout.add(h5::Chunking{chunk});
       layout.add(h5::Deflate{1});
     }
-    dataset_ = group.createDataSet<Element>(name, h5::DataSpace{extents_}, layout);
+    const h5::DataSpace size{extents};
+    dataset_ = space.is_table() ? group.createDataSet<float>("input", size, layout)
+                                : group.createDataSet<std::uint8_t>("input", size, layout);
   }
 
-  void add(std::span<const Element> row, Sha256& digest) {
-    digest.add_bytes(std::as_bytes(row));
-    buffer_.insert(buffer_.end(), row.begin(), row.end());
-    auto count = extents_;
-    count[0] = buffer_.size() / row_size_;
-    if (count[0] < chunk_rows_ && written_ + count[0] < extents_[0]) return;
-    std::vector<std::size_t> offset(extents_.size());
-    offset[0] = written_;
-    dataset_.select(offset, count).write_raw(buffer_.data());
-    written_ += count[0];
-    buffer_.clear();
+  void add(std::span<const InputChunk> chunks, Sha256& digest) {
+    for (const auto& [deflated, sha256] : chunks) {
+      digest.add(sha256);
+      H5Dwrite_chunk(dataset_.getId(), H5P_DEFAULT, 0, offset_.data(), deflated.size(),
+                     deflated.data());
+      offset_[0] += chunk_rows_;
+    }
   }
-  void add(Element value, Sha256& digest) { add(std::span{&value, 1}, digest); }
-  bool complete() const { return written_ == extents_[0]; }
 
  private:
-  std::vector<std::size_t> extents_;
-  std::size_t row_size_ = 1;
-  std::size_t chunk_rows_ = 1;
-  std::size_t written_ = 0;
-  std::vector<Element> buffer_;
+  std::size_t chunk_rows_;
+  std::array<hsize_t, 4> offset_{};
   h5::DataSet dataset_;
 };
 
-std::vector<std::size_t> image_extents(std::size_t rows, Shape shape) {
-  std::vector extents{rows};
-  for (const int extent : {shape.height, shape.width, shape.channels}) extents.push_back(extent);
-  return extents;
+// Calls `visit` with the name, the values and the width of each column but `input`.
+template <class Visit>
+void for_each_column(const FindingBlock& block, std::size_t outputs, Visit visit) {
+  visit("trial", block.trial, 0);
+  visit("seed", block.seed, 0);
+  visit("step", block.step, 0);
+  visit("confirmed", block.confirmed, 0);
+  visit("non_finite", block.non_finite, 0);
+  visit("output", block.output, outputs);
+  visit("l1", block.l1, 0);
+  visit("l2", block.l2, 0);
+  visit("linf", block.linf, 0);
+  visit("seed_row", block.seed_row, 0);
+}
+
+std::vector<std::size_t> extents_of(std::size_t rows, std::size_t width) {
+  return width == 0 ? std::vector{rows} : std::vector{rows, width};
 }
 
 // The innermost message, or the system's own words where it quotes them.
@@ -96,16 +107,18 @@ struct ResultWriter::State {
         pending{path, path.string() + ".partial"},
         file{create_watched()} {}
 
+  void fail(const std::string& cause) const {
+    std::error_code ignored;
+    fs::remove(pending.temporary(), ignored);
+    give_up(cause);
+  }
+
   h5::File create_watched() {
-    const auto fail = [](hid_t stack, void* state) -> herr_t {
-      auto& self = *static_cast<State*>(state);
-      const auto cause = cause_in(stack);
-      std::error_code ignored;
-      fs::remove(self.pending.temporary(), ignored);
-      self.give_up(cause);
+    const auto on_error = [](hid_t stack, void* state) -> herr_t {
+      static_cast<State*>(state)->fail(cause_in(stack));
       return 0;
     };
-    H5Eset_auto2(H5E_DEFAULT, fail, this);
+    H5Eset_auto2(H5E_DEFAULT, on_error, this);
     return create_file(pending.temporary());
   }
 
@@ -118,6 +131,15 @@ struct ResultWriter::State {
   PendingFile pending;
   h5::File file;
   Sha256 digest;
+  std::map<std::string, std::vector<std::string>> columns;  // of the tables made by column()
+
+  // While findings or seeds are being written.
+  std::optional<InputRows> inputs;
+  std::map<std::string, h5::DataSet> findings;
+  std::size_t outputs = 0;
+  std::size_t rows = 0;
+  std::size_t written = 0;
+  Table breakdowns{.columns = {{"finding"}, {"model"}, {"layer", std::vector<std::string>{}}}};
 };
 
 ResultWriter::ResultWriter(const fs::path& path, std::function<void(const std::string&)> give_up)
@@ -147,8 +169,17 @@ void ResultWriter::table(const std::string& path, const Table& table) {
                column.values);
     if (path.starts_with("/timing") || is_timing(column.name)) continue;
     state_->digest.add(path).add(column.name).add(column.size());
-    for (std::size_t row = 0; row < column.size(); ++row)
-      state_->digest.add(to_text(column.at(row)));
+    if (const auto* integers = std::get_if<0>(&column.values)) {
+      state_->digest.add(*integers);
+    } else if (const auto* texts = std::get_if<2>(&column.values)) {
+      state_->digest.add(join(*texts, std::string_view{"\0", 1}));
+    } else {
+      auto reals = std::get<1>(column.values);
+      std::ranges::replace_if(
+          reals, [](double real) { return std::isnan(real); },
+          kNoValue);  // a NaN's sign follows the CPU
+      state_->digest.add(reals);
+    }
   }
   attributes(
       path,
@@ -179,53 +210,95 @@ void ResultWriter::models(const Models& models, std::span<const std::size_t> neu
   table("/models", listing);
 }
 
-void ResultWriter::findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
-                            bool with_inputs,
-                            const std::function<void(const FindingSink&)>& produce) {
-  auto group = state_->group("/findings");
-  attributes("/findings", {{"unit", double{space.unit}},
-                           {"keep_inputs", with_inputs ? 1 : 0},
-                           {"columns", "trial\nseed\nstep\nconfirmed\nl1\nl2\nlinf\nseed_row"}});
-  RowStream<std::int64_t> trial{group, "trial", {rows}};
-  RowStream<std::int64_t> seed{group, "seed", {rows}};
-  RowStream<std::int64_t> step{group, "step", {rows}};
-  RowStream<std::uint8_t> confirmed{group, "confirmed", {rows}};
-  RowStream<float> output{group, "output", {rows, outputs}};
-  RowStream<float> l1{group, "l1", {rows}};
-  RowStream<float> l2{group, "l2", {rows}};
-  RowStream<float> linf{group, "linf", {rows}};
-  RowStream<std::int64_t> seed_rows{group, "seed_row", {rows}};
-  RowStream<std::uint8_t> input{group, "input", image_extents(with_inputs ? rows : 0, space.shape)};
-  auto& digest = state_->digest;
-  produce([&](std::size_t index, std::size_t seed_row, const Finding& finding) {
-    auto padded = finding.output;
-    padded.resize(outputs, std::numeric_limits<float>::quiet_NaN());
-    trial.add(static_cast<std::int64_t>(index), digest);
-    seed.add(finding.seed, digest);
-    step.add(finding.step, digest);
-    confirmed.add(finding.confirmed ? 1 : 0, digest);
-    output.add(padded, digest);
-    l1.add(finding.l1, digest);
-    l2.add(finding.l2, digest);
-    linf.add(finding.linf, digest);
-    seed_rows.add(static_cast<std::int64_t>(seed_row), digest);
-    if (with_inputs) input.add(finding.input, digest);
-  });
-  if (!trial.complete()) throw std::logic_error{"fewer findings were written than were counted"};
+void ResultWriter::column(const std::string& path, const Column& column) {
+  std::visit([&](const auto& values) { state_->group(path).createDataSet(column.name, values); },
+             column.values);
+  state_->columns[path].push_back(column.name);
 }
 
-void ResultWriter::seeds(const Dataset& images) {
-  auto group = state_->group("/seeds");
-  RowStream<std::int64_t> label{group, "label", {images.size()}};
-  RowStream<std::uint8_t> input{group, "input", image_extents(images.size(), images.shape())};
-  for (std::size_t row = 0; row < images.size(); ++row) {
-    label.add(images.label(row), state_->digest);
-    input.add(images.encoded(row), state_->digest);
+void ResultWriter::space(const InputSpace& space) {
+  if (space.classes) table("/classes", {.columns = {{"name", *space.classes}}});
+  if (!space.features) return;
+  Table features;
+  for (const auto& feature : *space.features) {
+    features.add({{"name", feature.name},
+                  {"low", double{feature.low}},
+                  {"high", double{feature.high}},
+                  {"integer", feature.integer},
+                  {"change", kChanges.at(static_cast<int>(feature.change))},
+                  {"scale", double{feature.scale}}});
   }
+  table("/features", features);
+}
+
+void ResultWriter::begin_findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+                                  bool with_inputs) {
+  auto group = state_->group("/findings");
+  attributes("/findings",
+             {{"unit", double{space.unit}},
+              {"keep_inputs", with_inputs ? 1 : 0},
+              {"columns", "trial\nseed\nstep\nconfirmed\nnon_finite\nl1\nl2\nlinf\nseed_row"}});
+  for_each_column({}, outputs,
+                  [&]<class Element>(const char* name, const std::vector<Element>& /*none*/,
+                                     std::size_t width) {
+                    state_->findings.emplace(
+                        name,
+                        group.createDataSet<Element>(name, h5::DataSpace{extents_of(rows, width)}));
+                  });
+  state_->inputs.emplace(group, space, with_inputs ? rows : 0);
+  state_->outputs = outputs;
+  state_->rows = rows;
+}
+
+void ResultWriter::add_findings(const FindingBlock& block) {
+  auto& state = *state_;
+  for_each_column(block, state.outputs,
+                  [&](const char* name, const auto& values, std::size_t width) {
+                    std::vector<std::size_t> offset(width == 0 ? 1 : 2);
+                    offset[0] = state.written;
+                    state.findings.at(name)
+                        .select(offset, extents_of(block.seed.size(), width))
+                        .write_raw(values.data());
+                    state.digest.add(values);
+                  });
+  state.inputs.value().add(block.inputs, state.digest);
+  for (const auto& [row, model, layer] : block.breakdowns)
+    state.breakdowns.add({{"finding", state.written + row}, {"model", model}, {"layer", layer}});
+  state.written += block.seed.size();
+}
+
+void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
+                               const std::vector<std::string>& names, const InputSpace& space) {
+  if (state_->written != state_->rows)
+    throw std::logic_error{"other findings were written than were counted"};
+  state_->findings.clear();
+  table("/non_finite", state_->breakdowns);
+  std::vector<std::int64_t> labels;
+  for (const auto truth : truths)
+    labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)
+                                                                  : -1);
+  table("/seeds", {.columns = {{"label", labels}, {"value", truths}, {"name", names}}});
+  state_->inputs.emplace(state_->group("/seeds"), space, truths.size());
+}
+
+void ResultWriter::add_seeds(std::span<const InputChunk> chunks) {
+  state_->inputs.value().add(chunks, state_->digest);
+}
+
+void ResultWriter::sync() {
+  state_->file.flush();
+  const int descriptor = open(state_->pending.temporary().c_str(), O_RDONLY | O_CLOEXEC);
+  const bool synced = descriptor >= 0 && (fsync(descriptor) == 0 || errno == EINVAL);
+  const auto cause = last_system_error();
+  close(descriptor);
+  if (!synced) state_->fail(cause);
 }
 
 void ResultWriter::commit() {
   attributes("/", {{"digest", state_->digest.hex()}});
+  for (const auto& [path, names] : state_->columns)
+    attributes(path, {{"columns", join(names, "\n")}});
+  state_->inputs.reset();
   state_->file.flush();
   {
     const auto closing = std::move(state_->file);

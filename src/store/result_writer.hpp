@@ -7,7 +7,7 @@
 #include "base/table.hpp"
 #include "data/dataset.hpp"
 #include "model/graph.hpp"
-#include "search/finding.hpp"
+#include "store/finding_block.hpp"
 
 namespace dxrun {
 
@@ -29,14 +29,22 @@ class ResultWriter {
   // Also keeps the weights of models that have no file of their own, for replay.
   void models(const Models& models, std::span<const std::size_t> neurons);
 
-  // `produce` must pass exactly `rows` findings to its argument, which streams them to disk.
-  using FindingSink = std::function<void(std::size_t trial, std::size_t seed_row, const Finding&)>;
-  void findings(std::size_t rows, std::size_t outputs, const InputSpace& space, bool with_inputs,
-                const std::function<void(const FindingSink&)>& produce);
+  // Appends a column to a table of /timing.
+  void column(const std::string& path, const Column& column);
+  // The features' rules and the classes' names, where there are any.
+  void space(const InputSpace& space);
 
-  // The seeds that findings came from, so that a report needs no data set.
-  void seeds(const Dataset& images);
+  // Blocks must follow with exactly `rows` findings, each but the last in whole chunks.
+  void begin_findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
+                      bool with_inputs);
+  void add_findings(const FindingBlock& block);
+  // The seeds that findings came from, so that a report needs no data set. Ends the findings.
+  void begin_seeds(const std::vector<Dataset::Truth>& truths, const std::vector<std::string>& names,
+                   const InputSpace& space);
+  void add_seeds(std::span<const InputChunk> chunks);
 
+  // Waits for the disk, so that commit() has little left to wait for.
+  void sync();
   void commit();
 
  private:

@@ -44,7 +44,7 @@ double balance_of(const Trial& trial, const std::set<std::uint32_t>& seeds) {
   return entropy / std::log(graph[graph.scores()].shape.channels);
 }
 
-Yield yield_of(Workshop& workshop, const Trial& trial, std::span<const Finding* const> found) {
+Yield sum_up(Workshop& workshop, const Trial& trial, std::span<const Finding* const> found) {
   std::set<std::uint32_t> seeds;
   Sample l1;
   Sample l2;
@@ -68,21 +68,21 @@ Yield yield_of(Workshop& workshop, const Trial& trial, std::span<const Finding* 
 
 }  // namespace
 
-std::vector<Yield> yields_of(Lab& lab, std::span<const TrialResult> results, bool confirmed_only) {
-  std::vector<Yield> yields;
-  for (const auto& numbers :
-       analyse(lab, results, [&](const TrialResult& result, std::span<const Finding> findings) {
-         std::vector<const Finding*> found;
-         for (const auto& finding : findings) {
-           if (finding.step > 0 && (finding.confirmed || !confirmed_only))
-             found.push_back(&finding);
-         }
-         return from_bytes<double>(
-             to_bytes(std::vector{yield_of(lab.engine.workshop(), result.trial, found)}));
-       })) {
-    yields.push_back(from_bytes<Yield>(to_bytes(numbers)).front());
+std::vector<TrialResult> run_with_yields(Lab& lab, std::vector<Trial> trials, bool confirmed_only) {
+  for (auto& one : trials) {
+    one.analysis = [=](Workshop& workshop, const Trial& trial, std::span<const Finding> findings) {
+      std::vector<const Finding*> found;
+      for (const auto& finding : findings) {
+        if (finding.step > 0 && (finding.confirmed || !confirmed_only)) found.push_back(&finding);
+      }
+      return from_bytes<double>(to_bytes(std::vector{sum_up(workshop, trial, found)}));
+    };
   }
-  return yields;
+  return lab.engine.run(std::move(trials));
+}
+
+Yield yield_of(const TrialResult& result) {
+  return from_bytes<Yield>(to_bytes(result.analysis)).at(0);
 }
 
 }  // namespace dxrun

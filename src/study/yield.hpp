@@ -15,7 +15,8 @@ struct Yield {
   double relative_l2 = 0;  // over the seed's own norm
 };
 
-// Collective. By the trials' index.
-std::vector<Yield> yields_of(Lab& lab, std::span<const TrialResult> results, bool confirmed_only);
+// Runs the trials, each with its yield as its analysis.
+std::vector<TrialResult> run_with_yields(Lab& lab, std::vector<Trial> trials, bool confirmed_only);
+Yield yield_of(const TrialResult& result);
 
 }  // namespace dxrun

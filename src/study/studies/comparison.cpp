@@ -93,10 +93,9 @@ class Comparison final : public Study {
       trial.equal_size = suite_size_;
       trial.confirmed_only = true;
     }
-    const auto results = lab.engine.run(std::move(trials));
-    const auto yields = yields_of(lab, results, /*confirmed_only=*/true);
+    const auto results = run_with_yields(lab, std::move(trials), /*confirmed_only=*/true);
     const auto of_search = [&](const TrialResult& result) {
-      return searched(result, yields[result.index]);
+      return searched(result, yield_of(result));
     };
 
     const auto medians_of = ": medians of " + repetitions_of(experiment);

@@ -77,11 +77,10 @@ class Versus final : public Study {
 
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto yields = yields_of(lab, results, /*confirmed_only=*/false);
+    const auto results = run_with_yields(lab, experiment.trials(), /*confirmed_only=*/false);
     const auto arms = by_arm(experiment, results, {"generator.mode", key_});
     const auto of = [&](const ArmResults& group, double Yield::* value) {
-      return group.sample([&](const TrialResult& result) { return yields[result.index].*value; });
+      return group.sample([&](const TrialResult& result) { return yield_of(result).*value; });
     };
 
     Table table{"versus",
