@@ -8,10 +8,25 @@
 
 namespace dxrun {
 
-// A model as a criterion sees it. Both parts are only lent while a suite is being made.
+// The ranks that calibrate a criterion together. All make the same calls, and get the same answers.
+struct Crew {
+  using Work = std::function<std::string(std::size_t part)>;
+
+  int ranks = 1;
+  // Returns each part's result, in order.
+  std::function<std::vector<std::string>(std::size_t parts, const Work&)> share_out =
+      [](std::size_t parts, const Work& work) {
+        std::vector<std::string> results;
+        while (results.size() < parts) results.push_back(work(results.size()));
+        return results;
+      };
+};
+
+// A model as a criterion sees it. Its parts are only lent while a suite is being made.
 struct Subject {
   const NeuronLayout& layout;
   const Profile* profile = nullptr;  // null unless the criterion is profiled
+  Crew crew;
 };
 
 struct Traits {

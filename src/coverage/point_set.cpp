@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 
+#include "coverage/packing.hpp"
+
 #if defined(__x86_64__) && defined(__GLIBC__)
 #define DXRUN_FOR_EACH_SIMD [[gnu::target_clones("avx512f", "avx2", "default")]]
 #else
@@ -50,6 +52,17 @@ PointSet::PointSet(std::span<const float> rows, std::size_t axes)
           rows[(index * axes) + axis];
     }
   }
+}
+
+PointSet::PointSet(std::string_view& bytes) {
+  std::vector<std::size_t> extents;
+  take_arrays(bytes, extents, blocks_);
+  axes_ = extents.at(0);
+  size_ = extents.at(1);
+}
+
+void PointSet::save(std::string& bytes) const {
+  put_arrays(bytes, std::vector{axes_, size_}, blocks_);
 }
 
 std::vector<float> PointSet::point(std::size_t index) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace dxrun {
@@ -18,6 +19,10 @@ class PointSet {
   // `rows` is [point][axis].
   PointSet(std::span<const float> rows, std::size_t axes);
 
+  // Takes from the front of `bytes` what save() appended.
+  explicit PointSet(std::string_view& bytes);
+  void save(std::string& bytes) const;
+
   std::size_t size() const { return size_; }
   std::vector<float> point(std::size_t index) const;
   std::vector<float> squared_distances(std::span<const float> query) const;
@@ -26,8 +31,8 @@ class PointSet {
   Nearest nearest(std::span<const float> query, float squared_limit) const;
 
  private:
-  std::size_t axes_;
-  std::size_t size_;
+  std::size_t axes_ = 0;
+  std::size_t size_ = 0;
   std::vector<float> blocks_;  // [block][axis][point within the block]
 };
 

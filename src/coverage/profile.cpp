@@ -47,20 +47,25 @@ double Profile::deviation(std::size_t neuron) const {
   return std::sqrt(squares_[neuron] / static_cast<double>(predicted_.size()));
 }
 
-std::vector<ClassTraces> Profile::traces(std::span<const std::size_t> neurons,
-                                         bool by_class) const {
+std::size_t Profile::classes() const { return std::ranges::max(predicted_) + 1; }
+
+ClassTraces Profile::traces(std::span<const std::size_t> neurons,
+                            std::optional<std::size_t> of_class) const {
   std::vector<std::size_t> columns;
   for (const auto neuron : neurons) {
     columns.push_back(std::ranges::lower_bound(traced_, neuron) - traced_.begin());
   }
-  std::vector<ClassTraces> classes(by_class ? std::ranges::max(predicted_) + 1 : 1);
+  const auto belongs = [&](std::size_t predicted) {
+    return of_class.value_or(predicted) == predicted;
+  };
+  ClassTraces own{static_cast<std::size_t>(std::ranges::count_if(predicted_, belongs))};
+  own.values.resize(own.inputs * columns.size());
+  auto out = own.values.begin();
   for (std::size_t input = 0; input < predicted_.size(); ++input) {
-    auto& own = classes[by_class ? predicted_[input] : 0];
-    ++own.inputs;
-    for (const auto column : columns)
-      own.values.push_back(traces_[(input * traced_.size()) + column]);
+    if (!belongs(predicted_[input])) continue;
+    for (const auto column : columns) *out++ = traces_[(input * traced_.size()) + column];
   }
-  return classes;
+  return own;
 }
 
 std::string Profile::save() const {

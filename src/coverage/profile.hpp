@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,8 +27,10 @@ class Profile {
   float low(std::size_t neuron) const { return low_[neuron]; }
   float high(std::size_t neuron) const { return high_[neuron]; }
   double deviation(std::size_t neuron) const;
-  // By predicted class, or all as class 0. `neurons` must be among those traced.
-  std::vector<ClassTraces> traces(std::span<const std::size_t> neurons, bool by_class) const;
+  std::size_t classes() const;  // up to the last that was predicted
+  // Of the inputs put into one class, or else of all. `neurons` must be among those traced.
+  ClassTraces traces(std::span<const std::size_t> neurons,
+                     std::optional<std::size_t> of_class) const;
   const std::vector<std::size_t>& traced() const { return traced_; }
 
   // For ranks and caches of the same build. Loading fails where the size does not fit.

@@ -73,10 +73,30 @@ ClassWhitenings::Settings ClassWhitenings::Settings::read(Options& options, doub
           options.flag("by_class", true, "compare with the inputs of the predicted class only")};
 }
 
-ClassWhitenings::ClassWhitenings(std::span<const ClassTraces> classes, std::size_t width,
-                                 Settings settings)
+ClassWhitenings::ClassWhitenings(const Subject& subject, std::span<const std::size_t> neurons,
+                                 Settings settings, std::vector<PointSet>* points)
     : by_class_{settings.by_class} {
-  for (const auto& own : classes) pools_.emplace_back(own.values, width, settings.least_variance);
+  const auto whiten = [&](std::size_t pool) {
+    const auto own =
+        subject.profile->traces(neurons, by_class_ ? std::optional{pool} : std::nullopt);
+    const Whitening whitening{own.values, neurons.size(), settings.least_variance};
+    std::string bytes;
+    whitening.save(bytes);
+    std::vector<float> rows;
+    for (std::size_t i = 0; points != nullptr && whitening.axes() > 0 && i < own.inputs; ++i) {
+      const auto z =
+          whitening.apply(std::span{own.values}.subspan(i * neurons.size(), neurons.size()));
+      rows.insert(rows.end(), z.begin(), z.end());
+    }
+    PointSet{rows, whitening.axes()}.save(bytes);
+    return bytes;
+  };
+  for (const auto& result :
+       subject.crew.share_out(by_class_ ? subject.profile->classes() : 1, whiten)) {
+    std::string_view bytes{result};
+    pools_.emplace_back(bytes);
+    if (points != nullptr) points->emplace_back(bytes);
+  }
 }
 
 std::string ClassWhitenings::remark() const {

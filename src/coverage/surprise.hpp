@@ -3,6 +3,7 @@
 #include <array>
 
 #include "coverage/gauge.hpp"
+#include "coverage/point_set.hpp"
 #include "coverage/whitening.hpp"
 
 namespace dxrun {
@@ -61,7 +62,9 @@ class ClassWhitenings {
                          const Layouts& layouts);
   };
 
-  ClassWhitenings(std::span<const ClassTraces> classes, std::size_t width, Settings settings);
+  // `points`, if given, gets each pool's whitened traces.
+  ClassWhitenings(const Subject& subject, std::span<const std::size_t> neurons, Settings settings,
+                  std::vector<PointSet>* points = nullptr);
 
   std::size_t pool_of(std::size_t predicted) const { return by_class_ ? predicted : 0; }
   // Null for a pool that gives no scores.

@@ -2,6 +2,8 @@
 
 #include <Eigen/Cholesky>
 
+#include "coverage/packing.hpp"
+
 namespace dxrun {
 
 struct Whitening::Factor {
@@ -43,6 +45,22 @@ Whitening::Whitening(std::span<const float> rows, std::size_t width, double leas
     factor_ = std::make_shared<const Factor>(Factor{std::move(inverse)});
     return;
   }
+}
+
+Whitening::Whitening(std::string_view& bytes) {
+  std::vector<double> numbers;
+  std::vector<double> inverse;
+  take_arrays(bytes, numbers, kept_, mean_, inverse);
+  width_ = static_cast<std::size_t>(numbers.at(0));
+  ridge_ = numbers.at(1);
+  factor_ = std::make_shared<const Factor>(
+      Factor{Eigen::Map<const Eigen::MatrixXd>(inverse.data(), axes(), axes())});
+}
+
+void Whitening::save(std::string& bytes) const {
+  const double* inverse = factor_ ? factor_->inverse.data() : nullptr;
+  put_arrays(bytes, std::vector{static_cast<double>(width_), ridge_}, kept_, mean_,
+             std::vector(inverse, inverse + (axes() * axes())));
 }
 
 double Whitening::log_determinant() const {

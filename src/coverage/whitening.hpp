@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace dxrun {
@@ -14,6 +15,10 @@ class Whitening {
 
   // `rows` is [vector][neuron]. Neurons whose variance is below `least_variance` are left out.
   Whitening(std::span<const float> rows, std::size_t width, double least_variance);
+
+  // Takes from the front of `bytes` what save() appended.
+  explicit Whitening(std::string_view& bytes);
+  void save(std::string& bytes) const;
 
   // 0 with fewer than two vectors, or where they are all the same.
   std::size_t axes() const { return kept_.size(); }
@@ -28,7 +33,7 @@ class Whitening {
  private:
   struct Factor;
 
-  std::size_t width_;
+  std::size_t width_ = 0;
   std::vector<std::size_t> kept_;
   std::vector<double> mean_;  // of the kept neurons
   double ridge_ = 0;

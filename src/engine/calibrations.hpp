@@ -16,7 +16,8 @@ class Calibrations {
   void prepare(const World& world, Workshop& workshop, std::span<const Trial> trials,
                const ProgressListener& listener);
 
-  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
+  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model,
+                       const Crew& crew = {});
   // An empty suite. It must not outlive this object.
   Tracker start(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
     return blank(yardstick, model).branch();

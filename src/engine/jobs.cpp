@@ -91,11 +91,11 @@ std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) 
 }
 
 void JobQueue::run_in_order(const Input& input, const Work& work,
-                            const std::function<void(std::size_t, const Bytes&)>& take) {
+                            const std::function<void(std::size_t, Bytes)>& take) {
   std::map<std::size_t, Bytes> early;
   for (std::size_t next = 0; world_.broadcast(orders_.empty() ? "done" : "").empty();) {
     for (auto& result : run_wave(input, work)) early[result.job] = std::move(result.bytes);
-    for (; early.contains(next); early.erase(next++)) take(next, early[next]);
+    for (; early.contains(next); early.erase(next++)) take(next, std::move(early[next]));
   }
 }
 

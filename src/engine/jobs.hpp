@@ -28,7 +28,7 @@ class JobQueue {
   std::vector<JobResult> run_wave(const Input& input, const Work& work);
   // Collective. Runs all waves, and gives rank 0 the results in the order of the jobs.
   void run_in_order(const Input& input, const Work& work,
-                    const std::function<void(std::size_t job, const Bytes&)>& take);
+                    const std::function<void(std::size_t job, Bytes)>& take);
   static std::vector<JobOrder> alike(std::size_t count);
   // Takes out jobs that an earlier attempt did.
   void strike(std::span<const JobResult> done);

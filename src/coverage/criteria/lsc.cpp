@@ -14,28 +14,11 @@ class LikelihoodSurprise final : public SurpriseGauge {
  public:
   LikelihoodSurprise(const Subject& subject, const Settings& settings,
                      ClassWhitenings::Settings pooling)
-      : LikelihoodSurprise{
-            subject, settings, pooling,
-            subject.profile->traces(settings.layers.neurons(subject.layout), pooling.by_class)} {}
+      : SurpriseGauge{subject, settings}, whitenings_{subject, neurons, pooling, &centres_} {}
 
   std::string remark() const override { return whitenings_.remark(); }
 
  private:
-  LikelihoodSurprise(const Subject& subject, const Settings& settings,
-                     ClassWhitenings::Settings pooling, const std::vector<ClassTraces>& classes)
-      : SurpriseGauge{subject, settings}, whitenings_{classes, neurons.size(), pooling} {
-    for (const auto& own : classes) {
-      const auto* whitening = whitenings_[centres_.size()];
-      std::vector<float> rows;
-      for (std::size_t i = 0; whitening != nullptr && i < own.inputs; ++i) {
-        const auto z =
-            whitening->apply(std::span{own.values}.subspan(i * neurons.size(), neurons.size()));
-        rows.insert(rows.end(), z.begin(), z.end());
-      }
-      centres_.emplace_back(rows, whitening != nullptr ? whitening->axes() : 0);
-    }
-  }
-
   double surprise(std::span<const float> trace, std::size_t predicted,
                   std::vector<double>* gradient) const override {
     constexpr double kNegligible = -30;  // a kernel's log, relative to the nearest one's
@@ -68,8 +51,8 @@ class LikelihoodSurprise final : public SurpriseGauge {
            (axes / 2 * std::log(2 * std::numbers::pi * variance));
   }
 
-  ClassWhitenings whitenings_;
   std::vector<PointSet> centres_;  // whitened, by pool
+  ClassWhitenings whitenings_;
 };
 
 }  // namespace

@@ -11,8 +11,7 @@ class MahalanobisSurprise final : public SurpriseGauge {
  public:
   MahalanobisSurprise(const Subject& subject, const Settings& settings,
                       ClassWhitenings::Settings pooling)
-      : SurpriseGauge{subject, settings},
-        whitenings_{subject.profile->traces(neurons, pooling.by_class), neurons.size(), pooling} {}
+      : SurpriseGauge{subject, settings}, whitenings_{subject, neurons, pooling} {}
 
   std::string remark() const override { return whitenings_.remark(); }
 
