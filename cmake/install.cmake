@@ -1,8 +1,8 @@
 # An installation finds its own files relative to its programs, so it can be moved.
 install(TARGETS dxrun RUNTIME DESTINATION bin)
-install(TARGETS dxrun_torch LIBRARY DESTINATION lib)
-set_target_properties(dxrun dxrun_torch PROPERTIES INSTALL_RPATH "$ORIGIN/../lib"
-                                                   INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS dxrun_torch dxrun_onnx LIBRARY DESTINATION lib)
+set_target_properties(dxrun dxrun_torch dxrun_onnx PROPERTIES INSTALL_RPATH "$ORIGIN/../lib"
+                                                              INSTALL_RPATH_USE_LINK_PATH ON)
 install(DIRECTORY configs experiments cluster DESTINATION share/dxrun USE_SOURCE_PERMISSIONS)
 install(DIRECTORY analysis/dxreport DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/dxrun)

@@ -1,7 +1,7 @@
 # One library per folder, each depending only on those above it in this file.
 function(dxrun_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|app/main\\.cpp)")
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|model/onnx/codec/|app/main\\.cpp)")
   add_library(dxrun_${folder} STATIC ${sources})
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
@@ -9,8 +9,8 @@ endfunction()
 dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
 dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
 dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl PNG::PNG)
-dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive)
-dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS})
+dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage)
 dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive ZLIB::ZLIB)
@@ -40,7 +40,15 @@ file(GLOB torch_sources CONFIGURE_DEPENDS backend/torch/*.cpp)
 add_library(dxrun_torch MODULE ${torch_sources})
 target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
 
+# So does protobuf, which brings 60 libraries with it.
+add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
+target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
+
+# Importing happens once, and optimising it less shortens the build.
+file(GLOB_RECURSE import_sources model/onnx/*.cpp)
+set_source_files_properties(${import_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
 add_executable(dxrun app/main.cpp)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
 target_compile_options(dxrun PRIVATE -O0)
-add_dependencies(dxrun dxrun_torch)
+add_dependencies(dxrun dxrun_torch dxrun_onnx)

@@ -10,6 +10,9 @@ add_executable(failing_job engine/failing_job.cpp support.cpp)
 target_include_directories(failing_job PRIVATE .)
 target_link_libraries(failing_job PRIVATE dxrun_app)
 
-add_custom_target(tests DEPENDS dxrun unit_tests failing_job)
+add_executable(model_probe model/probe.cpp)
+target_link_libraries(model_probe PRIVATE dxrun_search)
+
+add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe)
 add_test(NAME unit COMMAND unit_tests --rng-seed 1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(unit PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")

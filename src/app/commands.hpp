@@ -27,6 +27,7 @@ struct Arguments {
 
   bool strict = false;
   bool force = false;
+  bool onnx = false;
   bool quiet = false;
   std::string command_line;
 };

@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "model/onnx/import.hpp"
+#include "study/quality.hpp"
 
 namespace dxrun {
 namespace {
@@ -24,9 +28,53 @@ Table layers_of(const Model& model) {
   return table;
 }
 
+Row summary_of(const Model& model, const Row& further, Backend backend) {
+  Row row{{"model", model.name},
+          {"neurons", model.graph.neurons()},
+          {"parameters", model.graph.parameters()}};
+  row.insert(row.end(), further.begin(), further.end());
+  row.emplace_back("backend", name_of(backend));
+  return row;
+}
+
+std::string input_text(const OnnxDescription& found) {
+  if (found.features > 0) return fmt::format("rows of {} features", found.features);
+  const auto extent = [](int stated) { return stated == 0 ? "any" : std::to_string(stated); };
+  const auto [channels, height, width] = found.image;
+  auto text = fmt::format("images of height {}, width {} and {} channels, as {}", extent(height),
+                          extent(width), extent(channels), found.reading.layout);
+  return found.image.size() > 0 ? text : text + ", here " + found.graph[0].shape.text();
+}
+
+int inspect_file(const World& world, const Arguments& arguments) {
+  Problems problems;
+  if (!arguments.settings.empty())
+    problems.add("--set changes a domain, and an ONNX file has none");
+  std::vector<Table> tables;
+  problems.attempt([&] {
+    auto found = describe_onnx(arguments.subject);
+    const auto name = fs::path{arguments.subject}.stem().string();
+    auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
+    const auto model = std::make_shared<const Model>(
+        Model{.name = name, .file = arguments.subject, .graph = std::move(found.graph)});
+    Row output{{"output", found.reading.output}};
+    if (found.classes > 0) output.emplace_back("classes", found.classes);
+    summary.add(summary_of(*model, output, choose_backend(arguments.backend, {model})));
+    tables.push_back(layers_of(*model));
+  });
+  world.agree(problems);
+  if (world.is_root()) print_tables(tables, "text", "");
+  return kExitDone;
+}
+
 }  // namespace
 
 int inspect_command(const World& world, const Arguments& arguments) {
+  auto extension = fs::path{arguments.subject}.extension().string();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  if (extension == ".onnx") return inspect_file(world, arguments);
+
   const auto domain = set_up_domain(world, arguments, /*for_training=*/false);
   Problems problems;
   auto backend = Backend::kLanes;
@@ -39,15 +87,10 @@ int inspect_command(const World& world, const Arguments& arguments) {
   const auto split = held_out_split(*domain);
   const auto& data = *domain->split(split);
   std::vector tables{
-      Table{"models",
-            fmt::format("{}: inputs of {}; accuracy in percent on the {} images of the {} split",
-                        domain->name(), data.shape().text(), data.size(), split)}};
+      Table{"models", fmt::format("{}: inputs of {}; {}", domain->name(), data.shape().text(),
+                                  quality_title(*domain->models().front(), data, split))}};
   for (const auto& model : domain->models()) {
-    tables.front().add({{"model", model->name},
-                        {"neurons", model->graph.neurons()},
-                        {"parameters", model->graph.parameters()},
-                        {"accuracy", accuracy(backend, model->graph, data)},
-                        {"backend", name_of(backend)}});
+    tables.front().add(summary_of(*model, quality_of(backend, model, data), backend));
     tables.push_back(layers_of(*model));
   }
   print_tables(tables, "text", domain->stand_in_note());

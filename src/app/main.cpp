@@ -58,6 +58,7 @@ class CommandLine {
 
     auto* train = on_domain("train", "Train a domain's models by its recipe", train_command);
     train->add_option("--out", arguments_.out, "A folder for copies of the weight files");
+    train->add_flag("--onnx", arguments_.onnx, "Write those copies as ONNX files");
     train->add_flag("--force", arguments_.force, "Replace weight files in that folder");
 
     alone("list", "List every plug-in with its options and defaults", list_command);

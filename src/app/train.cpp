@@ -4,6 +4,8 @@
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "model/keras.hpp"
+#include "model/onnx/export.hpp"
+#include "study/quality.hpp"
 
 namespace dxrun {
 
@@ -12,16 +14,23 @@ int train_command(const World& world, const Arguments& arguments) {
   std::vector<TrainingJob> jobs;
   std::vector<fs::path> files;
   Problems problems;
+  if (arguments.onnx && arguments.out.empty()) problems.add("--onnx needs a folder as --out");
   for (std::size_t model = 0; model < domain->models().size(); ++model) {
+    if (!domain->is_trainable(model)) continue;
     const auto& job = jobs.emplace_back(domain->training_job(model));
-    const auto& file = files.emplace_back(arguments.out.empty()
-                                              ? job.cache_files().back()
-                                              : fs::path{arguments.out} / (job.start.name + ".h5"));
+    const auto name = job.start.name + (arguments.onnx ? ".onnx" : ".h5");
+    const auto& file = files.emplace_back(arguments.out.empty() ? job.cache_files().back()
+                                                                : fs::path{arguments.out} / name);
     if (!world.is_root()) continue;
     problems.attempt([&] { require_writable(file); });
     if (!arguments.out.empty() && !arguments.force && is_present(file)) {
       problems.add(file.string() + " exists; give another --out, or replace it with --force");
     }
+  }
+  if (jobs.empty()) {
+    problems.add("only models that list their layers can be trained, and this domain has none");
+  } else if (!domain->split("train")->labelled()) {
+    problems.add("the train split has no labels to learn from");
   }
   world.agree(problems);
 
@@ -32,14 +41,18 @@ int train_command(const World& world, const Arguments& arguments) {
   if (!world.is_root()) return kExitDone;
   const auto backend = choose_backend("auto", models);
   const auto split = held_out_split(*domain);
+  const auto& data = *domain->split(split);
   Table table{"models",
-              fmt::format("Trained on {} images for {} epochs; accuracy in percent on the {} split",
-                          jobs.front().data.size(), jobs.front().recipe.epochs, split)};
+              fmt::format("Trained on {} {} for {} epochs; {}", jobs.front().data.size(),
+                          data.space().is_table() ? "rows" : "images", jobs.front().recipe.epochs,
+                          quality_title(*models.front(), data, split))};
   for (std::size_t i = 0; i < models.size(); ++i) {
-    if (!arguments.out.empty()) write_keras_weights(files[i], models[i]->graph);
-    table.add({{"model", models[i]->name},
-               {"accuracy", accuracy(backend, models[i]->graph, *domain->split(split))},
-               {"weights", files[i].string()}});
+    if (!arguments.out.empty())
+      (arguments.onnx ? write_onnx : write_keras_weights)(files[i], models[i]->graph);
+    auto row = quality_of(backend, models[i], data);
+    row.emplace(row.begin(), "model", models[i]->name);
+    row.emplace_back("weights", files[i].string());
+    table.add(row);
   }
   print_tables({&table, 1}, "text", domain->stand_in_note());
   return kExitDone;

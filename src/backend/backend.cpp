@@ -1,40 +1,45 @@
 #include "backend/backend.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "backend/lanes/kernels.hpp"
 #include "backend/lanes/lanes.hpp"
 #include "backend/torch/module.hpp"
-#include "base/build.hpp"
-#include "base/files.hpp"
+#include "model/module.hpp"
 
 namespace dxrun {
 namespace {
 
-const TorchModule& load_torch_module() {
-  constexpr std::string_view kFile = "lib/libdxrun_torch.so";
-  auto path = program_prefix() / kFile;
-  if (!is_present(path)) path = fs::path{build().binary_folder} / kFile;
-  // Never closed: LibTorch does not survive being unloaded.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  const auto* entry = library != nullptr ? dlsym(library, "dxrun_torch_module") : nullptr;
-  if (entry == nullptr) {
-    throw std::runtime_error{fmt::format("cannot load the torch back end: {}", dlerror())};
-  }
-  const auto& module = *static_cast<const TorchModule*>(entry);
-  if (module.source_hash() != build().source_hash) {
-    throw std::runtime_error{path.string() + " is from another build than this program"};
-  }
+const TorchModule& torch_module() {
+  static const auto module = load_module<TorchModule>("torch");
   return module;
 }
 
-const TorchModule& torch_module() {
-  static const TorchModule& module = load_torch_module();
-  return module;
+// LibTorch's bits change with the size of a batch, and in some versions with the place in it. So
+// batches are padded to a size that the graphs alone decide: the least at which a pass's fixed
+// costs are a small part of it, as far as memory allows. Costs are counted in multiply-adds.
+std::size_t torch_slots(const Models& models) {
+  constexpr std::size_t kMostSlots = 32;
+  constexpr std::size_t kMostValues = std::size_t{1} << 28U;  // 1 GiB of tensors
+  constexpr std::size_t kCostOfWeight = 40;
+  constexpr std::size_t kCostOfNode = 1'500'000;
+  constexpr std::size_t kWorkPerFixedCost = 8;
+  std::size_t values = 0;
+  std::size_t work = 0;
+  std::size_t fixed = 0;
+  for (const auto& model : models) {
+    const auto& graph = model->graph;
+    for (const auto& node : graph.nodes()) values += node.is_view() ? 0 : node.shape.size();
+    work += graph.multiply_adds();
+    fixed += (kCostOfWeight * graph.parameters()) + (kCostOfNode * graph.nodes().size());
+  }
+  std::size_t slots = 1;
+  while (slots < kMostSlots && slots * work < kWorkPerFixedCost * fixed &&
+         2 * slots * values <= kMostValues)
+    slots *= 2;
+  return slots;
 }
 
 bool on_gpu = false;
@@ -64,16 +69,18 @@ Backend choose_backend(const std::string& request, const Models& models) {
 
 std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models) {
   return backend == Backend::kLanes ? lanes::make_evaluator(models)
-                                    : torch_module().make_evaluator(models);
+                                    : torch_module().make_evaluator(models, torch_slots(models));
 }
 
-std::size_t slots_of(Backend backend, const Models& /*models*/) {
+std::size_t slots_of(Backend backend, const Models& models) {
   return backend == Backend::kLanes ? lanes::kernels_for(lanes::chosen_target()).lanes
-                                    : kTorchSlots;
+                                    : torch_slots(models);
 }
 
-std::size_t group_size(Backend backend, const Models& /*models*/) {
-  return backend == Backend::kLanes ? 1 : kTorchGroup;
+std::size_t group_size(Backend backend, const Models& models) {
+  constexpr std::size_t kSearchesPerSlot = 4;  // so that slots seldom idle while the last ones end
+  const auto slots = backend == Backend::kLanes ? 1 : torch_slots(models);
+  return slots == 1 ? 1 : kSearchesPerSlot * slots;
 }
 
 std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate) {

@@ -17,6 +17,14 @@ std::vector<std::uint32_t> shuffle(std::size_t size, Rng rng) {
   return rows;
 }
 
+// A standard normal cut off at 2, by rejection.
+float truncated_normal(Rng& rng) {
+  for (;;) {
+    const float x = rng.uniform(-2, 2);
+    if (rng.uniform(0, 1) < std::exp(-0.5 * x * x)) return x;
+  }
+}
+
 }  // namespace
 
 Recipe read_recipe(Options& options, Recipe fallback) {
@@ -36,7 +44,10 @@ void initialise_weights(Graph& graph, Rng rng) {
     const float fan_out = count / static_cast<float>(graph[node.input].shape.channels);
     const float limit = std::sqrt(6 / (fan_in + fan_out));
     auto draws = rng.stream(id);
-    for (auto& weight : node.weights) weight = draws.uniform(-limit, limit);
+    for (auto& weight : node.weights) {
+      weight = node.initial_deviation > 0 ? node.initial_deviation * truncated_normal(draws)
+                                          : draws.uniform(-limit, limit);
+    }
     std::ranges::fill(node.bias, 0.0F);
   }
 }

@@ -10,7 +10,8 @@
 
 namespace dxrun {
 
-// Cross-entropy with Adadelta (Zeiler 2012), as the DeepXplore authors trained.
+// Cross-entropy, or for a regression the mean squared error, with Adadelta (Zeiler 2012), as the
+// DeepXplore authors trained.
 struct Recipe {
   std::size_t batch_size = 256;
   double learning_rate = 1;
@@ -19,7 +20,7 @@ struct Recipe {
 
 Recipe read_recipe(Options& options, Recipe fallback = {});
 
-// Glorot-uniform weights and zero biases, Keras's default.
+// Zero biases, and Keras's default of Glorot-uniform weights unless a node asks for a normal.
 void initialise_weights(Graph& graph, Rng rng);
 
 inline constexpr double kAdadeltaRho = 0.95;

@@ -1,6 +1,9 @@
 #include "model/graph.hpp"
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -21,16 +24,57 @@ std::size_t bounded(double elements) {
 
 }  // namespace
 
-int Axis::output(int input) const {
-  const int room = input + pad_before + pad_after - size;
-  return room < 0 ? 0 : (room / stride) + 1;
+std::int64_t elements_of(std::span<const std::int64_t> dims) {
+  return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies{});
 }
 
-Graph::Graph(Shape input) { append(Op::kInput, input); }
+int Axis::output(int input) const {
+  const auto room =
+      std::int64_t{input} + pad_before + pad_after - (std::int64_t{size - 1} * dilation) - 1;
+  return room < 0 ? 0 : static_cast<int>((room / stride) + 1);
+}
 
-Node& Graph::append(Op op, Shape shape) {
-  bounded(static_cast<double>(shape.area()) * shape.channels);
-  return nodes_.emplace_back(Node{.op = op, .input = last(), .shape = shape});
+std::vector<TensorId> Node::operands() const {
+  auto all = others;
+  if (input >= 0) all.insert(all.begin(), input);
+  return all;
+}
+
+bool Node::rounds() const {
+  constexpr std::array kExact{Op::kFlatten, Op::kReshape, Op::kTranspose, Op::kGather,
+                              Op::kExpand,  Op::kConcat,  Op::kMaxPool,   Op::kWhere,
+                              Op::kRelu,    Op::kConstant};
+  return precision != Precision::kFp32 && std::ranges::count(kExact, op) == 0;
+}
+
+Graph::Graph(Shape input) { append(Op::kInput, input, input.area() == 1); }
+
+TensorId Graph::add(Node node) {
+  const auto size =
+      bounded(std::accumulate(node.dims.begin(), node.dims.end(), 1.0,
+                              [](double a, std::int64_t b) { return a * static_cast<double>(b); }));
+  auto rest = node.dims;
+  node.shape = {};
+  if (!rest.empty()) {
+    node.shape.channels = static_cast<int>(rest.at(node.channel_axis));
+    rest.erase(rest.begin() + node.channel_axis);
+  }
+  if (rest.size() > 2) node.shape.width = static_cast<int>(rest.back());
+  node.shape.height = static_cast<int>(size / node.shape.size());
+  nodes_.push_back(std::move(node));
+  return last();
+}
+
+Node& Graph::append(Op op, Shape shape, bool flat) {
+  Node node{.op = op, .input = last(), .dims = {1, shape.channels, shape.height, shape.width}};
+  if (flat) node.dims.resize(2);
+  return nodes_[add(std::move(node))];
+}
+
+Node& Graph::append_same(Op op) {
+  const auto& from = nodes_.back();
+  return nodes_[add(
+      {.op = op, .input = last(), .dims = from.dims, .channel_axis = from.channel_axis})];
 }
 
 Shape Graph::slide(Window window, int channels) const {
@@ -45,13 +89,13 @@ Shape Graph::slide(Window window, int channels) const {
 }
 
 TensorId Graph::divide(float divisor) {
-  append(Op::kDivide, nodes_.back().shape).divisor = divisor;
+  append_same(Op::kDivide).divisor = divisor;
   return last();
 }
 
 TensorId Graph::conv(const std::string& name, int filters, Window window) {
   const double fan_in = 1.0 * nodes_.back().shape.channels * window.rows.size * window.columns.size;
-  auto& node = append(Op::kConv, slide(window, filters));
+  auto& node = append(Op::kConv, slide(window, filters), false);
   node.name = name;
   node.window = window;
   node.weights.resize(bounded(fan_in * filters));
@@ -62,7 +106,7 @@ TensorId Graph::conv(const std::string& name, int filters, Window window) {
 TensorId Graph::dense(const std::string& name, int units) {
   const auto input = nodes_.back().shape;
   if (input.area() != 1) throw InputError{"a dense layer needs a flatten layer before it"};
-  auto& node = append(Op::kDense, {units});
+  auto& node = append(Op::kDense, {units}, true);
   node.name = name;
   node.weights.resize(bounded(1.0 * input.channels * units));
   node.bias.resize(units);
@@ -70,41 +114,90 @@ TensorId Graph::dense(const std::string& name, int units) {
 }
 
 TensorId Graph::relu() {
-  append(Op::kRelu, nodes_.back().shape);
+  append_same(Op::kRelu);
   return last();
 }
 
 TensorId Graph::max_pool(Window window) {
-  append(Op::kMaxPool, slide(window, nodes_.back().shape.channels)).window = window;
+  append(Op::kMaxPool, slide(window, nodes_.back().shape.channels), false).window = window;
   return last();
 }
 
 TensorId Graph::flatten() {
-  append(Op::kFlatten, {static_cast<int>(nodes_.back().shape.size())});
+  append(Op::kFlatten, {static_cast<int>(nodes_.back().shape.size())}, true);
   return last();
 }
 
 TensorId Graph::softmax() {
   if (nodes_.back().shape.area() != 1) throw InputError{"softmax needs a dense layer before it"};
-  append(Op::kSoftmax, nodes_.back().shape);
+  append_same(Op::kSoftmax);
   return last();
+}
+
+TensorId Graph::apply(Unary unary) {
+  append_same(Op::kUnary).unary = unary;
+  return last();
+}
+
+TensorId Graph::affine(std::vector<float> centres, std::vector<float> scales) {
+  auto& node = append_same(Op::kAffine);
+  node.axis = node.channel_axis;
+  node.centres = std::move(centres);
+  node.scales = std::move(scales);
+  return last();
+}
+
+TensorId Graph::pick_channels(Dims channels) {
+  const auto& from = nodes_.back();
+  Node node{.op = Op::kGather, .input = last(), .dims = from.dims};
+  node.channel_axis = node.axis = from.channel_axis;
+  node.dims[node.axis] = std::ssize(channels);
+  node.indices = std::move(channels);
+  return add(std::move(node));
 }
 
 void Graph::mark_layer(const std::string& name) {
   TensorId source = last();
   while (nodes_[source].op == Op::kMaxPool) source = nodes_[source].input;
-  layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input : -1});
+  const auto& node = nodes_.back();
+  layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input : -1,
+                     node.op == Op::kRelu ? node.input : last()});
+}
+
+void Graph::reduce_to(Precision precision) {
+  if (precision == Precision::kFp32) return;
+  auto first = preprocessed_;
+  while (nodes_[first].op == Op::kGather) first = nodes_[first].input;
+  for (TensorId id = first; id <= (regresses() ? last() : scores()); ++id) {
+    nodes_[id].precision = precision;
+  }
+  round_weights();
+}
+
+void Graph::round_weights() {
+  for (auto& node : nodes_) {
+    if (node.precision == Precision::kFp32) continue;
+    for (const auto part :
+         {std::span{node.weights}, std::span{node.bias}, std::span{node.values}}) {
+      for (auto& value : part) value = round_to(node.precision, value);
+    }
+  }
 }
 
 std::vector<TensorId> Graph::weighted() const {
   std::vector<TensorId> ids;
   for (TensorId id = 0; id <= last(); ++id) {
-    if (!nodes_[id].weights.empty()) ids.push_back(id);
+    if (nodes_[id].is_weighted()) ids.push_back(id);
   }
   return ids;
 }
 
-TensorId Graph::scores() const { return ends_in_softmax() ? nodes_.back().input : last(); }
+TensorId Graph::scores() const {
+  const auto& node = nodes_.back();
+  const bool squashed =
+      regresses() && node.op == Op::kUnary && node.unary.function == Function::kAtan;
+  return squashed || ends_in_softmax() ? node.input : last();
+}
 
 std::size_t Graph::neurons() const {
   std::size_t count = 0;
@@ -120,12 +213,16 @@ std::size_t Graph::parameters() const {
 
 std::size_t Graph::multiply_adds() const {
   std::size_t count = 0;
-  for (const auto& node : nodes_) count += node.weights.size() * node.shape.area();
+  for (const auto& node : nodes_) {
+    if (node.is_weighted()) count += node.weights.size() * node.shape.area();
+    if (node.op == Op::kMatMul) count += node.shape.size() * nodes_[node.input].dims.back();
+  }
   return count;
 }
 
 std::vector<float> Graph::flat_weights() const {
   std::vector<float> values;
+  values.reserve(parameters());
   for (const auto& node : nodes_) {
     values.insert(values.end(), node.weights.begin(), node.weights.end());
     values.insert(values.end(), node.bias.begin(), node.bias.end());
@@ -136,9 +233,9 @@ std::vector<float> Graph::flat_weights() const {
 void Graph::set_flat_weights(std::span<const float> values) {
   if (values.size() != parameters()) throw InputError{"stored weights do not fit their layers"};
   for (auto& node : nodes_) {
-    for (auto* part : {&node.weights, &node.bias}) {
-      std::ranges::copy(values.first(part->size()), part->begin());
-      values = values.subspan(part->size());
+    for (const auto part : {std::span{node.weights}, std::span{node.bias}}) {
+      std::ranges::copy(values.first(part.size()), part.begin());
+      values = values.subspan(part.size());
     }
   }
 }
@@ -149,8 +246,14 @@ std::string Graph::content_hash() const {
     hash.add(static_cast<int>(node.op)).add(node.input).add(node.shape.text()).add(node.divisor);
     for (const auto& axis : {node.window.rows, node.window.columns}) {
       hash.add(axis.size).add(axis.stride).add(axis.pad_before).add(axis.pad_after);
+      hash.add(axis.dilation);
     }
-    hash.add(node.shift).add(node.dropout).add(node.weights).add(node.bias);
+    hash.add(node.shift).add(node.dropout).add(node.bias);
+    hash.add(node.weights.size()).add_bytes(std::as_bytes(std::span{node.weights}));
+    hash.add(node.others).add(node.dims).add(node.channel_axis).add(node.axis).add(node.groups);
+    hash.add(static_cast<int>(node.unary.function)).add(node.unary.alpha).add(node.unary.beta);
+    hash.add(node.indices).add(node.scales).add(node.centres).add(node.values);
+    hash.add(static_cast<int>(node.precision));
   }
   for (const auto& layer : layers_) hash.add(layer.tensor);
   return hash.hex();

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "data/input_space.hpp"
+#include "model/functions.hpp"
+#include "model/weights.hpp"
 
 namespace dxrun {
 
@@ -18,7 +20,25 @@ enum class Op : std::uint8_t {
   kRelu,
   kMaxPool,
   kFlatten,
-  kSoftmax
+  kSoftmax,      // along `axis`
+  kLogSoftmax,   // along `axis`
+  kAffine,       // (x - centres) * scales, which lie along `axis` or are one value for all
+  kAveragePool,  // a window's sum times `scales`, one for each place in the output
+  kBinary,       // operands have the same rank, and an extent of 1 is repeated to fit
+  kConcat,       // along `axis`
+  kConstant,     // `values`
+  kExpand,
+  kGather,     // `indices` along `axis`
+  kLayerNorm,  // over the axes from `axis` on, with epsilon in `unary.alpha`
+  kMatMul,
+  kPad,         // with `unary.alpha`; `indices` are the cells before each axis, then those after
+  kQuantize,    // round(x / scales) + centres, clipped to [unary.alpha, unary.beta]
+  kReduce,      // the axes in `indices` to an extent of 1
+  kRequantize,  // kQuantize, and back to the scale of its input
+  kReshape,
+  kTranspose,  // by the permutation in `indices`
+  kUnary,
+  kWhere  // the second operand where the first is not 0, and otherwise the third
 };
 
 // One axis of a convolution's or a pool's window.
@@ -27,6 +47,7 @@ struct Axis {
   int stride = 1;
   int pad_before = 0;
   int pad_after = 0;
+  int dilation = 1;
 
   int output(int input) const;
 };
@@ -36,21 +57,43 @@ struct Window {
   Axis columns;
 };
 
-// A node and the tensor that it makes share an index. Tensors are ordered channel, row, column,
-// and hold one input's values: batching is the back end's business.
+// A node and the tensor that it makes share an index. A tensor holds one input's values: batching
+// is the back end's business, so inputs cannot influence each other.
 using TensorId = int;
+
+using Dims = std::vector<std::int64_t>;
+std::int64_t elements_of(std::span<const std::int64_t> dims);
 
 struct Node {
   Op op = Op::kInput;
   TensorId input = -1;
   std::string name;
-  Shape shape;
+  Shape shape;  // as it is read: `channel_axis` first, then the other axes in their order
   Window window;
   float divisor = 1;
-  float shift = 0;             // added after the division
-  float dropout = 0;           // the share of its values that training zeroes
-  std::vector<float> weights;  // [out][in][row][column]; a dense layer's window is 1x1
+  float shift = 0;    // added after the division
+  float dropout = 0;  // the share of its values that training zeroes
+  Weights weights;    // [out][in][row][column]; a dense layer's window is 1x1
   std::vector<float> bias;
+
+  std::vector<TensorId> others;  // the operands after `input`
+  Dims dims;                     // as it is computed, with a batch of one
+  int channel_axis = 1;
+  Unary unary;  // its function also serves kBinary and kReduce
+  int axis = 1;
+  int groups = 1;
+  Dims indices;
+  std::vector<float> scales;
+  std::vector<float> centres;
+  std::vector<float> values;
+  Precision precision = Precision::kFp32;  // what its result is rounded to
+  float initial_deviation = 0;             // of weights that training draws; 0 for Glorot's rule
+
+  std::vector<TensorId> operands() const;
+  // Whether it has a reduced precision and makes values that its operands do not hold.
+  bool rounds() const;
+  bool is_view() const { return op == Op::kFlatten || op == Op::kReshape; }
+  bool is_weighted() const { return op == Op::kConv || op == Op::kDense; }
 };
 
 // A tensor whose channels count as neurons.
@@ -58,6 +101,7 @@ struct Layer {
   std::string name;
   TensorId tensor = -1;
   TensorId pre_activation = -1;  // the same channels before the ReLU behind them, if there is one
+  TensorId origin = -1;          // the convolution, dense layer, sum or pool before any activation
 };
 
 // Nodes are in evaluation order; node 0 is the input in data units.
@@ -65,6 +109,8 @@ class Graph {
  public:
   explicit Graph(Shape input);
 
+  // Appends a node whose `dims` are set. Throws an InputError where it is too large.
+  TensorId add(Node node);
   // Each appends a node that reads the last one. Weights start as zeros. They throw an InputError
   // where the shapes do not fit.
   TensorId divide(float divisor);
@@ -74,19 +120,34 @@ class Graph {
   TensorId max_pool(Window window);
   TensorId flatten();
   TensorId softmax();
+  TensorId apply(Unary unary);
+  // By channel.
+  TensorId affine(std::vector<float> centres, std::vector<float> scales);
+  TensorId pick_channels(Dims channels);
   // Makes the last node's channels neurons.
   void mark_layer(const std::string& name);
+  void add_layer(Layer layer) { layers_.push_back(std::move(layer)); }
+  // Says that the nodes so far are the preprocessing.
+  void end_head() { preprocessed_ = last(); }
+  // Rounds all weights, and from here on the preprocessed input and every result up to the logits.
+  void reduce_to(Precision precision);
+  // After the weights of such a graph have changed.
+  void round_weights();
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](TensorId id) const { return nodes_.at(id); }
   Node& operator[](TensorId id) { return nodes_.at(id); }
   TensorId last() const { return static_cast<TensorId>(nodes_.size()) - 1; }
+  TensorId preprocessed() const { return preprocessed_; }
   const std::vector<Layer>& layers() const { return layers_; }
-  // The nodes that have weights.
+  // Convolutions and dense layers.
   std::vector<TensorId> weighted() const;
 
-  // The logits: the last tensor, or the one before a final softmax.
+  // The logits of two or more classes: the last tensor, or the one before a final softmax. In a
+  // regression, the one value that is ascended: the answer, or what a final arctangent makes it of.
   TensorId scores() const;
+  // The answer is then the last tensor.
+  bool regresses() const { return nodes_.back().shape.size() == 1; }
   bool ends_in_softmax() const { return nodes_.back().op == Op::kSoftmax; }
 
   std::size_t neurons() const;
@@ -99,19 +160,22 @@ class Graph {
   void set_flat_weights(std::span<const float> values);
 
  private:
-  Node& append(Op op, Shape shape);
+  Node& append(Op op, Shape shape, bool flat);
+  Node& append_same(Op op);
   Shape slide(Window window, int channels) const;
 
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
+  TensorId preprocessed_ = 0;
 };
 
 struct Model {
   std::string name;
-  std::string sha256;  // of the weight file; for a model trained here, of its graph and weights
-  std::string file;    // the weight file as the domain names it; empty for a model trained here
-  std::string layers;  // their list as inline TOML
-  Graph graph;
+  std::string sha256;  // of its files; for a model trained here, of its graph and weights
+  std::string file;    // its Keras or ONNX file as the domain names it; empty if trained here
+  std::string layers;  // their list as inline TOML; empty for an ONNX model
+  Graph graph{Shape{}};
+  std::string definition = "{}";  // its other keys, such as its preprocessing, as inline TOML
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
 

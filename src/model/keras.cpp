@@ -34,23 +34,25 @@ Extents kernel_extents(const Graph& graph, const Node& node) {
   return extents;
 }
 
-// Where Keras keeps each of the node's weights. Its kernels are [row][column][in][out], and since
-// it flattens with channels innermost, so is a dense layer's kernel after a flatten.
-std::vector<std::size_t> keras_order(const Graph& graph, const Node& node) {
+// Visits the place of each of the node's weights, and where Keras keeps it. Its kernels are
+// [row][column][in][out], and since it flattens with channels innermost, so is a dense layer's
+// kernel after a flatten.
+template <class Visit>
+void in_keras_order(const Graph& graph, const Node& node, Visit visit) {
+  constexpr std::size_t kTile = 256;  // input channels that stay in cache for all outputs
   TensorId source = node.input;
   while (graph[source].op == Op::kFlatten) source = graph[source].input;
   const std::size_t outputs = node.shape.channels;
   const std::size_t channels = graph[source].shape.channels;
   const std::size_t places = node.weights.size() / outputs / channels;
-  std::vector<std::size_t> order;
-  order.reserve(node.weights.size());
-  for (std::size_t out = 0; out < outputs; ++out) {
-    for (std::size_t in = 0; in < channels; ++in) {
-      for (std::size_t at = 0; at < places; ++at)
-        order.push_back((((at * channels) + in) * outputs) + out);
+  for (std::size_t first = 0; first < channels; first += kTile) {
+    for (std::size_t out = 0; out < outputs; ++out) {
+      for (auto in = first; in < std::min(first + kTile, channels); ++in) {
+        for (std::size_t at = 0; at < places; ++at)
+          visit((((out * channels) + in) * places) + at, (((at * channels) + in) * outputs) + out);
+      }
     }
   }
-  return order;
 }
 
 std::vector<std::string> weight_names(const HighFive::Group& layer) {
@@ -95,8 +97,9 @@ void read_layers_of(const HighFive::Group& root, Graph& graph) {
     if (names.size() > 2)
       throw InputError{node.name + " has more weights than a kernel and a bias"};
     const auto kernel = read_array(layer, names[0], kernel_extents(graph, node));
-    std::ranges::transform(keras_order(graph, node), node.weights.begin(),
-                           [&](std::size_t at) { return kernel[at]; });
+    in_keras_order(graph, node, [&](std::size_t ours, std::size_t theirs) {
+      node.weights[ours] = kernel[theirs];
+    });
     if (names.size() == 2) node.bias = read_array(layer, names[1], {node.bias.size()});
   }
   if (!unused.empty()) throw InputError{"the model has no layers for " + join(unused, ", ")};
@@ -129,8 +132,9 @@ void write_keras_weights(const fs::path& path, const Graph& graph) {
     for (const TensorId id : graph.weighted()) {
       const auto& node = graph[id];
       std::vector<float> kernel(node.weights.size());
-      const auto order = keras_order(graph, node);
-      for (std::size_t i = 0; i < order.size(); ++i) kernel[order[i]] = node.weights[i];
+      in_keras_order(graph, node, [&](std::size_t ours, std::size_t theirs) {
+        kernel[theirs] = node.weights[ours];
+      });
       const std::vector names{node.name + "/kernel:0", node.name + "/bias:0"};
       auto layer = file.createGroup(layer_names.emplace_back(node.name));
       layer.createAttribute("weight_names", names);

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "model/head.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -41,24 +43,33 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
     } else {
       graph.dense(name, extent(layer, "units", {}, "outputs"));
     }
+    if (layer.choice("init", "glorot", {"glorot", "normal"}, "how training draws weights") ==
+        "normal") {
+      graph[graph.last()].initial_deviation = static_cast<float>(
+          layer.number("deviation", 0.1, kPositive, "of the normal, cut off at twice this"));
+    }
     if (relu) graph.relu();
   } else if (type == "max_pool") {
     graph.max_pool(read_window(layer, input, true));
   } else if (type == "softmax") {
     graph.softmax();
+  } else if (type == "atan") {
+    if (input.size() != 1) throw InputError{"needs a dense layer of one unit before it"};
+    graph.apply({Function::kAtan,
+                 static_cast<float>(layer.number("scale", 2, kPositive, "times the arctangent"))});
   } else if (type == "flatten") {
     graph.flatten();
     return;
   } else if (type == "dropout") {
     graph[graph.last()].dropout =
         static_cast<float>(layer.number("rate", 0.5, {0, 0.99}, "the share that training zeroes"));
-    return;
+    if (!layer.flag("neurons", false, "count its values as neurons a second time")) return;
   } else if (type == "shift") {
     const double by =
         layer.number("by", 0, kAnyNumber, "added to each input, on the declared scale");
-    if (graph[graph.last()].op != Op::kDivide)
+    if (!graph.layers().empty() || graph[graph.last()].op == Op::kFlatten)
       throw InputError{"must come before all other layers"};
-    graph[graph.last()].shift += static_cast<float>(by);
+    graph[kScaled].shift += static_cast<float>(by);
     return;
   } else {
     layer.accept_rest();
@@ -70,12 +81,11 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
 }  // namespace
 
 Graph read_layers(Options& model, const InputSpace& space) {
-  Graph graph{space.shape};
-  graph.divide(space.unit);
+  auto graph = read_head(model, space);
   std::set<std::string> names;
   for (auto* layer : model.tables("layers")) {
     const auto type = layer->choice(
-        "type", {}, {"conv", "dense", "max_pool", "flatten", "softmax", "dropout", "shift"},
+        "type", {}, {"conv", "dense", "max_pool", "flatten", "softmax", "atan", "dropout", "shift"},
         "the kind of layer");
     const auto name = layer->text("name", fmt::format("{}_{}", type, names.size()),
                                   "its name in the weight file");
@@ -84,9 +94,14 @@ Graph read_layers(Options& model, const InputSpace& space) {
     model.problems().attempt([&] { add_layer(graph, *layer, type, name); }, layer->prefix("type"));
   }
   const auto output = graph[graph.last()].shape;
-  if (graph.weighted().empty() || output.area() != 1 || output.channels < 2) {
-    model.reject("layers", "must end in the scores of two or more classes, as a dense layer gives");
+  if (graph.weighted().empty() || output.area() != 1 ||
+      (graph.regresses() && graph.ends_in_softmax())) {
+    model.reject(
+        "layers",
+        "must end in the scores of two or more classes, or in one value without a softmax, "
+        "as a dense layer gives");
   }
+  graph.reduce_to(read_precision(model));
   return graph;
 }
 

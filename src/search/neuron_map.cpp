@@ -1,6 +1,7 @@
 #include "search/neuron_map.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -11,16 +12,27 @@ namespace {
 
 using Role = NeuronLayer::Role;
 
-// The convolution, dense layer, pool or softmax that a layer's values come from.
-Op origin_of(const Graph& graph, TensorId tensor) {
-  return graph[graph[tensor].op == Op::kRelu ? graph[tensor].input : tensor].op;
+bool is_pool(const Node& node) {
+  return node.op == Op::kMaxPool || node.op == Op::kAveragePool || node.op == Op::kReduce;
 }
 
-Role role_of(const Graph& graph, TensorId tensor) {
-  if (tensor == graph.scores()) return Role::kLogits;
-  if (graph[tensor].op == Op::kSoftmax && tensor == graph.last()) return Role::kSoftmax;
-  const auto origin = origin_of(graph, tensor);
-  return origin == Op::kDense || origin == Op::kSoftmax ? Role::kDense : Role::kSpatial;
+Role role_of(const Graph& graph, const Layer& layer) {
+  if (layer.tensor == graph.scores()) return Role::kLogits;
+  if (layer.tensor == graph.last()) return Role::kSoftmax;
+  const auto& origin = graph[layer.origin];
+  const bool spatial = origin.op == Op::kConv || is_pool(origin) || origin.shape.area() > 1;
+  return spatial ? Role::kSpatial : Role::kDense;
+}
+
+// Whether it is computed from `before` alone, with no other of the `layers` in between.
+bool follows(const Graph& graph, const Layer& layer, TensorId before,
+             const std::set<TensorId>& layers) {
+  auto id = layer.origin;
+  do {
+    if (!graph[id].others.empty()) return false;
+    id = graph[id].input;
+  } while (id > 0 && !layers.contains(id));
+  return id == before;
 }
 
 }  // namespace
@@ -51,16 +63,23 @@ std::string NeuronChoice::text() const {
 NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : elements{choice.elements} {
   NeuronLayout eligible;
   std::vector<Layer> candidates;
+  std::set<TensorId> tensors;
   for (auto source : graph.layers()) {
-    NeuronLayer layer{.name = source.name, .role = role_of(graph, source.tensor)};
-    const auto origin = origin_of(graph, source.tensor);
+    NeuronLayer layer{.name = source.name, .role = role_of(graph, source)};
+    const auto& origin = graph[source.origin];
+    const bool softmax = origin.op == Op::kSoftmax;
     if (!choice.dense && layer.role != Role::kSpatial) continue;
     if (choice.before_activation) {
-      if (origin != Op::kConv && origin != Op::kDense) continue;  // the others follow an activation
-      if (source.pre_activation >= 0) source.tensor = std::exchange(source.pre_activation, -1);
+      // Pools follow an activation, and a final softmax or arctangent is one.
+      if (is_pool(origin) || softmax || layer.role == Role::kSoftmax) continue;
+      source.tensor = source.origin;
+      source.pre_activation = -1;
     }
-    if (source.pre_activation >= 0 || origin == Op::kSoftmax) layer.floor = 0;
-    if (origin == Op::kSoftmax) layer.ceiling = 1;
+    layer.reads_previous = !softmax && !candidates.empty() &&
+                           follows(graph, source, candidates.back().tensor, tensors);
+    tensors.insert(source.tensor);
+    if (source.pre_activation >= 0 || softmax) layer.floor = 0;
+    if (softmax) layer.ceiling = 1;
     const auto shape = graph[source.tensor].shape;
     layer.size = elements ? shape.size() : shape.channels;
     eligible.layers.push_back(layer);
@@ -70,8 +89,8 @@ NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : elements{
   for (std::size_t index = 0; index < candidates.size(); ++index) {
     auto layer = eligible.layers[index];
     layer.first = layout.size();
-    layer.reads_previous = std::exchange(previous, choice.layers.includes(eligible, index)) &&
-                           origin_of(graph, candidates[index].tensor) != Op::kSoftmax;
+    layer.reads_previous =
+        std::exchange(previous, choice.layers.includes(eligible, index)) && layer.reads_previous;
     if (!previous) continue;
     layout.layers.push_back(layer);
     sources.push_back(candidates[index]);

@@ -1,6 +1,7 @@
 #include "search/reader.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace dxrun {
@@ -10,8 +11,21 @@ void Reader::scores(std::vector<Scores>& out) const {
   for (int model = 0; model < std::ssize(models); ++model) {
     const auto& graph = models[model]->graph;
     out[model].resize(graph[graph.scores()].shape.size());
-    evaluator.read(slot, model, graph.scores(), out[model]);
+    evaluator.read(slot, model, graph.regresses() ? graph.last() : graph.scores(), out[model]);
   }
+}
+
+std::string Reader::first_bad_layer(int model) const {
+  const auto& graph = models[model]->graph;
+  for (const auto& layer : graph.layers()) {
+    for (const auto tensor : {layer.origin, layer.tensor}) {
+      for (int channel = 0; channel < graph[tensor].shape.channels; ++channel) {
+        const auto [mean, low, high] = evaluator.summarise(slot, model, tensor, channel);
+        if (std::isnan(mean) || !std::isfinite(low) || !std::isfinite(high)) return layer.name;
+      }
+    }
+  }
+  return "";
 }
 
 void Reader::activations(int model, const NeuronMap& map, Activations& out) const {
@@ -52,7 +66,7 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
 
 Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const {
   const auto index = map.layout.layer_of(of.neuron);
-  const auto& [name, tensor, before] = map.sources[index];
+  const auto& [name, tensor, before, origin] = map.sources[index];
   const auto place = static_cast<int>(of.neuron - map.layout.layers[index].first);
   Term term{model, tensor, place, of.weight, map.elements};
   if (before < 0 || !(of.before_relu || (revive && of.weight > 0))) return term;
@@ -60,7 +74,7 @@ Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) c
   // An element's gradient is the same on both sides of a ReLU that is on. A pooled element has no
   // one place before it.
   const bool takes_before =
-      of.before_relu || (map.elements ? graph[tensor].op == Op::kRelu
+      of.before_relu || (map.elements ? graph[origin].op != Op::kMaxPool
                                       : evaluator.summarise(slot, model, tensor, place).high <= 0);
   if (takes_before) term.tensor = before;
   return term;

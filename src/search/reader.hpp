@@ -15,7 +15,11 @@ struct Reader {
   const Models& models;
   std::size_t slot;
 
+  // Each model's logits, or its answer if it regresses.
   void scores(std::vector<Scores>& out) const;
+  // The name of the first layer that holds NaN or infinity, before or after its activation. Empty
+  // if none does.
+  std::string first_bad_layer(int model) const;
   void activations(int model, const NeuronMap& map, Activations& out) const;
   // With `revive`, a ReLU that is off is raised by its pre-activation.
   Term term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const;

@@ -205,7 +205,8 @@ void ResultWriter::models(const Models& models, std::span<const std::size_t> neu
                  {"sha256", model->sha256},
                  {"neurons", neurons[listing.rows()]},
                  {"file", model->file},
-                 {"layers", model->layers}});
+                 {"layers", model->layers},
+                 {"definition", model->definition}});
   }
   table("/models", listing);
 }

@@ -8,8 +8,7 @@
 #include "base/text.hpp"
 #include "config/toml.hpp"
 #include "data/packaged.hpp"
-#include "model/keras.hpp"
-#include "model/layers.hpp"
+#include "model/entry.hpp"
 
 namespace dxrun {
 namespace {
@@ -21,6 +20,15 @@ Value table_or_empty(Options& options, const std::string& key) {
 }
 
 int classes_of(const Model& model) { return model.graph[model.graph.scores()].shape.channels; }
+
+std::string read_model_name(Options& table, const std::vector<std::string>& earlier) {
+  auto name = table.text("name", fmt::format("model{}", earlier.size()), "the model's name");
+  if (std::ranges::count(earlier, name) > 0) table.reject("name", "another model has that name");
+  if (name.empty() || name.front() == '.' || name.find_first_of("/\n") != std::string::npos) {
+    table.reject("name", "must be usable as a file name");
+  }
+  return name;
+}
 
 }  // namespace
 
@@ -53,9 +61,13 @@ Domain::Domain(Options& options)
   oracle_ = table_or_empty(options, "oracle");
   defaults_ = table_or_empty(options, "defaults");
   read_models(options, catalogue);
-  if (std::ranges::none_of(models_, [](const auto& model) { return model->file.empty(); })) return;
+  if (std::ranges::none_of(
+          models_, [](const auto& model) { return model->file.empty() && !model->layers.empty(); }))
+    return;
   if (splits_.contains("train")) {
-    load_split("train", options.problems());
+    const auto data = load_split("train", options.problems());
+    if (data && !data->labelled())
+      options.reject("splits", "train needs labels, since some models have no weights");
   } else {
     options.reject("splits", "needs a split named train, since some models have no weights");
   }
@@ -93,65 +105,74 @@ bool Domain::choose_stand_ins(Options& stand_in, bool weights_missing) {
 }
 
 void Domain::read_models(Options& options, const Catalogue& catalogue) {
-  struct Declared {
-    Options* options;
-    Model model;
-    std::optional<DataFile> weights;
-    bool sound;
-  };
-  std::vector<Declared> declared;
-  auto& problems = options.problems();
-  for (auto* entry : options.tables("models")) {
-    const auto name =
-        entry->text("name", fmt::format("model{}", declared.size()), "the model's name");
-    if (std::ranges::any_of(declared,
-                            [&](const auto& other) { return other.model.name == name; })) {
-      entry->reject("name", "another model has that name");
-    }
-    if (name.empty() || name.front() == '.' || name.find_first_of("/\n") != std::string::npos) {
-      entry->reject("name", "must be usable as a file name");
-    }
-    std::optional<DataFile> weights;
-    if (entry->has("weights")) {
-      weights.emplace(*entry, "weights", "a Keras weight file", catalogue);
+  const auto tables = options.tables("models");
+  if (tables.empty()) options.reject("models", "is required; write [[models]] above each model");
+  std::vector<std::string> names;
+  std::map<std::size_t, ModelEntry> entries;
+  for (auto* table : tables) {
+    const auto index = names.size();
+    const auto name = read_model_name(*table, names);
+    if (index > 0 && table->has("copy_of")) {
+      copies_[index] = read_copy(*table, names);
+      if (const auto source = entries.find(copies_[index].source);
+          source == entries.end() ||
+          source->second.model.graph[source->second.model.graph.scores()].precision !=
+              Precision::kFp32) {
+        table->reject("copy_of", "must name an earlier model of full precision");
+      }
     } else {
-      entry->raw("weights");
+      if (table->raw("copy_of") != nullptr) table->reject("copy_of", "must name an earlier model");
+      entries.try_emplace(index, *table, name, space_, catalogue);
     }
-    const auto before = problems.list().size();
-    auto graph = read_layers(*entry, space_);
-    entry->finish();
-    declared.push_back(
-        {entry,
-         {name, "", "", to_inline_toml(*entry->resolved().find("layers")), std::move(graph)},
-         std::move(weights),
-         problems.list().size() == before});
+    names.push_back(name);
   }
-  if (declared.empty()) options.reject("models", "is required; write [[models]] above each model");
 
   bool replace_weights = false;
   if (options.has("stand_in")) {
-    const auto named = [](const Declared& one) { return one.weights.has_value(); };
-    const auto found = [](const Declared& one) { return one.weights && one.weights->found(); };
+    const auto named = [](const auto& one) { return one.second.weights().has_value(); };
+    const auto found = [](const auto& one) {
+      const auto& weights = one.second.weights();
+      return weights && weights->found();
+    };
     replace_weights =
-        choose_stand_ins(options.table("stand_in"), std::ranges::any_of(declared, named) &&
-                                                        std::ranges::none_of(declared, found));
+        choose_stand_ins(options.table("stand_in"), std::ranges::any_of(entries, named) &&
+                                                        std::ranges::none_of(entries, found));
   } else {
     options.raw("stand_in");
   }
-  for (auto& [entry, model, weights, sound] : declared) {
-    if (sound && !models_.empty() && declared.front().sound &&
-        classes_of(model) != classes_of(*models_.front())) {
-      entry->reject("layers", "ends in another number of classes than the first model");
+  models_.resize(names.size());
+  for (auto& [index, entry] : entries) {
+    if (index > 0 && entry.sound() && entries.at(0).sound() &&
+        classes_of(entry.model) != classes_of(*models_.front())) {
+      tables[index]->reject(entry.model.layers.empty() ? "file" : "layers",
+                            "ends in another number of classes than the first model");
     }
-    if (weights && !replace_weights) {
-      model.file = weights->name();
-      weights->attempt(problems, [&](const fs::path& path) {
-        model.sha256 = sha256_of(read_file(path));
-        if (sound) read_keras_weights(path, model.graph);
-      });
-    }
-    models_.push_back(std::make_shared<const Model>(std::move(model)));
+    if (!replace_weights) entry.read_weights();
+    models_[index] = std::make_shared<const Model>(std::move(entry.model));
   }
+  known_classes_ = !entries.empty() && entries.at(0).sound() ? classes_of(*models_.front()) : 0;
+  for (auto& [index, copy] : copies_) copy.name = names[index];
+  make_copies();
+}
+
+Domain::Copy Domain::read_copy(Options& table, const std::vector<std::string>& earlier) {
+  const auto source =
+      std::ranges::find(earlier, table.choice("copy_of", {}, earlier, "an earlier model"));
+  table.set_owner("a copy");
+  return {
+      "", source == earlier.end() ? 0 : static_cast<std::size_t>(source - earlier.begin()),
+      table.choice("precision", {}, {"fp16", "bf16"}, "what weights and results are rounded to")};
+}
+
+void Domain::make_copies() {
+  for (const auto& [index, copy] : copies_) {
+    models_[index] = std::make_shared<const Model>(
+        reduced_copy(*models_[copy.source], copy.name, copy.precision));
+  }
+}
+
+bool Domain::is_trainable(std::size_t model) const {
+  return !models_.at(model)->layers.empty() && !copies_.contains(model);
 }
 
 std::vector<std::string> Domain::split_names() const {
@@ -172,7 +193,7 @@ Dataset Domain::read_split(const std::string& name) const {
   const auto& files = splits_.at(name);
   Problems problems;
   auto data = files.read();
-  const int classes = models_.empty() ? 0 : classes_of(*models_.front());
+  const int classes = known_classes_;
   for (std::size_t row = 0; row < data.size() && problems.empty() && classes > 1; ++row) {
     if (data.label(row) < classes) continue;
     problems.add(fmt::format("{}row {} has label {}, but the models know classes 0 to {}",
@@ -235,9 +256,11 @@ std::vector<std::size_t> Domain::train_missing(const World& world, const Progres
                                                bool rough) {
   constexpr double kLongTraining = 5e11;  // multiply-adds of its forward passes: about a minute
   std::vector<TrainingJob> jobs;
+  std::vector<std::size_t> indices;
   std::vector<std::size_t> cut_short;
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    if (!models_[model]->file.empty()) continue;
+    if (!models_[model]->file.empty() || !is_trainable(model)) continue;
+    indices.push_back(model);
     auto& job = jobs.emplace_back(training_job(model));
     if (!rough || job.cost() < kLongTraining ||
         !world.broadcast(is_present(job.cache_files().back()) ? "cached" : "").empty())
@@ -247,9 +270,9 @@ std::vector<std::size_t> Domain::train_missing(const World& world, const Progres
     cut_short.push_back(model);
   }
   const auto trained = train_models(world, jobs, listener);
-  for (auto next = trained.begin(); auto& model : models_) {
-    if (model->file.empty()) model = (next++)->back();
-  }
+  for (std::size_t job = 0; job < indices.size(); ++job)
+    models_[indices[job]] = trained[job].back();
+  if (!jobs.empty()) make_copies();
   return cut_short;
 }
 

@@ -43,6 +43,8 @@ class Domain {
 
   // The recipe and the first model's size, as a file of published values states them.
   Value training_facts() const;
+  // Not for an ONNX model or a copy.
+  bool is_trainable(std::size_t model) const;
   // Needs the training split. The job that makes a model's weights from scratch.
   TrainingJob training_job(std::size_t model) const;
   // With `rough`, a long training that is not cached is cut short. Returns the models that it was
@@ -51,6 +53,15 @@ class Domain {
                                          bool rough = false);
 
  private:
+  // A model that is another one at a reduced precision.
+  struct Copy {
+    std::string name;
+    std::size_t source = 0;
+    std::string precision;
+  };
+
+  static Copy read_copy(Options& table, const std::vector<std::string>& earlier);
+  void make_copies();
   void read_data(Options& options, const Catalogue& catalogue);
   void read_models(Options& options, const Catalogue& catalogue);
   // Returns whether models trained here replace the weight files.
@@ -62,6 +73,8 @@ class Domain {
   Value defaults_;
   Value oracle_;
   Models models_;
+  std::map<std::size_t, Copy> copies_;  // by model
+  int known_classes_ = 0;               // 0 where the first model could not be read
   Recipe recipe_;
   std::optional<std::int64_t> training_count_;
   Rng training_rng_;

@@ -5,6 +5,7 @@
 
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
+#include "model/entry.hpp"
 #include "model/keras.hpp"
 
 namespace dxrun {
@@ -21,7 +22,7 @@ fs::path keep_models(const Experiment& experiment, const Models& models, const f
   Value::Array entries;
   for (const auto& model : models) {
     write_keras_weights(folder / (model->name + ".h5"), model->graph);
-    auto& entry = entries.emplace_back(parse_toml("layers = " + model->layers, ""));
+    auto& entry = entries.emplace_back(table_of(*model));
     entry.put("name", Value{model->name});
     entry.put("weights", Value{model->name + ".h5"});
   }

@@ -5,41 +5,27 @@
 
 #include <fmt/format.h>
 
-#include "base/sha256.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
-#include "data/data_file.hpp"
 #include "engine/workshop.hpp"
-#include "model/keras.hpp"
-#include "model/layers.hpp"
+#include "model/entry.hpp"
 
 namespace dxrun {
 namespace {
 
 Models stored_models(const ResultReader& result) {
   const auto listing = result.table("/models");
-  const Catalogue catalogue;
   Problems problems;
   Models models;
   for (std::size_t row = 0; row < listing.rows(); ++row) {
     const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
-    auto table = parse_toml("layers = " + cell("layers"), "/models");
-    table.put("file", Value{cell("file"), {"/models"}});
-    Options options{table, cell("name"), problems};
-    Model model{cell("name"), cell("sha256"), cell("file"), cell("layers"),
-                read_layers(options, result.space())};
-    if (model.file.empty()) {
-      model.graph.set_flat_weights(result.weights(row));
-    } else {
-      DataFile{options, "file", "", catalogue}.attempt(problems, [&](const fs::path& path) {
-        if (sha256_of(read_file(path)) != model.sha256) {
-          throw InputError{path.string() +
-                           " is not the file that the run used: its checksum differs"};
-        }
-        read_keras_weights(path, model.graph);
-      });
-    }
-    models.push_back(std::make_shared<const Model>(std::move(model)));
+    Model listed{cell("name"), cell("sha256"), cell("file"), cell("layers")};
+    if (listing.find("definition") != nullptr) listed.definition = cell("definition");
+    const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
+    problems.attempt([&] {
+      models.push_back(
+          std::make_shared<const Model>(restore_model(listed, result.space(), weights)));
+    });
   }
   problems.throw_if_any();
   return models;

@@ -16,13 +16,13 @@ namespace dxrun {
 namespace {
 
 // The flat weights of a job's snapshots and final model, one after the other.
-using Weights = std::vector<float>;
+using FlatWeights = std::vector<float>;
 
-void append(Weights& weights, const Graph& graph) {
+void append(FlatWeights& weights, const Graph& graph) {
   std::ranges::copy(graph.flat_weights(), std::back_inserter(weights));
 }
 
-Graph graph_at(const TrainingJob& job, const Weights& weights, std::size_t index) {
+Graph graph_at(const TrainingJob& job, const FlatWeights& weights, std::size_t index) {
   auto graph = job.start.graph;
   graph.set_flat_weights(
       std::span{weights}.subspan(index * graph.parameters(), graph.parameters()));
@@ -30,8 +30,8 @@ Graph graph_at(const TrainingJob& job, const Weights& weights, std::size_t index
 }
 
 // Empty where a file is missing or damaged; the job is then trained again.
-Weights from_cache(const TrainingJob& job) {
-  Weights weights;
+FlatWeights from_cache(const TrainingJob& job) {
+  FlatWeights weights;
   auto graph = job.start.graph;
   for (const auto& file : job.cache_files()) {
     if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); }))
@@ -42,7 +42,7 @@ Weights from_cache(const TrainingJob& job) {
 }
 
 // A cache that cannot be written costs time in the next run, and is no reason to fail this one.
-void try_to_cache(const TrainingJob& job, const Weights& weights) {
+void try_to_cache(const TrainingJob& job, const FlatWeights& weights) {
   try {
     for (std::size_t index = 0; const auto& file : job.cache_files()) {
       write_keras_weights(file, graph_at(job, weights, index++));
@@ -51,10 +51,10 @@ void try_to_cache(const TrainingJob& job, const Weights& weights) {
   }
 }
 
-Weights run_job(const TrainingJob& job) {
+FlatWeights run_job(const TrainingJob& job) {
   constexpr std::size_t kBatchesBetweenChecks = 4;
   const auto learner = make_learner(job.backend, job.start.graph, job.recipe.learning_rate);
-  Weights weights;
+  FlatWeights weights;
   std::size_t kept = 0;
   train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
     if (progress.ends_epoch && kept < job.snapshots.size() &&
@@ -113,7 +113,14 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
                                  const ProgressListener& listener) {
   // Waves let rank 0 show progress; within one, each rank works through its share.
   constexpr std::size_t kJobsPerRankAndWave = 6;
-  std::vector<Weights> weights(jobs.size());
+  Problems problems;
+  for (const auto& job : jobs) {
+    if (!job.start.layers.empty()) continue;
+    problems.add(job.start.name +
+                 " is an ONNX model, and only models that list their layers can be trained");
+  }
+  if (!problems.empty()) world.agree(problems);
+  std::vector<FlatWeights> weights(jobs.size());
   std::vector<std::size_t> missing;
   for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {
     weights[i] = from_cache(jobs[i]);
@@ -151,8 +158,10 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     const auto shared = from_bytes<float>(world.broadcast(to_bytes(std::exchange(weights[i], {}))));
     for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
       auto graph = graph_at(jobs[i], shared, index);
+      graph.round_weights();
+      const auto& start = jobs[i].start;
       models[i].push_back(std::make_shared<const Model>(Model{
-          jobs[i].start.name, graph.content_hash(), "", jobs[i].start.layers, std::move(graph)}));
+          start.name, graph.content_hash(), "", start.layers, std::move(graph), start.definition}));
     }
   }
   return models;

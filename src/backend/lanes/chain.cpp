@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/lanes/plain.hpp"
+
 namespace dxrun::lanes {
 namespace {
 
@@ -77,7 +79,7 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Are
         node.op == Op::kRelu && id < graph.last() && graph[id + 1].op == Op::kMaxPool;
     if (node.op == Op::kInput) {
       step.values = input;
-    } else if (node.op == Op::kFlatten || step.deferred_relu) {
+    } else if (node.is_view() || step.deferred_relu) {
       step.values = steps_[node.input].values;
     } else {
       step.values = step.storage = arena.allocate(node.shape.size() * kernels.lanes);
@@ -145,10 +147,12 @@ void Chain::forward() {
       case Op::kSoftmax:
         softmax(node.shape.size(), kernels_.lanes, in, out);
         break;
-      case Op::kInput:
-      case Op::kFlatten:
-        break;
+      default:
+        if (is_plain(node)) plain_forward(node, graph_[node.input], kernels_.lanes, in, out);
     }
+    if (!node.rounds()) continue;
+    for (auto& value : std::span{out, node.shape.size() * kernels_.lanes})
+      value = round_to(node.precision, value);
   }
 }
 
@@ -218,9 +222,11 @@ void Chain::step_back(TensorId id, Scratch& scratch) const {
     case Op::kSoftmax:
       softmax_backward(node.shape.size(), kernels_.lanes, step.values, gradient);
       break;
-    case Op::kInput:
-    case Op::kFlatten:
-      break;
+    default:
+      if (!is_plain(node)) break;
+      plain_backward(node, graph_[node.input], kernels_.lanes, steps_[node.input].values, gradient,
+                     spare);
+      std::swap(gradient, spare);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <hwy/base.h>
 
 #include "backend/lanes/chain.hpp"
+#include "backend/lanes/plain.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -17,6 +18,32 @@ namespace {
 // matrix products do better.
 constexpr std::size_t kMostActivations = 1 << 18;
 constexpr std::size_t kMostParameters = 1 << 22;
+
+// A chain's tensors lie in memory as they are read, channels first.
+bool fits_chain(const Graph& graph, TensorId id) {
+  const auto& node = graph[id];
+  if (node.input != id - 1 || !node.others.empty() || node.dims.empty() ||
+      (node.shape.channels > 1 && elements_of(std::span{node.dims}.first(node.channel_axis)) > 1)) {
+    return false;
+  }
+  const auto& source = graph[node.input];
+  const auto usual = [](Axis axis) {
+    return axis.dilation == 1 && std::max(axis.pad_before, axis.pad_after) < axis.size;
+  };
+  switch (node.op) {
+    case Op::kConv:
+    case Op::kMaxPool:
+    case Op::kAveragePool:
+      return node.groups == 1 && node.dims.front() == 1 && source.channel_axis == 1 &&
+             usual(node.window.rows) && usual(node.window.columns);
+    case Op::kDense:
+      return node.shape.area() == 1 && source.shape.area() == 1;
+    case Op::kSoftmax:
+      return node.dims[node.axis] == elements_of(node.dims);
+    default:
+      return node.op == Op::kDivide || node.op == Op::kRelu || node.is_view() || is_plain(node);
+  }
+}
 
 class LanesEvaluator final : public Evaluator {
  public:
@@ -107,6 +134,14 @@ std::string obstacle(const Graph& graph) {
   if (graph.parameters() > kMostParameters) {
     return fmt::format("it has {} parameters, over the limit of {}", graph.parameters(),
                        kMostParameters);
+  }
+  for (TensorId id = 1; id <= graph.last(); ++id) {
+    if (fits_chain(graph, id)) continue;
+    return id <= graph.preprocessed()
+               ? "it resizes its input"
+               : fmt::format(
+                     "at \"{}\" it is no chain of plain convolutions, pools and dense layers",
+                     graph[id].name);
   }
   return "";
 }

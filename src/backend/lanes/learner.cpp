@@ -63,8 +63,14 @@ class LanesLearner final : public Learner {
       const auto part = rest.first(std::min(kernels_.lanes, rest.size()));
       rest = rest.subspan(part.size());
       forward(data, part);
-      loss_gradient(data, part, 1 / static_cast<double>(rows.size()));
-      for (TensorId id = graph_.scores(); id >= weighted.front(); --id) {
+      const double weight = 1 / static_cast<double>(rows.size());
+      if (graph_.regresses()) {
+        error_gradient(data, part, weight);
+      } else {
+        loss_gradient(data, part, weight);
+      }
+      for (TensorId id = graph_.regresses() ? graph_.last() : graph_.scores();
+           id >= weighted.front(); --id) {
         if (!graph_[id].weights.empty()) accumulate(id);
         if (id > weighted.front()) chain_.step_back(id, scratch_);
       }
@@ -116,6 +122,14 @@ class LanesLearner final : public Learner {
         if (std::abs(error) > kNegligible)
           scratch_.gradient[(label * kernels_.lanes) + lane] = static_cast<float>(weight * error);
       }
+    }
+  }
+
+  void error_gradient(const Dataset& data, std::span<const std::uint32_t> rows, double weight) {
+    std::fill_n(scratch_.gradient, kernels_.lanes, 0.0F);
+    for (std::size_t lane = 0; lane < rows.size(); ++lane) {
+      const double error = chain_.values(graph_.last())[lane] - data.value(rows[lane]);
+      scratch_.gradient[lane] = static_cast<float>(2 * weight * error);
     }
   }
 

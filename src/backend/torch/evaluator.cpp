@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
+#include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "backend/torch/device.hpp"
@@ -14,72 +16,70 @@ namespace {
 
 using TensorKey = std::pair<int, TensorId>;
 
+// Where the element at `index`, in row-major order, lies in the tensor's memory.
+std::int64_t offset_of(const at::Tensor& tensor, std::int64_t index) {
+  const auto sizes = tensor.sizes();
+  const auto strides = tensor.strides();
+  std::int64_t offset = 0;
+  for (auto axis = sizes.size(); axis-- > 0; index /= sizes[axis])
+    offset += index % sizes[axis] * strides[axis];
+  return offset;
+}
+
 class TorchEvaluator final : public Evaluator {
  public:
-  explicit TorchEvaluator(Models models) : models_{std::move(models)}, tensors_(models_.size()) {
+  TorchEvaluator(Models models, std::size_t slots)
+      : models_{std::move(models)}, slots_{static_cast<std::int64_t>(slots)} {
     for (const auto& model : models_) networks_.emplace_back(model->graph);
   }
 
-  std::size_t slots() const override { return kTorchSlots; }
+  std::size_t slots() const override { return slots_; }
 
   void forward(std::span<const std::span<const float>> inputs) override {
+    plain_.clear();
+    summaries_.clear();
+    tensors_.clear();
     const auto shape = models_.front()->graph[0].shape;
-    input_ = at::zeros({kTorchSlots, shape.height, shape.width, shape.channels});
+    input_ = at::zeros({slots_, shape.height, shape.width, shape.channels});
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       std::ranges::copy(inputs[slot], input_.data_ptr<float>() + (slot * shape.size()));
     }
     input_ = input_.to(torch_device()).requires_grad_();
-    for (std::size_t model = 0; model < models_.size(); ++model) {
-      tensors_[model] = networks_[model].run(input_);
-    }
-    plain_.clear();
-    summaries_.clear();
+    for (const auto& network : networks_) tensors_.push_back(network.run(input_));
   }
 
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
-    std::copy_n(plain({model, tensor}).const_data_ptr<float>() + (slot * values.size()),
-                values.size(), values.begin());
+    auto& plain = plain_[{model, tensor}];
+    if (!plain.defined()) plain = values_of({model, tensor}).cpu().contiguous();
+    std::copy_n(plain.const_data_ptr<float>() + (slot * values.size()), values.size(),
+                values.begin());
   }
 
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
-    const auto channels = shape_of({model, tensor}).channels;
     auto& summary = summaries_[{model, tensor}];
     if (!summary.defined()) {
-      const auto values =
-          tensors_[model][tensor].detach().contiguous().view({kTorchSlots, channels, -1});
-      const auto low = values.amin(2);
-      const auto high = values.amax(2);
-      summary = at::stack({values.mean(2).clamp(low, high), low, high}, 2).cpu();
+      const auto values = values_of({model, tensor}).unsqueeze(2);
+      Dims places(values.dim() - 2);
+      std::iota(places.begin(), places.end(), 2);
+      const auto low = values.amin(places);
+      const auto high = values.amax(places);
+      summary = at::stack({values.mean(places).clamp(low, high), low, high}, 2).cpu().contiguous();
     }
-    const float* at = summary.const_data_ptr<float>() + (((slot * channels) + channel) * 3);
+    const float* at = summary.const_data_ptr<float>() + (((slot * summary.size(1)) + channel) * 3);
     return {at[0], at[1], at[2]};
   }
 
   void backward(std::span<const GradientRequest> requests) override {
-    std::map<TensorKey, at::Tensor> seeds;
-    for (std::size_t slot = 0; slot < requests.size(); ++slot) {
-      for (const auto& term : requests[slot].objective) {
-        const TensorKey key{term.model, term.tensor};
-        auto& seed = seeds[key];
-        if (!seed.defined()) seed = at::zeros(tensors_[term.model][term.tensor].sizes());
-        const auto shape = shape_of(key);
-        const std::size_t count = term.element ? 1 : shape.area();
-        float* first = seed.data_ptr<float>() + (slot * shape.size()) + (term.index * count);
-        for (auto& value : std::span{first, count})
-          value += term.weight / static_cast<float>(count);
-      }
-    }
     std::vector<at::Tensor> outputs;
     std::vector<at::Tensor> weights;
-    for (const auto& [key, seed] : seeds) {
-      outputs.push_back(tensors_[key.first][key.second]);
+    for (const auto& [key, seed] : seeds_of(requests)) {
+      outputs.push_back(tensor_of(key));
       weights.push_back(seed.to(torch_device()));
     }
-    const auto gradient =
-        seeds.empty() ? at::zeros(input_.sizes())
-                      : torch::autograd::grad(outputs, {input_}, weights, /*retain_graph=*/true)[0]
-                            .cpu()
-                            .contiguous();
+    at::Tensor gradient;
+    if (!outputs.empty())
+      gradient = torch::autograd::grad(outputs, {input_}, weights, /*retain_graph=*/true)[0];
+    gradient = gradient.defined() ? gradient.cpu().contiguous() : at::zeros(input_.sizes());
     for (std::size_t slot = 0; slot < requests.size(); ++slot) {
       const auto out = requests[slot].gradient;
       std::copy_n(gradient.const_data_ptr<float>() + (slot * out.size()), out.size(), out.begin());
@@ -87,15 +87,43 @@ class TorchEvaluator final : public Evaluator {
   }
 
  private:
-  Shape shape_of(TensorKey key) const { return models_[key.first]->graph[key.second].shape; }
+  const Node& node_of(TensorKey key) const { return models_[key.first]->graph[key.second]; }
+  const at::Tensor& tensor_of(TensorKey key) const { return tensors_[key.first][key.second]; }
+  at::Tensor values_of(TensorKey key) const {
+    const auto values = channels_first(node_of(key), tensor_of(key).detach());
+    auto dims = values.sizes().vec();
+    dims.front() = slots_;  // a constant is held once
+    return values.expand(dims);
+  }
 
-  const at::Tensor& plain(TensorKey key) {
-    auto& tensor = plain_[key];
-    if (!tensor.defined()) tensor = tensors_[key.first][key.second].detach().cpu().contiguous();
-    return tensor;
+  // The objective's gradient by each tensor that it names, laid out like that tensor.
+  std::map<TensorKey, at::Tensor> seeds_of(std::span<const GradientRequest> requests) const {
+    std::map<TensorKey, at::Tensor> seeds;
+    std::map<TensorKey, at::Tensor> views;
+    for (std::size_t slot = 0; slot < requests.size(); ++slot) {
+      for (const auto& term : requests[slot].objective) {
+        const TensorKey key{term.model, term.tensor};
+        const auto& tensor = tensor_of(key);
+        if (!tensor.requires_grad()) continue;
+        auto& view = views[key];
+        if (!view.defined()) {
+          seeds[key] = at::zeros_like(tensor, tensor.options().device(at::kCPU));
+          view = channels_first(node_of(key), seeds[key]);
+        }
+        const auto shape = node_of(key).shape;
+        const std::size_t count = term.element ? 1 : shape.area();
+        const auto first = (slot * shape.size()) + (term.index * count);
+        auto* values = view.data_ptr<float>();
+        for (auto i = first; i < first + count; ++i)
+          values[offset_of(view, static_cast<std::int64_t>(i))] +=
+              term.weight / static_cast<float>(count);
+      }
+    }
+    return seeds;
   }
 
   Models models_;
+  std::int64_t slots_;
   std::vector<Network> networks_;
   at::Tensor input_;
   std::vector<std::vector<at::Tensor>> tensors_;
@@ -105,8 +133,8 @@ class TorchEvaluator final : public Evaluator {
 
 }  // namespace
 
-std::unique_ptr<Evaluator> make_torch_evaluator(const Models& models) {
-  return std::make_unique<TorchEvaluator>(models);
+std::unique_ptr<Evaluator> make_torch_evaluator(const Models& models, std::size_t slots) {
+  return std::make_unique<TorchEvaluator>(models, slots);
 }
 
 }  // namespace dxrun

@@ -12,22 +12,34 @@ namespace dxrun {
 // A graph with its weights as tensors. It runs on one thread, which keeps its sums in one order.
 class Network {
  public:
+  // On the CPU, dense layers use the graph's own weights, so training changes them in place.
   explicit Network(const Graph& graph);
 
-  // Takes [batch, row, column, channel] and returns every tensor as [batch, channel, row, column],
-  // or as [batch, channel] from a flatten on. Only training passes `dropout`, which draws the
-  // masks.
+  // Takes [batch, row, column, channel]. Each tensor that it returns has the batch in place of its
+  // node's first extent if that is 1, and otherwise in front. Only training passes `dropout`, which
+  // draws the masks.
   std::vector<at::Tensor> run(const at::Tensor& input, const Rng* dropout = nullptr) const;
 
   std::vector<at::Tensor> parameters() const;
   void copy_weights_to(Graph& graph) const;
 
  private:
-  at::Tensor apply(TensorId id, const at::Tensor& input) const;
+  struct Constants {
+    at::Tensor weights;
+    at::Tensor bias;
+    at::Tensor scales;
+    at::Tensor centres;
+  };
+
+  at::Tensor apply(TensorId id, const std::vector<at::Tensor>& tensors) const;
+  at::Tensor slide(TensorId id, const at::Tensor& input) const;
+  at::Tensor quantize(TensorId id, const at::Tensor& input) const;
 
   const Graph& graph_;
-  std::vector<at::Tensor> weights_;
-  std::vector<at::Tensor> biases_;
+  std::vector<Constants> constants_;  // by node
 };
+
+// A view of what run() returned for a node, as [batch, channel, its other axes].
+at::Tensor channels_first(const Node& node, const at::Tensor& tensor);
 
 }  // namespace dxrun

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "data/data_file.hpp"
+#include "model/graph.hpp"
+
+namespace dxrun {
+
+// One table of [[models]]. What is wrong with it goes to the options' problems.
+class ModelEntry {
+ public:
+  // Reads an ONNX file at once. Layers hold zeros until read_weights().
+  ModelEntry(Options& options, std::string name, const InputSpace& space,
+             const Catalogue& catalogue);
+
+  // Whether the graph is what the table asks for.
+  bool sound() const { return sound_; }
+  const std::optional<DataFile>& weights() const { return weights_; }
+  void read_weights();
+
+  Model model;
+
+ private:
+  Graph read_onnx(const InputSpace& space, const Catalogue& catalogue);
+
+  Options* options_;
+  std::optional<DataFile> weights_;
+  bool sound_ = false;
+};
+
+// The table that makes this model again, without its name.
+Value table_of(const Model& model);
+
+// The same model with its weights and results rounded. `precision` is "fp16" or "bf16".
+Model reduced_copy(const Model& source, std::string name, const std::string& precision);
+
+// Gives a model that a result file lists its graph again. `weights` are those of one that was
+// trained here. Throws an InputError where its file is missing or has changed.
+Model restore_model(const Model& listed, const InputSpace& space, std::span<const float> weights);
+
+}  // namespace dxrun

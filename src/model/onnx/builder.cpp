@@ -1,0 +1,403 @@
+#include "model/onnx/builder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+std::int64_t to_integer(double value) {
+  return std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -0x1p62, 0x1p62));
+}
+
+Precision precision_of(Type type) {
+  if (type == Type::kFloat16) return Precision::kFp16;
+  return type == Type::kBfloat16 ? Precision::kBf16 : Precision::kFp32;
+}
+
+// Where element `index` of an array of `dims` lies in one that has these strides.
+std::int64_t offset_of(std::int64_t index, const Dims& dims, const Dims& strides) {
+  std::int64_t offset = 0;
+  for (auto axis = dims.size(); axis-- > 0; index /= dims[axis])
+    offset += index % dims[axis] * strides[axis];
+  return offset;
+}
+
+Dims repeating_strides(Dims dims, std::size_t rank) {
+  dims.insert(dims.begin(), rank - dims.size(), 1);
+  auto strides = strides_of(dims);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (dims[axis] == 1) strides[axis] = 0;
+  }
+  return strides;
+}
+
+}  // namespace
+
+std::string text_of(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
+
+Dims strides_of(const Dims& dims) {
+  Dims strides(dims.size(), 1);
+  for (auto axis = std::ssize(dims) - 2; axis >= 0; --axis)
+    strides[axis] = strides[axis + 1] * dims[axis + 1];
+  return strides;
+}
+
+Dims counting(std::int64_t count, std::int64_t first) {
+  Dims numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+Tensor integer_list(Dims values) {
+  return {Type::kInt64, {std::ssize(values)}, {}, std::make_shared<const Dims>(std::move(values))};
+}
+
+Tensor float_tensor(Dims dims, std::vector<float> values) {
+  return {Type::kFloat, std::move(dims),
+          std::make_shared<const std::vector<float>>(std::move(values))};
+}
+
+Tensor scalar(double value) { return float_tensor({}, {static_cast<float>(value)}); }
+
+Dims integers_of(const Tensor& tensor) {
+  Dims values(tensor.size());
+  for (std::int64_t i = 0; auto& value : values) value = to_integer(tensor.at(i++));
+  return values;
+}
+
+std::vector<float> floats_of(const Tensor& tensor) {
+  return tensor.floats ? *tensor.floats
+                       : std::vector<float>(tensor.integers->begin(), tensor.integers->end());
+}
+
+void check_size(const Dims& dims) {
+  double size = 1;
+  for (const auto extent : dims) {
+    if (extent < 0) throw InputError{"makes a tensor of shape " + text_of(dims)};
+    size *= std::max(static_cast<double>(extent), 1.0);
+  }
+  if (dims.size() > kMostAxes) throw InputError{"makes a tensor past the limit of 8 axes"};
+  if (size > kMostElements)
+    throw InputError{"makes a tensor of shape " + text_of(dims) +
+                     ", past the limit of 2^30 values"};
+}
+
+Dims broadcast_dims(Dims a, Dims b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  auto dims = a;
+  for (auto axis = a.size() - b.size(); const auto extent : b) {
+    if (dims[axis] != extent && dims[axis] != 1 && extent != 1)
+      throw InputError{fmt::format("shapes {} and {} do not fit", text_of(a), text_of(b))};
+    if (extent != 1) dims[axis] = extent;
+    ++axis;
+  }
+  check_size(dims);
+  return dims;
+}
+
+Builder::Builder(std::int64_t stored) : allowance_{(8 * stored) + (1 << 25)} {}
+
+void Builder::charge(std::int64_t values) {
+  if ((allowance_ -= values) < 0) {
+    throw InputError{"computes more constants than the limit of 2^25 and 8 times the file's own"};
+  }
+}
+
+TensorId Builder::record(Node node, Type type) {
+  check_size(node.dims);
+  if (elements_of(node.dims) == 0)
+    throw InputError{"makes an empty tensor, which is not supported"};
+  if (nodes_.size() == 10 * kMostOperators) throw InputError{"passes the limit of 1,000,000 steps"};
+  charge(std::ssize(node.weights) + std::ssize(node.values) + std::ssize(node.scales) +
+         std::ssize(node.indices));
+  node.name = name_;
+  node.precision = precision_of(type);
+  nodes_.push_back(std::move(node));
+  return static_cast<TensorId>(nodes_.size()) - 1;
+}
+
+Program Builder::finish(const Tensor& result) {
+  if (result.is_constant()) throw InputError{"its output does not depend on its input"};
+  nodes_.resize(result.node + 1);
+  return std::move(nodes_);
+}
+
+Tensor Builder::add(Node node, const std::vector<Tensor>& operands) {
+  if (std::ranges::all_of(operands, &Tensor::is_constant))
+    throw InputError{"is not supported on constants alone; export with constant folding"};
+  // A constant or a comparison takes the type of what it is combined with.
+  const auto leader = std::ranges::max(operands, {}, [](const Tensor& operand) {
+    return (is_real(operand.type) ? 2 : 0) + (operand.is_constant() ? 0 : 1);
+  });
+  for (const auto& operand : operands) {
+    node.others.push_back(
+        operand.is_constant()
+            ? record({.op = Op::kConstant, .dims = operand.dims, .values = floats_of(operand)},
+                     operand.type)
+            : operand.node);
+  }
+  node.input = node.others.front();
+  node.others.erase(node.others.begin());
+  Tensor result{leader.type, node.dims};
+  result.node = record(std::move(node), leader.type);
+  return result;
+}
+
+Tensor Builder::input(Type type, Dims dims) {
+  const auto id = record({.dims = dims}, Type::kFloat);
+  return cast({.type = Type::kFloat, .dims = std::move(dims), .node = id}, type);
+}
+
+Tensor Builder::generate(Type type, Dims dims,
+                         const std::function<double(std::int64_t)>& value_at) {
+  check_size(dims);
+  Tensor result{type, std::move(dims)};
+  charge(result.size());
+  if (is_wide(type)) {
+    Dims values(result.size());
+    for (std::int64_t i = 0; auto& value : values) value = to_integer(value_at(i++));
+    result.integers = std::make_shared<const Dims>(std::move(values));
+    return result;
+  }
+  std::vector<float> values(result.size());
+  for (std::int64_t i = 0; auto& value : values) {
+    const auto exact = static_cast<float>(value_at(i++));
+    if (type == Type::kBool) {
+      value = exact != 0 ? 1 : 0;
+    } else {
+      value = is_real(type) ? round_to(precision_of(type), exact) : std::trunc(exact);
+    }
+  }
+  result.floats = std::make_shared<const std::vector<float>>(std::move(values));
+  return result;
+}
+
+Tensor Builder::compute(Type type, const std::vector<Tensor>& operands,
+                        const std::function<double(std::span<const double>)>& function) {
+  Dims dims;
+  for (const auto& operand : operands) dims = broadcast_dims(dims, operand.dims);
+  std::vector<Dims> strides;
+  for (const auto& operand : operands)
+    strides.push_back(repeating_strides(operand.dims, dims.size()));
+  std::vector<double> values(operands.size());
+  return generate(type, dims, [&](std::int64_t index) {
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = operands[i].at(offset_of(index, dims, strides[i]));
+    return function(values);
+  });
+}
+
+Tensor Builder::cast(const Tensor& x, Type type) {
+  if (x.type == type) return x;
+  if (x.is_constant()) return generate(type, x.dims, [&](std::int64_t i) { return x.at(i); });
+  auto result = x;
+  if (type == Type::kBool) {
+    result = binary(Function::kLess, scalar(0), unary(x, {Function::kAbs}));
+  } else if (!is_real(type)) {
+    throw InputError{"turns values that depend on the input into integers, which have no gradient"};
+  }
+  result.type = type;
+  return precision_of(type) == Precision::kFp32 ? result : unary(result, {Function::kIdentity});
+}
+
+Tensor Builder::unary(const Tensor& x, Unary function) {
+  const auto type = function.function == Function::kIsNan ? Type::kBool : x.type;
+  if (x.is_constant())
+    return generate(type, x.dims, [&](std::int64_t i) { return function(x.at(i)); });
+  const bool rectifies = function.function == Function::kClip && function.alpha == 0 &&
+                         std::isinf(function.beta) && function.beta > 0;
+  auto result = add({.op = rectifies ? Op::kRelu : Op::kUnary,
+                     .dims = x.dims,
+                     .unary = rectifies ? Unary{} : function},
+                    {x});
+  result.type = type;
+  return result;
+}
+
+Tensor Builder::broadcast(Node node, std::vector<Tensor> operands) {
+  for (const auto& operand : operands) node.dims = broadcast_dims(node.dims, operand.dims);
+  for (auto& operand : operands) operand = with_rank(operand, static_cast<int>(node.dims.size()));
+  return add(std::move(node), operands);
+}
+
+std::optional<Tensor> Builder::as_affine(Function function, const Tensor& a, const Tensor& b) {
+  const auto& x = a.is_constant() ? b : a;
+  const auto& constant = a.is_constant() ? a : b;
+  if (!constant.is_constant() || broadcast_dims(x.dims, constant.dims) != x.dims) return {};
+  const auto dims = with_rank(constant, x.rank()).dims;
+  const auto longest = std::ranges::find(dims, constant.size());
+  if (longest == dims.end()) return {};
+  auto centres = floats_of(constant);
+  std::vector<float> scales(centres.size(), 1);
+  if (function == Function::kAdd) {
+    for (auto& centre : centres) centre = -centre;
+  } else if (function == Function::kSubtract) {
+    if (a.is_constant()) std::ranges::fill(scales, -1.0F);
+  } else if (function == Function::kMultiply ||
+             (function == Function::kDivide && b.is_constant())) {
+    scales = std::exchange(centres, std::vector<float>(centres.size()));
+    for (auto& scale : scales) scale = function == Function::kDivide ? 1 / scale : scale;
+  } else {
+    return {};
+  }
+  return affine(x, static_cast<int>(longest - dims.begin()), std::move(centres), std::move(scales));
+}
+
+Tensor Builder::binary(Function function, const Tensor& a, const Tensor& b) {
+  const bool compares = function == Function::kEqual || function == Function::kLess;
+  if (a.is_constant() && b.is_constant()) {
+    return compute(compares ? Type::kBool : a.type, {a, b},
+                   [&](auto values) { return combine(function, values[0], values[1]); });
+  }
+  if (const auto simple = as_affine(function, a, b)) return *simple;
+  if (b.is_constant() && b.size() == 1 && b.rank() <= a.rank()) {
+    const auto number = static_cast<float>(b.at(0));
+    if (function == Function::kPower) return unary(a, {Function::kRaise, number});
+    if (function == Function::kMaximum) return unary(a, {Function::kClip, number, INFINITY});
+    if (function == Function::kMinimum) return unary(a, {Function::kClip, -INFINITY, number});
+  }
+  auto result = broadcast({.op = Op::kBinary, .unary = {function}}, {a, b});
+  if (compares) result.type = Type::kBool;
+  return result;
+}
+
+Tensor Builder::where(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  const std::vector operands{condition, a, b};
+  if (!std::ranges::all_of(operands, &Tensor::is_constant))
+    return broadcast({.op = Op::kWhere}, operands);
+  return compute(a.type, operands, [](auto values) { return values[values[0] != 0 ? 1 : 2]; });
+}
+
+Tensor Builder::affine(const Tensor& x, int axis, std::vector<float> centres,
+                       std::vector<float> scales) {
+  if (axis >= x.rank() || centres.size() != scales.size() ||
+      (scales.size() != 1 && std::ssize(scales) != x.dims[axis])) {
+    throw InputError{"its parameters do not fit an input of shape " + text_of(x.dims)};
+  }
+  return add({.op = Op::kAffine,
+              .dims = x.dims,
+              .axis = axis,
+              .scales = std::move(scales),
+              .centres = std::move(centres)},
+             {x});
+}
+
+Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
+  if (axes.empty()) return x;
+  if (x.size() == 0) throw InputError{"reduces an empty tensor, which is not supported"};
+  auto dims = x.dims;
+  Dims over(dims.size(), 1);
+  for (const auto axis : axes) {
+    dims[axis] = 1;
+    over[axis] = x.dims[axis];
+  }
+  if (!x.is_constant())
+    return add({.op = Op::kReduce, .dims = dims, .unary = {function}, .indices = axes}, {x});
+  charge(x.size());
+  const auto strides = strides_of(x.dims);
+  const bool mean = function == Function::kMean;
+  const auto count = elements_of(over);
+  return generate(x.type, dims, [&](std::int64_t index) {
+    const auto first = offset_of(index, dims, strides);
+    double total = x.at(first);
+    for (std::int64_t i = 1; i < count; ++i)
+      total = combine(mean ? Function::kAdd : function, total,
+                      x.at(first + offset_of(i, over, strides)));
+    return mean ? total / static_cast<double>(count) : total;
+  });
+}
+
+Tensor Builder::reshape(Tensor x, Dims dims) {
+  check_size(dims);
+  if (elements_of(dims) != x.size())
+    throw InputError{fmt::format("cannot reshape {} to {}", text_of(x.dims), text_of(dims))};
+  if (!x.is_constant() && dims != x.dims)
+    return add({.op = Op::kReshape, .dims = std::move(dims)}, {x});
+  x.dims = std::move(dims);
+  return x;
+}
+
+Tensor Builder::with_rank(const Tensor& x, int rank) {
+  auto dims = x.dims;
+  dims.insert(dims.begin(), std::max(rank - x.rank(), 0), 1);
+  return reshape(x, dims);
+}
+
+Tensor Builder::transpose(const Tensor& x, const Dims& order) {
+  if (order.size() != x.dims.size() || !std::ranges::is_permutation(order, counting(x.rank())))
+    throw InputError{
+        fmt::format("cannot order the axes of {} as {}", text_of(x.dims), text_of(order))};
+  Dims dims;
+  Dims strides;
+  for (const auto axis : order) {
+    dims.push_back(x.dims[axis]);
+    strides.push_back(strides_of(x.dims)[axis]);
+  }
+  if (!x.is_constant()) return add({.op = Op::kTranspose, .dims = dims, .indices = order}, {x});
+  return generate(x.type, dims, [&](std::int64_t i) { return x.at(offset_of(i, dims, strides)); });
+}
+
+Tensor Builder::gather(const Tensor& x, int axis, Dims indices) {
+  const auto extent = x.dims[axis];
+  if (std::ranges::any_of(indices, [&](std::int64_t i) { return i < 0 || i >= extent; }))
+    throw InputError{fmt::format("reads past axis {} of shape {}", axis, text_of(x.dims))};
+  if (std::ssize(indices) == extent && indices == counting(extent)) return x;
+  auto dims = x.dims;
+  const auto count = dims[axis] = std::ssize(indices);
+  if (!x.is_constant())
+    return add({.op = Op::kGather, .dims = dims, .axis = axis, .indices = std::move(indices)}, {x});
+  const auto inner = strides_of(x.dims)[axis];
+  return generate(x.type, dims, [&](std::int64_t i) {
+    return x.at((((i / inner / count * extent) + indices[i / inner % count]) * inner) +
+                (i % inner));
+  });
+}
+
+Tensor Builder::concat(const std::vector<Tensor>& parts, int axis) {
+  auto dims = parts.front().dims;
+  dims[axis] = 0;
+  std::vector<Tensor> filled;
+  Dims starts;
+  for (const auto& part : parts) {
+    auto fitting = dims;
+    if (part.rank() > axis) fitting[axis] = part.dims[axis];
+    if (part.dims != fitting)
+      throw InputError{
+          fmt::format("cannot join {} and {}", text_of(parts.front().dims), text_of(part.dims))};
+    if (part.size() > 0) {
+      filled.push_back(part);
+      starts.push_back(dims[axis]);
+    }
+    dims[axis] += part.dims[axis];
+  }
+  if (filled.size() == 1) return filled.front();
+  if (!std::ranges::all_of(filled, &Tensor::is_constant))
+    return add({.op = Op::kConcat, .dims = dims, .axis = axis}, filled);
+  check_size(dims);
+  const auto inner = strides_of(dims)[axis];
+  return generate(parts.front().type, dims, [&](std::int64_t i) {
+    const auto place = i / inner % dims[axis];
+    const auto which = std::ranges::upper_bound(starts, place) - starts.begin() - 1;
+    const auto& part = filled[which];
+    return part.at((((i / inner / dims[axis] * part.dims[axis]) + place - starts[which]) * inner) +
+                   (i % inner));
+  });
+}
+
+Tensor Builder::expand(const Tensor& x, const Dims& dims) {
+  const auto full = broadcast_dims(x.dims, dims);
+  if (elements_of(full) == x.size()) return reshape(x, full);
+  if (!x.is_constant()) return broadcast({.op = Op::kExpand, .dims = full}, {x});
+  const auto strides = repeating_strides(x.dims, full.size());
+  return generate(x.type, full, [&](std::int64_t i) { return x.at(offset_of(i, full, strides)); });
+}
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "model/onnx/document.hpp"
+
+namespace dxrun::onnx {
+
+struct File {
+  Document document;
+  // What sha256sum prints for the file. With external weights, a hash of that and of their bytes.
+  std::string sha256;
+};
+
+// Throws an InputError, which leaves it to the caller to name the file.
+File read_document(const fs::path& path);
+void write_document(const fs::path& path, const Document& document);
+
+}  // namespace dxrun::onnx

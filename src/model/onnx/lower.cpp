@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "model/onnx/call.hpp"
+#include "model/onnx/passes.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+constexpr std::int64_t kOldestOpset = 7;
+
+const Lowerings& lowerings() {
+  static const auto all = [] {
+    auto table = arithmetic_operators();
+    table.merge(layer_operators());
+    table.merge(quantization_operators());
+    table.merge(shape_operators());
+    return table;
+  }();
+  return all;
+}
+
+std::vector<const Operator*> needed_for(const Document& document, const std::string& output) {
+  std::set<std::string> wanted{output};
+  std::vector<const Operator*> needed;
+  std::set<std::string> unsupported;
+  for (const auto& next : std::views::reverse(document.operators)) {
+    if (std::ranges::none_of(
+            next.outputs, [&](const auto& name) { return !name.empty() && wanted.contains(name); }))
+      continue;
+    wanted.insert(next.inputs.begin(), next.inputs.end());
+    needed.push_back(&next);
+    if (!lowerings().contains(next.type)) unsupported.insert(next.type);
+  }
+  if (!unsupported.empty()) {
+    throw InputError{fmt::format(
+        "uses operators that are not supported: {}; docs/models.md lists those that are",
+        join({unsupported.begin(), unsupported.end()}, ", "))};
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+std::int64_t stored_values(const Document& document) {
+  std::int64_t count = 0;
+  const auto add = [&](const Tensor& tensor) {
+    count += tensor.type == Type::kOther ? 0 : tensor.size();
+  };
+  for (const auto& [name, tensor] : document.initializers) add(tensor);
+  for (const auto& next : document.operators) {
+    for (const auto& [name, attribute] : next.attributes) add(attribute.numbers);
+  }
+  return count;
+}
+
+// Tensors by name. A computed constant is let go after its last use.
+class Scope {
+ public:
+  Scope(const Document& document, std::span<const Operator* const> operators)
+      : tensors_{document.initializers} {
+    for (const auto* next : operators) {
+      for (const auto& name : next->inputs) ++uses_[name];
+    }
+  }
+
+  void put(const std::string& name, Tensor tensor) { tensors_[name] = std::move(tensor); }
+
+  Tensor take(const std::string& name) {
+    const auto found = tensors_.find(name);
+    if (found == tensors_.end()) {
+      throw InputError{
+          fmt::format("\"{}\" is not defined before it is read, or is an operator's side "
+                      "output, which is not supported",
+                      name)};
+    }
+    auto tensor = found->second;
+    if (tensor.type == Type::kOther)
+      throw InputError{fmt::format("\"{}\" has a data type that is not supported", name)};
+    if (--uses_[name] == 0) tensors_.erase(found);
+    return tensor;
+  }
+
+ private:
+  std::map<std::string, Tensor> tensors_;
+  std::map<std::string, std::ptrdiff_t> uses_;
+};
+
+}  // namespace
+
+Program lower(const Document& document, const Dims& input, const std::string& output) {
+  const auto operators = needed_for(document, output);
+  if (document.opset < kOldestOpset)
+    throw InputError{fmt::format("uses operator set {}; export it with {} or later", document.opset,
+                                 kOldestOpset)};
+  Builder builder{stored_values(document)};
+  Scope scope{document, operators};
+  scope.put(document.inputs.front().name, builder.input(document.inputs.front().type, input));
+  for (const auto* next : operators) {
+    const auto& name = next->name.empty() ? next->outputs.front() : next->name;
+    builder.set_name(name);
+    try {
+      std::vector<std::optional<Tensor>> inputs;
+      for (const auto& source : next->inputs)
+        inputs.push_back(source.empty() ? std::nullopt : std::optional{scope.take(source)});
+      Call call{builder, *next, std::move(inputs), document.opset};
+      scope.put(next->outputs.front(), lowerings().at(next->type)(call));
+      call.finish();
+      for (std::size_t i = 1; const auto& further : call.further_outputs)
+        scope.put(next->outputs[i++], further);
+    } catch (const InputError& error) {
+      throw InputError{fmt::format("{} \"{}\": {}", next->type, name, error.what())};
+    }
+  }
+  auto program = builder.finish(scope.take(output));
+  const auto result = static_cast<TensorId>(program.size()) - 1;
+  return prune(std::move(program), result);
+}
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "model/onnx/builder.hpp"
+
+// The steps from a document to a graph, in order. Each throws an InputError.
+namespace dxrun::onnx {
+
+// Follows the operators that `output` depends on, for an input of these dims.
+Program lower(const Document& document, const Dims& input, const std::string& output);
+
+// From a program for `batch` inputs to that for one. Refuses one in which they meet.
+Program for_one_input(Program program, std::int64_t batch);
+
+// Cancels changes of layout, and folds biases and batch norms into the weights before them.
+Program simplify(Program program);
+
+// "logits", "probabilities" or "value".
+std::string kind_of_output(const Program& program);
+// Gives the program the ending that Graph::scores() describes.
+Program with_scores(Program program, const std::string& kind);
+
+// Appends the program to a graph whose last tensor is its input, and finds the layers.
+void append_with_layers(Program program, Graph& graph);
+
+// Drops the nodes that `result` does not depend on, but never the input.
+Program prune(Program program, TensorId result);
+void renumber(Node& node, const std::vector<TensorId>& new_ids);
+// The axis of `to` that holds the same places as `axis` of `from`, if a reshape keeps it whole.
+std::optional<int> same_axis(const Dims& from, int axis, const Dims& to);
+// Whether each element of its result depends on that element of one operand only.
+bool is_pointwise(const Node& node);
+
+}  // namespace dxrun::onnx
