@@ -14,15 +14,36 @@
 #include <zlib.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace dxrun {
+namespace {
 
-std::string read_file(const fs::path& path) {
+void require_within(const fs::path& path, std::size_t size, std::size_t limit) {
+  if (size <= limit) return;
+  throw InputError{fmt::format("{} holds more than the limit of {} for such a file", path.string(),
+                               format_bytes(static_cast<double>(limit)))};
+}
+
+// 0 for a pipe, or where the file cannot be read.
+std::size_t size_on_disk(const fs::path& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  return error ? 0 : size;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  const auto size = size_on_disk(path);
+  require_within(path, size, limit);
   std::ifstream file{path, std::ios::binary};
   std::string bytes;
+  bytes.reserve(size);
   std::array<char, 1 << 16> block{};
   while (file.read(block.data(), block.size()) || file.gcount() > 0) {
     bytes.append(block.data(), file.gcount());
+    require_within(path, bytes.size(), limit);
   }
   if (!file.eof()) {
     throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
@@ -30,9 +51,12 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
-std::string read_maybe_gzipped(const fs::path& path) {
+std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
+  const auto size = size_on_disk(path);
+  require_within(path, size, limit);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   std::string bytes;
+  bytes.reserve(size);
   int status = Z_ERRNO;
   if (file) {
     std::array<char, 1 << 16> block{};
@@ -42,6 +66,7 @@ std::string read_maybe_gzipped(const fs::path& path) {
       gzerror(file.get(), &status);
       if (status != Z_OK) break;
       bytes.append(block.data(), count);
+      require_within(path, bytes.size(), limit);
     }
   }
   if (status == Z_OK) return bytes;

@@ -9,10 +9,12 @@ namespace dxrun {
 
 namespace fs = std::filesystem;
 
-// Both throw an InputError that names the file.
-std::string read_file(const fs::path& path);
+inline constexpr std::size_t kMostFileBytes = 16'000'000'000;
+
+// Both throw an InputError that names the file, also where it holds more than `limit` bytes.
+std::string read_file(const fs::path& path, std::size_t limit = kMostFileBytes);
 // Decides by content, not by name, whether the file is gzipped.
-std::string read_maybe_gzipped(const fs::path& path);
+std::string read_maybe_gzipped(const fs::path& path, std::size_t limit = kMostFileBytes);
 
 // Like fs::exists, but false where the folder cannot be searched.
 bool is_present(const fs::path& path);

@@ -54,6 +54,28 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kNoBreak = "\u00a0";
+  const auto blank = [](char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\n' || letter == '\r';
+  };
+  while (!text.empty() && (blank(text.front()) || text.starts_with(kNoBreak))) {
+    text.remove_prefix(blank(text.front()) ? 1 : kNoBreak.size());
+  }
+  while (!text.empty() && (blank(text.back()) || text.ends_with(kNoBreak))) {
+    text.remove_suffix(blank(text.back()) ? 1 : kNoBreak.size());
+  }
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower{text};
+  for (auto& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 std::optional<std::string> nearest_word(std::string_view word,
                                         const std::vector<std::string>& known) {
   std::optional<std::string> nearest;
@@ -61,7 +83,9 @@ std::optional<std::string> nearest_word(std::string_view word,
   for (const auto& candidate : known) {
     const bool extends = std::min(word.size(), candidate.size()) >= 4 &&
                          (word.starts_with(candidate) || candidate.starts_with(word));
-    const auto edits = edit_distance(word, candidate);
+    const auto gap =
+        std::max(word.size(), candidate.size()) - std::min(word.size(), candidate.size());
+    const auto edits = gap > 3 ? gap : edit_distance(word, candidate);
     const auto distance = extends ? std::min<std::size_t>(edits, 2) : edits;
     if (distance < best) {
       best = distance;

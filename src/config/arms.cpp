@@ -1,16 +1,16 @@
 #include "config/arms.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "config/limits.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
 namespace {
-
-constexpr std::size_t kMostArms = 100'000;
 
 struct Overlay {
   std::vector<std::string> name;
@@ -55,6 +55,10 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
                  ": arms: must be a list of tables; write [[arms]] above each");
     return {{}};
   }
+  if (list->size() > kMostArms) {
+    problems.add(fmt::format("{}: arms: lists more than {} arms", given->where.text(), kMostArms));
+    return {{}};
+  }
   // A table that names another plug-in replaces the shared one, whose options would not fit it.
   const auto names_another = [&](const std::string& path, const Value& table) {
     const auto* ours = table.find("name");
@@ -62,6 +66,7 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
     return ours != nullptr && (shared == nullptr || !same_value(*ours, *shared));
   };
   std::vector<Overlay> arms;
+  std::set<std::string> taken;
   for (auto entry : *list) {
     const auto* name = entry.find("name");
     auto& arm = arms.emplace_back(Overlay{{fmt::format("arm{}", arms.size())}});
@@ -70,7 +75,7 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
     } else if (name != nullptr) {
       problems.add(name->where.text() + ": arms.name: must be text in quotes");
     }
-    if (std::ranges::count(arms, arm.name, &Overlay::name) > 1) {
+    if (!taken.insert(arm.name.front()).second) {
       problems.add(fmt::format("{}: arms.name = \"{}\": another arm has that name",
                                entry.where.text(), arm.name.front()));
     }
@@ -100,6 +105,11 @@ std::vector<Entry> vary_axes(const Value& document, const std::vector<Entry>& se
   }
   std::erase_if(axes, [&](const Entry& axis) {
     const auto* values = axis.value.as<Value::Array>();
+    if (values != nullptr && values->size() > kMostVaried) {
+      problems.add(fmt::format("{}: vary.\"{}\": lists more than {} values",
+                               axis.value.where.text(), axis.key, kMostVaried));
+      return true;
+    }
     const auto repeats = [&](const Value& a) {
       return std::ranges::count_if(*values, [&](const Value& b) { return same_value(a, b); }) > 1;
     };
@@ -117,13 +127,16 @@ std::vector<Entry> vary_axes(const Value& document, const std::vector<Entry>& se
 std::vector<Overlay> cross(std::vector<Overlay> arms, const std::vector<Entry>& axes,
                            Problems& problems) {
   const auto last_key = [](const Entry& axis) { return split(axis.key, '.').back(); };
-  for (const auto& axis : axes) {
-    const auto& values = *axis.value.as<Value::Array>();
-    if (arms.size() * values.size() > kMostArms) {
+  for (auto count = arms.size(); const auto& axis : axes) {
+    count *= axis.value.as<Value::Array>()->size();
+    if (count > kMostArms) {
       problems.add(
           fmt::format("{}: vary: makes more than {} arms", axis.value.where.text(), kMostArms));
       return {{}};
     }
+  }
+  for (const auto& axis : axes) {
+    const auto& values = *axis.value.as<Value::Array>();
     const bool unique = std::ranges::count(axes, last_key(axis), last_key) == 1;
     const auto label = unique && last_key(axis) != "name" ? last_key(axis) : axis.key;
     std::vector<Overlay> crossed;

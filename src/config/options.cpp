@@ -16,9 +16,16 @@ std::optional<double> as_number(const Value& value) {
   return std::nullopt;
 }
 
+std::string without_quotes(const Value& value) {
+  const auto* text = value.as<std::string>();
+  const bool numeric = text != nullptr && !text->empty() &&
+                       text->find_first_not_of("0123456789+-.") == std::string::npos;
+  return numeric ? "; write it without quotes" : "";
+}
+
 std::string check_number(const Value& value, Range range) {
   const auto number = as_number(value);
-  if (!number) return "must be a number";
+  if (!number) return "must be a number" + without_quotes(value);
   if (range.holds(*number)) return "";
   const bool percentage = range.high == 1 && *number >= 2 && *number <= 100;
   return "must be " + range.text() +
@@ -26,7 +33,7 @@ std::string check_number(const Value& value, Range range) {
 }
 
 std::string check_integer(const Value& value, Range range) {
-  if (value.as<std::int64_t>() == nullptr) return "must be a whole number";
+  if (value.as<std::int64_t>() == nullptr) return "must be a whole number" + without_quotes(value);
   return range.holds(static_cast<double>(*value.as<std::int64_t>())) ? ""
                                                                      : "must be " + range.text();
 }
@@ -187,6 +194,18 @@ std::vector<std::int64_t> Options::integers(const std::string& key,
       key, wrap(fallback), help, list_of([=](const Value& v) { return check_integer(v, range); })));
 }
 
+std::vector<double> Options::numbers(const std::string& key, const std::vector<double>& fallback,
+                                     Range range, std::string_view help) {
+  const auto list = read(key, wrap(fallback), help,
+                         list_of([=](const Value& v) { return check_number(v, range); }));
+  std::vector<double> items;
+  for (const auto& item : unwrap<Value::Array>(list).value_or(Value::Array{})) {
+    items.push_back(as_number(item).value_or(0));
+  }
+  resolve(key, wrap(items).data);
+  return items;
+}
+
 std::vector<std::string> Options::texts(const std::string& key,
                                         const std::vector<std::string>& fallback,
                                         std::string_view help) {
@@ -211,8 +230,10 @@ Options& Options::table(const std::string& key) {
                     : "must be a table");
   }
   resolved_.put(key, {});
-  return children_.emplace_back(Children{key})
-      .readers.emplace_back(content, path_of(key), problems_);
+  auto& child =
+      children_.emplace_back(Children{key}).readers.emplace_back(content, path_of(key), problems_);
+  child.parent_ = this;
+  return child;
 }
 
 std::vector<Options*> Options::tables(const std::string& key) {
@@ -236,6 +257,10 @@ std::vector<std::string> Options::keys() const {
   std::vector<std::string> given;
   for (const auto& entry : table_.entries()) given.push_back(entry.key);
   return given;
+}
+
+const Value* Options::sibling(std::string_view key) const {
+  return parent_ != nullptr ? parent_->table_.find(key) : nullptr;
 }
 
 void Options::supply(const std::string& key, Value value) {

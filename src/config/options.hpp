@@ -62,6 +62,8 @@ class Options {
   std::vector<std::int64_t> integers(const std::string& key,
                                      const std::vector<std::int64_t>& fallback, Range range,
                                      std::string_view help);
+  std::vector<double> numbers(const std::string& key, const std::vector<double>& fallback,
+                              Range range, std::string_view help);
   std::vector<std::string> texts(const std::string& key, const std::vector<std::string>& fallback,
                                  std::string_view help);
   // Accepts anything; the caller checks it.
@@ -72,7 +74,11 @@ class Options {
   std::vector<Options*> tables(const std::string& key);
 
   bool has(std::string_view key) const { return table_.find(key) != nullptr; }
+  // Like has(), for an option with no default: its absence is no mistake, but its name is known.
+  bool given(const std::string& key) { return has(key) || raw(key) != nullptr; }
   std::vector<std::string> keys() const;
+  // What the table that holds this one has under `key`, unread.
+  const Value* sibling(std::string_view key) const;
   // Where `key` is not given, reads on as if it were `value`.
   void supply(const std::string& key, Value value);
   // Puts `defaults` ahead of the fallbacks written in code.
@@ -116,6 +122,7 @@ class Options {
   Value table_;
   std::string path_;
   Problems& problems_;
+  const Options* parent_ = nullptr;
   std::vector<Value> defaults_;  // the first one wins
   std::string owner_;
   bool lenient_ = false;

@@ -6,6 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
+#include "config/encoding.hpp"
+#include "config/limits.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
@@ -13,21 +16,62 @@ namespace {
 
 constexpr std::string_view kCommandLine = "--set";
 
-Value convert(const toml::node& node, const std::string& file) {
-  const int line = file == kCommandLine ? 0 : static_cast<int>(node.source().begin.line);
-  Value value{{}, {file, line}};
+Location locate(const std::string& file, std::size_t line) {
+  return {file, file == kCommandLine ? 0 : static_cast<int>(line)};
+}
+
+InputError too_deep(const Location& where) {
+  return InputError{
+      fmt::format("{}: is nested deeper than the limit of {}", where.text(), kDeepestToml)};
+}
+
+// The place of the last character of the string or comment that starts at `at`.
+std::size_t end_of_text(std::string_view text, std::size_t at) {
+  const char mark = text[at];
+  if (mark == '#') return std::min(text.find('\n', at), text.size()) - 1;
+  const std::string triple(3, mark);
+  const auto quotes = std::string_view{triple}.substr(0, text.substr(at, 3) == triple ? 3 : 1);
+  for (at += quotes.size(); at < text.size() && !text.substr(at).starts_with(quotes); ++at) {
+    if (mark == '"' && text[at] == '\\') ++at;
+  }
+  return std::min(text.find_first_not_of(mark, at), text.size()) - 1;
+}
+
+// toml++ recurses once for each part of a dotted key, with no limit, so depth is checked before it.
+void require_shallow(std::string_view text, const std::string& file) {
+  std::size_t brackets = 0;
+  std::size_t dots = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '#' || letter == '"' || letter == '\'') at = end_of_text(text, at);
+    if (letter == '[' || letter == '{') ++brackets;
+    if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
+    if (letter == '.') ++dots;
+    if (letter == '=' || letter == ',' || letter == '\n') dots = 0;
+    if (brackets + dots > kDeepestToml)
+      throw too_deep(locate(file, 1 + std::ranges::count(text.substr(0, at), '\n')));
+  }
+}
+
+Value convert(const toml::node& node, const std::string& file, std::size_t depth) {
+  Value value{{}, locate(file, node.source().begin.line)};
+  if (depth > kDeepestToml) throw too_deep(value.where);
   if (const auto* table = node.as_table()) {
+    if (table->size() > kMostKeys) {
+      throw InputError{fmt::format("{}: the table has more than the limit of {} keys",
+                                   value.where.text(), kMostKeys)};
+    }
     std::vector<std::pair<const toml::key*, const toml::node*>> written;
     for (const auto& [key, child] : *table) written.emplace_back(&key, &child);
     std::ranges::sort(written, [](const auto& a, const auto& b) {
       return a.first->source().begin < b.first->source().begin;
     });
     for (const auto& [key, child] : written) {
-      value.put(std::string{key->str()}, convert(*child, file));
+      value.put(std::string{key->str()}, convert(*child, file, depth + 1));
     }
   } else if (const auto* array = node.as_array()) {
     Value::Array items;
-    for (const auto& item : *array) items.push_back(convert(item, file));
+    for (const auto& item : *array) items.push_back(convert(item, file, depth + 1));
     value.data = std::move(items);
   } else if (const auto* flag = node.as_boolean()) {
     value.data = flag->get();
@@ -43,12 +87,6 @@ Value convert(const toml::node& node, const std::string& file) {
   return value;
 }
 
-std::string_view trim(std::string_view text) {
-  const auto first = text.find_first_not_of(" \t");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
-
 // The usual reasons why a file from an editor or a word processor is not TOML.
 std::string_view hint(std::string_view text, std::size_t line) {
   for (; line > 1 && text.find('\n') != std::string_view::npos; --line) {
@@ -58,27 +96,26 @@ std::string_view hint(std::string_view text, std::size_t line) {
   const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   if (has("\u201c") || has("\u201d") || has("\u2018")) return "; use straight quotes";
   if (has("\u00a0")) return "; the line holds a no-break space";
+  if (text.starts_with("```")) return "; remove the code fence";
+  if (has("\\")) return "; put a path with backslashes in single quotes";
   return "";
 }
 
 }  // namespace
 
 Value parse_toml(std::string_view text, const std::string& file) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
-      text.find('\0') != std::string_view::npos) {
-    throw InputError{file + ":1: the file is UTF-16 or binary; TOML must be saved as UTF-8 text"};
-  }
+  require_shallow(text, file);
   try {
-    return convert(toml::parse(text), file);
+    return convert(toml::parse(text), file, 0);
   } catch (const toml::parse_error& error) {
     const auto line = error.source().begin.line;
-    const Location where{file, file == kCommandLine ? 0 : static_cast<int>(line)};
+    const auto where = locate(file, line);
     throw InputError{fmt::format("{}: {}{}", where.text(), error.description(), hint(text, line))};
   }
 }
 
 Value read_toml(const std::filesystem::path& file) {
-  return parse_toml(read_file(file), file.string());
+  return parse_toml(decode_text(read_file(file, kMostTomlBytes), file.string()), file.string());
 }
 
 Entry parse_setting(std::string_view setting) {

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/limits.hpp"
 
 namespace dxrun {
 namespace {
@@ -60,6 +61,10 @@ const Value* Value::find_path(std::string_view path) const {
 }
 
 void Value::put_path(const std::string& path, Value value) {
+  if (static_cast<std::size_t>(std::ranges::count(path, '.')) >= kDeepestToml) {
+    throw InputError{fmt::format("{}: the key is nested deeper than the limit of {}",
+                                 value.where.text(), kDeepestToml)};
+  }
   Value* current = this;
   for (const auto& key : split(path, '.')) {
     Value* next = child(*current, key);

@@ -1,6 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "config/arms.hpp"
+#include "config/encoding.hpp"
 #include "config/options.hpp"
 #include "config/toml.hpp"
 
@@ -113,6 +115,37 @@ TEST_CASE("contradictory grids are refused") {
   CHECK_THROWS_AS(grid_of("[vary]\na = [1, 1]"), InputError);
   CHECK_THROWS_AS(grid_of("arms = [{a = 1}]\nvary = {a = [1, 2]}"), InputError);
   CHECK_THROWS_AS(grid_of("arms = [{name = 'x'}, {name = 'x'}]"), InputError);
+}
+
+TEST_CASE("nesting and grids beyond the limits are refused") {
+  const auto times = [](const std::string& part, int count) {
+    std::string text;
+    for (int i = 0; i < count; ++i) text += part;
+    return text;
+  };
+  const auto deep = times("a.", 200'000) + "a";
+  const auto limit = Catch::Matchers::ContainsSubstring("deeper than the limit of 64");
+  CHECK_THROWS_WITH(grid_of(deep + " = 1"), limit);
+  CHECK_THROWS_WITH(grid_of("s = '\\' # \"\n[" + deep + "]"), limit);
+  CHECK_THROWS_WITH(grid_of("a = " + times("[", 200'000)), limit);
+  CHECK_THROWS_WITH(grid_of("", {deep + "=1"}), limit);
+  CHECK(grid_of("a = \"\\\"" + deep + "\" # " + deep).arms.size() == 1);
+
+  std::string grid = "[vary]\n";
+  for (char key = 'a'; key <= 'z'; ++key) grid += std::string{key} + " = [1, 2]\n";
+  CHECK_THROWS_WITH(grid_of(grid), Catch::Matchers::ContainsSubstring("more than 100000 arms"));
+  CHECK_THROWS_WITH(grid_of("vary.a = [" + times("1,", 10'001) + "]"),
+                    Catch::Matchers::ContainsSubstring("more than 10000 values"));
+}
+
+TEST_CASE("text is UTF-8 with plain line ends however it was saved") {
+  using namespace std::string_literals;
+  CHECK(decode_text("\ufeffa\r\nb\rc\n", "f") == "a\nb\nc\n");
+  CHECK(decode_text("\xe9\x80", "f") == "\u00e9\u20ac");
+  CHECK(decode_text("\xff\xfe\xe9\0\x3d\xd8\x00\xde"s, "f") == "\u00e9\U0001f600");
+  CHECK_THROWS_AS(decode_text("\xff\xfe\x3d\xd8", "f"), InputError);
+  CHECK_THROWS_WITH(decode_text("a\nbc\0"s, "f"),
+                    Catch::Matchers::StartsWith("f:2: holds a zero byte"));
 }
 
 TEST_CASE("folded arms expand to the same arms") {
