@@ -8,7 +8,7 @@ endfunction()
 
 dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
 dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
-dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl PNG::PNG)
+dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS})
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen)

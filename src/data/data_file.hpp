@@ -15,6 +15,9 @@ class DataFile {
   // As a resolved experiment names it: absolute if it lies beside the file that names it.
   const std::string& name() const { return name_; }
   bool found() const { return found_.has_value(); }
+  // Empty unless found.
+  fs::path path() const { return found_.value_or(""); }
+  const std::string& prefix() const { return prefix_; }
 
   // Reads it, and records a problem with file and line where it is missing or unusable.
   template <class Read>

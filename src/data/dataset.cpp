@@ -56,8 +56,10 @@ void Dataset::read(std::size_t row, std::span<float> input) const {
 
 const std::string& Dataset::content_hash() const {
   if (hash_.empty()) {
-    hash_ =
-        Sha256{}.add(shape().text()).add(source_hash_).add(bytes_).add(starts_).add(truths_).hex();
+    Sha256 hash;
+    hash.add(shape().text()).add(source_hash_).add(bytes_).add(starts_).add(truths_);
+    for (const auto& row_name : names_) hash.add(row_name);
+    hash_ = hash.hex();
   }
   return hash_;
 }

@@ -80,6 +80,23 @@ Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entr
   return bytes_of<float>(row);
 }
 
+std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
+    std::span<const std::uint8_t> encoded) const {
+  std::vector<std::pair<std::uint32_t, float>> found;
+  if (is_table() && encoded.size() != shape.size() * sizeof(float)) {
+    for (Entry entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
+      std::memcpy(&entry, encoded.data(), sizeof(entry));
+      found.emplace_back(entry.index, entry.value);
+    }
+    return found;
+  }
+  const auto row = decode(encoded);
+  for (std::uint32_t i = 0; i < row.size(); ++i) {
+    if (row[i] != 0) found.emplace_back(i, row[i]);
+  }
+  return found;
+}
+
 void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> input) const {
   if (!is_table()) {
     std::ranges::copy(encoded, input.begin());

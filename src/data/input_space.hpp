@@ -32,6 +32,8 @@ struct Feature {
   float scale = 1;  // data units in 1 of the declared scale
 };
 
+struct InputFormat;
+
 // A valid input as it is stored and sent. For an image, its pixels.
 using Encoded = std::vector<std::uint8_t>;
 
@@ -46,6 +48,8 @@ struct InputSpace {
   float unit = kHigh;
   std::shared_ptr<const std::vector<Feature>> features;     // null for images
   std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
+  bool regression = false;                                  // whether labels are values
+  std::shared_ptr<const InputFormat> format;  // how a Source reads files into this space
 
   static InputSpace table(std::vector<Feature> features);
 
@@ -63,6 +67,8 @@ struct InputSpace {
   Encoded encode(std::span<const float> valid) const;
   // For rows too wide to expand: the features that are not 0, ascending, and their values.
   Encoded encode(std::span<const std::pair<std::uint32_t, float>> entries) const;
+  // The reverse of that.
+  std::vector<std::pair<std::uint32_t, float>> entries(std::span<const std::uint8_t> encoded) const;
   void decode(std::span<const std::uint8_t> encoded, std::span<float> input) const;
   std::vector<float> decode(std::span<const std::uint8_t> encoded) const;
 };

@@ -1,40 +1,46 @@
 #include "data/source.hpp"
 
-#include "data/idx.hpp"
+#include <fmt/format.h>
+
+#include "data/classes.hpp"
+#include "data/rows.hpp"
 
 namespace dxrun {
 
-InputSpace read_input_space(Options& input, const Catalogue& /*catalogue*/) {
-  const auto extent = [&](const std::string& key, std::optional<std::int64_t> fallback,
-                          double most) {
-    return static_cast<int>(input.integer(key, fallback, {1, most}, "the images' " + key));
-  };
-  InputSpace space;
-  space.shape.height = extent("height", {}, 8192);
-  space.shape.width = extent("width", {}, 8192);
-  space.shape.channels = extent("channels", 1, 4);
-  space.unit = static_cast<float>(input.number("unit", InputSpace::kHigh, kPositive,
-                                               "the grey level that the models see as 1"));
-  return space;
+Source::Source(Options& split, InputSpace space, const Catalogue& catalogue)
+    : space_{std::move(space)},
+      files_{std::make_shared<const SplitFiles>(split, space_.is_table(), catalogue)} {
+  if (!space_.format)
+    space_.format = std::make_shared<const InputFormat>(InputFormat{{space_.shape}});
 }
 
-Source::Source(Options& split, const InputSpace& space, const Catalogue& catalogue)
-    : space_{space},
-      images_{split, "images", "an IDX file of images", catalogue},
-      labels_{split, "labels", "an IDX file of labels", catalogue},
-      prefix_{split.prefix("labels")} {}
+bool Source::found() const {
+  const auto& labels = files_->labels;
+  return files_->data.found() || (labels && labels->found());
+}
+
+const std::string& Source::prefix() const {
+  const auto& labels = files_->labels;
+  return labels ? labels->prefix() : files_->data.prefix();
+}
 
 Dataset Source::read() const {
+  const auto& split = *files_;
+  auto rows = open_rows(split, *space_.format);
+  const auto [first, end] = split.rows.value_or(std::array<std::size_t, 2>{0, rows.count});
+  if (end > rows.count) {
+    throw InputError{fmt::format("{}there are only {} rows", split.prefix("rows"), rows.count)};
+  }
+  Selection selection{first, end, split.share, std::vector(rows.count, Dataset::kUnlabelled),
+                      std::move(rows.names)};
   Problems problems;
-  IdxFile images;
-  IdxFile labels;
-  images_.attempt(problems,
-                  [&](const auto& path) { images = read_idx_images(path, space_.shape); });
-  labels_.attempt(problems, [&](const auto& path) { labels = read_idx_labels(path); });
+  if (!rows.labels.rows.empty()) {
+    problems.attempt([&] { selection.truths = to_truths(rows.labels, space_); }, prefix());
+  }
   Dataset data{space_};
-  if (images.extents.empty() || labels.extents.empty()) throw InputError{problems.list()};
-  problems.attempt([&] { data = pair_idx(images, labels, space_.shape); }, prefix_);
+  problems.attempt([&] { data = rows.load(space_, selection); }, split.data.prefix());
   problems.throw_if_any();
+  if (data.size() == 0) throw InputError{split.prefix("share") + "leaves no rows; widen it"};
   return data;
 }
 

@@ -5,26 +5,27 @@
 
 namespace dxrun {
 
-// Reads a domain's [input] table.
+struct SplitFiles;
+
+// Reads a domain's [input] table. Where it does not name the features or the classes, they come
+// from the [splits] beside it. Throws an InputError where a table's features cannot be known.
 InputSpace read_input_space(Options& input, const Catalogue& catalogue);
 
 // Where the rows of a [splits.NAME] table come from.
 class Source {
  public:
-  Source(Options& split, const InputSpace& space, const Catalogue& catalogue);
+  Source(Options& split, InputSpace space, const Catalogue& catalogue);
 
   // Whether any of its files is there.
-  bool found() const { return images_.found() || labels_.found(); }
+  bool found() const;
   // The start of a message about its labels.
-  const std::string& prefix() const { return prefix_; }
+  const std::string& prefix() const;
   // Throws an InputError with all that is wrong.
   Dataset read() const;
 
  private:
   InputSpace space_;
-  DataFile images_;
-  DataFile labels_;
-  std::string prefix_;
+  std::shared_ptr<const SplitFiles> files_;
 };
 
 }  // namespace dxrun

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "data/feature_lists.hpp"
+#include "data/file_set.hpp"
+#include "data/resize.hpp"
+
+namespace dxrun {
+
+// What all splits of a domain share when they are read.
+struct InputFormat {
+  // Where the features' names come from, which decides how a table's columns are matched to them.
+  enum class Names : std::uint8_t { kNowhere, kData, kInputTable };
+
+  Fit fit;
+  Names names = Names::kNowhere;
+  // Why the classes could not be put in order. It matters only once a label is text.
+  std::vector<std::string> class_problems;
+
+  // Splits are often parts of one folder or archive, which is then read once.
+  mutable std::map<fs::path, std::shared_ptr<const FileSet>> file_sets;
+  mutable std::map<std::string, std::shared_ptr<const FeatureLists>> feature_lists;
+};
+
+}  // namespace dxrun

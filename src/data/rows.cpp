@@ -1,0 +1,158 @@
+#include "data/rows.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "data/image_file.hpp"
+#include "data/limits.hpp"
+#include "data/tar.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+Labels labels_by_folder(const FileSet& set, const FilePicks& files, const SplitFiles& split) {
+  const auto loose = [](const FileSet::File* file) {
+    return file->name.find('/') == std::string::npos;
+  };
+  if (!split.class_folders || std::ranges::all_of(files, loose)) return {};
+  if (const auto stray = std::ranges::find_if(files, loose); stray != files.end()) {
+    throw InputError{
+        set.describe(**stray) +
+        " lies beside the class folders; move it into one, or set class_folders = false"};
+  }
+  Labels labels{set.path()};
+  for (const auto* file : files)
+    labels.rows.push_back(label_from(file->name.substr(0, file->name.find('/'))));
+  for (const auto& folder : set.folders()) {
+    if (!matches_any(split.ignore, folder + "/")) labels.folders.push_back(label_from(folder));
+  }
+  return labels;
+}
+
+Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
+                const InputFormat& format, Problems& problems) {
+  const auto label_file =
+      split.labels ? split.labels->path().lexically_relative(set->path()).string() : "";
+  FilePicks candidates;
+  std::vector<std::string> names;
+  for (const auto& file : set->files()) {
+    if (split.table ? file.name == label_file : !has_image_extension(file.name)) continue;
+    candidates.push_back(&file);
+    names.push_back(file.name);
+  }
+  Rows rows;
+  std::vector<std::size_t> kept;
+  if (split.labels && !names.empty()) {
+    rows.keys = {"label_column", "name_column", "separator", "decimal",
+                 "header",       "listed",      "unlisted",  "only_listed"};
+    if (!split.labels->attempt(
+            problems, [&](const auto&) { rows.labels = read_labels_by_name(split, names, kept); }))
+      return rows;
+  } else {
+    rows.keys = {"class_folders"};
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (!matches_any(split.ignore, names[i])) kept.push_back(i);
+    }
+  }
+  if (kept.empty()) {
+    throw InputError{fmt::format("{} holds no {}", set->path().string(),
+                                 split.table ? "files" : "PNG or JPEG images")};
+  }
+  FilePicks files;
+  for (const auto i : kept) {
+    files.push_back(candidates[i]);
+    rows.names.push_back(names[i]);
+  }
+  rows.count = files.size();
+  rows.keys.emplace_back("ignore");
+  if (!split.labels) rows.labels = labels_by_folder(*set, files, split);
+  if (split.table) {
+    open_feature_lists(rows, *set, files, split, format);
+  } else {
+    open_image_files(rows, set, files, format);
+  }
+  return rows;
+}
+
+Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat& format,
+               Problems& problems) {
+  auto& set = format.file_sets[path];
+  std::error_code ignored;
+  if (!set && fs::is_directory(path, ignored)) set = std::make_shared<const FileSet>(path);
+  if (set) return open_files(set, split, format, problems);
+
+  const bool named_as_text = lower_case(path.filename().string()).find(".csv") != std::string::npos;
+  auto bytes = read_maybe_gzipped(path, named_as_text ? kMostTextBytes : kMostFileBytes);
+  if (is_tar(bytes)) {
+    set = std::make_shared<const FileSet>(path, std::move(bytes));
+    return open_files(set, split, format, problems);
+  }
+  if (!split.table && has_image_extension(path))
+    throw InputError{path.string() + " is one image; name its folder"};
+  if (!split.table) return open_image_array(parse_array(std::move(bytes), path), split, format);
+  if (is_array(bytes)) return open_table_array(parse_array(std::move(bytes), path), split);
+  return open_csv(Csv{std::move(bytes), path, split.csv}, split, format);
+}
+
+bool has_files(const Rows& rows) {
+  return rows.kind == Rows::Kind::kImageFiles || rows.kind == Rows::Kind::kFeatureLists;
+}
+
+}  // namespace
+
+bool Selection::takes(const std::string& hash) const {
+  constexpr int kDigits = 13;  // 52 bits, which a double holds exactly
+  const double place =
+      static_cast<double>(std::stoull(hash.substr(0, kDigits), nullptr, 16)) * 0x1p-52;
+  return place >= share[0] && place < share[1];
+}
+
+Dataset Selection::collect(const InputSpace& space,
+                           const std::function<Encoded(std::size_t)>& encode) const {
+  const bool whole = share[0] == 0 && share[1] == 1;
+  Dataset data{space};
+  if (whole) data.reserve(end - first);
+  std::vector<std::string> taken;
+  for (auto row = first; row < end; ++row) {
+    const auto encoded = encode(row);
+    if (!whole && !takes(Sha256{}.add(encoded).hex())) continue;
+    data.add(encoded, truths[row]);
+    if (!names.empty()) taken.push_back(names[row]);
+  }
+  data.set_names(std::move(taken));
+  return data;
+}
+
+std::string_view Rows::kind_text() const {
+  constexpr std::string_view kKinds[] = {"image files", "an array of images", "a CSV table",
+                                         "an array of features", "feature lists"};
+  return kKinds[static_cast<int>(kind)];
+}
+
+Rows open_rows(const SplitFiles& split, const InputFormat& format) {
+  Problems problems;
+  Rows rows;
+  const bool opened = split.data.attempt(
+      problems, [&](const auto& path) { rows = open_path(path, split, format, problems); });
+  if (split.labels) {
+    split.labels->attempt(problems, [&](const fs::path& path) {
+      if (!opened || has_files(rows)) return;
+      rows.labels = read_labels_in_order(split, rows.keys);
+      if (rows.labels.rows.size() == rows.count) return;
+      throw InputError{fmt::format("{} holds {} labels for {} {}", path.string(),
+                                   rows.labels.rows.size(), rows.count,
+                                   split.table ? "rows" : "images")};
+    });
+  }
+  if (!rows.load || !problems.empty()) throw InputError{problems.list()};
+  split.allow_only(rows.keys, fmt::format("{} with {} file of labels", rows.kind_text(),
+                                          split.labels ? "this" : "no"));
+  apply_label_names(split, rows.labels);
+  return rows;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "data/dataset.hpp"
+#include "data/input_format.hpp"
+#include "data/labels.hpp"
+
+namespace dxrun {
+
+// The rows that a split takes of its files.
+struct Selection {
+  std::size_t first = 0;
+  std::size_t end = 0;
+  std::array<double, 2> share{0, 1};
+  std::vector<Dataset::Truth> truths;  // of all rows
+  std::vector<std::string> names;      // likewise, or empty
+
+  // Whether a row with this SHA-256 falls within the share.
+  bool takes(const std::string& hash) const;
+  Dataset collect(const InputSpace& space, const std::function<Encoded(std::size_t)>& encode) const;
+};
+
+// A split's files, opened, before they meet the input space.
+struct Rows {
+  enum class Kind : std::uint8_t { kImageFiles, kImageArray, kCsv, kTableArray, kFeatureLists };
+
+  Kind kind = Kind::kImageFiles;
+  std::size_t count = 0;
+  std::vector<std::string> names;  // or empty
+  Labels labels;
+  std::vector<std::string> keys;  // those of the split's table that apply
+  bool features_named = false;
+  std::function<std::vector<std::string>()> features;  // of a table
+  std::function<Shape(std::size_t)> image_shape;
+  std::function<Dataset(const InputSpace&, const Selection&)> load;
+
+  std::string_view kind_text() const;
+};
+
+// All throw an InputError. What they return refers to `split` and `format`.
+Rows open_rows(const SplitFiles& split, const InputFormat& format);
+
+// One for each kind. Those that take files are given them with their labels.
+using FilePicks = std::vector<const FileSet::File*>;
+void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, const FilePicks& files,
+                      const InputFormat& format);
+void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
+                        const SplitFiles& split, const InputFormat& format);
+Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format);
+Rows open_table_array(Array array, const SplitFiles& split);
+Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format);
+
+}  // namespace dxrun

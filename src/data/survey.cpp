@@ -1,0 +1,307 @@
+#include "data/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "data/classes.hpp"
+#include "data/image_file.hpp"
+#include "data/limits.hpp"
+#include "data/numbers.hpp"
+#include "data/rows.hpp"
+#include "data/tar.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kFilesExamined = 1000;
+
+void guess(Survey& survey, const std::string& key, Value::Data value, std::string reason) {
+  survey.split.put(key, Value{std::move(value)});
+  survey.guesses.emplace_back(key, std::move(reason));
+}
+
+SplitFiles files_of(const Survey& survey) {
+  Problems problems;
+  Options options{survey.split, "", problems};
+  return {options, survey.is_table, Catalogue{}};
+}
+
+// Messages about a table that nobody wrote would point at no line.
+template <class Action>
+void without_prefixes(const SplitFiles& files, Action action) {
+  Problems problems;
+  if (problems.attempt(action)) return;
+  auto list = problems.list();
+  for (auto& problem : list) {
+    for (const auto& [key, prefix] : files.prefixes) {
+      if (problem.starts_with(prefix)) problem.erase(0, prefix.size());
+    }
+  }
+  throw InputError{list};
+}
+
+std::optional<std::size_t> named_like_labels(const std::vector<std::string>& columns) {
+  for (const auto* pattern : {"label", "labels", "class", "target", "y", "category", "outcome",
+                              "*_label", "label_*", "*_class", "class_*"}) {
+    const auto found = std::ranges::find_if(
+        columns, [&](const auto& name) { return matches(pattern, fold(name)); });
+    if (found != columns.end()) return found - columns.begin();
+  }
+  return std::nullopt;
+}
+
+// A CSV file among the files that names some of them.
+void find_label_table(Survey& survey, const FileSet& set, const InputFormat& format) {
+  std::vector<fs::path> tables;
+  for (const auto& file : set.files()) {
+    if (file.name.find('/') == std::string::npos &&
+        matches_any({"*.csv", "*.tsv", "*.csv.gz"}, fold(file.name)) &&
+        is_present(set.path() / file.name)) {
+      tables.push_back(set.path() / file.name);
+    }
+  }
+  for (const auto& path : tables) {
+    auto trial = survey;
+    guess(trial, "labels", path.string(), "it names the files");
+    Problems problems;
+    problems.attempt([&] {
+      const Csv csv{read_maybe_gzipped(path, kMostTextBytes), path, {}};
+      if (csv.columns().size() > 2) {
+        const auto named = named_like_labels(csv.columns());
+        guess(trial, "label_column", csv.columns()[named.value_or(1)],
+              named ? "by its name" : "it is the second column");
+      }
+      const auto files = files_of(trial);
+      without_prefixes(files, [&] { open_rows(files, format); });
+    });
+    if (problems.empty()) {
+      survey = std::move(trial);
+      return;
+    }
+    survey.guesses.emplace_back("labels", "not used: " + problems.list().front());
+  }
+}
+
+void plan_files(Survey& survey, const FileSet& set, const InputFormat& format) {
+  const auto& files = set.files();
+  std::size_t images = 0;
+  std::size_t nested = 0;
+  for (const auto& file : files) {
+    images += has_image_extension(file.name) ? 1 : 0;
+    nested += has_image_extension(file.name) && file.name.find('/') != std::string::npos ? 1 : 0;
+  }
+  survey.is_table = images == 0 && !files.empty() &&
+                    set.read(files[files.size() / 2]).find("::") != std::string::npos;
+  survey.split.put(survey.is_table ? "table" : "images", Value{set.path().string()});
+  find_label_table(survey, set, format);
+  if (survey.split.find("labels") == nullptr && nested > 0 &&
+      (nested < images || set.folders().size() == 1)) {
+    guess(survey, "class_folders", false,
+          nested < images ? "some images lie in no folder" : "there is only one folder");
+  }
+}
+
+// Such as train-labels-idx1-ubyte beside train-images-idx3-ubyte, or y_test.npy beside x_test.npy.
+void find_label_array(Survey& survey, const fs::path& path) {
+  constexpr std::pair<std::string_view, std::string_view> kPairs[] = {
+      {"images-idx3", "labels-idx1"},
+      {"images", "labels"},
+      {"features", "labels"},
+      {"data", "labels"},
+      {"x_", "y_"},
+      {"X_", "y_"},
+      {"X_", "Y_"},
+      {"x.", "y."},
+      {"X.", "y."},
+      {"X.", "Y."}};
+  for (const auto& [ours, theirs] : kPairs) {
+    auto name = path.filename().string();
+    const auto at = name.find(ours);
+    if (at == std::string::npos ||
+        !is_present(path.parent_path() / name.replace(at, ours.size(), theirs)))
+      continue;
+    guess(survey, "labels", (path.parent_path() / name).string(), "by its name");
+    return;
+  }
+}
+
+void plan_array(Survey& survey, const Array& array) {
+  survey.is_table = array.extents.size() <= 2;
+  survey.split.put(survey.is_table ? "table" : "images", Value{array.file});
+  find_label_array(survey, array.file);
+  if (survey.is_table || array.holds_text() ||
+      (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1))
+    return;
+  double highest = 0;
+  const auto size = array.row_size();
+  for (std::size_t i = 0; i < array.rows() * size; ++i)
+    highest = std::max(highest, array.number(i / size, i % size));
+  if (highest <= 1 || highest > 255 || array.kind == Array::Kind::kFloat) {
+    guess(survey, "white",
+          std::int64_t{highest <= 1     ? 1
+                       : highest <= 255 ? 255
+                                        : 65535},
+          fmt::format("the greatest value is {:g}", highest));
+  }
+}
+
+void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
+  survey.is_table = true;
+  survey.split.put("table", Value{csv.file()});
+  survey.columns = csv.columns();
+  auto label = named_like_labels(survey.columns);
+  std::string reason = "by its name";
+  std::vector<std::size_t> numeric;
+  std::vector<std::size_t> ids;
+  std::vector<std::size_t> texts;
+  for (std::size_t column = 0; column < survey.columns.size(); ++column) {
+    std::size_t numbers = 0;
+    std::map<std::string_view, int> words;
+    for (std::size_t row = 0; row < csv.rows(); ++row) {
+      const auto cell = csv.cell(row, column);
+      if (is_number(cell)) {
+        ++numbers;
+      } else if (!is_missing(cell)) {
+        ++words[cell];
+      }
+    }
+    const bool is_id = matches_any({"id", "index", "unnamed: 0"}, fold(survey.columns[column])) ||
+                       (csv.has_header() && survey.columns[column] == "column1" &&
+                        survey.columns.size() > 1 && survey.columns[1] != "column2");
+    const bool is_text = numbers == 0 || words.size() > numbers;
+    if (column != label)
+      (is_id || (is_text && words.size() == csv.rows()) ? ids
+       : is_text                                        ? texts
+                                                        : numeric)
+          .push_back(column);
+  }
+  if (label && features == numeric.size() + 1 && is_number(csv.cell(0, *label))) label.reset();
+  if (!label && !texts.empty()) {
+    label = texts.back();
+    texts.pop_back();
+    reason = "it is the last column of text";
+  } else if (!label && features > 0 && numeric.size() == features + 1) {
+    label = numeric.back();
+    numeric.pop_back();
+    reason = "it is the last column, and the models take one fewer";
+  }
+  if (label) {
+    survey.label_column = survey.columns[*label];
+    guess(survey, "label_column", survey.label_column, reason);
+  }
+  if (!ids.empty())
+    guess(survey, "name_column", survey.columns[ids.front()], "it tells the rows apart");
+  Value::Array ignored;
+  for (std::size_t i = 1; i < ids.size(); ++i) ignored.push_back(Value{survey.columns[ids[i]]});
+  for (const auto column : texts) ignored.push_back(Value{survey.columns[column]});
+  if (!ignored.empty()) guess(survey, "ignore", ignored, "they hold names or text");
+  for (std::size_t i = 0; i < csv.rows() * numeric.size(); ++i) {
+    const auto row = i / numeric.size();
+    const auto column = numeric[i % numeric.size()];
+    if (!is_missing(csv.cell(row, column))) continue;
+    guess(survey, "missing", std::int64_t{0},
+          "some cells are missing, first " + csv.describe(row, column));
+    break;
+  }
+}
+
+void describe_labels(Survey& survey, const Labels& labels) {
+  if (labels.rows.empty()) return;
+  survey.labels = !labels.folders.empty()       ? "the names of the folders"
+                  : survey.label_column.empty() ? labels.file
+                                                : "the column " + survey.label_column;
+  survey.classes = sorted_classes({labels});
+  survey.regression =
+      survey.classes.empty() && std::ranges::any_of(labels.rows, [](const Label& label) {
+        return label.number && (*label.number < 0 || *label.number != std::floor(*label.number));
+      });
+}
+
+void describe_images(Survey& survey, const Rows& rows) {
+  const auto examined =
+      rows.kind == Rows::Kind::kImageFiles ? std::min(rows.count, kFilesExamined) : rows.count;
+  for (std::size_t i = 0; i < examined; ++i) {
+    const auto shape = rows.image_shape(i * rows.count / examined);
+    const auto known = std::ranges::find(survey.sizes, shape, &Survey::Size::shape);
+    ++(known != survey.sizes.end() ? *known : survey.sizes.emplace_back(Survey::Size{shape})).count;
+  }
+  std::ranges::stable_sort(survey.sizes, std::greater{}, &Survey::Size::count);
+}
+
+void describe_features(Survey& survey, const Rows& rows) {
+  std::vector<Feature> features;
+  for (auto& name : rows.features()) features.push_back({std::move(name)});
+  const auto space = InputSpace::table(std::move(features));
+  const auto data = rows.load(
+      space, {0, rows.count, {0, 1}, std::vector(rows.count, Dataset::kUnlabelled), rows.names});
+  constexpr auto kInfinity = std::numeric_limits<double>::infinity();
+  for (const auto& feature : *space.features)
+    survey.features.push_back({feature.name, kInfinity, -kInfinity});
+
+  // Welford's update over the values that are not 0, so that a wide sparse row costs little.
+  std::vector<double> counts(survey.features.size());
+  for (std::size_t row = 0; row < data.size(); ++row) {
+    for (const auto& [i, value] : space.entries(data.encoded(row))) {
+      auto& column = survey.features[i];
+      const double step = value - column.mean;
+      column.mean += step / ++counts[i];
+      column.deviation += step * (value - column.mean);
+      column.low = std::min<double>(column.low, value);
+      column.high = std::max<double>(column.high, value);
+      column.whole = column.whole && value == std::floor(value);
+    }
+  }
+  const auto total = static_cast<double>(data.size());
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    auto& column = survey.features[i];
+    const double zeros = total - counts[i];
+    column.deviation = std::sqrt(
+        (column.deviation + (column.mean * column.mean * counts[i] * zeros / total)) / total);
+    column.mean *= counts[i] / total;
+    if (zeros == 0) continue;
+    column.low = std::min(column.low, 0.0);
+    column.high = std::max(column.high, 0.0);
+  }
+}
+
+}  // namespace
+
+Survey survey_inputs(const fs::path& path, std::size_t features) {
+  if (!is_present(path)) throw InputError{"no such file or folder: " + path.string()};
+  const auto whole = fs::weakly_canonical(fs::absolute(path));
+  Survey survey;
+  const InputFormat format;
+  if (has_image_extension(whole) && !fs::is_directory(whole))
+    throw InputError{path.string() + " is one image; name its folder"};
+  if (fs::is_directory(whole)) {
+    plan_files(survey, *(format.file_sets[whole] = std::make_shared<const FileSet>(whole)), format);
+  } else if (auto bytes = read_maybe_gzipped(whole); is_tar(bytes)) {
+    plan_files(
+        survey,
+        *(format.file_sets[whole] = std::make_shared<const FileSet>(whole, std::move(bytes))),
+        format);
+  } else if (is_array(bytes)) {
+    plan_array(survey, parse_array(std::move(bytes), whole));
+  } else {
+    plan_csv(survey, Csv{std::move(bytes), whole, {}}, features);
+  }
+  const auto files = files_of(survey);
+  without_prefixes(files, [&] {
+    const auto rows = open_rows(files, format);
+    survey.kind = rows.kind_text();
+    survey.rows = rows.count;
+    describe_labels(survey, rows.labels);
+    if (survey.is_table) {
+      describe_features(survey, rows);
+    } else {
+      describe_images(survey, rows);
+    }
+  });
+  return survey;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+
+#include "config/value.hpp"
+#include "data/input_space.hpp"
+
+namespace dxrun {
+
+// What a folder or file holds, as far as that shows with no configuration.
+struct Survey {
+  struct Size {
+    Shape shape;  // upright, with the file's own channels
+    std::size_t count = 0;
+  };
+  struct Column {
+    std::string name;
+    double low = 0;
+    double high = 0;
+    double mean = 0;
+    double deviation = 0;  // of the population
+    bool whole = true;
+
+    bool binary() const { return whole && low >= 0 && high <= 1; }
+  };
+
+  bool is_table = false;
+  std::string kind;  // in words, such as "image files"
+  std::size_t rows = 0;
+  // A [splits.NAME] table that reads it, with absolute paths.
+  Value split;
+  // For each key of `split` that is a guess, why it was made.
+  std::vector<std::pair<std::string, std::string>> guesses;
+
+  std::string labels;                // where they come from, in words; empty where there are none
+  bool regression = false;           // then [input] needs regression = true
+  std::vector<std::string> classes;  // in sorted order; empty where labels are numbers
+
+  std::vector<Size> sizes;  // the commonest first, among at most 1,000 files spread over the folder
+
+  std::vector<std::string> columns;  // all that a CSV file has
+  std::string label_column;          // or empty
+  std::vector<Column> features;
+};
+
+// `features` is how many the models take, or 0 where that is not known. It helps to tell a
+// column of labels from a feature. Throws an InputError.
+Survey survey_inputs(const std::filesystem::path& path, std::size_t features = 0);
+
+}  // namespace dxrun

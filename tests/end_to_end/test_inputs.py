@@ -1,0 +1,291 @@
+"""What dxrun reads from images and arrays, against Pillow and NumPy."""
+
+import io
+import os
+import struct
+import subprocess
+import tarfile
+import zlib
+
+import h5py
+import numpy as np
+import pytest
+from harness import errors
+from PIL import Image, ImageOps
+
+MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+CLASSES = 12
+
+
+def write_models(shell, width, layers=""):
+    """Two models that always disagree, so that each seed is stored as a finding."""
+    text = ""
+    for answer, name in enumerate("ab"):
+        with h5py.File(shell.folder / f"{name}.h5", "w") as file:
+            file.attrs["layer_names"] = [np.bytes_("out")]
+            layer = file.create_group("out")
+            layer.attrs["weight_names"] = [np.bytes_("kernel:0"), np.bytes_("bias:0")]
+            layer.create_dataset("kernel:0", (width, CLASSES), "f4")
+            layer["bias:0"] = np.eye(CLASSES, dtype="f4")[answer]
+        text += f'[[models]]\nname = "{name}"\nweights = "{name}.h5"\n'
+        text += f'layers = [{layers}{{name = "out", type = "dense", units = {CLASSES}}}]\n'
+    return text
+
+
+def write_experiment(shell, domain):
+    shell.write("domain.toml", domain)
+    shell.write(
+        "x.toml",
+        'domain = "./domain.toml"\nrepetitions = 1\ngenerator.name = "none"\n'
+        'seeds = {count = "all", order = "file"}\n',
+    )
+
+
+def configure(shell, split, shape=(9, 14, 3), options=""):
+    height, width, channels = shape
+    write_experiment(
+        shell,
+        f"[input]\nheight = {height}\nwidth = {width}\nchannels = {channels}\n{options}\n"
+        f"[splits.test]\n{split}\n"
+        + write_models(shell, height * width * channels, '{name = "flat", type = "flatten"}, '),
+    )
+
+
+def read(shell, *arguments, **options):
+    configure(shell, *arguments, **options)
+    result = shell.run("x.toml")
+    with h5py.File(result.path) as file:
+        return result.inputs, file["seeds/label"][()].tolist()
+
+
+def refusal(shell, *arguments, **options):
+    configure(shell, *arguments, **options)
+    return "\n".join(errors(shell("dxrun x.toml", status=2)))
+
+
+def noise(height=9, width=14, channels=3, rng_seed=0):
+    return np.random.default_rng(rng_seed).integers(0, 256, (height, width, channels), np.uint8)
+
+
+def save(shell, name, image, **options):
+    path = shell.folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+    return path
+
+
+def as_pillow_reads(path, channels=3):
+    with Image.open(path) as image:
+        return np.atleast_3d(ImageOps.exif_transpose(image).convert(MODES[channels]))
+
+
+def png_bytes(width, height, depth, colour, rows, interlaced=False):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, interlaced)
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", data) + chunk(b"IEND", b"")
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_every_kind_of_image_has_the_pixels_that_pillow_gives(shell, channels):
+    rgba = Image.fromarray(noise(channels=4))
+    rgb = rgba.convert("RGB")
+    for mode in ["1", "L", "LA", "RGB", "RGBA"]:
+        save(shell, f"in/{mode}.png", rgba.convert(mode))
+    save(shell, "in/palette.PNG", rgb.quantize(13))
+    save(shell, "in/palette-alpha.png", rgb.quantize(200), transparency=3)
+    save(shell, "in/grey.JPG", rgb.convert("L"))
+    save(shell, "in/progressive.jpeg", rgb, progressive=True)
+    save(shell, "in/really-png.jpg", rgb, format="PNG")
+    save(shell, "in/cmyk.jpg", Image.frombytes("CMYK", rgba.size, rgba.tobytes()))
+    deep = np.random.default_rng(1).integers(0, 65536, (9, 14, 3)).astype(">u2")
+    (shell.folder / "in/deep.png").write_bytes(png_bytes(14, 9, 16, 2, deep))
+    adam7 = [
+        (0, 0, 8, 8),
+        (0, 4, 8, 8),
+        (4, 0, 8, 4),
+        (0, 2, 4, 4),
+        (2, 0, 4, 2),
+        (0, 1, 2, 2),
+        (1, 0, 2, 1),
+    ]
+    rows = [row for y, x, down, across in adam7 for row in noise()[y::down, x::across]]
+    (shell.folder / "in/interlaced.png").write_bytes(png_bytes(14, 9, 8, 2, rows, interlaced=True))
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif[0x0112] = orientation
+        stored = noise(14, 9) if orientation >= 5 else noise()
+        save(shell, f"in/turned{orientation}.jpg", stored, exif=exif)
+        save(shell, f"in/turned{orientation}.png", stored, exif=exif)
+    paths = sorted((shell.folder / "in").iterdir())
+    for clutter in [
+        "Thumbs.db",
+        ".DS_Store",
+        "._L.png",
+        "notes.txt",
+        ".cache/a.png",
+        "__MACOSX/a.png",
+    ]:
+        shell.write(f"in/{clutter}", "not an image")
+
+    images, _ = read(shell, 'images = "in"', (9, 14, channels))
+    for path, image in zip(paths, images, strict=True):
+        assert np.array_equal(image, as_pillow_reads(path, channels)), path.name
+
+
+def test_sixteen_bits_of_grey_are_scaled_and_not_clipped(shell):
+    grey = noise(channels=1)
+    save(shell, "in/a.png", grey[..., 0].astype(np.uint16) * 257)
+    assert np.array_equal(read(shell, 'images = "in"', (9, 14, 1))[0][0], grey)
+
+
+@pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize(("resize", "channels"), [("'stretch'", 3), (27, 3), (27, 4)])
+def test_resizing_is_within_one_grey_level_of_pillow(shell, name, resize, channels):
+    sizes = [(27, 40), (200, 131), (61, 300), (5, 7), (1, 1), (48, 48), (54, 90), (24, 20)]
+    sources = [noise(*size, channels) for size in sizes]
+    for index, source in enumerate(sources):
+        save(shell, f"in/{index}.png", source)
+    images, _ = read(
+        shell, 'images = "in"', (24, 20, channels), f'resize = {resize}\nfilter = "{name}"'
+    )
+    for source, image in zip(sources, images, strict=True):
+        size = (
+            [int(27 * n / min(source.shape[:2])) for n in source.shape[:2]]
+            if resize == 27
+            else (24, 20)
+        )
+        whole = np.array(Image.fromarray(source).resize(size[::-1], Image.Resampling[name.upper()]))
+        top, left = round((size[0] - 24) / 2), round((size[1] - 20) / 2)
+        assert np.abs(whole[top : top + 24, left : left + 20].astype(int) - image).max() <= 1
+
+
+def test_another_size_is_refused_until_resizing_is_asked_for(shell):
+    save(shell, "in/big.png", noise(20, 30))
+    assert "big.png is 20x30, but the input is 9x14; in [input], set resize" in refusal(
+        shell, 'images = "in"'
+    )
+    images, _ = read(shell, 'images = "in"', options='crop = "centre"')
+    assert np.array_equal(images[0], noise(20, 30)[6:15, 8:22])
+
+
+def test_each_damaged_image_is_named_before_any_work(shell):
+    jpeg = save(shell, "in/sound.jpg", noise(90, 140)).read_bytes()
+    png = save(shell, "in/sound.png", noise(90, 140)).read_bytes()
+    damaged = {
+        "cut.jpg": (jpeg[:-300], "is cut off"),
+        "hole.jpg": (jpeg[:1000] + jpeg[4000:], "is damaged"),
+        "cut.png": (png[:-300], "is cut off"),
+        "flipped.png": (png[:500] + bytes([png[500] ^ 1]) + png[501:], "is damaged"),
+        "short.png": (png_bytes(14, 9, 8, 2, noise()[:5]), "is damaged"),
+        "huge.png": (png_bytes(60000, 60000, 8, 2, noise()), "is 60000x60000, beyond the limit"),
+        "empty.png": (b"", "is empty"),
+        "other.webp": (b"RIFF....WEBP", "is neither PNG nor JPEG"),
+    }
+    for name, (content, _) in damaged.items():
+        (shell.folder / "in" / name).write_bytes(content)
+    os.mkfifo(shell.folder / "in/pipe.png")
+    (shell.folder / "in/link.png").symlink_to("gone")
+    said = refusal(shell, 'images = "in"', options='resize = "stretch"')
+    for name, (_, message) in damaged.items():
+        assert f"{name} {message}" in said
+    assert "pipe.png is a pipe" in said
+    assert "link.png: No such file" in said
+    assert "sound" not in said
+
+
+@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_an_archive_reads_as_its_folder(shell, form):
+    names = ["cat/" + "x" * 95 + ".png", "cat/z.png", "dog/a.png"]
+    for index, name in enumerate(names):
+        save(shell, f"in/{name}", noise(rng_seed=index))
+    (shell.folder / "in/dog/b.png").hardlink_to(shell.folder / "in/dog/a.png")
+    with tarfile.open(shell.folder / "in.tar.gz", "w:gz", format=form) as archive:
+        archive.add(shell.folder / "in", "./wrapper")
+    images, labels = read(shell, 'images = "in.tar.gz"')
+    assert np.array_equal(images, [noise(rng_seed=i) for i in [0, 1, 2, 2]])
+    assert labels == [0, 0, 1, 1]
+
+
+def test_a_cut_off_archive_is_refused(shell):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        archive.add(save(shell, "a.png", noise()), "a.png")
+    (shell.folder / "in.tar").write_bytes(packed.getvalue()[:1024])
+    assert "in.tar is cut off" in refusal(shell, 'images = "in.tar"')
+
+
+PIXELS = np.stack([noise(rng_seed=i) // 2 for i in range(3)])
+
+
+@pytest.mark.parametrize(
+    ("array", "option", "labels"),
+    [
+        (PIXELS, "", np.array([2, 0, 1])),
+        (PIXELS.astype("i1"), "", np.array([[2.0], [0], [1]], ">f4")),
+        (np.asfortranarray(PIXELS.astype(">i4")), "", np.asfortranarray(np.eye(3)[[2, 0, 1]] > 0)),
+        (PIXELS.transpose(0, 3, 1, 2).astype("<f2", "C"), "", np.array(["zoë", "ant", "bee"])),
+        (
+            np.asfortranarray(PIXELS.transpose(0, 3, 1, 2) / 255),
+            "white = 1",
+            np.array([b"c", b"a", b"b"]),
+        ),
+        (
+            PIXELS.astype(">u2").reshape(3, -1) * 257,
+            "white = 65535\nchannels_first = false",
+            np.uint64([2, 0, 1]),
+        ),
+    ],
+)
+def test_any_form_of_an_array_holds_the_same_images(shell, array, option, labels):
+    np.save(shell.folder / "x.npy", array)
+    np.save(shell.folder / "y.npy", labels)
+    images, classes = read(shell, f'images = "x.npy"\nlabels = "y.npy"\n{option}')
+    assert np.array_equal(images, PIXELS)
+    assert classes == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (PIXELS / 255, "if 1 is white, set white = 1"),
+        (PIXELS / 2 - 10, "is not a whole grey level"),
+        (PIXELS.astype(object), 'type "|O"'),
+        (np.zeros((2, 3, 9, 3), "u1"), "set channels_first"),
+    ],
+)
+def test_an_array_that_is_not_plainly_images_is_refused(shell, array, message):
+    np.save(shell.folder / "x.npy", array)
+    assert message in refusal(shell, 'images = "x.npy"')
+
+
+def test_feature_lists_as_wide_as_drebin_stay_sparse(shell):
+    width, rows = 545_334, 1000  # 2.2 GB as floats
+    kinds = ["permission", "api_call", "url"]
+    for row in range(rows):
+        lines = [f"{kinds[i % 3]}::com.example.app.Name{i}\n" for i in range(row, width, rows)]
+        shell.write(f"apps/{row:064x}", "".join(lines))
+    shell.write("bad.csv", f"sha256,family\n{7:064x},Opfake\n")
+    write_experiment(
+        shell,
+        f'[input]\nfeatures = {width}\nrules = [{{match = "permission::*", change = "increase"}}]\n'
+        '[splits.test]\ntable = "apps"\nlabels = "bad.csv"\nlisted = 0\nunlisted = 1\n'
+        + write_models(shell, width),
+    )
+    # A count that is too large is refused just after the split has been read.
+    command = ["dxrun", "x.toml", "--set", "seeds.count=1001"]
+    with subprocess.Popen(
+        command, cwd=shell.folder, env=shell.env, stderr=subprocess.PIPE, text=True
+    ) as process:
+        said = process.stderr.read()
+        usage = os.wait4(process.pid, 0)[2]
+    assert said.count("error: ") == 1
+    assert f"{rows}" in said
+    assert usage.ru_maxrss < 700_000  # kB
