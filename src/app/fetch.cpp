@@ -33,6 +33,14 @@ int fetch_command(const Arguments& arguments) {
         status = kExitFailed;
       }
     }
+    if (collection.places.empty()) continue;
+    for (const auto& place : collection.places) {
+      const auto found = catalogue.find(place);
+      fmt::print("{}\n", found ? "already have " + found->string() : "missing " + place);
+      if (!found) status = kExitFailed;
+    }
+    fmt::print("{}\n", collection.instructions());
+    std::fflush(stdout);
   }
   return status;
 }

@@ -8,6 +8,17 @@
 #include "config/toml.hpp"
 
 namespace dxrun {
+namespace {
+
+fs::path without_gz(fs::path path) {
+  return path.extension() == ".gz" ? path.replace_extension() : path;
+}
+
+bool same_place(const fs::path& a, const fs::path& b) {
+  return without_gz((a / "").parent_path()) == without_gz((b / "").parent_path());
+}
+
+}  // namespace
 
 fs::path cache_folder() {
   if (const auto chosen = environment_variable("DXRUN_CACHE")) return *chosen;
@@ -31,6 +42,11 @@ fs::path PublicFile::cached() const {
   return cache_folder() / "downloads" / sha256 / fs::path{path}.filename();
 }
 
+std::string Collection::instructions() const {
+  return fmt::format("{} A folder that DXRUN_DATA names must then hold {}", obtain,
+                     join(places, ", "));
+}
+
 Catalogue::Catalogue() {
   const auto source =
       environment_variable("DXRUN_CATALOGUE").value_or(configs_folder() / "catalogue/public.toml");
@@ -40,7 +56,14 @@ Catalogue::Catalogue() {
     auto& collection = collections_.emplace_back();
     collection.name = entry->text("name", {}, "its name for dxrun fetch");
     collection.summary = entry->text("summary", "", "what it is, and its licence");
-    const auto base = entry->text("url", {}, "the address of the folder that holds the files");
+    if (entry->given("obtain") || !entry->has("files")) {
+      collection.obtain = entry->text("obtain", {}, "how to come by what cannot be downloaded");
+      collection.places = entry->texts("places", {}, "its places in a data folder");
+      if (collection.places.empty()) entry->reject("places", "must say where it belongs");
+    }
+    const auto base = entry->has("files")
+                          ? entry->text("url", {}, "the address of the folder that holds the files")
+                          : "";
     for (auto* item : entry->tables("files")) {
       auto& file = collection.files.emplace_back();
       file.path = item->text("path", {}, "its place in a data folder");
@@ -67,7 +90,7 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
   }
   for (const auto& collection : collections_) {
     for (const auto& file : collection.files) {
-      if (file.path == relative && is_present(file.cached())) return file.cached();
+      if (same_place(file.path, relative) && is_present(file.cached())) return file.cached();
     }
   }
   return std::nullopt;
@@ -78,7 +101,11 @@ std::string Catalogue::advice(const fs::path& relative) const {
                           environment_variable("DXRUN_DATA").value_or("not set"));
   for (const auto& collection : collections_) {
     for (const auto& file : collection.files) {
-      if (file.path == relative) text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
+      if (same_place(file.path, relative))
+        text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
+    }
+    for (const auto& place : collection.places) {
+      if (same_place(place, relative)) text += ". " + collection.instructions();
     }
   }
   return text;

@@ -26,6 +26,12 @@ struct Collection {
   std::string name;
   std::string summary;
   std::vector<PublicFile> files;
+  // What has no public address: its places within a data folder, and how to come by it.
+  std::vector<std::string> places;
+  std::string obtain;
+
+  // What to obtain and where to put it.
+  std::string instructions() const;
 };
 
 class Catalogue {
@@ -37,7 +43,7 @@ class Catalogue {
   // Looks in each folder of $DXRUN_DATA, also for the file with or without ".gz", then among the
   // downloads.
   std::optional<fs::path> find(const fs::path& relative) const;
-  // Where find() looked and, for a public file, the command that gets it.
+  // Where find() looked and, for a file in the catalogue, how to get it.
   std::string advice(const fs::path& relative) const;
 
  private:

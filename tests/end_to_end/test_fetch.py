@@ -81,3 +81,18 @@ def test_a_damaged_copy_in_the_cache_is_fetched_again(toy, server):
     cached(toy.shell)["c.h5"].write_text("damaged")
     toy.shell("dxrun fetch toy")
     assert cached(toy.shell)["c.h5"].read_bytes() == (server.folder / "c.h5").read_bytes()
+
+
+def test_what_has_no_address_is_explained_by_fetch_and_by_a_run_alike(shell):
+    said = shell("dxrun fetch drebin", status=1).stdout
+    assert "missing drebin/feature_vectors" in said
+    instructions = said.splitlines()[-1]
+    assert "Ask the authors" in instructions
+    shell.write("x.toml", '[domain]\nsplits.test.table = "drebin/feature_vectors"\n')
+    (line,) = errors(shell("dxrun x.toml", status=2))
+    assert instructions in line
+
+    shell.write("data/drebin/feature_vectors/app", "url::x\n")
+    shell.write("data/drebin/sha256_family.csv", "sha256,family\n")
+    shell.env["DXRUN_DATA"] = str(shell.folder / "data")
+    assert "missing" not in shell("dxrun fetch drebin").stdout
