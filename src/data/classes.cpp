@@ -16,6 +16,21 @@ namespace {
 
 bool is_text(const Label& label) { return !label.number; }
 
+// Without what copying leaves around a word: tags, Markdown's marks and a full stop.
+std::string bare_spelling(const std::string& text) {
+  std::string bare;
+  const auto folded = fold(text);
+  for (std::size_t at = 0; at < folded.size(); ++at) {
+    if (folded[at] == '<' && folded.find('>', at) != std::string::npos) {
+      at = folded.find('>', at);
+    } else if (folded[at] != '*' && folded[at] != '`') {
+      bare += folded[at];
+    }
+  }
+  if (bare.ends_with('.')) bare.pop_back();
+  return bare.empty() ? folded : bare;
+}
+
 // A stray spelling would otherwise become a class, and shift the index of those behind it.
 void require_consistent(const Labels& labels, std::map<std::string, std::string>& spellings) {
   for (std::size_t row = 0; row < labels.rows.size(); ++row) {
@@ -29,8 +44,10 @@ void require_consistent(const Labels& labels, std::map<std::string, std::string>
           fmt::format("{} and {} mix text and numbers; mend one, or list classes in [input]",
                       labels.describe(0), labels.describe(row))};
     }
-    auto key = fold(label.text);
-    if (key.ends_with('.')) key.pop_back();
+    if (std::ranges::any_of(label.text, [](unsigned char letter) { return letter < ' '; })) {
+      throw InputError{labels.describe(row) + " holds a control character; remove it"};
+    }
+    const auto key = bare_spelling(label.text);
     if (const auto& first = spellings.try_emplace(key, label.text).first->second;
         first != label.text) {
       throw InputError{

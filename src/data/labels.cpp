@@ -248,8 +248,9 @@ void apply_label_names(const SplitFiles& split, Labels& labels) {
   for (auto* list : {&labels.rows, &labels.folders}) {
     for (auto& label : *list) {
       auto found = split.label_names.find(fold(label.text));
-      if (found == split.label_names.end() && label.number)
-        found = split.label_names.find(fmt::format("{}", *label.number));
+      if (const auto number = label.number; number && found == split.label_names.end()) {
+        found = split.label_names.find(fmt::format("{}", number.value_or(0)));
+      }
       if (found != split.label_names.end()) label = label_from(found->second, '.', label.line);
     }
   }

@@ -100,7 +100,7 @@ std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::si
   }
   const NameIndex index{names};
   std::vector<std::size_t> matched;
-  std::vector<bool> used(names.size());
+  std::vector<char> used(names.size());
   for (const auto& feature : *space.features) {
     const auto found = index.find(feature.name);
     if (found >= names.size()) {
@@ -110,9 +110,9 @@ std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::si
           found == NameIndex::kAbsent ? suggest_among(feature.name, names) : "rename all but one")};
     }
     matched.push_back(columns[found]);
-    used[found] = true;
+    used[found] = 1;
   }
-  const std::size_t extra = std::find(used.begin(), used.end(), false) - used.begin();
+  const std::size_t extra = std::ranges::find(used, 0) - used.begin();
   if (origin == InputFormat::Names::kData && extra < names.size()) {
     throw InputError{
         fmt::format("{} has a column {} that the first split lacks; list it under ignore",
@@ -128,6 +128,11 @@ Dataset load_csv(const Csv& csv, const std::vector<std::size_t>& columns, const 
   const char decimal = csv.decimal_mark(numeric);
   std::vector<float> values(columns.size());
   return selection.collect(space, [&](std::size_t row) {
+    const auto has_number = [&](std::size_t column) { return is_number(csv.cell(row, column)); };
+    if (row == 0 && columns.size() > 1 && std::ranges::none_of(columns, has_number)) {
+      throw InputError{csv.describe(row, columns.front()) +
+                       ": no feature has a number here; if this is a line of units, remove it"};
+    }
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const auto describe = [&] { return csv.describe(row, columns[i]); };
       const auto cell = csv.cell(row, columns[i]);

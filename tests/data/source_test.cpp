@@ -44,25 +44,27 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
 }
 
 TEST_CASE("a table that could be misread is refused with its line, the value and the fix") {
-  const auto [text, message] =
-      GENERATE(Case{"a;label\n1.234;0\n", R"(t.csv:2: "a" = "1.234": the mark may be decimal)"},
-               Case{"a,label\n\"1,234\",0\n", "set decimal"},
-               Case{"a;label\n1,5;0\n2.5;0\n", R"(t.csv:3: "a" = "2.5" needs a decimal point)"},
-               Case{"a,label\n1,0\n?,1\n", R"(t.csv:3: "a" = "?": is missing; fill it in, or say)"},
-               Case{"a,label\n1,0\n12%,1\n", R"(t.csv:3: "a" = "12%": is not a number)"},
-               Case{"a,label\n1,0\n1e39,1\n", "32-bit float"},
-               Case{"a,label\n1,0\n1,5,1\n2,1\n", "t.csv:3: has 3 cells, but line 1 has 2"},
-               Case{"a,b,label\n1,2,0\n1,2,0\n1,2", "t.csv:4: has 2 cells"},
-               Case{"a,label\n1,0\n\"2,1\n", "t.csv:3: a quote opens here"},
-               Case{"label,a\ncat,1\ndog,2\nTotal,3\n", "sums up the others"},
-               Case{"a,label\n1,cat\n2,Cat\n", R"(t.csv:3: the label "Cat" is also spelt "cat")"},
-               Case{"a,label\n1,cat\n2,\n", R"(t.csv:3: the label "" is missing)"},
-               Case{"a,label\n1,0\n2,cat\n", "mix text and numbers"},
-               Case{"a,label\n1,0.5\n", "regression = true"},
-               Case{"a,lable\n1,0\n", R"(did you mean "lable"?)"}, Case{"a,label\n", "no rows"},
-               Case{"", "is empty"}, Case{"x,5\n1,0\n", "set header = true or false"},
-               Case{"PK\3\4", "save the sheet as CSV"},
-               Case{std::string(4'000'001, ','), "limit of 4000000 columns"});
+  const auto [text, message] = GENERATE(
+      Case{"a;label\n1.234;0\n", R"(t.csv:2: "a" = "1.234": the mark may be decimal)"},
+      Case{"a,label\n\"1,234\",0\n", "set decimal"},
+      Case{"a;label\n1,5;0\n2.5;0\n", R"(t.csv:3: "a" = "2.5" needs a decimal point)"},
+      Case{"a,label\n1,0\n?,1\n", R"(t.csv:3: "a" = "?": is missing; fill it in, or say)"},
+      Case{"a,label\n1,0\n12%,1\n", R"(t.csv:3: "a" = "12%": is not a number)"},
+      Case{"a,label\n1,0\n1e39,1\n", "32-bit float"},
+      Case{"a,label\n1,0\n1,5,1\n2,1\n", "t.csv:3: has 3 cells, but line 1 has 2"},
+      Case{"a,b,label\n1,2,0\n1,2,0\n1,2", "t.csv:4: has 2 cells"},
+      Case{"a,label\n1,0\n\"2,1\n", "t.csv:3: a quote opens here"},
+      Case{"label,a\ncat,1\ndog,2\nTotal,3\n", "sums up the others"},
+      Case{"a,label\n1,cat\n2,Cat\n", R"(t.csv:3: the label "Cat" is also spelt "cat")"},
+      Case{"a,label\n1,cat\n2,\n", R"(t.csv:3: the label "" is missing)"},
+      Case{"a,label\n1,0\n2,cat\n", "mix text and numbers"},
+      Case{"a,label\n1,0.5\n", "regression = true"},
+      Case{"a,lable\n1,0\n", R"(did you mean "lable"?)"}, Case{"a,label\n", "no rows"},
+      Case{"", "is empty"}, Case{"a,label\n1,cat\n2,<b>cat</b>\n", "is also spelt"},
+      Case{"a,label\n1,cat\n2,c\tat\n", "control character"},
+      Case{"a,b,label\n-,-,0\n1,2,0\n", "a line of units"},
+      Case{"x,5\n1,0\n", "set header = true or false"}, Case{"PK\3\4", "save the sheet as CSV"},
+      Case{std::string(4'000'001, ','), "limit of 4000000 columns"});
   const Files files;
   files.write("t.csv", text);
   CHECK_THROWS_WITH(files.read("", kTable), ContainsSubstring(message));
