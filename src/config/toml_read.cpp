@@ -2,6 +2,11 @@
 #include <cstdint>
 
 #include <fmt/format.h>
+
+// Mistyped TOML, such as "[{", breaks assertions in toml++ 3.3, which NDEBUG would turn into
+// assumptions. With neither, it goes on to report the mistake.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include "base/error.hpp"
@@ -25,6 +30,22 @@ InputError too_deep(const Location& where) {
       fmt::format("{}: is nested deeper than the limit of {}", where.text(), kDeepestToml)};
 }
 
+// The usual reasons why a file from an editor or a word processor is not TOML.
+std::string_view hint(std::string_view text, std::size_t line) {
+  for (; line > 1 && text.find('\n') != std::string_view::npos; --line) {
+    text.remove_prefix(text.find('\n') + 1);
+  }
+  text = text.substr(0, text.find('\n'));
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has("\u201c") || has("\u201d") || has("\u2018")) return "; use straight quotes";
+  if (has("\u00a0")) return "; the line holds a no-break space";
+  if (text.starts_with("```")) return "; remove the code fence";
+  if (has("\\")) return "; put a path with backslashes in single quotes";
+  return "";
+}
+
+bool is_ascii(char letter) { return static_cast<unsigned char>(letter) < 0x80; }
+
 // The place of the last character of the string or comment that starts at `at`.
 std::size_t end_of_text(std::string_view text, std::size_t at) {
   const char mark = text[at];
@@ -37,19 +58,36 @@ std::size_t end_of_text(std::string_view text, std::size_t at) {
   return std::min(text.find_first_not_of(mark, at), text.size()) - 1;
 }
 
-// toml++ recurses once for each part of a dotted key, with no limit, so depth is checked before it.
-void require_shallow(std::string_view text, const std::string& file) {
+// Whether a backslash that ends a line, or escapes nothing, leads to a character beyond ASCII.
+bool escapes_beyond_ascii(std::string_view text) {
+  for (auto at = text.find('\\'); at != std::string_view::npos; at = text.find('\\', at + 2)) {
+    const auto next = text.find_first_not_of(" \t\r\n", at + 1);
+    if (next != std::string_view::npos && !is_ascii(text[next])) return true;
+  }
+  return false;
+}
+
+// Refuses what toml++ 3.3 cannot take: it recurses without limit on dotted keys, and its test for
+// white space is undefined for many characters beyond ASCII.
+void require_safe(std::string_view text, const std::string& file) {
   std::size_t brackets = 0;
   std::size_t dots = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
+  for (std::size_t at = text.starts_with("\ufeff") ? 3 : 0; at < text.size(); ++at) {
+    const auto start = at;
+    const auto line = [&] { return 1 + std::ranges::count(text.substr(0, start), '\n'); };
     const char letter = text[at];
     if (letter == '#' || letter == '"' || letter == '\'') at = end_of_text(text, at);
+    if (!is_ascii(letter) ||
+        (letter == '"' && escapes_beyond_ascii(text.substr(start, at - start)))) {
+      throw InputError{
+          fmt::format("{}: a character that is not ASCII stands {}{}", locate(file, line()).text(),
+                      letter == '"' ? "behind a backslash" : "outside quotes", hint(text, line()))};
+    }
     if (letter == '[' || letter == '{') ++brackets;
     if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
     if (letter == '.') ++dots;
     if (letter == '=' || letter == ',' || letter == '\n') dots = 0;
-    if (brackets + dots > kDeepestToml)
-      throw too_deep(locate(file, 1 + std::ranges::count(text.substr(0, at), '\n')));
+    if (brackets + dots > kDeepestToml) throw too_deep(locate(file, line()));
   }
 }
 
@@ -87,24 +125,10 @@ Value convert(const toml::node& node, const std::string& file, std::size_t depth
   return value;
 }
 
-// The usual reasons why a file from an editor or a word processor is not TOML.
-std::string_view hint(std::string_view text, std::size_t line) {
-  for (; line > 1 && text.find('\n') != std::string_view::npos; --line) {
-    text.remove_prefix(text.find('\n') + 1);
-  }
-  text = text.substr(0, text.find('\n'));
-  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  if (has("\u201c") || has("\u201d") || has("\u2018")) return "; use straight quotes";
-  if (has("\u00a0")) return "; the line holds a no-break space";
-  if (text.starts_with("```")) return "; remove the code fence";
-  if (has("\\")) return "; put a path with backslashes in single quotes";
-  return "";
-}
-
 }  // namespace
 
 Value parse_toml(std::string_view text, const std::string& file) {
-  require_shallow(text, file);
+  require_safe(text, file);
   try {
     return convert(toml::parse(text), file, 0);
   } catch (const toml::parse_error& error) {

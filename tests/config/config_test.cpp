@@ -138,6 +138,15 @@ TEST_CASE("nesting and grids beyond the limits are refused") {
                     Catch::Matchers::ContainsSubstring("more than 10000 values"));
 }
 
+TEST_CASE("characters beyond ASCII belong in quotes and comments") {
+  CHECK_THROWS_WITH(parse_toml("\na \u00cf 1", "f"),
+                    "f:2: a character that is not ASCII stands outside quotes");
+  CHECK_THROWS_AS(parse_toml("a = \"\"\"\\\n \u00cf\"\"\"", "f"), InputError);
+  CHECK_THROWS_AS(parse_toml(" [{}]", "f"), InputError);
+  CHECK(*parse_toml("a = \"\u00cf\" # \u00cf", "f").find("a")->as<std::string>() == "\u00cf");
+  CHECK(*parse_setting("a=caf\u00e9").value.as<std::string>() == "caf\u00e9");
+}
+
 TEST_CASE("text is UTF-8 with plain line ends however it was saved") {
   using namespace std::string_literals;
   CHECK(decode_text("\ufeffa\r\nb\rc\n", "f") == "a\nb\nc\n");
