@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -15,11 +16,16 @@ Table layers_of(const Model& model) {
   const auto& graph = model.graph;
   Table table{model.name,
               model.name + ", from " + (model.file.empty() ? "training here" : model.file)};
-  TensorId next = 0;
-  for (const auto& layer : graph.layers()) {
-    std::size_t parameters = 0;
+  const auto parameters_of = [&](TensorId id) {
+    return graph[id].weights.size() + graph[id].bias.size();
+  };
+  std::set<TensorId> counted;
+  for (const auto& layer : graph.layers()) counted.insert(layer.origin);
+  for (TensorId next = 0; const auto& layer : graph.layers()) {
+    // Those of a layer norm go to the layer after it.
+    auto parameters = next <= layer.tensor ? parameters_of(layer.origin) : 0;
     for (; next <= layer.tensor; ++next)
-      parameters += graph[next].weights.size() + graph[next].bias.size();
+      parameters += counted.contains(next) ? 0 : parameters_of(next);
     table.add({{"layer", layer.name},
                {"output", graph[layer.tensor].shape.text()},
                {"neurons", graph[layer.tensor].shape.channels},

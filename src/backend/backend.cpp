@@ -22,7 +22,7 @@ const TorchModule& torch_module() {
 // costs are a small part of it, as far as memory allows. Costs are counted in multiply-adds.
 std::size_t torch_slots(const Models& models) {
   constexpr std::size_t kMostSlots = 32;
-  constexpr std::size_t kMostValues = std::size_t{1} << 28U;  // 1 GiB of tensors
+  constexpr std::size_t kMostValues = std::size_t{3} << 26U;  // 768 MiB of tensors
   constexpr std::size_t kCostOfWeight = 40;
   constexpr std::size_t kCostOfNode = 1'500'000;
   constexpr std::size_t kWorkPerFixedCost = 8;
@@ -31,7 +31,8 @@ std::size_t torch_slots(const Models& models) {
   std::size_t fixed = 0;
   for (const auto& model : models) {
     const auto& graph = model->graph;
-    for (const auto& node : graph.nodes()) values += node.is_view() ? 0 : node.shape.size();
+    for (const auto& node : graph.nodes())
+      values += node.is_view() || node.op == Op::kRelu ? 0 : node.shape.size();
     work += graph.multiply_adds();
     fixed += (kCostOfWeight * graph.parameters()) + (kCostOfNode * graph.nodes().size());
   }

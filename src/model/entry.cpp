@@ -34,7 +34,7 @@ Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue)
   auto& options = *options_;
   const DataFile file{options, "file", "an ONNX file", catalogue};
   model.file = file.name();
-  const auto head = read_head(options, space);
+  auto head = read_head(options, space);
   const auto choice = [&](const std::string& key, const std::vector<std::string>& choices,
                           std::string_view help) {
     const auto chosen = options.choice(key, "auto", choices, help);

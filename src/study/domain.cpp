@@ -262,6 +262,7 @@ std::vector<std::size_t> Domain::train_missing(const World& world, const Progres
     if (!models_[model]->file.empty() || !is_trainable(model)) continue;
     indices.push_back(model);
     auto& job = jobs.emplace_back(training_job(model));
+    models_[model].reset();  // its zeros may take gigabytes
     if (!rough || job.cost() < kLongTraining ||
         !world.broadcast(is_present(job.cache_files().back()) ? "cached" : "").empty())
       continue;

@@ -19,7 +19,11 @@ namespace {
 using FlatWeights = std::vector<float>;
 
 void append(FlatWeights& weights, const Graph& graph) {
-  std::ranges::copy(graph.flat_weights(), std::back_inserter(weights));
+  weights.reserve(weights.size() + graph.parameters());
+  for (const auto& node : graph.nodes()) {
+    weights.insert(weights.end(), node.weights.begin(), node.weights.end());
+    weights.insert(weights.end(), node.bias.begin(), node.bias.end());
+  }
 }
 
 Graph graph_at(const TrainingJob& job, const FlatWeights& weights, std::size_t index) {
@@ -155,7 +159,9 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
 
   std::vector<Models> models(jobs.size());
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    const auto shared = from_bytes<float>(world.broadcast(to_bytes(std::exchange(weights[i], {}))));
+    auto bytes = to_bytes(std::exchange(weights[i], {}));
+    bytes = world.broadcast(std::move(bytes));
+    const auto shared = from_bytes<float>(std::exchange(bytes, {}));
     for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
       auto graph = graph_at(jobs[i], shared, index);
       graph.round_weights();

@@ -34,7 +34,7 @@ class Probe:
         self.process.communicate()
         assert self.process.returncode == 0
 
-    def __call__(self, model, inputs, backend="auto", layer=-1, **keys):
+    def __call__(self, model, inputs, backend="auto", layer=-1, gradient=True, **keys):
         """`inputs` are [row, feature] or [row, height, width, channel]; `model` may be a path."""
         if isinstance(model, onnx.ModelProto):
             onnx.save(model, self.folder / "model.onnx")
@@ -43,7 +43,8 @@ class Probe:
         shape = [1, 1, *inputs.shape[1:]][-3:]
         request = self.folder / "request.toml"
         request.write_text(
-            f'shape = {shape}\nbackend = "{backend}"\nlayer = {layer}\n[model]\nfile = "{model}"\n'
+            f'shape = {shape}\nbackend = "{backend}"\nlayer = {layer}\n'
+            + f'gradient = {json.dumps(gradient)}\n[model]\nfile = "{model}"\n'
             + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
         )
         inputs.tofile(request.with_suffix(".in"))

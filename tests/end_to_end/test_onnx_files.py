@@ -172,6 +172,11 @@ def test_a_graph_that_cannot_be_run_says_why(probe, nodes, constants, reason):
     assert reason in probe(graph_model(nodes, [1, 4], **constants), ROWS).refusal
 
 
+def test_operators_may_be_listed_in_any_order(probe):
+    model = graph_model([node("Neg", "a"), node("Sqrt", "x", "a")], ["n", 4])
+    assert_close(probe(model, ROWS).scores, -np.sqrt(ROWS))
+
+
 def test_one_of_several_outputs_is_chosen_by_name(probe):
     model = graph_model([node("Abs", "x", "a"), node("Neg", "x", "b")], ["n", 4], outputs="ab")
     assert "output_name to one of a, b" in probe(model, ROWS).refusal

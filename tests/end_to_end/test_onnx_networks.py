@@ -177,6 +177,12 @@ def test_a_neuron_is_a_channels_mean_after_batch_norm_and_activation(probe, tmp_
     assert_agrees(probe(path, IMAGES, layer=1), by_torch(lambda x: network[:6](x).mean((2, 3))))
 
 
+def test_a_relu_that_works_in_place_keeps_a_residual_sums_neurons(probe, tmp_path):
+    network = build("resnet")
+    path = export(network, tmp_path / "model.onnx")
+    assert_agrees(probe(path, IMAGES, layer=4), by_torch(lambda x: network[:6](x).mean((2, 3))))
+
+
 def test_a_transformers_channel_is_its_last_axis(probe, tmp_path):
     network = build("vit")
     seen = []

@@ -21,7 +21,7 @@ def arrays(folder, kind):
 
 
 def float_cases():
-    """Those of one supported operator on tensors, which take or give float32 and no other floats."""
+    """Those of one supported operator, which take or give float32 and no other floats."""
     plain = {getattr(TensorProto, name) for name in ["FLOAT", "BOOL", "INT64", "INT32"]}
     plain |= {getattr(TensorProto, name) for name in ["INT8", "UINT8", "INT16", "UINT16"]}
     for folder in sorted(CASES.iterdir()):
@@ -76,7 +76,12 @@ def test_float_cases_pass_or_are_refused_and_the_manual_counts_them(tmp_path):
         for attempt, varying in enumerate(dict.fromkeys([tuple(floats[:1]), tuple(floats), ()])):
             if attempt == 0 and varying != (0,):
                 varying = varying if model.graph.node[0].op_type == "Where" else ()
-            answer = probe(*as_row_model(model, inputs, varying), backend="torch", output="logits")
+            answer = probe(
+                *as_row_model(model, inputs, varying),
+                backend="torch",
+                gradient=False,
+                output="logits",
+            )
             if not answer.refusal:
                 np.testing.assert_allclose(answer.scores[0], expected, 1e-3, 1e-5, err_msg=name)
                 passed[model.graph.node[0].op_type] += attempt == 0

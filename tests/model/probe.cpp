@@ -48,6 +48,7 @@ std::string probe(fs::path path) {
   const InputSpace space{
       {static_cast<int>(sides.at(2)), static_cast<int>(sides[0]), static_cast<int>(sides[1])}, 1};
   const auto layer = options.integer("layer", -1, kAnyNumber, "");
+  const bool differentiate = options.flag("gradient", true, "");
   ModelEntry entry{options.table("model"), "model", space, Catalogue{}};
   entry.read_weights();
   problems.throw_if_any();
@@ -66,6 +67,7 @@ std::string probe(fs::path path) {
       [&](std::size_t /*row*/, const Reader& reader) {
         const auto terms = observe(reader, layer, out);
         out.resize(out.size() + size);
+        if (!differentiate) return;
         std::vector<GradientRequest> requests(evaluator->slots());
         requests[reader.slot] = {terms, std::span{out}.last(size)};
         evaluator->backward(requests);

@@ -8,6 +8,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "backend/torch/device.hpp"
+#include "backend/torch/memory.hpp"
 #include "backend/torch/module.hpp"
 #include "backend/torch/network.hpp"
 
@@ -90,7 +91,8 @@ class TorchEvaluator final : public Evaluator {
   const Node& node_of(TensorKey key) const { return models_[key.first]->graph[key.second]; }
   const at::Tensor& tensor_of(TensorKey key) const { return tensors_[key.first][key.second]; }
   at::Tensor values_of(TensorKey key) const {
-    const auto values = channels_first(node_of(key), tensor_of(key).detach());
+    const auto values = channels_first(
+        node_of(key), networks_[key.first].values_of(key.second, tensors_[key.first]));
     auto dims = values.sizes().vec();
     dims.front() = slots_;  // a constant is held once
     return values.expand(dims);
@@ -122,6 +124,7 @@ class TorchEvaluator final : public Evaluator {
     return seeds;
   }
 
+  MemoryPool pool_;
   Models models_;
   std::int64_t slots_;
   std::vector<Network> networks_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/avg_pool2d.h>
@@ -20,6 +21,8 @@
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/tensor.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/variable.h>
 
 #include "backend/torch/device.hpp"
 
@@ -216,9 +219,35 @@ void copy_out(const at::Tensor& tensor, std::span<float> values) {
     borrow(values, tensor.sizes().vec()).copy_(tensor.detach());
 }
 
+// The feature maps that only a ReLU reads.
+std::vector<bool> find_overwritten(const Graph& graph) {
+  std::vector<int> readers(graph.nodes().size());
+  for (const auto& node : graph.nodes()) {
+    for (const auto id : node.operands()) ++readers[id];
+  }
+  std::vector<bool> overwritten(readers.size());
+  for (const auto& node : graph.nodes()) {
+    if (node.op != Op::kRelu || readers[node.input] > 1) continue;
+    const auto& source = graph[node.input];
+    const bool sums = source.op == Op::kBinary && source.unary.function == Function::kAdd;
+    overwritten[node.input] =
+        (source.op == Op::kConv || sums) && starts_with_one(source.dims) && source.shape.area() > 1;
+  }
+  return overwritten;
+}
+
+// Rectifies a tensor in place, and leaves under its name a stand-in with its place in autograd's
+// graph.
+at::Tensor rectify_in_place(at::Tensor& tensor) {
+  auto result = std::exchange(tensor, tensor.variable_data());
+  if (result.requires_grad())
+    torch::autograd::impl::set_gradient_edge(tensor, torch::autograd::impl::gradient_edge(result));
+  return result.relu_();
+}
+
 }  // namespace
 
-Network::Network(const Graph& graph) : graph_{graph} {
+Network::Network(const Graph& graph) : graph_{graph}, overwritten_{find_overwritten(graph)} {
   if (at::get_num_threads() != 1) at::set_num_threads(1);
   for (const auto& node : graph.nodes()) {
     auto& [weights, bias, scales, centres] = constants_.emplace_back();
@@ -334,15 +363,27 @@ at::Tensor Network::apply(TensorId id, const std::vector<at::Tensor>& tensors) c
   return starts_with_one(node.dims) ? result.squeeze(1) : result;
 }
 
+at::Tensor Network::rounded(TensorId id, const std::vector<at::Tensor>& tensors) const {
+  auto result = apply(id, tensors);
+  if (graph_[id].rounds()) {  // behind autograd's back
+    const auto values = result.variable_data();
+    values.copy_(values.to(graph_[id].precision == Precision::kFp16 ? at::kHalf : at::kBFloat16));
+  }
+  return result;
+}
+
+at::Tensor Network::values_of(TensorId id, const std::vector<at::Tensor>& tensors) const {
+  const c10::NoGradGuard no_grad;
+  return overwritten_[id] ? rounded(id, tensors) : tensors[id].detach();
+}
+
 std::vector<at::Tensor> Network::run(const at::Tensor& input, const Rng* dropout) const {
   std::vector tensors{shaped(input.permute({0, 3, 1, 2}), batched(graph_[0].dims, input.size(0)))};
   for (TensorId id = 1; id <= graph_.last(); ++id) {
     const auto& node = graph_[id];
-    auto result = apply(id, tensors);
-    if (node.rounds()) {  // behind autograd's back
-      const auto values = result.variable_data();
-      values.copy_(values.to(node.precision == Precision::kFp16 ? at::kHalf : at::kBFloat16));
-    }
+    auto result = node.op == Op::kRelu && overwritten_[node.input]
+                      ? rectify_in_place(tensors[node.input])
+                      : rounded(id, tensors);
     if (dropout != nullptr && node.dropout > 0)
       result = drop(result, node.dropout, dropout->stream(id));
     tensors.push_back(std::move(result));

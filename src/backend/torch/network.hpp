@@ -20,6 +20,10 @@ class Network {
   // draws the masks.
   std::vector<at::Tensor> run(const at::Tensor& input, const Rng* dropout = nullptr) const;
 
+  // A tensor that only a ReLU reads is overwritten by it. What run() returns for it still leads
+  // gradients back, and this computes its values again.
+  at::Tensor values_of(TensorId id, const std::vector<at::Tensor>& tensors) const;
+
   std::vector<at::Tensor> parameters() const;
   void copy_weights_to(Graph& graph) const;
 
@@ -32,11 +36,13 @@ class Network {
   };
 
   at::Tensor apply(TensorId id, const std::vector<at::Tensor>& tensors) const;
+  at::Tensor rounded(TensorId id, const std::vector<at::Tensor>& tensors) const;
   at::Tensor slide(TensorId id, const at::Tensor& input) const;
   at::Tensor quantize(TensorId id, const at::Tensor& input) const;
 
   const Graph& graph_;
   std::vector<Constants> constants_;  // by node
+  std::vector<bool> overwritten_;
 };
 
 // A view of what run() returned for a node, as [batch, channel, its other axes].

@@ -106,7 +106,8 @@ Dims broadcast_dims(Dims a, Dims b) {
 Builder::Builder(std::int64_t stored) : allowance_{(8 * stored) + (1 << 25)} {}
 
 void Builder::charge(std::int64_t values) {
-  if ((allowance_ -= values) < 0) {
+  allowance_ -= values;
+  if (allowance_ < 0) {
     throw InputError{"computes more constants than the limit of 2^25 and 8 times the file's own"};
   }
 }

@@ -67,7 +67,8 @@ File read_document(const fs::path& path) {
   const auto folder = fs::canonical(path).parent_path();
   file.document = codec().decode(std::move(bytes), [&](const std::string& location,
                                                        std::uint64_t offset, std::uint64_t length) {
-    if ((external += length) > kMostExternalBytes)
+    external += length;
+    if (external > kMostExternalBytes)
       throw InputError{"takes the external weights past the limit of 16 GiB"};
     try {
       auto part = read_part(inside(folder, location), offset, length);

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <ranges>
-
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -23,24 +20,37 @@ const Lowerings& lowerings() {
   return all;
 }
 
+// Each after those that it reads, which is not the order of every converter's files.
 std::vector<const Operator*> needed_for(const Document& document, const std::string& output) {
-  std::set<std::string> wanted{output};
+  std::map<std::string, const Operator*> makers;
+  for (const auto& next : document.operators) {
+    for (const auto& name : next.outputs) makers[name] = &next;
+  }
+  makers.erase("");
+  std::set<const Operator*> seen;
+  std::vector<std::pair<const Operator*, std::size_t>> path;  // with the inputs followed so far
+  const auto follow = [&](const std::string& name) {
+    const auto found = makers.find(name);
+    if (found != makers.end() && seen.insert(found->second).second)
+      path.emplace_back(found->second, 0);
+  };
   std::vector<const Operator*> needed;
   std::set<std::string> unsupported;
-  for (const auto& next : std::views::reverse(document.operators)) {
-    if (std::ranges::none_of(
-            next.outputs, [&](const auto& name) { return !name.empty() && wanted.contains(name); }))
+  for (follow(output); !path.empty();) {
+    const auto* next = path.back().first;
+    if (const auto input = path.back().second++; input < next->inputs.size()) {
+      follow(next->inputs[input]);
       continue;
-    wanted.insert(next.inputs.begin(), next.inputs.end());
-    needed.push_back(&next);
-    if (!lowerings().contains(next.type)) unsupported.insert(next.type);
+    }
+    path.pop_back();
+    needed.push_back(next);
+    if (!lowerings().contains(next->type)) unsupported.insert(next->type);
   }
   if (!unsupported.empty()) {
     throw InputError{fmt::format(
         "uses operators that are not supported: {}; docs/models.md lists those that are",
         join({unsupported.begin(), unsupported.end()}, ", "))};
   }
-  std::ranges::reverse(needed);
   return needed;
 }
 

@@ -155,7 +155,8 @@ void append_with_layers(Program program, Graph& graph) {
   std::int64_t values = 0;
   std::vector ids{graph.last()};
   for (auto& node : std::span{program}.subspan(1)) {
-    if ((values += elements_of(node.dims)) > 2 * kMostElements)
+    values += elements_of(node.dims);
+    if (values > 2 * kMostElements)
       throw InputError{"its tensors for one input pass the limit of 2^31 values"};
     renumber(node, ids);
     ids.push_back(graph.add(std::move(node)));
