@@ -22,23 +22,26 @@ const TorchModule& torch_module() {
 // costs are a small part of it, as far as memory allows. Costs are counted in multiply-adds.
 std::size_t torch_slots(const Models& models) {
   constexpr std::size_t kMostSlots = 32;
-  constexpr std::size_t kMostValues = std::size_t{3} << 26U;  // 768 MiB of tensors
+  constexpr std::int64_t kFloatsInMib = 1 << 18;
   constexpr std::size_t kCostOfWeight = 40;
   constexpr std::size_t kCostOfNode = 1'500'000;
   constexpr std::size_t kWorkPerFixedCost = 8;
   std::size_t values = 0;
   std::size_t work = 0;
   std::size_t fixed = 0;
+  std::int64_t room = 1792 * kFloatsInMib;  // for weights and tensors
   for (const auto& model : models) {
     const auto& graph = model->graph;
     for (const auto& node : graph.nodes())
       values += node.is_view() || node.op == Op::kRelu ? 0 : node.shape.size();
+    room -= static_cast<std::int64_t>(graph.parameters());
     work += graph.multiply_adds();
     fixed += (kCostOfWeight * graph.parameters()) + (kCostOfNode * graph.nodes().size());
   }
+  const std::size_t most_values = std::clamp(room, 384 * kFloatsInMib, 768 * kFloatsInMib);
   std::size_t slots = 1;
   while (slots < kMostSlots && slots * work < kWorkPerFixedCost * fixed &&
-         2 * slots * values <= kMostValues)
+         2 * slots * values <= most_values)
     slots *= 2;
   return slots;
 }

@@ -1,7 +1,8 @@
 """Runs one search on ResNet-50 in dxrun and in PyTorch, on one core, and prints the ratios.
 
 The search is DeepXplore's on two copies of the network, which never disagree, so every seed takes
-all its steps. The weights are random, which costs the same as trained ones. Times are CPU time.
+all its steps. The weights are random, which costs the same as trained ones. Times are CPU time,
+and leave out the first step, in which either side loads libraries and plans its convolutions.
 """
 
 import argparse
@@ -90,7 +91,7 @@ def optimised(network: nn.Sequential) -> nn.Sequential:
 
 def search(networks: list[nn.Sequential], seeds: torch.Tensor, steps: int) -> None:
     x = seeds.clone()
-    for step in range(steps + 1):
+    for _ in range(steps):
         valid = x.clamp(0, 255).round().requires_grad_()
         objective = torch.zeros(())
         for network, weight in zip(networks, [-1, 1], strict=True):
@@ -98,14 +99,13 @@ def search(networks: list[nn.Sequential], seeds: torch.Tensor, steps: int) -> No
             logits = network[10:](hidden)
             scores = logits.gather(1, logits.argmax(1, keepdim=True))
             objective = objective + weight * scores.sum() + 0.1 * hidden[:, 0].mean((1, 2)).sum()
-        if step < steps:
-            (gradient,) = torch.autograd.grad(objective, valid)
-            x += gradient / (gradient.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-5)
+        (gradient,) = torch.autograd.grad(objective, valid)
+        x += gradient / (gradient.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-5)
 
 
 def torch_rate(network: nn.Sequential, seeds: torch.Tensor, steps: int, batch: int) -> float:
     networks = [network, copy.deepcopy(network)]
-    search(networks, seeds[:batch], 1)  # builds the convolutions' plans, which dxrun pays for
+    search(networks, seeds[:batch], 1)
     start = time.process_time()
     for part in seeds.split(batch):  # type: ignore[no-untyped-call]
         search(networks, part, steps)
@@ -117,6 +117,20 @@ def write_idx(path: Path, array: np.ndarray) -> None:
     path.write_bytes(header + array.astype(np.uint8).tobytes())
 
 
+def run_dxrun(folder: Path, seeds: int, steps: int) -> tuple[float, float]:
+    """Seconds of search, and megabytes at the peak."""
+    (folder / "search.toml").write_text(EXPERIMENT.format(steps=steps))
+    command = ["dxrun", "search.toml", "--quiet", "--force", "--out", "result.h5"]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit("dxrun failed")
+    with h5py.File(folder / "result.h5") as result:
+        if result["trials/steps"][0] != seeds * (steps + 1):
+            sys.exit("some searches ended early")
+        return result["timing"].attrs["search_cpu_seconds"], usage.ru_maxrss * 1024 / 1e6
+
+
 def dxrun_rate(network: nn.Sequential, images: np.ndarray, steps: int) -> tuple[float, float]:
     """Seed-steps a second, and megabytes at the peak."""
     with tempfile.TemporaryDirectory() as name:
@@ -126,23 +140,15 @@ def dxrun_rate(network: nn.Sequential, images: np.ndarray, steps: int) -> tuple[
             torch.onnx.export(network, example, folder / "a.onnx", dynamo=False)
         write_idx(folder / "images", images)
         write_idx(folder / "labels", np.zeros(len(images)))
-        (folder / "search.toml").write_text(EXPERIMENT.format(steps=steps))
-        command = ["dxrun", "search.toml", "--quiet", "--out", "result.h5"]
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit("dxrun failed")
-        with h5py.File(folder / "result.h5") as result:
-            if result["trials/steps"][0] != len(images) * (steps + 1):
-                sys.exit("some searches ended early")
-            seconds = result["timing"].attrs["search_cpu_seconds"]
-    return len(images) * steps / seconds, usage.ru_maxrss * 1024 / 1e6
+        first, _ = run_dxrun(folder, len(images), 1)
+        seconds, megabytes = run_dxrun(folder, len(images), 1 + steps)
+    return len(images) * steps / (seconds - first), megabytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--steps", type=int, default=6)
     parser.add_argument("--batches", type=int, nargs="+", default=[4, 8], help="the best counts")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1:])

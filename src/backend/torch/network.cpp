@@ -219,6 +219,18 @@ void copy_out(const at::Tensor& tensor, std::span<float> values) {
     borrow(values, tensor.sizes().vec()).copy_(tensor.detach());
 }
 
+// Whether a convolution's window is its whole input, which makes it a dense layer.
+bool is_dense(const Graph& graph, const Node& node) {
+  if (node.op != Op::kConv) return node.op == Op::kDense;
+  const auto whole = [](Axis axis, int side) {
+    return axis.size == side && axis.pad_before + axis.pad_after == 0;
+  };
+  const auto& source = graph[node.input];
+  return node.groups == 1 && source.dims.size() == 4 && starts_with_one(source.dims) &&
+         whole(node.window.rows, static_cast<int>(source.dims[2])) &&
+         whole(node.window.columns, static_cast<int>(source.dims[3]));
+}
+
 // The feature maps that only a ReLU reads.
 std::vector<bool> find_overwritten(const Graph& graph) {
   std::vector<int> readers(graph.nodes().size());
@@ -254,7 +266,7 @@ Network::Network(const Graph& graph) : graph_{graph}, overwritten_{find_overwrit
     const std::int64_t outputs = std::ssize(node.bias);
     const std::int64_t fan_in = std::ssize(node.weights) / std::max<std::int64_t>(outputs, 1);
     if (node.is_weighted()) bias = on_device(node.bias, {outputs});
-    if (node.op == Op::kDense) {
+    if (is_dense(graph, node)) {
       weights = borrow(node.weights, {outputs, fan_in}).to(torch_device());
     } else if (node.op == Op::kConv) {
       const auto& [rows, columns] = node.window;
@@ -282,6 +294,8 @@ at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
   const auto& node = graph_[id];
   const auto& from = graph_[node.input];
   const auto& [rows, columns] = node.window;
+  const auto& own = constants_[id];
+  if (is_dense(graph_, node)) return at::linear(input.flatten(1), own.weights, own.bias);
   auto dims = from.dims;
   dims.resize(4, 1);
   dims.front() *= input.size(0);
@@ -296,7 +310,6 @@ at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
     x = pad(x, node.window, node.op == Op::kMaxPool ? -std::numeric_limits<float>::infinity() : 0);
     padding = {0, 0};
   }
-  const auto& own = constants_[id];
   if (node.op == Op::kConv)
     return at::conv2d(x, own.weights, own.bias, stride, padding, dilation, node.groups);
   if (node.op == Op::kMaxPool) return at::max_pool2d(x, size, stride, padding, dilation);
