@@ -35,6 +35,7 @@ requirements:
     - libpng 1.6.*
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
+    - highs 1.15.*
     - libcurl 8.23.*
     - openssl 3.6.*
   run:

@@ -6,13 +6,13 @@ function(dxrun_library folder)
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
 
-dxrun_library(base PUBLIC fmt::fmt PRIVATE OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
+dxrun_library(base PUBLIC fmt::fmt PRIVATE libdeflate::libdeflate_shared OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
 dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
 dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS})
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen)
-dxrun_library(search PUBLIC dxrun_backend dxrun_coverage)
+dxrun_library(search PUBLIC dxrun_backend dxrun_coverage PRIVATE Eigen3::Eigen highs::highs)
 dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive ZLIB::ZLIB)
 dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization ZLIB::ZLIB)
 dxrun_library(study PUBLIC dxrun_engine PRIVATE Boost::headers)
@@ -20,11 +20,17 @@ dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
 
 # Eigen would otherwise order its sums by the cache sizes of the CPU that it finds.
 target_compile_definitions(dxrun_coverage PRIVATE EIGEN_NO_CPUID)
+target_compile_definitions(dxrun_search PRIVATE EIGEN_NO_CPUID)
 
 # No time is spent in these, and optimising them less halves the time that they take to build.
-foreach(folder config store study app)
+foreach(folder config model store study app)
   target_compile_options(dxrun_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
+
+set_source_files_properties(model/functions.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+# Highway compiles this file once for each instruction set, by including it again.
+set_source_files_properties(backend/lanes/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
 add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM
@@ -34,6 +40,7 @@ add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM
           "-DTOOLCHAIN=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS} ${Torch_VERSION}"
           -P ${PROJECT_SOURCE_DIR}/cmake/stamp.cmake)
 target_sources(dxrun_base PRIVATE ${stamp})
+set_source_files_properties(${stamp} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Loading LibTorch costs each rank seconds and tens of megabytes, so it sits behind dlopen.
 file(GLOB torch_sources CONFIGURE_DEPENDS backend/torch/*.cpp)
@@ -43,10 +50,6 @@ target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
 # So does protobuf, which brings 60 libraries with it.
 add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
 target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
-
-# Importing happens once, and optimising it less shortens the build.
-file(GLOB_RECURSE import_sources model/onnx/*.cpp)
-set_source_files_properties(${import_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_executable(dxrun app/main.cpp)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)

@@ -33,7 +33,7 @@ Method method_of(const std::string& generator, const std::string& constraint,
            GeneratorContext{.models = models, .guide = method.guide.criterion.get()});
   method.constraint =
       make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
-  method.oracle = make(oracles(), "name = 'disagree'");
+  method.oracle = make(oracles(), "name = 'disagree'", OracleContext{});
 
   return method;
 }

@@ -16,6 +16,8 @@ int check_command(const World& world, const Arguments& arguments) {
     if (world.is_root()) display(progress);
   });
   if (!world.is_root()) return kExitDone;
+  Workshop workshop{setup.backend};
+  print_preflight(world, experiment, workshop);
 
   Table table{"trials",
               fmt::format("{} is sound: {} trials on back end {}", arguments.subject,

@@ -41,6 +41,7 @@ int inspect_command(const World& world, const Arguments& arguments);
 int show_command(const Arguments& arguments);
 int replay_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
+int init_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int fetch_command(const Arguments& arguments);
 

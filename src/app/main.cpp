@@ -50,7 +50,8 @@ class CommandLine {
 
     backend_option(*on_result("replay", "Run every confirmed finding again", replay_command));
 
-    auto* save = on_result("export", "Save findings as PNG, with a manifest", export_command);
+    auto* save =
+        on_result("export", "Save findings as PNG or CSV, with a manifest", export_command);
     save->add_option("DIR", arguments_.out, "A new or empty folder")->required();
     save->add_flag("--force", arguments_.force, "Write into a folder that is not empty");
 
@@ -60,6 +61,14 @@ class CommandLine {
     train->add_option("--out", arguments_.out, "A folder for copies of the weight files");
     train->add_flag("--onnx", arguments_.onnx, "Write those copies as ONNX files");
     train->add_flag("--force", arguments_.force, "Replace weight files in that folder");
+
+    auto* init = alone("init", "Write an experiment for your own models and inputs", init_command);
+    init->add_option("--models", arguments_.names, "One or more ONNX files")->required();
+    init->add_option("--inputs", arguments_.subject,
+                     "A folder of images, or a CSV, .npy or IDX file")
+        ->required();
+    init->add_option("--out", arguments_.out, "Default: experiment.toml");
+    init->add_flag("--force", arguments_.force, "Replace that file");
 
     alone("list", "List every plug-in with its options and defaults", list_command);
     alone("fetch", "Download public data or weights, by checksum", fetch_command)

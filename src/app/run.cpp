@@ -110,7 +110,9 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
   ProgressDisplay display;
   const auto listener = talks ? ProgressListener{std::ref(display)} : ProgressListener{};
   experiment.domain->train_missing(world, listener);
+  experiment.validities.train(world, *experiment.domain, listener);
   Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
+  if (source == nullptr) print_preflight(world, experiment, engine.workshop());
   Lab lab{experiment, world, engine, listener};
   std::vector<Table> tables;
   try {

@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include "backend/lanes/lanes.hpp"
+#include "study/preflight.hpp"
+#include "study/study.hpp"
 
 namespace dxrun {
 namespace {
@@ -68,6 +70,11 @@ Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
     if (world.is_root()) fmt::print(stderr, "{}\n", note);
   }
   return setup;
+}
+
+void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop) {
+  if (!world.is_root() || experiment.study->voters()) return;
+  for (const auto& line : preflight(experiment, workshop)) fmt::print(stderr, "{}\n", line);
 }
 
 std::string held_out_split(const Domain& domain) {

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <libdeflate.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -51,9 +52,34 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return bytes;
 }
 
+namespace {
+
+// The usual gzip file is one sound stream that ends in its true size. libdeflate reads that several
+// times faster than zlib, which takes all other cases and says what is wrong with them.
+std::optional<std::string> inflate_at_once(std::string_view packed, std::size_t limit) {
+  constexpr std::size_t kBestRatio = 1032;
+  std::size_t size = 0;
+  for (std::size_t i = 1; i <= 4 && i <= packed.size(); ++i)
+    size = (size << 8U) + static_cast<unsigned char>(packed[packed.size() - i]);
+  if (size > std::min(limit, kBestRatio * packed.size())) return std::nullopt;
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater{
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
+  std::string bytes(size, '\0');
+  std::size_t used = 0;
+  const auto status = libdeflate_gzip_decompress_ex(inflater.get(), packed.data(), packed.size(),
+                                                    bytes.data(), size, &used, nullptr);
+  return status == LIBDEFLATE_SUCCESS && used == packed.size() ? std::optional{std::move(bytes)}
+                                                               : std::nullopt;
+}
+
+}  // namespace
+
 std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   const auto size = size_on_disk(path);
   require_within(path, size, limit);
+  auto stored = read_file(path, limit);
+  if (!stored.starts_with("\x1f\x8b")) return stored;
+  if (auto whole = inflate_at_once(stored, limit)) return std::move(*whole);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   std::string bytes;
   bytes.reserve(size);

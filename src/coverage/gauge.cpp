@@ -48,6 +48,10 @@ class ItemSuite final : public Suite {
     return item ? std::optional{Goal{*item}} : std::nullopt;
   }
 
+  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
+    return gauge_->demands(item, now);
+  }
+
   double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const override {
     return gauge_->steer(goal.item, now, terms);
   }

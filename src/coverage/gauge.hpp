@@ -15,6 +15,10 @@ class Gauge {
   // As Suite::steer.
   virtual double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const = 0;
 
+  // As Suite::demands.
+  virtual std::vector<Demand> demands(std::size_t /*item*/, const Activations& /*now*/) const {
+    return {};
+  }
   // By default, pick_item().
   virtual std::optional<std::size_t> pick(const Bitmap& covered, const Activations& now,
                                           Rng& rng) const;

@@ -44,6 +44,14 @@ struct NeuronTerm {
 };
 using NeuronTerms = std::vector<NeuronTerm>;
 
+// That `sign` times a neuron's value exceeds `bound`.
+struct Demand {
+  std::size_t neuron = 0;
+  float sign = 1;
+  double bound = 0;
+  bool before_relu = false;
+};
+
 // One criterion's coverage of one model by the inputs added so far. It is only ever given
 // activations that are finite.
 class Suite {
@@ -68,6 +76,11 @@ class Suite {
 
   // Nothing where no guidance is possible.
   virtual std::optional<Goal> pick(const Activations& now, Rng& rng) const = 0;
+  // What an input must meet to cover the item, after `now` where pairs count. Empty where that is
+  // out of reach, or not linear.
+  virtual std::vector<Demand> demands(std::size_t /*item*/, const Activations& /*now*/) const {
+    return {};
+  }
   // Returns the objective whose ascent leads to the goal, and appends its derivative.
   virtual double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const = 0;
 };

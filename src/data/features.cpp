@@ -16,7 +16,7 @@
 namespace dxrun {
 namespace {
 
-constexpr Range kFloats{-3e38, 3e38};
+constexpr Range kFloatRange{-3e38, 3e38};
 constexpr Range kScales{1e-30, 3e38};
 
 // One text or a list of them.
@@ -117,10 +117,10 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen,
   }
   if (rule.given("low"))
     set(&Feature::low,
-        static_cast<float>(rule.number("low", kFloats.low, kFloats, "the least value")));
+        static_cast<float>(rule.number("low", kFloatRange.low, kFloatRange, "the least value")));
   if (rule.given("high"))
-    set(&Feature::high,
-        static_cast<float>(rule.number("high", kFloats.high, kFloats, "the greatest value")));
+    set(&Feature::high, static_cast<float>(rule.number("high", kFloatRange.high, kFloatRange,
+                                                       "the greatest value")));
   if (rule.given("integer"))
     set(&Feature::integer, rule.flag("integer", false, "only whole numbers"));
   if (rule.given("change")) {

@@ -9,14 +9,14 @@
 namespace dxrun {
 namespace {
 
-struct Entry {
+struct SparseCell {
   std::uint32_t index;
   float value;
 };
 
 // A row is sparse only where that is strictly shorter, so its length tells the two forms apart.
 bool stays_sparse(std::size_t entries, std::size_t width) {
-  return entries * sizeof(Entry) < width * sizeof(float);
+  return entries * sizeof(SparseCell) < width * sizeof(float);
 }
 
 template <class Plain>
@@ -71,9 +71,9 @@ Encoded InputSpace::encode(std::span<const float> valid) const {
 
 Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entries) const {
   if (stays_sparse(entries.size(), shape.size())) {
-    std::vector<Entry> plain;
+    std::vector<SparseCell> plain;
     for (const auto& [index, value] : entries) plain.push_back({index, value});
-    return bytes_of<Entry>(plain);
+    return bytes_of<SparseCell>(plain);
   }
   std::vector<float> row(shape.size());
   for (const auto& [index, value] : entries) row.at(index) = value;
@@ -84,7 +84,7 @@ std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
     std::span<const std::uint8_t> encoded) const {
   std::vector<std::pair<std::uint32_t, float>> found;
   if (is_table() && encoded.size() != shape.size() * sizeof(float)) {
-    for (Entry entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
+    for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
       std::memcpy(&entry, encoded.data(), sizeof(entry));
       found.emplace_back(entry.index, entry.value);
     }
@@ -104,7 +104,7 @@ void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> 
     std::memcpy(input.data(), encoded.data(), encoded.size());
   } else {
     std::ranges::fill(input, 0.0F);
-    for (Entry entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
+    for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
       std::memcpy(&entry, encoded.data(), sizeof(entry));
       input[entry.index] = entry.value;
     }

@@ -21,9 +21,9 @@ constexpr int kMostPadding = 16;  // bytes that some cameras leave before a mark
 constexpr int kExif = JPEG_APP0 + 1;
 
 // libjpeg reports errors by a jump, which must not pass any destructor.
-class Decoder {
+class JpegDecoder {
  public:
-  explicit Decoder(const std::string& file) : file_{file} {
+  explicit JpegDecoder(const std::string& file) : file_{file} {
     info.err = jpeg_std_error(&errors_);
     info.client_data = this;
     errors_.error_exit = give_up;
@@ -32,9 +32,9 @@ class Decoder {
     guarded([&] { jpeg_create_decompress(&info); });
     info.progress = &progress_;
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(&info); }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&info); }
 
   template <class Calls>
   void guarded(const Calls& calls) {
@@ -49,14 +49,14 @@ class Decoder {
 
  private:
   static void give_up(j_common_ptr common) {
-    auto& self = *static_cast<Decoder*>(common->client_data);
+    auto& self = *static_cast<JpegDecoder*>(common->client_data);
     if (self.message_[0] == 0) common->err->format_message(common, self.message_.data());
     std::longjmp(self.back_, 1);  // NOLINT(*-setjmp-longjmp)
   }
 
   // After most warnings libjpeg would go on, and fill what it lacks with grey.
   static void on_message(j_common_ptr common, int level) {
-    const auto& self = *static_cast<Decoder*>(common->client_data);
+    const auto& self = *static_cast<JpegDecoder*>(common->client_data);
     const int code = common->err->msg_code;
     const bool padding =
         code == JWRN_EXTRANEOUS_DATA &&
@@ -68,7 +68,7 @@ class Decoder {
   }
 
   static void on_progress(j_common_ptr common) {
-    auto& self = *static_cast<Decoder*>(common->client_data);
+    auto& self = *static_cast<JpegDecoder*>(common->client_data);
     if (self.info.input_scan_number <= kMostScans) return;
     std::snprintf(self.message_.data(), self.message_.size(), "more than %d scans", kMostScans);
     give_up(common);
@@ -93,7 +93,7 @@ Image cmyk_to_rgb(Image image) {
 }  // namespace
 
 ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* image) {
-  Decoder decoder{file};
+  JpegDecoder decoder{file};
   auto& info = decoder.info;
   decoder.guarded([&] {
     jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());

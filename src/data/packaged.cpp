@@ -13,10 +13,10 @@
 namespace dxrun {
 namespace {
 
-using Image = std::vector<std::uint8_t>;
+using Pixels = std::vector<std::uint8_t>;
 
-std::optional<Image> parse_bytes(std::string_view line) {
-  Image bytes;
+std::optional<Pixels> parse_bytes(std::string_view line) {
+  Pixels bytes;
   for (const char* at = line.data();; ++at) {
     const auto [end, error] = std::from_chars(at, line.end(), bytes.emplace_back());
     if (error != std::errc{}) return std::nullopt;
@@ -47,7 +47,7 @@ std::optional<fs::path> find_in_python_packages(const fs::path& relative) {
 
 Dataset read_packaged_split(const fs::path& csv, Shape shape, std::size_t train_per_class,
                             bool training) {
-  std::map<int, std::vector<Image>> by_class;
+  std::map<int, std::vector<Pixels>> by_class;
   std::size_t largest = 0;
   std::size_t number = 0;
   for (const auto& line : split(read_maybe_gzipped(csv), '\n')) {

@@ -38,9 +38,9 @@ int check_chunks(std::string_view bytes, const std::string& file) {
 }
 
 // libpng reports errors by a jump, which must not pass any destructor.
-class Decoder {
+class PngDecoder {
  public:
-  Decoder(std::string_view bytes, const std::string& file)
+  PngDecoder(std::string_view bytes, const std::string& file)
       : png{png_create_read_struct(PNG_LIBPNG_VER_STRING, this, give_up,
                                    [](png_structp, const char*) {})},
         info{png_create_info_struct(png)},
@@ -49,9 +49,9 @@ class Decoder {
     if (info == nullptr) throw std::bad_alloc{};
     png_set_read_fn(png, this, read);
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png, &info, nullptr); }
 
   template <class Calls>
   void guarded(const Calls& calls) {
@@ -66,13 +66,13 @@ class Decoder {
 
  private:
   static void give_up(png_structp reader, const char* message) {
-    auto& self = *static_cast<Decoder*>(png_get_error_ptr(reader));
+    auto& self = *static_cast<PngDecoder*>(png_get_error_ptr(reader));
     std::snprintf(self.message_.data(), self.message_.size(), "%s", message);
     png_longjmp(reader, 1);
   }
 
   static void read(png_structp reader, png_bytep out, std::size_t size) {
-    auto& rest = static_cast<Decoder*>(png_get_io_ptr(reader))->rest_;
+    auto& rest = static_cast<PngDecoder*>(png_get_io_ptr(reader))->rest_;
     if (size > rest.size()) png_error(reader, "it ends early");
     std::memcpy(out, rest.data(), size);
     rest.remove_prefix(size);
@@ -87,7 +87,7 @@ class Decoder {
 
 ImageHeader read_png(std::string_view bytes, const std::string& file, Image* image) {
   ImageHeader header{{}, check_chunks(bytes, file)};
-  Decoder decoder{bytes, file};
+  PngDecoder decoder{bytes, file};
   auto* png = decoder.png;
   auto* info = decoder.info;
   int passes = 1;

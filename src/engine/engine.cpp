@@ -97,7 +97,7 @@ void Engine::search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchP
   if (has_worked_) stop_if_asked(world_);
   world_.ledger().book("studies");
   const auto work = run_farm({world_, workshop_, calibrations_, journal_, logbook_, stage, scoring,
-                              [&] { progress.update(); }});
+                              [&] { progress.update(scoring.done(), scoring.size()); }});
   timing_.evaluations += work.evaluations;
   timing_.search_seconds += work.search_seconds;
   timing_.search_cpu_seconds += work.search_cpu_seconds;
@@ -170,10 +170,14 @@ void Engine::recall(std::span<TrialResult> stage) {
 void Engine::share_outcomes(std::span<TrialResult> stage) {
   std::vector<TrialUpdate> outcomes;
   for (const auto& result : stage)
-    outcomes.push_back({.tally = result.tally, .state = result.state, .guided = result.guided});
+    outcomes.push_back({.tally = result.tally,
+                        .notes = result.notes,
+                        .state = result.state,
+                        .guided = result.guided});
   outcomes = unpack<TrialUpdate>(world_.broadcast(pack(outcomes)));
   for (std::size_t i = 0; i < stage.size(); ++i) {
     stage[i].tally = outcomes[i].tally;
+    stage[i].notes = outcomes[i].notes;
     stage[i].state = outcomes[i].state;
     stage[i].guided = outcomes[i].guided;
   }

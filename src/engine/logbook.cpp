@@ -15,6 +15,7 @@ void Logbook::enter(const TrialUpdate& update, TrialResult& result) {
   }
   if (update.additions_at != 0) history.additions_at.push_back(update.additions_at);
   history.curve.insert(history.curve.end(), update.curve.begin(), update.curve.end());
+  result.notes.insert(result.notes.end(), update.notes.begin(), update.notes.end());
   result.tally = update.tally;
   result.guided = update.guided;
   result.state = update.state;

@@ -15,7 +15,7 @@ namespace boost::serialization {
 // clang-format off
 template <class Archive>
 void serialize(Archive& archive, dxrun::Finding& it, unsigned /*version*/) {
-  archive & it.seed & it.step & it.confirmed & it.output & it.l1 & it.l2 & it.linf & it.input & it.bad_model & it.bad_layer;
+  archive & it.seed & it.step & it.confirmed & it.output & it.l1 & it.l2 & it.linf & it.input & it.bad_model & it.bad_layer & it.strangeness;
 }
 
 template <class Archive>
@@ -25,14 +25,14 @@ void serialize(Archive& archive, dxrun::Addition& it, unsigned /*version*/) {
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::Outcome& it, unsigned /*version*/) {
-  archive & it.steps & it.passes & it.seconds & it.slot_seconds & it.own_seconds & it.findings & it.additions;
+  archive & it.steps & it.passes & it.seconds & it.slot_seconds & it.own_seconds & it.findings & it.additions & it.notes;
 }
 
 template <class Archive>
 void serialize(Archive& archive, dxrun::TrialUpdate& it, unsigned /*version*/) {
   static_assert(std::is_trivially_copyable_v<dxrun::Tally>);
   archive & it.trial & make_binary_object(&it.tally, sizeof(it.tally)) & it.additions;
-  archive & it.state & it.guided & it.curve & it.findings_at & it.additions_at;
+  archive & it.notes & it.state & it.guided & it.curve & it.findings_at & it.additions_at;
 }
 
 template <class Archive>
@@ -63,7 +63,7 @@ void serialize(Archive& archive, dxrun::FindingBlock::Breakdown& it, unsigned /*
 template <class Archive>
 void serialize(Archive& archive, dxrun::FindingBlock& it, unsigned /*version*/) {
   archive & it.seed & it.step & it.confirmed & it.non_finite & it.output & it.l1 & it.l2 & it.linf;
-  archive & it.breakdowns & it.inputs;
+  archive & it.strangeness & it.breakdowns & it.inputs;
 }
 
 template <class Archive>

@@ -10,6 +10,7 @@ struct TrialUpdate {
   std::uint64_t trial = 0;
   Tally tally;
   std::vector<Addition> additions;  // to the guide, in order
+  std::vector<float> notes;
   // These follow from the above, in Flight::apply.
   TrialState state = TrialState::kUnderWay;
   std::vector<Score> guided;

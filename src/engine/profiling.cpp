@@ -9,6 +9,7 @@
 #include "base/machine.hpp"
 #include "base/sha256.hpp"
 #include "data/catalogue.hpp"
+#include "engine/cache.hpp"
 #include "engine/jobs.hpp"
 
 namespace dxrun {
@@ -16,7 +17,7 @@ namespace {
 
 // Fixed, so that sums run in one order on any number of ranks.
 constexpr std::size_t kRowsPerJob = 512;
-constexpr std::size_t kJobsPerRankAndWave = 32;
+constexpr std::size_t kProfileJobsPerWave = 32;
 
 fs::path cache_file(Backend backend, const Graph& graph, const NeuronMap& map,
                     const Yardstick& yardstick, const std::vector<std::size_t>& traced) {
@@ -30,26 +31,6 @@ fs::path cache_file(Backend backend, const Graph& graph, const NeuronMap& map,
 
   for (const auto& source : map.sources) hash.add(source.tensor);
   return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
-}
-
-// A file is its content's checksum and then the content. Empty where it is missing or damaged.
-Bytes from_cache(const fs::path& file) {
-  constexpr std::size_t kChecksum = 64;
-  Bytes bytes;
-  if (is_present(file)) Problems{}.attempt([&] { bytes = read_file(file); });
-  const auto checksum = bytes.substr(0, kChecksum);
-  bytes.erase(0, kChecksum);
-  return checksum == sha256_of(bytes) ? bytes : "";
-}
-
-// A cache that cannot be written costs time in the next run, and is no reason to fail this one.
-void try_to_cache(const fs::path& file, const Bytes& bytes) {
-  try {
-    PendingFile pending{file};
-    write_file(pending.temporary(), sha256_of(bytes) + bytes);
-    pending.commit();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
 }
 
 Bytes profile_rows(Workshop& workshop, const Models& one, const NeuronMap& map,
@@ -81,12 +62,12 @@ Profile profile_of(const World& world, Workshop& workshop,
   const auto file =
       world.is_root() ? cache_file(workshop.backend(), model->graph, map, yardstick, traced) : "";
   auto profile = blank;
-  if (profile.load(world.broadcast(world.is_root() ? from_cache(file) : ""))) return profile;
+  if (profile.load(world.broadcast(world.is_root() ? read_cached(file) : ""))) return profile;
 
   Progress progress{"profiling " + model->name, "inputs", 0, set.count};
   listener(progress);
   JobQueue{world, "profiling", JobQueue::alike((set.count + kRowsPerJob - 1) / kRowsPerJob),
-           kJobsPerRankAndWave}
+           kProfileJobsPerWave}
       .run_in_order(
           {},
           [&](std::size_t job, const Bytes& /*input*/) {

@@ -46,6 +46,7 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"already_differ", tally.already_differ},
                   {"found", tally.found},
                   {"confirmed", tally.confirmed},
+                  {"valid", tally.valid},
                   {"non_finite", tally.non_finite},
                   {"steps", tally.steps},
                   {"passes", tally.passes},

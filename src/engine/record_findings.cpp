@@ -11,7 +11,7 @@ namespace dxrun {
 namespace {
 
 constexpr std::size_t kChunksPerJob = 4;
-constexpr std::size_t kJobsPerRankAndWave = 4;
+constexpr std::size_t kBlocksPerWave = 4;
 
 // A finding's, in the data of that trial.
 struct SeedPlace {
@@ -23,7 +23,7 @@ struct SeedPlace {
 void in_blocks(const World& world, std::size_t count, const JobQueue::Input& input,
                const std::function<FindingBlock(std::size_t, const Bytes&)>& work,
                const std::function<void(std::size_t, FindingBlock)>& take) {
-  JobQueue{world, "compressing", JobQueue::alike(count), kJobsPerRankAndWave}.run_in_order(
+  JobQueue{world, "compressing", JobQueue::alike(count), kBlocksPerWave}.run_in_order(
       input,
       [&](std::size_t job, const Bytes& bytes) { return pack(std::vector{work(job, bytes)}); },
       [&](std::size_t job, const Bytes& bytes) {

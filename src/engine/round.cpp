@@ -206,6 +206,7 @@ class Round {
                                  static_cast<float>(outcome.own_seconds)});
       if (!item.accepted) continue;
       result_.updates[item.flight].tally.add(outcome);
+      std::ranges::copy(outcome.notes, std::back_inserter(result_.updates[item.flight].notes));
       std::ranges::move(outcome.findings, std::back_inserter(result_.findings[item.flight]));
       std::ranges::move(outcome.additions,
                         std::back_inserter(result_.updates[item.flight].additions));
@@ -247,7 +248,7 @@ Flight::Flight(TrialResult& of, Calibrations& calibrations) : result{&of} {
 bool Flight::landed() const {
   const auto& [trial, tally] = std::tie(result->trial, result->tally);
   return tally.seeds == trial.seeds->size() || tally.found >= trial.budget.findings ||
-         trial.budget.passes - tally.passes < trial.models.size() ||
+         trial.budget.passes - tally.passes < trial.least_passes() ||
          (trial.budget.coverage && result->guide_reached(*trial.budget.coverage));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "engine/calibrations.hpp"
 #include "engine/world.hpp"
 
@@ -12,6 +14,9 @@ class Scoring {
   Scoring(std::span<TrialResult> stage, Workshop& workshop, Calibrations& calibrations);
 
   std::size_t size() const { return subjects_.size(); }
+  std::size_t done() const {
+    return std::ranges::count_if(results_, [](const auto& result) { return result.has_value(); });
+  }
   TrialResult& trial_of(std::size_t job) const { return *subjects_[job].result; }
   // Of a trial, by its place in the stage, that have no result yet.
   std::vector<std::size_t> open_jobs(std::size_t trial) const;

@@ -46,14 +46,23 @@ Progress SearchProgress::sum() const {
   return progress;
 }
 
-void SearchProgress::update() {
+void SearchProgress::update(std::size_t jobs_done, std::size_t jobs) {
   constexpr double kSecondsBetween = 0.1;
-  if (since_told_.seconds() < kSecondsBetween) return;
-  since_told_ = {};
-  if (const auto progress = sum(); progress.done > 0) listener_(progress);
+  if (finished_) {
+    if (jobs > 0) listener_({"measuring", "jobs", jobs_done - jobs_before_, jobs - jobs_before_});
+  } else if (std::ranges::all_of(
+                 stage_, [](const auto& result) { return result.state >= TrialState::kLanded; })) {
+    finish();
+    jobs_before_ = jobs_done;
+    if (jobs_done < jobs) update(jobs_done, jobs);
+  } else if (since_told_.seconds() >= kSecondsBetween) {
+    since_told_ = {};
+    if (const auto progress = sum(); progress.done > 0) listener_(progress);
+  }
 }
 
-void SearchProgress::finish() const {
+void SearchProgress::finish() {
+  if (std::exchange(finished_, true)) return;
   auto progress = sum();
   progress.total = progress.done;
   listener_(progress);

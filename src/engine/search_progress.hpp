@@ -12,8 +12,9 @@ class SearchProgress {
   // What the tallies hold already is from an earlier attempt.
   SearchProgress(std::span<const TrialResult> stage, ProgressListener listener);
 
-  void update();
-  void finish() const;
+  // Once all trials have landed, it goes on to count the jobs that score them.
+  void update(std::size_t jobs_done = 0, std::size_t jobs = 0);
+  void finish();
 
  private:
   Progress sum() const;
@@ -21,6 +22,8 @@ class SearchProgress {
   std::span<const TrialResult> stage_;
   ProgressListener listener_;
   Stopwatch since_told_;
+  bool finished_ = false;
+  std::size_t jobs_before_ = 0;
 };
 
 }  // namespace dxrun

@@ -40,6 +40,7 @@ struct Solo::Run {
                            .own_seconds = static_cast<float>(outcome.own_seconds)});
       if (!trial.budget.admits(update.tally, tasks[i].position, outcome.passes)) continue;
       update.tally.add(outcome);
+      std::ranges::copy(outcome.notes, std::back_inserter(leg.update.notes));
       std::ranges::move(outcome.additions, std::back_inserter(update.additions));
       for (auto& finding : outcome.findings) {
         if (!trial.needs_inputs) finding.input = {};

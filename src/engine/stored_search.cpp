@@ -26,6 +26,8 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
     if (of != trial || batch.size() == kFindingsPerRecord) flush();
     trial = of;
     if (finding.step > 0) trials_[trial].tally.l1 += finding.l1;
+    if (finding.step > 0 && finding.confirmed && finding.resembles_data())
+      ++trials_[trial].tally.valid;
     if (finding.non_finite()) ++trials_[trial].tally.non_finite;
     batch.push_back(std::move(finding));
   });

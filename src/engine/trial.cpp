@@ -36,6 +36,7 @@ void Tally::add(const Outcome& outcome) {
       seconds_to_first = seconds;
     }
     if (finding.confirmed) ++confirmed;
+    if (finding.confirmed && finding.resembles_data()) ++valid;
     l1 += finding.l1;
   }
 }

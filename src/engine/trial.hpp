@@ -23,6 +23,7 @@ struct Tally {
   std::uint64_t already_differ = 0;
   std::uint64_t found = 0;
   std::uint64_t confirmed = 0;   // of those found
+  std::uint64_t valid = 0;       // of those confirmed
   std::uint64_t non_finite = 0;  // of all findings
   std::uint64_t steps = 0;
   std::uint64_t passes = 0;
@@ -71,6 +72,8 @@ struct Trial {
   // Numbers that a study wants of the findings, worked out beside the measures. May be empty.
   std::function<std::vector<double>(Workshop&, const Trial&, std::span<const Finding>)> analysis;
 
+  // What it costs to ask about one input.
+  std::uint64_t least_passes() const { return models.size() * (1 + method.oracle->twins()); }
   // The position after the last seed of the next round.
   std::size_t round_end(const Tally& tally) const {
     return std::min(tally.seeds + round_size, seeds->size());
@@ -109,6 +112,7 @@ struct TrialResult {
       guided;  // the guide's coverage of each model, by inputs as the search saw them
 
   std::vector<double> analysis;
+  std::vector<float> notes;  // of its searches, in seed order
   TrialState state = TrialState::kWaiting;
 
   Score guided_in_all() const;

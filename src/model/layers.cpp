@@ -32,6 +32,23 @@ Window read_window(Options& layer, Shape input, bool pool) {
   return {axis(input.height, size, stride, same), axis(input.width, size, stride, same)};
 }
 
+// log(exp(x) / sum(exp(x))) as it is written, which overflows and underflows.
+void add_naive_log_softmax(Graph& graph) {
+  if (graph[graph.last()].dims.size() != 2) throw InputError{"needs a dense layer before it"};
+  const auto powers = graph.apply({Function::kExp});
+  const auto sum = graph.add({.op = Op::kReduce,
+                              .input = powers,
+                              .dims = {1, 1},
+                              .unary = {Function::kAdd},
+                              .indices = {1}});
+  graph.add({.op = Op::kBinary,
+             .input = powers,
+             .others = {sum},
+             .dims = graph[powers].dims,
+             .unary = {Function::kDivide}});
+  graph.apply({Function::kLog});
+}
+
 void add_layer(Graph& graph, Options& layer, const std::string& type, const std::string& name) {
   const auto input = graph[graph.last()].shape;
   if (type == "conv" || type == "dense") {
@@ -53,6 +70,9 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
     graph.max_pool(read_window(layer, input, true));
   } else if (type == "softmax") {
     graph.softmax();
+  } else if (type == "naive_log_softmax") {
+    add_naive_log_softmax(graph);
+    return;
   } else if (type == "atan") {
     if (input.size() != 1) throw InputError{"needs a dense layer of one unit before it"};
     graph.apply({Function::kAtan,
@@ -84,9 +104,10 @@ Graph read_layers(Options& model, const InputSpace& space) {
   auto graph = read_head(model, space);
   std::set<std::string> names;
   for (auto* layer : model.tables("layers")) {
-    const auto type = layer->choice(
-        "type", {}, {"conv", "dense", "max_pool", "flatten", "softmax", "atan", "dropout", "shift"},
-        "the kind of layer");
+    const auto type = layer->choice("type", {},
+                                    {"conv", "dense", "max_pool", "flatten", "softmax",
+                                     "naive_log_softmax", "atan", "dropout", "shift"},
+                                    "the kind of layer");
     const auto name = layer->text("name", fmt::format("{}_{}", type, names.size()),
                                   "its name in the weight file");
     if (!names.insert(name).second) layer->reject("name", "another layer has that name");

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 
 #include "base/rng.hpp"
 #include "config/plug_in.hpp"
@@ -11,19 +10,41 @@
 namespace dxrun {
 
 // Adds to `x` the allowed part of `stride` times `gradient`. One walk serves one seed and may keep
-// state, such as its place or how far it has gone. It neither clips nor rounds.
+// state, such as its place or how far it has gone. It does not round.
 using Walk = std::function<void(std::span<float> x, std::span<const float> gradient, float stride)>;
 
 class Constraint {
  public:
   virtual ~Constraint() = default;
+
   virtual Walk start(Rng rng) const = 0;
-  virtual bool moves_pixels_together() const { return false; }
+  // Moves `x` to where it and its valid form are allowed, as far as that depends on the seed.
+  // Search::start_walk does so after each step.
+  virtual void confine(std::span<const float> /*seed*/, std::span<float> /*x*/) const {}
+  // Where it only adds one amount to all pixels: the most, in grey levels.
+  virtual std::optional<double> largest_shift() const { return std::nullopt; }
+  // Whether it allows any move, but for confine().
+  virtual bool walks_freely() const { return false; }
 };
 
 struct ConstraintContext {
   InputSpace space;
   Mode mode = Mode::kSound;
+
+  void require_images(Options& options) const {
+    if (space.is_table()) options.reject("name", "is for images; on a table, use \"features\"");
+  }
+};
+
+// A constraint whose steps are free.
+class FreeWalk : public Constraint {
+ public:
+  Walk start(Rng /*rng*/) const override {
+    return [](std::span<float> x, std::span<const float> gradient, float stride) {
+      for (std::size_t i = 0; i < x.size(); ++i) x[i] += stride * gradient[i];
+    };
+  }
+  bool walks_freely() const override { return true; }
 };
 
 const Registry<Constraint, ConstraintContext>& constraints();

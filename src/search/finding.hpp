@@ -22,6 +22,9 @@ struct Finding {
   std::uint32_t bad_model = 0;
   std::string bad_layer;
 
+  float strangeness = 0;  // of `input`, where the trial has a validity score
+
+  bool resembles_data() const { return strangeness <= 1; }
   bool non_finite() const { return !bad_layer.empty(); }
 
   bool operator==(const Finding&) const = default;

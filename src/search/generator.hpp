@@ -5,7 +5,10 @@
 #include "config/plug_in.hpp"
 #include "coverage/criterion.hpp"
 #include "data/input_space.hpp"
+#include "model/graph.hpp"
+#include "search/constraint.hpp"
 #include "search/mode.hpp"
+#include "search/oracle.hpp"
 #include "search/routine.hpp"
 
 namespace dxrun {
@@ -24,6 +27,10 @@ class Generator {
   virtual bool changes_seeds() const { return true; }
   // Whether the domain's constraint applies where the experiment names none.
   virtual bool constrained_by_default() const { return true; }
+  // Why it cannot work under that constraint and oracle; empty if it can.
+  virtual std::string obstacle(const Constraint& /*constraint*/, const Oracle& /*oracle*/) const {
+    return "";
+  }
   virtual bool takes_guidance() const { return false; }
   // Whether it needs Tracker::hits.
   virtual bool counts_hits() const { return false; }
@@ -36,9 +43,11 @@ class Generator {
 struct GeneratorContext {
   std::size_t models = 0;
   bool probabilities = true;  // every model ends in a softmax
-  float unit = InputSpace::kHigh;
   const Criterion* guide = nullptr;
   Value guide_options;  // resolved
+  InputSpace space;
+  bool regression = false;
+  Models subjects;  // empty where they are not known yet
 };
 
 // Reads `target`: a model's index, or nothing for one drawn anew for each seed.

@@ -4,7 +4,8 @@
 
 namespace dxrun {
 
-// Appends the derivative of one model's cross-entropy with the seed's true label.
+// Appends the derivative of one model's loss against the seed's label, or else its own first
+// answer.
 void add_loss(const Search& search, int model, std::vector<Term>& objective);
 
 // The classes of one model, from the highest logit down.

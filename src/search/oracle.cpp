@@ -4,28 +4,56 @@
 #include <cmath>
 
 namespace dxrun {
+namespace {
+
+bool could_agree(std::span<const Scores> scores, float within) {
+  std::vector<float> tops;
+  for (const auto& model : scores) tops.push_back(std::ranges::max(model));
+  for (std::size_t label = 0; label < scores.front().size(); ++label) {
+    bool could_win = true;
+    for (std::size_t model = 0; could_win && model < scores.size(); ++model)
+      could_win = tops[model] - scores[model][label] < within;
+    if (could_win) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+float read_margin(Options& options, const OracleContext& context) {
+  if (context.regression.value_or(false))
+    options.reject("name", "compares classes, but the models give values; use \"gap\"");
+  return static_cast<float>(
+      options.number("margin", 0, kNonNegative, "logits closer than this count as a tie"));
+}
+
+Verdict classes_differ(std::span<const Scores> scores, float margin) {
+  const int first = predicted_class(scores.front());
+  if (std::ranges::all_of(scores, [&](const Scores& one) { return predicted_class(one) == first; }))
+    return {};
+  return {.fires = !could_agree(scores, margin),
+          .firm = !could_agree(scores, margin + kFloatNoise)};
+}
 
 bool all_finite(const Scores& scores) {
   return std::ranges::all_of(scores, [](float score) { return std::isfinite(score); });
-}
-
-bool could_agree(std::span<const Scores> scores) {
-  for (std::size_t label = 0; label < scores.front().size(); ++label) {
-    const auto could_win = [&](const Scores& model) {
-      return std::ranges::max(model) - model[label] < kFloatNoise;
-    };
-    if (std::ranges::all_of(scores, could_win)) return true;
-  }
-  return false;
 }
 
 int predicted_class(const Scores& scores) {
   return static_cast<int>(std::ranges::max_element(scores) - scores.begin());
 }
 
+float answer_of(const Scores& scores) {
+  if (!all_finite(scores)) return INFINITY;
+  return scores.size() == 1 ? scores.front() : static_cast<float>(predicted_class(scores));
+}
+
 int majority(std::span<const float> answers) {
-  const auto votes = [&](float answer) { return std::ranges::count(answers, answer); };
-  return static_cast<int>(*std::ranges::max_element(answers, {}, votes));
+  const auto votes = [&](float answer) {
+    return std::isfinite(answer) ? std::ranges::count(answers, answer) : 0;
+  };
+  const float winner = *std::ranges::max_element(answers, {}, votes);
+  return std::isfinite(winner) ? static_cast<int>(winner) : 0;
 }
 
 }  // namespace dxrun

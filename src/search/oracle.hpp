@@ -4,36 +4,64 @@
 #include <vector>
 
 #include "config/plug_in.hpp"
+#include "data/dataset.hpp"
 
 namespace dxrun {
 
-using Scores = std::vector<float>;  // one model's logits
+// One model's logits, or the single value of a regression.
+using Scores = std::vector<float>;
 
 struct Verdict {
   bool fires = false;
-  bool firm = false;  // it fires, and would whichever way the near-ties between logits fell
+  bool firm = false;  // it fires, and would whichever way the near-ties fell
+
+  void operator|=(Verdict other) { *this = {fires || other.fires, firm || other.firm}; }
 };
 
 // Two logits closer than this may change places on another back end or machine.
 inline constexpr float kFloatNoise = 1e-4F;
 
+// What an oracle judges. Scores are by model, and all finite.
+struct Case {
+  std::span<const Scores> scores;
+  std::span<const Scores> of_seed;
+  Dataset::Truth truth = Dataset::kUnlabelled;  // the seed's
+  std::span<const std::vector<Scores>> of_twins;
+};
+
 class Oracle {
  public:
   virtual ~Oracle() = default;
-  // Both are by model: for the input, and for the seed that it came from.
-  virtual Verdict judge(std::span<const Scores> scores, std::span<const Scores> of_seed) const = 0;
+
+  virtual Verdict judge(const Case& at_hand) const = 0;
   // Whether it needs two or more models, and nothing of the seed.
   virtual bool compares_models() const = 0;
+  virtual bool needs_truth() const { return false; }
+  // How far past equal the scores must be for it to fire.
+  virtual float slack() const { return 0; }
+  // Twins are variants of an input that the models are asked about with it, at the same cost each.
+  virtual std::size_t twins() const { return 0; }
+  virtual void make_twin(std::size_t /*index*/, std::span<float> /*input*/) const {}
 };
 
+struct OracleContext {
+  InputSpace space;
+  std::optional<bool> regression;  // unknown where there are no models to check against
+};
+
+// Reads `margin` for an oracle of classes, and refuses regression models.
+float read_margin(Options& options, const OracleContext& context);
+// Fires unless some class is within `margin` of the top in all of them.
+Verdict classes_differ(std::span<const Scores> scores, float margin);
+
 bool all_finite(const Scores& scores);
-// Whether some class is within float noise of the top in all of them.
-bool could_agree(std::span<const Scores> scores);
 // The first of the highest.
 int predicted_class(const Scores& scores);
+// The class, or a regression's value. Infinity where the scores are not finite.
+float answer_of(const Scores& scores);
 // The class that most models give; among equals, that of the earliest model.
 int majority(std::span<const float> answers);
 
-const Registry<Oracle>& oracles();
+const Registry<Oracle, OracleContext>& oracles();
 
 }  // namespace dxrun

@@ -1,18 +1,26 @@
 #include "search/constraint.hpp"
 #include "search/generator.hpp"
 #include "search/oracle.hpp"
+#include "search/validity.hpp"
 
 namespace dxrun {
 
 using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContext&);
-MakeGenerator make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only;
+MakeGenerator make_auto, make_maxplore, make_tensorfuzz, make_concolic, make_fairness,
+    make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
       "generator",
       {
+          {"auto", make_auto, "our own search, with nothing to tune"},
           {"deepxplore", make_deepxplore, "gradient ascent until the models disagree"},
           {"dlfuzz", make_dlfuzz, "gradient ascent on one model until its class changes"},
+          {"maxplore", make_maxplore,
+           "gradient ascent on single elements, past their training maximum"},
+          {"tensorfuzz", make_tensorfuzz, "random mutations, kept where they add coverage"},
+          {"concolic", make_concolic, "the nearest input that covers an item, by a linear program"},
+          {"fairness", make_fairness, "negated paths through local decision trees"},
           {"pgd", make_pgd, "steps along the sign of the loss's gradient, within a box"},
           {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
           {"random", make_random_moves, "random moves under the constraint"},
@@ -22,7 +30,8 @@ const Registry<Generator, GeneratorContext>& generators() {
 }
 
 using MakeConstraint = std::unique_ptr<Constraint>(Options&, const ConstraintContext&);
-MakeConstraint make_light, make_occl, make_blackout, make_unconstrained;
+MakeConstraint make_light, make_occl, make_blackout, make_linf, make_l2, make_features,
+    make_unconstrained;
 
 const Registry<Constraint, ConstraintContext>& constraints() {
   static const Registry<Constraint, ConstraintContext> kConstraints{
@@ -31,22 +40,43 @@ const Registry<Constraint, ConstraintContext>& constraints() {
           {"light", make_light, "shifts every pixel by the same amount"},
           {"occl", make_occl, "changes one rectangle"},
           {"blackout", make_blackout, "darkens a small rectangle at a new place in each step"},
+          {"linf", make_linf, "changes no element by more than epsilon"},
+          {"l2", make_l2, "stays within a Euclidean distance of the seed"},
+          {"features", make_features, "changes a table's features as their rules allow"},
           {"none", make_unconstrained, "allows any change"},
       }};
   return kConstraints;
 }
 
-using MakeOracle = std::unique_ptr<Oracle>(Options&);
-MakeOracle make_disagree, make_changed;
+using MakeOracle = std::unique_ptr<Oracle>(Options&, const OracleContext&);
+MakeOracle make_disagree, make_changed, make_wrong, make_gap, make_unfair;
 
-const Registry<Oracle>& oracles() {
-  static const Registry<Oracle> kOracles{
+const Registry<Oracle, OracleContext>& oracles() {
+  static const Registry<Oracle, OracleContext> kOracles{
       "oracle",
       {
           {"disagree", make_disagree, "the models' classes are not all equal"},
           {"changed", make_changed, "a model's class is not the one that it gave the seed"},
+          {"wrong", make_wrong, "a model's class is not the seed's label"},
+          {"fairness", make_unfair, "changing only protected features changes a model's answer"},
+          {"gap", make_gap, "regression values are too far apart"},
       }};
   return kOracles;
+}
+
+using MakeValidity = std::unique_ptr<Validity>(Options&, const InputSpace&);
+MakeValidity make_autoencoder, make_gan;
+
+const Registry<Validity, InputSpace>& validities() {
+  static const Registry<Validity, InputSpace> kValidities{
+      "validity score",
+      {
+          {"autoencoder", make_autoencoder, "how badly a small autoencoder draws the input again"},
+          {"gan", make_gan, "how sure a small GAN's discriminator is that it is forged"},
+          {"none", [](Options&, const InputSpace&) { return std::unique_ptr<Validity>{}; },
+           "takes every input for valid"},
+      }};
+  return kValidities;
 }
 
 }  // namespace dxrun

@@ -36,14 +36,13 @@ void Scheduler::advance(std::unique_ptr<Slot>& slot) {
 void Scheduler::forward() {
   std::vector<std::span<const float>> inputs(slots_.size());
   for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (slots_[i]) inputs[i] = slots_[i]->search.input_;
+    if (slots_[i]) inputs[i] = slots_[i]->search.next_input();
   }
   evaluator_->forward(inputs);
   for (auto& slot : slots_) {
     if (!slot) continue;
     ++evaluations_;
-    slot->search.take_forward_pass();
-    advance(slot);
+    if (slot->search.take_forward_pass()) advance(slot);
   }
 }
 
@@ -58,7 +57,9 @@ bool Scheduler::backward() {
   if (!any) return false;
   evaluator_->backward(requests);
   for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (!requests[i].gradient.empty()) advance(slots_[i]);
+    if (requests[i].gradient.empty()) continue;
+    slots_[i]->search.take_backward_pass();
+    advance(slots_[i]);
   }
   return true;
 }

@@ -6,31 +6,51 @@
 namespace dxrun {
 namespace {
 
-void measure_distances(std::span<const float> seed, float unit, Finding& finding) {
-  std::int64_t sum = 0;
-  std::int64_t squares = 0;
-  std::int64_t largest = 0;
+void measure_distances(std::span<const float> seed, std::span<const float> input,
+                       const InputSpace& space, Finding& finding) {
+  double sum = 0;
+  double squares = 0;
+  double largest = 0;
   for (std::size_t i = 0; i < seed.size(); ++i) {
-    const std::int64_t change = std::abs(finding.input[i] - static_cast<int>(seed[i]));
+    if (input[i] == seed[i]) continue;
+    const double change = std::abs(double{input[i]} - seed[i]) / space.scale(i);
     sum += change;
     squares += change * change;
     largest = std::max(largest, change);
   }
-  finding.l1 = static_cast<float>(static_cast<double>(sum) / unit);
-  finding.l2 = static_cast<float>(std::sqrt(static_cast<double>(squares)) / unit);
-  finding.linf = static_cast<float>(largest) / unit;
+  finding.l1 = static_cast<float>(sum / space.unit);
+  finding.l2 = static_cast<float>(std::sqrt(squares) / space.unit);
+  finding.linf = static_cast<float>(largest) / space.unit;
 }
 
 }  // namespace
 
 Search::Search(const Task& task, Reader reader)
-    : task_{task}, reader_{reader}, guide_{task, reader}, seed_(task.data->shape().size()) {
+    : task_{task},
+      reader_{reader},
+      guide_{task, reader},
+      seed_(task.data->shape().size()),
+      allowance_{std::min(task.allowance, task.method->passes_per_seed)} {
   task.data->read(task.seed, seed_);
 }
 
-std::suspend_always Search::evaluate(std::span<const float> input) {
-  request_ = Request::kForward;
+Walk Search::start_walk(std::size_t attempt) const {
+  const auto draws = rng("constraint");
+  return [this, walk = constraint().start(attempt == 0 ? draws : draws.stream(attempt))](
+             std::span<float> x, std::span<const float> gradient, float stride) {
+    walk(x, gradient, stride);
+    constraint().confine(seed_, x);
+  };
+}
+
+void Search::ask(Request request, std::span<const float> input) {
+  request_ = request;
   input_ = input;
+  twin_scores_.clear();
+}
+
+std::suspend_always Search::evaluate(std::span<const float> input) {
+  ask(Request::kForward, input);
   return {};
 }
 
@@ -41,37 +61,93 @@ std::suspend_always Search::gradient(std::span<const Term> objective, std::span<
 }
 
 bool Search::charge() {
-  std::uint64_t cost = 0;
-  for (int model = 0; model < models(); ++model) {
-    const bool backward = request_ == Request::kBackward &&
-                          std::ranges::count(gradient_.objective, model, &Term::model) > 0;
-    if (backward || request_ == Request::kForward) ++cost;
+  std::uint64_t cost = request_ == Request::kForward ? models() * (1 + oracle().twins()) : 0;
+  for (int model = 0; request_ == Request::kBackward && model < models(); ++model) {
+    if (std::ranges::count(gradient_.objective, model, &Term::model) > 0) ++cost;
   }
-  if (cost > task_.allowance - outcome_.passes) return false;
+  if (cost > allowance_ - outcome_.passes) return false;
   outcome_.passes += cost;
   if (request_ == Request::kForward) ++outcome_.steps;
   return true;
 }
 
-void Search::take_forward_pass() {
+// The input comes after its twins, so that gradients and neurons are its own.
+std::span<const float> Search::next_input() {
+  if (twin_scores_.size() == oracle().twins()) return input_;
+  twin_.assign(input_.begin(), input_.end());
+  oracle().make_twin(twin_scores_.size(), twin_);
+  return twin_;
+}
+
+bool Search::take_forward_pass() {
+  if (twin_scores_.size() < oracle().twins()) {
+    reader_.scores(twin_scores_.emplace_back());
+    return false;
+  }
   reader_.scores(scores_);
   if (seed_scores_.empty()) seed_scores_ = scores_;
+  broken_ = first_broken();
   guide_.meet_next_input();
-  if (request_ == Request::kConfirm) outcome_.findings.back().confirmed = verdict().firm;
+  if (request_ == Request::kConfirm) confirm();
+  return true;
+}
+
+void Search::take_backward_pass() const {
+  const auto& method = *task_.method;
+  if (method.penalty == 0) return;
+  std::vector<float> toward_strange(input_.size());
+  if (method.validity->strangeness(input_, toward_strange) < 1) return;
+  for (std::size_t i = 0; i < input_.size(); ++i)
+    gradient_.gradient[i] -= method.penalty * toward_strange[i];
+}
+
+std::optional<int> Search::first_broken() const {
+  Scores output;
+  for (int model = 0; model < models(); ++model) {
+    const auto& of = graph(model);
+    // The built-in softmax of finite logits is finite; a model's own may not be.
+    if (of.last() != of.scores() && !of.ends_in_softmax()) {
+      output.resize(of[of.last()].shape.size());
+      reader_.evaluator.read(reader_.slot, model, of.last(), output);
+    }
+    if (!all_finite(scores_[model]) || !all_finite(output)) return model;
+  }
+  return std::nullopt;
+}
+
+Verdict Search::verdict() const {
+  if (broken_) return {true, true};
+  const auto finite = [](const std::vector<Scores>& all) {
+    return std::ranges::all_of(all, all_finite);
+  };
+  if (!finite(seed_scores_) || !std::ranges::all_of(twin_scores_, finite)) return {};
+  return oracle().judge({scores_, seed_scores_, truth(), twin_scores_});
 }
 
 std::vector<float> Search::answers() const {
-  std::vector<float> classes;
-  classes.reserve(scores_.size());
-  for (const auto& model : scores_) classes.push_back(static_cast<float>(predicted_class(model)));
-  return classes;
+  std::vector<float> all(scores_.size());
+  std::ranges::transform(scores_, all.begin(), answer_of);
+  return all;
 }
 
 int Search::choose_target(std::optional<std::int64_t> target) const {
   return models() == 1 ? 0 : static_cast<int>(target.value_or(rng("target").below(models())));
 }
 
-Search::MaybeWait Search::report(std::size_t step) {
+void Search::confirm() {
+  auto& finding = outcome_.findings.back();
+  finding.confirmed = verdict().firm;
+  if (broken_) {
+    finding.bad_model = *broken_;
+    finding.bad_layer = reader_.first_bad_layer(*broken_);
+    if (finding.bad_layer.empty()) finding.bad_layer = "output";
+  }
+  if (task_.method->valid_only && finding.step > 0 && !finding.resembles_data())
+    outcome_.findings.pop_back();
+}
+
+Search::MaybeWait Search::report(std::size_t step, bool noted) {
+  if (noted && step > 0) note_input();
   guide_.cover();
   valid_.resize(input_.size());
   space().make_valid(input_, valid_);
@@ -79,20 +155,20 @@ Search::MaybeWait Search::report(std::size_t step) {
                                                          .step = static_cast<std::uint32_t>(step),
                                                          .output = answers(),
                                                          .input = space().encode(valid_)});
-  measure_distances(seed_, space().unit, finding);
+  measure_distances(seed_, valid_, space(), finding);
+  if (const auto& validity = task_.method->validity)
+    finding.strangeness = validity->strangeness(valid_, {});
   if (std::ranges::equal(input_, valid_)) {
-    finding.confirmed = verdict().firm;
+    confirm();
     return {true};
   }
-  request_ = Request::kConfirm;
-  input_ = valid_;
+  ask(Request::kConfirm, valid_);
   return {false};
 }
 
 Search::MaybeWait Search::revisit(std::span<const float> input) {
   if (input_.data() != valid_.data()) return {true};
-  request_ = Request::kRevisit;
-  input_ = input;
+  ask(Request::kRevisit, input);
   return {false};
 }
 

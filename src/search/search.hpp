@@ -3,6 +3,7 @@
 #include <coroutine>
 
 #include "search/guide.hpp"
+#include "search/noted_input.hpp"
 
 namespace dxrun {
 
@@ -14,14 +15,24 @@ class Search {
   Search(const Task& task, Reader reader);
 
   std::span<const float> seed() const { return seed_; }
-  int true_label() const { return task_.data->label(task_.seed); }
+  Dataset::Truth truth() const { return task_.data->value(task_.seed); }
   const InputSpace& space() const { return task_.method->space; }
   int models() const { return static_cast<int>(reader_.models.size()); }
   std::size_t position() const { return task_.position; }
   const Graph& graph(int model) const { return reader_.models[model]->graph; }
   Rng rng(std::string_view purpose) const { return task_.rng.stream(purpose); }
   const Constraint& constraint() const { return *task_.method->constraint; }
-  Walk start_walk() const { return constraint().start(rng("constraint")); }
+  // Each attempt has its own random numbers, and so perhaps its own place.
+  Walk start_walk(std::size_t attempt = 0) const;
+  const Oracle& oracle() const { return *task_.method->oracle; }
+  // Lowers what this search may spend.
+  void limit_passes(std::uint64_t passes) { allowance_ = std::min(allowance_, passes); }
+  // Inputs evaluated since the seed.
+  std::size_t steps() const { return outcome_.steps - 1; }
+  // Keeps the input as it is, where the study wants that. `aim` is as in NotedInput.
+  void note_input(int aim = -1) {
+    if (task_.method->notes_inputs) NotedInput{task_.seed, aim, input_}.append_to(outcome_.notes);
+  }
   // The model that read_target() stands for in this search.
   int choose_target(std::optional<std::int64_t> target) const;
   Guide& guide() { return guide_; }
@@ -33,7 +44,10 @@ class Search {
 
   const std::vector<Scores>& scores() const { return scores_; }
   std::vector<float> answers() const;
-  Verdict verdict() const { return task_.method->oracle->judge(scores_, seed_scores_); }
+  const std::vector<Scores>& seed_scores() const { return seed_scores_; }
+  // NaN or infinity in a model's output fires under any oracle.
+  Verdict verdict() const;
+  const Reader& reader() const { return reader_; }
 
   struct MaybeWait {
     bool needless;
@@ -43,7 +57,7 @@ class Search {
   };
   // Records the input as a finding, and covers it. Where it is not valid, its valid form is
   // evaluated, free of charge, and becomes "the input".
-  [[nodiscard]] MaybeWait report(std::size_t step);
+  [[nodiscard]] MaybeWait report(std::size_t step, bool noted = true);
   // Undoes that, also free of charge. `input` is what was reported.
   [[nodiscard]] MaybeWait revisit(std::span<const float> input);
 
@@ -53,13 +67,24 @@ class Search {
 
   // Charges the pending request, or says that the allowance does not cover it.
   bool charge();
-  void take_forward_pass();
+  void ask(Request request, std::span<const float> input);
+  std::span<const float> next_input();
+  // Returns whether that answers the request.
+  bool take_forward_pass();
+  void take_backward_pass() const;
+  std::optional<int> first_broken() const;
+  // Settles the last finding, whose valid form is the input.
+  void confirm();
 
   const Task& task_;
   Reader reader_;
   Guide guide_;
   std::vector<float> seed_;
+  std::uint64_t allowance_;
   std::vector<float> valid_;
+  std::vector<float> twin_;
+  std::vector<std::vector<Scores>> twin_scores_;
+  std::optional<int> broken_;
   std::vector<Scores> scores_;
   std::vector<Scores> seed_scores_;
 

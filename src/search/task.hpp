@@ -8,9 +8,12 @@
 #include "search/generator.hpp"
 #include "search/oracle.hpp"
 #include "search/tracker.hpp"
+#include "search/validity.hpp"
 #include "search/yardstick.hpp"
 
 namespace dxrun {
+
+inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
 // How an arm searches.
 struct Method {
@@ -19,14 +22,17 @@ struct Method {
   std::shared_ptr<const Constraint> constraint;
   std::shared_ptr<const Oracle> oracle;
   Yardstick guide;
+  std::shared_ptr<const Validity> validity;  // null for none
+  float penalty = 0;          // its weight in every objective, while the input is invalid
+  bool valid_only = false;    // other findings are dropped
+  bool notes_inputs = false;  // as the search saw them
+  std::uint64_t passes_per_seed = kUnlimited;
 
   // Otherwise each observation must reach every rank, in seed order.
   bool merges_by_or() const {
     return guide && guide->kind == Traits::Kind::kItems && !generator->counts_hits();
   }
 };
-
-inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
 // The search of one seed. Its outcome depends on nothing else.
 struct Task {
@@ -47,6 +53,7 @@ struct Outcome {
   double own_seconds = 0;    // of its generator and guide
   std::vector<Finding> findings;
   std::vector<Addition> additions;
+  std::vector<float> notes;
   bool ended = false;
 };
 

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "data/input_space.hpp"
+
 namespace dxrun {
 
 // Sums in sixteen interleaved parts: a fixed order that the compiler can still vectorise.
@@ -34,14 +36,29 @@ inline double distance(std::span<const float> a, std::span<const float> b) {
   return norm(offset);
 }
 
+// From the declared scale to each feature's own.
+inline void to_feature_units(std::span<float> direction, const InputSpace& space) {
+  for (std::size_t i = 0; space.is_table() && i < direction.size(); ++i)
+    direction[i] *= space.scale(i);
+}
+
 // Takes a gradient per data unit to the declared scale, and there to a root mean square of about
 // 1. The 1e-5 is the DeepXplore authors'.
-inline void normalise(std::span<float> gradient, float unit) {
+inline void normalise(std::span<float> gradient, const InputSpace& space, double floor = 1e-5) {
+  const float unit = space.unit;
+  to_feature_units(gradient, space);
   const double squares =
       sum_of(gradient, [=](float value) { return (value * unit) * (value * unit); });
   const double rms = std::sqrt(squares / static_cast<double>(gradient.size()));
-  const auto factor = static_cast<float>(unit / (rms + 1e-5));
+  const auto factor = static_cast<float>(unit / (rms + floor));
   for (auto& value : gradient) value *= factor;
+  to_feature_units(gradient, space);
+}
+
+// The direction in which each element moves by 1 on the declared scale.
+inline void take_signs(std::span<float> gradient, const InputSpace& space) {
+  for (auto& value : gradient) value = value > 0 || value < 0 ? std::copysign(1.0F, value) : 0;
+  to_feature_units(gradient, space);
 }
 
 }  // namespace dxrun

@@ -15,7 +15,7 @@ struct FindingBlock {
 
   std::vector<std::int64_t> trial, seed, step, seed_row;
   std::vector<std::uint8_t> confirmed, non_finite;
-  std::vector<float> output, l1, l2, linf;
+  std::vector<float> output, l1, l2, linf, strangeness;
   std::vector<Breakdown> breakdowns;
   std::vector<InputChunk> inputs;
 
@@ -31,6 +31,7 @@ struct FindingBlock {
       block.non_finite.push_back(finding.non_finite() ? 1 : 0);
       block.output.insert(block.output.end(), finding.output.begin(), finding.output.end());
       block.output.resize(block.seed.size() * outputs, std::numeric_limits<float>::quiet_NaN());
+      block.strangeness.push_back(finding.strangeness);
       block.l1.push_back(finding.l1);
       block.l2.push_back(finding.l2);
       block.linf.push_back(finding.linf);

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "store/format.hpp"
+#include "store/input_chunks.hpp"
 
 namespace dxrun {
 namespace {
@@ -63,6 +64,35 @@ std::vector<Element> row_of(const std::vector<Element>& block, std::size_t rows,
 
 }  // namespace
 
+namespace {
+
+std::vector<Feature> features_in(const Table& table) {
+  std::vector<Feature> features;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const auto number = [&](const char* column) {
+      return static_cast<float>(table.number(column, row));
+    };
+    const auto change = std::ranges::find(kChanges, table.texts("change")[row]) - kChanges.begin();
+    features.push_back({table.texts("name")[row], number("low"), number("high"),
+                        number("integer") != 0,
+                        static_cast<Feature::Change>(change % kChanges.size()), number("scale")});
+  }
+  return features;
+}
+
+std::vector<Encoded> read_inputs(const h5::Group& group, const InputSpace& space, std::size_t first,
+                                 std::size_t rows) {
+  const auto values = read_rows<float>(group, "input", first, rows);
+  const auto size = space.shape.size();
+  if (values.size() != rows * size) throw h5::Exception{"inputs are not of one shape"};
+  std::vector<Encoded> inputs;
+  for (std::size_t row = 0; row < rows; ++row)
+    inputs.push_back(space.encode(std::span{values}.subspan(row * size, size)));
+  return inputs;
+}
+
+}  // namespace
+
 struct ResultReader::State {
   explicit State(fs::path name)
       : path{std::move(name)}, file{guarded([&] { return open_file(path); })} {}
@@ -80,6 +110,7 @@ struct ResultReader::State {
   fs::path path;
   h5::SilenceHDF5 quiet;
   h5::File file;
+  std::optional<InputSpace> space;
 };
 
 ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State>(path)} {
@@ -144,26 +175,33 @@ void ResultReader::require_inputs() const {
                    " was made with keep_inputs = false, so it holds no inputs"};
 }
 
-InputSpace ResultReader::space() const {
-  return state_->guarded([&] {
+const InputSpace& ResultReader::space() const {
+  if (state_->space) return *state_->space;
+  return state_->space.emplace(state_->guarded([&] {
     const auto group = state_->file.getGroup("/findings");
     const auto extents = group.getDataSet("input").getDimensions();
-    if (extents.size() != 4) throw h5::Exception{"/findings/input does not hold images"};
     const auto extent = [&](std::size_t axis) { return static_cast<int>(extents[axis]); };
-    return InputSpace{{extent(3), extent(1), extent(2)},
-                      static_cast<float>(group.getAttribute("unit").read<double>())};
-  });
+    auto space = extents.size() == 4
+                     ? InputSpace{{extent(3), extent(1), extent(2)},
+                                  static_cast<float>(group.getAttribute("unit").read<double>())}
+                     : InputSpace::table(features_in(table("/features")));
+    if (state_->file.exist("classes"))
+      space.classes =
+          std::make_shared<const std::vector<std::string>>(table("/classes").texts("name"));
+    return space;
+  }));
 }
 
 void ResultReader::for_each_finding(
     const std::function<void(std::size_t, Finding&&)>& visit) const {
-  constexpr std::size_t kBlockBytes = 1 << 22;
   require_inputs();
-  const auto block =
-      std::max<std::size_t>(kBlockBytes / std::max<std::size_t>(space().shape.size(), 1), 1);
+
   state_->guarded([&] {
     const auto group = state_->file.getGroup("/findings");
     const auto total = group.getDataSet("trial").getElementCount();
+    const auto block = rows_per_chunk(space(), total);
+    const auto broken = table("/non_finite");
+    std::size_t next_broken = 0;
     for (std::size_t first = 0; first < total; first += block) {
       const auto rows = std::min(block, total - first);
       const auto whole = [&](const char* name) {
@@ -180,23 +218,34 @@ void ResultReader::for_each_finding(
       const auto l1 = real("l1");
       const auto l2 = real("l2");
       const auto linf = real("linf");
-      const auto input = read_rows<std::uint8_t>(group, "input", first, rows);
+      const auto strangeness = real("strangeness");
+      auto inputs = read_inputs(group, space(), first, rows);
       for (std::size_t i = 0; i < rows; ++i) {
         auto answers = row_of(output, rows, i);
         std::erase_if(answers, [](float answer) { return std::isnan(answer); });
-        visit(trial[i], {seed[i], step[i], confirmed[i] != 0, std::move(answers), l1[i], l2[i],
-                         linf[i], row_of(input, rows, i)});
+        Finding finding{seed[i], step[i], confirmed[i] != 0, std::move(answers),
+                        l1[i],   l2[i],   linf[i],           std::move(inputs[i])};
+        finding.strangeness = strangeness[i];
+        if (next_broken < broken.rows() &&
+            std::cmp_equal(broken.integers("finding")[next_broken], first + i)) {
+          finding.bad_model = broken.integers("model")[next_broken];
+          finding.bad_layer = broken.texts("layer")[next_broken++];
+        }
+        visit(trial[i], std::move(finding));
       }
     }
   });
 }
 
-std::vector<std::uint8_t> ResultReader::seed(std::size_t row) const {
-  const auto size = space().shape.size();
-  return state_->guarded([&] {
-    auto image = read_rows<std::uint8_t>(state_->file.getGroup("/seeds"), "input", row, 1);
-    if (image.size() != size) throw h5::Exception{"/seeds does not fit /findings"};
-    return image;
+void ResultReader::for_each_seed(const std::function<void(const Encoded&)>& visit) const {
+  state_->guarded([&] {
+    const auto group = state_->file.getGroup("/seeds");
+    const auto total = group.getDataSet("value").getElementCount();
+    const auto block = rows_per_chunk(space(), total);
+    for (std::size_t first = 0; first < total; first += block) {
+      for (const auto& seed : read_inputs(group, space(), first, std::min(block, total - first)))
+        visit(seed);
+    }
   });
 }
 

@@ -25,12 +25,11 @@ class ResultReader {
   std::vector<float> weights(std::size_t model) const;
 
   void require_inputs() const;
-  InputSpace space() const;
+  const InputSpace& space() const;
   // In the file's order, holding only a few in memory at a time.
   void for_each_finding(const std::function<void(std::size_t trial, Finding&&)>& visit) const;
 
-  // The image in a row of /seeds.
-  std::vector<std::uint8_t> seed(std::size_t row) const;
+  void for_each_seed(const std::function<void(const Encoded&)>& visit) const;
 
  private:
   struct State;

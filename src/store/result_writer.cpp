@@ -20,6 +20,8 @@ namespace {
 
 namespace h5 = HighFive;
 
+}  // namespace
+
 // A dataset of inputs, filled with chunks that are compressed already.
 class InputRows {
  public:
@@ -57,6 +59,8 @@ class InputRows {
   h5::DataSet dataset_;
 };
 
+namespace {
+
 // Calls `visit` with the name, the values and the width of each column but `input`.
 template <class Visit>
 void for_each_column(const FindingBlock& block, std::size_t outputs, Visit visit) {
@@ -69,6 +73,7 @@ void for_each_column(const FindingBlock& block, std::size_t outputs, Visit visit
   visit("l1", block.l1, 0);
   visit("l2", block.l2, 0);
   visit("linf", block.linf, 0);
+  visit("strangeness", block.strangeness, 0);
   visit("seed_row", block.seed_row, 0);
 }
 
@@ -238,7 +243,8 @@ void ResultWriter::begin_findings(std::size_t rows, std::size_t outputs, const I
   attributes("/findings",
              {{"unit", double{space.unit}},
               {"keep_inputs", with_inputs ? 1 : 0},
-              {"columns", "trial\nseed\nstep\nconfirmed\nnon_finite\nl1\nl2\nlinf\nseed_row"}});
+              {"columns",
+               "trial\nseed\nstep\nconfirmed\nnon_finite\nl1\nl2\nlinf\nstrangeness\nseed_row"}});
   for_each_column({}, outputs,
                   [&]<class Element>(const char* name, const std::vector<Element>& /*none*/,
                                      std::size_t width) {

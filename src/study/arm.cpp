@@ -14,6 +14,10 @@ namespace {
 // Without a domain, any index of a model gets the benefit of the doubt.
 constexpr std::size_t kManyModels = 1000;
 
+bool gives_values(const Domain& domain) {
+  return !domain.models().empty() && domain.models().front()->graph.regresses();
+}
+
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
   std::vector<std::int64_t> all(domain.models().size());
   std::iota(all.begin(), all.end(), 0);
@@ -72,22 +76,32 @@ std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, 
 
 // The domain's, unless that needs more models than the generator works on.
 std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
-                                          const Generator* generator, std::size_t voters) {
+                                          const Generator* generator, std::size_t voters,
+                                          const Dataset* seeds) {
   const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
-  const auto usual = preview(oracles(), &domain.oracle(), "disagree", domain);
+  const auto& models = domain.models();
+  const OracleContext context{domain.space(),
+                              models.empty() ? std::nullopt : std::optional{gives_values(domain)}};
+  const std::string fallback = gives_values(domain) ? "gap" : "disagree";
+  const auto usual = preview(oracles(), &domain.oracle(), fallback, domain, context);
   const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
                        usual->compares_models();
-  root.supply("oracle", replace ? parse_toml("name = 'changed'", "") : domain.oracle());
+  const auto* for_one =
+      gives_values(domain) ? "name = 'gap'\nagainst = 'seed'" : "name = 'changed'";
+  root.supply("oracle", replace ? parse_toml(for_one, "") : domain.oracle());
   auto& options = root.table("oracle");
-  auto oracle = oracles().make(options, "disagree", domain.defaults());
+  auto oracle = oracles().make(options, fallback, domain.defaults(), context);
   if (oracle && oracle->compares_models() && alone)
-    options.reject("name", "never fires on one model; use \"changed\"");
+    options.reject("name", gives_values(domain) ? "never fires on one model; set against = \"seed\""
+                                                : "never fires on one model; use \"changed\"");
+  if (oracle && oracle->needs_truth() && seeds != nullptr && !seeds->labelled())
+    options.reject("name", "needs labels, and the seeds have none");
   return oracle;
 }
 
 std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
                                                   const Generator* generator) {
-  std::string fallback = "none";
+  std::string fallback = domain.space().is_table() ? "features" : "none";
   if (const auto* usual = domain.defaults().find("constraint");
       usual != nullptr && usual->as<std::string>() != nullptr &&
       (generator == nullptr || generator->constrained_by_default())) {
@@ -110,7 +124,7 @@ void note_idle_options(const Options& generator, const Options& constraint, cons
     notes.push_back("generator." + option.key + " has no effect without a guide.");
   }
   if (method.generator && !method.generator->changes_seeds() &&
-      constraint.help().front().value != "\"none\"") {
+      !constraint.help().front().is_default && constraint.help().front().value != "\"none\"") {
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");
   }
 }
@@ -167,12 +181,17 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
       std::ranges::all_of(
           arm.models,
           [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); }),
-      domain.space().unit};
+  };
+  context.space = domain.space();
+  context.regression = gives_values(domain);
   // Generator and oracle decide on the models, those on the guide, and that on the generator's
   // options.
   const auto draft = preview(generators(), root.raw("generator"), "deepxplore", domain, context);
   auto& method = arm.method = {domain.space()};
-  method.oracle = read_oracle(root, domain, draft.get(), context.models);
+  method.oracle = read_oracle(root, domain, draft.get(), context.models,
+                              domain.split_names().empty()
+                                  ? nullptr
+                                  : domain.load_split(arm.seeds.split, root.problems()).get());
   if (const auto sole = draft ? draft->sole_model() : std::nullopt;
       sole && !voters && !arm.models.empty() && method.oracle &&
       !method.oracle->compares_models()) {
@@ -182,14 +201,27 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   for (const auto index : arm.models) models.push_back(domain.models()[index]);
   YardstickReader yardsticks{root, domain, models, pool, notes};
   method.guide = yardsticks.guide();
+  context.subjects = models;
   context.guide = method.guide.criterion.get();
   context.guide_options = yardsticks.guide_options();
   auto& generator = root.table("generator");
   auto& constraint = root.table("constraint");
   method.generator = generators().make(generator, "deepxplore", domain.defaults(), context);
   method.constraint = read_constraint(constraint, domain, method.generator.get());
+  if (method.generator && method.constraint && method.oracle) {
+    const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
+    if (!obstacle.empty()) generator.reject("name", obstacle);
+  }
   arm.measures = yardsticks.read_measures();
-  arm.budget = read_budget(root.table("budget"), method.guide, voters.value_or(arm.models.size()));
+  const auto least =
+      voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
+  auto& budget = root.table("budget");
+  arm.budget = read_budget(budget, method.guide, least);
+  method.passes_per_seed =
+      budget
+          .integer_or("none", "passes_per_seed", {}, {static_cast<double>(least), 9e18},
+                      "passes that one seed may take")
+          .value_or(kUnlimited);
   note_idle_options(generator, constraint, method, notes);
   return arm;
 }

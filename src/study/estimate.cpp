@@ -40,6 +40,7 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
   Workshop workshop{backend};
   Estimate total;
   const auto untrained = experiment.domain->train_missing(world, listener, /*rough=*/true);
+  experiment.validities.train(world, *experiment.domain, listener);
   double in_flight = 0;
   double guides = 0;    // summed over the arms tried
   double measures = 0;  // of the largest model of any of them

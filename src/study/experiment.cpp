@@ -87,6 +87,7 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
     auto& arm = experiment.arms.emplace_back(read_arm(
         root, *experiment.domain, experiment.study ? experiment.study->voters() : std::nullopt,
         pool, experiment.notes));
+    experiment.validities.read(root, *experiment.domain, arm.method);
     root.finish();
     arm.name = name;
     arm.settings = settings_of_arm = root.resolved();
@@ -96,6 +97,11 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
     experiment.study->prepare(experiment, study);
   if (!problems.empty()) return;
 
+  for (const auto& [model, images] : experiment.study->workload(experiment).training) {
+    if (!experiment.domain->is_trainable(model))
+      study.reject("name", "trains " + experiment.domain->models()[model]->name +
+                               ", which needs a list of layers");
+  }
   experiment.resolved = to_toml(fold_arms(grid));
   for (auto& arm : experiment.arms) {
     for (const auto& path : grid.varied) {

@@ -3,6 +3,7 @@
 #include "engine/identity.hpp"
 #include "study/arm.hpp"
 #include "study/published.hpp"
+#include "study/validity.hpp"
 
 namespace dxrun {
 
@@ -19,6 +20,7 @@ struct Experiment {
   std::shared_ptr<const Study> study;
   Published published;
   std::vector<Arm> arms;
+  ValidityPool validities;
 
   // Every arm in every repetition, arm by arm. All arms of a repetition get the same seeds.
   std::vector<Trial> trials() const;

@@ -32,7 +32,8 @@ std::vector<PlugInHelp> describe_plug_ins() {
   describe(all, generators(), GeneratorContext{.models = 3});
   describe(all, constraints(), ConstraintContext{{{1, kLargeSide, kLargeSide}}});
   describe(all, criteria(), Layouts{});
-  describe(all, oracles());
+  describe(all, oracles(), OracleContext{});
+  describe(all, validities(), InputSpace{});
   return all;
 }
 

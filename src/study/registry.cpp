@@ -5,7 +5,8 @@ namespace dxrun {
 using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
     make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
-    make_comparison, make_coverage, make_versus, make_detection;
+    make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
+    make_breaking;
 
 const Registry<Study>& studies() {
   static const Registry<Study> kStudies{
@@ -26,6 +27,10 @@ const Registry<Study>& studies() {
            "faults and coverage of each arm at equal cost, for dxreport's tests"},
           {"coverage", make_coverage, "each measure of each model, by the seeds and findings"},
           {"versus", make_versus, "each arm against a baseline, on its own terms"},
+          {"exceedance", make_exceedance, "how much of each layer the inputs take past its bounds"},
+          {"validity", make_validity,
+           "how well a validity score tells real images from made-up ones"},
+          {"breaking", make_breaking, "the share of seeds that each arm breaks, and its cost"},
           {"detection", make_detection, "how well surprise tells findings from seeds"},
       }};
   return kStudies;

@@ -31,6 +31,18 @@ Models stored_models(const ResultReader& result) {
   return models;
 }
 
+// Puts stored findings before the oracle as a search would, and reports those that it fires on.
+struct Retrial final : Generator {
+  Routine search(Search& search) const override {
+    if (!search.oracle().compares_models()) co_await search.evaluate(search.seed());
+    const auto input = search.space().decode(findings[search.position()].input);
+    co_await search.evaluate(input);
+    if (search.verdict().fires) co_await search.report(1);
+  }
+
+  std::vector<Finding> findings;  // by position
+};
+
 struct Judges {
   Models models;
   std::shared_ptr<const Oracle> oracle;
@@ -42,7 +54,7 @@ std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& mo
   for (const auto& arm :
        expand_arms(parse_toml(result.experiment(), "/experiment"), {}, {}, problems).arms) {
     Options root{arm.document, "", problems};
-    by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {});
+    by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {}, {result.space()});
   }
   problems.throw_if_any();
   const auto trials = result.table("/trials");
@@ -63,35 +75,35 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   const auto models = stored_models(result);
   const auto judges = judges_by_trial(result, models);
   Workshop workshop{choose_backend(backend_request, models)};
+  result.require_inputs();
+  const auto listing = result.table("/seeds");
+
+  Dataset seeds{result.space()};
+  result.for_each_seed(
+      [&](const Encoded& seed) { seeds.add(seed, listing.number("value", seeds.size())); });
+
   ReplayReport report;
   std::size_t trial = 0;
-  std::vector<Finding> batch;
-  std::vector<std::size_t> seed_rows;  // of the batch
-  std::vector<Scores> scores;
+  std::vector<std::uint32_t> seed_rows;  // of the batch
+  const auto retrial = std::make_shared<Retrial>();
   const auto flush = [&] {
+    auto& batch = retrial->findings;
     if (batch.empty()) return;
     if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
-    const auto& [voters, oracle] = judges[trial];
-    auto& evaluator = workshop.scheduler(voters).evaluator();
-    std::vector<std::vector<Scores>> of_seeds(batch.size());
-    evaluate_all(
-        evaluator, voters, oracle->compares_models() ? 0 : batch.size(),
-        [&](std::size_t i, std::span<float> input) {
-          std::ranges::copy(result.seed(seed_rows[i]), input.begin());
-        },
-        [&](std::size_t i, const Reader& reader) { reader.scores(of_seeds[i]); });
-    evaluate_all(
-        evaluator, voters, batch.size(),
-        [&](std::size_t i, std::span<float> input) {
-          std::ranges::copy(batch[i].input, input.begin());
-        },
-        [&](std::size_t i, const Reader& reader) {
-          reader.scores(scores);
-          if (oracle->judge(scores, of_seeds[i]).fires) return;
-          report.failures.push_back(
-              fmt::format("trial {}, seed {}, step {}: the oracle does not fire", trial,
-                          batch[i].seed, batch[i].step));
-        });
+    const Method method{
+        .space = result.space(), .generator = retrial, .oracle = judges[trial].oracle};
+    std::vector<Task> tasks;
+    for (const auto row : seed_rows)
+      tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});
+    for (std::size_t i = 0;
+         const auto& outcome : workshop.scheduler(judges[trial].models).run(tasks)) {
+      const auto& finding = batch[i++];
+      if (!outcome.findings.empty() &&
+          outcome.findings.front().non_finite() == finding.non_finite())
+        continue;
+      report.failures.push_back(fmt::format("trial {}, seed {}, step {}: the oracle does not fire",
+                                            trial, finding.seed, finding.step));
+    }
     report.replayed += batch.size();
     batch.clear();
     seed_rows.clear();
@@ -99,11 +111,12 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   const auto all_seed_rows = result.table("/findings").integers("seed_row");
   std::size_t row = 0;
   result.for_each_finding([&](std::size_t of, Finding&& finding) {
-    if (of != trial || batch.size() == kBatch) flush();
+    if (of != trial || seed_rows.size() == kBatch) flush();
     trial = of;
     const std::size_t seed_row = all_seed_rows.at(row++);
+    if (seed_row >= seeds.size()) throw InputError{"/findings does not fit /seeds"};
     if (!finding.confirmed) return;
-    batch.push_back(std::move(finding));
+    retrial->findings.push_back(std::move(finding));
     seed_rows.push_back(seed_row);
   });
   flush();

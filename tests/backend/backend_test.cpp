@@ -59,18 +59,18 @@ std::shared_ptr<const Model> random_model(Shape input, Rng rng) {
   return test::with_random_weights(graph, rng);
 }
 
-struct Case {
+struct GraphCase {
   Models models;
   std::vector<float> input;
   std::vector<Term> objective;  // a term on most tensors
 };
 
-Case random_case(int seed) {
+GraphCase random_case(int seed) {
   Rng rng{static_cast<std::uint64_t>(seed)};
   const Shape shape{between(rng, 1, 3), between(rng, 1, 17),
                     seed % 2 == 0 ? 14 * between(rng, 1, 3) : between(rng, 1, 31)};
-  Case made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))},
-            test::random_input(shape, rng)};
+  GraphCase made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))},
+                 test::random_input(shape, rng)};
   for (int model = 0; model < 2; ++model) {
     const auto& graph = made.models[model]->graph;
     for (TensorId id = 0; id <= graph.last(); ++id) {
@@ -86,7 +86,8 @@ Case random_case(int seed) {
 
 // Every tensor, every tensor's summaries, and last the gradient, with other work in the other
 // slots.
-std::vector<std::vector<float>> compute(Evaluator& evaluator, const Case& made, std::size_t slot) {
+std::vector<std::vector<float>> compute(Evaluator& evaluator, const GraphCase& made,
+                                        std::size_t slot) {
   Rng rng{slot};
   const auto other = test::random_input(made.models[0]->graph[0].shape, rng);
   std::vector<std::span<const float>> inputs(evaluator.slots(), other);

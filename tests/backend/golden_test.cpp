@@ -142,7 +142,7 @@ TEST_CASE("the joint objective's gradient is the authors'", "[golden]") {
     auto raw = gradient;
     for (auto& value : raw) value *= 255;
     CHECK(largest_difference(raw, row("raw")) <= 2e-5 * test::largest_magnitude(row("raw")));
-    normalise(gradient, 255);
+    normalise(gradient, InputSpace{});
     CHECK(largest_difference(gradient, row("normalized")) <= 5e-5);
     CHECK(largest_difference(direction("name = 'light'", gradient), row("light")) <= 2e-6);
     CHECK(largest_difference(direction("name = 'occl'", gradient), row("occl")) <= 5e-5);

@@ -8,7 +8,7 @@
 namespace dxrun::test {
 namespace {
 
-using Case = std::pair<std::string, std::string>;
+using SourceCase = std::pair<std::string, std::string>;
 const std::string kTable = "table = 't.csv', label_column = 'label'";
 const std::string kPixel = "height = 1, width = 1";
 const std::string kClean = "a,b,c,label\n1234.5,-2,1,dog\n0.25,3000,0,cat\n";
@@ -45,26 +45,27 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
 
 TEST_CASE("a table that could be misread is refused with its line, the value and the fix") {
   const auto [text, message] = GENERATE(
-      Case{"a;label\n1.234;0\n", R"(t.csv:2: "a" = "1.234": the mark may be decimal)"},
-      Case{"a,label\n\"1,234\",0\n", "set decimal"},
-      Case{"a;label\n1,5;0\n2.5;0\n", R"(t.csv:3: "a" = "2.5" needs a decimal point)"},
-      Case{"a,label\n1,0\n?,1\n", R"(t.csv:3: "a" = "?": is missing; fill it in, or say)"},
-      Case{"a,label\n1,0\n12%,1\n", R"(t.csv:3: "a" = "12%": is not a number)"},
-      Case{"a,label\n1,0\n1e39,1\n", "32-bit float"},
-      Case{"a,label\n1,0\n1,5,1\n2,1\n", "t.csv:3: has 3 cells, but line 1 has 2"},
-      Case{"a,b,label\n1,2,0\n1,2,0\n1,2", "t.csv:4: has 2 cells"},
-      Case{"a,label\n1,0\n\"2,1\n", "t.csv:3: a quote opens here"},
-      Case{"label,a\ncat,1\ndog,2\nTotal,3\n", "sums up the others"},
-      Case{"a,label\n1,cat\n2,Cat\n", R"(t.csv:3: the label "Cat" is also spelt "cat")"},
-      Case{"a,label\n1,cat\n2,\n", R"(t.csv:3: the label "" is missing)"},
-      Case{"a,label\n1,0\n2,cat\n", "mix text and numbers"},
-      Case{"a,label\n1,0.5\n", "regression = true"},
-      Case{"a,lable\n1,0\n", R"(did you mean "lable"?)"}, Case{"a,label\n", "no rows"},
-      Case{"", "is empty"}, Case{"a,label\n1,cat\n2,<b>cat</b>\n", "is also spelt"},
-      Case{"a,label\n1,cat\n2,c\tat\n", "control character"},
-      Case{"a,b,label\n-,-,0\n1,2,0\n", "a line of units"},
-      Case{"x,5\n1,0\n", "set header = true or false"}, Case{"PK\3\4", "save the sheet as CSV"},
-      Case{std::string(4'000'001, ','), "limit of 4000000 columns"});
+      SourceCase{"a;label\n1.234;0\n", R"(t.csv:2: "a" = "1.234": the mark may be decimal)"},
+      SourceCase{"a,label\n\"1,234\",0\n", "set decimal"},
+      SourceCase{"a;label\n1,5;0\n2.5;0\n", R"(t.csv:3: "a" = "2.5" needs a decimal point)"},
+      SourceCase{"a,label\n1,0\n?,1\n", R"(t.csv:3: "a" = "?": is missing; fill it in, or say)"},
+      SourceCase{"a,label\n1,0\n12%,1\n", R"(t.csv:3: "a" = "12%": is not a number)"},
+      SourceCase{"a,label\n1,0\n1e39,1\n", "32-bit float"},
+      SourceCase{"a,label\n1,0\n1,5,1\n2,1\n", "t.csv:3: has 3 cells, but line 1 has 2"},
+      SourceCase{"a,b,label\n1,2,0\n1,2,0\n1,2", "t.csv:4: has 2 cells"},
+      SourceCase{"a,label\n1,0\n\"2,1\n", "t.csv:3: a quote opens here"},
+      SourceCase{"label,a\ncat,1\ndog,2\nTotal,3\n", "sums up the others"},
+      SourceCase{"a,label\n1,cat\n2,Cat\n", R"(t.csv:3: the label "Cat" is also spelt "cat")"},
+      SourceCase{"a,label\n1,cat\n2,\n", R"(t.csv:3: the label "" is missing)"},
+      SourceCase{"a,label\n1,0\n2,cat\n", "mix text and numbers"},
+      SourceCase{"a,label\n1,0.5\n", "regression = true"},
+      SourceCase{"a,lable\n1,0\n", R"(did you mean "lable"?)"}, SourceCase{"a,label\n", "no rows"},
+      SourceCase{"", "is empty"}, SourceCase{"a,label\n1,cat\n2,<b>cat</b>\n", "is also spelt"},
+      SourceCase{"a,label\n1,cat\n2,c\tat\n", "control character"},
+      SourceCase{"a,b,label\n-,-,0\n1,2,0\n", "a line of units"},
+      SourceCase{"x,5\n1,0\n", "set header = true or false"},
+      SourceCase{"PK\3\4", "save the sheet as CSV"},
+      SourceCase{std::string(4'000'001, ','), "limit of 4000000 columns"});
   const Files files;
   files.write("t.csv", text);
   CHECK_THROWS_WITH(files.read("", kTable), ContainsSubstring(message));

@@ -8,6 +8,8 @@
 
 #include "coverage/gauge.hpp"
 #include "engine/partition.hpp"
+#include "engine/solo.hpp"
+#include "engine/unfinished.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
 
@@ -94,7 +96,7 @@ Record sequential_loop(const Trial& trial, Backend backend) {
       }
       std::vector<float> gradient(64);
       evaluator->backward(std::vector<GradientRequest>{{objective, gradient}});
-      normalise(gradient, 255);
+      normalise(gradient, InputSpace{});
       walk(x, gradient, 0.05F * 255);
     }
   }
@@ -135,6 +137,43 @@ TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
   const auto together = run(trials, journal);
   CHECK(same_searches(together[1], run(trial)));
   CHECK(same_searches(together.back(), run(trial)));
+}
+
+TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back halfway") {
+  auto trial = test::small_trial(kGenerator, "name = 'occl'",
+                                 GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
+  trial.round_size = 5;
+  trial.budget.passes = GENERATE(kUnlimited, 1500);
+  Workshop workshop{Backend::kLanes};
+  Calibrations calibrations;
+  TrialResult shared{0, trial};
+  std::vector<Flight> flights;
+  flights.emplace_back(shared, calibrations);
+  Record expected;
+  while (!flights[0].landed()) {
+    auto round = run_round(world(), workshop, flights);
+    flights[0].apply(round.updates[0]);
+    std::ranges::move(round.findings[0], std::back_inserter(expected.findings));
+  }
+  expected.tally = shared.tally;
+  expected.covered = shared.guided_in_all().covered;
+  CHECK(same_searches(run(trial), expected));
+
+  Solo solo{workshop, calibrations};
+  solo.start({0, trial});
+  std::vector<Leg> legs;
+  for (int turn = 0; legs.empty(); ++turn) legs = solo.turn(/*wind_down=*/turn > 20);
+  auto& [update, findings, costs] = legs.front();
+  REQUIRE(update.state == TrialState::kUnderWay);
+  const test::TemporaryFolder folder;
+  {
+    Journal journal{folder / "journal", {"identity"}, false};
+    journal.append_step(Journal::Kind::kPlan, plan_of(std::vector{shared}));
+    Logbook{&journal}.attach(update, pack(findings), pack(std::exchange(update.additions, {})));
+    journal.append_step(Journal::Kind::kRound, pack(std::vector{update}));
+  }
+  Journal journal{folder / "journal", {"identity"}, false};
+  CHECK(same_searches(run({trial}, journal).front(), expected));
 }
 
 TEST_CASE("a budget of passes is spent to the last step, whatever the round size") {

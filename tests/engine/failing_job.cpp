@@ -11,8 +11,7 @@ namespace {
 class Failing final : public Oracle {
  public:
   bool compares_models() const override { return true; }
-  Verdict judge(std::span<const Scores> /*scores*/,
-                std::span<const Scores> /*of_seed*/) const override {
+  Verdict judge(const Case& /*at_hand*/) const override {
     throw std::runtime_error{"the oracle caught fire"};
   }
 };

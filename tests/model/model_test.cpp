@@ -48,7 +48,7 @@ auto after_pass(Backend backend, const Graph& graph, std::span<const float> inpu
   return look(Reader{*evaluator, models, 0});
 }
 
-float answer_of(const Reader& reader) {
+float first_answer(const Reader& reader) {
   std::vector<Scores> scores;
   reader.scores(scores);
   return scores.at(0).at(0);
@@ -77,7 +77,7 @@ TEST_CASE("a steering model answers twice the arctangent of the unit that search
     return reader.evaluator.summarise(0, 0, graph.scores(), 0).mean;
   });
   REQUIRE(std::abs(z) > 1e-3);
-  CHECK(std::abs(after_pass(backend, graph, input, answer_of) - (2 * std::atan(z))) < 1e-6);
+  CHECK(std::abs(after_pass(backend, graph, input, first_answer) - (2 * std::atan(z))) < 1e-6);
 }
 
 TEST_CASE("a steering model keeps its preprocessing, answer and layers in an ONNX file") {
@@ -91,9 +91,9 @@ TEST_CASE("a steering model keeps its preprocessing, answer and layers in an ONN
   CHECK(found.graph.scores() != found.graph.last());
   Rng rng;
   auto input = test::random_input(kFrame, rng);
-  const float expected = after_pass(Backend::kLanes, graph, input, answer_of);
+  const float expected = after_pass(Backend::kLanes, graph, input, first_answer);
   for (auto& value : input) value /= 255;
-  CHECK(after_pass(Backend::kLanes, found.graph, input, answer_of) == expected);
+  CHECK(after_pass(Backend::kLanes, found.graph, input, first_answer) == expected);
 }
 
 TEST_CASE("a truncated normal stays within two deviations, and has 0.88 of one") {
@@ -123,7 +123,7 @@ TEST_CASE("training a regression lowers its squared error, alike on both back en
         *make_evaluator(Backend::kLanes, models), models, data.size(),
         [&](std::size_t row, std::span<float> input) { data.read(row, input); },
         [&](std::size_t row, const Reader& reader) {
-          error += std::pow(answer_of(reader) - data.value(row), 2);
+          error += std::pow(first_answer(reader) - data.value(row), 2);
         });
     return error;
   };

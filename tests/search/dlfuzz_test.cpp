@@ -16,7 +16,7 @@ Trial trial_of(const std::string& options,
                const std::string& guide = "name = 'nc', threshold = 0.4") {
   auto trial = test::small_trial("name = 'dlfuzz', " + options, "name = 'none'", guide);
   trial.models.resize(1);
-  trial.method.oracle = test::make(oracles(), "name = 'changed'");
+  trial.method.oracle = test::make(oracles(), "name = 'changed'", OracleContext{});
   return trial;
 }
 

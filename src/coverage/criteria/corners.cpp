@@ -40,6 +40,11 @@ class CornerCoverage final : public Gauge {
     return std::nullopt;
   }
 
+  std::vector<Demand> demands(std::size_t item, const Activations& /*now*/) const override {
+    const auto& [neuron, sign, bound, reachable] = corners_[item];
+    return reachable ? std::vector<Demand>{{neuron, sign, bound}} : std::vector<Demand>{};
+  }
+
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {
     return push(corners_[item].neuron, corners_[item].sign, now, terms);
   }
@@ -58,7 +63,7 @@ class CornerCoverage final : public Gauge {
 std::unique_ptr<Criterion> make_corners(Options& options, bool lower_too) {
   const double margin =
       options.number("margin", 0, kNonNegative, "widens the range, in standard deviations");
-  return gauged_by<CornerCoverage>({.profiled = true}, margin, lower_too);
+  return gauged_by<CornerCoverage>({.profiled = true, .linear = true}, margin, lower_too);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace dxrun {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kUnreached = std::numeric_limits<float>::infinity();
 // A few ranks find each a2 when they first need it. Many would each repeat most of that work.
 constexpr int kRanksToLookAhead = 16;
 
@@ -34,7 +34,7 @@ class DistanceSurprise final : public SurpriseGauge {
     auto& across = to_other_class_[own][index];
     if (across >= 0) return across;
     const auto point = classes_[own].point(index);
-    across = kInfinity;
+    across = kUnreached;
     for (std::size_t other = 0; other < classes_.size(); ++other) {
       if (other != own)
         across = std::min(across, classes_[other].nearest(point, across).squared_distance);
@@ -68,10 +68,10 @@ class DistanceSurprise final : public SurpriseGauge {
   double surprise(std::span<const float> trace, std::size_t predicted,
                   std::vector<double>* gradient) const override {
     if (predicted >= classes_.size() || classes_[predicted].size() == 0) return kNoValue;
-    const auto [index, squared] = classes_[predicted].nearest(trace, kInfinity);
+    const auto [index, squared] = classes_[predicted].nearest(trace, kUnreached);
     const auto nearest = classes_[predicted].point(index);
     const float across = to_other_class(predicted, index);
-    if (across == 0 || across == kInfinity) return kNoValue;
+    if (across == 0 || across == kUnreached) return kNoValue;
     if (gradient != nullptr && squared > 0) {
       const double scale = 1 / std::sqrt(double{squared} * across);
       for (std::size_t i = 0; i < trace.size(); ++i)

@@ -114,12 +114,25 @@ class PairCoverage final : public Suite {
     return Goal{pick_item(covered_, rng), now.before_relu};
   }
 
+  // For sign-sign: the condition and the decision flip, and all other conditions hold.
+  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
+    const auto& link = link_of(item);
+    const auto place = item - link.first_item;
+    std::vector<Demand> all;
+    const auto demand = [&](std::size_t neuron, bool flips) {
+      all.push_back({neuron, (now.before_relu[neuron] >= 0) != flips ? 1.0F : -1.0F, 0, true});
+    };
+    for (std::size_t c = 0; c < link.conditions.size; ++c)
+      demand(link.conditions.first + c, c == place % link.conditions.size);
+    demand(link.decisions.first + (place / link.conditions.size), true);
+    return all;
+  }
+
   // With s the first input's signs: -s u for a neuron that must flip and +s u for one whose value
   // must change, less a hinge on each sign that must hold.
   double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const override {
     constexpr double kClearance = 0.1;  // from 0, where the hinge sets in
-    const auto& link = *std::ranges::find_if(
-        links_, [&](const Link& one) { return goal.item < one.first_item + one.items(); });
+    const auto& link = link_of(goal.item);
     const auto place = goal.item - link.first_item;
     const auto condition = link.conditions.first + (place % link.conditions.size);
     const auto along = [&](std::size_t neuron, float direction) {
@@ -148,6 +161,11 @@ class PairCoverage final : public Suite {
     auto entry = groups.find(hash);
     while (entry != groups.end() && entry->second.signs != signs) entry = groups.find(++hash);
     return entry == groups.end() ? nullptr : &entry->second;
+  }
+
+  const Link& link_of(std::size_t item) const {
+    return *std::ranges::find_if(
+        links_, [&](const Link& one) { return item < one.first_item + one.items(); });
   }
 
   bool changes(const Group::Magnitudes& earlier, float value) const {
@@ -213,7 +231,10 @@ std::unique_ptr<Criterion> make_pairs(Options& options, const Layouts& layouts, 
                                 "the factor that counts as a change of value");
   }
   auto criterion =
-      criterion_of<PairCoverage>({.kind = Traits::Kind::kPairs, .goals_add_up = false}, rule);
+      criterion_of<PairCoverage>({.kind = Traits::Kind::kPairs,
+                                  .goals_add_up = false,
+                                  .linear = rule.condition_flips && rule.decision_flips},
+                                 rule);
   for (std::size_t model = 0; model < layouts.size(); ++model) {
     if (links_of(layouts[model]).empty()) criterion->without_items.push_back(model);
   }

@@ -22,6 +22,12 @@ class NeuronCoverage final : public Gauge {
     }
   }
 
+  // A scaled threshold is taken at the layer's present range.
+  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
+    const auto [low, high] = now.extents[layout_.layer_of(item)];
+    return {{item, 1, scaled_ ? low + (threshold_ * (high - low)) : threshold_}};
+  }
+
   // The raw value, as published, although raising it need not raise the scaled one.
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {
     return push(item, 1, now, terms);
@@ -40,7 +46,7 @@ std::unique_ptr<Criterion> make_nc(Options& options, const Layouts& /*layouts*/)
   const bool scaled =
       options.flag("scaled", true, "scale each layer to [0, 1] for each input, as DeepXplore does");
   if (scaled) options.require("threshold", threshold, kUnitInterval);
-  return gauged_by<NeuronCoverage>({.items_are_neurons = true}, threshold, scaled);
+  return gauged_by<NeuronCoverage>({.linear = true, .items_are_neurons = true}, threshold, scaled);
 }
 
 }  // namespace dxrun

@@ -10,17 +10,21 @@ namespace {
 // were kept before it, so the count depends on the order of the inputs.
 class NearestNeighbours final : public Suite {
  public:
-  NearestNeighbours(const Subject& subject, double threshold, const LayerChoice& layers)
-      : neurons_{layers.neurons(subject.layout)}, threshold_{threshold} {}
+  NearestNeighbours(const Subject& subject, double threshold, const LayerChoice& layers,
+                    bool summed)
+      : neurons_{layers.neurons(subject.layout)}, threshold_{threshold}, summed_{summed} {}
   explicit NearestNeighbours(const NearestNeighbours* parent)
-      : neurons_{parent->neurons_}, threshold_{parent->threshold_}, parent_{parent} {}
+      : neurons_{parent->neurons_},
+        threshold_{parent->threshold_},
+        summed_{parent->summed_},
+        parent_{parent} {}
 
   std::unique_ptr<Suite> branch() const override {
     return std::make_unique<NearestNeighbours>(this);
   }
 
   void observe(const Activations& activations, Observation& out) const override {
-    out.record = activations.of(neurons_);
+    out.record = vector_of(activations);
   }
 
   void add(const Observation& observation) override {
@@ -42,17 +46,28 @@ class NearestNeighbours final : public Suite {
 
   // The distance to the nearest kept vector.
   double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
-    const auto vector = now.of(neurons_);
+    const auto vector = vector_of(now);
     const auto [squared, point] = nearest(vector, std::numeric_limits<double>::infinity());
     if (point.empty() || squared == 0) return 0;
     const double distance = std::sqrt(squared);
-    for (std::size_t i = 0; i < vector.size(); ++i) {
-      terms.push_back({neurons_[i], static_cast<float>((double{vector[i]} - point[i]) / distance)});
+    for (std::size_t i = 0; i < neurons_.size(); ++i) {
+      const auto axis = summed_ ? 0 : i;
+      const double sign = summed_ && now.values[neurons_[i]] < 0 ? -1 : 1;
+      terms.push_back({neurons_[i],
+                       static_cast<float>(sign * (double{vector[axis]} - point[axis]) / distance)});
     }
     return distance;
   }
 
  private:
+  std::vector<float> vector_of(const Activations& activations) const {
+    auto vector = activations.of(neurons_);
+    if (!summed_) return vector;
+    float sum = 0;
+    for (const float value : vector) sum += std::abs(value);
+    return {sum};
+  }
+
   KdTree::Nearest nearest(std::span<const float> vector, double within) const {
     KdTree::Nearest best{within * within};
     for (const auto* suite = this; suite != nullptr; suite = suite->parent_)
@@ -62,6 +77,7 @@ class NearestNeighbours final : public Suite {
 
   std::vector<std::size_t> neurons_;
   double threshold_;
+  bool summed_;
   const NearestNeighbours* parent_ = nullptr;
   KdTree kept_;
 };
@@ -71,9 +87,10 @@ class NearestNeighbours final : public Suite {
 std::unique_ptr<Criterion> make_nearest(Options& options, const Layouts& layouts) {
   const double threshold =
       options.number("threshold", 1, kNonNegative, "a Euclidean distance, not its square");
+  const auto layers = LayerChoice::read(options, "logits", layouts);
   return criterion_of<NearestNeighbours>(
-      {.kind = Traits::Kind::kCount, .layered = false, .goals_add_up = false}, threshold,
-      LayerChoice::read(options, "logits", layouts));
+      {.kind = Traits::Kind::kCount, .layered = false, .goals_add_up = false}, threshold, layers,
+      options.flag("summed", false, "the vector is one number, the sum of the magnitudes"));
 }
 
 }  // namespace dxrun

@@ -26,6 +26,7 @@ class Blackout final : public Constraint {
 }  // namespace
 
 std::unique_ptr<Constraint> make_blackout(Options& options, const ConstraintContext& context) {
+  context.require_images(options);
   // The paper keeps the patch's own gradient; the authors' code darkens it evenly.
   return std::make_unique<Blackout>(Patch::read(options, context.space.shape, 6),
                                     context.mode == Mode::kPaper);

@@ -12,7 +12,7 @@ class Light final : public Constraint {
  public:
   Light(bool by_sign, double gain, double limit) : by_sign_{by_sign}, gain_{gain}, limit_{limit} {}
 
-  bool moves_pixels_together() const override { return true; }
+  std::optional<double> largest_shift() const override { return limit_; }
 
   Walk start(Rng /*rng*/) const override {
     return [this, shift = 0.0](std::span<float> x, std::span<const float> gradient,
@@ -38,6 +38,7 @@ class Light final : public Constraint {
 }  // namespace
 
 std::unique_ptr<Constraint> make_light(Options& options, const ConstraintContext& context) {
+  context.require_images(options);
   const double gain = options.number("gain", 1, kPositive, "a factor on each step");
   const auto share = options.number_or(
       "none", "max_shift", context.mode == Mode::kSound ? std::optional{0.5} : std::nullopt,

@@ -35,6 +35,7 @@ class Occlusion final : public Constraint {
 }  // namespace
 
 std::unique_ptr<Constraint> make_occl(Options& options, const ConstraintContext& context) {
+  context.require_images(options);
   return std::make_unique<Occlusion>(options, context);
 }
 

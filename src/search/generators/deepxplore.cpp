@@ -11,6 +11,7 @@ class DeepXplore final : public Generator {
  public:
   DeepXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "paper", "sound"})},
+        regression_{context.regression},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
         lambda1_{static_cast<float>(
@@ -23,7 +24,8 @@ class DeepXplore final : public Generator {
 
                             "the index of the model to lead astray")} {
     if (context.models < 2) options.reject("name", "needs two or more models");
-    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities) {
+    if (by_margin_ && context.regression) options.reject("objective", "needs models of classes");
+    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !context.regression) {
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
     }
   }
@@ -37,7 +39,7 @@ class DeepXplore final : public Generator {
       co_await search.report(0);
       co_return;
     }
-    const int label = majority(search.answers());
+    const int label = regression_ ? 0 : majority(search.answers());
     const int target = search.choose_target(target_);
     auto draws = search.rng("goals");
     auto aims = search.guide().pick_each(draws);
@@ -56,10 +58,11 @@ class DeepXplore final : public Generator {
       search.guide().steer(aims, steering_, objective);
       co_await search.gradient(objective, gradient);
 
-      ascend(walk, x, gradient, search.space().unit);
+      ascend(walk, x, gradient, search.space());
       if (mode_ != Mode::kReleased) search.space().make_valid(x, valid);
       co_await search.evaluate(mode_ == Mode::kReleased ? x : valid);
-      if (differ(search) && (mode_ != Mode::kPaper || stands_alone(search.answers(), target))) {
+      if (differ(search) &&
+          (mode_ != Mode::kPaper || regression_ || stands_alone(search.answers(), target))) {
         co_await search.report(step);
         co_return;
       }
@@ -98,18 +101,23 @@ class DeepXplore final : public Generator {
   }
 
   // `x` and the gradient are in data units, the step on the declared scale.
-  void ascend(const Walk& walk, std::span<float> x, std::span<float> gradient, float unit) const {
+  void ascend(const Walk& walk, std::span<float> x, std::span<float> gradient,
+              const InputSpace& space) const {
+    const float unit = space.unit;
     if (mode_ != Mode::kPaper) {
-      normalise(gradient, unit);
+      normalise(gradient, space);
       walk(x, gradient, step_ * unit);
       return;
     }
     for (auto& value : gradient) value *= unit;
+    to_feature_units(gradient, space);  // once for the gradient, and once for the step
+    to_feature_units(gradient, space);
     walk(x, gradient, step_ * unit);
-    for (auto& value : x) value = std::clamp(value, InputSpace::kLow, InputSpace::kHigh);
+    space.clip(x);
   }
 
   Mode mode_;
+  bool regression_;
   bool by_margin_;
   float lambda1_;
   Steering steering_;

@@ -29,6 +29,7 @@ class DlFuzz final : public Generator {
                                       "if its L2 distance is below this share of the seed's norm")},
         most_entries_{
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
+    if (context.regression) options.reject("name", "needs models of classes");
     if (probabilities_ && !context.probabilities)
       options.reject("scores", "needs models that end in a softmax");
   }
@@ -72,7 +73,7 @@ class DlFuzz final : public Generator {
         guide.steer(aims, steering_, objective);
         guide.push(target, pushes, steering_, objective);
         co_await search.gradient(objective, gradient);
-        normalise(gradient, search.space().unit);
+        normalise(gradient, search.space());
         entry.walk(entry.x, gradient, step_ * search.space().unit);
         co_await search.evaluate(view(search, entry, seen));
         ++steps;

@@ -43,8 +43,7 @@ Items by_hits(const Tracker& tracker, bool often, std::size_t count, Rng& rng) {
 Items heaviest(const Graph& graph, const NeuronMap& map) {
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t index = 0; index < map.sources.size(); ++index) {
-    const auto& last = graph[map.sources[index].tensor];
-    const auto& node = last.op == Op::kRelu ? graph[last.input] : last;
+    const auto& node = graph[map.sources[index].origin];
     const auto& layer = map.layout.layers[index];
     const std::size_t channels = node.shape.channels;
     const auto fan_in = node.weights.size() / channels;

@@ -1,7 +1,7 @@
 
-#include <cmath>
 
 #include "search/objectives.hpp"
+#include "search/vectors.hpp"
 
 namespace dxrun {
 namespace {
@@ -32,7 +32,7 @@ class FastGradientSign final : public Generator {
     std::vector<float> x{search.seed().begin(), search.seed().end()};
     std::vector<float> gradient(x.size());
     co_await search.gradient(objective, gradient);
-    for (auto& value : gradient) value = value == 0 ? 0 : std::copysign(1.0F, value);
+    take_signs(gradient, search.space());
     search.start_walk()(x, gradient, epsilon_ * search.space().unit);
     search.space().make_valid(x, x);
     co_await search.evaluate(x);

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "search/objectives.hpp"
+#include "search/units.hpp"
+#include "search/vectors.hpp"
 
 namespace dxrun {
 namespace {
@@ -21,7 +23,7 @@ class ProjectedGradient final : public Generator {
             options.flag("random_start", true, "the first step is noise of up to epsilon")},
         stops_early_{
             options.flag("stop_early", true, "end at the first finding, not the last step")} {
-    if (epsilon_ * context.unit < 1)
+    if (!context.space.is_table() && epsilon_ * context.space.unit < 1)
       options.reject("epsilon", "is less than one grey level, so nothing could change");
   }
 
@@ -44,12 +46,13 @@ class ProjectedGradient final : public Generator {
       if (step == 1 && random_start_) {
         auto rng = search.rng("start");
         for (auto& value : move) value = rng.uniform(-1, 1);
+        to_feature_units(move, search.space());
         walk(x, move, static_cast<float>(epsilon_ * unit));
       } else {
         objective.clear();
         add_loss(search, target, objective);
         co_await search.gradient(objective, move);
-        for (auto& value : move) value = value == 0 ? 0 : std::copysign(1.0F, value);
+        take_signs(move, search.space());
         walk(x, move, static_cast<float>(step_ * unit));
       }
       project(search, x);
@@ -66,12 +69,13 @@ class ProjectedGradient final : public Generator {
   // Onto whole grey levels, so that rounding cannot leave the box. Pixels that must move together
   // are not held at the ends of the range, from where they would come back out of step.
   void project(const Search& search, std::span<float> x) const {
-    const auto radius = static_cast<float>(std::floor((epsilon_ * search.space().unit) + 1e-9));
-    const bool clips = !search.constraint().moves_pixels_together();
+    const auto& space = search.space();
+    float radius = in_data_units(space, 0, epsilon_);
     for (std::size_t i = 0; i < x.size(); ++i) {
+      if (space.is_table()) radius = in_data_units(space, i, epsilon_);
       x[i] = std::clamp(x[i], search.seed()[i] - radius, search.seed()[i] + radius);
-      if (clips) x[i] = std::clamp(x[i], InputSpace::kLow, InputSpace::kHigh);
     }
+    if (!search.constraint().largest_shift()) space.clip(x);
   }
 
   double epsilon_;

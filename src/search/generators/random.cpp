@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "search/search.hpp"
+#include "search/vectors.hpp"
 
 namespace dxrun {
 namespace {
@@ -22,6 +23,7 @@ class RandomMoves final : public Generator {
     for (std::int64_t step = 0; step <= max_steps_; ++step) {
       if (step > 0) {
         for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
+        to_feature_units(noise, search.space());
         walk(x, noise, step_ * search.space().unit);
         search.space().make_valid(x, valid);
       }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -7,23 +5,26 @@ namespace {
 
 class Changed final : public Oracle {
  public:
-  Verdict judge(std::span<const Scores> scores, std::span<const Scores> of_seed) const override {
-    if (!std::ranges::all_of(scores, all_finite) || !std::ranges::all_of(of_seed, all_finite))
-      return {};
+  explicit Changed(float margin) : margin_{margin} {}
+
+  Verdict judge(const Case& at_hand) const override {
     Verdict verdict;
-    for (std::size_t model = 0; model < scores.size(); ++model) {
-      if (predicted_class(scores[model]) == predicted_class(of_seed[model])) continue;
-      verdict.fires = true;
-      verdict.firm = verdict.firm || !could_agree(std::vector{scores[model], of_seed[model]});
-    }
+    for (std::size_t model = 0; model < at_hand.scores.size(); ++model)
+      verdict |=
+          classes_differ(std::vector{at_hand.scores[model], at_hand.of_seed[model]}, margin_);
     return verdict;
   }
-
   bool compares_models() const override { return false; }
+  float slack() const override { return margin_; }
+
+ private:
+  float margin_;
 };
 
 }  // namespace
 
-std::unique_ptr<Oracle> make_changed(Options& /*options*/) { return std::make_unique<Changed>(); }
+std::unique_ptr<Oracle> make_changed(Options& options, const OracleContext& context) {
+  return std::make_unique<Changed>(read_margin(options, context));
+}
 
 }  // namespace dxrun

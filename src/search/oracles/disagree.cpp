@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -7,20 +5,22 @@ namespace {
 
 class Disagree final : public Oracle {
  public:
-  Verdict judge(std::span<const Scores> scores,
-                std::span<const Scores> /*of_seed*/) const override {
-    const int first = predicted_class(scores.front());
-    const bool agree = std::ranges::all_of(
-        scores, [&](const Scores& model) { return predicted_class(model) == first; });
-    if (agree || !std::ranges::all_of(scores, all_finite)) return {};
-    return {.fires = true, .firm = !could_agree(scores)};
-  }
+  explicit Disagree(float margin) : margin_{margin} {}
 
+  Verdict judge(const Case& at_hand) const override {
+    return classes_differ(at_hand.scores, margin_);
+  }
   bool compares_models() const override { return true; }
+  float slack() const override { return margin_; }
+
+ private:
+  float margin_;
 };
 
 }  // namespace
 
-std::unique_ptr<Oracle> make_disagree(Options& /*options*/) { return std::make_unique<Disagree>(); }
+std::unique_ptr<Oracle> make_disagree(Options& options, const OracleContext& context) {
+  return std::make_unique<Disagree>(read_margin(options, context));
+}
 
 }  // namespace dxrun

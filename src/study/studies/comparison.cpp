@@ -11,7 +11,7 @@ namespace {
 
 Row searched(const TrialResult& result, const Yield& yield) {
   const auto& tally = result.tally;
-  return {{"seeds", static_cast<double>(tally.seeds)},
+  Row row{{"seeds", static_cast<double>(tally.seeds)},
           {"findings", yield.findings},
           {"seeds_broken", yield.seeds_broken},
           {"faults", yield.faults},
@@ -20,6 +20,9 @@ Row searched(const TrialResult& result, const Yield& yield) {
           {"l1", yield.l1},
           {"l2", yield.l2},
           {"balance", yield.balance}};
+  if (result.trial.method.validity)
+    row.emplace(row.begin() + 2, "valid", static_cast<double>(tally.valid));
+  return row;
 }
 
 // Coverage that findings add to their seeds', or that equally many findings reach alone.
@@ -56,7 +59,8 @@ class Comparison final : public Study {
     require_of_arms(experiment, options, "budget.passes", "a budget, as in budget.passes = 30000",
                     [](const Arm& arm) { return arm.budget.passes != kUnlimited; });
     const auto& first = experiment.arms.front();
-    for (const std::string path : {"budget", "oracle", "seeds", "rng_seed", "measure"}) {
+    for (const std::string path :
+         {"budget", "oracle", "seeds", "rng_seed", "measure", "validity.name"}) {
       require_of_arms(experiment, options, path, "it to be the same in all arms",
                       [&](const Arm& arm) { return arm.setting(path) == first.setting(path); });
     }
@@ -136,7 +140,7 @@ class Comparison final : public Study {
 
  private:
   static bool ran_out(const TrialResult& result) {
-    return result.trial.budget.passes - result.tally.passes >= result.trial.models.size();
+    return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
   }
 
   std::size_t suite_size_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "study/highlights.hpp"
 #include "study/study.hpp"
 #include "study/tables.hpp"
 
@@ -31,6 +32,8 @@ class Differences final : public Study {
                      {"already_differ", mean(group.sample(&Tally::already_differ))}} +
                  mean_and_range("found", found) +
                  mean_and_range("confirmed", group.sample(&Tally::confirmed));
+      if (group.arm.method.validity)
+        row = row + mean_and_range("valid", group.sample(&Tally::valid));
       for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
         row.emplace_back(
             one_measure ? "coverage" : "coverage " + group.arm.measures[m].label,
@@ -42,14 +45,15 @@ class Differences final : public Study {
       table.add(row + experiment.published.compare(group.arm, "found", {}, found));
     }
     table.notes = {
-        "found leaves out seeds that already differ; confirmed ones still differ as valid 8-bit "
-        "images.",
+        "found leaves out seeds that already differ; confirmed ones still differ as valid inputs.",
         fmt::format("coverage: {}percent (or count, where there is no total) covered by seeds and "
                     "findings, mean of the models. l1: mean "
                     "distance from the seed.",
                     one_measure ? first[0].label + ", " : "")};
     finish_table(table, experiment, arms.front().label, "found");
-    return {table};
+    std::vector tables{table};
+    std::ranges::move(highlights(lab, results), std::back_inserter(tables));
+    return tables;
   }
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/toml.hpp"
+#include "model/entry.hpp"
 #include "model/layers.hpp"
 #include "study/claims.hpp"
 #include "study/suites.hpp"
@@ -12,7 +13,7 @@ namespace dxrun {
 namespace {
 
 Model with_more_filters(Model model, const InputSpace& space, std::int64_t more) {
-  auto table = parse_toml("layers = " + model.layers, "");
+  auto table = table_of(model);
   for (auto& layer : std::get<Value::Array>(table.find("layers")->data)) {
     if (auto* filters = layer.find("filters")) std::get<std::int64_t>(filters->data) += more;
   }

@@ -1,0 +1,46 @@
+#include <cmath>
+
+#include "search/constraint.hpp"
+#include "search/constraints/rules.hpp"
+
+namespace dxrun {
+namespace {
+
+// DeepXplore's rules for PDF features, and with `by_sign` for an app's: each binary feature that
+// may be added, and whose gradient is positive, is added at once.
+class Features final : public Constraint {
+ public:
+  Features(InputSpace space, bool by_sign) : space_{std::move(space)}, by_sign_{by_sign} {}
+
+  Walk start(Rng /*rng*/) const override {
+    return [this](std::span<float> x, std::span<const float> gradient, float stride) {
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        const auto& feature = (*space_.features)[i];
+        if (gradient[i] == 0 || (gradient[i] < 0 && feature.change != Feature::Change::kFree))
+          continue;
+        x[i] += stride * (by_sign_ ? std::copysign(feature.scale, gradient[i]) : gradient[i]);
+      }
+    };
+  }
+
+  void confine(std::span<const float> seed, std::span<float> x) const override {
+    obey_rules(space_, seed, x);
+  }
+  bool walks_freely() const override { return true; }
+
+ private:
+  InputSpace space_;
+  bool by_sign_;
+};
+
+}  // namespace
+
+std::unique_ptr<Constraint> make_features(Options& options, const ConstraintContext& context) {
+  if (!context.space.is_table())
+    options.reject("name", "is for tables, and these inputs are images");
+  return std::make_unique<Features>(
+      context.space,
+      options.flag("by_sign", false, "move each feature a whole step, by its gradient's sign"));
+}
+
+}  // namespace dxrun

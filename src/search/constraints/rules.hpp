@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+
+#include "data/input_space.hpp"
+
+namespace dxrun {
+
+// Keeps `x` in range and, in a table, each feature to the changes that its rule allows.
+inline void obey_rules(const InputSpace& space, std::span<const float> seed, std::span<float> x) {
+  space.clip(x);
+  for (std::size_t i = 0; space.is_table() && i < x.size(); ++i) {
+    const auto change = (*space.features)[i].change;
+    if (change == Feature::Change::kIncrease) x[i] = std::max(x[i], seed[i]);
+    if (change == Feature::Change::kFrozen) x[i] = seed[i];
+  }
+}
+
+}  // namespace dxrun

@@ -1,0 +1,93 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "search/oracle.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostTwins = 256;
+
+// Individual discrimination: changing only protected features changes a model's answer.
+class Unfair final : public Oracle {
+ public:
+  Unfair(Options& options, const OracleContext& context) {
+    const auto names = options.texts("protected", {}, "the features that must not matter");
+    if (context.regression.value_or(false)) {
+      threshold_ = options.number("threshold", 0.2, kPositive, "the change in a value that counts");
+    } else {
+      margin_ = read_margin(options, context);
+    }
+    if (!context.space.is_table()) {
+      options.reject("name", "is for tables, and these inputs are images");
+      return;
+    }
+    if (names.empty()) options.reject("protected", "must name one or more features");
+    for (const auto& name : names) protect(options, *context.space.features, name);
+  }
+
+  Verdict judge(const Case& at_hand) const override {
+    Verdict verdict;
+    for (const auto& twin : at_hand.of_twins) {
+      for (std::size_t model = 0; model < twin.size(); ++model) {
+        const auto& own = at_hand.scores[model];
+        const double gap = std::abs(double{own[0]} - twin[model][0]);
+        verdict |=
+            own.size() > 1
+                ? classes_differ(std::vector{own, twin[model]}, margin_)
+                : Verdict{gap > threshold_,
+                          gap > threshold_ + (kFloatNoise * std::max(1.0F, std::abs(own[0])))};
+      }
+    }
+    return verdict;
+  }
+
+  bool compares_models() const override { return false; }
+  float slack() const override { return std::max(margin_, static_cast<float>(threshold_)); }
+  std::size_t twins() const override { return twins_; }
+
+  void make_twin(std::size_t index, std::span<float> input) const override {
+    for (const auto& [place, values] : protected_) {
+      input[place] = values[index % values.size()];
+      index /= values.size();
+    }
+  }
+
+ private:
+  // A whole-numbered feature takes all its values, and another the two ends of its range.
+  void protect(Options& options, const std::vector<Feature>& features, const std::string& name) {
+    const auto feature = std::ranges::find(features, name, &Feature::name);
+    if (feature == features.end()) {
+      std::vector<std::string> known;
+      for (const auto& one : features) known.push_back(one.name);
+      return options.reject("protected",
+                            fmt::format("no feature is named {}; {}", name, suggest(name, known)));
+    }
+    if (feature->low == Feature{}.low || feature->high == Feature{}.high)
+      return options.reject("protected", name + " needs a rule with its bounds, or binary = true");
+    const double count = feature->integer ? 1.0 + feature->high - feature->low : 2;
+    if (count * static_cast<double>(twins_) > kMostTwins)
+      return options.reject("protected",
+                            fmt::format("have more than {} combinations of values", kMostTwins));
+    std::vector values{feature->low};
+    while (static_cast<double>(values.size()) < count)
+      values.push_back(feature->integer ? values.back() + 1 : feature->high);
+    twins_ *= values.size();
+    protected_.emplace_back(feature - features.begin(), std::move(values));
+  }
+
+  std::vector<std::pair<std::size_t, std::vector<float>>> protected_;
+  std::size_t twins_ = 1;
+  float margin_ = 0;
+  double threshold_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Oracle> make_unfair(Options& options, const OracleContext& context) {
+  return std::make_unique<Unfair>(options, context);
+}
+
+}  // namespace dxrun

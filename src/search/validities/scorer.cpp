@@ -1,0 +1,167 @@
+#include "search/validities/scorer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace dxrun {
+namespace {
+
+constexpr float kLeak = 0.1F;
+constexpr std::size_t kBatch = 64;
+constexpr std::size_t kWidest = 1 << 16;
+
+Batch through_relu(const Batch& gradient, const Batch& output) {
+  return (output.array() > 0).select(gradient, kLeak * gradient);
+}
+
+}  // namespace
+
+Perceptron::Perceptron(const std::vector<int>& widths, Rng rng) {
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    const float limit = std::sqrt(6.0F / static_cast<float>(widths[i - 1] + widths[i]));
+    auto& weights = weights_.emplace_back(Eigen::MatrixXf::Zero(widths[i], widths[i - 1] + 1));
+    momenta_.push_back(weights);
+    squares_.push_back(weights);
+    for (auto& weight : std::span(weights.data(), widths[i] * widths[i - 1]))
+      weight = rng.uniform(-limit, limit);
+  }
+}
+
+Perceptron::Trace Perceptron::forward(Batch input) const {
+  Trace trace{std::move(input)};
+  for (const auto& weights : weights_) {
+    Batch sums = (weights.leftCols(weights.cols() - 1) * trace.back()).colwise() +
+                 weights.col(weights.cols() - 1);
+    trace.push_back(&weights == &weights_.back() ? std::move(sums) : through_relu(sums, sums));
+  }
+  return trace;
+}
+
+Batch Perceptron::backward(const Trace& trace, Batch gradient) const {
+  for (auto layer = weights_.size(); layer-- > 0;) {
+    gradient = weights_[layer].leftCols(trace[layer].rows()).transpose() * gradient;
+    if (layer > 0) gradient = through_relu(gradient, trace[layer]);
+  }
+  return gradient;
+}
+
+void Perceptron::learn(const Trace& trace, Batch gradient, float rate) {
+  constexpr float kBeta1 = 0.5F;  // as Radford et al. 2016 advise for a GAN
+  constexpr float kBeta2 = 0.999F;
+  momentum_left_ *= momentum_left_ > 1e-9F ? kBeta1 : 1;
+  squares_left_ *= squares_left_ > 1e-9F ? kBeta2 : 1;
+  const float step = rate * std::sqrt(1 - squares_left_) / (1 - momentum_left_);
+  for (auto layer = weights_.size(); layer-- > 0;) {
+    auto& weights = weights_[layer];
+    Eigen::MatrixXf slope(weights.rows(), weights.cols());
+    slope.leftCols(trace[layer].rows()).noalias() = gradient * trace[layer].transpose();
+    slope.col(slope.cols() - 1) = gradient.rowwise().sum();
+    if (layer > 0)
+      gradient =
+          through_relu(weights.leftCols(trace[layer].rows()).transpose() * gradient, trace[layer]);
+    // The tiny terms keep unused weights' averages from decaying into slow subnormal numbers.
+    momenta_[layer].array() =
+        (kBeta1 * momenta_[layer].array()) + ((1 - kBeta1) * slope.array()) + 1e-20F;
+    squares_[layer].array() =
+        (kBeta2 * squares_[layer].array()) + ((1 - kBeta2) * slope.array().square()) + 1e-20F;
+    weights.array() -= step * momenta_[layer].array() / (squares_[layer].array().sqrt() + 1e-8F);
+  }
+}
+
+void Perceptron::save(std::vector<float>& numbers) const {
+  for (const auto& weights : weights_)
+    numbers.insert(numbers.end(), weights.data(), weights.data() + weights.size());
+}
+
+bool Perceptron::load(std::span<const float>& numbers) {
+  for (auto& weights : weights_) {
+    if (std::ssize(numbers) < weights.size()) return false;
+    std::copy_n(numbers.begin(), weights.size(), weights.data());
+    numbers = numbers.subspan(weights.size());
+  }
+  momenta_.clear();
+  squares_.clear();
+  return true;
+}
+
+Scorer::Scorer(Options& options, const InputSpace& of)
+    : space{of},
+      width(of.shape.size()),
+      count_(options.integer("count", 20'000, {20, kLargest},
+                             "at most so many training inputs, of which a tenth is held out")),
+      epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")),
+      false_alarms_{options.number("false_alarms", 0.01, {0, 0.5},
+                                   "the share of held-out inputs that it calls invalid")} {
+  if (of.shape.size() > kWidest) options.reject("name", "takes inputs of at most 65,536 values");
+}
+
+std::vector<float> Scorer::fit(const Dataset& data) const {
+  const auto rows = Rng{1}.sample(data.size(), std::min(count_, data.size()));
+  const auto held_out = std::span{rows}.last(std::max<std::size_t>(rows.size() / 10, 1));
+  const auto training =
+      std::span{rows}.first(std::max<std::size_t>(rows.size() - held_out.size(), 1));
+  Eigen::ArrayXf input(width);
+  const auto read = [&](std::size_t row) -> Eigen::ArrayXf& {
+    data.read(row, {input.data(), space.shape.size()});
+    return input;
+  };
+  // Pixels go to 0..1, and features to a mean of 0 and a deviation of 1.
+  Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);
+  Eigen::ArrayXf factors = Eigen::ArrayXf::Constant(width, 1 / InputSpace::kHigh);
+  if (space.is_table()) {
+    const auto share = 1 / static_cast<float>(training.size());
+    Eigen::ArrayXf variance = centres;
+    for (const auto row : training) centres += share * read(row);
+    for (const auto row : training) variance += share * (read(row) - centres).square();
+    factors = (variance > 1e-8F * (1 + centres.square())).select(variance.sqrt().inverse(), 1);
+  }
+
+  auto network = untrained();
+  std::vector<std::uint32_t> order;
+  std::size_t epoch = 0;
+  train(network, [&]() -> std::optional<Batch> {
+    if (order.empty() && epoch == epochs_) return std::nullopt;
+    if (order.empty()) order = Rng{2}.stream(epoch++).sample(training.size(), training.size());
+    Batch batch(width, std::min(kBatch, order.size()));
+    for (auto column : batch.colwise()) {
+      column = (read(training[order.back()]) - centres) * factors;
+      order.pop_back();
+    }
+    return batch;
+  });
+
+  std::vector<float> scores;
+  for (const auto row : held_out)
+    scores.push_back(raw_score(network, (read(row) - centres) * factors, nullptr));
+  std::ranges::sort(scores, std::greater{});
+  std::vector numbers{
+      std::max(scores[static_cast<std::size_t>(false_alarms_ * static_cast<double>(scores.size()))],
+               1e-30F)};
+  for (const auto* part : {&centres, &factors})
+    numbers.insert(numbers.end(), part->begin(), part->end());
+  network.save(numbers);
+  return numbers;
+}
+
+bool Scorer::load(std::span<const float> numbers) {
+  if (std::ssize(numbers) < 1 + (2 * width)) return false;
+  threshold_ = numbers[0];
+  centres_ = Eigen::Map<const Eigen::ArrayXf>(&numbers[1], width);
+  factors_ = Eigen::Map<const Eigen::ArrayXf>(&numbers[1 + width], width);
+  numbers = numbers.subspan(1 + (2 * width));
+  return network_.emplace(untrained()).load(numbers) && numbers.empty();
+}
+
+float Scorer::strangeness(std::span<const float> input, std::span<float> gradient) const {
+  if (!network_) throw std::logic_error{"a validity score was used before it was trained"};
+  const Batch scaled =
+      (Eigen::Map<const Eigen::ArrayXf>(input.data(), width) - centres_) * factors_;
+  Batch slope;
+  const float score =
+      raw_score(*network_, scaled, gradient.empty() ? nullptr : &slope) / threshold_;
+  for (std::size_t i = 0; i < gradient.size(); ++i)
+    gradient[i] = slope(i, 0) * factors_[i] / threshold_;
+  return std::isnan(score) ? INFINITY : score;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,175 @@
+// MaXplore's questions: how much of each layer do generated inputs take past its bounds?
+
+#include <algorithm>
+#include <map>
+
+#include "study/claims.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+struct Exceedance {
+  std::size_t inputs = 0;
+  std::size_t past_bound = 0;  // of those that aimed at one element
+  std::size_t carried = 0;     // of those, also past a bound in a later layer
+  std::vector<Sample> shares;  // [layer][input or seed]
+};
+
+class Gauger {
+ public:
+  Gauger(Lab& lab, const TrialResult& result)
+      : trial_{result.trial},
+        one_{trial_.models.front()},
+        evaluator_{lab.engine.workshop().scheduler(one_).evaluator()},
+        tracker_{lab.engine.start_suite(trial_.measures.front().yardstick, one_.front())},
+        layers_{tracker_.neurons->layout.layers} {
+    while (bounds_.size() < tracker_.neurons->layout.size())
+      bounds_.push_back(tracker_.suite->demands(bounds_.size(), {}).front().bound);
+  }
+
+  const std::vector<NeuronLayer>& layers() const { return layers_; }
+
+  Exceedance measure(std::span<const float> notes, bool by_seed) {
+    Exceedance out{.shares = std::vector<Sample>(layers_.size())};
+    const auto size = trial_.data->shape().size();
+    const auto noted = NotedInput::all_in(notes, size);
+    for (auto first = noted.begin(); first != noted.end();) {
+      const auto end = std::find_if(first, noted.end(),
+                                    [&](const auto& one) { return one.seed != first->seed; });
+      const auto shares = of_one_seed({first, end}, out);
+      for (std::size_t layer = 0; layer < layers_.size() && !shares[layer].empty(); ++layer) {
+        const auto own = by_seed ? Sample{mean(shares[layer])} : shares[layer];
+        out.shares[layer].insert(out.shares[layer].end(), own.begin(), own.end());
+      }
+      first = end;
+    }
+    return out;
+  }
+
+ private:
+  // As in the author's code, each seed raises the bounds, for itself and all later ones.
+  std::vector<Sample> of_one_seed(std::span<const NotedInput> noted, Exceedance& out) {
+    std::vector<Sample> shares(layers_.size());
+    Activations now;
+    evaluate_all(
+        evaluator_, one_, 1 + noted.size(),
+        [&](std::size_t i, std::span<float> input) {
+          if (i == 0) return trial_.data->read(noted.front().seed, input);
+          std::ranges::copy(noted[i - 1].input, input.begin());
+        },
+        [&](std::size_t i, const Reader& reader) {
+          reader.activations(0, *tracker_.neurons, now);
+          if (i == 0) {
+            for (std::size_t n = 0; n < bounds_.size(); ++n)
+              bounds_[n] = std::max<double>(bounds_[n], now.values[n]);
+            return;
+          }
+          ++out.inputs;
+          const auto aim = noted[i - 1].aim;
+          if (aim >= 0 && !(now.values.at(aim) > bounds_[aim])) return;
+          bool later = false;
+          for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+            std::size_t count = 0;
+            for (auto n = layers_[layer].first; n < layers_[layer].end(); ++n)
+              count += now.values[n] > bounds_[n] ? 1 : 0;
+            shares[layer].push_back(ratio(count, layers_[layer].size));
+            later = later || (layer > 0 && count > 0);
+          }
+          out.past_bound += aim >= 0 ? 1 : 0;
+          out.carried += aim >= 0 && later ? 1 : 0;
+        });
+    return shares;
+  }
+
+  const Trial& trial_;
+  Models one_;
+  Evaluator& evaluator_;
+  Tracker tracker_;
+  std::vector<NeuronLayer> layers_;
+  std::vector<double> bounds_;
+};
+
+class ExceedanceStudy final : public Study {
+ public:
+  explicit ExceedanceStudy(Options& options)
+      : by_seed_{options.flag("by_seed", false, "take the mean over each seed's inputs first")} {}
+
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_of_arms(experiment, options, "measure",
+                    "layer_snac as its first measure, on elements from the first layer on",
+                    [](const Arm& arm) {
+                      return !arm.measures.empty() && arm.measures.front().yardstick->per_input &&
+                             arm.measures.front().yardstick.neurons.elements;
+                    });
+  }
+
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    auto trials = experiment.trials();
+    for (auto& trial : trials) trial.method.notes_inputs = true;
+    const auto results = lab.engine.run(std::move(trials));
+    Table table{"exceedance",
+                "Median share of a layer's elements past their bounds",
+                {"In the trial's first model, by inputs as the search saw them. inputs: those "
+                 "generated, or the findings."}};
+    Table elements{"elements",
+                   "Elements that were driven past their bound",
+                   {"carried: a later layer passed a bound too."}};
+    Table detail{"shares", "Each share"};
+    Row label;
+    for (const auto& group : by_arm(experiment, results, {"generator.mode"})) {
+      std::vector<Exceedance> runs;
+      std::vector<NeuronLayer> layers;
+      for (const auto& result : group.trials) {
+        Gauger gauger{lab, result};
+        layers = gauger.layers();
+        runs.push_back(gauger.measure(result.notes, by_seed_));
+      }
+      const auto sample = [&](const auto& of) {
+        Sample values;
+        for (const auto& one : runs) values.push_back(static_cast<double>(std::invoke(of, one)));
+        return values;
+      };
+      for (std::size_t layer = 0; layer < layers.size(); ++layer) {
+        const Row keys{{"layer", layers[layer].name}};
+        const auto medians =
+            sample([&](const Exceedance& one) { return median(one.shares[layer]); });
+        label = group.label + keys;
+        table.add(label + Row{{"inputs", mean(sample(&Exceedance::inputs))}} +
+                  mean_and_range("share", medians) +
+                  experiment.published.compare(group.arm, "share", keys, medians));
+        for (const auto& one : runs) {
+          for (const double share : one.shares[layer])
+            detail.add(Row{{"arm", group.arm.name}} + keys + Row{{"share", share}});
+        }
+      }
+      if (group.arm.setting("generator.form") != "one") continue;
+      for (const auto& [name, count] :
+           {std::pair{"past_bound", &Exceedance::past_bound}, {"carried", &Exceedance::carried}}) {
+        elements.add(group.label + Row{{"quantity", name}} +
+                     mean_and_range("elements", sample(count)) +
+                     experiment.published.compare(group.arm, name, {}, sample(count)));
+      }
+    }
+    finish_table(table, experiment, label, "share");
+    detail.hints = {{"detail", 1}, {"box", "share"}, {"keys", "arm"}, {"panels", "layer"}};
+    std::vector tables{table};
+    for (const auto& more : {elements, detail}) {
+      if (more.rows() > 0) tables.push_back(more);
+    }
+    return tables;
+  }
+
+ private:
+  bool by_seed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_exceedance(Options& options) {
+  return std::make_unique<ExceedanceStudy>(options);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+// How well each arm's validity score tells real inputs from ones that are plainly not.
+class ValidityStudy final : public Study {
+ public:
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_of_arms(experiment, options, "validity.name", "a validity score",
+                    [](const Arm& arm) { return arm.method.validity != nullptr; });
+    if (experiment.domain->space().is_table())
+      options.reject("name", "makes up images, so it needs a domain of images");
+  }
+
+  bool reads_inputs() const override { return false; }
+
+  std::vector<Table> run(Lab& lab) const override {
+    const auto& experiment = lab.experiment;
+    const auto results = lab.engine.run(experiment.trials());
+    const auto flagged = analyse(lab, results, [](const TrialResult& result, auto /*findings*/) {
+      return percent_flagged(result.trial);
+    });
+    Table table{"validity",
+                "Percent of inputs that the score calls invalid",
+                {"A model's estimate. real: the seeds, so these are false alarms. noise: uniform. "
+                 "blank: one grey level. shuffled: a seed's own pixels."}};
+    const auto arms = by_arm(experiment, results, {"validity.name"});
+    for (const auto& group : arms) {
+      auto row = group.label;
+      for (std::size_t kind = 0; const auto* name : {"real", "noise", "blank", "shuffled"}) {
+        row.emplace_back(name,
+                         mean(group.sample([&](const auto& r) { return flagged[r.index][kind]; })));
+        ++kind;
+      }
+      row.emplace_back("findings", mean(group.sample([](const auto& r) {
+                         return 100 * ratio(r.tally.confirmed - r.tally.valid, r.tally.confirmed);
+                       })));
+      table.add(row);
+    }
+    finish_table(table, experiment, arms.front().label, "real");
+    return {table};
+  }
+
+ private:
+  static Numbers percent_flagged(const Trial& trial) {
+    Numbers percent(4);
+    auto rng = trial.rng.stream("made up");
+    std::vector<float> real(trial.data->shape().size());
+    auto made = real;
+    const auto count = [&](std::size_t kind, const std::vector<float>& input) {
+      if (trial.method.validity->strangeness(input, {}) > 1)
+        percent[kind] += ratio(100, trial.seeds->size());
+    };
+    for (const auto seed : *trial.seeds) {
+      trial.data->read(seed, real);
+      count(0, real);
+      for (auto& pixel : made) pixel = static_cast<float>(rng.below(256));
+      count(1, made);
+      std::ranges::fill(made, static_cast<float>(rng.below(256)));
+      count(2, made);
+      std::ranges::transform(rng.sample(real.size(), real.size()), made.begin(),
+                             [&](auto from) { return real[from]; });
+      count(3, made);
+    }
+    return percent;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_validity(Options& /*options*/) {
+  return std::make_unique<ValidityStudy>();
+}
+
+}  // namespace dxrun
