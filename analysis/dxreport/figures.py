@@ -135,6 +135,23 @@ def _table_plots(table: Table, stand_in: bool) -> Iterator[Plot]:
         )
 
 
+def _box_plot(table: Table, stand_in: bool) -> Plot:
+    panels = list(table.frame.groupby(table.panels, sort=False))
+    sheet = Sheet(len(panels), min(3, len(panels)))
+    for axes, (_, rows) in zip(sheet.axes, panels, strict=True):
+        boxes = [series for _, series in rows.groupby(table.keys, sort=False)]
+        axes.boxplot(
+            [series[table.box] for series in boxes],
+            tick_labels=[", ".join(map(str, series[table.keys].iloc[0])) for series in boxes],
+            orientation="horizontal",
+            flierprops={"markersize": 2},
+        )
+        axes.invert_yaxis()
+        axes.set(xlabel=table.box, title=describe(rows.iloc[0], table.panels))
+    sheet.figure.set_figwidth(1.4 * sheet.figure.get_figwidth())
+    return sheet.finish(table.name, "Boxes span the quartiles, over all repetitions.", stand_in)
+
+
 def _progress_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
     labels = {"coverage": "guide's coverage, %", "found": "differences found"}
     curves = {quantity: progress(result, quantity) for quantity in labels}
@@ -164,4 +181,5 @@ def plots(result: Result) -> list[Plot]:
         of_tables = [
             plot for table in result.study if table.x for plot in _table_plots(table, stand_in)
         ]
-        return [*of_tables, *_progress_plots(result, stand_in)]
+        boxes = [_box_plot(table, stand_in) for table in result.study if table.box]
+        return [*of_tables, *boxes, *_progress_plots(result, stand_in)]

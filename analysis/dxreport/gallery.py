@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -10,21 +11,25 @@ from numpy.typing import NDArray
 
 from dxreport.cells import cell
 from dxreport.curves import series_names
+from dxreport.figures import COLOURS
 from dxreport.result import Result
 
 MOST_EXAMPLES = 12
+MOST_CHANGES = 3
 
 
 @dataclass(frozen=True)
 class Example:
     arm: str
-    seed: int
-    label: int
+    seed: str
+    label: str  # empty where there is none
     step: int
     l1: str
     confirmed: bool
-    answers: list[tuple[str, str]]  # model and class
+    remark: str
+    answers: list[tuple[str, str, str]]  # model, answer, and the colour of its line if it has one
     pictures: list[bytes]  # PNG: seed, finding, difference
+    changes: list[tuple[str, str, str]]  # of a table's features: name, from, to
 
 
 def choose(result: Result) -> list[int]:
@@ -54,31 +59,79 @@ def _difference(seed: NDArray[np.uint8], image: NDArray[np.uint8]) -> NDArray[np
     return np.asarray(mpl.colormaps["bwr"](0.5 + largest / 510, bytes=True), np.uint8)[..., :3]
 
 
+def draw_angles(image: NDArray[np.uint8], angles: list[float]) -> NDArray[np.uint8]:
+    """A line from the bottom centre for each, in radians from straight ahead; left is positive."""
+    zoom = max(1, 300 // max(image.shape[:2]))
+    canvas = image.repeat(zoom, 0).repeat(zoom, 1)
+    height, width = canvas.shape[:2]
+    up, left = np.meshgrid(height - np.arange(height), width / 2 - np.arange(width), indexing="ij")
+    for index, angle in enumerate(angles):
+        if not np.isfinite(angle):
+            continue
+        along = up * np.cos(angle) + left * np.sin(angle)
+        across = left * np.cos(angle) - up * np.sin(angle)
+        line = (np.abs(across) < 2) & (along > 0) & (along < 0.6 * height)
+        canvas[line] = np.array(mpl.colors.to_rgb(COLOURS[index % len(COLOURS)])) * 255
+    return canvas
+
+
+def _changes(result: Result, seed: NDArray[Any], row: NDArray[Any]) -> list[tuple[str, str, str]]:
+    size = np.abs(row - seed) / result.features["scale"].to_numpy()
+    return [
+        (str(result.features.name[i]), cell(float(seed[i])), cell(float(row[i])))
+        for i in np.argsort(-size, kind="stable")[:MOST_CHANGES]
+        if size[i] > 0
+    ]
+
+
+def _answer(result: Result, value: float) -> str:
+    if np.isinf(value):
+        return "not finite"
+    return result.classes[int(value)] if 0 <= value < len(result.classes) else cell(value)
+
+
+def _remark(result: Result, row: int) -> str:
+    finding = result.findings.iloc[row]
+    remarks = [] if finding.confirmed else ["not confirmed"]
+    if finding.strangeness > 1:
+        remarks.append("invalid by a model's estimate")
+    if finding.non_finite:
+        where = result.non_finite[result.non_finite.finding == row].iloc[0]
+        model = result.models_of(int(finding.trial))[where.model]
+        remarks.append(f"NaN or infinity from {model}'s {where.layer} on")
+    return "".join(f", {remark}" for remark in remarks)
+
+
+def _example(result: Result, row: int, arm: str) -> Example:
+    finding = result.findings.iloc[row]
+    seed, found = result.seeds([row])[0], result.inputs([row])[0]
+    models = result.models_of(int(finding.trial))
+    output = result.outputs([row])[0, : len(models)].tolist()
+    steers = result.settings.get("oracle", {}).get("opposite_signs", False)
+    pictures = []
+    if result.features.empty:
+        shown = draw_angles(_as_rgb(found), output) if steers else _as_rgb(found)
+        pictures = [_png(_as_rgb(seed)), _png(shown), _png(_difference(seed, found))]
+    truth = float(result.seed_values([row])[0])
+    return Example(
+        arm=arm,
+        seed=result.seed_names([row])[0] or str(int(finding.seed)),
+        label="" if np.isnan(truth) else _answer(result, truth),
+        step=int(finding.step),
+        l1=cell(float(finding.l1)),
+        confirmed=bool(finding.confirmed),
+        remark=_remark(result, row),
+        answers=[
+            (model, _answer(result, value), COLOURS[i % len(COLOURS)] if steers else "")
+            for i, (model, value) in enumerate(zip(models, output, strict=True))
+        ],
+        pictures=pictures,
+        changes=[] if pictures else _changes(result, seed, found),
+    )
+
+
 def examples(result: Result) -> list[Example]:
-    rows = choose(result)
-    if not rows or not result.has_inputs:
+    if not result.has_inputs:
         return []
     names = series_names(result)
-    stored = zip(
-        result.findings.iloc[rows].to_dict("records"),
-        result.seeds(rows),
-        result.seed_labels(rows),
-        result.inputs(rows),
-        result.outputs(rows),
-        strict=True,
-    )
-    return [
-        Example(
-            arm=names[finding["trial"]],
-            seed=finding["seed"],
-            label=int(label),
-            step=finding["step"],
-            l1=cell(float(finding["l1"])),
-            confirmed=bool(finding["confirmed"]),
-            answers=list(
-                zip(result.models_of(finding["trial"]), map(cell, output.tolist()), strict=False)
-            ),
-            pictures=[_png(_as_rgb(seed)), _png(_as_rgb(image)), _png(_difference(seed, image))],
-        )
-        for finding, seed, label, image, output in stored
-    ]
+    return [_example(result, row, names[result.findings.trial[row]]) for row in choose(result)]

@@ -26,15 +26,16 @@ means, with the range over the repetitions for a number and the 95% interval for
 """
 
 
-def _markdown(header: list[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        # Commands stand in code spans, where only the table's own separator needs escaping.
-        escaped = [
-            re.sub(r"(\|)" if c.startswith("`") else r"([|\\*<\[\]])", r"\\\1", c) for c in cells
-        ]
-        return "| " + " | ".join(escaped).replace("\n", " ") + " |\n"
+def _line(cells: Sequence[str]) -> str:
+    # Commands stand in code spans, where only the table's own separator needs escaping.
+    escaped = [
+        re.sub(r"(\|)" if c.startswith("`") else r"([|\\*<\[\]])", r"\\\1", c) for c in cells
+    ]
+    return "| " + " | ".join(escaped).replace("\n", " ") + " |\n"
 
-    return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
+
+def _markdown(header: list[str], rows: Iterable[Sequence[str]]) -> str:
+    return _line(header) + _line(["---"] * len(header)) + "".join(map(_line, rows))
 
 
 def command_of(result: Result) -> str:
@@ -81,8 +82,21 @@ def _counts(tables: Iterable[Table]) -> str:
     return ", ".join(f"{verdict} {count}" for verdict, count in sorted(verdicts.items()))
 
 
-def record(results: Sequence[Result]) -> str:
-    overview, sections = [], []
+def _entries(text: str) -> dict[str, tuple[str, str]]:
+    """An earlier record's overview line and section for each command."""
+    head, *sections = re.split(r"\n(?=## )", text)
+    lines = [line + "\n" for line in head.splitlines() if line.endswith("` |")]
+    if len(lines) != len(sections):
+        raise ResultError("the record to update is not one that this program wrote")
+    return {
+        section.split("\n")[2].split("; digest")[0]: (line, section)
+        for line, section in zip(lines, sections, strict=True)
+    }
+
+
+def record(results: Sequence[Result], earlier: str = "") -> str:
+    """A result replaces the earlier entry of its command, and the other entries stay."""
+    entries = _entries(earlier)
     for result in results:
         if result.attrs["stand_in"]:
             raise ResultError(f"{result.path} was run on stand-ins, which replicate nothing")
@@ -90,7 +104,6 @@ def record(results: Sequence[Result]) -> str:
         tables = [table for table in result.study if table.name != "claims" and not table.detail]
         judged = [table for table in result.study if table.name == "claims"]
         command = f"`{command_of(result)}`"
-        overview.append([_source(result), _counts(tables), _counts(judged), command])
         digest, commit = result.attrs["digest"][:12], result.attrs["commit"]
         section = f"## {_source(result)}: {result.name}\n\n"
         section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
@@ -103,20 +116,26 @@ def record(results: Sequence[Result]) -> str:
                 f"- {line}\n" for line in conclusions(compare(pool([result])))
             )
             tables = tables[:1]
-        sections.append(section + "".join(map(_whole, tables)))
-    summary = _markdown(["Source", "Numbers", "Claims", "Command"], overview)
-    return "\n".join([HEAD, summary, *sections])
+        entries[command] = (
+            _line([_source(result), _counts(tables), _counts(judged), command]),
+            section + "".join(map(_whole, tables)),
+        )
+    summary = _markdown(["Source", "Numbers", "Claims", "Command"], [])
+    summary += "".join(line for line, _ in entries.values())
+    return "\n".join([HEAD, summary, *(section for _, section in entries.values())])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", metavar="RESULT.h5", type=Path, nargs="+")
     parser.add_argument("-o", "--out", type=Path, required=True)
+    parser.add_argument("--update", action="store_true", help="keep its other entries")
     arguments = parser.parse_args()
     try:
         if arguments.out.suffix != ".md":
             raise ResultError(f"{arguments.out}: the record's name must end in .md")
-        write_whole(arguments.out, record(load_all(arguments.results)).encode())
+        earlier = arguments.out.read_text() if arguments.update else ""
+        write_whole(arguments.out, record(load_all(arguments.results), earlier).encode())
     except (ResultError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

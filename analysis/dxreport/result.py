@@ -32,12 +32,13 @@ class Table:
     x: str = ""  # if not empty, each of `y` is worth plotting against it
     y: list[str] = field(default_factory=list)
     panels: list[str] = field(default_factory=list)
+    box: str = ""  # if not empty, this column is worth a box plot for each of `keys`
     detail: bool = False  # too long to show unasked
 
 
 @dataclass(frozen=True)
 class Result:
-    """Everything in a result file but the images, which are read on demand."""
+    """Everything in a result file but the inputs, which are read on demand."""
 
     path: Path
     attrs: dict[str, Any]
@@ -53,6 +54,9 @@ class Result:
     data: pd.DataFrame
     curve: pd.DataFrame
     study: list[Table]
+    features: pd.DataFrame  # empty for images
+    classes: list[str]  # empty where they have no names
+    non_finite: pd.DataFrame
 
     @property
     def name(self) -> str:
@@ -70,20 +74,30 @@ class Result:
     def has_inputs(self) -> bool:
         return bool(self.settings.get("keep_inputs", True))
 
-    def inputs(self, rows: Sequence[int]) -> NDArray[np.uint8]:
-        """The images of these rows of `findings`."""
+    def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
+        """The images or features of these rows of `findings`."""
         return self._rows("findings/input", rows)
 
     def outputs(self, rows: Sequence[int]) -> NDArray[np.float32]:
         """Each model's answer for these rows of `findings`."""
         return self._rows("findings/output", rows)
 
-    def seeds(self, rows: Sequence[int]) -> NDArray[np.uint8]:
-        """The seed images that these rows of `findings` came from."""
+    def seeds(self, rows: Sequence[int]) -> NDArray[Any]:
+        """The seeds that these rows of `findings` came from."""
         return self._rows("seeds/input", self._seed_rows(rows))
 
     def seed_labels(self, rows: Sequence[int]) -> NDArray[np.int64]:
         return self._rows("seeds/label", self._seed_rows(rows))
+
+    def seed_values(self, rows: Sequence[int]) -> NDArray[np.float64]:
+        """The true class or value, or NaN."""
+        return self._rows("seeds/value", self._seed_rows(rows))
+
+    def seed_names(self, rows: Sequence[int]) -> list[str]:
+        return [
+            name.decode(errors="replace")
+            for name in self._rows("seeds/name", self._seed_rows(rows))
+        ]
 
     def timing_table(self, name: str) -> pd.DataFrame:
         """`ranks`, `searches`, `solo`, `errands`, `jobs` or `serial`."""
@@ -115,7 +129,10 @@ def _frame(group: h5py.Group | None) -> pd.DataFrame:
         return pd.DataFrame()
     columns = {name: group[name] for name in _lines(group, "columns")}
     return pd.DataFrame(
-        {n: data.asstr()[()] if data.dtype.kind == "O" else data[()] for n, data in columns.items()}
+        {
+            n: data.asstr(errors="replace")[()] if data.dtype.kind == "O" else data[()]
+            for n, data in columns.items()
+        }
     )
 
 
@@ -130,6 +147,7 @@ def _table(name: str, group: h5py.Group) -> Table:
         x=group.attrs.get("x", ""),
         y=_lines(group, "y"),
         panels=_lines(group, "panels"),
+        box=group.attrs.get("box", ""),
         detail="detail" in group.attrs,
     )
 
@@ -161,6 +179,9 @@ def load(path: str | PathLike[str]) -> Result:
                 guide=_frame(file.get("guide")),
                 calibration=_frame(file.get("calibration")),
                 data=_frame(file.get("data")),
+                features=_frame(file.get("features")),
+                classes=list(_frame(file.get("classes")).get("name", [])),
+                non_finite=_frame(file.get("non_finite")),
                 curve=_frame(file["curve"]),
                 study=[_table(name, tables[name]) for name in _lines(tables, "order")],
             )
