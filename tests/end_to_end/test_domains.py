@@ -1,0 +1,78 @@
+import dxreport
+import numpy as np
+import pytest
+from harness import ROOT
+
+SMALL = ["repetitions=1", "seeds.count=60", "generator.max_steps=20"]
+
+
+def changes(result, query):
+    loaded = dxreport.load(result.path)
+    rows = loaded.findings.query(query).index
+    assert len(rows) > 20
+    return loaded.features, loaded.seeds(rows), loaded.inputs(rows)
+
+
+def test_the_pdf_models_have_their_accuracy_on_lanes(mnist):
+    shown = mnist.shell("dxrun inspect pdf").stdout.split()
+    assert [word for word in shown if word.startswith("96.")] == ["96.48", "96.59", "96.15"]
+    assert "lanes" in shown
+
+
+def test_pdf_findings_keep_to_the_published_rules(mnist):
+    one, three = (mnist.shell.run("pdf_table", *SMALL, ranks=ranks) for ranks in (1, 3))
+    assert one.digest == three.digest
+    features, seeds, inputs = changes(one, "step > 0")
+    assert features.change.value_counts().to_dict() == {"frozen": 67, "free": 35, "increase": 33}
+    whole, rule = features.integer.to_numpy() == 1, features.change.to_numpy()
+    assert whole.sum() == 112
+    assert (inputs[:, whole] == inputs[:, whole].round()).all()
+    assert (inputs >= seeds)[:, rule == "increase"].all()
+    assert (inputs == seeds)[:, rule == "frozen"].all()
+    assert set(one.tables["changed_features"].feature) <= set(features.name[rule != "frozen"])
+    mnist.shell("dxrun replay result.h5")
+
+
+def test_android_findings_only_add_manifest_features(mnist):
+    result = mnist.shell.run("android_table", *SMALL, "domain.training.epochs=1")
+    features, seeds, inputs = changes(result, "step > 0")
+    assert (features.change == "increase").sum() == 136
+    assert set(np.unique(inputs - seeds)) == {0, 1}
+    assert (inputs == seeds)[:, features.change == "frozen"].all()
+    assert set(result.tables["differences"].verdict) == {"not comparable"}
+
+
+def test_driving_findings_steer_to_opposite_sides(mnist):
+    tiny = [
+        "domain.training.count=32",
+        "domain.training.epochs=1",
+        "domain.splits.test.rows=[4500, 4510]",
+    ]
+    settings = [*tiny, "domain.splits.train.rows=[0, 32]", "seeds.count=6", "generator.max_steps=3"]
+    result = mnist.shell.run(
+        "driving_table", *settings, "generator.target=0", "generator.mode=sound"
+    )
+    assert len(result.outputs) > 0
+    assert (np.ptp(result.outputs, axis=1) > 0.2).all()
+    assert (result.outputs.min(1) * result.outputs.max(1) < 0).all()
+    mnist.shell("dxrun replay result.h5")
+
+
+@pytest.mark.parametrize("domain", ["pdf", "android", "drebin", "driving", "imagenet"])
+def test_a_domain_without_its_data_says_how_to_get_it(shell, domain):
+    refused = shell(f"dxrun any_seed_coverage --set domain={domain}", status=2).stderr
+    assert f"dxrun fetch {domain}" in refused
+
+
+OTHERS = sorted(
+    path.stem
+    for prefix in ["any", "pdf", "android"]
+    for path in ROOT.glob(f"experiments/{prefix}_*")
+)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_each_experiment_on_tables_runs(mnist, name):
+    settings = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
+    result = dxreport.load(mnist.shell.run(name, *settings).path)
+    assert result.study[0].frame.published.notna().any()
