@@ -18,7 +18,7 @@ def test_the_digest_is_the_same_on_any_number_of_ranks(toy, backend):
 
 @pytest.mark.parametrize("backend", ["lanes", "torch"])
 def test_ranks_without_seeds_still_join_the_merge(toy, backend):
-    settings = ["seeds.count=3", "vary={}", "repetitions=1", "round_size=2"]
+    settings = ["seeds.count=3", "vary={}", "repetitions=1", "round_size=9"]
     flags = f"--backend {backend}"
     one, many = (toy.shell.run("toy.toml", *settings, ranks=n, flags=flags) for n in (1, 7))
     assert len(one.findings) > 0
@@ -26,7 +26,7 @@ def test_ranks_without_seeds_still_join_the_merge(toy, backend):
 
 
 def test_the_mnist_table_is_the_same_on_64_ranks(shell):
-    one, many = (shell.run(TABLE, "seeds.count=20", "round_size=8", ranks=n) for n in (1, 64))
+    one, many = (shell.run(TABLE, "seeds.count=20", "round_size=9", ranks=n) for n in (1, 64))
     assert one.digest == many.digest
 
 

@@ -9,16 +9,15 @@ from pathlib import Path
 import pytest
 from harness import Result, errors
 
-# Many rounds, guides of both kinds, a profile, measures, and enough findings to write.
+# Many rounds, both solo and shared, guides of both kinds, a profile, measures, and enough findings to write.
 CAMPAIGN = """\
 domain = "toy/domain.toml"
-repetitions = 30
-round_size = 4
+repetitions = 15
 seeds = {split = "train", count = 100}
 generator = {objective = "margin", step = 0.05, max_steps = 12}
 constraint = {name = "none"}
 measure = [{name = "kmnc"}, {name = "dsc"}]
-vary = {guide = [{name = "snac"}, {name = "nlc"}]}
+vary = {guide = [{name = "snac"}, {name = "nlc"}], round_size = [4, 10]}
 """
 NO_LOCKS = """\
 #include <errno.h>
@@ -117,7 +116,7 @@ def test_sigusr1_stops_with_75_and_show_says_how_far_it_is(campaign, ranks):
     assert log.count("Stopped early") == 1
     shown = campaign("dxrun show out.h5").stdout
     assert shown.startswith("UNFINISHED RUN")
-    seeds = [int(line.split()[2]) for line in shown.splitlines() if line.startswith("guide=")]
+    seeds = [int(line.split()[-6]) for line in shown.splitlines() if line.startswith("guide=")]
     assert len(seeds) == 60
     assert sum(seeds) > 0
     for command in ["dxrun replay out.h5", "dxreport out.h5"]:

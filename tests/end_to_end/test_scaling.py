@@ -4,6 +4,7 @@ import dxreport
 import numpy as np
 import pandas as pd
 import pytest
+from dxreport.dispatch import Dispatcher, Errand, errands_of, farm_seconds
 from dxreport.scaling import Network, _round_seconds, scaling, search_owners, waves
 from harness import TABLE
 
@@ -23,6 +24,29 @@ def test_the_simulation_deals_work_out_as_the_engine_does(toy, backend):
     assert list(np.concatenate(dealt)) == list(jobs["rank"])
 
 
+@pytest.mark.parametrize("ranks", [3, 32])
+def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
+    settings = ["repetitions=50", "round_size=8", "seeds.count=16", "measure=[{name='dsc'}]"]
+    result = toy.shell.run("toy.toml", *settings, ranks=ranks)
+    assert result.digest == toy.shell.run("toy.toml", *settings, out="one.h5").digest
+    table = dxreport.load(result.path).timing_table("errands")
+    errands = errands_of(table)
+    dispatcher = Dispatcher(errands, ranks)
+    dealt = list(dispatcher.deal())
+    for row in table.sort_values("report").index:
+        dispatcher.done(table["rank"][row], errands[row])
+        dealt += dispatcher.deal()
+    assert len(dealt) == 150 * 4
+    assert dealt == list(zip(table["rank"], errands, strict=True))
+
+
+def test_a_trials_next_round_waits_for_its_slowest_search_and_its_jobs_for_the_trial():
+    errands = [Errand(False, 0, 0, 2, 0, 0), Errand(True, 0, 0, 2, 1, 0.25)]
+    rounds = {0: [[(4, 0.5), (1, 0.5)], [(2, 0)]]}
+    assert farm_seconds(errands, rounds, 1, 16) == (8.25, 8)
+    assert farm_seconds(errands, rounds, 4, 1) == (9.25, 2.25)
+
+
 def test_waves_of_large_findings_are_cut_short_in_both(shell):
     settings = [
         "vary={}",
@@ -31,6 +55,7 @@ def test_waves_of_large_findings_are_cut_short_in_both(shell):
         "constraint.name=none",
     ]
     jobs = dxreport.load(shell.run(TABLE, *settings, ranks=2).path).timing_table("jobs")
+    jobs = jobs.query("activity == 'measuring'")
     dealt = [owners for _, owners in waves(jobs, 2)]
     assert len(dealt[0]) < 2 * jobs.jobs_per_rank[0]
     assert list(np.concatenate(dealt)) == list(jobs["rank"])

@@ -10,7 +10,7 @@ from dxreport.page import render
 from harness import ROOT, classes, errors, layer_outputs, layer_tensors
 from scipy import stats
 
-EXPERIMENTS = sorted(path.stem for path in (ROOT / "experiments").glob("*.toml"))
+EXPERIMENTS = sorted(path.stem for path in (ROOT / "experiments").glob("mnist_*.toml"))
 TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
 ARMS = [*TINY, "budget.findings=3"]
@@ -18,13 +18,20 @@ SIZES = {
     "mnist_seed_coverage": ["repetitions=2", "seeds.count=10"],
     "mnist_overlap": TINY,
     "mnist_deepgauge": TINY,
-    "mnist_criteria": [*TINY, "budget.passes=300", "study.suite_size=1"],
+    "mnist_criteria": [*TINY, "budget.passes=300", "study.suite_size=1", "validity.count=200"],
     "mnist_surprise": [
         "seeds.count=12",
         "profile.count=300",
         "domain.training.count=500",
         "domain.training.epochs=1",
     ],
+    "mnist_auto": [*TINY, "repetitions=1", "seeds.count=4", "validity.count=200"],
+    "mnist_concolic": ["repetitions=1", "seeds.count=1"],
+    "mnist_validity": [*SHORT, "validity.count=200"],
+    "mnist_maxplore_rq1": ["seeds.first=7", "generator.max_steps=1", "generator.mode=sound"],
+    "mnist_maxplore_retrain": [*ARMS, "repetitions=1", "study.fresh_seeds=12"],
+    "mnist_tensorfuzz_nan": [*SHORT, "domain.training.epochs=1"],
+    "mnist_tensorfuzz_fp16": [*TINY, "budget.passes_per_seed=20", "domain.training.epochs=1"],
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
     "mnist_similarity": [*SHORT, "repetitions=1", "study.epochs=1", "study.more_epochs=[1, 2]"],
