@@ -93,7 +93,8 @@ def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
             np.bincount(owners, wave.seconds, ranks).astype(np.float64)
             for wave, owners in waves(call, ranks)
         ]
-    phases = [(load.max(), load.mean()) for load in loads]  # each one's length, and mean work
+    # How long each phase lasts, and how long its mean rank works.
+    phases = [(float(load.max()), float(load.mean())) for load in loads]
     if len(errands):
         work += _packed_seconds(solo, slots) + errands.seconds[errands.is_job == 1].sum()
         rounds = rounds_by_trial(solo)

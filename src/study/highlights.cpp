@@ -124,7 +124,7 @@ std::vector<Table> highlights(Lab& lab, std::span<const TrialResult> results) {
                       first_bad_layers,
                       true});
   }
-  const auto arms = by_arm(lab.experiment, results, {});
+  const auto arms = by_arm(lab.experiment, results, {"generator.mode", "generator.target"});
   std::vector<Job> jobs;
   for (std::size_t job = 0; job < wanted.size() * arms.size(); ++job)
     jobs.push_back({1, {arms[job % arms.size()].trials.front().index}});

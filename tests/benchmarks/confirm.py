@@ -9,7 +9,10 @@ import onnxruntime
 
 
 def classes(file, images):
-    session = onnxruntime.InferenceSession(file)
+    options = onnxruntime.SessionOptions()
+    # Its default int8 kernels saturate on CPUs without VNNI, which the model does not ask for.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(file, options)
     (taken,) = session.get_inputs()
     standardised = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     batch = standardised.transpose(0, 3, 1, 2).astype(

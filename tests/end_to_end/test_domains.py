@@ -1,7 +1,10 @@
+import os
+
 import dxreport
 import numpy as np
+import own
 import pytest
-from harness import ROOT
+from harness import ROOT, Result
 
 SMALL = ["repetitions=1", "seeds.count=60", "generator.max_steps=20"]
 
@@ -75,4 +78,36 @@ OTHERS = sorted(
 def test_each_experiment_on_tables_runs(mnist, name):
     settings = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
     result = dxreport.load(mnist.shell.run(name, *settings).path)
-    assert result.study[0].frame.published.notna().any()
+    assert "claims" in result.tables or result.study[0].frame.published.notna().any()
+
+
+def test_a_search_as_wide_as_drebin_keeps_to_bounded_memory_and_a_small_file(shell):
+    width, rows = 545_334, 400  # 870 MB as floats
+    for row in range(rows):
+        names = [
+            f"{['permission', 'url'][i % 1000 > 0]}::{i:06}\n" for i in range(row, width, rows)
+        ]
+        shell.write(f"apps/{row:064x}", "".join(names))
+    rng = np.random.default_rng(0)
+    for name, bias in [("a", 3), ("b", 9)]:
+        own.linear(shell.folder / f"{name}.onnx", rng.normal(0, 0.01, (width, 2)), [bias, 0])
+    shell.write(
+        "wide.toml",
+        """
+        seeds.count = 40
+        generator = {step = 1, max_steps = 2}
+        constraint = {name = "features", by_sign = true}
+        [domain]
+        input.rules = [{change = "frozen"}, {match = "permission::*", change = "increase"}]
+        splits.test.table = "apps"
+        models = [{name = "a", file = "a.onnx"}, {name = "b", file = "b.onnx"}]
+        """,
+    )
+    with shell.start("dxrun wide.toml --out wide.h5 --quiet") as process:
+        process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    assert usage.ru_maxrss < 1_500_000  # kB
+    assert (shell.folder / "wide.h5").stat().st_size < 80e6  # most of it the features' names
+    features, seeds, inputs = changes(Result(shell.folder / "wide.h5"), "step > 0")
+    assert features.name[(inputs != seeds).any(0)].str.startswith("permission").all()

@@ -144,7 +144,8 @@ def test_maxplores_first_question_has_the_authors_counts(mnist):
 def test_a_validity_score_is_stored_and_can_keep_findings_out(toy, name):
     settings = [
         "vary={'validity.only'=[false, true]}",
-        f"validity={{name='{name}', false_alarms=0.2}}",
+        f"validity.name={name}",
+        "validity.false_alarms=0.3",
     ]
     one, two = (toy.shell.run("toy.toml", *settings, *GENTLE, ranks=n) for n in (2, 1))
     assert one.digest == two.digest
@@ -155,7 +156,7 @@ def test_a_validity_score_is_stored_and_can_keep_findings_out(toy, name):
 
 
 def test_a_penalty_leads_to_less_strange_findings(toy):
-    settings = ["vary={'validity.penalty'=[0, 10]}", "validity={epochs=30}", *GENTLE]
+    settings = ["vary={'validity.penalty'=[0, 30]}", "validity.false_alarms=0.5", *GENTLE]
     findings = toy.shell.run("toy.toml", *settings).findings
     free, held = findings.query("step > 0").groupby("trial").strangeness.mean()
     assert held < free

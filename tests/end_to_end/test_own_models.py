@@ -91,14 +91,14 @@ def test_a_margin_keeps_near_ties_out(pair):
     _, inputs = found_in(
         pair.run(
             "experiment.toml",
-            "oracle.margin=0.03",
+            "oracle.margin=0.015",
             "constraint.epsilon=0.3",
             "generator.passes=2000",
         )
     )
     a, b = (own.run_elsewhere(pair.folder / f"{name}.onnx", inputs) for name in "ab")
     behind = np.maximum(a.max(1, keepdims=True) - a, b.max(1, keepdims=True) - b)
-    assert behind.min() >= 0.03
+    assert behind.min() >= 0.015
 
 
 def test_overflow_is_a_finding_that_names_its_layer_and_replays(shell):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import Result, errors
 
-# Many rounds, both solo and shared, guides of both kinds, a profile, measures, and enough findings to write.
+# Solo and shared rounds, guides of both kinds, a profile, measures, and enough findings to write.
 CAMPAIGN = """\
 domain = "toy/domain.toml"
 repetitions = 15

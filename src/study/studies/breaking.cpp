@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <set>
+
+#include <fmt/format.h>
 
 #include "study/claims.hpp"
 #include "study/suites.hpp"
@@ -19,9 +22,47 @@ Numbers seeds_broken(std::span<const Finding> findings) {
   return {static_cast<double>(confirmed.size()), static_cast<double>(valid.size())};
 }
 
+// The items of the target model that the search covers and its seeds do not. The guide knows of
+// inputs that are no findings, and the measure of seeds that gave none.
+double newly_covered(const TrialResult& result, std::size_t model) {
+  const auto& measured = result.coverage[model].front().covered;
+  return std::max(result.guided[model].covered, measured[kBoth]) - measured[kSeeds];
+}
+
+// That one arm gets more than `factor` times what another does.
+struct Rivalry {
+  std::string arm;
+  std::string against;
+  double factor = 1;
+  std::string quantity;
+};
+
 // What each arm gets out of the same seeds, and what that costs.
 class Breaking final : public Study {
  public:
+  explicit Breaking(Options& options) {
+    for (auto* claim : options.tables("claims")) {
+      rivalries_.push_back(
+          {claim->text("arm", {}, "an arm's name"), claim->text("against", {}, "another's"),
+           claim->number("factor", 1, kPositive, "on the other's figure"),
+           claim->choice("quantity", "broken", {"broken", "newly_covered"}, "what is compared")});
+    }
+  }
+
+  void prepare(Experiment& experiment, Options& options) const override {
+    for (const auto& rivalry : rivalries_) {
+      for (const auto& name : {rivalry.arm, rivalry.against}) {
+        const auto arm = std::ranges::find(experiment.arms, name, &Arm::name);
+        if (arm == experiment.arms.end()) {
+          options.reject("claims", "no arm is named " + name);
+        } else if (rivalry.quantity != "broken" && !covered_model(*arm)) {
+          options.reject("claims",
+                         name + " needs a guide that is its only measure, and one target");
+        }
+      }
+    }
+  }
+
   bool reads_inputs() const override { return false; }
 
   std::vector<Table> run(Lab& lab) const override {
@@ -30,39 +71,74 @@ class Breaking final : public Study {
     const auto broken = analyse(
         lab, results, [](const auto& /*result*/, auto findings) { return seeds_broken(findings); });
     const auto arms = by_arm(experiment, results, {});
+    const auto percent = [&](const ArmResults& group, std::size_t kind) {
+      return group.sample([&](const auto& r) {
+        return 100 * ratio(broken[r.index][kind], r.tally.seeds - r.tally.already_differ);
+      });
+    };
+    const auto covered = [](const ArmResults& group) {
+      return group.sample(
+          [&](const auto& r) { return newly_covered(r, covered_model(group.arm).value_or(0)); });
+    };
     Table table{"breaking",
                 "Seeds broken, and at what cost",
                 {"broken: percent of the seeds that the oracle did not fire on at first, and that "
                  "gave a confirmed finding."}};
     for (const auto& group : arms) {
-      const auto percent = [&](std::size_t kind) {
-        return group.sample([&](const auto& r) {
-          return 100 * ratio(broken[r.index][kind], r.tally.seeds - r.tally.already_differ);
-        });
-      };
       auto row = group.label + Row{{"seeds", mean(group.sample(&Tally::seeds))},
                                    {"already_differ", mean(group.sample(&Tally::already_differ))}};
-      if (group.arm.method.validity) row.emplace_back("broken_validly", mean(percent(1)));
-      if (group.arm.method.guide && group.arm.method.generator->takes_guidance())
-        row.emplace_back(
-            "guide_covered",
-            mean(group.sample([](const auto& r) { return r.guided_in_all().covered; })));
+      if (group.arm.method.validity) row.emplace_back("broken_validly", mean(percent(group, 1)));
+      if (covered_model(group.arm)) row.emplace_back("newly_covered", mean(covered(group)));
       table.add(
           row +
           Row{{"passes_per_seed", mean(group.sample([](const auto& r) {
                  return ratio(r.tally.passes, r.tally.seeds);
                }))},
               {"seconds", mean(group.sample([](const auto& r) { return r.tally.seconds; }))}} +
-          mean_and_range("broken", percent(0)) +
-          experiment.published.compare(group.arm, "broken", {}, percent(0)));
+          mean_and_range("broken", percent(group, 0)) +
+          experiment.published.compare(group.arm, "broken", {}, percent(group, 0)));
     }
     finish_table(table, experiment, arms.front().label, "broken");
-    return {table};
+
+    Claims claims{experiment.published};
+    for (const auto& [name, against, factor, quantity] : rivalries_) {
+      const auto group_of = [&](const std::string& arm) {
+        return std::ranges::find(arms, arm, [](const auto& group) { return group.arm.name; });
+      };
+      const auto figure = [&](const std::string& arm) {
+        return quantity == "broken" ? percent(*group_of(arm), 0) : covered(*group_of(arm));
+      };
+      auto bar = figure(against);
+      for (auto& value : bar) value *= factor;
+      claims.add(group_of(name)->arm,
+                 {.text = fmt::format("{} {} more than {}{}", name,
+                                      quantity == "broken" ? "breaks" : "newly covers",
+                                      factor == 1 ? "" : fmt::format("{} times ", factor), against),
+                  .effect = quantity == "broken" ? "points of seeds past that" : "items past that",
+                  .effects = differences(figure(name), bar)});
+    }
+    std::vector tables{table};
+    claims.append_to(tables);
+    return tables;
   }
+
+ private:
+  static std::optional<std::size_t> covered_model(const Arm& arm) {
+    const auto* target = arm.settings.find_path("generator.target");
+    if (arm.measures.size() != 1 ||
+        arm.measures[0].yardstick.criterion != arm.method.guide.criterion || target == nullptr ||
+        target->as<std::int64_t>() == nullptr)
+      return std::nullopt;
+    return arm.models.size() == 1 ? 0 : *target->as<std::int64_t>();
+  }
+
+  std::vector<Rivalry> rivalries_;
 };
 
 }  // namespace
 
-std::unique_ptr<Study> make_breaking(Options& /*options*/) { return std::make_unique<Breaking>(); }
+std::unique_ptr<Study> make_breaking(Options& options) {
+  return std::make_unique<Breaking>(options);
+}
 
 }  // namespace dxrun
