@@ -4,6 +4,7 @@
 
 #include "app/setup.hpp"
 #include "config/toml.hpp"
+#include "study/study.hpp"
 
 namespace dxrun {
 namespace {
@@ -60,6 +61,10 @@ int measure_command(const World& world, const Arguments& given) {
           experiment.domain->stand_in_note().empty() ? "without" : "on"));
     }
   });
+  if (experiment.study && experiment.study->reads_notes())
+    problems.add(
+        "this study needs inputs as the search saw them, which a result does not keep; set another "
+        "study");
   refuse_settings_of_the_search(arguments, experiment, problems);
   auto setup = set_up(world, arguments, std::move(experiment), digest, problems);
   return carry_out(world, arguments, setup, source ? &*source : nullptr);

@@ -37,6 +37,8 @@ class Study {
   virtual std::optional<std::size_t> voters() const { return std::nullopt; }
   // Whether it looks at the findings' inputs, beyond what its measures do.
   virtual bool reads_inputs() const { return true; }
+  // Whether it needs more of a search than a result file keeps.
+  virtual bool reads_notes() const { return false; }
   virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
   virtual std::vector<Table> run(Lab& lab) const = 0;
 };

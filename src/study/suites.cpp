@@ -69,6 +69,24 @@ void require_of_arms(const Experiment& experiment, Options& study, const std::st
   }
 }
 
+void require_images(const Experiment& experiment, Options& study) {
+  if (experiment.domain->space().is_table())
+    study.reject("name", "needs images, and these inputs are a table");
+}
+
+void require_classes(const Experiment& experiment, Options& study) {
+  if (experiment.domain->models().front()->graph.regresses())
+    study.reject("name", "needs models of classes, and these give values");
+}
+
+void require_labels(Experiment& experiment, Options& study) {
+  require_classes(experiment, study);
+  require_of_arms(experiment, study, "seeds.split", "labels", [&](const Arm& arm) {
+    const auto seeds = experiment.domain->load_split(arm.seeds.split, study.problems());
+    return !seeds || seeds->labelled();
+  });
+}
+
 void require_guide(const Experiment& experiment, Options& study) {
   require_of_arms(experiment, study, "guide.name", "a guide",
                   [](const Arm& arm) { return arm.setting("guide.name") != "none"; });

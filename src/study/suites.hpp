@@ -25,6 +25,10 @@ std::vector<Numbers> analyse(
 // For Study::prepare: records a problem for each arm that fails the test.
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
                      const std::string& need, const std::function<bool(const Arm&)>& test);
+void require_images(const Experiment& experiment, Options& study);
+void require_classes(const Experiment& experiment, Options& study);
+// Of the seeds, and so classes too.
+void require_labels(Experiment& experiment, Options& study);
 void require_guide(const Experiment& experiment, Options& study);
 void require_measure(const Experiment& experiment, Options& study);
 void require_one_model_to_train(const Experiment& experiment, Options& study);

@@ -37,7 +37,7 @@ std::size_t count_faults(Workshop& workshop, const Trial& trial,
 double balance_of(const Trial& trial, const std::set<std::uint32_t>& seeds) {
   std::map<int, double> by_label;
   for (const auto seed : seeds) ++by_label[trial.data->label(seed)];
-  double entropy = seeds.empty() ? kNoValue : 0;
+  double entropy = seeds.empty() || by_label.contains(-1) ? kNoValue : 0;
   for (const auto& [label, count] : by_label)
     entropy -= ratio(count, seeds.size()) * std::log(ratio(count, seeds.size()));
   const auto& graph = trial.models.front()->graph;

@@ -203,3 +203,11 @@ def test_the_run_starts_with_accuracy_agreement_and_warnings(table):
     log = table("dxrun experiment.toml").stderr
     for warning in ["no better than chance", "zero gradients", "identical outputs"]:
         assert warning in log
+
+
+def test_studies_refuse_data_that_they_cannot_work_on(table):
+    refused = table("dxrun experiment.toml --set study.name=diversity --set guide.name=nc", 2)
+    assert "needs images" in refused.stderr
+    unlabelled = '--set \'domain.splits.test={table="loans.csv", ignore=["label"]}\''
+    refused = table(f"dxrun experiment.toml --set study.name=overlap {unlabelled}", status=2)
+    assert "needs labels" in refused.stderr

@@ -176,6 +176,14 @@ TEST_CASE("in paper mode the target is the model that stands alone") {
   }
 }
 
+TEST_CASE("a ball holds even where the gradient is NaN") {
+  const auto ball = test::make(constraints(), GENERATE("name = 'linf'", "name = 'l2'"),
+                               ConstraintContext{{{1, 1, 2}}});
+  Floats x{NAN, 201};
+  ball->confine(Floats{200, 200}, x);
+  CHECK(x == Floats{200, 201});
+}
+
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {

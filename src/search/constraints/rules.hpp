@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/input_space.hpp"
 
@@ -8,6 +9,7 @@ namespace dxrun {
 
 // Keeps `x` in range and, in a table, each feature to the changes that its rule allows.
 inline void obey_rules(const InputSpace& space, std::span<const float> seed, std::span<float> x) {
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::isnan(x[i]) ? seed[i] : x[i];
   space.clip(x);
   for (std::size_t i = 0; space.is_table() && i < x.size(); ++i) {
     const auto change = (*space.features)[i].change;

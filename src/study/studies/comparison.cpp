@@ -56,6 +56,8 @@ class Comparison final : public Study {
                                     "findings in the suites of equal size")) {}
 
   void prepare(Experiment& experiment, Options& options) const override {
+    require_classes(experiment, options);
+
     require_of_arms(experiment, options, "budget.passes", "a budget, as in budget.passes = 30000",
                     [](const Arm& arm) { return arm.budget.passes != kUnlimited; });
     const auto& first = experiment.arms.front();

@@ -43,6 +43,8 @@ class Detection final : public Study {
                                      "the share of the inputs that the detector is fitted on")} {}
 
   void prepare(Experiment& experiment, Options& options) const override {
+    require_classes(experiment, options);
+
     require_of_arms(experiment, options, "models", "one model, as in models = [0]",
                     [](const Arm& arm) { return arm.models.size() == 1; });
     require_of_arms(

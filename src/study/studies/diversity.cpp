@@ -60,6 +60,9 @@ Numbers spread_of(Backend backend, const TrialResult& result, std::span<const Fi
 class Diversity final : public Study {
  public:
   void prepare(Experiment& experiment, Options& options) const override {
+    require_images(experiment, options);
+    require_classes(experiment, options);
+
     require_guide(experiment, options);
   }
 

@@ -105,6 +105,8 @@ class ExceedanceStudy final : public Study {
                     });
   }
 
+  bool reads_notes() const override { return true; }
+
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     auto trials = experiment.trials();

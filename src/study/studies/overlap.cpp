@@ -15,6 +15,8 @@ class Overlap final : public Study {
       : pairs_{options.integer("pairs", 100, {1, 1e6}, "pairs of each kind")} {}
 
   void prepare(Experiment& experiment, Options& options) const override {
+    require_labels(experiment, options);
+
     require_of_arms(experiment, options, "guide.name", "a guide whose items single inputs cover",
                     [](const Arm& arm) {
                       return arm.method.guide && arm.method.guide->kind == Traits::Kind::kItems;

@@ -35,6 +35,9 @@ class Pollution final : public Study {
   std::optional<std::size_t> voters() const override { return 2; }
 
   void prepare(Experiment& experiment, Options& options) const override {
+    require_images(experiment, options);
+    require_labels(experiment, options);
+
     require_one_model_to_train(experiment, options);
     const auto training = experiment.domain->load_split("train", options.problems());
     for (const auto& [key, label] :

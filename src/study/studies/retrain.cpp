@@ -189,6 +189,8 @@ class Retrain final : public Study {
   }
 
   void prepare(Experiment& experiment, Options& options) const override {
+    require_labels(experiment, options);
+
     experiment.domain->load_split("train", options.problems());
     const auto& first = experiment.arms.front();
     require_of_arms(experiment, options, "models", "the same models in all arms",

@@ -12,8 +12,7 @@ class ValidityStudy final : public Study {
   void prepare(Experiment& experiment, Options& options) const override {
     require_of_arms(experiment, options, "validity.name", "a validity score",
                     [](const Arm& arm) { return arm.method.validity != nullptr; });
-    if (experiment.domain->space().is_table())
-      options.reject("name", "makes up images, so it needs a domain of images");
+    require_images(experiment, options);
   }
 
   bool reads_inputs() const override { return false; }
