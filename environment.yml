@@ -20,6 +20,7 @@ dependencies:
   - eigen=5.0
   - fmt=12.1
   - zlib=1.3
+  - libdeflate=1.25
   - libpng=1.6
   - libjpeg-turbo=3.2
   - libonnx=1.22

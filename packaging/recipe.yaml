@@ -33,6 +33,7 @@ requirements:
     - fmt 12.1.*
     - zlib 1.3.*
     - libpng 1.6.*
+    - libdeflate 1.25.*
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
     - highs 1.15.*
