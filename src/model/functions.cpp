@@ -31,71 +31,120 @@ float drop_bits(float value, unsigned count) {
 
 double Unary::operator()(double x) const {
   switch (function) {
-    case Function::kIdentity: return x;
-    case Function::kAbs: return std::abs(x);
-    case Function::kAtan: return alpha * std::atan(x);
-    case Function::kCeil: return std::ceil(x);
-    case Function::kClip: return clip(x, alpha, beta);
-    case Function::kElu: return beta * (x > 0 ? x : alpha * std::expm1(x));
-    case Function::kErf: return std::erf(x);
-    case Function::kExp: return std::exp(x);
-    case Function::kFloor: return std::floor(x);
-    case Function::kGelu: return x * normal_cdf(x);
-    case Function::kGeluTanh: return x / 2 * (1 + gelu_tanh(x));
-    case Function::kHardSigmoid: return clip((alpha * x) + beta, 0, 1);
-    case Function::kHardSwish: return x * clip((x / 6) + 0.5, 0, 1);
-    case Function::kIsNan: return std::isnan(x) ? 1 : 0;
-    case Function::kLeakyRelu: return x > 0 ? x : alpha * x;
-    case Function::kLog: return std::log(x);
-    case Function::kRaise: return std::pow(x, alpha);
-    case Function::kSigmoid: return sigmoid(x);
-    case Function::kSoftplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
-    case Function::kTanh: return std::tanh(x);
-    default: throw std::logic_error{"not a function of one value"};
+    case Function::kIdentity:
+      return x;
+    case Function::kAbs:
+      return std::abs(x);
+    case Function::kAtan:
+      return alpha * std::atan(x);
+    case Function::kCeil:
+      return std::ceil(x);
+    case Function::kClip:
+      return clip(x, alpha, beta);
+    case Function::kElu:
+      return beta * (x > 0 ? x : alpha * std::expm1(x));
+    case Function::kErf:
+      return std::erf(x);
+    case Function::kExp:
+      return std::exp(x);
+    case Function::kFloor:
+      return std::floor(x);
+    case Function::kGelu:
+      return x * normal_cdf(x);
+    case Function::kGeluTanh:
+      return x / 2 * (1 + gelu_tanh(x));
+    case Function::kHardSigmoid:
+      return clip((alpha * x) + beta, 0, 1);
+    case Function::kHardSwish:
+      return x * clip((x / 6) + 0.5, 0, 1);
+    case Function::kIsNan:
+      return std::isnan(x) ? 1 : 0;
+    case Function::kLeakyRelu:
+      return x > 0 ? x : alpha * x;
+    case Function::kLog:
+      return std::log(x);
+    case Function::kRaise:
+      return std::pow(x, alpha);
+    case Function::kSigmoid:
+      return sigmoid(x);
+    case Function::kSoftplus:
+      return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    case Function::kTanh:
+      return std::tanh(x);
+    default:
+      throw std::logic_error{"not a function of one value"};
   }
 }
 
 double Unary::derivative(double x) const {
   switch (function) {
-    case Function::kIdentity: return 1;
-    case Function::kAbs: return x == 0 ? 0 : std::copysign(1, x);
-    case Function::kAtan: return alpha / (1 + (x * x));
+    case Function::kIdentity:
+      return 1;
+    case Function::kAbs:
+      return x == 0 ? 0 : std::copysign(1, x);
+    case Function::kAtan:
+      return alpha / (1 + (x * x));
     case Function::kCeil:
     case Function::kFloor:
-    case Function::kIsNan: return 0;
-    case Function::kClip: return x > alpha && x < beta ? 1 : 0;
-    case Function::kElu: return beta * (x > 0 ? 1 : alpha * std::exp(x));
-    case Function::kErf: return 2 * inv_sqrtpi * std::exp(-x * x);
-    case Function::kExp: return std::exp(x);
-    case Function::kGelu: return normal_cdf(x) + (x * std::exp(-x * x / 2) * inv_sqrtpi / sqrt2);
+    case Function::kIsNan:
+      return 0;
+    case Function::kClip:
+      return x > alpha && x < beta ? 1 : 0;
+    case Function::kElu:
+      return beta * (x > 0 ? 1 : alpha * std::exp(x));
+    case Function::kErf:
+      return 2 * inv_sqrtpi * std::exp(-x * x);
+    case Function::kExp:
+      return std::exp(x);
+    case Function::kGelu:
+      return normal_cdf(x) + (x * std::exp(-x * x / 2) * inv_sqrtpi / sqrt2);
     case Function::kGeluTanh: {
       const double t = gelu_tanh(x);
       return (1 + t + (x * (1 - (t * t)) * sqrt2 * inv_sqrtpi * (1 + (3 * kCubic * x * x)))) / 2;
     }
-    case Function::kHardSigmoid: return std::abs((alpha * x) + beta - 0.5) < 0.5 ? alpha : 0;
-    case Function::kHardSwish: return std::abs(x) < 3 ? (x / 3) + 0.5 : static_cast<double>(x > 0);
-    case Function::kLeakyRelu: return x > 0 ? 1 : alpha;
-    case Function::kLog: return 1 / x;
-    case Function::kRaise: return alpha == 0 ? 0 : alpha * std::pow(x, alpha - 1);
-    case Function::kSigmoid: return sigmoid(x) * sigmoid(-x);
-    case Function::kSoftplus: return sigmoid(x);
-    case Function::kTanh: return 1 - (std::tanh(x) * std::tanh(x));
-    default: throw std::logic_error{"not a function of one value"};
+    case Function::kHardSigmoid:
+      return std::abs((alpha * x) + beta - 0.5) < 0.5 ? alpha : 0;
+    case Function::kHardSwish:
+      return std::abs(x) < 3 ? (x / 3) + 0.5 : static_cast<double>(x > 0);
+    case Function::kLeakyRelu:
+      return x > 0 ? 1 : alpha;
+    case Function::kLog:
+      return 1 / x;
+    case Function::kRaise:
+      return alpha == 0 ? 0 : alpha * std::pow(x, alpha - 1);
+    case Function::kSigmoid:
+      return sigmoid(x) * sigmoid(-x);
+    case Function::kSoftplus:
+      return sigmoid(x);
+    case Function::kTanh:
+      return 1 - (std::tanh(x) * std::tanh(x));
+    default:
+      throw std::logic_error{"not a function of one value"};
   }
 }
 
 double combine(Function function, double a, double b) {
   switch (function) {
-    case Function::kAdd: return a + b;
-    case Function::kSubtract: return a - b;
-    case Function::kMultiply: return a * b;
-    case Function::kDivide: return a / b;
-    case Function::kPower: return std::pow(a, b);
-    case Function::kMaximum: return std::max(a, b);
-    case Function::kMinimum: return std::min(a, b);
-    case Function::kEqual: return a == b ? 1 : 0;
-    case Function::kLess: return a < b ? 1 : 0;
-    default: throw std::logic_error{"not a function of two values"};
+    case Function::kAdd:
+      return a + b;
+    case Function::kSubtract:
+      return a - b;
+    case Function::kMultiply:
+      return a * b;
+    case Function::kDivide:
+      return a / b;
+    case Function::kPower:
+      return std::pow(a, b);
+    case Function::kMaximum:
+      return std::max(a, b);
+    case Function::kMinimum:
+      return std::min(a, b);
+    case Function::kEqual:
+      return a == b ? 1 : 0;
+    case Function::kLess:
+      return a < b ? 1 : 0;
+    default:
+      throw std::logic_error{"not a function of two values"};
   }
 }
 

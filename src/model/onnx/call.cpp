@@ -16,11 +16,13 @@ const Tensor& Call::operator[](std::size_t input) const {
 const Tensor& Call::constant(std::size_t input) const {
   const auto& tensor = (*this)[input];
   if (tensor.is_constant()) return tensor;
-  throw InputError{fmt::format("input {} depends on the model's input, which is not supported", input)};
+  throw InputError{
+      fmt::format("input {} depends on the model's input, which is not supported", input)};
 }
 
 double Call::value(std::size_t input) const {
-  if (constant(input).size() != 1) throw InputError{fmt::format("input {} must be one value", input)};
+  if (constant(input).size() != 1)
+    throw InputError{fmt::format("input {} must be one value", input)};
   return constant(input).at(0);
 }
 
@@ -48,7 +50,8 @@ float Call::number(const std::string& name, float fallback) {
 std::int64_t Call::integer(const std::string& name, std::optional<std::int64_t> fallback) {
   const auto given = list(name);
   if (!given && fallback) return *fallback;
-  if (!given || given->size() != 1) throw InputError{fmt::format("attribute {} must be one integer", name)};
+  if (!given || given->size() != 1)
+    throw InputError{fmt::format("attribute {} must be one integer", name)};
   return given->front();
 }
 

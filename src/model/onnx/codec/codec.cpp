@@ -22,16 +22,21 @@ std::size_t bytes_of(Type type) {
   switch (type) {
     case Type::kUint8:
     case Type::kInt8:
-    case Type::kBool: return 1;
+    case Type::kBool:
+      return 1;
     case Type::kUint16:
     case Type::kInt16:
     case Type::kFloat16:
-    case Type::kBfloat16: return 2;
+    case Type::kBfloat16:
+      return 2;
     case Type::kFloat:
-    case Type::kInt32: return 4;
+    case Type::kInt32:
+      return 4;
     case Type::kInt64:
-    case Type::kDouble: return 8;
-    default: return 0;
+    case Type::kDouble:
+      return 8;
+    default:
+      return 0;
   }
 }
 
@@ -64,7 +69,8 @@ float from_bits(Type type, std::uint32_t bits) {
 
 template <class Number>
 void fill(Tensor& tensor, std::span<const Number> numbers) {
-  if (std::ssize(numbers) != tensor.size()) throw InputError{"holds more or fewer values than its shape"};
+  if (std::ssize(numbers) != tensor.size())
+    throw InputError{"holds more or fewer values than its shape"};
   if (is_wide(tensor.type)) {
     tensor.integers = std::make_shared<const Dims>(numbers.begin(), numbers.end());
     return;
@@ -118,25 +124,38 @@ void read_values(Tensor& tensor, proto::TensorProto& stored, const ExternalReade
   const bool outside = stored.data_location() == proto::TensorProto::EXTERNAL;
   if (!outside && !stored.has_raw_data()) {
     switch (tensor.type) {
-      case Type::kFloat: return listed(stored.float_data());
-      case Type::kDouble: return listed(stored.double_data());
-      case Type::kInt64: return listed(stored.int64_data());
-      default: return listed(stored.int32_data());
+      case Type::kFloat:
+        return listed(stored.float_data());
+      case Type::kDouble:
+        return listed(stored.double_data());
+      case Type::kInt64:
+        return listed(stored.int64_data());
+      default:
+        return listed(stored.int32_data());
     }
   }
   const auto length = tensor.size() * bytes_of(tensor.type);
-  auto bytes = outside ? external_bytes(stored, length, external) : std::move(*stored.mutable_raw_data());
+  auto bytes =
+      outside ? external_bytes(stored, length, external) : std::move(*stored.mutable_raw_data());
   if (bytes.size() != length) throw InputError{"holds more or fewer values than its shape"};
   switch (tensor.type) {
-    case Type::kFloat: return fill_raw<float>(tensor, std::move(bytes));
-    case Type::kDouble: return fill_raw<double>(tensor, std::move(bytes));
-    case Type::kInt64: return fill_raw<std::int64_t>(tensor, std::move(bytes));
-    case Type::kInt32: return fill_raw<std::int32_t>(tensor, std::move(bytes));
-    case Type::kInt16: return fill_raw<std::int16_t>(tensor, std::move(bytes));
-    case Type::kInt8: return fill_raw<std::int8_t>(tensor, std::move(bytes));
+    case Type::kFloat:
+      return fill_raw<float>(tensor, std::move(bytes));
+    case Type::kDouble:
+      return fill_raw<double>(tensor, std::move(bytes));
+    case Type::kInt64:
+      return fill_raw<std::int64_t>(tensor, std::move(bytes));
+    case Type::kInt32:
+      return fill_raw<std::int32_t>(tensor, std::move(bytes));
+    case Type::kInt16:
+      return fill_raw<std::int16_t>(tensor, std::move(bytes));
+    case Type::kInt8:
+      return fill_raw<std::int8_t>(tensor, std::move(bytes));
     case Type::kUint8:
-    case Type::kBool: return fill_raw<std::uint8_t>(tensor, std::move(bytes));
-    default: return fill_raw<std::uint16_t>(tensor, std::move(bytes));
+    case Type::kBool:
+      return fill_raw<std::uint8_t>(tensor, std::move(bytes));
+    default:
+      return fill_raw<std::uint16_t>(tensor, std::move(bytes));
   }
 }
 
@@ -166,12 +185,23 @@ Attribute read_attribute(proto::AttributeProto& stored, const ExternalReader& ex
   const float real = stored.f();
   const std::int64_t whole = stored.i();
   switch (stored.type()) {
-    case proto::AttributeProto::FLOAT: numbers(Type::kFloat, {}, &real); break;
-    case proto::AttributeProto::INT: numbers(Type::kInt64, {}, &whole); break;
-    case proto::AttributeProto::FLOATS: numbers(Type::kFloat, {stored.floats_size()}, stored.floats().data()); break;
-    case proto::AttributeProto::INTS: numbers(Type::kInt64, {stored.ints_size()}, stored.ints().data()); break;
-    case proto::AttributeProto::TENSOR: attribute.numbers = read_tensor(*stored.mutable_t(), external); break;
-    default: attribute.text = printable(stored.s());
+    case proto::AttributeProto::FLOAT:
+      numbers(Type::kFloat, {}, &real);
+      break;
+    case proto::AttributeProto::INT:
+      numbers(Type::kInt64, {}, &whole);
+      break;
+    case proto::AttributeProto::FLOATS:
+      numbers(Type::kFloat, {stored.floats_size()}, stored.floats().data());
+      break;
+    case proto::AttributeProto::INTS:
+      numbers(Type::kInt64, {stored.ints_size()}, stored.ints().data());
+      break;
+    case proto::AttributeProto::TENSOR:
+      attribute.numbers = read_tensor(*stored.mutable_t(), external);
+      break;
+    default:
+      attribute.text = printable(stored.s());
   }
   return attribute;
 }
@@ -270,7 +300,8 @@ std::string encode(const Document& document) {
     }
   }
   std::string bytes;
-  if (!model.SerializeToString(&bytes)) throw InputError{"is past the 2 GiB that an ONNX file holds"};
+  if (!model.SerializeToString(&bytes))
+    throw InputError{"is past the 2 GiB that an ONNX file holds"};
   return bytes;
 }
 

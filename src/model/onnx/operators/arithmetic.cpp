@@ -76,7 +76,8 @@ Tensor modulo(Call& call) {
 
 Tensor gelu(Call& call) {
   const auto kind = call.text("approximate", "none");
-  if (kind != "none" && kind != "tanh") throw InputError{"approximate = " + kind + " is not supported"};
+  if (kind != "none" && kind != "tanh")
+    throw InputError{"approximate = " + kind + " is not supported"};
   return call.build.unary(call[0], {kind == "tanh" ? kGeluTanh : kGelu});
 }
 
@@ -113,7 +114,8 @@ Lowerings arithmetic_operators() {
       {"Ceil", unary<kCeil>},
       {"Clip", clip},
       {"Div", binary<kDivide>},
-      {"Elu", [](Call& call) { return call.build.unary(call[0], {kElu, call.number("alpha", 1), 1}); }},
+      {"Elu",
+       [](Call& call) { return call.build.unary(call[0], {kElu, call.number("alpha", 1), 1}); }},
       {"Equal", binary<kEqual>},
       {"Erf", unary<kErf>},
       {"Exp", unary<kExp>},
@@ -121,12 +123,17 @@ Lowerings arithmetic_operators() {
       {"Gelu", gelu},
       {"Greater", [](Call& call) { return call.build.binary(kLess, call[1], call[0]); }},
       {"GreaterOrEqual", at_most<1, 0>},
-      {"HardSigmoid", [](Call& call) {
-         return call.build.unary(call[0], {kHardSigmoid, call.number("alpha", 0.2F), call.number("beta", 0.5F)});
+      {"HardSigmoid",
+       [](Call& call) {
+         return call.build.unary(
+             call[0], {kHardSigmoid, call.number("alpha", 0.2F), call.number("beta", 0.5F)});
        }},
       {"HardSwish", unary<kHardSwish>},
       {"IsNaN", unary<kIsNan>},
-      {"LeakyRelu", [](Call& call) { return call.build.unary(call[0], {kLeakyRelu, call.number("alpha", 0.01F)}); }},
+      {"LeakyRelu",
+       [](Call& call) {
+         return call.build.unary(call[0], {kLeakyRelu, call.number("alpha", 0.01F)});
+       }},
       {"Less", binary<kLess>},
       {"LessOrEqual", at_most<0, 1>},
       {"Log", unary<kLog>},
@@ -146,8 +153,10 @@ Lowerings arithmetic_operators() {
       {"ReduceProd", reduce<kMultiply>},
       {"ReduceSum", reduce<kAdd>},
       {"Relu", [](Call& call) { return call.build.unary(call[0], {kClip, 0, INFINITY}); }},
-      {"Selu", [](Call& call) {
-         return call.build.unary(call[0], {kElu, call.number("alpha", 1.6732632F), call.number("gamma", 1.050701F)});
+      {"Selu",
+       [](Call& call) {
+         return call.build.unary(
+             call[0], {kElu, call.number("alpha", 1.6732632F), call.number("gamma", 1.050701F)});
        }},
       {"Sigmoid", unary<kSigmoid>},
       {"Softplus", unary<kSoftplus>},

@@ -228,8 +228,10 @@ Tensor layer_norm(Call& call) {
   if (call.outputs() > 1) {
     const auto axes = counting(x.rank() - node.axis, node.axis);
     const auto mean = build.reduce(x, Function::kMean, axes);
-    const auto squares = build.unary(build.binary(Function::kSubtract, x, mean), {Function::kRaise, 2});
-    const auto variance = build.binary(Function::kAdd, build.reduce(squares, Function::kMean, axes), scalar(node.unary.alpha));
+    const auto squares =
+        build.unary(build.binary(Function::kSubtract, x, mean), {Function::kRaise, 2});
+    const auto variance = build.binary(Function::kAdd, build.reduce(squares, Function::kMean, axes),
+                                       scalar(node.unary.alpha));
     call.further_outputs = {mean, build.unary(variance, {Function::kRaise, -0.5F})};
     call.further_outputs.resize(std::min<std::size_t>(call.outputs() - 1, 2));
   }

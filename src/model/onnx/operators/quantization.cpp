@@ -18,7 +18,8 @@ struct Grid {
       dims[axis] = x.dims[axis];
     }
     scales = call.build.reshape(scales, dims);
-    zeros = call.has(2) ? call.build.reshape(call.constant(2), dims) : call.build.expand(scalar(0), dims);
+    zeros = call.has(2) ? call.build.reshape(call.constant(2), dims)
+                        : call.build.expand(scalar(0), dims);
   }
 
   Tensor scales;
@@ -28,11 +29,16 @@ struct Grid {
 
 Unary range_of(Type type) {
   switch (type) {
-    case Type::kUint8: return {Function::kClip, 0, 255};
-    case Type::kInt8: return {Function::kClip, -128, 127};
-    case Type::kUint16: return {Function::kClip, 0, 65535};
-    case Type::kInt16: return {Function::kClip, -32768, 32767};
-    default: throw InputError{"only integers of 8 and 16 bits are supported"};
+    case Type::kUint8:
+      return {Function::kClip, 0, 255};
+    case Type::kInt8:
+      return {Function::kClip, -128, 127};
+    case Type::kUint16:
+      return {Function::kClip, 0, 65535};
+    case Type::kInt16:
+      return {Function::kClip, -32768, 32767};
+    default:
+      throw InputError{"only integers of 8 and 16 bits are supported"};
   }
 }
 
@@ -50,8 +56,13 @@ Tensor quantize(Call& call) {
       return range(std::nearbyint(static_cast<float>(values[0] / values[1])) + values[2]);
     });
   }
-  auto result = call.build.add({.op = Op::kQuantize, .dims = x.dims, .unary = range, .axis = grid.axis,
-                                .scales = floats_of(grid.scales), .centres = floats_of(grid.zeros)}, {x});
+  auto result = call.build.add({.op = Op::kQuantize,
+                                .dims = x.dims,
+                                .unary = range,
+                                .axis = grid.axis,
+                                .scales = floats_of(grid.scales),
+                                .centres = floats_of(grid.zeros)},
+                               {x});
   result.type = type;
   return result;
 }

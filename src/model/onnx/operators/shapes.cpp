@@ -16,7 +16,8 @@ Dims required(std::optional<Dims> list, std::string_view name) {
 // Gathers `count` places of an axis.
 Tensor pick(Call& call, const Tensor& x, int axis, std::int64_t count,
             const std::function<std::int64_t(std::int64_t)>& place) {
-  const auto places = call.build.generate(Type::kInt64, {count}, [&](std::int64_t i) { return place(i); });
+  const auto places =
+      call.build.generate(Type::kInt64, {count}, [&](std::int64_t i) { return place(i); });
   return call.build.gather(x, axis, *places.integers);
 }
 
@@ -39,7 +40,8 @@ Tensor range(Call& call) {
   const auto count = integers_of(call.build.generate(Type::kInt64, {}, [&](std::int64_t /*index*/) {
     return std::max(std::ceil((call.value(1) - first) / step), 0.0);
   }));
-  return call.build.generate(call[0].type, count, [&](std::int64_t i) { return first + (static_cast<double>(i) * step); });
+  return call.build.generate(
+      call[0].type, count, [&](std::int64_t i) { return first + (static_cast<double>(i) * step); });
 }
 
 Tensor shape(Call& call) {
@@ -153,7 +155,8 @@ Tensor split(Call& call) {
     results.push_back(pick(call, x, axis, size, [&](std::int64_t i) { return first + i; }));
     first += size;
   }
-  if (first != extent || std::ssize(sizes) != parts) throw InputError{"its parts do not fit its input"};
+  if (first != extent || std::ssize(sizes) != parts)
+    throw InputError{"its parts do not fit its input"};
   call.further_outputs.assign(results.begin() + 1, results.end());
   return results.front();
 }
@@ -187,7 +190,8 @@ Tensor pad(Call& call) {
   const auto pads = required(call.list("pads", 1), "pads");
   const auto axes = call.list("axes", 3).value_or(counting(x.rank()));
   if (pads.size() != 2 * axes_in(x.rank(), axes).size() || x.size() == 0 ||
-      std::ranges::any_of(pads, [](std::int64_t cells) { return std::abs(cells) > kMostElements; })) {
+      std::ranges::any_of(pads,
+                          [](std::int64_t cells) { return std::abs(cells) > kMostElements; })) {
     throw InputError{"its pads do not fit its input"};
   }
   Node node{.op = Op::kPad, .dims = x.dims, .indices = Dims(2 * x.dims.size())};
@@ -198,9 +202,11 @@ Tensor pad(Call& call) {
     node.indices[axis] = pads[i];
     node.indices[axis + x.rank()] = pads[i + axes.size()];
     node.dims[axis] += pads[i] + pads[i + axes.size()];
-    if (std::min(pads[i], pads[i + axes.size()]) < 0) throw InputError{"negative pads are not supported"};
+    if (std::min(pads[i], pads[i + axes.size()]) < 0)
+      throw InputError{"negative pads are not supported"};
     if (mode == "constant") continue;
-    x = pick(call, x, axis, node.dims[axis], [&](std::int64_t k) { return source_of(mode, k - pads[i], extent); });
+    x = pick(call, x, axis, node.dims[axis],
+             [&](std::int64_t k) { return source_of(mode, k - pads[i], extent); });
   }
   return node.dims == x.dims ? x : call.build.add(std::move(node), {x});
 }
@@ -217,11 +223,15 @@ Tensor dropout(Call& call) {
 
 Lowerings shape_operators() {
   return {
-      {"Concat", [](Call& call) { return call.build.concat(call.inputs(), axis_in(call[0].rank(), call.integer("axis"))); }},
+      {"Concat",
+       [](Call& call) {
+         return call.build.concat(call.inputs(), axis_in(call[0].rank(), call.integer("axis")));
+       }},
       {"Constant", constant},
       {"ConstantOfShape", constant_of_shape},
       {"Dropout", dropout},
-      {"Expand", [](Call& call) { return call.build.expand(call[0], integers_of(call.constant(1))); }},
+      {"Expand",
+       [](Call& call) { return call.build.expand(call[0], integers_of(call.constant(1))); }},
       {"Flatten", flatten},
       {"Gather", gather},
       {"Identity", [](Call& call) { return call[0]; }},
@@ -236,7 +246,8 @@ Lowerings shape_operators() {
       {"Tile", tile},
       {"Transpose", transpose},
       {"Unsqueeze", unsqueeze},
-      {"ai.onnx.ml.ZipMap", [](Call& call) {  // a class is its place in the list
+      {"ai.onnx.ml.ZipMap",
+       [](Call& call) {  // a class is its place in the list
          call.ignore("classlabels_int64s");
          call.ignore("classlabels_strings");
          return call[0];
