@@ -52,8 +52,8 @@ def command_of(result: Result) -> str:
 
 def _source(result: Result) -> str:
     notes = [note for table in result.study for note in table.notes]
-    named = (re.match(r"Published: (.*?) of (\w+)", note) for note in notes)
-    return next((f"{match[1]} of {match[2]} et al." for match in named if match), "Our own")
+    named = (re.match(r"Published: (.*? of \w+)(.*? and | et al)?", note) for note in notes)
+    return next((match[1] + (" et al." if match[2] else "") for match in named if match), "Our own")
 
 
 def _claims(result: Result) -> list[list[str]]:
