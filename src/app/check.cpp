@@ -17,7 +17,7 @@ int check_command(const World& world, const Arguments& arguments) {
   });
   if (!world.is_root()) return kExitDone;
   Workshop workshop{setup.backend};
-  print_preflight(world, experiment, workshop);
+  print_preflight(world, experiment, workshop, /*quiet=*/false);
 
   Table table{"trials",
               fmt::format("{} is sound: {} trials on back end {}", arguments.subject,

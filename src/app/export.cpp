@@ -125,7 +125,7 @@ int export_command(const Arguments& arguments) {
     }
     std::vector<std::string> answers;
     for (const float answer : finding.output) answers.push_back(answer_text(space, answer));
-    manifest.add({file, std::int64_t(trial), trials.texts("arm").at(trial),
+    manifest.add({file, static_cast<std::int64_t>(trial), trials.texts("arm").at(trial),
                   trials.integers("repetition").at(trial), std::int64_t{finding.seed},
                   std::int64_t{finding.step}, std::int64_t{finding.confirmed ? 1 : 0},
                   fmt::format("{}", fmt::join(finding.output, " ")), number(finding.l1),

@@ -135,7 +135,7 @@ class Draft {
           square
               ? "the shorter side, and then the centre is cropped; ImageNet models often want 256"
               : "to the height and width above");
-      key("filter", toml_text("bilinear"), "or \"bicubic\" or \"nearest\", as in training");
+      key("filter", toml_text("bilinear"), R"(or "bicubic" or "nearest", as in training)");
     }
     write_labels();
   }

@@ -112,7 +112,7 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
   experiment.domain->train_missing(world, listener);
   experiment.validities.train(world, *experiment.domain, listener);
   Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
-  if (source == nullptr) print_preflight(world, experiment, engine.workshop());
+  if (source == nullptr) print_preflight(world, experiment, engine.workshop(), arguments.quiet);
   Lab lab{experiment, world, engine, listener};
   std::vector<Table> tables;
   try {

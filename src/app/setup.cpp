@@ -72,9 +72,12 @@ Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
   return setup;
 }
 
-void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop) {
+void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop,
+                     bool quiet) {
   if (!world.is_root() || experiment.study->voters()) return;
-  for (const auto& line : preflight(experiment, workshop)) fmt::print(stderr, "{}\n", line);
+  for (const auto& line : preflight(experiment, workshop)) {
+    if (!quiet || line.starts_with("warning")) fmt::print(stderr, "{}\n", line);
+  }
 }
 
 std::string held_out_split(const Domain& domain) {

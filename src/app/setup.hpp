@@ -26,8 +26,9 @@ Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
 int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
               const ResultReader* source);
 
-// On rank 0, once the models have their weights.
-void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop);
+// On rank 0, once the models have their weights. If `quiet`, only the warnings.
+void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop,
+                     bool quiet);
 
 // Collective. Loads a domain with its held-out split, or throws a Refusal.
 std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,

@@ -9,7 +9,7 @@ namespace dxrun {
 
 // A trial to search, or a job to score one with, by its place in the stage.
 struct Errand {
-  enum class Kind : std::uint64_t { kSearch, kScore, kWindDown, kLeave };
+  enum class Kind : std::uint8_t { kSearch, kScore, kWindDown, kLeave };
 
   Kind kind = Kind::kSearch;
   std::uint64_t index = 0;

@@ -28,9 +28,10 @@ class InputRows {
   InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
       : chunk_rows_{rows_per_chunk(space, rows)} {
     std::vector extents{rows};
-    if (!space.is_table())
-      extents.insert(extents.end(),
-                     {std::size_t(space.shape.height), std::size_t(space.shape.width)});
+    if (!space.is_table()) {
+      extents.push_back(space.shape.height);
+      extents.push_back(space.shape.width);
+    }
     extents.push_back(space.shape.channels);
     h5::DataSetCreateProps layout;
     if (rows > 0) {
@@ -139,7 +140,7 @@ struct ResultWriter::State {
   std::map<std::string, std::vector<std::string>> columns;  // of the tables made by column()
 
   // While findings or seeds are being written.
-  std::optional<InputRows> inputs;
+  std::unique_ptr<InputRows> inputs;
   std::map<std::string, h5::DataSet> findings;
   std::size_t outputs = 0;
   std::size_t rows = 0;
@@ -252,7 +253,7 @@ void ResultWriter::begin_findings(std::size_t rows, std::size_t outputs, const I
                         name,
                         group.createDataSet<Element>(name, h5::DataSpace{extents_of(rows, width)}));
                   });
-  state_->inputs.emplace(group, space, with_inputs ? rows : 0);
+  state_->inputs = std::make_unique<InputRows>(group, space, with_inputs ? rows : 0);
   state_->outputs = outputs;
   state_->rows = rows;
 }
@@ -268,7 +269,7 @@ void ResultWriter::add_findings(const FindingBlock& block) {
                         .write_raw(values.data());
                     state.digest.add(values);
                   });
-  state.inputs.value().add(block.inputs, state.digest);
+  state.inputs->add(block.inputs, state.digest);
   for (const auto& [row, model, layer] : block.breakdowns)
     state.breakdowns.add({{"finding", state.written + row}, {"model", model}, {"layer", layer}});
   state.written += block.seed.size();
@@ -285,11 +286,11 @@ void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
     labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)
                                                                   : -1);
   table("/seeds", {.columns = {{"label", labels}, {"value", truths}, {"name", names}}});
-  state_->inputs.emplace(state_->group("/seeds"), space, truths.size());
+  state_->inputs = std::make_unique<InputRows>(state_->group("/seeds"), space, truths.size());
 }
 
 void ResultWriter::add_seeds(std::span<const InputChunk> chunks) {
-  state_->inputs.value().add(chunks, state_->digest);
+  state_->inputs->add(chunks, state_->digest);
 }
 
 void ResultWriter::sync() {

@@ -12,7 +12,8 @@ namespace dxrun {
 void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   const auto* fallback = root.has("validity") ? "autoencoder" : "none";
   auto& options = root.table("validity");
-  std::shared_ptr score = validities().make(options, fallback, domain.defaults(), domain.space());
+  std::shared_ptr<Validity> score =
+      validities().make(options, fallback, domain.defaults(), domain.space());
   if (!score) return;
   method.validity = scores_.try_emplace(to_inline_toml(options.resolved()), score).first->second;
   method.valid_only = options.flag("only", false, "drop the findings that it calls invalid");

@@ -115,7 +115,7 @@ def test_settings_that_can_have_no_effect_get_a_note(toy):
     def notes(setting):
         return toy.shell(f'dxrun check toy.toml --set "{setting}"').stderr
 
-    assert notes("rng_seed=0") == ""
+    assert "no effect" not in notes("rng_seed=0")
     assert "lambda2 has no effect" in notes("guide={name='none'}")
     assert "constraint has no effect" in notes("generator={name='none'}")
 

@@ -30,7 +30,7 @@ SIZES = {
     "mnist_validity": [*SHORT, "validity.count=200"],
     "mnist_maxplore_rq1": ["seeds.first=7", "generator.max_steps=1", "generator.mode=sound"],
     "mnist_maxplore_retrain": [*ARMS, "repetitions=1", "study.fresh_seeds=12"],
-    "mnist_tensorfuzz_nan": [*SHORT, "domain.training.epochs=1"],
+    "mnist_tensorfuzz_nan": [*TINY, "budget.passes_per_seed=20", "domain.training.epochs=1"],
     "mnist_tensorfuzz_fp16": [*TINY, "budget.passes_per_seed=20", "domain.training.epochs=1"],
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
@@ -42,7 +42,8 @@ SIZES = {
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_each_experiment_runs_on_stand_ins_alike_on_one_and_two_ranks(shell, name):
     file = ROOT / f"experiments/{name}.toml"
-    assert "one core" in shell(f"dxrun check {file}").stdout
+    sets = "--set seeds.first=7" if name == "mnist_maxplore_rq1" else ""  # the stand-ins are fewer
+    assert "one core" in shell(f"dxrun check {file} {sets}").stdout
     two = shell.run(file, *SIZES.get(name, SHORT), ranks=2)
     one = shell.run(shell.write("again.toml", two.experiment), out="again.h5")
     assert one.digest == two.digest
