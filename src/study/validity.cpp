@@ -28,10 +28,12 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
 
 void ValidityPool::train(const World& world, const Domain& domain,
                          const ProgressListener& listener) const {
-  for (const auto& [options, score] : scores_) {
+  for (const auto& entry : scores_) {
+    auto* score = entry.second.get();
     const auto& data = *domain.split("train");
-    const auto file = cache_folder() / "validity" /
-                      Sha256{}.add(build().source_hash).add(options).add(data.content_hash()).hex();
+    const auto file =
+        cache_folder() / "validity" /
+        Sha256{}.add(build().source_hash).add(entry.first).add(data.content_hash()).hex();
     if (score->load(from_bytes<float>(world.broadcast(world.is_root() ? read_cached(file) : ""))))
       continue;
     Progress progress{"training", "validity scores", 0, 1};

@@ -58,9 +58,7 @@ def test_driving_findings_steer_to_opposite_sides(mnist):
         "generator.max_steps=8",
         "constraint.name=none",
     ]
-    result = mnist.shell.run(
-        "driving_table", *settings, "generator.target=0", "generator.mode=sound"
-    )
+    result = mnist.shell.run("driving_table", *settings, "generator.mode=sound")
     assert len(result.outputs) > 0
     assert (np.ptp(result.outputs, axis=1) > 0.2).all()
     assert (result.outputs.min(1) * result.outputs.max(1) < 0).all()
