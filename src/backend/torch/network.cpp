@@ -310,8 +310,13 @@ at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
     x = pad(x, node.window, node.op == Op::kMaxPool ? -std::numeric_limits<float>::infinity() : 0);
     padding = {0, 0};
   }
-  if (node.op == Op::kConv)
-    return at::conv2d(x, own.weights, own.bias, stride, padding, dilation, node.groups);
+  if (node.op == Op::kConv) {
+    // On one thread, ATen gives a small batch's 1x1 convolutions to MKL, which is slow on AMD. It
+    // gives dilated ones to oneDNN, and dilation means nothing to a window of one cell.
+    const bool one_cell = node.window.rows.size == 1 && node.window.columns.size == 1 && x.is_cpu();
+    return at::conv2d(x, own.weights, own.bias, stride, padding, one_cell ? Dims{2, 2} : dilation,
+                      node.groups);
+  }
   if (node.op == Op::kMaxPool) return at::max_pool2d(x, size, stride, padding, dilation);
   return at::avg_pool2d(x, size, stride, padding, false, true, /*divisor_override=*/1)
       .mul(own.scales);
