@@ -58,6 +58,7 @@ class Engine {
     double search_cpu_seconds = 0;
     double job_seconds = 0;
     std::uint64_t evaluations = 0;
+    double peak_bytes = 0;
     Ledger::Totals totals;
   };
 

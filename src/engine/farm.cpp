@@ -123,7 +123,7 @@ class Foreman {
                                  .arm = arms_[result.index - farm_.stage.front().index],
                                  .round_size = result.trial.round_size,
                                  .rank = rank,
-                                 .sent_after = reports_,
+
                                  .serving_seconds = watch.cpu_seconds()});
     }
   }

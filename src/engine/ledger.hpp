@@ -50,8 +50,7 @@ struct Ledger {
     std::uint64_t arm = 0;
     std::uint64_t round_size = 0;
     int rank = 0;
-    std::uint64_t sent_after = 0;  // so many reports
-    std::uint64_t report = 0;      // the place of its own among them
+    std::uint64_t report = 0;  // the place of its own among the reports
     double seconds = 0;
     double serving_seconds = 0;  // of rank 0
   };

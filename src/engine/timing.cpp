@@ -1,4 +1,5 @@
 // Writes /timing.
+#include "base/machine.hpp"
 #include "engine/bytes.hpp"
 #include "engine/engine.hpp"
 
@@ -17,6 +18,7 @@ Column column(const std::string& name, const Items& items, Value Item::* member)
 
 void Engine::gather_timing() {
   auto mine = timing_;
+  mine.peak_bytes = peak_bytes();
   mine.totals = world_.ledger().totals;
   for (const auto& message : world_.gather(to_bytes(std::vector{mine}))) {
     timings_.push_back(from_bytes<Timing>(message).front());
@@ -33,6 +35,7 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
                {"search_cpu_seconds", timing.search_cpu_seconds},
                {"job_seconds", timing.job_seconds},
                {"evaluations", timing.evaluations},
+               {"peak_bytes", timing.peak_bytes},
                {"working_seconds", totals.working},
                {"waiting_seconds", totals.waiting},
                {"communication_seconds", totals.communication},
@@ -66,7 +69,6 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
                  {"arm", errand.arm},
                  {"round_size", errand.round_size},
                  {"rank", errand.rank},
-                 {"sent_after", errand.sent_after},
                  {"report", errand.report},
                  {"seconds", errand.seconds},
                  {"serving_seconds", errand.serving_seconds}});

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <sys/resource.h>
-
+#include "base/machine.hpp"
 #include "engine/score.hpp"
 #include "study/statistics.hpp"
 #include "study/suites.hpp"
@@ -115,14 +114,12 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     total.training_seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
                               seconds_per_image(job.backend, job.start.graph, *job.data.base);
   }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
   const auto flights = std::min(experiment.arms.size() * experiment.repetitions, kTrialsInFlight);
   // Every rank holds the guides of all trials in flight, and later one model's measures at a time.
   total.coverage_bytes = std::max(guides * ratio(flights, tried), measures);
-  total.memory_bytes = total.coverage_bytes + (1024 * static_cast<double>(usage.ru_maxrss)) +
-                       (3 * in_flight * static_cast<double>(flights));
+  total.memory_bytes =
+      total.coverage_bytes + peak_bytes() + (3 * in_flight * static_cast<double>(flights));
   return total;
 }
 

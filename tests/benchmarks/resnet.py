@@ -121,14 +121,13 @@ def run_dxrun(folder: Path, seeds: int, steps: int) -> tuple[float, float]:
     """Seconds of search, and megabytes at the peak."""
     (folder / "search.toml").write_text(EXPERIMENT.format(steps=steps))
     command = ["dxrun", "search.toml", "--quiet", "--force", "--out", "result.h5"]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit("dxrun failed")
+    subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
     with h5py.File(folder / "result.h5") as result:
         if result["trials/steps"][0] != seeds * (steps + 1):
             sys.exit("some searches ended early")
-        return result["timing"].attrs["search_cpu_seconds"], usage.ru_maxrss * 1024 / 1e6
+        return result["timing"].attrs["search_cpu_seconds"], result["timing/ranks/peak_bytes"][
+            0
+        ] / 1e6
 
 
 def dxrun_rate(network: nn.Sequential, images: np.ndarray, steps: int) -> tuple[float, float]:

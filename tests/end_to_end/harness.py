@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -46,6 +47,16 @@ class Shell:
             raise
         assert process.returncode == status, err
         return subprocess.CompletedProcess(command, status, out, err)
+
+    def with_peak(self, command, status=0):
+        """Also returns its peak memory in MB. A child's peak starts from its parent's, so a small
+        process stands between."""
+        script = (
+            "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+        )
+        done = self(f"{shlex.join([sys.executable, '-c', script])} {command}", status)
+        return done, int(done.stdout.split()[-1]) * 1024 / 1e6
 
     def run(self, experiment, *settings, ranks=1, flags="", out="result.h5"):
         """Runs an experiment afresh, and returns its result."""

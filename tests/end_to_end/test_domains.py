@@ -1,6 +1,5 @@
-import os
-
 import dxreport
+import h5py
 import numpy as np
 import own
 import pytest
@@ -107,11 +106,10 @@ def test_a_search_as_wide_as_drebin_keeps_to_bounded_memory_and_a_small_file(she
         models = [{name = "a", file = "a.onnx"}, {name = "b", file = "b.onnx"}]
         """,
     )
-    with shell.start("dxrun wide.toml --out wide.h5 --quiet") as process:
-        process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 1_500_000  # kB
+    _, megabytes = shell.with_peak("dxrun wide.toml --out wide.h5 --quiet")
+    assert megabytes < 1500
+    with h5py.File(shell.folder / "wide.h5") as file:
+        assert file["timing/ranks/peak_bytes"][0] / 1e6 == pytest.approx(megabytes, rel=0.2)
     assert (shell.folder / "wide.h5").stat().st_size < 80e6  # most of it the features' names
     features, seeds, inputs = changes(Result(shell.folder / "wide.h5"), "step > 0")
     assert features.name[(inputs != seeds).any(0)].str.startswith("permission").all()

@@ -3,7 +3,6 @@
 import io
 import os
 import struct
-import subprocess
 import tarfile
 import zlib
 
@@ -280,12 +279,7 @@ def test_feature_lists_as_wide_as_drebin_stay_sparse(shell):
         + write_models(shell, width),
     )
     # A count that is too large is refused just after the split has been read.
-    command = ["dxrun", "x.toml", "--set", "seeds.count=1001"]
-    with subprocess.Popen(
-        command, cwd=shell.folder, env=shell.env, stderr=subprocess.PIPE, text=True
-    ) as process:
-        said = process.stderr.read()
-        usage = os.wait4(process.pid, 0)[2]
-    assert said.count("error: ") == 1
-    assert f"{rows}" in said
-    assert usage.ru_maxrss < 700_000  # kB
+    done, megabytes = shell.with_peak("dxrun x.toml --set seeds.count=1001", status=2)
+    (error,) = errors(done)
+    assert f"{rows}" in error
+    assert 20 < megabytes < 700
