@@ -16,6 +16,8 @@ struct Term {
   int index = 0;
   float weight = 0;
   bool element = false;
+
+  bool operator==(const Term&) const = default;
 };
 
 struct ChannelSummary {
@@ -30,18 +32,23 @@ struct GradientRequest {
       gradient;  // by the input, in its layout and per data unit; empty: slot not asking
 };
 
+// The tensors of the last forward pass.
+class Readout {
+ public:
+  virtual ~Readout() = default;
+
+  virtual void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) = 0;
+  virtual ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) = 0;
+};
+
 // Runs a set of models on a fixed number of slots. What one slot computes never depends on what
 // the others hold.
-class Evaluator {
+class Evaluator : public Readout {
  public:
-  virtual ~Evaluator() = default;
-
   virtual std::size_t slots() const = 0;
   // One input per slot; an empty one leaves its slot idle.
   virtual void forward(std::span<const std::span<const float>> inputs) = 0;
-  // These three refer to the last forward pass.
-  virtual void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) = 0;
-  virtual ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) = 0;
+  // Through the last forward pass.
   virtual void backward(std::span<const GradientRequest> requests) = 0;
 };
 

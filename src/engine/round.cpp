@@ -107,11 +107,11 @@ class Round {
       tasks.push_back(of.task(item->position, flights_[item->flight].guides,
                               of.budget.passes - before(item->flight).passes));
     }
-    auto& scheduler = workshop_.scheduler(trial(batch.front()->flight).models);
-    const auto evaluations = scheduler.evaluations();
-    auto outcomes = scheduler.run(tasks);
-    result_.evaluations += scheduler.evaluations() - evaluations;
-    for (std::size_t i = 0; i < batch.size(); ++i) batch[i]->outcome = std::move(outcomes[i]);
+    auto outcomes = workshop_.scheduler(trial(batch.front()->flight).models).run(tasks);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      result_.evaluations += outcomes[i].evaluations;
+      batch[i]->outcome = std::move(outcomes[i]);
+    }
   }
 
   void apply_budgets() {

@@ -89,10 +89,11 @@ std::vector<Leg> Solo::turn(bool wind_down) {
   for (auto& run : runs_) {
     if (std::ranges::count(turned, run.scheduler.get()) > 0) continue;
     turned.push_back(run.scheduler.get());
-    evaluations_ += run.scheduler->turn();
+    run.scheduler->turn();
   }
   runs_.remove_if([&](Run& run) {
     if (!std::ranges::all_of(run.outcomes, &Outcome::ended)) return false;
+    for (const auto& outcome : run.outcomes) evaluations_ += outcome.evaluations;
     run.end_round();
     const bool ends = wind_down || run.flight.landed() || run.bytes > kLargestLeg ||
                       run.result.tally.seconds > kLongestLeg;

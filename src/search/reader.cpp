@@ -11,7 +11,7 @@ void Reader::scores(std::vector<Scores>& out) const {
   for (int model = 0; model < std::ssize(models); ++model) {
     const auto& graph = models[model]->graph;
     out[model].resize(graph[graph.scores()].shape.size());
-    evaluator.read(slot, model, graph.regresses() ? graph.last() : graph.scores(), out[model]);
+    readout.read(slot, model, graph.regresses() ? graph.last() : graph.scores(), out[model]);
   }
 }
 
@@ -20,7 +20,7 @@ std::string Reader::first_bad_layer(int model) const {
   for (const auto& layer : graph.layers()) {
     for (const auto tensor : {layer.origin, layer.tensor}) {
       for (int channel = 0; channel < graph[tensor].shape.channels; ++channel) {
-        const auto [mean, low, high] = evaluator.summarise(slot, model, tensor, channel);
+        const auto [mean, low, high] = readout.summarise(slot, model, tensor, channel);
         if (std::isnan(mean) || !std::isfinite(low) || !std::isfinite(high)) return layer.name;
       }
     }
@@ -32,7 +32,7 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto& graph = models[model]->graph;
   Scores logits(graph[graph.scores()].shape.size());
-  evaluator.read(slot, model, graph.scores(), logits);
+  readout.read(slot, model, graph.scores(), logits);
   out.values.resize(map.layout.size());
   out.before_relu.resize(map.layout.size());
   out.extents.assign(map.sources.size(), {kInfinity, -kInfinity});
@@ -44,18 +44,18 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
       extent = {std::min(extent.low, low), std::max(extent.high, high)};
     };
     if (layer.size == graph[source.tensor].shape.size()) {
-      evaluator.read(slot, model, source.tensor, values);
+      readout.read(slot, model, source.tensor, values);
       for (const float value : values) widen(value, value);
     } else {
       for (int channel = 0; auto& value : values) {
-        const auto summary = evaluator.summarise(slot, model, source.tensor, channel++);
+        const auto summary = readout.summarise(slot, model, source.tensor, channel++);
         value = summary.mean;
         widen(summary.low, summary.high);
       }
     }
     const auto before = std::span{out.before_relu}.subspan(layer.first, layer.size);
     if (layer.role != NeuronLayer::Role::kSpatial && source.pre_activation >= 0) {
-      evaluator.read(slot, model, source.pre_activation, before);
+      readout.read(slot, model, source.pre_activation, before);
     } else {
       std::ranges::copy(values, before.begin());
     }
@@ -75,7 +75,7 @@ Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) c
   // one place before it.
   const bool takes_before =
       of.before_relu || (map.elements ? graph[origin].op != Op::kMaxPool
-                                      : evaluator.summarise(slot, model, tensor, place).high <= 0);
+                                      : readout.summarise(slot, model, tensor, place).high <= 0);
   if (takes_before) term.tensor = before;
   return term;
 }

@@ -11,7 +11,7 @@ namespace dxrun {
 
 // What one slot of an evaluator computed in its last forward pass.
 struct Reader {
-  Evaluator& evaluator;
+  Readout& readout;
   const Models& models;
   std::size_t slot;
 

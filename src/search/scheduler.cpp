@@ -9,75 +9,108 @@ namespace dxrun {
 Scheduler::Slot::Slot(const Task& task, Reader reader, Outcome& out)
     : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
 
-Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator)
-    : models_{std::move(models)}, evaluator_{std::move(evaluator)}, slots_(evaluator_->slots()) {}
+Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t recalled)
+    : models_{std::move(models)},
+      evaluator_{std::move(evaluator)},
+      slots_(evaluator_->slots()),
+      inputs_(slots_.size()),
+      requests_(slots_.size()) {
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot)
+    recalls_.emplace_back(*evaluator_, slot, models_.front()->graph[0].shape.size(), recalled);
+}
 
-void Scheduler::advance(std::unique_ptr<Slot>& slot) {
-  auto& search = slot->search;
+void Scheduler::advance(std::size_t slot) {
+  auto& [search, routine, outcome] = *slots_[slot];
   search.request_ = Search::Request::kNone;
   const auto start = std::chrono::steady_clock::now();
-  slot->routine.resume();
+  routine.resume();
   own_seconds_.emplace_back(
-      &slot->outcome,
-      std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
+      &outcome, std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
   if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0) {
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
   }
-  if (!slot->routine.done() && search.charge()) return;
+  if (!routine.done() && search.charge()) return;
+  if (recalls_[slot].has_failed()) ++search.outcome_.evaluations;
   search.outcome_.additions = search.guide_.take_additions();
-  search.outcome_.slot_seconds = slot->outcome.slot_seconds;
-  search.outcome_.own_seconds = slot->outcome.own_seconds;
-  search.outcome_.seconds = slot->outcome.seconds;
+  search.outcome_.slot_seconds = outcome.slot_seconds;
+  search.outcome_.own_seconds = outcome.own_seconds;
+  search.outcome_.seconds = outcome.seconds;
   search.outcome_.ended = true;
-  slot->outcome = std::move(search.outcome_);
-  slot.reset();
+  outcome = std::move(search.outcome_);
+  slots_[slot].reset();
+}
+
+bool Scheduler::recall(std::size_t slot) {
+  auto& search = slots_[slot]->search;
+  if (search.request_ == Search::Request::kBackward) {
+    inputs_[slot] = recalls_[slot].input();
+    if (!recalls_[slot].answer(search.gradient_)) return false;
+    search.take_backward_pass();
+  } else {
+    inputs_[slot] = search.next_input();
+    if (!recalls_[slot].turn_to(inputs_[slot])) return false;
+    if (!search.take_forward_pass()) return true;
+  }
+  advance(slot);
+  return true;
+}
+
+void Scheduler::prepare(std::size_t slot) {
+  while (slots_[slot] ? recall(slot) : !waiting_.empty()) {
+    if (slots_[slot] || waiting_.empty()) continue;
+    const auto [task, outcome] = waiting_.front();
+    waiting_.pop_front();
+    recalls_[slot].forget();
+    slots_[slot] = std::make_unique<Slot>(*task, Reader{recalls_[slot], models_, slot}, *outcome);
+    advance(slot);
+  }
+  if (slots_[slot]) {
+    busy_.push_back(&slots_[slot]->outcome);
+  } else {
+    inputs_[slot] = {};
+  }
 }
 
 void Scheduler::forward() {
-  std::vector<std::span<const float>> inputs(slots_.size());
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (slots_[i]) inputs[i] = slots_[i]->search.next_input();
-  }
-  evaluator_->forward(inputs);
-  for (auto& slot : slots_) {
-    if (!slot) continue;
-    ++evaluations_;
-    if (slot->search.take_forward_pass()) advance(slot);
+  evaluator_->forward(inputs_);
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (!slots_[slot]) continue;
+    auto& search = slots_[slot]->search;
+    ++search.outcome_.evaluations;
+    // It recalled the input, but wants a gradient that it has not had.
+    if (search.request_ == Search::Request::kBackward) {
+      recalls_[slot].refresh();
+      continue;
+    }
+    recalls_[slot].meet(inputs_[slot]);
+    if (search.take_forward_pass()) advance(slot);
   }
 }
 
 bool Scheduler::backward() {
-  std::vector<GradientRequest> requests(slots_.size());
   bool any = false;
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (!slots_[i] || slots_[i]->search.request_ != Search::Request::kBackward) continue;
-    requests[i] = slots_[i]->search.gradient_;
-    any = true;
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    const bool asks = slots_[slot] && slots_[slot]->search.request_ == Search::Request::kBackward;
+    requests_[slot] = asks ? slots_[slot]->search.gradient_ : GradientRequest{};
+    any = any || asks;
   }
   if (!any) return false;
-  evaluator_->backward(requests);
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (requests[i].gradient.empty()) continue;
-    slots_[i]->search.take_backward_pass();
-    advance(slots_[i]);
+  evaluator_->backward(requests_);
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (requests_[slot].gradient.empty()) continue;
+    recalls_[slot].keep(requests_[slot]);
+    slots_[slot]->search.take_backward_pass();
+    advance(slot);
   }
   return true;
 }
 
-std::size_t Scheduler::turn() {
+bool Scheduler::turn() {
   const Stopwatch watch;
-  std::vector<Outcome*> busy;
+  busy_.clear();
   own_seconds_.clear();
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
-    for (; !slots_[i] && !waiting_.empty(); waiting_.pop_front()) {
-      const auto [task, outcome] = waiting_.front();
-      slots_[i] = std::make_unique<Slot>(*task, Reader{*evaluator_, models_, i}, *outcome);
-      advance(slots_[i]);
-    }
-    if (slots_[i]) busy.push_back(&slots_[i]->outcome);
-  }
-  if (busy.empty()) return 0;
-  forward();
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) prepare(slot);
+  if (!busy_.empty()) forward();
   while (backward()) {
   }
 
@@ -90,17 +123,17 @@ std::size_t Scheduler::turn() {
     outcome->seconds += on_core * seconds;
     passes -= seconds;
   }
-  for (auto* outcome : busy) {
+  for (auto* outcome : busy_) {
     outcome->slot_seconds += on_core * passes;
     outcome->seconds += on_core * passes / static_cast<double>(slots_.size());
   }
-  return busy.size();
+  return !busy_.empty();
 }
 
 std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
   std::vector<Outcome> outcomes(tasks.size());
   for (std::size_t i = 0; i < tasks.size(); ++i) submit(tasks[i], outcomes[i]);
-  while (turn() > 0) {
+  while (turn()) {
   }
   return outcomes;
 }

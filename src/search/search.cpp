@@ -108,7 +108,7 @@ std::optional<int> Search::first_broken() const {
     // The built-in softmax of finite logits is finite; a model's own may not be.
     if (of.last() != of.scores() && !of.ends_in_softmax()) {
       output.resize(of[of.last()].shape.size());
-      reader_.evaluator.read(reader_.slot, model, of.last(), output);
+      reader_.readout.read(reader_.slot, model, of.last(), output);
     }
     if (!all_finite(scores_[model]) || !all_finite(output)) return model;
   }

@@ -46,11 +46,12 @@ struct Task {
 };
 
 struct Outcome {
-  std::uint64_t steps = 0;   // inputs that the algorithm asked the models about
-  std::uint64_t passes = 0;  // one model on one input, forward or backward
-  double seconds = 0;        // its slot's share of the passes' time, and its own
-  double slot_seconds = 0;   // of the passes that it was in, whole
-  double own_seconds = 0;    // of its generator and guide
+  std::uint64_t steps = 0;        // inputs that the algorithm asked the models about
+  std::uint64_t passes = 0;       // one model on one input, forward or backward
+  std::uint64_t evaluations = 0;  // forward passes really computed; never sent to another rank
+  double seconds = 0;             // its slot's share of the passes' time, and its own
+  double slot_seconds = 0;        // of the passes that it was in, whole
+  double own_seconds = 0;         // of its generator and guide
   std::vector<Finding> findings;
   std::vector<Addition> additions;
   std::vector<float> notes;

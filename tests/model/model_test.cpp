@@ -74,7 +74,7 @@ TEST_CASE("a steering model answers twice the arctangent of the unit that search
   Rng rng;
   const auto input = test::random_input(kFrame, rng);
   const float z = after_pass(backend, graph, input, [&](const Reader& reader) {
-    return reader.evaluator.summarise(0, 0, graph.scores(), 0).mean;
+    return reader.readout.summarise(0, 0, graph.scores(), 0).mean;
   });
   REQUIRE(std::abs(z) > 1e-3);
   CHECK(std::abs(after_pass(backend, graph, input, first_answer) - (2 * std::atan(z))) < 1e-6);

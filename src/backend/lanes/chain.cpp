@@ -52,24 +52,6 @@ void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const f
 
 }  // namespace
 
-void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes,
-                float* to) {
-  const std::size_t channels = shape.channels;
-  const std::size_t area = shape.area();
-  // In tiles, so that the lines being written stay in the nearest cache while all lanes fill them.
-  constexpr std::size_t kTile = 64;
-  for (std::size_t channel = 0; channel < channels; ++channel, to += area * lanes) {
-    for (std::size_t first = 0; first < area; first += kTile) {
-      const auto end = std::min(first + kTile, area);
-      for (std::size_t lane = 0; lane < lanes; ++lane) {
-        const auto from = lane < inputs.size() ? inputs[lane] : std::span<const float>{};
-        for (auto i = first; i < end; ++i)
-          to[(i * lanes) + lane] = from.empty() ? 0 : from[(i * channels) + channel];
-      }
-    }
-  }
-}
-
 Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Arena& arena)
     : graph_{graph}, kernels_{kernels}, steps_(graph.nodes().size()) {
   for (TensorId id = 0; id <= graph.last(); ++id) {
@@ -77,6 +59,7 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Are
     auto& step = steps_[id];
     step.deferred_relu =
         node.op == Op::kRelu && id < graph.last() && graph[id + 1].op == Op::kMaxPool;
+    step.halved = is_halved(graph, id) && !node.rounds() && !graph[id + 2].rounds();
     if (node.op == Op::kInput) {
       step.values = input;
     } else if (node.is_view() || step.deferred_relu) {
@@ -120,13 +103,27 @@ void Chain::apply(const Node& node, const PackedLayer& layer, const float* in, f
   }
 }
 
+// A final softmax is seldom read, so it waits until it is.
 void Chain::forward() {
   ++pass_;
-  for (TensorId id = 1; id <= graph_.last(); ++id) {
+  computed_ = 0;
+  compute_to(graph_.last() - (graph_[graph_.last()].op == Op::kSoftmax ? 1 : 0));
+}
+
+void Chain::compute_to(TensorId tensor) {
+  while (computed_ < tensor) {
+    const TensorId id = ++computed_;
     const auto& node = graph_[id];
     auto& step = steps_[id];
     const float* in = steps_[node.input].values;
     float* out = step.storage;
+    if (step.halved) {
+      computed_ += 2;
+      kernels_.conv_and_halve(step.forward.geometry, step.forward.weights.data(),
+                              step.forward.bias.data(), in, out, steps_[computed_].storage,
+                              steps_[computed_].choice);
+      continue;
+    }
     switch (node.op) {
       case Op::kDivide:
         kernels_.divide(node.shape.size(), node.divisor, in, out);
@@ -156,15 +153,19 @@ void Chain::forward() {
   }
 }
 
-void Chain::read(std::size_t lane, TensorId tensor, std::span<float> values) const {
-  const auto& step = steps_[tensor];
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const float value = step.values[(i * kernels_.lanes) + lane];
-    values[i] = step.deferred_relu && value <= 0 ? 0 : value;
+void Chain::read(std::size_t lane, TensorId tensor, std::span<float> values) {
+  compute_to(tensor);
+  const auto lanes = kernels_.lanes;
+  for (const float* from = steps_[tensor].values + lane; auto& value : values) {
+    value = *from;
+    from += lanes;
   }
+  if (!steps_[tensor].deferred_relu) return;
+  for (auto& value : values) value = value <= 0 ? 0 : value;
 }
 
 ChannelSummary Chain::summarise(std::size_t lane, TensorId tensor, int channel) {
+  compute_to(tensor);
   const auto shape = graph_[tensor].shape;
   const auto lanes = kernels_.lanes;
   auto& step = steps_[tensor];
@@ -236,7 +237,7 @@ void Chain::unpool(TensorId conv, std::span<const LaneTerm> terms, Scratch& scra
   const auto& geometry = step.forward.geometry;
   const auto area = geometry.out.area();
   kernels_.unpool_conv(geometry, step.unpool.tables.data(), steps_[conv + 2].choice, gradient,
-                       extra, spare);
+                       spare);
   std::swap(gradient, spare);
   // A lane without a term in the channel has zeros added, which leaves its bits as they are.
   for (std::size_t channel = 0; channel < step.unpool.by_channel.size(); ++channel) {
@@ -253,11 +254,12 @@ void Chain::unpool(TensorId conv, std::span<const LaneTerm> terms, Scratch& scra
   }
 }
 
-const float* Chain::backward(std::span<const LaneTerm> terms, Scratch scratch) const {
+const float* Chain::backward(std::span<const LaneTerm> terms, Scratch scratch) {
   TensorId top = 0;
   for (const auto& term : terms) top = std::max(top, term.term.tensor);
   // A term takes the same path whether or not another lane has one further up.
   while (unpools(top) || unpools(top - 1)) ++top;
+  compute_to(top);
   std::fill_n(scratch.gradient, graph_[top].shape.size() * kernels_.lanes, 0.0F);
   for (TensorId id = top; id >= 0; --id) {
     for (const auto& term : terms) {

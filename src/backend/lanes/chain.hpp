@@ -21,10 +21,6 @@ struct Scratch {
   float* extra;
 };
 
-// Copies inputs, whose channels are innermost, into the lanes of one array. Empty ones give zeros.
-void interleave(std::span<const std::span<const float>> inputs, Shape shape, std::size_t lanes,
-                float* to);
-
 // One model, run node by node.
 class Chain {
  public:
@@ -37,10 +33,10 @@ class Chain {
   std::size_t scratch_size() const;
 
   void forward();
-  void read(std::size_t lane, TensorId tensor, std::span<float> values) const;
+  void read(std::size_t lane, TensorId tensor, std::span<float> values);
   ChannelSummary summarise(std::size_t lane, TensorId tensor, int channel);
   // Returns the gradient by the input, which lies in `scratch`. `terms` is not empty.
-  const float* backward(std::span<const LaneTerm> terms, Scratch scratch) const;
+  const float* backward(std::span<const LaneTerm> terms, Scratch scratch);
 
   // For training, which walks back by itself. `values` is not for a ReLU that a pool follows.
   const float* values(TensorId tensor) const { return steps_[tensor].values; }
@@ -53,6 +49,7 @@ class Chain {
     const float* values = nullptr;
     // A ReLU before a pool is never stored: `values` are its input, and readers rectify them.
     bool deferred_relu = false;
+    bool halved = false;  // a convolution that is computed with its ReLU and pool
     float* choice = nullptr;
     PackedLayer forward;
     PackedLayer backward;
@@ -61,6 +58,7 @@ class Chain {
     std::vector<std::uint64_t> summarised;  // the pass that each channel's summary is from
   };
 
+  void compute_to(TensorId tensor);
   void apply(const Node& node, const PackedLayer& layer, const float* in, float* out) const;
   // `gradient` starts at element `origin` of the term's tensor.
   void add_term(const LaneTerm& term, float* gradient, std::size_t origin = 0) const;
@@ -72,6 +70,7 @@ class Chain {
   const Kernels& kernels_;
   std::vector<Step> steps_;
   std::uint64_t pass_ = 0;
+  TensorId computed_ = 0;  // in this pass
 };
 
 }  // namespace dxrun::lanes

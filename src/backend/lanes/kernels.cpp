@@ -17,8 +17,8 @@
 #include <hwy/highway.h>
 
 #include "backend/lanes/vector-inl.hpp"
-#include "backend/lanes/conv-inl.hpp"
 #include "backend/lanes/pool-inl.hpp"
+#include "backend/lanes/conv-inl.hpp"
 #include "backend/lanes/unpool-inl.hpp"
 #include "backend/lanes/learn-inl.hpp"
 // clang-format on
@@ -86,9 +86,9 @@ void summarise(Shape shape, bool rectify, const float* channel, float* summary) 
 }  // namespace
 
 void offer(std::vector<Kernels>& all) {
-  all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, dense, divide, add, relu, relu_backward,
-                 max_pool, max_pool_backward, unpool_conv, summarise, learn_conv, learn_dense,
-                 learn_bias});
+  all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, conv_and_halve, dense, divide, add,
+                 relu, relu_backward, max_pool, max_pool_backward, unpool_conv, summarise,
+                 learn_conv, learn_dense, learn_bias});
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE

@@ -39,6 +39,10 @@ struct Kernels {
   // Weights are [block][in][row][column][out within the block]; a last odd channel is a block of 1.
   void (*conv)(const Geometry&, const float* weights, const float* bias, const float* in,
                float* out);
+  // The same, and max_pool() with a ReLU and 2x2 windows, on each pair of rows while it is in
+  // cache.
+  void (*conv_and_halve)(const Geometry&, const float* weights, const float* bias, const float* in,
+                         float* out, float* pooled, float* choice);
   // Weights are [block][in][out within the block], and both they and the bias are padded to blocks.
   void (*dense)(int inputs, int outputs, const float* weights, const float* bias, const float* in,
                 float* out);
@@ -46,14 +50,14 @@ struct Kernels {
   void (*add)(std::size_t size, const float* in, float* sum);
   void (*relu)(std::size_t size, const float* in, float* out);
   void (*relu_backward)(std::size_t size, const float* in, const float* d_out, float* d_in);
-  // `choice` gets the place in the window of the first maximum. With `rectify`, a ReLU before the
-  // pool is applied too, and the choice is -1 where it lets no gradient through.
+  // `choice` gets a code for the place of the first maximum in the window. With `rectify`, a ReLU
+  // before the pool is applied too, and no place is chosen where it lets no gradient through.
   void (*max_pool)(const Geometry&, bool rectify, const float* in, float* out, float* choice);
   void (*max_pool_backward)(const Geometry&, const float* choice, const float* d_out, float* d_in);
   // From the gradient of a halving pool's output to that of the input of the convolution before it.
-  // Tables are [in][out][row][column][place in the pool]. `picks` is scratch of the pool's size.
+  // Tables are [in][out][row][column][place in the pool].
   void (*unpool_conv)(const Geometry& conv, const float* tables, const float* choice,
-                      const float* d_pooled, float* picks, float* d_in);
+                      const float* d_pooled, float* d_in);
   // Writes three vectors: the mean, the minimum and the maximum of one channel.
   void (*summarise)(Shape, bool rectify, const float* channel, float* summary);
   // These add, over all lanes, to gradients in the graph's own order. The input is already padded.

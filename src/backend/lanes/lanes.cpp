@@ -7,6 +7,7 @@
 
 #include "backend/lanes/chain.hpp"
 #include "backend/lanes/plain.hpp"
+#include "backend/lanes/transposer.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -65,7 +66,7 @@ class LanesEvaluator final : public Evaluator {
   std::size_t slots() const override { return kernels_.lanes; }
 
   void forward(std::span<const std::span<const float>> inputs) override {
-    interleave(inputs, shape_, kernels_.lanes, input_);
+    transposer_.into_lanes(inputs, input_);
     for (auto& chain : chains_) chain.forward();
   }
 
@@ -90,27 +91,23 @@ class LanesEvaluator final : public Evaluator {
       if (terms_.empty()) continue;
       kernels_.add(shape_.size(), chains_[model].backward(terms_, scratch_), gradient_);
     }
-    const std::size_t channels = shape_.channels;
-    const std::size_t lanes = kernels_.lanes;
-    for (std::size_t lane = 0; lane < requests.size(); ++lane) {
-      const auto out = requests[lane].gradient;
-      const float* from = gradient_ + lane;
-      for (std::size_t channel = 0; channel < channels; ++channel) {
-        for (auto i = channel; i < out.size(); i += channels, from += lanes) out[i] = *from;
-      }
-    }
+    gradients_.clear();
+    for (const auto& request : requests) gradients_.push_back(request.gradient);
+    transposer_.out_of_lanes(gradient_, gradients_);
   }
 
  private:
   Models models_;
   const Kernels& kernels_;
   Shape shape_;
+  Transposer transposer_{shape_, kernels_.lanes};
   Arena arena_;
   float* input_;
   float* gradient_;
   std::vector<Chain> chains_;
   Scratch scratch_{arena_, 0};
   std::vector<LaneTerm> terms_;
+  std::vector<std::span<float>> gradients_;
 };
 
 }  // namespace

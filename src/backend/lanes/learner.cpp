@@ -3,6 +3,7 @@
 
 #include "backend/lanes/chain.hpp"
 #include "backend/lanes/lanes.hpp"
+#include "backend/lanes/transposer.hpp"
 
 namespace dxrun::lanes {
 namespace {
@@ -101,7 +102,7 @@ class LanesLearner final : public Learner {
       data.read(row, image);
       inputs.emplace_back(image);
     }
-    interleave(inputs, data.shape(), kernels_.lanes, input_);
+    transposer_.into_lanes(inputs, input_);
     chain_.forward();
   }
 
@@ -159,6 +160,7 @@ class LanesLearner final : public Learner {
   Graph graph_;
   float rate_;
   const Kernels& kernels_;
+  Transposer transposer_{graph_[0].shape, kernels_.lanes};
   Arena arena_;
   float* input_;
   Chain chain_;

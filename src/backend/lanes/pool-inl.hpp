@@ -43,6 +43,15 @@ HWY_INLINE void for_each_window(const Geometry& geometry, Pool pool) {
   }
 }
 
+using ChoiceTag = hn::RebindToSigned<Tag>;
+
+// A choice holds the numbers of the four bytes of float number `place`, ready for a shuffle. For
+// -1, each byte has its top bit set, which picks zero.
+HWY_INLINE Vector choice_of(int place) {
+  const auto bytes = (static_cast<std::uint32_t>(place) * 0x04040404U) + 0x03020100U;
+  return hn::BitCast(Tag{}, hn::Set(ChoiceTag{}, place < 0 ? -1 : static_cast<int>(bytes)));
+}
+
 struct PoolForward {
   Vector best;
   Vector where;
@@ -53,13 +62,13 @@ struct PoolForward {
 
   HWY_INLINE void begin(std::ptrdiff_t /*output*/) {
     best = broadcast(floor);
-    where = broadcast(-1);
+    where = choice_of(-1);
   }
   HWY_INLINE void visit(std::ptrdiff_t input, int place) {
     const auto value = load(in, input);
     const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
     best = hn::IfThenElse(wins, value, best);
-    where = hn::IfThenElse(wins, broadcast(static_cast<float>(place)), where);
+    where = hn::IfThenElse(wins, choice_of(place), where);
   }
   HWY_INLINE void end(std::ptrdiff_t output) const {
     store(best, out, output);
@@ -80,8 +89,9 @@ struct PoolBackward {
     where = load(choice, output);
   }
   HWY_INLINE void visit(std::ptrdiff_t input, int place) const {
-    const auto share =
-        hn::IfThenElseZero(hn::Eq(where, broadcast(static_cast<float>(place))), gradient);
+    const auto chosen =
+        hn::Eq(hn::BitCast(ChoiceTag{}, where), hn::BitCast(ChoiceTag{}, choice_of(place)));
+    const auto share = hn::IfThenElseZero(hn::RebindMask(Tag{}, chosen), gradient);
     store(kAccumulate ? hn::Add(load(d_in, input), share) : share, d_in, input);
   }
   HWY_INLINE void end(std::ptrdiff_t /*output*/) const {}
@@ -91,6 +101,27 @@ inline void max_pool(const Geometry& geometry, bool rectify, const float* in, fl
                      float* choice) {
   const float floor = rectify ? 0 : -std::numeric_limits<float>::infinity();
   for_each_window(geometry, PoolForward{broadcast(0), broadcast(0), in, out, choice, floor});
+}
+
+// max_pool() with a ReLU, for one row of 2x2 windows. Most rows have no NaN to look after.
+HWY_INLINE void halve_row(int width, const float* in, float* out, float* choice) {
+  auto any_nan = hn::MaskFalse(Tag{});
+  for (std::ptrdiff_t x = 0; x < width; ++x) {
+    const Vector values[] = {load(in, 2 * x), load(in, (2 * x) + 1), load(in, 2 * (x + width)),
+                             load(in, (2 * (x + width)) + 1)};
+    any_nan = hn::Or(any_nan, hn::Or(hn::IsEitherNaN(values[0], values[1]),
+                                     hn::IsEitherNaN(values[2], values[3])));
+    auto best = broadcast(0);
+    auto where = choice_of(-1);
+    DXRUN_UNROLL for (int place = 0; place < 4; ++place) {
+      where = hn::IfThenElse(hn::Gt(values[place], best), choice_of(place), where);
+      best = hn::Max(values[place], best);
+    }
+    store(best, out, x);
+    store(where, choice, x);
+  }
+  if (!hn::AllFalse(Tag{}, any_nan))
+    max_pool({{1, 2, 2 * width}, {1, 1, width}, {{2, 2}, {2, 2}}}, true, in, out, choice);
 }
 
 inline void max_pool_backward(const Geometry& geometry, const float* choice, const float* d_out,

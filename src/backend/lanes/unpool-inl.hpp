@@ -13,12 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
-using PickTag = hn::RebindToSigned<Tag>;
-
 struct UnpoolRow {
   const Geometry& conv;
   const float* tables;
-  const float* picks;
+  const float* choice;
   const float* d_pooled;
   float* d_in;
   int y;
@@ -45,11 +43,11 @@ HWY_NOINLINE void unpool_block(const UnpoolRow& row, int x) {
       const auto origin = (((channel * height) + cells) * width) + (x / 2);
       DXRUN_UNROLL for (int cell = kFirst ? 0 : -1; cell < kCells + (kLast ? 0 : 1); ++cell) {
         const auto gradient = load(row.d_pooled, origin + cell);
-        const auto pick = hn::BitCast(PickTag{}, load(row.picks, origin + cell));
+        const auto pick = hn::BitCast(ChoiceTag{}, load(row.choice, origin + cell));
         DXRUN_UNROLL for (std::ptrdiff_t s = 0; s < kUnpoolReach; ++s) {
           const auto column = (2 * cell) + static_cast<int>(s) - (kUnpoolWidth / 2);
           if (column < 0 || column >= kUnpoolColumns) continue;
-          const auto four = hn::BitCast(PickTag{}, hn::LoadDup128(Tag{}, tables + (4 * s)));
+          const auto four = hn::BitCast(ChoiceTag{}, hn::LoadDup128(Tag{}, tables + (4 * s)));
           sums[column] = fused(hn::BitCast(Tag{}, hn::TableLookupBytesOr0(four, pick)), gradient,
                                sums[column]);
         }
@@ -60,21 +58,15 @@ HWY_NOINLINE void unpool_block(const UnpoolRow& row, int x) {
 }
 
 inline void unpool_conv(const Geometry& conv, const float* tables, const float* choice,
-                        const float* d_pooled, float* picks, float* d_in) {
+                        const float* d_pooled, float* d_in) {
   const auto& [in, out, window] = conv;
-  for (std::size_t i = 0; i < out.size() / 4; ++i) {
-    // The four bytes of float number `choice`; -1 sets each byte's top bit, which picks zero.
-    const auto bytes =
-        hn::Mul(hn::ConvertTo(PickTag{}, load(choice, i)), hn::Set(PickTag{}, 0x04040404));
-    store(hn::BitCast(Tag{}, hn::Or(bytes, hn::Set(PickTag{}, 0x03020100))), picks, i);
-  }
   const auto filter =
       static_cast<std::ptrdiff_t>(out.channels) * (window.rows.size + 1) * kUnpoolReach * 4;
   for (int y = 0; y < in.height; ++y) {
     for (std::ptrdiff_t channel = 0; channel < in.channels; ++channel) {
       const UnpoolRow row{conv,
                           tables + (channel * filter),
-                          picks,
+                          choice,
                           d_pooled,
                           d_in + (((channel * in.height) + y) * in.width * kLanes),
                           y};

@@ -42,6 +42,12 @@ HWY_NOINLINE inline Vector fused(Vector a, Vector b, Vector c) {
 }
 #endif
 
+// Makes the compiler forget what it has loaded through the pointer. It would rather keep those
+// vectors in registers and spill the sums, which halves the speed.
+HWY_INLINE void reload_if_short_of_registers(const float*& array) {
+  if constexpr (HWY_REGISTERS <= 16) asm volatile("" : "+r"(array));
+}
+
 // Keeps NaN, which Max would treat differently from one target to the next.
 HWY_INLINE Vector rectified(Vector value) {
   return hn::IfThenZeroElse(hn::Le(value, broadcast(0)), value);

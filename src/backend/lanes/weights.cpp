@@ -53,16 +53,17 @@ PackedLayer pack_backward(const Node& node, Shape input) {
               });
 }
 
+bool is_halved(const Graph& graph, TensorId id) {
+  return id + 2 <= graph.last() && graph[id].op == Op::kConv && graph[id + 1].op == Op::kRelu &&
+         graph[id + 2].op == Op::kMaxPool &&
+         Geometry{graph[id].shape, graph[id + 2].shape, graph[id + 2].window}.halves();
+}
+
 bool can_unpool(const Graph& graph, TensorId id) {
-  if (id + 2 > graph.last() || graph[id].op != Op::kConv || graph[id + 1].op != Op::kRelu ||
-      graph[id + 2].op != Op::kMaxPool) {
-    return false;
-  }
   const auto& [rows, columns] = graph[id].window;
-  return Geometry{graph[id].shape, graph[id + 2].shape, graph[id + 2].window}.halves() &&
-         rows.stride == 1 && columns.stride == 1 && columns.size == kUnpoolWidth &&
-         columns.pad_before == kUnpoolWidth / 2 && columns.pad_after == kUnpoolWidth / 2 &&
-         graph[id].shape.width % kUnpoolColumns == 0;
+  return is_halved(graph, id) && rows.stride == 1 && columns.stride == 1 &&
+         columns.size == kUnpoolWidth && columns.pad_before == kUnpoolWidth / 2 &&
+         columns.pad_after == kUnpoolWidth / 2 && graph[id].shape.width % kUnpoolColumns == 0;
 }
 
 PackedUnpool pack_unpool(const Node& conv, Shape input) {

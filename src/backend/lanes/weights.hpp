@@ -23,7 +23,9 @@ struct PackedUnpool {
   std::vector<PackedLayer> by_channel;
 };
 
-// Whether unpool_conv serves the convolution at `id` and the ReLU and pool after it.
+// Whether `id` is a convolution, followed by a ReLU and a max-pool of 2x2.
+bool is_halved(const Graph& graph, TensorId id);
+// Whether unpool_conv serves those three.
 bool can_unpool(const Graph& graph, TensorId id);
 PackedUnpool pack_unpool(const Node& conv, Shape input);
 

@@ -12,14 +12,19 @@ class NeuronCoverage final : public Gauge {
   std::size_t items() const override { return layout_.size(); }
 
   void observe(const Activations& activations, Observation& out) const override {
+    out.items.resize(layout_.size());
+    std::size_t count = 0;
     for (std::size_t index = 0; index < layout_.layers.size(); ++index) {
       const auto& layer = layout_.layers[index];
-      for (auto neuron = layer.first; neuron < layer.end(); ++neuron) {
+      for (auto neuron = layer.first, end = layer.end(); neuron < end; ++neuron) {
         const double value =
             scaled_ ? activations.scaled(index, neuron) : activations.values[neuron];
-        if (value > threshold_) out.items.push_back(neuron);
+        // No branch, since about half of the neurons are on.
+        out.items[count] = neuron;
+        count += static_cast<std::size_t>(value > threshold_);
       }
     }
+    out.items.resize(count);
   }
 
   // A scaled threshold is taken at the layer's present range.

@@ -97,7 +97,7 @@ class MaXplore final : public Generator {
       if (!all.empty() && (!multi_ || graph[layer.origin].op != Op::kConv)) continue;
       const auto shape = graph[layer.tensor].shape;
       std::vector<float> values(shape.size());
-      search.reader().evaluator.read(search.reader().slot, target, layer.tensor, values);
+      search.reader().readout.read(search.reader().slot, target, layer.tensor, values);
       // A dense layer counts as one filter.
       std::vector<int> places(form_ == "one" ? 1
                                              : (shape.area() > 1 ? shape.area() : shape.size()));

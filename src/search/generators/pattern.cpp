@@ -33,7 +33,7 @@ Pattern::Pattern(const Reader& reader, int model)
 
 std::vector<float> Pattern::read(TensorId tensor) const {
   std::vector<float> values(graph_[tensor].shape.size());
-  reader_.evaluator.read(reader_.slot, model_, tensor, values);
+  reader_.readout.read(reader_.slot, model_, tensor, values);
   return values;
 }
 
