@@ -14,7 +14,7 @@ endfunction()
 
 hash_sources(SOURCE_HASH ${SOURCE}/CMakeLists.txt ${SOURCE}/src/*.cpp ${SOURCE}/src/*.hpp ${SOURCE}/src/*.def)
 hash_sources(TRAINER_HASH ${SOURCE}/src/backend/*.cpp ${SOURCE}/src/backend/*.hpp
-             ${SOURCE}/src/base/rng.cpp ${SOURCE}/src/study/trainer.cpp)
+             ${SOURCE}/src/base/rng.cpp ${SOURCE}/src/base/vector-inl.hpp ${SOURCE}/src/study/trainer.cpp)
 execute_process(COMMAND git -C ${SOURCE} describe --always --dirty --abbrev=12 --exclude=*
                 OUTPUT_VARIABLE COMMIT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(NOT COMMIT)

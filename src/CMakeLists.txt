@@ -11,7 +11,7 @@ dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
 dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS})
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
-dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen)
+dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen hwy::hwy)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage PRIVATE Eigen3::Eigen highs::highs)
 dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive ZLIB::ZLIB)
 dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization ZLIB::ZLIB)
@@ -29,8 +29,8 @@ endforeach()
 
 set_source_files_properties(model/functions.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-# Highway compiles this file once for each instruction set, by including it again.
-set_source_files_properties(backend/lanes/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway compiles these once for each instruction set, by including them again.
+set_source_files_properties(backend/lanes/kernels.cpp coverage/point_set.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
 add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM

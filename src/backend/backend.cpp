@@ -46,6 +46,11 @@ std::size_t torch_slots(const Models& models) {
   return slots;
 }
 
+// Only LibTorch's learner has dropout.
+bool drops_out(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.dropout > 0; });
+}
+
 bool on_gpu = false;
 
 }  // namespace
@@ -71,6 +76,13 @@ Backend choose_backend(const std::string& request, const Models& models) {
   return Backend::kLanes;
 }
 
+Backend choose_trainer(const Graph& graph) {
+  const bool convolves = std::ranges::count(graph.nodes(), Op::kConv, &Node::op) > 0;
+  return !on_gpu && convolves && !drops_out(graph) && lanes::obstacle(graph).empty()
+             ? Backend::kLanes
+             : Backend::kTorch;
+}
+
 std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models) {
   return backend == Backend::kLanes ? lanes::make_evaluator(models)
                                     : torch_module().make_evaluator(models, torch_slots(models));
@@ -88,11 +100,9 @@ std::size_t group_size(Backend backend, const Models& models) {
 }
 
 std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate) {
-  // Only LibTorch's learner has dropout.
-  const bool drops =
-      std::ranges::any_of(graph.nodes(), [](const Node& n) { return n.dropout > 0; });
-  return backend == Backend::kLanes && !drops ? lanes::make_learner(graph, learning_rate)
-                                              : torch_module().make_learner(graph, learning_rate);
+  return backend == Backend::kLanes && !drops_out(graph)
+             ? lanes::make_learner(graph, learning_rate)
+             : torch_module().make_learner(graph, learning_rate);
 }
 
 }  // namespace dxrun

@@ -16,6 +16,10 @@ std::string name_of(Backend backend);
 // InputError where "lanes" is asked for and cannot run a model.
 Backend choose_backend(const std::string& request, const Models& models);
 
+// For a domain's own models, whichever back end then runs them. Dense layers alone are matrix
+// products, at which LibTorch is as good.
+Backend choose_trainer(const Graph& graph);
+
 // Moves the torch back end of this process to a GPU. Throws an InputError where there is none.
 void use_cuda(int local_rank);
 // "cpu" or "cuda". Bits differ between them, so it is part of cache keys and of a run's identity.

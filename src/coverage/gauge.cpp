@@ -16,6 +16,11 @@ class ItemSuite final : public Suite {
     gauge_->observe(activations, out);
   }
 
+  void observe_each(std::span<const Activations* const> inputs,
+                    std::span<Observation> out) const override {
+    gauge_->observe_each(inputs, out);
+  }
+
   void add(const Observation& observation) override {
     for (const auto item : observation.items) {
       if (covered_.test(item)) continue;

@@ -15,6 +15,11 @@ class Gauge {
   // As Suite::steer.
   virtual double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const = 0;
 
+  // As Suite::observe_each.
+  virtual void observe_each(std::span<const Activations* const> inputs,
+                            std::span<Observation> out) const {
+    for (std::size_t i = 0; i < inputs.size(); ++i) observe(*inputs[i], out[i]);
+  }
   // As Suite::demands.
   virtual std::vector<Demand> demands(std::size_t /*item*/, const Activations& /*now*/) const {
     return {};

@@ -3,13 +3,12 @@
 #include <cstddef>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace dxrun {
 
 // Arrays of numbers, each behind its length, for the ranks of one build.
-template <class... Number>
-void put_arrays(std::string& bytes, const std::vector<Number>&... arrays) {
+template <class... Array>
+void put_arrays(std::string& bytes, const Array&... arrays) {
   const auto put = [&](const auto& array) {
     const std::size_t size = array.size();
     bytes.append(reinterpret_cast<const char*>(&size), sizeof(size));
@@ -18,8 +17,8 @@ void put_arrays(std::string& bytes, const std::vector<Number>&... arrays) {
   (put(arrays), ...);
 }
 
-template <class... Number>
-void take_arrays(std::string_view& bytes, std::vector<Number>&... arrays) {
+template <class... Array>
+void take_arrays(std::string_view& bytes, Array&... arrays) {
   const auto take = [&](auto& array) {
     std::size_t size = 0;
     bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&size), sizeof(size)));

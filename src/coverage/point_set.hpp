@@ -5,16 +5,17 @@
 #include <string>
 #include <vector>
 
+#include <boost/align/aligned_allocator.hpp>
+
 namespace dxrun {
 
-// Points stored side by side, so that a scan vectorises across them. Each distance is summed in one
-// order, and has the same bits at any vector width.
+// Points stored side by side, so that a scan vectorises across them. Every result has the same bits
+// at any vector width, and whatever else is asked with it.
 class PointSet {
  public:
-  struct Nearest {
-    std::size_t point = 0;
-    float squared_distance = 0;
-  };
+  static constexpr std::size_t kBlock = 32;
+  // A scan is bound by memory until it serves about this many queries.
+  static constexpr std::size_t kQueriesInScan = 20;
 
   // `rows` is [point][axis].
   PointSet(std::span<const float> rows, std::size_t axes);
@@ -24,16 +25,25 @@ class PointSet {
   void save(std::string& bytes) const;
 
   std::size_t size() const { return size_; }
-  std::vector<float> point(std::size_t index) const;
-  std::vector<float> squared_distances(std::span<const float> query) const;
-  // The first of the nearest, if it is within the limit; otherwise the distance is infinite. A scan
-  // gives up on points that are too far already, so it is quickest with the widest axes first.
-  Nearest nearest(std::span<const float> query, float squared_limit) const;
+  std::size_t padded_size() const { return (size_ + kBlock - 1) / kBlock * kBlock; }
+  float at(std::size_t point, std::size_t axis) const { return blocks_[place(point, axis)]; }
+  // From finite queries, as [query][axis], to [query][padded_size()]. Padding is infinitely far.
+  void squared_distances(std::span<const float> queries, std::vector<float>& out) const;
 
  private:
+  std::size_t place(std::size_t point, std::size_t axis) const {
+    return (((point / kBlock * axes_) + axis) * kBlock) + (point % kBlock);
+  }
+
   std::size_t axes_ = 0;
   std::size_t size_ = 0;
-  std::vector<float> blocks_;  // [block][axis][point within the block]
+  // [block][axis][point within the block]. No vector straddles two cache lines.
+  std::vector<float, boost::alignment::aligned_allocator<float, 64>> blocks_;
 };
+
+// These take one query's padded distances.
+float least_of(std::span<const float> distances);
+// Replaces each d by exp(-rate (d - least)), or by 0 below exp(-30), and returns their sum.
+double weigh_by_kernel(std::span<float> distances, float least, float rate);
 
 }  // namespace dxrun

@@ -62,6 +62,11 @@ class Suite {
   virtual std::unique_ptr<Suite> branch() const = 0;
   // `out` is clear.
   virtual void observe(const Activations& activations, Observation& out) const = 0;
+  // The same, for criteria that are quicker on many at once.
+  virtual void observe_each(std::span<const Activations* const> inputs,
+                            std::span<Observation> out) const {
+    for (std::size_t i = 0; i < inputs.size(); ++i) observe(*inputs[i], out[i]);
+  }
   virtual void add(const Observation& observation) = 0;
 
   virtual Score score() const = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -20,24 +21,46 @@ SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, double u
 SurpriseGauge::SurpriseGauge(const Subject& subject, Settings settings)
     : neurons{settings.layers.neurons(subject.layout)}, settings_{std::move(settings)} {}
 
+void SurpriseGauge::observe(const Activations& activations, Observation& out) const {
+  observe_each(std::array{&activations}, {&out, 1});
+}
+
 // A score scans thousands of traces, and every arm of a comparison measures the same seeds.
-double SurpriseGauge::remembered_surprise(const Activations& activations) const {
+void SurpriseGauge::observe_each(std::span<const Activations* const> inputs,
+                                 std::span<Observation> out) const {
   constexpr std::size_t kRemembered = std::size_t{1} << 17U;
-  const auto trace = activations.of(neurons);
-  std::array chains{Rng{1}.stream(activations.predicted), Rng{2}.stream(activations.predicted)};
-  for (const float value : trace) {
-    for (auto& chain : chains) chain = chain.stream(std::bit_cast<std::uint32_t>(value));
-  }
-  const std::array hash{chains[0].key(), chains[1].key()};
+  struct Open {
+    std::vector<Query> queries;
+    std::vector<std::pair<std::size_t, Hash>> inputs;
+  };
   recent_.resize(kRemembered);
-  auto& slot = recent_[hash[0] % kRemembered];
-  if (slot.hash != hash) slot = {hash, surprise(trace, activations.predicted, nullptr)};
-  return slot.surprise;
+  std::map<std::size_t, Open> by_class;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const int predicted = inputs[i]->predicted;
+    auto trace = inputs[i]->of(neurons);
+    std::array chains{Rng{1}.stream(predicted), Rng{2}.stream(predicted)};
+    for (const float value : trace) {
+      for (auto& chain : chains) chain = chain.stream(std::bit_cast<std::uint32_t>(value));
+    }
+    const Hash hash{chains[0].key(), chains[1].key()};
+    if (const auto& known = recent_[hash[0] % kRemembered]; known.hash == hash) {
+      put_in_bucket(known.surprise, out[i]);
+    } else {
+      by_class[predicted].queries.push_back({std::move(trace)});
+      by_class[predicted].inputs.emplace_back(i, hash);
+    }
+  }
+  for (auto& [predicted, open] : by_class) {
+    answer(predicted, open.queries);
+    for (auto query = open.queries.begin(); const auto& [i, hash] : open.inputs) {
+      recent_[hash[0] % kRemembered] = {hash, query->surprise};
+      put_in_bucket(query++->surprise, out[i]);
+    }
+  }
 }
 
 // Buckets are closed on the right.
-void SurpriseGauge::observe(const Activations& activations, Observation& out) const {
-  const double value = remembered_surprise(activations);
+void SurpriseGauge::put_in_bucket(double value, Observation& out) const {
   out.surprise = value;
   if (!(value > 0 && value <= settings_.upper)) return;
   const auto count = static_cast<double>(items());
@@ -48,12 +71,14 @@ void SurpriseGauge::observe(const Activations& activations, Observation& out) co
 
 // -(surprise - the bucket's centre)^2
 double SurpriseGauge::steer(std::size_t item, const Activations& now, NeuronTerms& terms) const {
-  std::vector<double> gradient(neurons.size());
+  Query query{.trace = now.of(neurons), .wants_gradient = true};
+  answer(now.predicted, {&query, 1});
+  const auto& gradient = query.gradient;
   const double centre =
       (static_cast<double>(item) + 0.5) * settings_.upper / static_cast<double>(items());
-  const double off = surprise(now.of(neurons), now.predicted, &gradient) - centre;
+  const double off = query.surprise - centre;
   if (!std::isfinite(off)) return 0;
-  for (std::size_t i = 0; i < neurons.size(); ++i) {
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
     if (gradient[i] != 0) terms.push_back({neurons[i], static_cast<float>(-2 * off * gradient[i])});
   }
   return -off * off;

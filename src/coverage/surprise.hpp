@@ -30,22 +30,31 @@ class SurpriseGauge : public Gauge {
 
   std::size_t items() const final { return settings_.buckets; }
   void observe(const Activations& activations, Observation& out) const final;
+  void observe_each(std::span<const Activations* const> inputs,
+                    std::span<Observation> out) const final;
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const final;
 
  protected:
-  // NaN where there is none. Where `gradient` is given, it gets the derivative by the trace.
-  virtual double surprise(std::span<const float> trace, std::size_t predicted,
-                          std::vector<double>* gradient) const = 0;
+  struct Query {
+    std::vector<float> trace;
+    bool wants_gradient = false;
+    double surprise = kNoValue;    // which stays where there is none
+    std::vector<double> gradient;  // by the trace; stays empty where it is 0
+  };
+
+  // The inputs were all put into one class.
+  virtual void answer(std::size_t predicted, std::span<Query> queries) const = 0;
 
   std::vector<std::size_t> neurons;  // of a trace
 
  private:
+  using Hash = std::array<std::uint64_t, 2>;
   struct Remembered {
-    std::array<std::uint64_t, 2> hash{};
+    Hash hash{};
     double surprise = 0;
   };
 
-  double remembered_surprise(const Activations& activations) const;
+  void put_in_bucket(double value, Observation& out) const;
 
   Settings settings_;
   mutable std::vector<Remembered> recent_;

@@ -51,11 +51,11 @@ std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
     catch_up(scoring);
     SearchProgress progress{stage, [&](const Progress& now) { tell(now); }};
     search_solo(stage, scoring, progress);
-    share_outcomes(stage);
+    share_outcomes(stage, /*with_notes=*/false);
     search_in_rounds(stage, progress);
     progress.finish();
   }
-  share_outcomes(stage);
+  share_outcomes(stage, /*with_notes=*/true);
   score_the_rest(stage, scoring);
   return {stage.begin(), stage.end()};
 }
@@ -167,15 +167,15 @@ void Engine::recall(std::span<TrialResult> stage) {
   world_.agree(problems);
 }
 
-void Engine::share_outcomes(std::span<TrialResult> stage) {
+void Engine::share_outcomes(std::span<TrialResult> stage, bool with_notes) {
   std::vector<TrialUpdate> outcomes;
   for (const auto& result : stage)
     outcomes.push_back({.tally = result.tally,
-                        .notes = result.notes,
+                        .notes = with_notes ? result.notes : std::vector<float>{},
                         .state = result.state,
                         .guided = result.guided});
   outcomes = unpack<TrialUpdate>(world_.broadcast(pack(outcomes)));
-  for (std::size_t i = 0; i < stage.size(); ++i) {
+  for (std::size_t i = 0; !world_.is_root() && i < stage.size(); ++i) {
     stage[i].tally = outcomes[i].tally;
     stage[i].notes = outcomes[i].notes;
     stage[i].state = outcomes[i].state;

@@ -74,7 +74,7 @@ class Engine {
   Flight take_off(TrialResult& result);
   void next_round(std::span<Flight> flights);
   void recall(std::span<TrialResult> stage);
-  void share_outcomes(std::span<TrialResult> stage);
+  void share_outcomes(std::span<TrialResult> stage, bool with_notes);
   void score_the_rest(std::span<TrialResult> stage, Scoring& scoring);
   // The next step of an earlier attempt, on all ranks.
   std::optional<Bytes> replay(Journal::Kind kind);

@@ -20,6 +20,16 @@ struct OrderHead {
   Tally tally;
 };
 
+bool awaits_solo(const Farm& farm, const TrialResult& result) {
+  return result.state == TrialState::kWaiting && goes_solo(result.trial, farm.workshop.backend());
+}
+
+// The jobs of a trial, by its place in the stage, that are the farm's to do.
+std::vector<std::size_t> farm_jobs(const Farm& farm, std::size_t trial) {
+  return farm.stage[trial].state == TrialState::kLandedSolo ? farm.scoring.open_jobs(trial)
+                                                            : std::vector<std::size_t>{};
+}
+
 // Carries out one rank's orders.
 class Hand {
  public:
@@ -99,8 +109,7 @@ class Foreman {
       const auto& result = farm.stage[trial];
       const auto size = result.trial.round_size;
       arms_.push_back(arms.try_emplace({result.trial.arm, size}, arms.size()).first->second);
-      if (result.state == TrialState::kWaiting && goes_solo(result.trial, farm.workshop.backend()))
-        dispatcher_.add_search(trial, arms_.back(), size);
+      if (awaits_solo(farm, result)) dispatcher_.add_search(trial, arms_.back(), size);
       add_jobs(trial);
     }
   }
@@ -165,8 +174,7 @@ class Foreman {
 
  private:
   void add_jobs(std::size_t trial) {
-    if (farm_.stage[trial].state != TrialState::kLandedSolo) return;
-    for (const auto job : farm_.scoring.open_jobs(trial)) dispatcher_.add_job(job);
+    for (const auto job : farm_jobs(farm_, trial)) dispatcher_.add_job(job);
   }
 
   void send(int rank, Bytes order) {
@@ -227,10 +235,8 @@ void follow(const Farm& farm, Post& post, Hand& hand) {
 
 FarmWork run_farm(const Farm& farm) {
   const auto has_work = [&](const TrialResult& result) {
-    return result.state == TrialState::kLandedSolo
-               ? !farm.scoring.open_jobs(result.index - farm.stage.front().index).empty()
-               : result.state == TrialState::kWaiting &&
-                     goes_solo(result.trial, farm.workshop.backend());
+    return awaits_solo(farm, result) ||
+           !farm_jobs(farm, result.index - farm.stage.front().index).empty();
   };
   if (farm.world.broadcast(std::ranges::any_of(farm.stage, has_work) ? "work" : "").empty())
     return {};

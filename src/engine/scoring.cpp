@@ -2,12 +2,11 @@
 
 #include "engine/bytes.hpp"
 #include "engine/messages.hpp"
-#include "engine/score.hpp"
 
 namespace dxrun {
 
 Scoring::Scoring(std::span<TrialResult> stage, Workshop& workshop, Calibrations& calibrations)
-    : workshop_{workshop}, calibrations_{calibrations}, firsts_{0} {
+    : workshop_{workshop}, measurer_{workshop, calibrations}, firsts_{0} {
   for (auto& result : stage) {
     result.coverage.resize(result.trial.models.size());
     for (std::size_t model = 0; !result.trial.measures.empty() && model < result.coverage.size();
@@ -38,9 +37,9 @@ double Scoring::cost(std::size_t job) const {
                              (kMultiplyAddsPerNeuron * graph.neurons() * measures));
 }
 
-Bytes Scoring::work(std::size_t job, std::span<const Finding> findings) const {
+Bytes Scoring::work(std::size_t job, std::span<const Finding> findings) {
   const auto& [result, model] = subjects_[job];
-  return model ? to_bytes(score(workshop_, calibrations_, *result, *model, findings))
+  return model ? to_bytes(measurer_.score(*result, *model, findings))
                : to_bytes(result->trial.analysis(workshop_, result->trial, findings));
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/calibrations.hpp"
+#include "engine/measurer.hpp"
 #include "engine/world.hpp"
 
 namespace dxrun {
@@ -21,7 +21,7 @@ class Scoring {
   // Of a trial, by its place in the stage, that have no result yet.
   std::vector<std::size_t> open_jobs(std::size_t trial) const;
   double cost(std::size_t job) const;
-  Bytes work(std::size_t job, std::span<const Finding> findings) const;
+  Bytes work(std::size_t job, std::span<const Finding> findings);
   void accept(std::size_t job, Bytes result) { results_.at(job) = std::move(result); }
   // Collective. Gives all ranks the results that rank 0 has.
   void share(const World& world);
@@ -35,7 +35,7 @@ class Scoring {
   };
 
   Workshop& workshop_;
-  Calibrations& calibrations_;
+  Measurer measurer_;
   std::vector<Subject> subjects_;
   std::vector<std::size_t> firsts_;  // each trial's first job, and last their number
   std::vector<std::optional<Bytes>> results_;

@@ -102,6 +102,8 @@ struct Layer {
   TensorId tensor = -1;
   TensorId pre_activation = -1;  // the same channels before the ReLU behind them, if there is one
   TensorId origin = -1;          // the convolution, dense layer, sum or pool before any activation
+
+  bool operator==(const Layer&) const = default;
 };
 
 // Nodes are in evaluation order; node 0 is the input in data units.

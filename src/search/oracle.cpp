@@ -36,7 +36,9 @@ Verdict classes_differ(std::span<const Scores> scores, float margin) {
 }
 
 bool all_finite(const Scores& scores) {
-  return std::ranges::all_of(scores, [](float score) { return std::isfinite(score); });
+  int bad = 0;  // with no early exit, this vectorises
+  for (const float score : scores) bad |= std::isfinite(score) ? 0 : 1;
+  return bad == 0;
 }
 
 int predicted_class(const Scores& scores) {

@@ -248,6 +248,7 @@ TrainingJob Domain::training_job(std::size_t model) const {
       {data, std::min<std::size_t>(data->size(), training_count_.value_or(data->size()))},
       recipe_,
       rng.stream("order")};
+  job.backend = choose_trainer(job.start.graph);
   initialise_weights(job.start.graph, rng.stream("weights"));
   return job;
 }

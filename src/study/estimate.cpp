@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/machine.hpp"
-#include "engine/score.hpp"
+#include "engine/measurer.hpp"
 #include "study/statistics.hpp"
 #include "study/suites.hpp"
 
@@ -71,9 +71,10 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     }
     double measuring = 0;
     for (std::size_t model = 0; !trial.measures.empty() && model < trial.models.size(); ++model) {
-      score(workshop, calibrations, result, model, found);  // the first time also calibrates
+      Measurer{workshop, calibrations}.score(result, model,
+                                             found);  // the first time also calibrates
       const Stopwatch watch;
-      score(workshop, calibrations, result, model, found);
+      Measurer{workshop, calibrations}.score(result, model, found);
       measuring += watch.cpu_seconds();
     }
 

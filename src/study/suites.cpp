@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/bytes.hpp"
+#include "search/observe.hpp"
 
 namespace dxrun {
 
@@ -28,19 +29,13 @@ void observe_all(Workshop& workshop, const std::shared_ptr<const Model>& model,
                  std::span<const Tracker> trackers, const Dataset& inputs,
                  const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
   const Models one{model};
-  Activations activations;
-  Observation observation;
-  evaluate_all(
-      workshop.scheduler(one).evaluator(), one, inputs.size(),
+  std::vector<const Tracker*> all;
+  for (const auto& tracker : trackers) all.push_back(&tracker);
+  observe_inputs(
+      workshop.scheduler(one).evaluator(), one, all, inputs.size(),
       [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
-      [&](std::size_t row, const Reader& reader) {
-        for (std::size_t i = 0; i < trackers.size(); ++i) {
-          reader.activations(0, *trackers[i].neurons, activations);
-          if (!activations.finite) continue;
-          observation.clear();
-          trackers[i].suite->observe(activations, observation);
-          visit(row, i, observation);
-        }
+      [&](std::size_t row, std::size_t tracker, const Observation* seen) {
+        if (seen != nullptr) visit(row, tracker, *seen);
       });
 }
 

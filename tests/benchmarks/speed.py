@@ -1,83 +1,176 @@
-"""Runs experiments/mnist_table.toml beside a batched PyTorch baseline, and prints the ratios."""
+"""Runs dxrun beside batched PyTorch on one core, and prints the ratios of their speeds.
+
+A shared machine's speed drifts, so the two take turns, and a ratio is that of their medians.
+"""
 
 import argparse
 import os
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+import baselines
 import h5py
+import torch
+from baselines import Domain
 
-EXPERIMENT = Path(__file__).resolve().parents[2] / "experiments/mnist_table.toml"
+CORES = sorted(os.sched_getaffinity(0))[-2:]
+MEASURING = """\
+domain = "mnist"
+study.name = "coverage"
+seeds.count = "all"
+generator.name = "none"
+guide.name = "none"
+measure = [{{name = "{}"}}]
+"""
+
+# A quantity, with dxrun's rate and the baseline's.
+type Rates = Iterator[tuple[str, float, float]]
 
 
-@dataclass
+def cpu_seconds(*command: str | Path, cache: str | None = None) -> float:
+    """Of the whole process."""
+    variables = os.environ | {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
+    variables |= {"DXRUN_CACHE": cache} if cache else {}
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
 class Run:
-    rate: float  # evaluations per CPU-second of search
-    search_seconds: float
-    total_seconds: float
-    peak_megabytes: float
-    digest: str
+    def __init__(self, experiment: Path, *launcher: str, cache: str | None = None) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder) / "result.h5"
+            command = [*launcher, "dxrun", experiment, "--strict", "--quiet", "--out", out]
+            self.cpu_seconds = cpu_seconds(*command, cache=cache)
+            with h5py.File(out) as result:
+                self.attrs = dict(result.attrs) | dict(result["timing"].attrs)
+                self.steps = result["trials/steps"][()].sum()
+                self.megabytes = result["timing/ranks/peak_bytes"][()].max() / 1e6
+                coverage, jobs = result["coverage"], result["timing/jobs"]
+                self.covered = coverage["covered"][()][coverage["suite"].asstr()[()] == "seeds"]
+                self.job_seconds = defaultdict(float)
+                for activity, seconds in zip(jobs["activity"], jobs["seconds"], strict=True):
+                    self.job_seconds[activity.decode()] += seconds
 
 
-def pinned(cores: list[int]) -> list[str]:
-    return ["taskset", "-c", ",".join(map(str, cores))]
+def table_of(domain: str) -> Path:
+    return baselines.ROOT / f"experiments/{domain}_table.toml"
 
 
-def baseline_rate(script: Path, core: int) -> float:
-    command = [*pinned([core]), sys.executable, str(script)]
-    return float(subprocess.check_output(command, text=True).split()[-1])
-
-
-def run_dxrun(cores: list[int], extra: list[str]) -> Run:
+def measured(criterion: str, cache: str | None = None) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "result.h5"
-        launcher = ["mpirun", "-n", str(len(cores)), "--bind-to", "none"]
-        launcher += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
-        command = ["dxrun", str(EXPERIMENT), "--strict", "--quiet", "--out", str(out), *extra]
-        process = subprocess.Popen([*pinned(cores), *launcher, *command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit("dxrun failed")
-        with h5py.File(out) as result:
-            timing = result["timing"].attrs
-            return Run(
-                timing["evaluations"] / timing["search_cpu_seconds"],
-                timing["search_seconds"],
-                timing["total_seconds"],
-                usage.ru_maxrss * 1024 / 1e6,  # of the largest process
-                result.attrs["digest"],
-            )
+        experiment = Path(folder) / "measuring.toml"
+        experiment.write_text(MEASURING.format(criterion))
+        return Run(experiment, cache=cache)
+
+
+def search(domain: str, rounds: int, script: Path | None = None) -> Rates:
+    def baseline() -> float:
+        if script is None:
+            return baselines.search(Domain(domain))
+        return float(subprocess.check_output([sys.executable, script]).split()[-1])
+
+    after = baseline()
+    for _ in range(rounds):
+        before, run, after = after, Run(table_of(domain)), baseline()
+        evaluations = run.attrs["evaluations"] / run.attrs["search_cpu_seconds"]
+        yield f"{domain} table, evaluations of the search", evaluations, (before + after) / 2
+        yield f"{domain} table, steps of the run", run.steps / run.cpu_seconds, (before + after) / 2
+
+
+def profiling(rounds: int) -> Rates:
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = measured("nbc", cache).job_seconds["profiling"]
+        yield "profiling, images", 60_000 / seconds, baselines.profile(Domain("mnist"))
+
+
+def criteria(rounds: int) -> Rates:
+    mnist = Domain("mnist")
+    train, test = mnist.inputs("train"), mnist.inputs("test")
+    models = [baselines.Surprise(model, train, test) for model in mnist.models()]
+    for _ in range(rounds):
+        forward = measured("nc").job_seconds["measuring"]
+        for name, upper in [("lsc", 2000), ("dsc", 2)]:
+            run, scores = measured(name), []
+
+            def score(batch: int, name: str = name, scores: list[torch.Tensor] = scores) -> int:
+                scores[:] = [getattr(model, name)(batch) for model in models]
+                return len(test)
+
+            theirs = baselines.best_rate(score, [16, 64, 256], seconds=0.5)
+            covered = [baselines.buckets_covered(part, upper) for part in scores]
+            if abs(run.covered - covered).max() > 2:
+                sys.exit(f"{name}: dxrun covers {run.covered} buckets, and the baseline {covered}")
+            yield f"{name}, images", len(test) / (run.job_seconds["measuring"] - forward), theirs
+
+
+def training(rounds: int) -> Rates:
+    count, epochs = 10_000, 3
+    for batch in [32, 256] * rounds:
+        recipe = f"training={{count={count}, epochs={epochs}, batch_size={batch}}}"
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = cpu_seconds("dxrun", "train", "mnist", "--set", recipe, cache=cache)
+        theirs = baselines.training(Domain("mnist"), batch)
+        yield f"training, images in batches of {batch}", count * epochs / seconds, theirs
+
+
+def print_two_ranks() -> None:
+    one = Run(table_of("mnist"))
+    cores = ",".join(map(str, CORES))
+    two = Run(table_of("mnist"), "taskset", "-c", cores, "mpirun", "-n", "2", "--bind-to", "none")
+    if one.attrs["digest"] != two.attrs["digest"]:
+        sys.exit("the results on one and two ranks differ")
+    first, second = one.attrs["total_seconds"], two.attrs["total_seconds"]
+    print(
+        f"mnist table: {first:.1f} s on one rank and {second:.1f} s on two, {first / second:.2f} "
+        f"times as fast, in {max(one.megabytes, two.megabytes):.0f} MB a rank; "
+        f"{one.attrs['evaluations']} evaluations for {one.steps} steps\n"
+        f"{one.attrs['cpu']}, {one.attrs['simd']}, PyTorch {torch.__version__}"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "baseline", type=Path, help="a script whose last word is its steps a second"
+        "--baseline", type=Path, help="for MNIST: a script whose last word is its steps a second"
     )
-    arguments, extra = parser.parse_known_args()
-    cores = sorted(os.sched_getaffinity(0))[-2:]
+    parser.add_argument("--rounds", type=int, default=3)
+    names = ["mnist", "pdf", "profiling", "criteria", "training", "ranks"]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    arguments = parser.parse_args()
+    parts: dict[str, Callable[[int], Rates]] = {
+        "mnist": partial(search, "mnist", script=arguments.baseline),
+        "pdf": partial(search, "pdf"),
+        "profiling": profiling,
+        "criteria": criteria,
+        "training": training,
+    }
+    for domain in ["mnist", "pdf"]:  # says what to fetch, where the data is missing
+        cpu_seconds("dxrun", "check", table_of(domain), "--strict")
+    os.sched_setaffinity(0, CORES[-1:])
+    torch.set_num_threads(1)
 
-    # A shared machine's speed drifts, so the baseline runs before, between and after.
-    rates = [baseline_rate(arguments.baseline, cores[-1])]
-    one = run_dxrun(cores[-1:], extra)
-    rates.append(baseline_rate(arguments.baseline, cores[-1]))
-    two = run_dxrun(cores, extra)
-    rates.append(baseline_rate(arguments.baseline, cores[-1]))
-    if one.digest != two.digest:
-        sys.exit("the results on one and two ranks differ")
-
-    print("baseline, seed-steps per CPU-second:", ", ".join(f"{rate:.0f}" for rate in rates))
-    print(f"dxrun, evaluations per CPU-second:   {one.rate:.0f}")
-    print(f"  to the median baseline:            {one.rate / statistics.median(rates):.2f}")
-    print(f"  to the best baseline:              {one.rate / max(rates):.2f}")
-    print(f"seconds on 1 and 2 ranks:            {one.total_seconds:.1f}, {two.total_seconds:.1f}")
-    print(f"  speed-up of the whole run:         {one.total_seconds / two.total_seconds:.2f}")
-    print(f"  speed-up of the search:            {one.search_seconds / two.search_seconds:.2f}")
-    print(f"largest rank, MB:                    {max(one.peak_megabytes, two.peak_megabytes):.0f}")
+    print(f"{'For each CPU-second':42}{'dxrun':>8}{'PyTorch':>9}{'ratio':>7}  by round")
+    for name in [name for name in parts if name in arguments.only]:
+        rounds = defaultdict(list)
+        for quantity, *rates in parts[name](arguments.rounds):
+            rounds[quantity].append(rates)
+        for quantity, pairs in rounds.items():
+            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+            each = " ".join(f"{a / b:.2f}" for a, b in pairs)
+            print(f"{quantity:42}{ours:8.0f}{theirs:9.0f}{ours / theirs:7.2f}  {each}", flush=True)
+    if "ranks" in arguments.only:
+        print_two_ranks()
 
 
 if __name__ == "__main__":

@@ -5,18 +5,15 @@
 #include <cmath>
 #include <limits>
 
-// The later kinds of AVX-512 add nothing that these kernels use, and SSE4 nothing over SSE2.
-// Register blocks are arrays of vectors, which scalable vectors do not allow.
-#define HWY_DISABLED_TARGETS                                                                       \
-  (HWY_AVX10_2 | HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_SSE4 | HWY_SSSE3 | HWY_ALL_SVE | \
-   HWY_RVV)
+#include "base/vector_targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/lanes/kernels.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backend/lanes/vector-inl.hpp"
+#include "base/vector-inl.hpp"
 #include "backend/lanes/pool-inl.hpp"
 #include "backend/lanes/conv-inl.hpp"
 #include "backend/lanes/unpool-inl.hpp"

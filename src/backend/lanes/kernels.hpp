@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -31,6 +32,15 @@ struct Geometry {
            halved(window.columns, in.width, out.width);
   }
 };
+
+// The places in a window, starting at input `origin`, that lie inside an input of `size`.
+struct Overlap {
+  int begin;
+  int end;
+};
+inline Overlap overlap(int origin, int window, int size) {
+  return {std::max(0, -origin), std::min(window, size - origin)};
+}
 
 struct Kernels {
   std::string target;

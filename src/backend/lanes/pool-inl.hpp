@@ -9,6 +9,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
+using namespace dxrun::HWY_NAMESPACE;
+
 // Calls pool.begin(output), pool.visit(input, place in the window) in row-major order, and
 // pool.end(output), for each window.
 template <class Pool>

@@ -18,13 +18,16 @@ PackedLayer pack(const Node& node, const Geometry& geometry, std::vector<float> 
   const int padded = dense ? (outputs + block - 1) / block * block : outputs;
   PackedLayer layer{geometry, {}, std::move(bias)};
   layer.bias.resize(padded);
-  layer.weights.reserve(taps_of(node) * padded * geometry.in.channels);
+  const std::size_t inputs = geometry.in.channels;
+  const auto taps = taps_of(node);
+  layer.weights.resize(taps * padded * inputs);
+  float* to = layer.weights.data();
   for (int first = 0; first < padded; first += block) {
-    for (std::size_t in = 0; in < static_cast<std::size_t>(geometry.in.channels); ++in) {
-      for (std::size_t tap = 0; tap < taps_of(node); ++tap) {
-        for (int out = first; out < std::min(first + block, padded); ++out) {
-          layer.weights.push_back(out < outputs ? weight_at(out, in, tap) : 0.0F);
-        }
+    const int width = std::min(block, padded - first);
+    const int count = std::min(block, outputs - first);
+    for (std::size_t in = 0; in < inputs; ++in) {
+      for (std::size_t tap = 0; tap < taps; ++tap, to += width) {
+        for (int out = 0; out < count; ++out) to[out] = weight_at(first + out, in, tap);
       }
     }
   }

@@ -1,14 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "coverage/nearest_index.hpp"
 #include "coverage/packing.hpp"
-#include "coverage/point_set.hpp"
 #include "coverage/surprise.hpp"
 
 namespace dxrun {
 namespace {
 
-constexpr float kUnreached = std::numeric_limits<float>::infinity();
 // A few ranks find each a2 when they first need it. Many would each repeat most of that work.
 constexpr int kRanksToLookAhead = 16;
 
@@ -17,70 +16,84 @@ constexpr int kRanksToLookAhead = 16;
 class DistanceSurprise final : public SurpriseGauge {
  public:
   DistanceSurprise(const Subject& subject, const Settings& settings)
-      : SurpriseGauge{subject, settings} {
-    std::ranges::stable_sort(neurons, std::greater{}, [&](std::size_t neuron) {
-      return subject.profile->deviation(neuron);
-    });
-    while (classes_.size() < subject.profile->classes()) {
-      const auto own = subject.profile->traces(neurons, classes_.size());
-      classes_.emplace_back(own.values, neurons.size());
-      to_other_class_.emplace_back(own.inputs, -1);
-    }
+      : SurpriseGauge{subject, settings}, classes_{traces_by_class(subject), neurons.size()} {
+    for (std::size_t own = 0; own < classes_.groups(); ++own)
+      to_other_class_.emplace_back(classes_.size(own), -1);
     if (subject.crew.ranks >= kRanksToLookAhead) look_ahead(subject.crew);
   }
 
  private:
-  float to_other_class(std::size_t own, std::size_t index) const {
-    auto& across = to_other_class_[own][index];
-    if (across >= 0) return across;
-    const auto point = classes_[own].point(index);
-    across = kUnreached;
-    for (std::size_t other = 0; other < classes_.size(); ++other) {
-      if (other != own)
-        across = std::min(across, classes_[other].nearest(point, across).squared_distance);
+  std::vector<std::vector<float>> traces_by_class(const Subject& subject) const {
+    std::vector<std::vector<float>> all(subject.profile->classes());
+    for (std::size_t own = 0; own < all.size(); ++own)
+      all[own] = subject.profile->traces(neurons, own).values;
+    return all;
+  }
+
+  void find_other_class(std::size_t own, std::vector<std::size_t> points) const {
+    auto& known = to_other_class_[own];
+    std::ranges::sort(points);
+    points.erase(std::ranges::unique(points).begin(), points.end());
+    std::erase_if(points, [&](std::size_t point) { return known[point] >= 0; });
+    std::vector<std::span<const float>> traces;
+    for (const auto point : points) traces.push_back(classes_.point(own, point));
+    std::vector<NearestIndex::Nearest> best(points.size());
+    for (std::size_t other = 0; other < classes_.groups(); ++other) {
+      if (other != own) classes_.search(other, traces, best);
     }
-    return across;
+    for (std::size_t i = 0; i < points.size(); ++i) known[points[i]] = best[i].squared_distance;
   }
 
   void look_ahead(const Crew& crew) {
     const std::size_t parts = crew.ranks;
-    const auto for_each_of = [&](std::size_t part, const auto& visit) {
-      for (std::size_t own = 0; own < classes_.size(); ++own) {
-        for (auto index = part; index < classes_[own].size(); index += parts) visit(own, index);
-      }
+    const auto share = [&](std::size_t part, std::size_t own) {
+      std::vector<std::size_t> points;
+      for (auto point = part; point < classes_.size(own); point += parts) points.push_back(point);
+      return points;
     };
     const auto results = crew.share_out(parts, [&](std::size_t part) {
       std::vector<float> distances;
-      for_each_of(part,
-                  [&](auto own, auto index) { distances.push_back(to_other_class(own, index)); });
+      for (std::size_t own = 0; own < classes_.groups(); ++own) {
+        find_other_class(own, share(part, own));
+        for (const auto point : share(part, own)) distances.push_back(to_other_class_[own][point]);
+      }
       std::string bytes;
       put_arrays(bytes, distances);
       return bytes;
     });
-    for (std::size_t part = 0; std::string_view bytes : results) {
+    for (std::size_t part = 0; part < parts; ++part) {
+      std::string_view bytes{results[part]};
       std::vector<float> distances;
       take_arrays(bytes, distances);
-      auto next = distances.begin();
-      for_each_of(part++, [&](auto own, auto index) { to_other_class_[own][index] = *next++; });
+      for (std::size_t own = 0, next = 0; own < classes_.groups(); ++own) {
+        for (const auto point : share(part, own)) to_other_class_[own][point] = distances[next++];
+      }
     }
   }
 
-  double surprise(std::span<const float> trace, std::size_t predicted,
-                  std::vector<double>* gradient) const override {
-    if (predicted >= classes_.size() || classes_[predicted].size() == 0) return kNoValue;
-    const auto [index, squared] = classes_[predicted].nearest(trace, kUnreached);
-    const auto nearest = classes_[predicted].point(index);
-    const float across = to_other_class(predicted, index);
-    if (across == 0 || across == kUnreached) return kNoValue;
-    if (gradient != nullptr && squared > 0) {
+  void answer(std::size_t predicted, std::span<Query> queries) const override {
+    if (predicted >= classes_.groups() || classes_.size(predicted) == 0) return;
+    std::vector<std::span<const float>> traces;
+    for (const auto& query : queries) traces.emplace_back(query.trace);
+    std::vector<NearestIndex::Nearest> best(queries.size());
+    classes_.search(predicted, traces, best);
+    std::vector<std::size_t> points;
+    for (const auto& nearest : best) points.push_back(nearest.point);
+    find_other_class(predicted, points);
+
+    for (auto nearest = best.begin(); auto& query : queries) {
+      const auto [point, squared] = *nearest++;
+      const float across = to_other_class_[predicted][point];
+      if (across == 0 || std::isinf(across)) continue;
+      query.surprise = std::sqrt(double{squared} / across);
+      if (!query.wants_gradient || squared == 0) continue;
       const double scale = 1 / std::sqrt(double{squared} * across);
-      for (std::size_t i = 0; i < trace.size(); ++i)
-        (*gradient)[i] = (trace[i] - nearest[i]) * scale;
+      for (std::size_t i = 0; const float value : classes_.point(predicted, point))
+        query.gradient.push_back((query.trace[i++] - value) * scale);
     }
-    return std::sqrt(double{squared} / across);
   }
 
-  std::vector<PointSet> classes_;
+  NearestIndex classes_;
   mutable std::vector<std::vector<float>> to_other_class_;  // |a1 - a2|^2; negative until needed
 };
 

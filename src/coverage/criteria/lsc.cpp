@@ -19,38 +19,58 @@ class LikelihoodSurprise final : public SurpriseGauge {
   std::string remark() const override { return whitenings_.remark(); }
 
  private:
-  double surprise(std::span<const float> trace, std::size_t predicted,
-                  std::vector<double>* gradient) const override {
-    constexpr double kNegligible = -30;  // a kernel's log, relative to the nearest one's
+  void answer(std::size_t predicted, std::span<Query> queries) const override {
     const auto* whitening = whitenings_[whitenings_.pool_of(predicted)];
-    if (whitening == nullptr) return kNoValue;
+    if (whitening == nullptr) return;
     const auto& centres = centres_[whitenings_.pool_of(predicted)];
     const auto count = static_cast<double>(centres.size());
-    const auto axes = static_cast<double>(whitening->axes());
-    const double variance = std::pow(count, -2 / (axes + 4));
+    const auto axes = whitening->axes();
+    const double variance = std::pow(count, -2 / static_cast<double>(axes + 4));
+    const double constant =
+        std::log(count) + whitening->log_determinant() +
+        (static_cast<double>(axes) / 2 * std::log(2 * std::numbers::pi * variance));
 
-    auto z = whitening->apply(trace);
-    const auto distances = centres.squared_distances(std::vector<float>{z.begin(), z.end()});
-    const double least = std::ranges::min(distances);
-    if (std::isinf(least)) return least;
-    double total = 0;
-    std::vector<double> pull(z.size());
-    for (std::size_t i = 0; i < distances.size(); ++i) {
-      if (least - distances[i] < 2 * variance * kNegligible) continue;
-      const double weight = std::exp((least - distances[i]) / (2 * variance));
-      total += weight;
-      if (gradient == nullptr) continue;
-      for (std::size_t axis = 0; const float at : centres.point(i)) pull[axis++] += weight * at;
+    std::vector<float> points;
+    for (std::size_t first = 0; first < queries.size(); first += PointSet::kQueriesInScan) {
+      const auto part =
+          queries.subspan(first, std::min(PointSet::kQueriesInScan, queries.size() - first));
+      points.clear();
+      for (const auto& query : part) {
+        // So far out, the distance is infinite either way.
+        for (const double z : whitening->apply(query.trace))
+          points.push_back(static_cast<float>(std::clamp(z, -1e30, 1e30)));
+      }
+      centres.squared_distances(points, distances_);
+      for (std::size_t i = 0; i < part.size(); ++i) {
+        const auto own =
+            std::span{distances_}.subspan(i * centres.padded_size(), centres.padded_size());
+        const float least = least_of(own);
+        part[i].surprise = least;
+        if (std::isinf(least)) continue;
+        const double total = weigh_by_kernel(own, least, static_cast<float>(0.5 / variance));
+        part[i].surprise = (least / (2 * variance)) - std::log(total) + constant;
+        if (!part[i].wants_gradient) continue;
+        part[i].gradient = whitening->pull_back(
+            slope(std::span{points}.subspan(i * axes, axes), centres, own, total * variance));
+      }
     }
-    if (gradient != nullptr) {
-      for (std::size_t axis = 0; axis < z.size(); ++axis)
-        z[axis] = (z[axis] - (pull[axis] / total)) / variance;
-      *gradient = whitening->pull_back(z);
-    }
-    return (least / (2 * variance)) - std::log(total / count) + whitening->log_determinant() +
-           (axes / 2 * std::log(2 * std::numbers::pi * variance));
   }
 
+  // The sum over the centres of weight (z - centre) / divisor.
+  static std::vector<double> slope(std::span<const float> z, const PointSet& centres,
+                                   std::span<const float> weights, double divisor) {
+    constexpr float kNegligible = 1e-7F;  // beside the nearest centre's 1
+    std::vector<double> sums(z.size());
+    for (std::size_t centre = 0; centre < centres.size(); ++centre) {
+      if (weights[centre] < kNegligible) continue;
+      const double weight = weights[centre] / divisor;
+      for (std::size_t axis = 0; axis < z.size(); ++axis)
+        sums[axis] += weight * (z[axis] - centres.at(centre, axis));
+    }
+    return sums;
+  }
+
+  mutable std::vector<float> distances_;
   std::vector<PointSet> centres_;  // whitened, by pool
   ClassWhitenings whitenings_;
 };

@@ -49,7 +49,11 @@ struct Group {
 };
 
 // Zobrist hashing: the hash of signs that differ in one place is one XOR away.
-std::uint64_t hash_of_flip(std::size_t condition) { return Rng{}.stream(condition).key(); }
+std::shared_ptr<const std::vector<std::uint64_t>> hashes_of_flips(std::size_t count) {
+  std::vector<std::uint64_t> hashes(count);
+  std::ranges::generate(hashes, [rng = Rng{}]() mutable { return rng.next(); });
+  return std::make_shared<const std::vector<std::uint64_t>>(std::move(hashes));
+}
 
 class PairCoverage final : public Suite {
  public:
@@ -57,12 +61,14 @@ class PairCoverage final : public Suite {
       : rule_{rule},
         layers_{subject.layout.layers.size()},
         links_{links_of(subject.layout)},
+        flips_{hashes_of_flips(subject.layout.size())},
         covered_{links_.empty() ? 0 : links_.back().first_item + links_.back().items()},
         groups_(links_.size()) {}
   explicit PairCoverage(const PairCoverage* parent)
       : rule_{parent->rule_},
         layers_{parent->layers_},
         links_{parent->links_},
+        flips_{parent->flips_},
         parent_{parent},
         covered_{parent->covered_},
         groups_(links_.size()) {}
@@ -195,12 +201,12 @@ class PairCoverage final : public Suite {
     std::uint64_t hash = 0;
     for (std::size_t c = 0; c < signs.size(); ++c) {
       signs[c] = conditions[c] >= 0;
-      if (signs[c]) hash ^= hash_of_flip(c);
+      hash ^= conditions[c] >= 0 ? (*flips_)[c] : 0;
     }
     if (!rule_.condition_flips) meet(index, hash, signs, decisions, 0, signs.size());
     for (std::size_t c = 0; rule_.condition_flips && c < signs.size(); ++c) {
       signs[c].flip();
-      meet(index, hash ^ hash_of_flip(c), signs, decisions, c, c + 1);
+      meet(index, hash ^ (*flips_)[c], signs, decisions, c, c + 1);
       signs[c].flip();
     }
     auto* group = find(groups_[index], hash, signs);
@@ -220,6 +226,7 @@ class PairCoverage final : public Suite {
   Rule rule_;
   std::size_t layers_;
   std::vector<Link> links_;
+  std::shared_ptr<const std::vector<std::uint64_t>> flips_;
   const PairCoverage* parent_ = nullptr;
   Bitmap covered_;
   std::vector<Groups> groups_;  // by link; of this suite's own inputs

@@ -16,17 +16,16 @@ class MahalanobisSurprise final : public SurpriseGauge {
   std::string remark() const override { return whitenings_.remark(); }
 
  private:
-  double surprise(std::span<const float> trace, std::size_t predicted,
-                  std::vector<double>* gradient) const override {
+  void answer(std::size_t predicted, std::span<Query> queries) const override {
     const auto* whitening = whitenings_[whitenings_.pool_of(predicted)];
-    if (whitening == nullptr) return kNoValue;
-    auto z = whitening->apply(trace);
-    const double distance = std::sqrt(std::inner_product(z.begin(), z.end(), z.begin(), 0.0));
-    if (gradient != nullptr && distance > 0) {
-      for (auto& part : z) part /= distance;
-      *gradient = whitening->pull_back(z);
+    if (whitening == nullptr) return;
+    for (auto& query : queries) {
+      auto z = whitening->apply(query.trace);
+      query.surprise = std::sqrt(std::inner_product(z.begin(), z.end(), z.begin(), 0.0));
+      if (!query.wants_gradient || !(query.surprise > 0)) continue;
+      for (auto& part : z) part /= query.surprise;
+      query.gradient = whitening->pull_back(z);
     }
-    return distance;
   }
 
   ClassWhitenings whitenings_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "search/constraint.hpp"
@@ -16,9 +17,11 @@ class Features final : public Constraint {
     return [this](std::span<float> x, std::span<const float> gradient, float stride) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         const auto& feature = (*space_.features)[i];
-        if (gradient[i] == 0 || (gradient[i] < 0 && feature.change != Feature::Change::kFree))
-          continue;
-        x[i] += stride * (by_sign_ ? std::copysign(feature.scale, gradient[i]) : gradient[i]);
+        // Without a branch on the sign, which no CPU can predict.
+        const float lowest = feature.change == Feature::Change::kFree ? -INFINITY : 0;
+        const float allowed = std::max(gradient[i], lowest);
+        x[i] +=
+            stride * (by_sign_ && allowed != 0 ? std::copysign(feature.scale, allowed) : allowed);
       }
     };
   }

@@ -1,13 +1,13 @@
-// Part of kernels.cpp, compiled once for each instruction set: what all kernels are written in.
-#if defined(DXRUN_LANES_VECTOR) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_VECTOR
-#undef DXRUN_LANES_VECTOR
+// Compiled once for each instruction set: what all vector kernels are written in.
+#if defined(DXRUN_BASE_VECTOR) == defined(HWY_TARGET_TOGGLE)
+#ifdef DXRUN_BASE_VECTOR
+#undef DXRUN_BASE_VECTOR
 #else
-#define DXRUN_LANES_VECTOR
+#define DXRUN_BASE_VECTOR
 #endif
 
 HWY_BEFORE_NAMESPACE();
-namespace dxrun::lanes::HWY_NAMESPACE {
+namespace dxrun::HWY_NAMESPACE {
 
 #define DXRUN_UNROLL _Pragma("GCC unroll 32")
 
@@ -53,16 +53,7 @@ HWY_INLINE Vector rectified(Vector value) {
   return hn::IfThenZeroElse(hn::Le(value, broadcast(0)), value);
 }
 
-// The places in a window, starting at input `origin`, that lie inside an input of `size`.
-struct Overlap {
-  int begin;
-  int end;
-};
-HWY_INLINE Overlap overlap(int origin, int window, int size) {
-  return {std::max(0, -origin), std::min(window, size - origin)};
-}
-
-}  // namespace dxrun::lanes::HWY_NAMESPACE
+}  // namespace dxrun::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -1,0 +1,68 @@
+#include "search/observe.hpp"
+
+#include <algorithm>
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostHeldInputs = 512;
+constexpr std::size_t kMostHeldNeurons = 1 << 18;
+
+// The trackers that count the same things as neurons, and those neurons on the inputs at hand.
+struct Viewpoint {
+  const NeuronMap* neurons;
+  std::vector<std::size_t> trackers;
+  std::vector<Activations> held;
+};
+
+bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
+  return a.elements == b.elements && std::ranges::equal(a.sources, b.sources);
+}
+
+}  // namespace
+
+void observe_inputs(Evaluator& evaluator, const Models& one,
+                    std::span<const Tracker* const> trackers, std::size_t count,
+                    const std::function<void(std::size_t, std::span<float>)>& fill,
+                    const Observer& visit) {
+  if (trackers.empty()) return;
+  std::vector<Viewpoint> views;
+  std::size_t neurons = 0;
+  for (std::size_t tracker = 0; tracker < trackers.size(); ++tracker) {
+    const auto& map = *trackers[tracker]->neurons;
+    auto view =
+        std::ranges::find_if(views, [&](const auto& v) { return same_neurons(*v.neurons, map); });
+    if (view == views.end()) {
+      view = views.insert(view, {&map});
+      neurons += map.layout.size();
+    }
+    view->trackers.push_back(tracker);
+  }
+  const auto most = std::clamp<std::size_t>(kMostHeldNeurons / neurons, 1, kMostHeldInputs);
+  for (auto& view : views) view.held.resize(most);
+
+  std::vector<Observation> observations(most);
+  std::vector<const Activations*> finite;
+  const auto show = [&](const Viewpoint& view, std::size_t first, std::size_t size) {
+    finite.clear();
+    for (const auto& activations : std::span{view.held}.first(size)) {
+      if (activations.finite) finite.push_back(&activations);
+    }
+    for (const auto tracker : view.trackers) {
+      const auto out = std::span{observations}.first(finite.size());
+      for (auto& observation : out) observation.clear();
+      trackers[tracker]->suite->observe_each(finite, out);
+      for (std::size_t i = 0, next = 0; i < size; ++i)
+        visit(first + i, tracker, view.held[i].finite ? &out[next++] : nullptr);
+    }
+  };
+  evaluate_all(evaluator, one, count, fill, [&](std::size_t input, const Reader& reader) {
+    const auto place = input % most;
+    for (auto& view : views) {
+      reader.activations(0, *view.neurons, view.held[place]);
+      if (place + 1 == most || input + 1 == count) show(view, input - place, place + 1);
+    }
+  });
+}
+
+}  // namespace dxrun

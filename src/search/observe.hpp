@@ -1,0 +1,18 @@
+#pragma once
+
+#include "search/reader.hpp"
+#include "search/tracker.hpp"
+
+namespace dxrun {
+
+// The observation is null where the input gives NaN or infinity.
+using Observer = std::function<void(std::size_t input, std::size_t tracker, const Observation*)>;
+
+// Runs `count` inputs through one model, and shows them to each tracker's criterion, many at a
+// time. For each tracker, the inputs are visited in order.
+void observe_inputs(Evaluator& evaluator, const Models& one,
+                    std::span<const Tracker* const> trackers, std::size_t count,
+                    const std::function<void(std::size_t, std::span<float>)>& fill,
+                    const Observer& visit);
+
+}  // namespace dxrun
