@@ -97,14 +97,15 @@ Trial small_trial(const std::string& generator, const std::string& constraint,
   return trial;
 }
 
-std::vector<Outcome> search_all(const Trial& trial) {
+std::vector<Outcome> search_all(const Trial& trial, std::size_t recalled) {
   TrialResult result{0, trial};
   Calibrations calibrations;
   const Flight flight{result, calibrations};
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < trial.seeds->size(); ++i)
     tasks.push_back(trial.task(i, flight.guides, kUnlimited));
-  return Workshop{Backend::kLanes}.scheduler(trial.models).run(tasks);
+  return Scheduler{trial.models, make_evaluator(Backend::kLanes, trial.models), recalled}.run(
+      tasks);
 }
 
 const World& world() {

@@ -42,7 +42,7 @@ Trial small_trial(const std::string& generator,
                   const std::string& guide = "name = 'nc', threshold = 0.6");
 
 // Every seed against the empty guide, on lanes.
-std::vector<Outcome> search_all(const Trial& trial);
+std::vector<Outcome> search_all(const Trial& trial, std::size_t recalled = 64);
 
 // One rank, with a cache of its own.
 const World& world();

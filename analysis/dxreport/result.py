@@ -86,9 +86,6 @@ class Result:
         """The seeds that these rows of `findings` came from."""
         return self._rows("seeds/input", self._seed_rows(rows))
 
-    def seed_labels(self, rows: Sequence[int]) -> NDArray[np.int64]:
-        return self._rows("seeds/label", self._seed_rows(rows))
-
     def seed_values(self, rows: Sequence[int]) -> NDArray[np.float64]:
         """The true class or value, or NaN."""
         return self._rows("seeds/value", self._seed_rows(rows))

@@ -17,7 +17,6 @@ struct Fit {
   Filter filter = Filter::kBilinear;
   bool crop = false;
 
-  bool changes_size() const { return stretch || shorter_side > 0 || crop; }
   // The size before cropping. Throws an InputError where that does not lead to the target.
   Shape resized(Shape source, const std::string& file) const;
   Encoded apply(Image image, const std::string& file) const;

@@ -116,6 +116,8 @@ void read_experiment(Value document, std::vector<Entry> settings, Experiment& ex
         arm.varied.emplace_back("seeds." + key, to_cell(part));
     }
   }
+  if (std::ranges::count(experiment.notes, kIdleProfile) < std::ssize(experiment.arms))
+    std::erase(experiment.notes, kIdleProfile);
   std::ranges::sort(experiment.notes);
   experiment.notes.erase(std::ranges::unique(experiment.notes).begin(), experiment.notes.end());
 }

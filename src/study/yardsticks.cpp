@@ -130,7 +130,7 @@ std::vector<Measure> YardstickReader::read_measures() {
     measures.push_back(std::move(measure));
   }
   if (!profiled && (profile_.count || profile_.split != "train")) {
-    notes_.emplace_back("[profile] has no effect where no criterion needs one.");
+    notes_.emplace_back(kIdleProfile);
   }
   return measures;
 }

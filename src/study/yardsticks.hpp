@@ -10,6 +10,9 @@ namespace dxrun {
 // Equal criteria are one object, so that all arms share their calibration. By resolved options.
 using CriterionPool = std::map<std::string, std::shared_ptr<const Criterion>>;
 
+// An arm's note, which is only worth showing if all arms have it.
+inline constexpr const char* kIdleProfile = "[profile] has no effect where no criterion needs one.";
+
 // Reads an arm's [neurons], [profile], [guide] and [[measure]].
 class YardstickReader {
  public:

@@ -168,7 +168,8 @@ TEST_CASE("an input with NaN covers nothing and is counted, and in a profile it 
     calibrations.prepare(test::world(), workshop, {&trial, 1}, [](const Progress&) {});
   };
   prepare();
-  const auto coverage = score(workshop, calibrations, {0, trial, {.seeds = 60}}, 0, {}).front();
+  const auto coverage =
+      Measurer{workshop, calibrations}.score({0, trial, {.seeds = 60}}, 0, {}).front();
   CHECK(coverage.covered[kBoth] == 0);
   CHECK(coverage.non_finite[kBoth] == 60);
   trial.measures[0].yardstick.profile = {"train", trial.data, 60};

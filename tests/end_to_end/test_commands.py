@@ -116,6 +116,9 @@ def test_settings_that_can_have_no_effect_get_a_note(toy):
         return toy.shell(f'dxrun check toy.toml --set "{setting}"').stderr
 
     assert "no effect" not in notes("rng_seed=0")
+    assert "[profile] has no effect" in notes("profile.count=20")
+    some = "--set profile.count=20 --set \"vary={guide=[{name='nc'}, {name='nbc'}]}\""
+    assert "[profile]" not in toy.shell(f"dxrun check toy.toml {some}").stderr
     assert "lambda2 has no effect" in notes("guide={name='none'}")
     assert "constraint has no effect" in notes("generator={name='none'}")
 

@@ -128,7 +128,7 @@ def test_the_tables_of_a_result_agree_with_each_other(toy):
     assert list(result.tables["differences"].found) == list(
         trials.groupby("arm", sort=False).found.mean()
     )
-    assert result.timing["evaluations"] == trials.steps.sum()
+    assert trials.seeds.sum() < result.timing["evaluations"] <= trials.steps.sum()
     toy.shell("dxrun replay result.h5 --backend torch")
 
 

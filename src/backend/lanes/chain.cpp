@@ -1,7 +1,6 @@
 #include "backend/lanes/chain.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "backend/lanes/plain.hpp"
@@ -10,32 +9,6 @@ namespace dxrun::lanes {
 namespace {
 
 constexpr std::size_t kSummaryVectors = 3;
-
-// The sum is rounded to a float before dividing, as in the frameworks. That decides where a
-// probability reaches exactly 1, and so whether a later input can exceed its profile.
-void softmax(std::size_t size, std::size_t lanes, const float* in, float* out) {
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    const std::size_t end = size * lanes;
-    float top = in[lane];
-    for (std::size_t i = lane; i < end; i += lanes) top = std::max(top, in[i]);
-    double total = 0;
-    for (std::size_t i = lane; i < end; i += lanes) {
-      out[i] = static_cast<float>(std::exp(static_cast<double>(in[i]) - top));
-      total += out[i];
-    }
-    for (std::size_t i = lane; i < end; i += lanes) out[i] /= static_cast<float>(total);
-  }
-}
-
-void softmax_backward(std::size_t size, std::size_t lanes, const float* out, float* gradient) {
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    double mean = 0;
-    for (std::size_t i = lane; i < size * lanes; i += lanes) mean += double{gradient[i]} * out[i];
-    for (std::size_t i = lane; i < size * lanes; i += lanes) {
-      gradient[i] = static_cast<float>(out[i] * (gradient[i] - mean));
-    }
-  }
-}
 
 void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const float* in,
                       float* out) {

@@ -1,6 +1,7 @@
 #include "backend/lanes/plain.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace dxrun::lanes {
 namespace {
@@ -51,6 +52,32 @@ void for_each_summand(const Node& node, const Node& source, std::size_t lanes, V
 }
 
 }  // namespace
+
+// The sum is rounded to a float before dividing, as in the frameworks. That decides where a
+// probability reaches exactly 1, and so whether a later input can exceed its profile.
+void softmax(std::size_t size, std::size_t lanes, const float* in, float* out) {
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    const std::size_t end = size * lanes;
+    float top = in[lane];
+    for (std::size_t i = lane; i < end; i += lanes) top = std::max(top, in[i]);
+    double total = 0;
+    for (std::size_t i = lane; i < end; i += lanes) {
+      out[i] = static_cast<float>(std::exp(static_cast<double>(in[i]) - top));
+      total += out[i];
+    }
+    for (std::size_t i = lane; i < end; i += lanes) out[i] /= static_cast<float>(total);
+  }
+}
+
+void softmax_backward(std::size_t size, std::size_t lanes, const float* out, float* gradient) {
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    double mean = 0;
+    for (std::size_t i = lane; i < size * lanes; i += lanes) mean += double{gradient[i]} * out[i];
+    for (std::size_t i = lane; i < size * lanes; i += lanes) {
+      gradient[i] = static_cast<float>(out[i] * (gradient[i] - mean));
+    }
+  }
+}
 
 bool is_plain(const Node& node) {
   return node.op == Op::kAffine || node.op == Op::kUnary || node.op == Op::kGather ||

@@ -6,25 +6,16 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/avg_pool2d.h>
-#include <ATen/ops/cat.h>
-#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv2d.h>
-#include <ATen/ops/elu.h>
-#include <ATen/ops/empty_like.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/gelu.h>
-#include <ATen/ops/hardswish.h>
-#include <ATen/ops/hardtanh.h>
 #include <ATen/ops/layer_norm.h>
-#include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
-#include <ATen/ops/softplus.h>
-#include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/variable.h>
 
 #include "backend/torch/device.hpp"
+#include "backend/torch/operators.hpp"
 
 namespace dxrun {
 namespace {
@@ -52,166 +43,6 @@ at::Tensor borrow(std::span<const float> values, const Dims& dims) {
 
 at::Tensor on_device(std::span<const float> values, const Dims& dims) {
   return borrow(values, dims).clone().to(torch_device());
-}
-
-at::Tensor pad(const at::Tensor& input, const Window& window, float value) {
-  const Dims sides{window.columns.pad_before, window.columns.pad_after, window.rows.pad_before,
-                   window.rows.pad_after};
-  return std::ranges::max(sides) == 0 ? input : at::constant_pad_nd(input, sides, value);
-}
-
-at::Tensor apply_unary(const Unary& unary, const at::Tensor& x) {
-  const auto [function, alpha, beta] = unary;
-  switch (function) {
-    case Function::kIdentity:
-      return x.clone();
-    case Function::kAbs:
-      return x.abs();
-    case Function::kAtan:
-      return x.atan().mul(alpha);
-    case Function::kCeil:
-      return x.ceil();
-    case Function::kClip:
-      return at::hardtanh(x, alpha, beta);
-    case Function::kElu:
-      return at::elu(x, alpha, beta);
-    case Function::kErf:
-      return x.erf();
-    case Function::kExp:
-      return x.exp();
-    case Function::kFloor:
-      return x.floor();
-    case Function::kGelu:
-      return at::gelu(x);
-    case Function::kGeluTanh:
-      return at::gelu(x, "tanh");
-    case Function::kHardSigmoid:
-      return at::hardtanh(x.mul(alpha).add(beta), 0, 1);
-    case Function::kHardSwish:
-      return at::hardswish(x);
-    case Function::kIsNan:
-      return x.isnan().to(at::kFloat);
-    case Function::kLeakyRelu:
-      return at::leaky_relu(x, alpha);
-    case Function::kLog:
-      return x.log();
-    case Function::kRaise:
-      return x.pow(alpha);
-    case Function::kSigmoid:
-      return x.sigmoid();
-    case Function::kSoftplus:
-      return at::softplus(x);
-    case Function::kTanh:
-      return x.tanh();
-    default:
-      throw std::logic_error{"not a function of one value"};
-  }
-}
-
-at::Tensor apply_binary(Function function, const at::Tensor& a, const at::Tensor& b) {
-  switch (function) {
-    case Function::kAdd:
-      return a.add(b);
-    case Function::kSubtract:
-      return a.sub(b);
-    case Function::kMultiply:
-      return a.mul(b);
-    case Function::kDivide:
-      return a.div(b);
-    case Function::kPower:
-      return a.pow(b);
-    case Function::kMaximum:
-      return a.maximum(b);
-    case Function::kMinimum:
-      return a.minimum(b);
-    case Function::kEqual:
-      return a.eq(b).to(at::kFloat);
-    case Function::kLess:
-      return a.lt(b).to(at::kFloat);
-    default:
-      throw std::logic_error{"not a function of two values"};
-  }
-}
-
-at::Tensor reduce(Function function, at::Tensor x, const Dims& axes) {
-  switch (function) {
-    case Function::kAdd:
-      return x.sum(axes, true);
-    case Function::kMean:
-      return x.mean(axes, true);
-    case Function::kMaximum:
-      return x.amax(axes, true);
-    case Function::kMinimum:
-      return x.amin(axes, true);
-    default:
-      for (const auto axis : axes) x = x.prod(axis, true);
-      return x;
-  }
-}
-
-at::Tensor gather(const at::Tensor& x, int axis, const Dims& indices) {
-  const bool one_run = std::ranges::adjacent_find(
-                           indices, [](auto a, auto b) { return b != a + 1; }) == indices.end();
-  return one_run ? x.narrow(axis, indices.front(), std::ssize(indices))
-                 : x.index_select(axis, at::tensor(indices).to(x.device()));
-}
-
-// The operations that may work on any axis. Operands and result are lifted.
-at::Tensor apply_to_axes(const Node& node, std::vector<at::Tensor> operands, std::int64_t batch) {
-  const auto x = operands.front();
-  const auto rank = node.dims.size();
-  Dims axes;
-  for (const auto axis : node.indices) axes.push_back(axis + 1);
-  switch (node.op) {
-    case Op::kSoftmax:
-      return x.softmax(node.axis + 1);
-    case Op::kLogSoftmax:
-      return x.log_softmax(node.axis + 1);
-    case Op::kBinary:
-      return apply_binary(node.unary.function, x, operands[1]);
-    case Op::kWhere:
-      return operands[1].where(x.ne(0), operands[2]);
-    case Op::kMatMul:
-      return x.matmul(operands[1]);
-    case Op::kGather:
-      return gather(x, node.axis + 1, node.indices);
-    case Op::kReduce:
-      return reduce(node.unary.function, x, axes);
-    case Op::kTranspose:
-      axes.insert(axes.begin(), 0);
-      return x.permute(axes);
-    case Op::kExpand:
-      axes = node.dims;
-      axes.insert(axes.begin(), batch);
-      return x.expand(axes);
-    case Op::kConcat:
-      for (auto& operand : operands) {
-        auto dims = operand.sizes().vec();
-        dims.front() = batch;
-        operand = operand.expand(dims);
-      }
-      return at::cat(operands, node.axis + 1);
-    case Op::kPad:
-      axes.clear();
-      for (auto axis = rank; axis-- > 0;)
-        axes.insert(axes.end(), {node.indices[axis], node.indices[axis + rank]});
-      return at::constant_pad_nd(x, axes, node.unary.alpha);
-    default:
-      throw std::logic_error{"unknown operation"};
-  }
-}
-
-// Srivastava et al. 2014, with the survivors scaled up so that nothing changes after training.
-at::Tensor drop(const at::Tensor& input, float rate, Rng rng) {
-  const auto mask = at::empty_like(input, input.options().device(at::kCPU));
-  const auto limit = static_cast<std::uint16_t>(rate * 0x1p16F);
-  const float scale = 1 / (1 - rate);
-  std::uint64_t bits = 0;
-  for (std::size_t i = 0; auto& factor : std::span(mask.data_ptr<float>(), mask.numel())) {
-    bits = i++ % 4 == 0 ? rng.next() : bits >> 16U;
-    factor = scale * static_cast<float>(static_cast<std::uint16_t>(bits) >= limit);
-  }
-  return input.mul(mask.to(input.device()));
 }
 
 void copy_out(const at::Tensor& tensor, std::span<float> values) {

@@ -3,23 +3,12 @@
 #include <functional>
 #include <optional>
 
-#include "model/onnx/document.hpp"
+#include "model/onnx/tensors.hpp"
 
 namespace dxrun::onnx {
 
 // Nodes in evaluation order, whose last is the result. They have `dims`, and no `shape` yet.
 using Program = std::vector<Node>;
-
-std::string text_of(const Dims& dims);
-Dims strides_of(const Dims& dims);
-// first, first + 1, ...
-Dims counting(std::int64_t count, std::int64_t first = 0);
-Tensor integer_list(Dims values);
-Tensor float_tensor(Dims dims, std::vector<float> values);
-Tensor scalar(double value);
-// Of a constant. Integers past 2^62 are clipped.
-Dims integers_of(const Tensor& tensor);
-std::vector<float> floats_of(const Tensor& tensor);
 
 // Records operations as nodes, and computes those on constants at once, which is how shape
 // arithmetic disappears. Everything throws an InputError where shapes do not fit or pass a limit.
@@ -69,9 +58,5 @@ class Builder {
   std::string name_;
   std::int64_t allowance_;
 };
-
-// Throws an InputError past the limits on axes and values.
-void check_size(const Dims& dims);
-Dims broadcast_dims(Dims a, Dims b);
 
 }  // namespace dxrun::onnx

@@ -13,7 +13,7 @@
 namespace dxrun::onnx {
 namespace {
 
-constexpr std::uint64_t kMostFileBytes = (std::uint64_t{1} << 31U) - 1;  // protobuf's own limit
+constexpr std::uint64_t kMostProtobufBytes = (std::uint64_t{1} << 31U) - 1;  // protobuf's own limit
 constexpr std::uint64_t kMostExternalBytes = std::uint64_t{1} << 34U;
 
 const Codec& codec() {
@@ -58,7 +58,7 @@ fs::path inside(const fs::path& folder, const fs::path& location) {
 
 File read_document(const fs::path& path) {
   const auto size = size_of(path);
-  if (size > kMostFileBytes) throw InputError{"is past the 2 GiB that an ONNX file can hold"};
+  if (size > kMostProtobufBytes) throw InputError{"is past the 2 GiB that an ONNX file can hold"};
   auto bytes = read_part(path, 0, size);
   File file{.sha256 = sha256_of(bytes)};
   Sha256 whole;

@@ -1,5 +1,5 @@
+#include "study/coverage_table.hpp"
 #include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {
@@ -16,26 +16,11 @@ class SuiteCoverage final : public Study {
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
-    Table table{"suite_coverage",
-                "Coverage by the seeds and findings",
-                {"In percent of the items, or as a count where a criterion has no total."}};
-    Row label;
-    for (const auto& group : by_arm(experiment, results, {})) {
-      const double inputs =
-          mean(group.sample([](const auto& r) { return r.tally.seeds + r.tally.found; }));
-      for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
-        for (std::size_t model = 0; model < group.arm.models.size(); ++model) {
-          const Row keys{{"criterion", group.arm.measures[m].label},
-                         {"model", group.trials.front().trial.models[model]->name}};
-          const auto sample = group.sample(
-              [&](const TrialResult& result) { return coverage_of(result, m, kBoth, model); });
-          label = group.label + keys;
-          table.add(label + Row{{"inputs", inputs}} + mean_and_range("coverage", sample) +
-                    experiment.published.compare(group.arm, "coverage", keys, sample));
-        }
-      }
-    }
-    finish_table(table, experiment, label, "coverage");
+    Table table{"suite_coverage", "Coverage by the seeds and findings"};
+    const auto inputs = [](const TrialResult& r) { return r.tally.seeds + r.tally.found; };
+    tabulate_coverage(
+        table, experiment, by_arm(experiment, results, {}), kBoth,
+        [&](const CoverageRow& row) { return Row{{"inputs", mean(row.group.sample(inputs))}}; });
     return {table};
   }
 };

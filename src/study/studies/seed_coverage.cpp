@@ -1,6 +1,6 @@
 #include "study/claims.hpp"
+#include "study/coverage_table.hpp"
 #include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {
@@ -16,35 +16,23 @@ class SeedCoverage final : public Study {
   std::vector<Table> run(Lab& lab) const override {
     const auto& experiment = lab.experiment;
     const auto results = lab.engine.run(experiment.trials());
-    Table table{"seed_coverage",
-                "Percent covered by the seeds",
-                {"A criterion that has no total is given as a count."}};
+    Table table{"seed_coverage", "Percent covered by the seeds"};
     Claims claims{experiment.published};
-    Row label;
-    for (const auto& group : by_arm(experiment, results, {"seeds.count"})) {
-      for (std::size_t measure = 0; measure < group.arm.measures.size(); ++measure) {
-        for (std::size_t model = 0; model < group.arm.models.size(); ++model) {
-          const Row keys{{"criterion", group.arm.measures[measure].label},
-                         {"model", group.trials.front().trial.models[model]->name}};
-          const auto sample = group.sample([&](const TrialResult& result) {
-            return coverage_of(result, measure, kSeeds, model);
-          });
-          label = group.label + keys;
-          table.add(label + mean_and_range("coverage", sample) +
-                    experiment.published.compare(group.arm, "coverage", keys, sample));
-          if (const double published = experiment.published.number(group.arm, "coverage", keys);
-              published < 50) {
-            claims.add(group.arm, {.text = "a few inputs leave most neurons uncovered",
-                                   .subject = describe(label),
-                                   .effect = "percent uncovered",
-                                   .effects = differences(Sample(sample.size(), 100), sample),
-                                   .needs = 50,
-                                   .published = 100 - published});
-          }
-        }
+    const auto claim = [&](const CoverageRow& row) {
+      const auto& [group, keys, sample] = row;
+      if (const double published = experiment.published.number(group.arm, "coverage", keys);
+          published < 50) {
+        claims.add(group.arm, {.text = "a few inputs leave most neurons uncovered",
+                               .subject = describe(group.label + keys),
+                               .effect = "percent uncovered",
+                               .effects = differences(Sample(sample.size(), 100), sample),
+                               .needs = 50,
+                               .published = 100 - published});
       }
-    }
-    finish_table(table, experiment, label, "coverage");
+      return Row{};
+    };
+    tabulate_coverage(table, experiment, by_arm(experiment, results, {"seeds.count"}), kSeeds,
+                      claim);
     std::vector tables{table};
     claims.append_to(tables);
     return tables;
