@@ -13,8 +13,8 @@ dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen hwy::hwy)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage PRIVATE Eigen3::Eigen highs::highs)
-dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive ZLIB::ZLIB)
-dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization ZLIB::ZLIB)
+dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive)
+dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization)
 dxrun_library(study PUBLIC dxrun_engine PRIVATE Boost::headers)
 dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
 

@@ -15,6 +15,7 @@
 #include <zlib.h>
 
 #include "base/error.hpp"
+#include "base/huge_pages.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -40,7 +41,7 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   require_within(path, size, limit);
   std::ifstream file{path, std::ios::binary};
   std::string bytes;
-  bytes.reserve(size);
+  reserve_in_huge_pages(bytes, size);
   std::array<char, 1 << 16> block{};
   while (file.read(block.data(), block.size()) || file.gcount() > 0) {
     bytes.append(block.data(), file.gcount());
@@ -64,7 +65,9 @@ std::optional<std::string> inflate_at_once(std::string_view packed, std::size_t 
   if (size > std::min(limit, kBestRatio * packed.size())) return std::nullopt;
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater{
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
-  std::string bytes(size, '\0');
+  std::string bytes;
+  reserve_in_huge_pages(bytes, size);
+  bytes.resize(size);
   std::size_t used = 0;
   const auto status = libdeflate_gzip_decompress_ex(inflater.get(), packed.data(), packed.size(),
                                                     bytes.data(), size, &used, nullptr);
@@ -82,7 +85,7 @@ std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   if (auto whole = inflate_at_once(stored, limit)) return std::move(*whole);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   std::string bytes;
-  bytes.reserve(size);
+  reserve_in_huge_pages(bytes, size);
   int status = Z_ERRNO;
   if (file) {
     std::array<char, 1 << 16> block{};

@@ -4,6 +4,8 @@
 #include <span>
 #include <string>
 
+#include "base/huge_pages.hpp"
+
 namespace dxrun {
 
 // Arrays of numbers, each behind its length, for the ranks of one build.
@@ -22,6 +24,7 @@ void take_arrays(std::string_view& bytes, Array&... arrays) {
   const auto take = [&](auto& array) {
     std::size_t size = 0;
     bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&size), sizeof(size)));
+    reserve_in_huge_pages(array, size);
     array.resize(size);
     bytes.remove_prefix(
         bytes.copy(reinterpret_cast<char*>(array.data()), std::span{array}.size_bytes()));

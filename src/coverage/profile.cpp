@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/huge_pages.hpp"
+
 namespace dxrun {
 
 Profile::Profile(std::size_t neurons, std::vector<std::size_t> traced)
@@ -51,19 +53,22 @@ std::size_t Profile::classes() const { return std::ranges::max(predicted_) + 1; 
 
 ClassTraces Profile::traces(std::span<const std::size_t> neurons,
                             std::optional<std::size_t> of_class) const {
-  std::vector<std::size_t> columns;
+  std::vector<std::pair<std::size_t, std::size_t>> runs;  // of neighbouring columns
   for (const auto neuron : neurons) {
-    columns.push_back(std::ranges::lower_bound(traced_, neuron) - traced_.begin());
+    const std::size_t column = std::ranges::lower_bound(traced_, neuron) - traced_.begin();
+    if (runs.empty() || runs.back().second != column) runs.emplace_back(column, column);
+    ++runs.back().second;
   }
   const auto belongs = [&](std::size_t predicted) {
     return of_class.value_or(predicted) == predicted;
   };
   ClassTraces own{static_cast<std::size_t>(std::ranges::count_if(predicted_, belongs))};
-  own.values.resize(own.inputs * columns.size());
-  auto out = own.values.begin();
+  own.values.reserve(own.inputs * neurons.size());
   for (std::size_t input = 0; input < predicted_.size(); ++input) {
     if (!belongs(predicted_[input])) continue;
-    for (const auto column : columns) *out++ = traces_[(input * traced_.size()) + column];
+    const float* trace = &traces_[input * traced_.size()];
+    for (const auto& [first, end] : runs)
+      own.values.insert(own.values.end(), trace + first, trace + end);
   }
   return own;
 }
@@ -83,6 +88,7 @@ bool Profile::load(std::string_view bytes) {
   const auto each = sizeof(int) + (traced_.size() * sizeof(float));
   if (bytes.size() < fixed || (bytes.size() - fixed) % each != 0) return false;
   predicted_.resize((bytes.size() - fixed) / each);
+  reserve_in_huge_pages(traces_, predicted_.size() * traced_.size());
   traces_.resize(predicted_.size() * traced_.size());
   const auto take = [&](auto& array) {
     const auto size = std::span{array}.size_bytes();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/huge_pages.hpp"
 #include "base/sha256.hpp"
 
 namespace dxrun {
@@ -25,7 +26,7 @@ void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
 }
 
 void Dataset::reserve(std::size_t rows) {
-  if (!space_.is_table()) bytes_.reserve(rows * shape().size());
+  if (!space_.is_table()) reserve_in_huge_pages(bytes_, rows * shape().size());
 }
 
 bool Dataset::labelled() const {

@@ -1,24 +1,35 @@
 #include "engine/cache.hpp"
 
-#include "base/sha256.hpp"
+#include <fmt/format.h>
+
+#include "base/deflate.hpp"
 
 namespace dxrun {
 
-// A file is its content's checksum and then the content.
+namespace {
+
+constexpr std::size_t kChecksumDigits = 8;
+
+std::string checksum_text(std::string_view content) {
+  return fmt::format("{:0{}x}", crc32_of(content), kChecksumDigits);
+}
+
+}  // namespace
+
+// A file is its content and then the content's checksum.
 Bytes read_cached(const fs::path& file) {
-  constexpr std::size_t kChecksum = 64;
   Bytes bytes;
   if (is_present(file)) Problems{}.attempt([&] { bytes = read_file(file); });
-  const auto checksum = bytes.substr(0, kChecksum);
-  bytes.erase(0, kChecksum);
-  if (checksum != sha256_of(bytes)) bytes.clear();
+  if (bytes.size() < kChecksumDigits) return {};
+  const auto size = bytes.size() - kChecksumDigits;
+  bytes.resize(bytes.ends_with(checksum_text({bytes.data(), size})) ? size : 0);
   return bytes;
 }
 
 void try_to_cache(const fs::path& file, const Bytes& bytes) {
   try {
     PendingFile pending{file};
-    write_file(pending.temporary(), sha256_of(bytes) + bytes);
+    write_file(pending.temporary(), bytes + checksum_text(bytes));
     pending.commit();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }

@@ -69,7 +69,8 @@ class Hand {
       const auto additions = std::exchange(leg.update.additions, {});
       reports.push_back({.index = leg.update.trial - farm_.stage.front().index,
                          .seconds = leg.update.tally.seconds,
-                         .bytes = leg.findings.empty() ? "" : pack(leg.findings),
+                         // Rank 0 sends them on to each job that scores them.
+                         .bytes = leg.findings.empty() ? "" : squeezed(pack(leg.findings)),
                          .additions = additions.empty() ? "" : pack(additions),
                          .costs = to_bytes(leg.costs),
                          .update = {std::move(leg.update)}});

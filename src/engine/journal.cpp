@@ -7,7 +7,8 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
-#include <zlib.h>
+
+#include "base/deflate.hpp"
 
 namespace dxrun {
 namespace {
@@ -25,7 +26,7 @@ constexpr double kSyncSeconds = 30;
 constexpr std::size_t kMostUnwritten = 1 << 20;
 
 std::uint32_t crc_of(const void* data, std::size_t size) {
-  return crc32_z(0, static_cast<const Bytef*>(data), size);
+  return crc32_of({static_cast<const char*>(data), size});
 }
 
 std::uint32_t crc_of(const Header& header) { return crc_of(&header, offsetof(Header, header_crc)); }

@@ -8,6 +8,8 @@
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/vector.hpp>
 
+#include "base/deflate.hpp"
+#include "engine/bytes.hpp"
 #include "store/finding_block.hpp"
 
 namespace boost::serialization {
@@ -85,6 +87,16 @@ namespace {
 // Both ends are always the same build, so the archive's own header would say nothing.
 constexpr unsigned kFlags = boost::archive::no_header | boost::archive::no_codecvt;
 
+// A message's first byte. After the second kind come the plain message's size, and it deflated.
+constexpr char kPlain = 'p';
+constexpr char kSqueezed = 's';
+
+Bytes unsqueezed(std::string_view bytes) {
+  std::size_t size = 0;
+  bytes.remove_prefix(1 + bytes.copy(reinterpret_cast<char*>(&size), sizeof(size), 1));
+  return inflated(bytes, size);
+}
+
 // Reads in place, and never writes.
 struct ViewBuffer : std::streambuf {
   explicit ViewBuffer(std::string_view bytes) {
@@ -95,16 +107,22 @@ struct ViewBuffer : std::streambuf {
 
 }  // namespace
 
+Bytes squeezed(const Bytes& packed) {
+  return kSqueezed + to_bytes(std::vector{packed.size()}) + deflated(packed);
+}
+
 template <class Item>
 Bytes pack(const std::vector<Item>& items) {
   std::stringbuf buffer;
+  buffer.sputc(kPlain);
   boost::archive::binary_oarchive{buffer, kFlags} << items;
   return std::move(buffer).str();
 }
 
 template <class Item>
 std::vector<Item> unpack(std::string_view bytes) {
-  ViewBuffer buffer{bytes};
+  if (bytes.starts_with(kSqueezed)) return unpack<Item>(unsqueezed(bytes));
+  ViewBuffer buffer{bytes.substr(1)};
   std::vector<Item> items;
   boost::archive::binary_iarchive{buffer, kFlags} >> items;
   return items;

@@ -48,5 +48,7 @@ template <class Item>
 Bytes pack(const std::vector<Item>& items);
 template <class Item>
 std::vector<Item> unpack(std::string_view bytes);
+// A smaller form of what pack() gave, which unpack() takes too.
+Bytes squeezed(const Bytes& packed);
 
 }  // namespace dxrun

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <stdexcept>
 
-#include <zlib.h>
-
+#include "base/deflate.hpp"
 #include "base/sha256.hpp"
 
 namespace dxrun {
@@ -13,16 +11,6 @@ namespace {
 
 std::size_t row_bytes(const InputSpace& space) {
   return space.shape.size() * (space.is_table() ? sizeof(float) : 1);
-}
-
-std::string deflated(const std::string& plain) {
-  auto size = compressBound(plain.size());
-  std::string packed(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
-                reinterpret_cast<const Bytef*>(plain.data()), plain.size(), 1) != Z_OK) {
-    throw std::runtime_error{"cannot compress the findings"};
-  }
-  return packed.substr(0, size);
 }
 
 }  // namespace

@@ -128,6 +128,18 @@ struct ResultWriter::State {
     return create_file(pending.temporary());
   }
 
+  // So that the disk works while more is being made, and sync() has little to wait for.
+  void start_writing_back() {
+    constexpr off_t kPiece = 4 << 20;
+    std::error_code error;
+    const auto end = static_cast<off_t>(fs::file_size(pending.temporary(), error));
+    if (error || end < written_back + kPiece) return;
+    const int descriptor = open(pending.temporary().c_str(), O_RDONLY | O_CLOEXEC);
+    sync_file_range(descriptor, written_back, end - written_back, SYNC_FILE_RANGE_WRITE);
+    close(descriptor);
+    written_back = end;
+  }
+
   h5::Group group(const std::string& path) {
     return path == "/" || file.exist(path) ? file.getGroup(path) : file.createGroup(path);
   }
@@ -137,6 +149,7 @@ struct ResultWriter::State {
   PendingFile pending;
   h5::File file;
   Sha256 digest;
+  off_t written_back = 0;
   std::map<std::string, std::vector<std::string>> columns;  // of the tables made by column()
 
   // While findings or seeds are being written.
@@ -221,6 +234,7 @@ void ResultWriter::column(const std::string& path, const Column& column) {
   std::visit([&](const auto& values) { state_->group(path).createDataSet(column.name, values); },
              column.values);
   state_->columns[path].push_back(column.name);
+  state_->start_writing_back();
 }
 
 void ResultWriter::space(const InputSpace& space) {
@@ -273,6 +287,7 @@ void ResultWriter::add_findings(const FindingBlock& block) {
   for (const auto& [row, model, layer] : block.breakdowns)
     state.breakdowns.add({{"finding", state.written + row}, {"model", model}, {"layer", layer}});
   state.written += block.seed.size();
+  state.start_writing_back();
 }
 
 void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <new>
 
-#include <sys/mman.h>
+#include "base/huge_pages.hpp"
 
 namespace dxrun::lanes {
 
 float* Arena::allocate(std::size_t floats) {
   constexpr std::size_t kVector = 16;
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
   floats = (floats + kVector - 1) / kVector * kVector;
   if (floats > free_.size()) {
     const auto bytes = ((floats * sizeof(float) / kHugePage) + 1) * kHugePage;
