@@ -46,7 +46,7 @@ format:
 	@$(ACTIVATE); scripts/lint --fix
 
 bench: build
-	@$(ACTIVATE); $(TOOLS)/python tests/benchmarks/speed.py $(BASELINE)
+	@$(ACTIVATE); $(TOOLS)/python tests/benchmarks/speed.py $(if $(BASELINE),--baseline "$(BASELINE)") $(OPTIONS)
 
 clean:
 	rm -rf build

@@ -98,6 +98,8 @@ def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
     if len(errands):
         work += _packed_seconds(solo, slots) + errands.seconds[errands.is_job == 1].sum()
         rounds = rounds_by_trial(solo)
+        # An errand's messages hold up rank 0 and its own rank, while the others work on.
+        errands["serving_seconds"] += errands["bytes"] / network.bandwidth + 2 * network.latency
         phases += [
             farm_seconds(errands_of(call), rounds, ranks, slots)
             for _, call in errands.groupby("call")

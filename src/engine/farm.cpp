@@ -125,6 +125,7 @@ class Foreman {
           scores ? farm_.scoring.trial_of(errand.index) : farm_.stage[errand.index];
       auto order = to_bytes(std::vector{OrderHead{errand, result.tally}});
       if (scores) farm_.logbook.add_findings(result.index, order);
+      const auto bytes = order.size();
       send(rank, std::move(order));
       rows_[{errand.kind, errand.index}] = ledger_.errands.size();
       ledger_.errands.push_back({.call = call_,
@@ -134,6 +135,7 @@ class Foreman {
                                  .round_size = result.trial.round_size,
                                  .rank = rank,
 
+                                 .bytes = bytes,
                                  .serving_seconds = watch.cpu_seconds()});
     }
   }
@@ -142,6 +144,7 @@ class Foreman {
     const Stopwatch watch;
     const Errand errand{report.update.empty() ? Errand::Kind::kScore : Errand::Kind::kSearch,
                         report.index};
+    const auto bytes = report.bytes.size() + report.additions.size() + report.costs.size();
     dispatcher_.done(rank, errand, report.seconds);
     if (errand.kind == Errand::Kind::kScore) {
       farm_.journal->append_step(Journal::Kind::kScore,
@@ -158,6 +161,7 @@ class Foreman {
     farm_.on_news();
     auto& row = ledger_.errands[rows_.at({errand.kind, errand.index})];
     row.report = reports_++;
+    row.bytes += bytes;
     row.seconds = report.seconds;
     row.serving_seconds += watch.cpu_seconds();
   }
@@ -241,7 +245,7 @@ FarmWork run_farm(const Farm& farm) {
   };
   if (farm.world.broadcast(std::ranges::any_of(farm.stage, has_work) ? "work" : "").empty())
     return {};
-  Post post{farm.world};
+  Post post;
   Hand hand{farm};
   if (farm.world.is_root()) {
     Foreman foreman{farm, post, hand};

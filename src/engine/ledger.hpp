@@ -19,7 +19,7 @@ struct Ledger {
     double serving = 0;        // rank 0 in a farm: giving orders and taking reports
     double writing = 0;        // the journal and the result
     std::uint64_t collectives = 0;
-    std::uint64_t bytes = 0;  // that it sent or received
+    std::uint64_t bytes = 0;  // that it sent or received, outside a farm
 
     double shared() const { return working + waiting + communication + serving; }
   };
@@ -51,6 +51,7 @@ struct Ledger {
     std::uint64_t round_size = 0;
     int rank = 0;
     std::uint64_t report = 0;  // the place of its own among the reports
+    std::uint64_t bytes = 0;   // of the order and the report
     double seconds = 0;
     double serving_seconds = 0;  // of rank 0
   };

@@ -22,11 +22,10 @@ struct Post::Transfer {
   }
 };
 
-Post::Post(const World& world) : world_{world} {}
+Post::Post() = default;
 Post::~Post() = default;
 
 void Post::send(int rank, Bytes bytes) {
-  world_.ledger().totals.bytes += bytes.size();
   auto& [letter, request] = outgoing_.emplace_back(Transfer{{rank, std::move(bytes)}});
   MPI_Isend(letter.bytes.data(), message_size(letter.bytes.size()), MPI_CHAR, rank, kTag,
             MPI_COMM_WORLD, &request);
@@ -42,7 +41,6 @@ void Post::make_progress() {
     if (arrived == 0) return;
     int size = 0;
     MPI_Get_count(&status, MPI_CHAR, &size);
-    world_.ledger().totals.bytes += size;
     auto& [letter, request] =
         incoming_.emplace_back(Transfer{{status.MPI_SOURCE, Bytes(size, '\0')}});
     MPI_Imrecv(letter.bytes.data(), size, MPI_CHAR, &message, &request);

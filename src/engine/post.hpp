@@ -16,7 +16,7 @@ class Post {
     Bytes bytes;
   };
 
-  explicit Post(const World& world);
+  Post();
   Post(const Post&) = delete;
   Post& operator=(const Post&) = delete;
   ~Post();
@@ -32,7 +32,6 @@ class Post {
 
   void make_progress();
 
-  const World& world_;
   std::list<Transfer> outgoing_;
   std::list<Transfer> incoming_;
 };

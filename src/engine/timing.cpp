@@ -70,6 +70,7 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
                  {"round_size", errand.round_size},
                  {"rank", errand.rank},
                  {"report", errand.report},
+                 {"bytes", errand.bytes},
                  {"seconds", errand.seconds},
                  {"serving_seconds", errand.serving_seconds}});
   }

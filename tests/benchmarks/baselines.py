@@ -20,11 +20,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 ROOT = Path(__file__).resolve().parents[2]
+DOWNLOADS = Path(os.environ.get("DXRUN_CACHE", Path.home() / ".cache/dxrun")) / "downloads"
 
 
 def data_file(name: str) -> Path:
-    folders = [Path(folder) for folder in os.environ["DXRUN_DATA"].split(":")]
-    return next(folder / name for folder in folders if (folder / name).exists())
+    for folder in filter(None, os.environ.get("DXRUN_DATA", "").split(":")):
+        if (Path(folder) / name).exists():
+            return Path(folder) / name
+    catalogue = tomllib.loads((ROOT / "configs/catalogue/public.toml").read_text())
+    files = {f["path"]: f for entry in catalogue["collection"] for f in entry.get("files", [])}
+    return DOWNLOADS / files[name]["sha256"] / Path(name).name
 
 
 class Flatten(nn.Module):

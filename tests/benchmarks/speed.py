@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +33,13 @@ measure = [{{name = "{}"}}]
 
 # A quantity, with dxrun's rate and the baseline's.
 type Rates = Iterator[tuple[str, float, float]]
+
+
+@contextmanager
+def empty_cache() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as cache:
+        (Path(cache) / "downloads").symlink_to(baselines.DOWNLOADS.absolute())
+        yield cache
 
 
 def cpu_seconds(*command: str | Path, cache: str | None = None) -> float:
@@ -89,7 +97,7 @@ def search(domain: str, rounds: int, script: Path | None = None) -> Rates:
 
 def profiling(rounds: int) -> Rates:
     for _ in range(rounds):
-        with tempfile.TemporaryDirectory() as cache:
+        with empty_cache() as cache:
             seconds = measured("nbc", cache).job_seconds["profiling"]
         yield "profiling, images", 60_000 / seconds, baselines.profile(Domain("mnist"))
 
@@ -118,7 +126,7 @@ def training(rounds: int) -> Rates:
     count, epochs = 10_000, 3
     for batch in [32, 256] * rounds:
         recipe = f"training={{count={count}, epochs={epochs}, batch_size={batch}}}"
-        with tempfile.TemporaryDirectory() as cache:
+        with empty_cache() as cache:
             seconds = cpu_seconds("dxrun", "train", "mnist", "--set", recipe, cache=cache)
         theirs = baselines.training(Domain("mnist"), batch)
         yield f"training, images in batches of {batch}", count * epochs / seconds, theirs

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dxreport.dispatch import Dispatcher, Errand, errands_of, farm_seconds
-from dxreport.scaling import Network, _round_seconds, scaling, search_owners, waves
+from dxreport.scaling import Network, _round_seconds, scaling, search_owners, simulate, waves
 from harness import TABLE
 
 
@@ -38,6 +38,8 @@ def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
         dealt += dispatcher.deal()
     assert len(dealt) == 150 * 4
     assert dealt == list(zip(table["rank"], errands, strict=True))
+    slow = simulate(dxreport.load(result.path), 64, Network(bandwidth=1e3))
+    assert slow["waiting"] + slow["idle_slots"] > table["bytes"].sum() / 2e3 > 1
 
 
 def test_a_trials_next_round_waits_for_its_slowest_search_and_its_jobs_for_the_trial():
