@@ -35,6 +35,8 @@ int check_command(const World& world, const Arguments& arguments) {
                  fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
                  fmt::format("Output: {}{}", setup.output.string(),
                              is_present(setup.output) ? " (exists)" : "")};
+  if (cost.cut_short)
+    table.notes.front() = "Estimated from a few searches that were cut short, so expect more:";
   if (cost.training_seconds > 0) {
     table.notes.insert(
         table.notes.begin() + 2,

@@ -175,6 +175,15 @@ bool Domain::is_trainable(std::size_t model) const {
   return !models_.at(model)->layers.empty() && !copies_.contains(model);
 }
 
+bool Domain::trains_on_lanes() const {
+  for (std::size_t model = 0; model < models_.size(); ++model) {
+    if (models_[model]->file.empty() && is_trainable(model) &&
+        choose_trainer(models_[model]->graph) == Backend::kLanes)
+      return true;
+  }
+  return false;
+}
+
 std::vector<std::string> Domain::split_names() const {
   std::vector<std::string> names;
   names.reserve(splits_.size());

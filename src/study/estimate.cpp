@@ -35,6 +35,7 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
                   const ProgressListener& listener) {
   constexpr std::size_t kArmsTried = 48;
   constexpr std::size_t kSeedsTried = 32;
+  constexpr std::uint64_t kPassesTried = 5000;  // for each seed
   constexpr double kBytesBesideInput = 64;
   Workshop workshop{backend};
   Estimate total;
@@ -59,13 +60,15 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     std::vector<Task> tasks;
     for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size());
          ++position) {
-      tasks.push_back(trial.task(position, flight.guides, trial.budget.passes));
+      tasks.push_back(
+          trial.task(position, flight.guides, std::min(trial.budget.passes, kPassesTried)));
     }
     auto& tally = result.tally;
     std::vector<Finding> found;
     std::size_t additions = 0;
     for (const auto& outcome : workshop.scheduler(trial.models).run(tasks)) {
       tally.add(outcome);
+      if (outcome.passes + trial.least_passes() > kPassesTried) total.cut_short = true;
       additions += outcome.additions.size();
       found.insert(found.end(), outcome.findings.begin(), outcome.findings.end());
     }

@@ -10,6 +10,7 @@ struct Estimate {
   double memory_bytes = 0;      // of one rank
   double coverage_bytes = 0;    // the part of that which guides or measures hold
   double disk_bytes = 0;        // at the peak, when journal and result both exist
+  bool cut_short = false;       // some searches were too long to try to their end
 };
 
 // Collective, but only rank 0 gets the answer. Searches and measures a few seeds of some arms, and

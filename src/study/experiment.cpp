@@ -207,7 +207,8 @@ std::vector<Trial> Experiment::trials() const {
 
 Identity Experiment::identity(Backend backend) const {
   // Searches have the same bits on every instruction set, but weights trained on lanes do not.
-  const bool trains = backend == Backend::kLanes && !study->workload(*this).training.empty();
+  const bool trains = domain->trains_on_lanes() ||
+                      (backend == Backend::kLanes && !study->workload(*this).training.empty());
   return Identity{}
       .add("experiment", resolved + published.content())
       .add("data", domain->data_hash())

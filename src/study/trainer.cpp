@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/format.h>
+
 #include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
 #include "base/sha256.hpp"
@@ -123,7 +125,17 @@ std::vector<Models> train_models(const World& world, std::span<const TrainingJob
     problems.add(job.start.name +
                  " is an ONNX model, and only models that list their layers can be trained");
   }
-  if (!problems.empty()) world.agree(problems);
+  if (std::ranges::count(jobs, Backend::kLanes, &TrainingJob::backend) > 0) {
+    std::string target;
+    problems.attempt([&] { target = lanes::chosen_target(); });
+    if (const auto roots = world.broadcast(target); problems.empty() && roots != target) {
+      problems.add(
+          fmt::format("{} would train other weights than rank 0's {}; set DXRUN_SIMD to one that "
+                      "all ranks have",
+                      target, roots));
+    }
+  }
+  if (!jobs.empty()) world.agree(problems);
   std::vector<FlatWeights> weights(jobs.size());
   std::vector<std::size_t> missing;
   for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {

@@ -166,6 +166,11 @@ class Surprise:
 
         self.known, self.asked = by_class(train), by_class(test)
         self.kernels = [self.kernel_density(traces) for traces in self.known]
+        self.offsets = [-0.5 * centres.square().sum(1) for _, centres, _ in self.kernels]
+        others = [torch.cat(self.known[:label] + self.known[label + 1 :]) for label in range(10)]
+        self.same, self.other = (
+            [(points, points.square().sum(1)) for points in sets] for sets in (self.known, others)
+        )
 
     @staticmethod
     def kernel_density(traces: Tensor) -> tuple[Callable[[Tensor], Tensor], Tensor, float]:
@@ -184,8 +189,8 @@ class Surprise:
 
     def lsc(self, batch: int) -> Tensor:
         scores = []
-        for asked, (whiten, centres, constant) in zip(self.asked, self.kernels, strict=True):
-            offsets = -0.5 * centres.square().sum(1)
+        for asked, kernel, offsets in zip(self.asked, self.kernels, self.offsets, strict=True):
+            whiten, centres, constant = kernel
             for z in whiten(asked).split(batch):
                 logs = torch.addmm(offsets, z, centres.T)
                 top = logs.amax(1)
@@ -195,17 +200,16 @@ class Surprise:
         return torch.cat(scores)
 
     def dsc(self, batch: int) -> Tensor:
-        def nearest(queries: Tensor, points: Tensor) -> Tensor:
-            norms = points.square().sum(1)
+        def nearest(queries: Tensor, points: Tensor, norms: Tensor) -> Tensor:
             parts = (torch.addmm(norms, q, points.T, alpha=-2) for q in queries.split(batch))
             return torch.from_numpy(np.concat([part.numpy().argmin(1) for part in parts]))
 
         scores = []
-        for label, (asked, known) in enumerate(zip(self.asked, self.known, strict=True)):
-            rows, places = nearest(asked, known).unique(return_inverse=True)
-            others = torch.cat(self.known[:label] + self.known[label + 1 :])
-            across = (known[rows] - others[nearest(known[rows], others)]).norm(dim=1)
-            scores.append((asked - known[rows][places]).norm(dim=1) / across[places])
+        for asked, same, other in zip(self.asked, self.same, self.other, strict=True):
+            rows, places = nearest(asked, *same).unique(return_inverse=True)
+            found = same[0][rows]
+            across = (found - other[0][nearest(found, *other)]).norm(dim=1)
+            scores.append((asked - found[places]).norm(dim=1) / across[places])
         return torch.cat(scores)
 
 

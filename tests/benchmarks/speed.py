@@ -28,7 +28,7 @@ study.name = "coverage"
 seeds.count = "all"
 generator.name = "none"
 guide.name = "none"
-measure = [{{name = "{}"}}]
+measure = [{{{}}}]
 """
 
 # A quantity, with dxrun's rate and the baseline's.
@@ -74,10 +74,10 @@ def table_of(domain: str) -> Path:
     return baselines.ROOT / f"experiments/{domain}_table.toml"
 
 
-def measured(criterion: str, cache: str | None = None) -> Run:
+def measured(criterion: str, options: str = "label = 'it'", cache: str | None = None) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         experiment = Path(folder) / "measuring.toml"
-        experiment.write_text(MEASURING.format(criterion))
+        experiment.write_text(MEASURING.format(f"name = '{criterion}', {options}"))
         return Run(experiment, cache=cache)
 
 
@@ -98,7 +98,7 @@ def search(domain: str, rounds: int, script: Path | None = None) -> Rates:
 def profiling(rounds: int) -> Rates:
     for _ in range(rounds):
         with empty_cache() as cache:
-            seconds = measured("nbc", cache).job_seconds["profiling"]
+            seconds = measured("nbc", cache=cache).job_seconds["profiling"]
         yield "profiling, images", 60_000 / seconds, baselines.profile(Domain("mnist"))
 
 
@@ -107,7 +107,8 @@ def criteria(rounds: int) -> Rates:
     train, test = mnist.inputs("train"), mnist.inputs("test")
     models = [baselines.Surprise(model, train, test) for model in mnist.models()]
     for _ in range(rounds):
-        forward = measured("nc").job_seconds["measuring"]
+        # A measure that keeps one number costs only the forward passes, which are taken off.
+        forward = measured("nearest", "summed = true, threshold = 1e9").job_seconds["measuring"]
         for name, upper in [("lsc", 2000), ("dsc", 2)]:
             run, scores = measured(name), []
 

@@ -171,6 +171,12 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(toy, launcher):
     assert "\x1b" not in log
 
 
+def test_check_cuts_an_endless_search_short_and_says_so(toy):
+    assert "cut short" not in toy.shell("dxrun check toy.toml").stdout
+    endless = "--set generator.max_steps=1000000000 --set oracle.margin=1e9 --set seeds.count=2"
+    assert "cut short" in toy.shell(f"dxrun check toy.toml {endless}", timeout=60).stdout
+
+
 def test_the_reference_names_every_plug_in_and_option(shell):
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     names = re.findall(r"^(?:\w+ (\w+): |  (\w+) )", shell("dxrun list").stdout, re.MULTILINE)

@@ -85,7 +85,7 @@ def test_each_ranks_time_is_recorded_and_the_simulation_is_labelled(toy):
     )
     assert list(ranks.writing_seconds > 0) == [True, False]
     table = scaling(result, [1, 1024], Network())
-    assert table.efficiency[0] == 100
+    assert table.efficiency[0] == pytest.approx(100)
     assert table.seconds[1] > table.serial[1] == table.serial[0]
     assert toy.shell("python -m dxreport.scaling result.h5").stdout.startswith("SIMULATION")
     toy.shell("dxrun measure result.h5 --out anew.h5")

@@ -244,6 +244,7 @@ def test_only_a_study_that_trains_ties_its_identity_to_the_instruction_set(toy):
 
     def outputs():
         commands = ["dxrun check toy.toml", f"dxrun check toy.toml --set models=[0] {study}"]
+        commands.append("dxrun check toy.toml --set domain=untrained.toml --backend torch")
         return [toy.shell(command).stdout.splitlines()[-1] for command in commands]
 
     toy.shell.env["DXRUN_SIMD"] = "none"
@@ -251,7 +252,9 @@ def test_only_a_study_that_trains_ties_its_identity_to_the_instruction_set(toy):
     seen = []
     for toy.shell.env["DXRUN_SIMD"] in targets:
         seen.append(outputs())
-    assert [len(set(names)) for names in zip(*seen, strict=True)] == [1, len(targets)]
+    assert [len(set(names)) for names in zip(*seen, strict=True)] == [1, len(targets), len(targets)]
+    first, last = (f"-n 1 env DXRUN_SIMD={targets[i]} dxrun train untrained.toml" for i in (0, -1))
+    assert "other weights than rank 0's" in toy.shell(f"mpirun {first} : {last}", status=2).stderr
 
 
 @pytest.mark.parametrize(
