@@ -239,12 +239,13 @@ def test_flagging_every_suspect_finds_all_pollution_at_its_base_rate(toy):
     assert table.precision[0] > table.precision[1]
 
 
-def test_only_a_study_that_trains_ties_its_identity_to_the_instruction_set(toy):
+def test_only_a_run_that_trains_is_tied_to_the_instruction_set(toy, toy_files):
+    untrained = toy_files[0] / "untrained.toml"
     study = "--set study.name=pollution --set study.true_class=2 --set seeds.count=5"
 
     def outputs():
         commands = ["dxrun check toy.toml", f"dxrun check toy.toml --set models=[0] {study}"]
-        commands.append("dxrun check toy.toml --set domain=untrained.toml --backend torch")
+        commands.append(f"dxrun check toy.toml --set domain={untrained} --backend torch")
         return [toy.shell(command).stdout.splitlines()[-1] for command in commands]
 
     toy.shell.env["DXRUN_SIMD"] = "none"
@@ -253,7 +254,7 @@ def test_only_a_study_that_trains_ties_its_identity_to_the_instruction_set(toy):
     for toy.shell.env["DXRUN_SIMD"] in targets:
         seen.append(outputs())
     assert [len(set(names)) for names in zip(*seen, strict=True)] == [1, len(targets), len(targets)]
-    first, last = (f"-n 1 env DXRUN_SIMD={targets[i]} dxrun train untrained.toml" for i in (0, -1))
+    first, last = (f"-n 1 env DXRUN_SIMD={targets[i]} dxrun train {untrained}" for i in (0, -1))
     assert "other weights than rank 0's" in toy.shell(f"mpirun {first} : {last}", status=2).stderr
 
 
