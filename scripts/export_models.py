@@ -77,7 +77,7 @@ class Photos(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, folder: Path, model: Classifier) -> None:
         self.model = model
         self.paths = sorted(
-            p for p in folder.iterdir() if p.suffix.lower() in (".jpg", ".jpeg", ".png")
+            p for p in folder.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg", ".png")
         )
         if not self.paths:
             sys.exit(f"{folder} holds no PNG or JPEG files to calibrate on")

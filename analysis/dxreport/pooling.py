@@ -130,8 +130,8 @@ def pool(results: Sequence[Result]) -> Pool:
         for name, settings in own.items():
             arms.setdefault(name, _without(settings, NOT_OF_THE_SEARCH))
             measures |= {measure["label"]: measure for measure in settings["measure"]}
-        trials = result.trials[["arm", "repetition", "seed_list"]]
-        trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in trials.arm])
+        trials = result.trials[["seed_list"]]
+        trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in result.trials.arm])
         frames.append(result.tables["outcomes"].join(trials, on="trial").drop(columns="trial"))
     if facts.problems:
         advice = "such results cannot be pooled; --separate reports each on its own"

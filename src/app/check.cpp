@@ -20,7 +20,7 @@ int check_command(const World& world, const Arguments& arguments) {
   print_preflight(world, experiment, workshop, /*quiet=*/false);
 
   Table table{"trials",
-              fmt::format("{} is sound: {} trials on back end {}", arguments.subject,
+              fmt::format("{} is valid: {} trials on back end {}", arguments.subject,
                           experiment.arms.size() * experiment.repetitions, name_of(setup.backend))};
   for (const auto& arm : experiment.arms) {
     table.add(

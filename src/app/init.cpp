@@ -153,7 +153,8 @@ class Draft {
         "[\n";
     for (const auto& column : inputs_.features) {
       const auto bounds =
-          fmt::format("low = {}, high = {}, integer = {}", column.low, column.high, column.whole);
+          fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
+                      static_cast<float>(column.high), column.whole);
       text_ += fmt::format("  {{match = {}, {}, scale = {:.4g}, change = \"free\"}},\n",
                            toml_text(column.name), column.binary() ? "binary = true" : bounds,
                            column.deviation > 0 ? column.deviation : 1);

@@ -6,6 +6,7 @@
 #include "app/commands.hpp"
 #include "base/build.hpp"
 #include "base/text.hpp"
+#include "data/catalogue.hpp"
 #include "engine/stop.hpp"
 #include "study/experiment.hpp"
 
@@ -113,6 +114,9 @@ class CommandLine {
     }
     std::vector<std::string> names;
     for (const auto* command : app_.get_subcommands({})) names.push_back(command->get_name());
+    if (const auto shipped = nearest_word(word, shipped_names("experiments"));
+        shipped && !nearest_word(word, names))
+      names = {*shipped};
     return "\"" + word + "\" is neither a file nor a command; " + suggest(word, names);
   }
 

@@ -1,5 +1,7 @@
 #include "data/catalogue.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/build.hpp"
@@ -36,6 +38,17 @@ std::vector<fs::path> data_folders() {
     if (!folder.empty()) folders.emplace_back(folder);
   }
   return folders;
+}
+
+std::vector<std::string> shipped_names(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const auto& entry :
+       fs::directory_iterator{configs_folder().parent_path() / folder, absent}) {
+    if (entry.path().extension() == ".toml") names.push_back(entry.path().stem());
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 fs::path PublicFile::cached() const {

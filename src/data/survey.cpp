@@ -181,6 +181,13 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
   }
   if (label && features == numeric.size() + 1 && is_number(csv.cell(0, *label))) label.reset();
   if (!label && !texts.empty()) {
+    if (features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
+        texts.back() < numeric.back()) {
+      throw InputError{fmt::format(
+          "the column {} holds text, among columns of numbers. If it is a feature, write it as the "
+          "numbers that the models take; if it holds the labels, name it label",
+          survey.columns[texts.back()])};
+    }
     label = texts.back();
     texts.pop_back();
     reason = "it is the last column of text";

@@ -38,14 +38,10 @@ Value read_domain_table(const Value& name_or_path) {
   const auto file =
       is_path ? name_or_path.where.folder() / name : configs_folder() / (name + ".toml");
   if (is_present(file)) return read_toml(file);
-  std::vector<std::string> shipped;
-  for (const auto& entry : fs::directory_iterator{configs_folder()}) {
-    if (entry.path().extension() == ".toml") shipped.push_back(entry.path().stem());
-  }
-  std::ranges::sort(shipped);
-  throw InputError{fmt::format(
-      "{}: domain = \"{}\": {}", name_or_path.where.text(), name,
-      is_path ? "no such file: " + file.string() : "is not known; " + suggest(name, shipped))};
+  throw InputError{fmt::format("{}: domain = \"{}\": {}", name_or_path.where.text(), name,
+                               is_path
+                                   ? "no such file: " + file.string()
+                                   : "is not known; " + suggest(name, shipped_names("configs")))};
 }
 
 Domain::Domain(Options& options)
@@ -147,7 +143,14 @@ void Domain::read_models(Options& options, const Catalogue& catalogue) {
       tables[index]->reject(entry.model.layers.empty() ? "file" : "layers",
                             "ends in another number of classes than the first model");
     }
-    if (!replace_weights) entry.read_weights();
+    if (!replace_weights) {
+      entry.read_weights();
+    } else if (entry.weights() &&
+               (fs::path{entry.weights()->name()}.is_absolute() ||
+                tables[index]->where("weights").file != options.where("stand_in").file)) {
+      // The user's own file, and not the one that the stand-ins are for.
+      tables[index]->reject("weights", "would not be used, because of " + stand_in_note_);
+    }
     models_[index] = std::make_shared<const Model>(std::move(entry.model));
   }
   known_classes_ = !entries.empty() && entries.at(0).sound() ? classes_of(*models_.front()) : 0;

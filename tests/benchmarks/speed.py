@@ -164,8 +164,10 @@ def main() -> None:
         "criteria": criteria,
         "training": training,
     }
-    for domain in ["mnist", "pdf"]:  # says what to fetch, where the data is missing
-        cpu_seconds("dxrun", "check", table_of(domain), "--strict")
+    for domain in ["mnist", "pdf"]:
+        command = ["dxrun", "check", table_of(domain), "--strict"]
+        if (check := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
+            sys.exit(f"{check.stderr}The benchmark needs the real data; see docs/performance.md.")
     os.sched_setaffinity(0, CORES[-1:])
     torch.set_num_threads(1)
 

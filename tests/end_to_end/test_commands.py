@@ -37,6 +37,17 @@ def test_stand_in_models_learn_and_too_many_seeds_are_a_note(shell):
     assert "only 2000 seeds" in shell(f"dxrun check {TABLE} --set seeds.count=5000").stderr
 
 
+def test_stand_ins_never_replace_weights_that_the_user_names(shell):
+    command = f"dxrun check {TABLE} --set domain.models.0.weights=mine.h5"
+    assert "would not be used" in shell(command, status=2).stderr
+    shell.write("mine.h5", "")
+    assert "would not be used" in shell(command, status=2).stderr
+
+
+def test_a_mistyped_experiment_gets_a_suggestion(shell):
+    assert "mnist_table" in shell("dxrun mnist_tabel", status=2).stderr
+
+
 def test_stand_in_data_never_meets_the_authors_models_and_half_a_data_set_is_an_error(mnist):
     shell, data = mnist.shell, mnist.shell.folder / "data"
     (data / "deepxplore").mkdir(parents=True)

@@ -68,6 +68,7 @@ def test_holm_a12_and_the_medians_interval_on_small_cases():
 def test_outcomes_are_what_numpy_computes_from_the_findings(toy, whole):
     assert (whole.trials.passes > 900 - 3).all()
     table = whole.tables["outcomes"]
+    assert table[["arm", "repetition"]].equals(whole.trials[["arm", "repetition"]])
     for trial, found in whole.findings.query("step > 0").groupby("trial"):
         faults = set()
         for model in range(3):

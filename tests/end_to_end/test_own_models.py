@@ -211,3 +211,13 @@ def test_studies_refuse_data_that_they_cannot_work_on(table):
     unlabelled = '--set \'domain.splits.test={table="loans.csv", ignore=["label"]}\''
     refused = table(f"dxrun experiment.toml --set study.name=overlap {unlabelled}", status=2)
     assert "needs labels" in refused.stderr
+
+
+def test_init_does_not_take_a_feature_in_words_for_the_labels(table):
+    rows = pd.read_csv(table.folder / "loans.csv").rename(columns={"label": "approved"})
+    name = rows.columns[1]
+    rows.assign(**{name: np.resize(["M", "F"], len(rows))}).to_csv(
+        table.folder / "words.csv", index=False
+    )
+    refused = table("dxrun init --models loans.onnx --inputs words.csv --out w.toml", status=2)
+    assert f"the column {name} holds text" in refused.stderr

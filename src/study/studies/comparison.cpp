@@ -126,8 +126,11 @@ class Comparison final : public Study {
       tables[1].add(medians(group, [](const auto& result) { return measured(result, false, ""); }));
       tables[2].add(medians(group, [](const auto& result) { return measured(result, true, ""); }));
       for (const auto& result : group.trials) {
-        tables[3].add(Row{{"trial", result.index}} + of_search(result) +
-                      measured(result, false, "gain ") + measured(result, true, "equal "));
+        tables[3].add(Row{{"trial", result.index},
+                          {"arm", result.trial.arm},
+                          {"repetition", result.trial.repetition}} +
+                      of_search(result) + measured(result, false, "gain ") +
+                      measured(result, true, "equal "));
       }
     }
     if (const auto short_of = std::ranges::count_if(results, ran_out); short_of > 0) {
