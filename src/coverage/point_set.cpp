@@ -89,8 +89,13 @@ float least(std::span<const float> distances) {
 // 2^x for x from -126 to 0, within 2e-7. Highway's own rounds differently on each instruction set.
 HWY_INLINE Vector power_of_two(Vector x) {
   // Taylor's series: ln(2)^k / k!, from k = 6 down.
-  constexpr float kTerms[] = {
-      1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 2.4022651e-1F, 6.9314718e-1F, 1};
+  constexpr float kTerms[] = {1.5403530e-4F,
+                              1.3333558e-3F,
+                              9.6181291e-3F,
+                              5.5504109e-2F,
+                              2.4022651e-1F,
+                              std::numbers::ln2_v<float>,
+                              1};
   // The sum's last bits are then the nearest integer to x, with the bias of an exponent.
   const auto rounder = broadcast(0x1.8p23F + 127);
   const auto shifted = hn::Add(x, rounder);
