@@ -19,7 +19,8 @@ Whitening::Whitening(std::span<const float> rows, std::size_t width, double leas
       Eigen::Map<const Eigen::MatrixXf>(rows.data(), width, count).cast<double>();
   const Eigen::VectorXd mean = data.rowwise().mean();
   data.colwise() -= mean;
-  const Eigen::MatrixXd scatter = data * data.transpose();
+  Eigen::MatrixXd scatter = Eigen::MatrixXd::Zero(width, width);
+  scatter.selfadjointView<Eigen::Lower>().rankUpdate(data);  // the only half that is read
   double trace = 0;
   for (Eigen::Index neuron = 0; neuron < mean.size(); ++neuron) {
     if (scatter(neuron, neuron) / static_cast<double>(count) < least_variance) continue;
@@ -70,7 +71,7 @@ double Whitening::log_determinant() const {
 std::vector<double> Whitening::apply(std::span<const float> vector) const {
   Eigen::VectorXd centred(axes());
   for (std::size_t i = 0; i < axes(); ++i) centred[i] = vector[kept_[i]] - mean_[i];
-  const Eigen::VectorXd z = factor_->inverse * centred;
+  const Eigen::VectorXd z = factor_->inverse.triangularView<Eigen::Lower>() * centred;
   return {z.begin(), z.end()};
 }
 

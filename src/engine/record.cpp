@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/huge_pages.hpp"
 #include "base/text.hpp"
 #include "engine/engine.hpp"
 
@@ -80,6 +81,14 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models,
   std::vector<std::int64_t> trials, rows, totals, non_finite, unscored;
   std::vector<std::string> criteria, suites, layers;
   std::vector<double> covered;
+  // Growing them would take longer than filling them.
+  std::size_t most = 0;
+  for (const auto& result : results) {
+    for (const auto& of_model : result.coverage)
+      most += by_layer ? 0 : of_model.size() * kSuiteKinds;
+  }
+  [&](auto&... columns) { (reserve_in_huge_pages(columns, most), ...); }(
+      trials, rows, totals, non_finite, unscored, criteria, suites, covered);
   for (const auto& result : results) {
     for (std::size_t index = 0; index < result.coverage.size(); ++index) {
       const auto& model = result.trial.models[index];

@@ -82,6 +82,20 @@ std::vector<std::size_t> extents_of(std::size_t rows, std::size_t width) {
   return width == 0 ? std::vector{rows} : std::vector{rows, width};
 }
 
+void write_column(h5::Group group, const Column& column) {
+  const auto* texts = std::get_if<std::vector<std::string>>(&column.values);
+  if (texts == nullptr || texts->empty()) {
+    std::visit([&](const auto& values) { group.createDataSet(column.name, values); },
+               column.values);
+    return;
+  }
+  // HighFive would copy each text, and ask HDF5 about its type.
+  std::vector<const char*> pointers;
+  for (const auto& text : *texts) pointers.push_back(text.c_str());
+  auto dataset = group.createDataSet<std::string>(column.name, h5::DataSpace{texts->size()});
+  dataset.write_raw(pointers.data(), dataset.getDataType());
+}
+
 // The innermost message, or the system's own words where it quotes them.
 std::string cause_in(hid_t stack) {
   std::string text;
@@ -184,8 +198,7 @@ void ResultWriter::table(const std::string& path, const Table& table) {
   std::vector<std::string> names;
   for (const auto& column : table.columns) {
     names.push_back(column.name);
-    std::visit([&](const auto& values) { group.createDataSet(column.name, values); },
-               column.values);
+    write_column(group, column);
     if (path.starts_with("/timing") || is_timing(column.name)) continue;
     state_->digest.add(path).add(column.name).add(column.size());
     if (const auto* integers = std::get_if<0>(&column.values)) {
@@ -204,6 +217,7 @@ void ResultWriter::table(const std::string& path, const Table& table) {
       path,
       {{"title", table.title}, {"notes", join(table.notes, "\n")}, {"columns", join(names, "\n")}});
   attributes(path, table.hints);
+  state_->start_writing_back();
 }
 
 void ResultWriter::study_tables(const std::vector<Table>& tables) {
@@ -231,8 +245,7 @@ void ResultWriter::models(const Models& models, std::span<const std::size_t> neu
 }
 
 void ResultWriter::column(const std::string& path, const Column& column) {
-  std::visit([&](const auto& values) { state_->group(path).createDataSet(column.name, values); },
-             column.values);
+  write_column(state_->group(path), column);
   state_->columns[path].push_back(column.name);
   state_->start_writing_back();
 }
