@@ -134,7 +134,6 @@ class Foreman {
                                  .arm = arms_[result.index - farm_.stage.front().index],
                                  .round_size = result.trial.round_size,
                                  .rank = rank,
-
                                  .bytes = bytes,
                                  .serving_seconds = watch.cpu_seconds()});
     }

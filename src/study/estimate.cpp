@@ -74,8 +74,8 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     }
     double measuring = 0;
     for (std::size_t model = 0; !trial.measures.empty() && model < trial.models.size(); ++model) {
-      Measurer{workshop, calibrations}.score(result, model,
-                                             found);  // the first time also calibrates
+      // The first time also calibrates.
+      Measurer{workshop, calibrations}.score(result, model, found);
       const Stopwatch watch;
       Measurer{workshop, calibrations}.score(result, model, found);
       measuring += watch.cpu_seconds();

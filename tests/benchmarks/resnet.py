@@ -125,9 +125,8 @@ def run_dxrun(folder: Path, seeds: int, steps: int) -> tuple[float, float]:
     with h5py.File(folder / "result.h5") as result:
         if result["trials/steps"][0] != seeds * (steps + 1):
             sys.exit("some searches ended early")
-        return result["timing"].attrs["search_cpu_seconds"], result["timing/ranks/peak_bytes"][
-            0
-        ] / 1e6
+        timing = result["timing"]
+        return timing.attrs["search_cpu_seconds"], timing["ranks/peak_bytes"][0] / 1e6
 
 
 def dxrun_rate(network: nn.Sequential, images: np.ndarray, steps: int) -> tuple[float, float]:
