@@ -1,0 +1,74 @@
+"""Checks that a change leaves the shipped experiments' results as another build gives them.
+
+    python tests/benchmarks/same_digests.py OTHER/build/release/bin/dxrun FOLDER [NAME...]
+
+Digests follow the CPU, so none is committed. The other build's results stay in FOLDER, and are
+made only once. It needs the test environment and DXRUN_DATA.
+"""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import h5py
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(ROOT / "tests/end_to_end"), str(ROOT / "analysis")]
+
+from harness import Shell  # noqa: E402
+from test_studies import SHORT, SIZES  # noqa: E402
+
+SMALL = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
+FEW_STEPS = ["repetitions=1", "seeds.count=2", "generator.max_steps=2", "domain.training.epochs=1"]
+
+
+def cases():
+    """By name: the experiment, its settings and its back end. ImageNet's models are not at hand."""
+    for name in sorted(path.stem for path in (ROOT / "experiments").glob("*.toml")):
+        sizes = {
+            "mnist": SIZES.get(name, SHORT),
+            "pdf": SMALL,
+            "android": SMALL,
+            "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,
+            "any": ["domain=pdf", *SMALL],
+        }
+        if (settings := sizes.get(name.split("_")[0])) is not None:
+            yield name, (name, settings, "auto")
+    for name in ["mnist_table", "mnist_criteria", "mnist_diversity"]:
+        yield f"{name}_on_torch", (name, SIZES.get(name, SHORT), "torch")
+
+
+def digest(program, folder, name, case, flags):
+    experiment, settings, backend = case
+    sets = " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
+    shell = Shell(folder, DXRUN_CACHE=folder / "cache", DXRUN_DATA=os.environ["DXRUN_DATA"])
+    folder.mkdir(parents=True, exist_ok=True)
+    if flags or not (folder / f"{name}.h5").exists():
+        command = f"{program} {experiment} {sets} --backend {backend} --out {name}.h5 {flags}"
+        shell(f"mpirun -n 2 {command}", timeout=3600)
+    with h5py.File(folder / f"{name}.h5") as file:
+        return file.attrs["digest"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*")
+    arguments = parser.parse_args()
+    folder = arguments.folder.resolve()
+    changed = 0
+    for name, case in cases():
+        if arguments.names and name not in arguments.names:
+            continue
+        theirs = digest(arguments.other.resolve(), folder / "other", name, case, "")
+        ours = digest("dxrun", folder / ROOT.name, name, case, "--force")
+        changed += ours != theirs
+        print(f"{name:32} {'same' if ours == theirs else 'CHANGED'}", flush=True)
+    return 1 if changed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
