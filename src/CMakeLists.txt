@@ -8,14 +8,17 @@ endfunction()
 
 dxrun_library(base PUBLIC fmt::fmt PRIVATE libdeflate::libdeflate_shared OpenSSL::Crypto Threads::Threads ZLIB::ZLIB)
 dxrun_library(config PUBLIC dxrun_base PRIVATE tomlplusplus::tomlplusplus)
-dxrun_library(data PUBLIC dxrun_config PRIVATE CURL::libcurl JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+dxrun_library(input PUBLIC dxrun_base)
+dxrun_library(data PUBLIC dxrun_config dxrun_input PRIVATE CURL::libcurl JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive ${CMAKE_DL_LIBS})
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen hwy::hwy)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage PRIVATE Eigen3::Eigen highs::highs)
 dxrun_library(store PUBLIC dxrun_search PRIVATE HighFive::HighFive)
-dxrun_library(engine PUBLIC dxrun_store PRIVATE MPI::MPI_CXX Boost::serialization)
-dxrun_library(study PUBLIC dxrun_engine PRIVATE Boost::headers)
+dxrun_library(parallel PUBLIC dxrun_store Boost::serialization PRIVATE MPI::MPI_CXX)
+dxrun_library(engine PUBLIC dxrun_parallel dxrun_store)
+dxrun_library(experiment PUBLIC dxrun_engine)
+dxrun_library(study PUBLIC dxrun_experiment PRIVATE Boost::headers)
 dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
 
 # Eigen would otherwise order its sums by the cache sizes of the CPU that it finds.
@@ -23,14 +26,14 @@ target_compile_definitions(dxrun_coverage PRIVATE EIGEN_NO_CPUID)
 target_compile_definitions(dxrun_search PRIVATE EIGEN_NO_CPUID)
 
 # No time is spent in these, and optimising them less halves the time that they take to build.
-foreach(folder config model store study app)
+foreach(folder config model store experiment study app)
   target_compile_options(dxrun_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-set_source_files_properties(model/functions.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(model/functions.cpp study/ssim.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Highway compiles these once for each instruction set, by including them again.
-set_source_files_properties(backend/lanes/kernels.cpp coverage/point_set.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(backend/lanes/kernels.cpp coverage/geometry/point_set.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
 add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM

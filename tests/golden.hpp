@@ -4,7 +4,8 @@
 #include <highfive/highfive.hpp>
 
 #include "backend/lanes/lanes.hpp"
-#include "study/experiment.hpp"
+#include "experiment/experiment.hpp"
+#include "study/registry.hpp"
 #include "support.hpp"
 
 namespace dxrun::test {
@@ -14,7 +15,7 @@ class Golden {
  public:
   explicit Golden(bool with_training = false) : file_{find(), HighFive::File::ReadOnly} {
     Problems problems;
-    const auto domain = load_domain("mnist", {}, problems);
+    const auto domain = load_domain("mnist", {}, studies(), problems);
     digits = domain->load_split("test", problems);
     if (with_training) training = domain->load_split("train", problems);
     problems.throw_if_any();

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "app/launch.hpp"
-#include "engine/stop.hpp"
+#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "engine/world.hpp"
+#include "parallel/communicator.hpp"
 
 namespace dxrun {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/world.hpp"
+#include "parallel/communicator.hpp"
 
 namespace dxrun {
 

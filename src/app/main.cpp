@@ -6,9 +6,9 @@
 #include "app/commands.hpp"
 #include "base/build.hpp"
 #include "base/text.hpp"
-#include "data/catalogue.hpp"
-#include "engine/stop.hpp"
-#include "study/experiment.hpp"
+#include "data/catalogue/catalogue.hpp"
+#include "experiment/experiment.hpp"
+#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {

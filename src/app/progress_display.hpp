@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "engine/progress.hpp"
+#include "parallel/progress.hpp"
 
 namespace dxrun {
 

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "backend/lanes/lanes.hpp"
-#include "study/preflight.hpp"
-#include "study/study.hpp"
+#include "experiment/preflight.hpp"
+#include "study/registry.hpp"
 
 namespace dxrun {
 namespace {
@@ -27,7 +27,7 @@ void print_stand_in_note(const World& world, const Domain& domain) {
 
 Setup set_up(const World& world, const Arguments& arguments) {
   Problems problems;
-  auto experiment = load_experiment(arguments.subject, arguments.settings, problems);
+  auto experiment = load_experiment(arguments.subject, arguments.settings, studies(), problems);
   return set_up(world, arguments, std::move(experiment), "", problems);
 }
 
@@ -88,7 +88,7 @@ std::string held_out_split(const Domain& domain) {
 std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,
                                       bool for_training) {
   Problems problems;
-  auto domain = load_domain(arguments.subject, arguments.settings, problems);
+  auto domain = load_domain(arguments.subject, arguments.settings, studies(), problems);
   check_data_folders(problems);
   if (domain && !domain->split_names().empty()) {
     domain->load_split(held_out_split(*domain), problems);

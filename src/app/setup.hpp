@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/commands.hpp"
+#include "experiment/experiment.hpp"
 #include "store/result_reader.hpp"
-#include "study/experiment.hpp"
 
 namespace dxrun {
 

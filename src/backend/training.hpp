@@ -5,7 +5,7 @@
 
 #include "base/rng.hpp"
 #include "config/options.hpp"
-#include "data/dataset.hpp"
+#include "input/dataset.hpp"
 #include "model/graph.hpp"
 
 namespace dxrun {

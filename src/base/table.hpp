@@ -14,6 +14,13 @@ namespace dxrun {
 using Cell = std::variant<std::int64_t, double, std::string>;
 inline constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 
+// NaN where there is nothing to divide by.
+template <class A, class B>
+double ratio(A numerator, B denominator) {
+  return denominator == 0 ? kNoValue
+                          : static_cast<double>(numerator) / static_cast<double>(denominator);
+}
+
 struct Field {
   Field(std::string column, Cell cell) : name{std::move(column)}, value{std::move(cell)} {}
   template <std::integral Integer>

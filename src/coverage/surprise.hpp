@@ -3,8 +3,8 @@
 #include <array>
 
 #include "coverage/gauge.hpp"
-#include "coverage/point_set.hpp"
-#include "coverage/whitening.hpp"
+#include "coverage/geometry/point_set.hpp"
+#include "coverage/geometry/whitening.hpp"
 
 namespace dxrun {
 

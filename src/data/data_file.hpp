@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/options.hpp"
-#include "data/catalogue.hpp"
+#include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
 

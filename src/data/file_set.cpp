@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "data/formats/tar.hpp"
 #include "data/limits.hpp"
-#include "data/tar.hpp"
 
 namespace dxrun {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "data/feature_lists.hpp"
 #include "data/file_set.hpp"
-#include "data/resize.hpp"
+#include "data/images/resize.hpp"
+#include "data/tables/feature_lists.hpp"
 
 namespace dxrun {
 

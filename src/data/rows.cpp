@@ -6,9 +6,9 @@
 
 #include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "data/image_file.hpp"
+#include "data/formats/tar.hpp"
+#include "data/images/image_file.hpp"
 #include "data/limits.hpp"
-#include "data/tar.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {

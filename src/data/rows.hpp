@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "data/dataset.hpp"
 #include "data/input_format.hpp"
-#include "data/labels.hpp"
+#include "data/labels/labels.hpp"
+#include "input/dataset.hpp"
 
 namespace dxrun {
 

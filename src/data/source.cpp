@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "data/classes.hpp"
+#include "data/labels/classes.hpp"
 #include "data/rows.hpp"
 
 namespace dxrun {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/data_file.hpp"
-#include "data/dataset.hpp"
+#include "input/dataset.hpp"
 
 namespace dxrun {
 

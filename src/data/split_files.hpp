@@ -3,8 +3,8 @@
 #include <array>
 #include <map>
 
-#include "data/csv.hpp"
 #include "data/data_file.hpp"
+#include "data/formats/csv.hpp"
 
 namespace dxrun {
 

@@ -6,12 +6,12 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "data/classes.hpp"
-#include "data/image_file.hpp"
+#include "data/formats/numbers.hpp"
+#include "data/formats/tar.hpp"
+#include "data/images/image_file.hpp"
+#include "data/labels/classes.hpp"
 #include "data/limits.hpp"
-#include "data/numbers.hpp"
 #include "data/rows.hpp"
-#include "data/tar.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "config/value.hpp"
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 
 namespace dxrun {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/bytes.hpp"
+#include "base/bytes.hpp"
 #include "engine/farm.hpp"
 #include "engine/jobs.hpp"
-#include "engine/stop.hpp"
-#include "engine/unfinished.hpp"
+#include "engine/recording/unfinished.hpp"
+#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/logbook.hpp"
-#include "engine/progress.hpp"
+#include "engine/recording/stored_search.hpp"
 #include "engine/round.hpp"
 #include "engine/scoring.hpp"
 #include "engine/search_progress.hpp"
-#include "engine/stored_search.hpp"
+#include "engine/trial_log.hpp"
+#include "parallel/progress.hpp"
 #include "store/result_writer.hpp"
 
 namespace dxrun {

@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "engine/bytes.hpp"
+#include "base/bytes.hpp"
 #include "engine/dispatch.hpp"
-#include "engine/post.hpp"
-#include "engine/solo.hpp"
-#include "engine/stop.hpp"
+#include "engine/local_trials.hpp"
+#include "parallel/post.hpp"
+#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/logbook.hpp"
 #include "engine/scoring.hpp"
+#include "engine/trial_log.hpp"
 
 namespace dxrun {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "engine/bytes.hpp"
-#include "engine/partition.hpp"
-#include "engine/stop.hpp"
+#include "base/bytes.hpp"
+#include "parallel/scheduling.hpp"
+#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {

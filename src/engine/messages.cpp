@@ -8,8 +8,8 @@
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/vector.hpp>
 
+#include "base/bytes.hpp"
 #include "base/deflate.hpp"
-#include "engine/bytes.hpp"
 #include "store/finding_block.hpp"
 
 namespace boost::serialization {

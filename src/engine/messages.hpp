@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/trial.hpp"
-#include "engine/world.hpp"
+#include "parallel/communicator.hpp"
 
 namespace dxrun {
 

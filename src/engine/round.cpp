@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/bytes.hpp"
-#include "engine/partition.hpp"
+#include "base/bytes.hpp"
+#include "parallel/scheduling.hpp"
 
 namespace dxrun {
 namespace {

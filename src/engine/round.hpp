@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/calibrations.hpp"
+#include "engine/measuring/calibrations.hpp"
 #include "engine/messages.hpp"
 
 namespace dxrun {

@@ -1,6 +1,6 @@
 #include "engine/scoring.hpp"
 
-#include "engine/bytes.hpp"
+#include "base/bytes.hpp"
 #include "engine/messages.hpp"
 
 namespace dxrun {

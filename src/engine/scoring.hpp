@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/measurer.hpp"
-#include "engine/world.hpp"
+#include "engine/measuring/measurer.hpp"
+#include "parallel/communicator.hpp"
 
 namespace dxrun {
 

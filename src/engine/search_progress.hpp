@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "engine/progress.hpp"
 #include "engine/trial.hpp"
+#include "parallel/progress.hpp"
 
 namespace dxrun {
 

@@ -2,10 +2,10 @@
 
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
-#include "model/head.hpp"
 #include "model/keras.hpp"
 #include "model/layers.hpp"
 #include "model/onnx/import.hpp"
+#include "model/preprocessing.hpp"
 
 namespace dxrun {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 #include "model/functions.hpp"
 #include "model/weights.hpp"
 

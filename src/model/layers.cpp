@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "model/head.hpp"
+#include "model/preprocessing.hpp"
 
 namespace dxrun {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/rng.hpp"
 #include "config/plug_in.hpp"
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 #include "search/mode.hpp"
 
 namespace dxrun {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 
 namespace dxrun {
 

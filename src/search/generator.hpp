@@ -4,7 +4,7 @@
 
 #include "config/plug_in.hpp"
 #include "coverage/criterion.hpp"
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
 #include "search/mode.hpp"

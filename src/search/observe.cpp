@@ -65,4 +65,18 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
   });
 }
 
+void observe_all(Workshop& workshop, const std::shared_ptr<const Model>& model,
+                 std::span<const Tracker> trackers, const Dataset& inputs,
+                 const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
+  const Models one{model};
+  std::vector<const Tracker*> all;
+  for (const auto& tracker : trackers) all.push_back(&tracker);
+  observe_inputs(
+      workshop.scheduler(one).evaluator(), one, all, inputs.size(),
+      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      [&](std::size_t row, std::size_t tracker, const Observation* seen) {
+        if (seen != nullptr) visit(row, tracker, *seen);
+      });
+}
+
 }  // namespace dxrun

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "search/batching/batcher_cache.hpp"
+#include "search/model_coverage.hpp"
 #include "search/reader.hpp"
-#include "search/tracker.hpp"
 
 namespace dxrun {
 
@@ -14,5 +15,11 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
                     std::span<const Tracker* const> trackers, std::size_t count,
                     const std::function<void(std::size_t, std::span<float>)>& fill,
                     const Observer& visit);
+
+// Shows each input to each of the model's trackers, unless its activations are not finite.
+void observe_all(
+    Workshop& workshop, const std::shared_ptr<const Model>& model,
+    std::span<const Tracker> trackers, const Dataset& inputs,
+    const std::function<void(std::size_t row, std::size_t tracker, const Observation&)>& visit);
 
 }  // namespace dxrun

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/plug_in.hpp"
-#include "data/dataset.hpp"
+#include "input/dataset.hpp"
 
 namespace dxrun {
 

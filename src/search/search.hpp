@@ -3,7 +3,7 @@
 #include <coroutine>
 
 #include "search/guide.hpp"
-#include "search/noted_input.hpp"
+#include "search/raw_input.hpp"
 
 namespace dxrun {
 

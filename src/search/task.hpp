@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "search/constraint.hpp"
+#include "search/criterion_setup.hpp"
 #include "search/finding.hpp"
 #include "search/generator.hpp"
+#include "search/model_coverage.hpp"
 #include "search/oracle.hpp"
-#include "search/tracker.hpp"
 #include "search/validity.hpp"
-#include "search/yardstick.hpp"
 
 namespace dxrun {
 

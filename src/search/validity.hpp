@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/plug_in.hpp"
-#include "data/dataset.hpp"
+#include "input/dataset.hpp"
 
 namespace dxrun {
 

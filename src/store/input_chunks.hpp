@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 
 namespace dxrun {
 

@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/table.hpp"
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 #include "search/finding.hpp"
 
 namespace dxrun {

@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/table.hpp"
-#include "data/dataset.hpp"
+#include "input/dataset.hpp"
 #include "model/graph.hpp"
 #include "store/finding_block.hpp"
 

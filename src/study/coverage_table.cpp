@@ -1,5 +1,7 @@
 #include "study/coverage_table.hpp"
 
+#include "study/replication/verdict.hpp"
+
 namespace dxrun {
 
 void tabulate_coverage(Table& table, const Experiment& experiment,
@@ -16,7 +18,7 @@ void tabulate_coverage(Table& table, const Experiment& experiment,
             [&](const TrialResult& result) { return coverage_of(result, measure, suite, model); });
         label = group.label + keys;
         table.add(label + more({group, keys, sample}) + mean_and_range("coverage", sample) +
-                  experiment.published.compare(group.arm, "coverage", keys, sample));
+                  compare(experiment.published, group.arm, "coverage", keys, sample));
       }
     }
   }

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "search/units.hpp"
+#include "input/units.hpp"
 #include "study/tables.hpp"
 
 namespace dxrun {

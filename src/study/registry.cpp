@@ -1,4 +1,4 @@
-#include "study/study.hpp"
+#include "study/registry.hpp"
 
 namespace dxrun {
 
@@ -8,8 +8,8 @@ MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make
     make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
     make_breaking;
 
-const Registry<Study>& studies() {
-  static const Registry<Study> kStudies{
+const Studies& studies() {
+  static const Studies kStudies{
       "study",
       {
           {"differences", make_differences, "differences found and coverage reached, by arm"},

@@ -7,8 +7,8 @@
 
 #include "config/arms.hpp"
 #include "config/toml.hpp"
-#include "engine/workshop.hpp"
 #include "model/entry.hpp"
+#include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
 namespace {

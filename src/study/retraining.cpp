@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "engine/bytes.hpp"
-#include "study/keep.hpp"
+#include "base/bytes.hpp"
+#include "experiment/keep.hpp"
 
 namespace dxrun {
 namespace {

@@ -10,13 +10,6 @@ namespace dxrun {
 // One value for each repetition. NaN stands for a repetition that has none.
 using Sample = std::vector<double>;
 
-// NaN where there is nothing to divide by.
-template <class A, class B>
-double ratio(A numerator, B denominator) {
-  return denominator == 0 ? kNoValue
-                          : static_cast<double>(numerator) / static_cast<double>(denominator);
-}
-
 Sample without_gaps(Sample sample);
 double mean(const Sample& sample);
 double median(const Sample& sample);

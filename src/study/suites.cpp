@@ -2,16 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "engine/bytes.hpp"
-#include "search/observe.hpp"
+#include "base/bytes.hpp"
 
 namespace dxrun {
-
-Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows) {
-  Dataset part{data.space()};
-  for (const auto row : rows) part.add(data.encoded(row), data.value(row));
-  return part;
-}
 
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings) {
   const auto& trial = result.trial;
@@ -23,20 +16,6 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
     if (finding.step > 0) inputs.add(finding.input, trial.data->value(finding.seed));
   }
   return inputs;
-}
-
-void observe_all(Workshop& workshop, const std::shared_ptr<const Model>& model,
-                 std::span<const Tracker> trackers, const Dataset& inputs,
-                 const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
-  const Models one{model};
-  std::vector<const Tracker*> all;
-  for (const auto& tracker : trackers) all.push_back(&tracker);
-  observe_inputs(
-      workshop.scheduler(one).evaluator(), one, all, inputs.size(),
-      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
-      [&](std::size_t row, std::size_t tracker, const Observation* seen) {
-        if (seen != nullptr) visit(row, tracker, *seen);
-      });
 }
 
 std::vector<Numbers> analyse(

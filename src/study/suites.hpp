@@ -1,20 +1,13 @@
 #pragma once
 
-#include "study/study.hpp"
+#include "experiment/study.hpp"
+#include "search/observe.hpp"
 
 namespace dxrun {
 
 // The inputs that a trial generated, labelled with their seeds' true labels: the valid forms of
 // what it found, or its seeds where the generator changes nothing.
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings);
-
-Dataset rows_of(const Dataset& data, std::span<const std::uint32_t> rows);
-
-// Shows each input to each of the model's trackers, unless its activations are not finite.
-void observe_all(
-    Workshop& workshop, const std::shared_ptr<const Model>& model,
-    std::span<const Tracker> trackers, const Dataset& inputs,
-    const std::function<void(std::size_t row, std::size_t tracker, const Observation&)>& visit);
 
 // Numbers worked out from each trial's findings, spread over the ranks. [trial][number]
 using Numbers = std::vector<double>;

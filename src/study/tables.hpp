@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/experiment.hpp"
+#include "experiment/experiment.hpp"
 #include "study/statistics.hpp"
 
 namespace dxrun {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "engine/bytes.hpp"
+#include "base/bytes.hpp"
 #include "search/vectors.hpp"
 #include "study/suites.hpp"
 

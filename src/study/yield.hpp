@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/study.hpp"
+#include "experiment/study.hpp"
 
 namespace dxrun {
 

@@ -8,7 +8,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include "coverage/arrays.hpp"
-#include "engine/measurer.hpp"
+#include "engine/measuring/measurer.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

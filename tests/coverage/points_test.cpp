@@ -5,7 +5,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include "base/rng.hpp"
-#include "coverage/nearest_index.hpp"
+#include "coverage/geometry/nearest_index.hpp"
 
 namespace dxrun {
 namespace {

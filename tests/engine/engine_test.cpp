@@ -7,9 +7,9 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "coverage/gauge.hpp"
-#include "engine/partition.hpp"
-#include "engine/solo.hpp"
-#include "engine/unfinished.hpp"
+#include "engine/local_trials.hpp"
+#include "engine/recording/unfinished.hpp"
+#include "parallel/scheduling.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
 

@@ -7,12 +7,12 @@
 #include "config/encoding.hpp"
 #include "config/options.hpp"
 #include "config/toml.hpp"
-#include "data/array.hpp"
-#include "data/csv.hpp"
-#include "data/exif.hpp"
-#include "data/feature_lists.hpp"
-#include "data/numbers.hpp"
-#include "data/tar.hpp"
+#include "data/formats/array.hpp"
+#include "data/formats/csv.hpp"
+#include "data/formats/exif.hpp"
+#include "data/formats/numbers.hpp"
+#include "data/formats/tar.hpp"
+#include "data/tables/feature_lists.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {

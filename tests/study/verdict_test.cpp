@@ -1,8 +1,8 @@
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 
-#include "study/claims.hpp"
-#include "study/published.hpp"
+#include "experiment/published.hpp"
+#include "study/replication/claims.hpp"
 
 namespace dxrun {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 
 namespace dxrun::lanes {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "coverage/nearest_index.hpp"
+#include "coverage/geometry/nearest_index.hpp"
 #include "coverage/packing.hpp"
 #include "coverage/surprise.hpp"
 

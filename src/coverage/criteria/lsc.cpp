@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "coverage/point_set.hpp"
+#include "coverage/geometry/point_set.hpp"
 #include "coverage/surprise.hpp"
 
 namespace dxrun {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "coverage/criterion.hpp"
-#include "coverage/kd_tree.hpp"
+#include "coverage/geometry/kd_tree.hpp"
 
 namespace dxrun {
 namespace {

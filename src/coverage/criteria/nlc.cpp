@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "coverage/criterion.hpp"
-#include "coverage/whitening.hpp"
+#include "coverage/geometry/whitening.hpp"
 
 namespace dxrun {
 namespace {

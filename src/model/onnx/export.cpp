@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "model/head.hpp"
 #include "model/onnx/builder.hpp"
 #include "model/onnx/file.hpp"
+#include "model/preprocessing.hpp"
 
 namespace dxrun {
 namespace onnx {

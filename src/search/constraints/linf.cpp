@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "input/units.hpp"
 #include "search/constraint.hpp"
 #include "search/constraints/rules.hpp"
-#include "search/units.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/input_space.hpp"
+#include "input/input_space.hpp"
 
 namespace dxrun {
 

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "input/units.hpp"
 #include "search/generators/shifts.hpp"
 #include "search/generators/stride.hpp"
 #include "search/objectives.hpp"
 #include "search/search.hpp"
-#include "search/units.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

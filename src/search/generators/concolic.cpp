@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "input/units.hpp"
 #include "search/generators/nearest_point.hpp"
 #include "search/generators/pattern.hpp"
 #include "search/search.hpp"
-#include "search/units.hpp"
 
 namespace dxrun {
 namespace {

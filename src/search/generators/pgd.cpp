@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "input/units.hpp"
 #include "search/objectives.hpp"
-#include "search/units.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

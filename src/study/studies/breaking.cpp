@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -96,7 +96,7 @@ class Breaking final : public Study {
                }))},
               {"seconds", mean(group.sample([](const auto& r) { return r.tally.seconds; }))}} +
           mean_and_range("broken", percent(group, 0)) +
-          experiment.published.compare(group.arm, "broken", {}, percent(group, 0)));
+          compare(experiment.published, group.arm, "broken", {}, percent(group, 0)));
     }
     finish_table(table, experiment, arms.front().label, "broken");
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "study/replication/verdict.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -81,7 +82,7 @@ class Detection final : public Study {
                   Row{{"seeds", mean(group.sample(&Tally::seeds))},
                       {"found", mean(group.sample(&Tally::found))}} +
                   mean_and_range("auc", sample) +
-                  experiment.published.compare(group.arm, "auc", label, sample));
+                  compare(experiment.published, group.arm, "auc", label, sample));
       }
     }
     finish_table(table, experiment, label, "auc");

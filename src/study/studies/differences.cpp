@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "experiment/study.hpp"
 #include "study/highlights.hpp"
-#include "study/study.hpp"
+#include "study/replication/verdict.hpp"
 #include "study/tables.hpp"
 
 namespace dxrun {
@@ -42,7 +43,7 @@ class Differences final : public Study {
       row.emplace_back(
           "l1", mean(group.sample([](const auto& r) { return ratio(r.tally.l1, r.tally.found); })));
       row.emplace_back("steps", mean(group.sample(&Tally::steps)));
-      table.add(row + experiment.published.compare(group.arm, "found", {}, found));
+      table.add(row + compare(experiment.published, group.arm, "found", {}, found));
     }
     table.notes = {
         "found leaves out seeds that already differ; confirmed ones still differ as valid inputs.",

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -95,7 +95,7 @@ class Diversity final : public Study {
       for (const auto& group : arms) {
         const auto sample = group.sample(of);
         table.add(Row{{"quantity", name}} + group.label + mean_and_range("ours", sample) +
-                  experiment.published.compare(group.arm, name, {}, sample));
+                  compare(experiment.published, group.arm, name, {}, sample));
       }
     }
     table.notes = {

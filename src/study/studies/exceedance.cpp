@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -141,7 +141,7 @@ class ExceedanceStudy final : public Study {
         label = group.label + keys;
         table.add(label + Row{{"inputs", mean(sample(&Exceedance::inputs))}} +
                   mean_and_range("share", medians) +
-                  experiment.published.compare(group.arm, "share", keys, medians));
+                  compare(experiment.published, group.arm, "share", keys, medians));
         for (const auto& one : runs) {
           for (const double share : one.shares[layer])
             detail.add(Row{{"arm", group.arm.name}} + keys + Row{{"share", share}});
@@ -152,7 +152,7 @@ class ExceedanceStudy final : public Study {
            {std::pair{"past_bound", &Exceedance::past_bound}, {"carried", &Exceedance::carried}}) {
         elements.add(group.label + Row{{"quantity", name}} +
                      mean_and_range("elements", sample(count)) +
-                     experiment.published.compare(group.arm, name, {}, sample(count)));
+                     compare(experiment.published, group.arm, name, {}, sample(count)));
       }
     }
     finish_table(table, experiment, label, "share");

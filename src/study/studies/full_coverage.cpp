@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -54,8 +54,8 @@ class FullCoverage final : public Study {
       }
       // A mean over the lucky repetitions alone must not pass for a match.
       table.add(row + mean_and_range("seeds", seeds) +
-                experiment.published.compare(group.arm, "seeds", {},
-                                             reached == seeds.size() ? seeds : Sample{}));
+                compare(experiment.published, group.arm, "seeds", {},
+                        reached == seeds.size() ? seeds : Sample{}));
     }
     table.notes = {
         "Steps, seconds and seeds are of the repetitions that reached the goal; coverage, in "

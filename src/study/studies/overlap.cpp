@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -43,7 +43,7 @@ class Overlap final : public Study {
         const Row keys{{"classes", i < 2 ? "different" : "same"}, {"quantity", quantity}};
         label = group.label + keys;
         table.add(label + mean_and_range("ours", sample(i)) +
-                  experiment.published.compare(group.arm, quantity, keys, sample(i)));
+                  compare(experiment.published, group.arm, quantity, keys, sample(i)));
       }
       const auto published = [&](const char* classes) {
         return experiment.published.number(group.arm, "shared", {{"classes", classes}});

@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "data/ssim.hpp"
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
+#include "study/ssim.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -97,7 +97,7 @@ class Pollution final : public Study {
         table.add(label + mean_and_range("inputs", sample(0)) +
                   mean_and_range("precision", sample(2 + (2 * n))) +
                   mean_and_range("recall", recall) +
-                  experiment.published.compare(group.arm, "recall", {}, recall));
+                  compare(experiment.published, group.arm, "recall", {}, recall));
         if (const auto published = experiment.published.value(group.arm, "recall")) {
           // Flagging everything would give any recall.
           auto useful = recall;

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/retraining.hpp"
 #include "study/tables.hpp"
 
@@ -56,13 +56,12 @@ class Summary {
                      {"added", source_name(arms_, source)},
                      {"epoch", epoch}};
             const auto unseen = accuracies(kind, source, model, epoch, false);
-            table.add(label +
-                      mean_and_range("fresh", accuracies(kind, source, model, epoch, true)) +
-                      mean_and_range("accuracy", unseen) +
-                      (source < arms_.size()
-                           ? experiment_.published.compare(arms_[source], "accuracy", label, unseen,
-                                                           comparable(kind) && epoch > 0)
-                           : Row{}));
+            table.add(
+                label + mean_and_range("fresh", accuracies(kind, source, model, epoch, true)) +
+                mean_and_range("accuracy", unseen) +
+                (source < arms_.size() ? compare(experiment_.published, arms_[source], "accuracy",
+                                                 label, unseen, comparable(kind) && epoch > 0)
+                                       : Row{}));
           }
         }
       }

@@ -1,5 +1,5 @@
-#include "study/claims.hpp"
 #include "study/coverage_table.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 
 namespace dxrun {

@@ -5,7 +5,7 @@
 #include "config/toml.hpp"
 #include "model/entry.hpp"
 #include "model/layers.hpp"
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -115,7 +115,7 @@ class Similarity final : public Study {
         table.add(all.label + variants_[v].keys() +
                   Row{{"already_differ", mean(of(v).sample(&Tally::already_differ))}} +
                   mean_and_range("timeouts", timeouts) + mean_and_range("steps", steps) +
-                  experiment.published.compare(all.arm, "steps", variants_[v].keys(), steps));
+                  compare(experiment.published, all.arm, "steps", variants_[v].keys(), steps));
         if (variants_[least].change != variants_[v].change || variants_[least].amount == 0)
           least = v;
         const bool most =

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -51,7 +51,7 @@ class Sweep final : public Study {
                   return until_first(r, static_cast<double>(r.tally.steps_to_first));
                 })) +
                 Row{{"seconds_to_first", mean(seconds)}} +
-                experiment.published.compare(group.arm, "seconds_to_first", {}, seconds));
+                compare(experiment.published, group.arm, "seconds_to_first", {}, seconds));
     }
     table.notes = {
         "yield: percent of agreeing seeds that gave a difference. per_1000_steps: differences "

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -45,7 +45,7 @@ class Thresholds final : public Study {
       table.add(group.label + mean_and_range("inputs", group.sample(inputs)) +
                 mean_and_range("coverage", group.sample(coverage)) +
                 mean_and_range("as_seen", as_seen) +
-                experiment.published.compare(group.arm, "coverage", {}, as_seen));
+                compare(experiment.published, group.arm, "coverage", {}, as_seen));
     }
     table.notes = {"coverage is by exactly those inputs, as valid images; the claims rest on it.",
                    "as_seen is the authors' bookkeeping: unclipped inputs, and also seeds that "

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "study/claims.hpp"
+#include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 #include "study/yield.hpp"
@@ -112,7 +112,7 @@ class Versus final : public Study {
             value != nullptr ? of(group, value) : group.sample([&](const TrialResult& result) {
               return coverage_gain(result, baseline.trials[result.trial.repetition]);
             });
-        if (const auto verdict = experiment.published.compare(group.arm, name, {}, ours);
+        if (const auto verdict = compare(experiment.published, group.arm, name, {}, ours);
             !verdict.empty()) {
           compared.add(Row{{"quantity", name}} + group.label + mean_and_range("ours", ours) +
                        verdict);

@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+
+#include "app/progress_display.hpp"
+#include "app/render.hpp"
+#include "app/setup.hpp"
+#include "base/text.hpp"
+#include "experiment/estimate.hpp"
+
+namespace dxrun {
+
+int check_command(const World& world, const Arguments& arguments) {
+  const auto setup = set_up(world, arguments);
+  const auto& experiment = setup.experiment;
+  ProgressDisplay display;
+  const auto cost = estimate(world, experiment, setup.backend, [&](const Progress& progress) {
+    if (world.is_root()) display(progress);
+  });
+  if (!world.is_root()) return kExitDone;
+  Workshop workshop{setup.backend};
+  print_preflight(world, experiment, workshop, /*quiet=*/false);
+
+  Table table{"trials",
+              fmt::format("{} is valid: {} trials on back end {}", arguments.subject,
+                          experiment.arms.size() * experiment.repetitions, name_of(setup.backend))};
+  for (const auto& arm : experiment.arms) {
+    table.add(
+        {{"arm", arm.name}, {"repetitions", experiment.repetitions}, {"seeds", arm.seeds.count}});
+  }
+
+  table.notes = {"Estimated from a few searches on this machine:",
+                 fmt::format("  time    {} of one core, divided among the ranks",
+                             format_duration(cost.search_seconds + cost.training_seconds)),
+                 fmt::format("  memory  {} a rank, of which {} is coverage",
+                             format_bytes(cost.memory_bytes), format_bytes(cost.coverage_bytes)),
+                 fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
+                 fmt::format("Output: {}{}", setup.output.string(),
+                             is_present(setup.output) ? " (exists)" : "")};
+  if (cost.cut_short)
+    table.notes.front() = "Estimated from a few searches that were cut short, so expect more:";
+  if (cost.training_seconds > 0) {
+    table.notes.insert(
+        table.notes.begin() + 2,
+        fmt::format("          {} of that is training, which the cache saves next time",
+                    format_duration(cost.training_seconds)));
+  }
+  print_tables({&table, 1}, "text", experiment.domain->stand_in_note());
+  return kExitDone;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "app/commands.hpp"
+#include "base/text.hpp"
+#include "data/catalogue/download.hpp"
+
+namespace dxrun {
+
+int fetch_command(const Arguments& arguments) {
+  const Catalogue catalogue;
+  std::vector<std::string> known;
+  for (const auto& collection : catalogue.collections()) known.push_back(collection.name);
+  Problems problems;
+  if (arguments.names.empty()) problems.add("name what to fetch: " + join(known, ", "));
+  for (const auto& name : arguments.names) {
+    if (std::ranges::count(known, name) == 0)
+      problems.add(fmt::format("cannot fetch \"{}\"; {}", name, suggest(name, known)));
+  }
+  problems.throw_if_any();
+
+  int status = kExitDone;
+  for (const auto& collection : catalogue.collections()) {
+    if (std::ranges::count(arguments.names, collection.name) == 0) continue;
+    fmt::print(stderr, "{}: {}\n", collection.name, collection.summary);
+    for (const auto& file : collection.files) {
+      try {
+        fmt::print("{} {}\n", download(file) ? "fetched" : "already have", file.cached().string());
+        std::fflush(stdout);
+      } catch (const std::exception& error) {
+        fmt::print(stderr, "error: {}\n", error.what());
+        status = kExitFailed;
+      }
+    }
+    if (collection.places.empty()) continue;
+    for (const auto& place : collection.places) {
+      const auto found = catalogue.find(place);
+      fmt::print("{}\n", found ? "already have " + found->string() : "missing " + place);
+      if (!found) status = kExitFailed;
+    }
+    fmt::print("{}\n", collection.instructions());
+    std::fflush(stdout);
+  }
+  return status;
+}
+
+}  // namespace dxrun

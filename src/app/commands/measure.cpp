@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "app/setup.hpp"
+#include "config/toml.hpp"
+#include "study/registry.hpp"
+
+namespace dxrun {
+namespace {
+
+// Anything that steered the search must stay, or the new /experiment would not lead to its
+// findings.
+void refuse_settings_of_the_search(const Arguments& arguments, const Experiment& experiment,
+                                   Problems& problems) {
+  const auto any_guide = [&](bool profiled) {
+    return std::ranges::any_of(experiment.arms, [&](const Arm& arm) {
+      return arm.method.guide && (!profiled || arm.method.guide->profiled);
+    });
+  };
+  for (const auto& text : arguments.settings) {
+    std::string key;
+    if (!Problems{}.attempt([&] { key = parse_setting(text).key; })) continue;
+    const auto table = key.substr(0, key.find('.'));
+    if (table == "neurons" || table == "profile") {
+      if (!any_guide(table == "profile")) continue;
+      problems.add(
+          fmt::format("--set: {0}: the guide searched by it; give it to a measure, as in "
+                      "measure=[{{name=\"kmnc\", {1}={{...}}}}]",
+                      key, table));
+    } else if (table != "measure" && table != "study") {
+      problems.add(fmt::format(
+          "--set: {}: would need a new search; set only measure, neurons, profile or study", key));
+    }
+  }
+}
+
+}  // namespace
+
+int measure_command(const World& world, const Arguments& given) {
+  Problems problems;
+  std::optional<ResultReader> source;
+  problems.attempt([&] { source.emplace(given.subject); });
+  world.agree(problems);
+
+  auto arguments = given;
+  Experiment experiment;
+  std::string digest;
+  problems.attempt([&] {
+    if (!source) return;
+    if (arguments.backend == "auto") arguments.backend = source->attribute("backend");
+    digest = source->attribute("digest");
+    experiment = load_experiment(source->attribute("name"),
+                                 parse_toml(source->experiment(), given.subject + ":/experiment"),
+                                 arguments.settings, studies(), problems);
+    if (experiment.domain &&
+        experiment.domain->stand_in_note() != source->attribute("stand_in_note")) {
+      problems.add(fmt::format(
+          "{} was searched {} stand-ins, and this run would be made {} them; check DXRUN_DATA",
+          given.subject, source->attribute("stand_in") == "1" ? "on" : "without",
+          experiment.domain->stand_in_note().empty() ? "without" : "on"));
+    }
+  });
+  if (experiment.study && experiment.study->reads_notes())
+    problems.add(
+        "this study needs inputs as the search saw them, which a result does not keep; set another "
+        "study");
+  refuse_settings_of_the_search(arguments, experiment, problems);
+  auto setup = set_up(world, arguments, std::move(experiment), digest, problems);
+  return carry_out(world, arguments, setup, source ? &*source : nullptr);
+}
+
+}  // namespace dxrun

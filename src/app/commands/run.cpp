@@ -1,0 +1,155 @@
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "app/progress_display.hpp"
+#include "app/provenance.hpp"
+#include "app/render.hpp"
+#include "experiment/study.hpp"
+#include "parallel/stop.hpp"
+#include "store/result_reader.hpp"
+
+namespace dxrun {
+namespace {
+
+// Whether the output already holds this run. Throws where it holds anything else.
+bool is_finished(const Setup& setup) {
+  if (!is_present(setup.output)) return false;
+  std::string identity;
+  Problems{}.attempt([&] { identity = ResultReader{setup.output}.attribute("identity"); });
+  if (identity == setup.identity.hex()) return true;
+  throw InputError{
+      fmt::format("{} {}; give another --out, or replace it with --force", setup.output.string(),
+                  identity.empty() ? "exists and is not a readable result" : "holds another run")};
+}
+
+// Leaves `journal` empty where the run is finished.
+void open_journal(const Arguments& arguments, const Setup& setup, std::optional<Journal>& journal) {
+  const auto path = Journal::beside(setup.output);
+  const auto open = [&] {
+    fs::create_directories(fs::absolute(path).parent_path());
+    journal.emplace(path, setup.identity, arguments.force,
+                    setup.experiment.domain->stand_in_note());
+  };
+  if (arguments.force || !is_finished(setup)) {
+    open();
+  } else if (is_present(path)) {
+    Problems{}.attempt(open);  // left by a kill just after the result was put in place
+  }
+  // Another job may also have finished while this one took the journal.
+  if (!journal || arguments.force || !is_present(setup.output)) return;
+  journal->remove();
+  journal.reset();
+  is_finished(setup);
+}
+
+void write_result(const World& world, const Arguments& arguments, const Setup& setup,
+                  const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
+  const auto& experiment = setup.experiment;
+  const Stopwatch watch;
+  ResultWriter writer{setup.output, [&](const std::string& cause) {
+                        fmt::print(stderr,
+                                   "error: cannot write {}: {}; the journal is kept, and the same "
+                                   "command finishes the run\n",
+                                   setup.output.string(), cause);
+                        if (world.size() > 1) World::abort(kExitFailed);
+                        std::_Exit(kExitFailed);
+                      }};
+  writer.attributes("/", provenance(world, arguments, setup));
+  if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
+  writer.experiment(experiment.resolved);
+  writer.table("/data", experiment.domain->data_table());
+  writer.space(experiment.domain->space());
+  engine.record_tables(writer);
+  engine.record_findings(&writer, experiment.domain->space(), experiment.keep_inputs);
+  engine.gather_timing();
+  writer.study_tables(tables);
+  engine.record_timing(writer, watch.seconds());
+  writer.commit();
+}
+
+void print_result(const fs::path& output) {
+  const ResultReader result{output};
+  print_tables(without_details(result.study_tables()), "text", result.attribute("stand_in_note"));
+  std::fflush(stdout);
+  // Open MPI 5 forwards output in pieces, and moves half a line to standard error if something
+  // arrives there between two of them. Nothing says when it has taken the last piece.
+  if (environment_variable("PMIX_RANK"))
+    std::this_thread::sleep_for(std::chrono::milliseconds{150});
+}
+
+}  // namespace
+
+int run_command(const World& world, const Arguments& arguments) {
+  return carry_out(world, arguments, set_up(world, arguments), nullptr);
+}
+
+int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
+              const ResultReader* source) {
+  const auto& experiment = setup.experiment;
+  const bool talks = world.is_root() && !arguments.quiet;
+
+  Problems problems;
+
+  std::optional<Journal> journal;
+  if (world.is_root()) problems.attempt([&] { open_journal(arguments, setup, journal); });
+  world.agree(problems);
+  if (!world.broadcast(journal ? "" : "finished").empty()) {
+    if (world.is_root()) print_result(setup.output);
+    if (talks)
+      fmt::print(stderr, "This run is finished; --force runs it again.\nResult: {}\n",
+                 setup.output.string());
+    return kExitDone;
+  }
+  if (talks) {
+    fmt::print(stderr, "{} {} on {} rank{}, back end {}\n",
+               journal && journal->has_earlier_steps() ? "Resuming" : "Running", experiment.name,
+               world.size(), world.size() == 1 ? "" : "s", name_of(setup.backend));
+  }
+
+  ProgressDisplay display;
+  const auto listener = talks ? ProgressListener{std::ref(display)} : ProgressListener{};
+  experiment.domain->train_missing(world, listener);
+  experiment.validities.train(world, *experiment.domain, listener);
+  Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
+  if (source == nullptr) print_preflight(world, experiment, engine.workshop(), arguments.quiet);
+  Lab lab{experiment, world, engine, listener};
+  std::vector<Table> tables;
+  try {
+    if (source != nullptr) {
+      std::unique_ptr<const StoredSearch> stored;
+      if (journal)
+        problems.attempt([&] { stored = std::make_unique<const StoredSearch>(*source, *journal); },
+                         arguments.subject + ": ");
+      world.agree(problems);
+      engine.recall_from(std::move(stored));
+    }
+    tables = experiment.study->run(lab);
+  } catch (const Stopped&) {
+    if (journal) journal->sync();
+    throw;
+  } catch (const Refusal&) {
+    if (source != nullptr && journal) journal->remove();  // it holds only copies
+    throw;
+  }
+  if (!journal) {
+    engine.record_findings(nullptr, experiment.domain->space(), experiment.keep_inputs);
+    engine.gather_timing();
+    return kExitDone;
+  }
+  world.ledger().book("studies");
+
+  std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));
+  for (auto& table : tables) {
+    table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
+    if (const auto& note = experiment.domain->stand_in_note(); !note.empty())
+      table.notes.insert(table.notes.begin(), note);
+  }
+  write_result(world, arguments, setup, source, engine, tables);
+  journal->remove();
+  print_result(setup.output);
+  if (talks) fmt::print(stderr, "Result: {}\n", setup.output.string());
+  return kExitDone;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "app/commands.hpp"
+#include "app/render.hpp"
+#include "base/text.hpp"
+#include "engine/recording/unfinished.hpp"
+#include "store/journal.hpp"
+#include "store/result_reader.hpp"
+
+namespace dxrun {
+
+int show_command(const Arguments& arguments) {
+  const bool named = arguments.subject.ends_with(".journal");
+  const auto journal = named ? fs::path{arguments.subject} : Journal::beside(arguments.subject);
+  if (is_present(journal) && (named || !is_present(arguments.subject))) {
+    if (!arguments.table.empty() && arguments.table != "trials") {
+      throw InputError{arguments.subject + " is an unfinished run, whose only table is trials"};
+    }
+    const auto table = unfinished_trials(journal);
+    if (arguments.format == "csv") fmt::print(stderr, "{}\n", table.title);
+    print_tables({&table, 1}, arguments.format, "");
+    return kExitDone;
+  }
+  if (is_present(journal))
+    fmt::print(stderr, "{} holds an unfinished run that will replace this one.\n",
+               journal.string());
+  const ResultReader result{arguments.subject};
+  auto tables = result.study_tables();
+  if (!arguments.table.empty()) {
+    std::vector<std::string> names{"models",      "trials", "coverage", "layers",  "guide",
+                                   "calibration", "data",   "curve",    "findings"};
+    const bool standard = std::ranges::count(names, arguments.table) > 0;
+    for (const auto& table : tables) names.push_back(table.name);
+    if (std::ranges::count(names, arguments.table) == 0) {
+      throw InputError{fmt::format("{} has no table \"{}\"; {}", arguments.subject, arguments.table,
+                                   suggest(arguments.table, names))};
+    }
+    tables = {result.table((standard ? "/" : "/tables/") + arguments.table)};
+  } else {
+    tables = without_details(std::move(tables));
+  }
+  print_tables(tables, arguments.format, result.attribute("stand_in_note"));
+  return kExitDone;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,127 @@
+#include "data/catalogue/catalogue.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/build.hpp"
+#include "base/text.hpp"
+#include "config/options.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+fs::path without_gz(fs::path path) {
+  return path.extension() == ".gz" ? path.replace_extension() : path;
+}
+
+bool same_place(const fs::path& a, const fs::path& b) {
+  return without_gz((a / "").parent_path()) == without_gz((b / "").parent_path());
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  if (const auto chosen = environment_variable("DXRUN_CACHE")) return *chosen;
+  return fs::path{environment_variable("HOME").value_or(".")} / ".cache/dxrun";
+}
+
+fs::path configs_folder() {
+  const auto installed = program_prefix() / "share/dxrun/configs";
+  return is_present(installed) ? installed : fs::path{build().source_folder} / "configs";
+}
+
+std::vector<fs::path> data_folders() {
+  std::vector<fs::path> folders;
+  for (const auto& folder : split(environment_variable("DXRUN_DATA").value_or(""), ':')) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+std::vector<std::string> shipped_names(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const auto& entry :
+       fs::directory_iterator{configs_folder().parent_path() / folder, absent}) {
+    if (entry.path().extension() == ".toml") names.push_back(entry.path().stem());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+fs::path PublicFile::cached() const {
+  return cache_folder() / "downloads" / sha256 / fs::path{path}.filename();
+}
+
+std::string Collection::instructions() const {
+  return fmt::format("{} A folder that DXRUN_DATA names must then hold {}", obtain,
+                     join(places, ", "));
+}
+
+Catalogue::Catalogue() {
+  const auto source =
+      environment_variable("DXRUN_CATALOGUE").value_or(configs_folder() / "catalogue/public.toml");
+  Problems problems;
+  Options root{read_toml(source), "", problems};
+  for (auto* entry : root.tables("collection")) {
+    auto& collection = collections_.emplace_back();
+    collection.name = entry->text("name", {}, "its name for dxrun fetch");
+    collection.summary = entry->text("summary", "", "what it is, and its licence");
+    if (entry->given("obtain") || !entry->has("files")) {
+      collection.obtain = entry->text("obtain", {}, "how to come by what cannot be downloaded");
+      collection.places = entry->texts("places", {}, "its places in a data folder");
+      if (collection.places.empty()) entry->reject("places", "must say where it belongs");
+    }
+    const auto base = entry->has("files")
+                          ? entry->text("url", {}, "the address of the folder that holds the files")
+                          : "";
+    for (auto* item : entry->tables("files")) {
+      auto& file = collection.files.emplace_back();
+      file.path = item->text("path", {}, "its place in a data folder");
+      file.url = base + fs::path{file.path}.filename().string();
+      file.sha256 = item->text("sha256", {}, "its checksum");
+      file.bytes = item->integer("bytes", {}, {0, 1e12}, "its size");
+      if (file.sha256.size() != 64 ||
+          file.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
+        item->reject("sha256", "must be 64 lower-case hexadecimal digits");
+      }
+    }
+  }
+  root.finish();
+  problems.throw_if_any();
+}
+
+std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
+  const auto other = relative.extension() == ".gz" ? fs::path{relative}.replace_extension()
+                                                   : fs::path{relative.string() + ".gz"};
+  for (const auto& folder : data_folders()) {
+    for (const auto& name : {relative, other}) {
+      if (is_present(folder / name)) return folder / name;
+    }
+  }
+  for (const auto& collection : collections_) {
+    for (const auto& file : collection.files) {
+      if (same_place(file.path, relative) && is_present(file.cached())) return file.cached();
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Catalogue::advice(const fs::path& relative) const {
+  auto text = fmt::format("it is neither beside this file nor in DXRUN_DATA ({})",
+                          environment_variable("DXRUN_DATA").value_or("not set"));
+  for (const auto& collection : collections_) {
+    for (const auto& file : collection.files) {
+      if (same_place(file.path, relative))
+        text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
+    }
+    for (const auto& place : collection.places) {
+      if (same_place(place, relative)) text += ". " + collection.instructions();
+    }
+  }
+  return text;
+}
+
+}  // namespace dxrun

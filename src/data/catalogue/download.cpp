@@ -1,0 +1,71 @@
+#include "data/catalogue/download.hpp"
+
+#include <array>
+#include <fstream>
+#include <memory>
+#include <stdexcept>
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr long kPatienceSeconds = 60;
+
+struct Sink {
+  std::ofstream out;
+  std::uint64_t limit = 0;
+  std::uint64_t received = 0;
+  Sha256 hash;
+};
+
+std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* context) {
+  auto& sink = *static_cast<Sink*>(context);
+  sink.received += size;
+  if (sink.received > sink.limit) return 0;
+  sink.hash.add_bytes(std::as_bytes(std::span{data, size}));
+  return sink.out.write(data, static_cast<std::streamsize>(size)) ? size : 0;
+}
+
+}  // namespace
+
+bool download(const PublicFile& file) {
+  if (is_present(file.cached()) && sha256_of(read_file(file.cached())) == file.sha256) return false;
+
+  PendingFile pending{file.cached()};
+  Sink sink{std::ofstream{pending.temporary(), std::ios::binary}, file.bytes};
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl{curl_easy_init(), curl_easy_cleanup};
+  curl_easy_setopt(curl.get(), CURLOPT_URL, file.url.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, detail.data());
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, receive);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &sink);
+  const auto status = curl_easy_perform(curl.get());
+  sink.out.close();
+
+  const auto fail = [&](const std::string& cause) {
+    return std::runtime_error{fmt::format("{}: {}; nothing of it was kept", file.url, cause)};
+  };
+  if (!sink.out) throw fail("cannot write " + file.cached().string() + ": " + last_system_error());
+  if (sink.received > file.bytes) throw fail(fmt::format("longer than its {} bytes", file.bytes));
+  if (status != CURLE_OK && sink.received == 0) throw fail(detail.data());
+  if (sink.received < file.bytes) {
+    throw fail(fmt::format("cut off after {} of {} bytes", sink.received, file.bytes));
+  }
+  if (const auto got = sink.hash.hex(); got != file.sha256) {
+    throw fail(fmt::format("its checksum is {}, not {}", got, file.sha256));
+  }
+  pending.commit();
+  return true;
+}
+
+}  // namespace dxrun

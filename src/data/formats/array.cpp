@@ -1,0 +1,109 @@
+#include "data/formats/array.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+#include "config/encoding.hpp"
+#include "data/formats/idx.hpp"
+#include "data/formats/npy.hpp"
+
+namespace dxrun {
+namespace {
+
+std::uint64_t load(const char* at, std::size_t size, bool big_endian) {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    bits = bits << 8 | static_cast<unsigned char>(at[big_endian ? i : size - 1 - i]);
+  }
+  return bits;
+}
+
+double from_half(std::uint64_t bits) {
+  const int exponent = static_cast<int>(bits >> 10 & 31);
+  const auto fraction = static_cast<double>(bits & 1023);
+  if (exponent == 31 && fraction != 0) return std::numeric_limits<double>::quiet_NaN();
+  const double size = exponent == 31  ? std::numeric_limits<double>::infinity()
+                      : exponent == 0 ? std::ldexp(fraction, -24)
+                                      : std::ldexp(fraction + 1024, exponent - 25);
+  return (bits >> 15) != 0 ? -size : size;
+}
+
+}  // namespace
+
+void Array::take_data(std::string whole_file, std::size_t header) {
+  // A double, since the product of damaged extents overflows an integer.
+  auto expected = static_cast<double>(item_bytes);
+  for (const auto extent : extents) {
+    if (extent == 0) throw InputError{file + " is empty"};
+    expected *= static_cast<double>(extent);
+  }
+  const auto present = static_cast<double>(whole_file.size() - header);
+  if (present != expected) {
+    throw InputError{
+        fmt::format("{} {}: its header announces {:.15g} bytes of data, and it holds {:.0f}", file,
+                    present < expected ? "is cut off" : "is too long", expected, present)};
+  }
+  bytes = std::move(whole_file.erase(0, header));
+}
+
+std::string Array::describe() const {
+  return fmt::format("{} holds an array of {}{}", file, fmt::join(extents, "x"),
+                     holds_text() ? " texts" : "");
+}
+
+double Array::number(std::size_t row, std::size_t index) const {
+  std::size_t offset = 0;
+  if (fortran_order) {
+    for (auto axis = extents.size() - 1; axis > 0; --axis) {
+      offset = (offset * extents[axis]) + (index % extents[axis]);
+      index /= extents[axis];
+    }
+    offset = (offset * rows()) + row;
+  } else {
+    offset = (row * row_size()) + index;
+  }
+  const auto bits = load(bytes.data() + (offset * item_bytes), item_bytes, big_endian);
+  if (kind == Kind::kSigned) {
+    const auto unused = 64 - (8 * item_bytes);
+    return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
+  }
+  if (kind != Kind::kFloat) return static_cast<double>(bits);
+  if (item_bytes == 2) return from_half(bits);
+  return item_bytes == 4 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                         : std::bit_cast<double>(bits);
+}
+
+std::string Array::text(std::size_t row) const {
+  const auto item = std::string_view{bytes}.substr(row * item_bytes, item_bytes);
+  if (kind == Kind::kBytes) return decode_text(std::string{item.substr(0, item.find('\0'))}, file);
+  std::string utf16 = "\xfe\xff";
+  const auto put = [&](std::uint64_t unit) {
+    utf16 += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+  };
+  for (std::size_t at = 0; at < item.size(); at += 4) {
+    const auto code = load(item.data() + at, 4, big_endian);
+    if (code == 0) break;
+    if (code > 0xffff) put(0xd800 | ((code - 0x10000) >> 10 & 0x3ff));
+    put(code > 0xffff ? 0xdc00 | (code & 0x3ff) : code);
+  }
+  return decode_text(utf16, file);
+}
+
+bool is_array(std::string_view bytes) {
+  return bytes.starts_with(kNpyMagic) || bytes.starts_with(std::string_view{"\0\0", 2});
+}
+
+Array parse_array(std::string bytes, const std::string& file) {
+  if (bytes.starts_with("PK\3\4")) {
+    throw InputError{file + " is a zip archive, as .npz is; unzip it and name what is in it"};
+  }
+  return bytes.starts_with(kNpyMagic) ? parse_npy(std::move(bytes), file)
+                                      : parse_idx(std::move(bytes), file);
+}
+
+}  // namespace dxrun

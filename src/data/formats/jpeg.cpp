@@ -1,0 +1,136 @@
+#include "data/formats/jpeg.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstdio>
+
+// clang-format off: jerror.h depends on the configuration that jpeglib.h includes
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include "base/error.hpp"
+#include "data/formats/exif.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr int kMostScans = 500;   // each costs a pass over the image; encoders write about 10
+constexpr int kMostPadding = 16;  // bytes that some cameras leave before a marker
+constexpr int kExif = JPEG_APP0 + 1;
+
+// libjpeg reports errors by a jump, which must not pass any destructor.
+class JpegDecoder {
+ public:
+  explicit JpegDecoder(const std::string& file) : file_{file} {
+    info.err = jpeg_std_error(&errors_);
+    info.client_data = this;
+    errors_.error_exit = give_up;
+    errors_.emit_message = on_message;
+    progress_.progress_monitor = on_progress;
+    guarded([&] { jpeg_create_decompress(&info); });
+    info.progress = &progress_;
+  }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&info); }
+
+  template <class Calls>
+  void guarded(const Calls& calls) {
+    if (setjmp(back_) != 0) {  // NOLINT(*-setjmp-longjmp)
+      const bool cut = errors_.msg_code == JWRN_JPEG_EOF;
+      throw InputError{file_ + (cut ? " is cut off: " : " is damaged: ") + message_.data()};
+    }
+    calls();
+  }
+
+  jpeg_decompress_struct info{};
+
+ private:
+  static void give_up(j_common_ptr common) {
+    auto& self = *static_cast<JpegDecoder*>(common->client_data);
+    if (self.message_[0] == 0) common->err->format_message(common, self.message_.data());
+    std::longjmp(self.back_, 1);  // NOLINT(*-setjmp-longjmp)
+  }
+
+  // After most warnings libjpeg would go on, and fill what it lacks with grey.
+  static void on_message(j_common_ptr common, int level) {
+    const auto& self = *static_cast<JpegDecoder*>(common->client_data);
+    const int code = common->err->msg_code;
+    const bool padding =
+        code == JWRN_EXTRANEOUS_DATA &&
+        (self.info.input_scan_number == 0 || common->err->msg_parm.i[0] <= kMostPadding);
+    if (level < 0 && !padding && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+        code != JWRN_NOT_SEQUENTIAL) {
+      give_up(common);
+    }
+  }
+
+  static void on_progress(j_common_ptr common) {
+    auto& self = *static_cast<JpegDecoder*>(common->client_data);
+    if (self.info.input_scan_number <= kMostScans) return;
+    std::snprintf(self.message_.data(), self.message_.size(), "more than %d scans", kMostScans);
+    give_up(common);
+  }
+
+  const std::string& file_;
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
+  std::jmp_buf back_{};
+  std::array<char, JMSG_LENGTH_MAX> message_{};
+};
+
+// Adobe stores each ink inverted, so a colour is the product of its ink and the black.
+Image cmyk_to_rgb(Image image) {
+  for (std::size_t i = 0; i < image.pixels.size(); i += 4) {
+    const int white = image.pixels[i + 3];
+    for (auto c = i; c < i + 3; ++c) image.pixels[c] = ((image.pixels[c] * white) + 127) / 255;
+  }
+  return with_channels(std::move(image), 3);
+}
+
+}  // namespace
+
+ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* image) {
+  JpegDecoder decoder{file};
+  auto& info = decoder.info;
+  decoder.guarded([&] {
+    jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&info, kExif, 0xffff);
+    jpeg_read_header(&info, TRUE);
+  });
+  require_sane_size(info.image_height, info.image_width, file);
+  const int stored = info.num_components;
+  if (info.data_precision != 8 || stored == 2 || stored > 4) {
+    throw InputError{file +
+                     " is not an 8-bit grey, colour or CMYK JPEG; save it as one, or as PNG"};
+  }
+  // The search starts behind the header, where a thumbnail has an end marker of its own.
+  if (bytes.find("\xff\xd9", bytes.size() - info.src->bytes_in_buffer) == std::string_view::npos) {
+    throw InputError{file + " is cut off: its JPEG data has no end"};
+  }
+  ImageHeader header{{std::min(stored, 3), static_cast<int>(info.image_height),
+                      static_cast<int>(info.image_width)}};
+  for (const auto* marker = info.marker_list; marker != nullptr && header.orientation == 1;
+       marker = marker->next) {
+    header.orientation =
+        exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
+  }
+  if (image == nullptr) return header;
+
+  image->shape = {stored, header.shape.height, header.shape.width};
+  image->pixels.resize(image->shape.size());
+  decoder.guarded([&] {
+    jpeg_start_decompress(&info);
+    while (info.output_scanline < info.output_height) {
+      auto* row = &image->pixels[std::size_t{info.output_scanline} * info.output_width * stored];
+      jpeg_read_scanlines(&info, &row, 1);
+    }
+    jpeg_finish_decompress(&info);
+  });
+  if (stored == 4) *image = cmyk_to_rgb(std::move(*image));
+  return header;
+}
+
+}  // namespace dxrun

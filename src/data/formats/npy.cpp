@@ -1,0 +1,90 @@
+#include "data/formats/npy.hpp"
+
+#include <bit>
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostAxes = 32;
+
+// The header is a Python dictionary. Returns what follows a key, or nothing.
+std::string_view after(std::string_view header, std::string_view key) {
+  const auto at = header.find(key);
+  const auto colon = header.find(':', at);
+  return colon == std::string_view::npos ? "" : trim(header.substr(colon + 1));
+}
+
+bool read_size(std::string_view text, std::size_t& size) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
+  return error == std::errc{} && end == text.end();
+}
+
+// From a description such as <f4.
+bool read_type(std::string_view type, Array& array) {
+  constexpr std::string_view kKinds = "uifbSU";  // in the order of Array::Kind
+  if (type.size() < 3 || std::string_view{"<>|="}.find(type[0]) == std::string_view::npos ||
+      kKinds.find(type[1]) == std::string_view::npos ||
+      !read_size(type.substr(2), array.item_bytes)) {
+    return false;
+  }
+  array.big_endian = type[0] == '>';
+  array.kind = static_cast<Array::Kind>(kKinds.find(type[1]));
+  const auto size = array.item_bytes;
+  if (array.kind == Array::Kind::kUnicode) array.item_bytes *= 4;
+  if (array.holds_text()) return size > 0 && size <= 65536;
+  return std::has_single_bit(size) && size <= 8 && (array.kind != Array::Kind::kFloat || size > 1);
+}
+
+bool read_shape(std::string_view text, Array& array) {
+  const auto end = text.find(')');
+  if (!text.starts_with('(') || end == std::string_view::npos) return false;
+  for (const auto& part : split(text.substr(1, end - 1), ',')) {
+    auto extent = trim(part);
+    if (extent.ends_with('L')) extent.remove_suffix(1);  // Python 2's long
+    if (!extent.empty() && !read_size(extent, array.extents.emplace_back())) return false;
+  }
+  return array.extents.size() <= kMostAxes;
+}
+
+}  // namespace
+
+Array parse_npy(std::string bytes, const std::string& file) {
+  const auto fail = [&](const std::string& what) { return InputError{file + " " + what}; };
+  const auto byte = [&](std::size_t at) -> std::size_t {
+    if (at >= bytes.size()) throw fail("is cut off within its header");
+    return static_cast<unsigned char>(bytes[at]);
+  };
+  const auto version = byte(6);
+  if (version < 1 || version > 3)
+    throw fail(fmt::format("is .npy version {}, not 1 to 3", version));
+  const std::size_t start = version == 1 ? 10 : 12;
+  const auto length = byte(8) | byte(9) << 8 | (version == 1 ? 0 : byte(10) << 16 | byte(11) << 24);
+  byte(start + length - 1);
+  const auto header = std::string_view{bytes}.substr(start, length);
+
+  Array array{file};
+  const auto order = after(header, "fortran_order");
+  array.fortran_order = order.starts_with("True");
+  auto type = after(header, "descr");
+  if (type.empty() || (!array.fortran_order && !order.starts_with("False")) ||
+      !read_shape(after(header, "shape"), array)) {
+    throw fail("has a damaged .npy header");
+  }
+  type = type.starts_with('[') ? "record" : type.substr(1, type.find(type[0], 1) - 1);
+  if (!read_type(type, array)) {
+    throw fail(fmt::format(
+        "holds values of type {}, not plain numbers; save array.astype(\"float32\")", shown(type)));
+  }
+  if (array.extents.empty()) throw fail("holds a single value, not rows");
+  array.take_data(std::move(bytes), start + length);
+  return array;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "data/images/image_file.hpp"
+#include "data/rows.hpp"
+
+namespace dxrun {
+namespace {
+
+// Decoding this much takes about a second. The files beyond it are checked without decoding.
+constexpr std::size_t kPixelsDecodedAhead = 100'000'000;
+constexpr std::size_t kBytesHeld = 64'000'000;
+constexpr std::size_t kMostNamed = 20;  // damaged files, before the search for more ends
+
+class ImageFiles {
+ public:
+  ImageFiles(std::shared_ptr<const FileSet> set, const Fit& fit)
+      : set_{std::move(set)}, fit_{fit} {}
+
+  // Returns false where the selection does not take the file.
+  bool add(const FileSet::File& file, const Selection& selection) {
+    const auto bytes = set_->read(file);
+    Row row{&file, sha256_of(bytes)};
+    if (!selection.takes(row.hash)) return false;
+    const auto name = set_->describe(file);
+    const auto shape = examine_image(bytes, name);
+    fit_.resized(shape, name);
+    if (pixels_decoded_ < kPixelsDecodedAhead) {
+      pixels_decoded_ += shape.area();
+      auto image = decode_image(bytes, name);
+      if (rows_.size() * fit_.target.size() < kBytesHeld)
+        row.held = fit_.apply(std::move(image), name);
+    }
+    rows_.push_back(std::move(row));
+    return true;
+  }
+
+  Encoded read(std::size_t index) const {
+    const auto& row = rows_.at(index);
+    if (!row.held.empty()) return row.held;
+    const auto bytes = set_->read(*row.file);
+    const auto name = set_->describe(*row.file);
+    if (sha256_of(bytes) != row.hash) throw InputError{name + " has changed since the run began"};
+    return fit_.apply(decode_image(bytes, name), name);
+  }
+
+  std::string hash() const {
+    Sha256 hash;
+    hash.add(fit_.stretch).add(fit_.shorter_side).add(static_cast<int>(fit_.filter)).add(fit_.crop);
+    for (const auto& row : rows_) hash.add(row.hash);
+    return hash.hex();
+  }
+
+ private:
+  struct Row {
+    const FileSet::File* file;
+    std::string hash;
+    Encoded held;
+  };
+
+  std::shared_ptr<const FileSet> set_;
+  Fit fit_;
+  std::vector<Row> rows_;
+  std::size_t pixels_decoded_ = 0;
+};
+
+struct Layout {
+  Shape shape;
+  bool channels_first = false;
+};
+
+Layout layout_of(const Array& array, const SplitFiles& split, Shape target) {
+  const auto& extents = array.extents;
+  const auto refusal = [&] {
+    return InputError{fmt::format("{}, not images of {}", array.describe(),
+                                  target.size() > 1 ? target.text() : "1 to 4 channels")};
+  };
+  if (array.holds_text() || extents.size() < 2 || extents.size() > 4) throw refusal();
+  if (extents.size() == 2) {
+    if (extents[1] != target.size()) throw refusal();
+    if (target.channels > 1 && !split.channels_first) {
+      throw InputError{array.describe() +
+                       ", whose order of pixels is not known; set channels_first = true or false"};
+    }
+    return {target, split.channels_first.value_or(false)};
+  }
+  const auto make = [&](std::size_t channels, std::size_t height, std::size_t width, bool first) {
+    if (channels > 4) throw refusal();
+    require_sane_size(height, width, array.file);
+    return Layout{{static_cast<int>(channels), static_cast<int>(height), static_cast<int>(width)},
+                  first};
+  };
+  if (extents.size() == 3) return make(1, extents[1], extents[2], false);
+  bool first = split.channels_first.value_or(extents[3] > 4);
+  if (!split.channels_first && extents[1] <= 4 && extents[3] <= 4) {
+    first = extents[1] == static_cast<std::size_t>(target.channels);
+    if (extents[1] == extents[3] && extents[1] > 1) {
+      throw InputError{
+          array.describe() +
+          ", whose channels may come first or last; set channels_first = true or false"};
+    }
+  }
+  return first ? make(extents[1], extents[2], extents[3], true)
+               : make(extents[3], extents[1], extents[2], false);
+}
+
+// Floats from 0 to 1 would otherwise all become black.
+void require_known_scale(const Array& array, const SplitFiles& split) {
+  if (split.white || (array.kind != Array::Kind::kFloat && array.kind != Array::Kind::kBool))
+    return;
+  const auto size = array.row_size();
+  for (std::size_t row = 0; row < array.rows(); ++row) {
+    for (std::size_t i = 0; i < size; ++i) {
+      if (array.number(row, i) > 1) return;
+    }
+  }
+  throw InputError{array.file + " holds no value above 1; if 1 is white, set white = 1"};
+}
+
+Image image_at(const Array& array, std::size_t row, const Layout& layout, const SplitFiles& split) {
+  const auto [shape, channels_first] = layout;
+  Image image{shape, Encoded(shape.size())};
+  if (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1 && !array.fortran_order &&
+      !channels_first && !split.white) {
+    std::copy_n(reinterpret_cast<const std::uint8_t*>(&array.bytes[row * shape.size()]),
+                shape.size(), image.pixels.data());
+    return image;
+  }
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const double value = array.number(
+        row, channels_first ? (i % shape.channels * shape.area()) + (i / shape.channels) : i);
+    const double level = std::floor((split.white ? value / *split.white * 255 : value) + 0.5);
+    if (!(level >= 0 && level <= 255 && (split.white || level == value))) {
+      throw InputError{
+          fmt::format("{}, row {}: {:g} is not {}; set white to the value of a white pixel, and "
+                      "leave normalising to the model's preprocessing",
+                      array.file, row, value,
+                      split.white ? fmt::format("between 0 and {:g}", *split.white)
+                                  : "a whole grey level from 0 to 255")};
+    }
+    image.pixels[i] = static_cast<std::uint8_t>(level);
+  }
+  return image;
+}
+
+}  // namespace
+
+void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, const FilePicks& files,
+                      const InputFormat& format) {
+  rows.kind = Rows::Kind::kImageFiles;
+  rows.image_shape = [=](std::size_t row) {
+    return examine_image(set->read(*files[row]), set->describe(*files[row]));
+  };
+  rows.load = [=, &format](const InputSpace& space, const Selection& selection) {
+    const auto images = std::make_shared<ImageFiles>(set, format.fit);
+    std::vector<Dataset::Truth> truths;
+    std::vector<std::string> names;
+    Problems problems;
+    for (auto row = selection.first; row < selection.end && problems.list().size() < kMostNamed;
+         ++row) {
+      problems.attempt([&] {
+        if (!images->add(*files[row], selection)) return;
+        truths.push_back(selection.truths[row]);
+        names.push_back(files[row]->name);
+      });
+    }
+    if (problems.list().size() == kMostNamed)
+      problems.add("the files behind these were not checked");
+    problems.throw_if_any();
+    Dataset data{space, std::move(truths), [images](std::size_t row) { return images->read(row); },
+                 images->hash()};
+    data.set_names(std::move(names));
+    return data;
+  };
+}
+
+Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format) {
+  const auto held = std::make_shared<const Array>(std::move(array));
+  const auto layout = layout_of(*held, split, format.fit.target);
+  Rows rows{Rows::Kind::kImageArray, held->rows()};
+  rows.keys = {"white"};
+  if (held->extents.size() != 3) rows.keys.emplace_back("channels_first");
+  rows.image_shape = [=](std::size_t) { return layout.shape; };
+  rows.load = [=, &split, &fit = format.fit](const InputSpace& space, const Selection& selection) {
+    if (layout.shape.channels != space.shape.channels) {
+      throw InputError{fmt::format("{}, not images of {}", held->describe(), space.shape.text())};
+    }
+    require_known_scale(*held, split);
+    return selection.collect(space, [&](std::size_t row) {
+      return fit.apply(image_at(*held, row, layout, split), held->file);
+    });
+  };
+  return rows;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "data/images/image.hpp"
+
+namespace dxrun {
+
+enum class Filter : std::uint8_t { kNearest, kBilinear, kBicubic };
+
+// As Pillow's Image.resize(), which widens the filter when it shrinks an image.
+Image resize(Image image, int height, int width, Filter filter);
+
+// How images of any size come to have that of the input.
+struct Fit {
+  Shape target;
+  bool stretch = false;
+  int shorter_side = 0;  // 0 for no resizing
+  Filter filter = Filter::kBilinear;
+  bool crop = false;
+
+  // The size before cropping. Throws an InputError where that does not lead to the target.
+  Shape resized(Shape source, const std::string& file) const;
+  Encoded apply(Image image, const std::string& file) const;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <iterator>
+#include <list>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "data/labels/classes.hpp"
+#include "data/limits.hpp"
+#include "data/rows.hpp"
+#include "data/source.hpp"
+#include "data/tables/features.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr double kLongestInput = 8192;
+
+// A look at the domain's splits ahead of their Sources, which report the mistakes in their tables.
+class SplitsAhead {
+ public:
+  SplitsAhead(const Options& input, const Catalogue& catalogue, const InputFormat& format)
+      : format_{format} {
+    const auto* given = input.sibling("splits");
+    Options tables{given != nullptr ? *given : Value{}, "splits", mistakes_};
+    std::vector<Options*> each;
+    for (const auto& name : tables.keys()) each.push_back(&tables.table(name));
+    is_table_ = input.has("features") ||
+                (!input.has("height") && std::ranges::any_of(each, [](const Options* split) {
+                  return split->has("table");
+                }));
+    for (auto* split : each) splits_.push_back({SplitFiles{*split, is_table_, catalogue}});
+    tables.finish();
+  }
+
+  bool is_table() const { return is_table_; }
+
+  // The columns that are no features in some split.
+  std::vector<std::string> other_columns() const {
+    std::vector<std::string> names;
+    for (const auto& [files, rows] : splits_) {
+      names.insert(names.end(), files.ignore.begin(), files.ignore.end());
+      if (files.label_column) names.push_back(*files.label_column);
+      if (files.name_column) names.push_back(*files.name_column);
+    }
+    return names;
+  }
+
+  bool has_feature_lists() const {
+    return std::ranges::any_of(splits_, [](const Split& split) {
+      std::error_code ignored;
+      const auto path = split.files.data.path();
+      return fs::is_directory(path, ignored) ||
+             matches_any({"*.tar", "*.tar.gz", "*.tgz"}, fold(path.string()));
+    });
+  }
+
+  // Those of the first split or, for feature lists, all that any split has.
+  FeatureTable features(InputFormat::Names& origin) {
+    mistakes_.throw_if_any();
+    if (splits_.empty())
+      throw InputError{
+          "a table's features come from its splits, as in [splits.test], and there are none"};
+    const auto& first = open(splits_.front());
+    origin = first.features_named ? InputFormat::Names::kData : InputFormat::Names::kNowhere;
+    FeatureTable table{first.features(), {}, first.kind == Rows::Kind::kFeatureLists};
+    for (auto split = std::next(splits_.begin()); table.binary && split != splits_.end(); ++split) {
+      if (open(*split).kind != Rows::Kind::kFeatureLists || split->files.drop_unknown) continue;
+      std::vector<std::string> all;
+      auto more = open(*split).features();
+      std::ranges::set_union(table.names, more, std::back_inserter(all));
+      table.names = std::move(all);
+    }
+    return table;
+  }
+
+  // Failing leaves `problems`, which matter only to a split whose labels are text.
+  std::vector<std::string> classes(std::vector<std::string>& problems) {
+    std::vector<std::string> names;
+    Problems found;
+    std::vector<Labels> all;
+    for (auto& split : splits_) {
+      found.attempt(
+          [&] {
+            if (may_have_text(split.files)) all.push_back(open(split).labels);
+          },
+          "the order of the classes depends on every split, unless [input] lists classes: ");
+    }
+    if (found.empty()) found.attempt([&] { names = sorted_classes(all); });
+    problems = found.list();
+    return names;
+  }
+
+ private:
+  struct Split {
+    SplitFiles files;
+    std::optional<Rows> rows;
+  };
+
+  // Spares reading the inputs where their labels are plainly numbers.
+  static bool may_have_text(const SplitFiles& files) {
+    if (!files.labels)
+      return files.label_column ||
+             (files.class_folders &&
+              !matches_any({"*.npy", "*.csv", "*.csv.gz"}, fold(files.data.name())));
+    if (!files.labels->found() || !files.label_names.empty()) return true;
+    auto bytes = read_maybe_gzipped(files.labels->path(), kMostTextBytes);
+    return !is_array(bytes) || parse_array(std::move(bytes), files.labels->path()).holds_text();
+  }
+
+  const Rows& open(Split& split) {
+    if (!split.rows) split.rows = open_rows(split.files, format_);
+    return *split.rows;
+  }
+
+  const InputFormat& format_;
+  Problems mistakes_;
+  bool is_table_ = false;
+  std::list<Split> splits_;
+};
+
+Fit read_fit(Options& input, Shape target) {
+  Fit fit{target};
+  if (input.given("resize")) {
+    const auto side = input.integer_or("stretch", "resize", {}, {1, kLongestInput},
+                                       "the length of the shorter side");
+    fit.stretch = !side;
+    fit.shorter_side = static_cast<int>(side.value_or(0));
+    const auto filter =
+        input.choice("filter", "bilinear", {"nearest", "bilinear", "bicubic"}, "how to resize");
+    fit.filter = filter == "nearest"    ? Filter::kNearest
+                 : filter == "bilinear" ? Filter::kBilinear
+                                        : Filter::kBicubic;
+  } else if (input.raw("filter") != nullptr) {
+    input.reject("filter", "has no effect without resize");
+  }
+  if (fit.shorter_side > 0 || input.given("crop")) {
+    fit.crop =
+        input.choice("crop", "centre", {"centre", "center", "none"}, "what is kept") != "none";
+    if (fit.crop && fit.stretch)
+      input.reject("crop", "has no effect, since resize = \"stretch\" leaves nothing over");
+  }
+  if (fit.shorter_side > 0 && fit.shorter_side < std::min(target.height, target.width)) {
+    input.reject("resize",
+                 fmt::format("is too short for an input of {}x{}", target.height, target.width));
+  }
+  return fit;
+}
+
+InputSpace read_images(Options& input, InputFormat& format) {
+  const auto extent = [&](const std::string& key, std::optional<std::int64_t> fallback,
+                          double most) {
+    return static_cast<int>(input.integer(key, fallback, {1, most}, "the images' " + key));
+  };
+  InputSpace space;
+  space.shape.height = extent("height", {}, kLongestInput);
+  space.shape.width = extent("width", {}, kLongestInput);
+  space.shape.channels = extent("channels", 1, 4);
+  space.unit = static_cast<float>(input.number("unit", InputSpace::kHigh, kPositive,
+                                               "the grey level that the models see as 1"));
+  format.fit = read_fit(input, space.shape);
+  return space;
+}
+
+// Returns whether `key` names a file, which `read` is then given.
+template <class Read>
+bool read_if_file(Options& input, const std::string& key, const Catalogue& catalogue, Read read) {
+  const auto* given = input.raw(key);
+  if (given == nullptr || given->as<std::string>() == nullptr) return false;
+  DataFile{input, key, "a file of names", catalogue}.attempt(input.problems(), read);
+  return true;
+}
+
+FeatureTable read_features(Options& input, const Catalogue& catalogue, SplitsAhead& splits,
+                           InputFormat& format) {
+  FeatureTable table;
+  const auto* given = input.raw("features");
+  if (given == nullptr || given->as<std::int64_t>() != nullptr) {
+    if (!input.problems().attempt([&] { table = splits.features(format.names); }) ||
+        given == nullptr)
+      return table;
+    if (static_cast<std::int64_t>(table.names.size()) != *given->as<std::int64_t>()) {
+      input.reject("features", fmt::format("the data has {} features, from {} to {}; name its "
+                                           "other columns in label_column or ignore",
+                                           table.names.size(), shown(table.names.front()),
+                                           shown(table.names.back())));
+    }
+    return table;
+  }
+  format.names = InputFormat::Names::kInputTable;
+  if (!read_if_file(input, "features", catalogue, [&](const fs::path& path) {
+        table = read_features_file(path, splits.other_columns());
+      })) {
+    table.names = input.texts("features", {}, "their names");
+    if (table.names.empty()) input.reject("features", "must be a count, a list of names or a file");
+  }
+  std::set<std::string_view> seen;
+  const auto twice = std::ranges::find_if(
+      table.names, [&](const auto& name) { return !seen.insert(name).second; });
+  if (twice != table.names.end())
+    input.reject("features", fmt::format("names {} twice; keep one", shown(*twice)));
+  table.binary = splits.has_feature_lists();
+  return table;
+}
+
+std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue) {
+  std::vector<std::string> names;
+  if (!read_if_file(input, "classes", catalogue,
+                    [&](const fs::path& path) { names = read_class_names(path); })) {
+    names = input.texts("classes", {}, "their names, in the order of the models' outputs");
+    if (names.empty()) input.reject("classes", "must be a list of names or a file");
+  }
+  return names;
+}
+
+}  // namespace
+
+InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
+  const auto format = std::make_shared<InputFormat>();
+  SplitsAhead splits{input, catalogue, *format};
+  InputSpace space;
+  if (splits.is_table()) {
+    auto table = read_features(input, catalogue, splits, *format);
+    // With no width, all that is said of the models would mislead.
+    if (table.names.empty()) throw InputError{input.problems().list()};
+    space = InputSpace::table(apply_rules(input, std::move(table)));
+  } else {
+    space = read_images(input, *format);
+  }
+  space.regression =
+      input.given("regression") && input.flag("regression", false, "whether labels are values");
+  std::vector<std::string> classes;
+  if (input.given("classes")) {
+    classes = read_classes(input, catalogue);
+    if (space.regression) input.reject("classes", "has no effect, since regression is true");
+  } else if (!space.regression) {
+    classes = splits.classes(format->class_problems);
+  }
+  if (!classes.empty() && !space.regression)
+    space.classes = std::make_shared<const std::vector<std::string>>(std::move(classes));
+  space.format = format;
+  return space;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,36 @@
+#include "data/tables/feature_lists.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "data/limits.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+
+void FeatureLists::add(std::string bytes, const std::string& file) {
+  std::vector<std::uint32_t> row;
+  for (auto& line : lines_of(std::move(bytes), file)) {
+    if (line.empty()) continue;
+    const auto next = static_cast<std::uint32_t>(numbers_.size());
+    row.push_back(numbers_.try_emplace(std::move(line), next).first->second);
+    if (numbers_.size() > kMostFeatures) {
+      throw InputError{
+          fmt::format("{} brings the features past the limit of {}", file, kMostFeatures)};
+    }
+  }
+  std::ranges::sort(row);
+  rows_.emplace_back(row.begin(), std::ranges::unique(row).begin());
+}
+
+std::vector<std::string> FeatureLists::sorted_names() const {
+  std::vector<std::string> names;
+  names.reserve(numbers_.size());
+  for (const auto& [name, number] : numbers_) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,200 @@
+#include "data/tables/features.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "data/formats/csv.hpp"
+#include "data/limits.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr Range kFloatRange{-3e38, 3e38};
+constexpr Range kScales{1e-30, 3e38};
+
+// One text or a list of them.
+std::vector<std::string> read_patterns(Options& options, const std::string& key) {
+  const auto* given = options.raw(key);
+  if (given != nullptr && given->as<std::string>() != nullptr) return {*given->as<std::string>()};
+  return options.texts(key, {}, "names, in which * and ? stand for anything");
+}
+
+class Chooser {
+ public:
+  explicit Chooser(const FeatureTable& table) : table_{table} {}
+
+  // The features that a rule is for.
+  std::vector<std::size_t> choose(Options& rule) {
+    std::vector<std::size_t> chosen;
+    if (rule.given("match")) {
+      for (const auto& pattern : read_patterns(rule, "match")) {
+        if (add_matches(pattern, chosen)) continue;
+        rule.reject("match", fmt::format("no feature fits {}; {}", shown(pattern),
+                                         suggest_among(pattern, table_.names)));
+      }
+    } else {
+      chosen.resize(table_.names.size());
+      std::iota(chosen.begin(), chosen.end(), 0);
+    }
+    if (!rule.given("where")) return chosen;
+    const bool any = !chosen.empty();
+    auto& where = rule.table("where");
+    for (const auto& column : where.keys()) narrow(where, column, chosen);
+    if (any && chosen.empty()) rule.reject("where", "leaves no feature for this rule");
+    return chosen;
+  }
+
+ private:
+  bool add_matches(const std::string& pattern, std::vector<std::size_t>& chosen) {
+    const auto before = chosen.size();
+    if (pattern.find_first_of("*?") == std::string::npos) {
+      // A domain may have a rule for each of thousands of features.
+      for (auto i = by_name_.size(); i < table_.names.size(); ++i)
+        by_name_.emplace(fold(table_.names[i]), i);
+      const auto [first, end] = by_name_.equal_range(fold(pattern));
+      const bool exact = std::any_of(
+          first, end, [&](const auto& one) { return table_.names[one.second] == pattern; });
+      for (auto one = first; one != end; ++one) {
+        if (!exact || table_.names[one->second] == pattern) chosen.push_back(one->second);
+      }
+    } else {
+      const auto folded = fold(pattern);
+      for (std::size_t i = 0; i < table_.names.size(); ++i) {
+        if (matches(folded, fold(table_.names[i]))) chosen.push_back(i);
+      }
+    }
+    return chosen.size() > before;
+  }
+
+  void narrow(Options& where, const std::string& column, std::vector<std::size_t>& chosen) const {
+    auto patterns = read_patterns(where, column);
+    const auto facts = table_.facts.find(fold(column));
+    if (facts == table_.facts.end()) {
+      std::vector<std::string> known;
+      for (const auto& [name, cells] : table_.facts) known.push_back(name);
+      where.reject(column,
+                   known.empty()
+                       ? "needs input.features to name a CSV file with that column"
+                       : "is no column of the features file; " + suggest_among(column, known));
+      return;
+    }
+    for (auto& pattern : patterns) {
+      pattern = fold(pattern);
+      if (std::ranges::none_of(facts->second,
+                               [&](const auto& cell) { return matches(pattern, cell); })) {
+        where.reject(column, fmt::format("no feature has {} there", shown(pattern)));
+      }
+    }
+    std::erase_if(chosen, [&](std::size_t i) { return !matches_any(patterns, facts->second[i]); });
+  }
+
+  const FeatureTable& table_;
+  std::unordered_multimap<std::string, std::size_t> by_name_;
+};
+
+void make_binary(Feature& feature) {
+  feature.low = 0;
+  feature.high = 1;
+  feature.integer = true;
+}
+
+void apply_rule(Options& rule, const std::vector<std::size_t>& chosen,
+                std::vector<Feature>& features) {
+  const auto set = [&](auto Feature::* member, auto value) {
+    for (const auto i : chosen) features[i].*member = value;
+  };
+  if (rule.given("binary")) {
+    if (!rule.flag("binary", true, "only 0 and 1"))
+      rule.reject("binary", "can only be true; to lift it, set low, high and integer");
+    for (const auto i : chosen) make_binary(features[i]);
+  }
+  if (rule.given("low"))
+    set(&Feature::low,
+        static_cast<float>(rule.number("low", kFloatRange.low, kFloatRange, "the least value")));
+  if (rule.given("high"))
+    set(&Feature::high, static_cast<float>(rule.number("high", kFloatRange.high, kFloatRange,
+                                                       "the greatest value")));
+  if (rule.given("integer"))
+    set(&Feature::integer, rule.flag("integer", false, "only whole numbers"));
+  if (rule.given("change")) {
+    const auto change =
+        rule.choice("change", "free", {"free", "increase", "frozen"}, "how a search may move it");
+    set(&Feature::change, change == "free"       ? Feature::Change::kFree
+                          : change == "increase" ? Feature::Change::kIncrease
+                                                 : Feature::Change::kFrozen);
+  }
+  if (rule.given("scale"))
+    set(&Feature::scale,
+        static_cast<float>(rule.number("scale", 1, kScales, "what a step of 1 adds")));
+}
+
+}  // namespace
+
+FeatureTable read_features_file(const fs::path& path, const std::vector<std::string>& left_out) {
+  FeatureTable table;
+  auto bytes = read_maybe_gzipped(path, kMostTextBytes);
+  const auto name = lower_case(path.filename().string());
+  if (name.ends_with(".txt") || name.ends_with(".txt.gz")) {
+    table.names = lines_of(std::move(bytes), path);
+    std::erase_if(table.names,
+                  [&](const auto& line) { return line.empty() || matches_any(left_out, line); });
+  } else {
+    const Csv csv{std::move(bytes), path, {.header = false}};
+    auto columns = csv.columns();
+    std::optional<std::size_t> named;
+    for (auto i = columns.size(); i-- > 0;) {
+      if (fold(csv.cell(0, i)) == "name" || fold(csv.cell(0, i)) == "feature") named = i;
+    }
+    for (std::size_t i = 0; named && i < columns.size(); ++i) columns[i] = fold(csv.cell(0, i));
+    for (std::size_t row = named ? 1 : 0; row < csv.rows(); ++row) {
+      const std::string feature{csv.cell(row, named.value_or(0))};
+      if (feature.empty())
+        throw InputError{csv.describe(row, named.value_or(0)) + ": a feature needs a name"};
+      if (matches_any(left_out, feature)) continue;
+      table.names.push_back(feature);
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        auto& cells = table.facts[columns[i]];
+        if (cells.size() < table.names.size()) cells.push_back(fold(csv.cell(row, i)));
+      }
+    }
+  }
+  if (table.names.empty() || table.names.size() > kMostFeatures) {
+    throw InputError{fmt::format("{} names {} features, not 1 to {}", path.string(),
+                                 table.names.size(), kMostFeatures)};
+  }
+  return table;
+}
+
+std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
+  std::vector<Feature> features(table.names.size());
+  if (table.binary) std::ranges::for_each(features, make_binary);
+  if (input.given("rules")) {
+    Chooser chooser{table};
+    for (auto* rule : input.tables("rules")) apply_rule(*rule, chooser.choose(*rule), features);
+  }
+  bool reported = false;
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    auto& feature = features[i];
+    feature.name = std::move(table.names[i]);
+    if (feature.integer) {
+      feature.low = std::ceil(feature.low) + 0.0F;
+      feature.high = std::floor(feature.high);
+    }
+    if (feature.low <= feature.high) continue;
+    if (!reported)
+      input.reject("rules", fmt::format("leave no value for {}, whose low is above its high",
+                                        shown(feature.name)));
+    reported = true;
+    feature = {feature.name};
+  }
+  return features;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,275 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "data/formats/numbers.hpp"
+#include "data/limits.hpp"
+#include "data/rows.hpp"
+#include "data/words.hpp"
+
+namespace dxrun {
+namespace {
+
+// `describe` gives the start of a message about the value.
+template <class Describe>
+float checked(double number, const Feature& feature, Describe describe) {
+  const auto fail = [&](const std::string& what) {
+    return InputError{fmt::format("{}: {}", describe(), what)};
+  };
+  if (!(std::abs(number) <= std::numeric_limits<float>::max()))
+    throw fail("is beyond what a 32-bit float holds");
+  const auto value = static_cast<float>(number);
+  constexpr std::string_view kFix = "mend the value, or its rule in [[input.rules]]";
+  if (value < feature.low)
+    throw fail(fmt::format("is below its bound of {}; {}", feature.low, kFix));
+  if (value > feature.high)
+    throw fail(fmt::format("is above its bound of {}; {}", feature.high, kFix));
+  if (feature.integer && value != std::floor(value))
+    throw fail(fmt::format("is not a whole number; {}", kFix));
+  return value + 0.0F;  // no -0
+}
+
+double fill_in(const SplitFiles& split, const std::string& description) {
+  if (split.missing) return *split.missing;
+  throw InputError{description +
+                   ": is missing; fill it in, or say what such cells become, as in missing = 0"};
+}
+
+void require_width(const std::string& file, std::size_t width, const InputSpace& space) {
+  if (width == space.shape.size()) return;
+  throw InputError{fmt::format("{} has {} columns of features, but the input has {}", file, width,
+                               space.shape.size())};
+}
+
+void refuse_totals(const Csv& csv) {
+  constexpr std::string_view kWords[] = {"total", "totals",  "total:", "grand total",
+                                         "sum",   "average", "summe",  "gesamt"};
+  const auto last = csv.rows() - 1;
+  std::size_t column = 0;
+  while (column + 1 < csv.columns().size() && csv.cell(last, column).empty()) ++column;
+  if (std::ranges::count(kWords, lower_case(csv.cell(last, column))) == 0) return;
+  for (std::size_t row = 0; row < last; ++row) {
+    if (csv.cell(row, column) == csv.cell(last, column)) return;
+  }
+  throw InputError{csv.describe(last, column) + ": this line sums up the others; remove it"};
+}
+
+std::vector<std::size_t> feature_columns(const Csv& csv, const SplitFiles& split) {
+  const auto& names = csv.columns();
+  std::vector<bool> left_out(names.size());
+  if (split.label_column && !split.labels) left_out[csv.column(*split.label_column)] = true;
+  if (split.name_column) left_out[csv.column(*split.name_column)] = true;
+  for (const auto& pattern : split.ignore) {
+    bool any = false;
+    const auto folded = fold(pattern);
+    const bool exact = std::ranges::count(names, pattern) > 0;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (exact ? names[i] == pattern : matches(folded, fold(names[i]))) left_out[i] = any = true;
+    }
+    if (!any) {
+      throw InputError{fmt::format("{} has no column {} to ignore; {}", csv.file(), shown(pattern),
+                                   suggest_among(pattern, names))};
+    }
+  }
+  std::vector<std::size_t> columns;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!left_out[i]) columns.push_back(i);
+  }
+  if (columns.empty())
+    throw InputError{csv.file() + " has no column left for features; is its separator right?"};
+  return columns;
+}
+
+std::vector<std::string> names_of(const Csv& csv, const std::vector<std::size_t>& columns) {
+  std::vector<std::string> names;
+  for (const auto column : columns) names.push_back(csv.columns()[column]);
+  return names;
+}
+
+// The column of each feature.
+std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::size_t>& columns,
+                                       const InputSpace& space, InputFormat::Names origin) {
+  const auto names = names_of(csv, columns);
+  if (!csv.has_header() || origin == InputFormat::Names::kNowhere ||
+      std::ranges::equal(names, *space.features, {}, {}, &Feature::name)) {
+    require_width(csv.file(), columns.size(), space);
+    return columns;
+  }
+  const NameIndex index{names};
+  std::vector<std::size_t> matched;
+  std::vector<char> used(names.size());
+  for (const auto& feature : *space.features) {
+    const auto found = index.find(feature.name);
+    if (found >= names.size()) {
+      throw InputError{fmt::format(
+          "{} has {} for the feature {}; {}", csv.file(),
+          found == NameIndex::kAbsent ? "no column" : "several columns", shown(feature.name),
+          found == NameIndex::kAbsent ? suggest_among(feature.name, names) : "rename all but one")};
+    }
+    matched.push_back(columns[found]);
+    used[found] = 1;
+  }
+  const std::size_t extra = std::ranges::find(used, 0) - used.begin();
+  if (origin == InputFormat::Names::kData && extra < names.size()) {
+    throw InputError{
+        fmt::format("{} has a column {} that the first split lacks; list it under ignore",
+                    csv.file(), shown(names[extra]))};
+  }
+  return matched;
+}
+
+Dataset load_csv(const Csv& csv, const std::vector<std::size_t>& columns, const SplitFiles& split,
+                 const InputSpace& space, const Selection& selection) {
+  auto numeric = columns;
+  if (split.label_column && !split.labels) numeric.push_back(csv.column(*split.label_column));
+  const char decimal = csv.decimal_mark(numeric);
+  std::vector<float> values(columns.size());
+  return selection.collect(space, [&](std::size_t row) {
+    const auto has_number = [&](std::size_t column) { return is_number(csv.cell(row, column)); };
+    if (row == 0 && columns.size() > 1 && std::ranges::none_of(columns, has_number)) {
+      throw InputError{csv.describe(row, columns.front()) +
+                       ": no feature has a number here; if this is a line of units, remove it"};
+    }
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const auto describe = [&] { return csv.describe(row, columns[i]); };
+      const auto cell = csv.cell(row, columns[i]);
+      const auto number = parse_number(cell, decimal);
+      if (!number && !is_missing(cell)) {
+        throw InputError{
+            fmt::format("{}: is not a number such as -1{}5; mend it or, if the column is no "
+                        "feature, name it in label_column or ignore",
+                        describe(), decimal)};
+      }
+      values[i] =
+          checked(number ? *number : fill_in(split, describe()), (*space.features)[i], describe);
+    }
+    return space.encode(values);
+  });
+}
+
+Dataset load_lists(const FeatureLists& lists, const std::string& folder, const SplitFiles& split,
+                   const InputSpace& space, const Selection& selection) {
+  constexpr auto kUnknown = std::numeric_limits<std::uint32_t>::max();
+  const auto& features = *space.features;
+  std::vector<std::uint32_t> place(lists.numbers().size(), kUnknown);
+  std::vector<std::uint32_t> never_zero;
+  for (std::uint32_t i = 0; i < features.size(); ++i) {
+    if (const auto found = lists.numbers().find(features[i].name); found != lists.numbers().end())
+      place[found->second] = i;
+    if (features[i].low > 0 || features[i].high < 0) never_zero.push_back(i);
+  }
+  std::vector<std::pair<std::uint32_t, float>> entries;
+  return selection.collect(space, [&](std::size_t row) {
+    const auto file = [&] { return folder + "/" + selection.names[row]; };
+    const auto check = [&](std::uint32_t i, int value) {
+      return checked(value, features[i], [&] {
+        return fmt::format("{}: {} = {}", file(), shown(features[i].name), value);
+      });
+    };
+    entries.clear();
+    for (const auto number : lists.rows()[row]) {
+      if (place[number] != kUnknown) {
+        entries.emplace_back(place[number], check(place[number], 1));
+      } else if (!split.drop_unknown) {
+        const auto named = std::ranges::find_if(
+            lists.numbers(), [&](const auto& known) { return known.second == number; });
+        throw InputError{fmt::format(
+            "{}: {} is not among the input's features; add it, or set drop_unknown = true", file(),
+            shown(named->first))};
+      }
+    }
+    std::ranges::sort(entries);
+    for (const auto i : never_zero) {
+      if (!std::ranges::binary_search(entries, std::pair{i, 1.0F})) check(i, 0);
+    }
+    return space.encode(entries);
+  });
+}
+
+}  // namespace
+
+Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
+  refuse_totals(csv);
+  const auto held = std::make_shared<const Csv>(std::move(csv));
+  const auto columns = feature_columns(*held, split);
+  Rows rows{Rows::Kind::kCsv, held->rows()};
+  rows.keys = {"name_column", "ignore", "separator", "decimal", "header", "missing"};
+  if (split.label_column && !split.labels) {
+    rows.keys.emplace_back("label_column");
+    rows.labels = labels_in(*held, held->column(*split.label_column), columns);
+  }
+  if (split.name_column) {
+    const auto column = held->column(*split.name_column);
+    for (std::size_t row = 0; row < rows.count; ++row)
+      rows.names.emplace_back(held->cell(row, column));
+  }
+  rows.features_named = held->has_header();
+  rows.features = [=] { return names_of(*held, columns); };
+  rows.load = [=, &split, &format](const InputSpace& space, const Selection& selection) {
+    return load_csv(*held, match_columns(*held, columns, space, format.names), split, space,
+                    selection);
+  };
+  return rows;
+}
+
+Rows open_table_array(Array array, const SplitFiles& split) {
+  if (array.holds_text() || array.extents.size() > 2)
+    throw InputError{array.describe() + ", not rows of numbers"};
+  if (array.row_size() > kMostFeatures) {
+    throw InputError{
+        fmt::format("{}, beyond the limit of {} features", array.describe(), kMostFeatures)};
+  }
+  const auto held = std::make_shared<const Array>(std::move(array));
+  Rows rows{Rows::Kind::kTableArray, held->rows()};
+  rows.keys = {"missing"};
+  rows.features = [=] {
+    std::vector<std::string> names;
+    while (names.size() < held->row_size())
+      names.push_back(fmt::format("column{}", names.size() + 1));
+    return names;
+  };
+  rows.load = [=, &split](const InputSpace& space, const Selection& selection) {
+    require_width(held->file, held->row_size(), space);
+    std::vector<float> values(held->row_size());
+    return selection.collect(space, [&](std::size_t row) {
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const auto& feature = (*space.features)[i];
+        const double number = held->number(row, i);
+        const auto describe = [&] {
+          return fmt::format("{}, row {}: {} = {:g}", held->file, row, shown(feature.name), number);
+        };
+        values[i] =
+            checked(std::isnan(number) ? fill_in(split, describe()) : number, feature, describe);
+      }
+      return space.encode(values);
+    });
+  };
+  return rows;
+}
+
+void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
+                        const SplitFiles& split, const InputFormat& format) {
+  Sha256 key;
+  key.add(set.path().string());
+  for (const auto* file : files) key.add(file->name);
+  auto& known = format.feature_lists[key.hex()];
+  if (!known) {
+    auto fresh = std::make_shared<FeatureLists>();
+    for (const auto* file : files) fresh->add(set.read(*file), set.describe(*file));
+    if (fresh->numbers().empty()) throw InputError{set.path().string() + " holds only empty files"};
+    known = std::move(fresh);
+  }
+  rows.kind = Rows::Kind::kFeatureLists;
+  rows.keys.emplace_back("drop_unknown");
+  rows.features_named = true;
+  rows.features = [lists = known] { return lists->sorted_names(); };
+  rows.load = [lists = known, folder = set.path().string(), &split](const InputSpace& space,
+                                                                    const Selection& selection) {
+    return load_lists(*lists, folder, split, space, selection);
+  };
+}
+
+}  // namespace dxrun

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "engine/trial.hpp"
+#include "parallel/communicator.hpp"
+#include "parallel/progress.hpp"
+#include "search/batching/batcher_cache.hpp"
+
+namespace dxrun {
+
+// A rank's profiles, and its criteria calibrated on them.
+class Calibrations {
+ public:
+  // Collective. Gets the profiles that the trials' guides and measures need.
+  void prepare(const World& world, Workshop& workshop, std::span<const Trial> trials,
+               const ProgressListener& listener);
+
+  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model,
+                       const Crew& crew = {});
+  // An empty suite. It must not outlive this object.
+  Tracker start(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
+    return blank(yardstick, model).branch();
+  }
+
+ private:
+  using ProfileKey = std::tuple<std::shared_ptr<const Model>, std::string,
+                                std::shared_ptr<const Dataset>, std::size_t>;
+  static ProfileKey key_of(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
+
+  std::map<ProfileKey, Profile> profiles_;
+  std::map<std::pair<std::shared_ptr<const Criterion>, ProfileKey>, Tracker> blanks_;
+};
+
+}  // namespace dxrun

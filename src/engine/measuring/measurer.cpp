@@ -1,0 +1,123 @@
+#include "engine/measuring/measurer.hpp"
+
+#include <algorithm>
+
+#include "search/observe.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostKeptBytes = 8 << 20;
+constexpr std::size_t kMostKeptLists = 256;
+
+using Tallied = Measurer::Tallied;
+using Suites = std::array<Tallied, kSuiteKinds>;
+
+void count_in(Tallied& tallied, const Measure& measure, const Observation* seen) {
+  if (seen == nullptr) {
+    ++tallied.non_finite;
+    return;
+  }
+  if (measure.yardstick->scores_inputs && seen->items.empty()) ++tallied.unscored;
+  tallied.suite->add(*seen);
+}
+
+// The whole model, then its layers if they are wanted.
+std::vector<Coverage> coverage_rows(std::size_t measure, std::size_t layers, const Suites& suites,
+                                    std::size_t kinds) {
+  std::vector<Coverage> rows(1 + layers);
+  for (std::size_t kind = 0; kind < kSuiteKinds; ++kind) {
+    const auto& [suite, non_finite, unscored] = suites[kind];
+    auto scores = layers > 0 ? suite->by_layer() : std::vector<Score>{};
+    scores.insert(scores.begin(), suite->score());
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      rows[row].measure = measure;
+      rows[row].layer = static_cast<std::int64_t>(row) - 1;
+      rows[row].total = scores[row].total;
+      rows[row].non_finite[kind] = non_finite;
+      rows[row].unscored[kind] = unscored;
+      if (kind < kinds) rows[row].covered[kind] = scores[row].covered;
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const Models& one,
+                                               const std::vector<const Tracker*>& blanks) {
+  const auto& trial = result.trial;
+  const auto seeds = std::span{*trial.seeds}.first(result.tally.seeds);
+  const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {
+    return kept.blanks == blanks && kept.data == trial.data.get() &&
+           std::ranges::equal(kept.seeds, seeds);
+  });
+  if (found != kept_.end()) return found->suites;
+
+  std::size_t lists = 0;
+  std::size_t bytes = 0;
+  kept_.remove_if([&](const Kept& kept) {
+    bytes += kept.bytes;
+    return ++lists >= kMostKeptLists || bytes > kMostKeptBytes;
+  });
+  Kept made{blanks, trial.data.get(), seeds};
+  for (const auto* blank : blanks) made.suites.push_back({blank->suite->branch()});
+  observe_inputs(
+      workshop_.scheduler(one).evaluator(), one, blanks, seeds.size(),
+      [&](std::size_t i, std::span<float> input) { trial.data->read(seeds[i], input); },
+      [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
+        count_in(made.suites[m], trial.measures[m], seen);
+      });
+  for (const auto& tallied : made.suites) made.bytes += tallied.suite->bytes();
+  return kept_.emplace_front(std::move(made)).suites;
+}
+
+std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t model,
+                                      std::span<const Finding> findings) {
+  const auto& trial = result.trial;
+  const Models one{trial.models[model]};
+  std::vector<const Tracker*> blanks;
+  for (const auto& measure : trial.measures)
+    blanks.push_back(&calibrations_.blank(measure.yardstick, one.front()));
+
+  std::vector<Suites> suites;
+  for (const auto& seeds : of_seeds(result, one, blanks)) {
+    const auto& blank = *blanks[suites.size()]->suite;
+    auto& own = suites.emplace_back();
+    own[kSeeds] = own[kBoth] = seeds;
+    own[kBoth].suite = seeds.suite->branch();
+    own[kFindings].suite = blank.branch();
+    own[kEqual].suite = blank.branch();
+  }
+
+  std::size_t in_equal = 0;
+  std::vector<bool> is_equal;
+  for (const auto& finding : findings) {
+    is_equal.push_back(finding.step > 0 && finding.confirmed && in_equal < trial.equal_size);
+    if (is_equal.back()) ++in_equal;
+  }
+  observe_inputs(
+      workshop_.scheduler(one).evaluator(), one, blanks, findings.size(),
+      [&](std::size_t i, std::span<float> input) {
+        trial.method.space.decode(findings[i].input, input);
+      },
+      [&](std::size_t i, std::size_t m, const Observation* seen) {
+        if (trial.confirmed_only && !findings[i].confirmed) return;
+        count_in(suites[m][kFindings], trial.measures[m], seen);
+        // At step 0 it is one of the seeds.
+        if (findings[i].step > 0) count_in(suites[m][kBoth], trial.measures[m], seen);
+        if (is_equal[i]) count_in(suites[m][kEqual], trial.measures[m], seen);
+      });
+
+  const bool has_equal = in_equal > 0 && in_equal == trial.equal_size;
+  std::vector<Coverage> coverage(blanks.size());
+  for (std::size_t m = 0; m < blanks.size(); ++m) {
+    const auto layers = trial.measures[m].by_layer ? blanks[m]->neurons->sources.size() : 0;
+    const auto rows = coverage_rows(m, layers, suites[m], has_equal ? kSuiteKinds : kEqual);
+    coverage[m] = rows.front();
+    coverage.insert(coverage.end(), rows.begin() + 1, rows.end());
+  }
+  return coverage;
+}
+
+}  // namespace dxrun

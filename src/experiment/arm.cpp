@@ -1,0 +1,236 @@
+#include "experiment/arm.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+// Without a domain, any index of a model gets the benefit of the doubt.
+constexpr std::size_t kManyModels = 1000;
+
+bool gives_values(const Domain& domain) {
+  return !domain.models().empty() && domain.models().front()->graph.regresses();
+}
+
+std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
+  std::vector<std::int64_t> all(domain.models().size());
+  std::iota(all.begin(), all.end(), 0);
+  auto chosen = root.integers("models", all, {0, static_cast<double>(all.size()) - 1},
+                              "the domain's models to test, by index");
+  if (!all.empty() &&
+      (chosen.empty() || std::set(chosen.begin(), chosen.end()).size() < chosen.size())) {
+    root.reject("models", "must list one or more models, each once");
+    return all;
+  }
+  return chosen;
+}
+
+SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>& notes) {
+  SeedChoice seeds;
+  const auto names = domain.split_names();
+  const auto usual =
+      names.empty() || std::ranges::count(names, "test") > 0 ? "test" : names.front();
+  seeds.split = options.choice("split", usual, names, "where seeds come from");
+  const auto data = names.empty() ? nullptr : domain.load_split(seeds.split, options.problems());
+  if (options.choice("order", "random", {"random", "file"}, "how they are drawn") == "file") {
+    const double last = data ? static_cast<double>(data->size() - 1) : kLargest;
+    seeds.first = options.integer("first", 0, {0, last}, "the row to start at");
+  } else if (options.raw("first") != nullptr) {
+    options.reject("first", "applies only with order = \"file\"");
+  }
+  constexpr std::size_t kUsual = 2000;
+  const auto available = data ? data->size() - seeds.first.value_or(0) : kUsual;
+  seeds.count = options
+                    .integer_or("all", "count", std::min(kUsual, available), kAtLeastOne,
+                                "seeds in each trial")
+                    .value_or(available);
+  if (data && seeds.count > available) {
+    if (domain.stand_in_data()) {
+      notes.push_back(fmt::format("The stand-in {} split has only {} seeds to give, not {}.",
+                                  seeds.split, available, seeds.count));
+    } else {
+      options.reject("count",
+                     fmt::format("the {} split has only {} to give; lower it, or write \"all\"",
+                                 seeds.split, available));
+    }
+    seeds.count = available;
+  }
+  return seeds;
+}
+
+// A plug-in as it would be built, with its mistakes left for the real reading to report.
+template <class Product, class... Context>
+std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, const Value* table,
+                                 const std::string& fallback, const Domain& domain,
+                                 const Context&... context) {
+  Problems ignored;
+  Options options{table != nullptr && table->is_table() ? *table : Value{}, "", ignored};
+  return registry.make(options, fallback, domain.defaults(), context...);
+}
+
+// The domain's, unless that needs more models than the generator works on.
+std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
+                                          const Generator* generator, std::size_t voters,
+                                          const Dataset* seeds) {
+  const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
+  const auto& models = domain.models();
+  const OracleContext context{domain.space(),
+                              models.empty() ? std::nullopt : std::optional{gives_values(domain)}};
+  const std::string fallback = gives_values(domain) ? "gap" : "disagree";
+  const auto usual = preview(oracles(), &domain.oracle(), fallback, domain, context);
+  const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
+                       usual->compares_models();
+  const auto* for_one =
+      gives_values(domain) ? "name = 'gap'\nagainst = 'seed'" : "name = 'changed'";
+  root.supply("oracle", replace ? parse_toml(for_one, "") : domain.oracle());
+  auto& options = root.table("oracle");
+  auto oracle = oracles().make(options, fallback, domain.defaults(), context);
+  if (oracle && oracle->compares_models() && alone)
+    options.reject("name", gives_values(domain) ? "never fires on one model; set against = \"seed\""
+                                                : "never fires on one model; use \"changed\"");
+  if (oracle && oracle->needs_truth() && seeds != nullptr && !seeds->labelled())
+    options.reject("name", "needs labels, and the seeds have none");
+  return oracle;
+}
+
+std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
+                                                  const Generator* generator) {
+  std::string fallback = domain.space().is_table() ? "features" : "none";
+  if (const auto* usual = domain.defaults().find("constraint");
+      usual != nullptr && usual->as<std::string>() != nullptr &&
+      (generator == nullptr || generator->constrained_by_default())) {
+    fallback = *usual->as<std::string>();
+  }
+  return constraints().make(
+      options, fallback, domain.defaults(),
+      {domain.space(), generator != nullptr ? generator->mode() : Mode::kSound});
+}
+
+// Arms that are compared often share such settings, so they get a note and not an error.
+void note_idle_options(const Options& generator, const Options& constraint, const Method& method,
+                       std::vector<std::string>& notes) {
+  const std::set<std::string> of_guidance{"lambda2",    "lambda",   "guide_scale",  "neurons",
+                                          "strategies", "min_gain", "max_distance", "max_entries"};
+  for (const auto& option : generator.help()) {
+    if (method.guide || !of_guidance.contains(option.key) || option.is_default ||
+        option.value == "0" || option.value == "0.0")
+      continue;
+    notes.push_back("generator." + option.key + " has no effect without a guide.");
+  }
+  if (method.generator && !method.generator->changes_seeds() &&
+      !constraint.help().front().is_default && constraint.help().front().value != "\"none\"") {
+    notes.emplace_back("The constraint has no effect where the generator is \"none\".");
+  }
+}
+
+Budget read_budget(Options& options, const Yardstick& guide, std::size_t models) {
+  const auto limit = [&](const std::string& key, double least, std::string_view help) {
+    const auto given = options.integer_or("none", key, {}, {least, 9e18}, help);
+    return given ? static_cast<std::uint64_t>(*given) : kUnlimited;
+  };
+  Budget budget;
+  budget.passes = limit("passes", static_cast<double>(models),
+                        "passes of one model on one input, forward or backward");
+  budget.findings = limit("findings", 1, "differences found");
+  budget.coverage = options.number_or("none", "coverage", {}, {0, 1, true},
+                                      "the guide's coverage of every model");
+  if (budget.coverage && !guide) options.reject("coverage", "needs a guide");
+  if (budget.coverage && guide && guide->kind == Traits::Kind::kCount) {
+    options.reject("coverage", "is a share, and this guide has no total");
+  }
+  return budget;
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> SeedChoice::rows(std::size_t available, Rng repetition) const {
+  if (!first) return repetition.stream("seeds").sample(available, count);
+  std::vector<std::uint32_t> in_order(count);
+  std::iota(in_order.begin(), in_order.end(), *first);
+  return in_order;
+}
+
+std::string Arm::setting(std::string_view path) const {
+  const auto* value = settings.find_path(path);
+  return value != nullptr ? to_text(to_cell(*value)) : "";
+}
+
+std::string Arm::where(std::string_view path) const {
+  const auto* value = settings.find_path(path);
+  return (value != nullptr && !value->where.file.empty() ? value->where : settings.where).text() +
+         ": ";
+}
+
+Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, CriterionPool& pool,
+             std::vector<std::string>& notes) {
+  Arm arm;
+  arm.rng_seed = root.integer("rng_seed", 0, {0, 9e18}, "keys every random number");
+  arm.round_size =
+      root.integer("round_size", 64, {1, 1e6}, "seeds searched between coverage merges");
+  arm.models = read_model_choice(root, domain);
+  arm.seeds = read_seeds(root.table("seeds"), domain, notes);
+
+  GeneratorContext context{
+      domain.models().empty() ? kManyModels : voters.value_or(arm.models.size()),
+      std::ranges::all_of(
+          arm.models,
+          [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); }),
+  };
+  context.space = domain.space();
+  context.regression = gives_values(domain);
+  // Generator and oracle decide on the models, those on the guide, and that on the generator's
+  // options.
+  const auto draft = preview(generators(), root.raw("generator"), "deepxplore", domain, context);
+  auto& method = arm.method = {domain.space()};
+  method.oracle = read_oracle(root, domain, draft.get(), context.models,
+                              domain.split_names().empty()
+                                  ? nullptr
+                                  : domain.load_split(arm.seeds.split, root.problems()).get());
+  if (const auto sole = draft ? draft->sole_model() : std::nullopt;
+      sole && !voters && !arm.models.empty() && method.oracle &&
+      !method.oracle->compares_models()) {
+    arm.models = {arm.models[*sole]};
+  }
+  Models models;
+  for (const auto index : arm.models) models.push_back(domain.models()[index]);
+  YardstickReader yardsticks{root, domain, models, pool, notes};
+  method.guide = yardsticks.guide();
+  context.subjects = models;
+  context.guide = method.guide.criterion.get();
+  context.guide_options = yardsticks.guide_options();
+  auto& generator = root.table("generator");
+  auto& constraint = root.table("constraint");
+  method.generator = generators().make(generator, "deepxplore", domain.defaults(), context);
+  method.constraint = read_constraint(constraint, domain, method.generator.get());
+  if (method.generator && method.constraint && method.oracle) {
+    const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
+    if (!obstacle.empty()) generator.reject("name", obstacle);
+  }
+  arm.measures = yardsticks.read_measures();
+  const auto least =
+      voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
+  auto& budget = root.table("budget");
+  arm.budget = read_budget(budget, method.guide, least);
+  method.passes_per_seed =
+      budget
+          .integer_or("none", "passes_per_seed", {}, {static_cast<double>(least), 9e18},
+                      "passes that one seed may take")
+          .value_or(kUnlimited);
+  note_idle_options(generator, constraint, method, notes);
+  return arm;
+}
+
+Cell to_cell(const Value& value) {
+  if (const auto* integer = value.as<std::int64_t>()) return *integer;
+  if (const auto* real = value.as<double>()) return *real;
+  if (const auto* text = value.as<std::string>()) return *text;
+  return to_inline_toml(value);
+}
+
+}  // namespace dxrun

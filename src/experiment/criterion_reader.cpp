@@ -1,0 +1,138 @@
+#include "experiment/criterion_reader.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+// The name with its first option and any others that are not at their defaults.
+std::string default_label(std::span<const OptionHelp> options) {
+  options = {std::ranges::find(options, "name", &OptionHelp::key), options.end()};
+  std::vector<std::string> parts;
+  for (const auto& option : options.subspan(1)) {
+    if (!option.value.empty() && (parts.empty() || !option.is_default))
+      parts.push_back(option.key + "=" + option.value);
+  }
+  auto label = options.front().value + (parts.empty() ? "" : "(" + join(parts, ",") + ")");
+  std::erase(label, '"');
+  return label;
+}
+
+}  // namespace
+
+YardstickReader::YardstickReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
+                                 std::vector<std::string>& notes)
+    : root_{root},
+      domain_{domain},
+      models_{std::move(models)},
+      pool_{pool},
+      notes_{notes},
+      neurons_{NeuronChoice::read(root.table("neurons"), models_)},
+      profile_{read_profile(root.table("profile"))} {
+  auto& options = root.table("guide");
+  guide_ = read(options, neurons_, profile_);
+  // It is the default measure too, where its mistakes would be reported a second time.
+  Problems of_guide;
+  Options again{options.resolved(), "", of_guide};
+  if (criteria().make(again, "nc", domain.defaults(), layouts_of(models_, neurons_)) &&
+      of_guide.empty()) {
+    guide_options_ = again.resolved();
+  }
+}
+
+YardstickReader::ProfileChoice YardstickReader::read_profile(Options& options) const {
+  auto splits = domain_.split_names();
+  if (std::ranges::count(splits, "train") == 0)
+    splits.emplace_back("train");  // refused once it is needed
+  return {&options, options.choice("split", "train", splits, "what criteria are calibrated on"),
+          options.integer_or("all", "count", {}, kAtLeastOne, "its first so many inputs")};
+}
+
+ProfileSet YardstickReader::load(const ProfileChoice& choice) {
+  const auto splits = domain_.split_names();
+  if (std::ranges::count(splits, choice.split) == 0) {
+    if (!splits.empty())
+      choice.options->reject("split", "the domain has no such split; it has " + join(splits, ", "));
+    return {};
+  }
+  const auto data = domain_.load_split(choice.split, root_.problems());
+  if (!data) return {};
+  const std::size_t count = choice.count.value_or(data->size());
+  if (count > data->size() && domain_.stand_in_data()) {
+    notes_.push_back(fmt::format("The stand-in {} split has only {} inputs to profile, not {}.",
+                                 choice.split, data->size(), count));
+  } else if (count > data->size()) {
+    choice.options->reject(
+        "count", fmt::format("the {} split has only {}; lower it, or write \"all\"", choice.split,
+                             data->size()));
+  }
+  return {choice.split, data, std::min(count, data->size())};
+}
+
+Yardstick YardstickReader::read(Options& options, const NeuronChoice& neurons,
+                                const ProfileChoice& profile) {
+  constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
+  const auto layouts = layouts_of(models_, neurons);
+  Yardstick yardstick{criteria().make(options, "nc", domain_.defaults(), layouts), neurons};
+  if (!yardstick) return yardstick;
+  for (const auto model : yardstick->without_items) {
+    notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",
+                                 models_[model]->name,
+                                 *options.resolved().find("name")->as<std::string>()));
+  }
+  yardstick.criterion =
+      pool_.try_emplace(to_inline_toml(options.resolved()), yardstick.criterion).first->second;
+  if (!yardstick->profiled) return yardstick;
+  yardstick.profile = load(profile);
+  for (const auto& layout : layouts) {
+    const auto width = yardstick->traced.neurons(layout).size();
+    if (width * yardstick.profile.count <= kMostTraced) continue;
+    options.reject("layers", fmt::format("would keep {} neurons of {} inputs, over 2^28 values; "
+                                         "name fewer layers or lower profile.count",
+                                         width, yardstick.profile.count));
+  }
+  return yardstick;
+}
+
+std::vector<Measure> YardstickReader::read_measures() {
+  root_.supply("measure", Value{Value::Array{guide_options_}});
+  std::vector<Measure> measures;
+  bool profiled = guide_ && guide_->profiled;
+  for (auto* options : root_.tables("measure")) {
+    const auto neurons =
+        options->has("neurons") ? NeuronChoice::read(options->table("neurons"), models_) : neurons_;
+    const auto profile =
+        options->has("profile") ? read_profile(options->table("profile")) : profile_;
+    Measure measure{.yardstick = read(*options, neurons, profile)};
+    const auto label = default_label(options->help());
+    if (label == "none")
+      options->reject("name", "measures nothing; for no measures, write measure = []");
+    measure.label = options->text("label", label, "its name in tables");
+    measure.by_layer = options->flag("by_layer", false, "record each layer's coverage too");
+    if (!measure.yardstick) continue;
+    if (measure.label.empty() || measure.label.find_first_of("/\n") != std::string::npos) {
+      options->reject("label", "must be one line of text without a slash");
+    } else if (std::ranges::count(measures, measure.label, &Measure::label) > 0) {
+      options->reject("label", "another measure has that label; give this one its own");
+    }
+    if (measure.by_layer && !measure.yardstick->layered) {
+      options->reject("by_layer",
+                      "this criterion pools its layers; write a measure for each, with `layers`");
+    }
+    if (options->has("profile") && !measure.yardstick->profiled)
+      options->reject("profile", "this criterion needs none");
+    profiled = profiled || (measure.yardstick->profiled && !options->has("profile"));
+    measures.push_back(std::move(measure));
+  }
+  if (!profiled && (profile_.count || profile_.split != "train")) {
+    notes_.emplace_back(kIdleProfile);
+  }
+  return measures;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "engine/trial.hpp"
+#include "experiment/domain.hpp"
+
+namespace dxrun {
+
+// Equal criteria are one object, so that all arms share their calibration. By resolved options.
+using CriterionPool = std::map<std::string, std::shared_ptr<const Criterion>>;
+
+// An arm's note, which is only worth showing if all arms have it.
+inline constexpr const char* kIdleProfile = "[profile] has no effect where no criterion needs one.";
+
+// Reads an arm's [neurons], [profile], [guide] and [[measure]].
+class YardstickReader {
+ public:
+  YardstickReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
+                  std::vector<std::string>& notes);
+
+  const Yardstick& guide() const { return guide_; }
+  // Resolved; empty where there is no guide or its options are wrong.
+  const Value& guide_options() const { return guide_options_; }
+  std::vector<Measure> read_measures();
+
+ private:
+  struct ProfileChoice {
+    Options* options = nullptr;
+    std::string split;
+    std::optional<std::int64_t> count;
+  };
+
+  ProfileChoice read_profile(Options& options) const;
+  ProfileSet load(const ProfileChoice& choice);
+  Yardstick read(Options& options, const NeuronChoice& neurons, const ProfileChoice& profile);
+
+  Options& root_;
+  Domain& domain_;
+  Models models_;
+  CriterionPool& pool_;
+  std::vector<std::string>& notes_;
+  NeuronChoice neurons_;
+  ProfileChoice profile_;
+  Yardstick guide_;
+  Value guide_options_;
+};
+
+}  // namespace dxrun

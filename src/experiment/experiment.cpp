@@ -1,0 +1,225 @@
+#include "experiment/experiment.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "backend/lanes/lanes.hpp"
+#include "base/build.hpp"
+#include "config/arms.hpp"
+#include "config/toml.hpp"
+#include "experiment/study.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr std::size_t kMostTrials = 1'000'000;
+
+std::vector<Entry> parse_settings(const std::vector<std::string>& texts, Problems& problems) {
+  std::vector<Entry> settings;
+  for (const auto& text : texts) problems.attempt([&] { settings.push_back(parse_setting(text)); });
+  return settings;
+}
+
+// Puts the domain's own table in place of its name, so that settings can reach into it.
+void inline_domain(Value& document, std::vector<Entry>& settings, Problems& problems) {
+  for (const auto& [key, value] : settings) {
+    if (key == "domain") document.put(key, value);
+  }
+  std::erase_if(settings, [](const Entry& setting) { return setting.key == "domain"; });
+  auto* domain = document.find("domain");
+  if (domain == nullptr) {
+    problems.add(document.where.text() + ": domain: is required, as in domain = \"mnist\"");
+  } else if (domain->as<std::string>() != nullptr) {
+    problems.attempt([&] { *domain = read_domain_table(*domain); });
+  } else if (!domain->is_table()) {
+    problems.add(domain->where.text() + ": domain: must be a name, a path or a table");
+  }
+}
+
+std::unique_ptr<Domain> read_domain(Options& options, const Studies& studies) {
+  auto domain = std::make_unique<Domain>(options);
+  check_defaults(domain->defaults(), studies, options.problems());
+  options.finish();
+  return domain;
+}
+
+// Without a usable domain the rest of the file is still checked, against a blank one.
+Value read_shared_domain(const Value& document, const Studies& studies, Experiment& experiment,
+                         Problems& problems) {
+  const auto* table = document.find("domain");
+  const bool usable = table != nullptr && table->is_table();
+  Problems ignored;
+  Options options{usable ? *table : parse_toml("input = {height = 8192, width = 8192}", ""),
+                  "domain", usable ? problems : ignored};
+  experiment.domain = read_domain(options, studies);
+  return options.resolved();
+}
+
+void read_experiment(Value document, std::vector<Entry> settings, const Studies& studies,
+                     Experiment& experiment, Problems& problems) {
+  inline_domain(document, settings, problems);
+  auto grid = expand_arms(std::move(document), settings,
+                          {"domain", "study", "repetitions", "keep_inputs"}, problems);
+  const auto domain = read_shared_domain(grid.arms.front().document, studies, experiment, problems);
+
+  Options shared{grid.arms.front().document, "", problems};
+  experiment.repetitions =
+      static_cast<int>(shared.integer("repetitions", 1, {1, 1e5}, "runs of each arm"));
+  if (grid.arms.size() * experiment.repetitions > kMostTrials) {
+    shared.reject("repetitions", fmt::format("makes more than {} trials", kMostTrials));
+  }
+  experiment.keep_inputs = shared.flag("keep_inputs", true, "store the findings' inputs");
+  auto& study = shared.table("study");
+  experiment.study = studies.make(study, "differences", experiment.domain->defaults());
+  experiment.published = Published{study, *experiment.domain};
+  study.finish();
+
+  CriterionPool pool;
+  for (auto& [name, settings_of_arm] : grid.arms) {
+    Options root{settings_of_arm, "", problems};
+    for (const auto* key : {"domain", "repetitions", "keep_inputs", "study", "vary", "arms"})
+      root.raw(key);
+    root.resolve("domain", domain.data);
+    root.resolve("repetitions", experiment.repetitions);
+    root.resolve("keep_inputs", experiment.keep_inputs);
+    root.resolve("study", study.resolved().data);
+    auto& arm = experiment.arms.emplace_back(read_arm(
+        root, *experiment.domain, experiment.study ? experiment.study->voters() : std::nullopt,
+        pool, experiment.notes));
+    experiment.validities.read(root, *experiment.domain, arm.method);
+    root.finish();
+    arm.name = name;
+    arm.settings = settings_of_arm = root.resolved();
+    arm.settings.erase("domain");
+  }
+  if (experiment.study && !experiment.domain->models().empty())
+    experiment.study->prepare(experiment, study);
+  if (!problems.empty()) return;
+
+  for (const auto& [model, images] : experiment.study->workload(experiment).training) {
+    if (!experiment.domain->is_trainable(model))
+      study.reject("name", "trains " + experiment.domain->models()[model]->name +
+                               ", which needs a list of layers");
+  }
+  experiment.resolved = to_toml(fold_arms(grid));
+  for (auto& arm : experiment.arms) {
+    for (const auto& path : grid.varied) {
+      const auto* value = arm.settings.find_path(path);
+      if (value == nullptr) continue;
+      if (path != "seeds") {
+        arm.varied.emplace_back(path, to_cell(*value));
+        continue;
+      }
+      // A column of that name holds the number of seeds searched.
+      for (const auto& [key, part] : value->entries())
+        arm.varied.emplace_back("seeds." + key, to_cell(part));
+    }
+  }
+  if (std::ranges::count(experiment.notes, kIdleProfile) < std::ssize(experiment.arms))
+    std::erase(experiment.notes, kIdleProfile);
+  std::ranges::sort(experiment.notes);
+  experiment.notes.erase(std::ranges::unique(experiment.notes).begin(), experiment.notes.end());
+}
+
+}  // namespace
+
+fs::path find_experiment(const fs::path& file) {
+  if (file.has_parent_path() || is_present(file) ||
+      (file.has_extension() && file.extension() != ".toml"))
+    return file;
+  const auto shipped =
+      (configs_folder().parent_path() / "experiments" / file).replace_extension(".toml");
+  return is_present(shipped) ? shipped : file;
+}
+
+Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
+                           const Studies& studies, Problems& problems) {
+  Experiment experiment{.name = file.stem()};
+  auto entries = parse_settings(settings, problems);
+  problems.attempt([&] {
+    read_experiment(read_toml(find_experiment(file)), std::move(entries), studies, experiment,
+                    problems);
+  });
+  return experiment;
+}
+
+Experiment load_experiment(const std::string& name, Value document,
+                           const std::vector<std::string>& settings, const Studies& studies,
+                           Problems& problems) {
+  Experiment experiment{.name = name};
+  auto entries = parse_settings(settings, problems);
+  problems.attempt([&] {
+    read_experiment(std::move(document), std::move(entries), studies, experiment, problems);
+  });
+  return experiment;
+}
+
+std::unique_ptr<Domain> load_domain(const std::string& name,
+                                    const std::vector<std::string>& settings,
+                                    const Studies& studies, Problems& problems) {
+  std::unique_ptr<Domain> domain;
+  problems.attempt([&] {
+    auto table = read_domain_table(Value{name, {"command line"}});
+    for (const auto& [key, value] : parse_settings(settings, problems)) table.put_path(key, value);
+    Options options{table, "", problems};
+    domain = read_domain(options, studies);
+  });
+  return domain;
+}
+
+Models Experiment::models_of(const Arm& arm) const {
+  Models models;
+  for (const auto index : arm.models) models.push_back(domain->models()[index]);
+  return models;
+}
+
+Trial Experiment::trial(const Arm& arm, int repetition) const {
+  return trial(arm, repetition, models_of(arm));
+}
+
+Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) const {
+  Trial trial{.arm = arm.name,
+              .repetition = repetition,
+              .varied = arm.varied,
+              .method = arm.method,
+              .models = models,
+              .split = arm.seeds.split,
+              .data = domain->split(arm.seeds.split),
+              .measures = arm.measures,
+              .round_size = arm.round_size,
+              .budget = arm.budget,
+              .rng = arm.rng(repetition)};
+  trial.needs_inputs = keep_inputs || !arm.measures.empty() || study->reads_inputs();
+  trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
+      arm.seeds.rows(trial.data->size(), trial.rng));
+  return trial;
+}
+
+std::vector<Trial> Experiment::trials() const {
+  std::vector<Trial> all;
+  for (const auto& arm : arms) {
+    for (int repetition = 0; repetition < repetitions; ++repetition) {
+      auto next = trial(arm, repetition);
+      if (&arm != arms.data() && *all[repetition].seeds == *next.seeds)
+        next.seeds = all[repetition].seeds;
+      all.push_back(std::move(next));
+    }
+  }
+  return all;
+}
+
+Identity Experiment::identity(Backend backend) const {
+  // Searches have the same bits on every instruction set, but weights trained on lanes do not.
+  const bool trains = domain->trains_on_lanes() ||
+                      (backend == Backend::kLanes && !study->workload(*this).training.empty());
+  return Identity{}
+      .add("experiment", resolved + published.content())
+      .add("data", domain->data_hash())
+      .add("models", domain->models_hash())
+      .add("back end", name_of(backend) + torch_device_name())
+      .add("instruction set", trains ? lanes::chosen_target() : "")
+      .add("build", build().source_hash);
+}
+
+}  // namespace dxrun

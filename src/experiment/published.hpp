@@ -1,0 +1,37 @@
+#pragma once
+
+#include "experiment/arm.hpp"
+
+namespace dxrun {
+
+// One published table, from configs/published/, for one domain.
+class Published {
+ public:
+  Published() = default;
+  // Reads the study's `published` option.
+  Published(Options& study, const Domain& domain);
+
+  std::string content() const;
+  // How the arm departs from the published set-up.
+  std::vector<std::string> departures(const Arm& arm) const;
+  // Notes on the source, and on why arms are not comparable with it.
+  std::vector<std::string> notes(std::span<const Arm> arms) const;
+
+  // `keys` pick the value together with the arm's settings.
+  std::optional<double> value(const Arm& arm, const std::string& quantity,
+                              const Row& keys = {}) const;
+  // The same as value(), with NaN where there is none.
+  double number(const Arm& arm, const std::string& quantity, const Row& keys = {}) const {
+    return value(arm, quantity, keys).value_or(kNoValue);
+  }
+  bool is_percentage(const Arm& arm, const std::string& quantity, const Row& keys) const;
+
+ private:
+  const Value* find(const Arm& arm, const std::string& quantity, const Row& keys) const;
+
+  std::string source_;
+  Value table_;
+  std::string domain_departure_;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "engine/engine.hpp"
+#include "experiment/experiment.hpp"
+
+namespace dxrun {
+
+// What a study works with. All ranks run the study, and every call on these is collective.
+struct Lab {
+  const Experiment& experiment;
+  const World& world;
+  Engine& engine;
+  ProgressListener listener;
+
+  Backend backend() const { return engine.workshop().backend(); }
+};
+
+// What a study does beyond running each arm once in each repetition, for `dxrun check`.
+struct Workload {
+  struct Training {
+    std::size_t model = 0;  // of the domain
+    double images = 0;      // over all epochs and jobs
+  };
+
+  double searches = 1;  // as a multiple of that
+  std::vector<Training> training;
+};
+
+// A kind of experiment: it runs stages of trials and turns their outcomes into tables.
+class Study {
+ public:
+  virtual ~Study() = default;
+
+  // Loads what else it needs and checks that the arms suit it, before any work.
+  virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
+  // How many models each trial has, where the study makes them itself.
+  virtual std::optional<std::size_t> voters() const { return std::nullopt; }
+  // Whether it looks at the findings' inputs, beyond what its measures do.
+  virtual bool reads_inputs() const { return true; }
+  // Whether it needs more of a search than a result file keeps.
+  virtual bool reads_notes() const { return false; }
+  virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
+  virtual std::vector<Table> run(Lab& lab) const = 0;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,210 @@
+#include "experiment/trainer.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "backend/lanes/lanes.hpp"
+#include "base/build.hpp"
+#include "base/bytes.hpp"
+#include "base/sha256.hpp"
+#include "data/catalogue/catalogue.hpp"
+#include "engine/jobs.hpp"
+#include "model/keras.hpp"
+#include "parallel/stop.hpp"
+
+namespace dxrun {
+namespace {
+
+// The flat weights of a job's snapshots and final model, one after the other.
+using FlatWeights = std::vector<float>;
+
+void append(FlatWeights& weights, const Graph& graph) {
+  weights.reserve(weights.size() + graph.parameters());
+  for (const auto& node : graph.nodes()) {
+    weights.insert(weights.end(), node.weights.begin(), node.weights.end());
+    weights.insert(weights.end(), node.bias.begin(), node.bias.end());
+  }
+}
+
+Graph graph_at(const TrainingJob& job, const FlatWeights& weights, std::size_t index) {
+  auto graph = job.start.graph;
+  graph.set_flat_weights(
+      std::span{weights}.subspan(index * graph.parameters(), graph.parameters()));
+  return graph;
+}
+
+// Empty where a file is missing or damaged; the job is then trained again.
+FlatWeights from_cache(const TrainingJob& job) {
+  FlatWeights weights;
+  auto graph = job.start.graph;
+  for (const auto& file : job.cache_files()) {
+    if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); }))
+      return {};
+    append(weights, graph);
+  }
+  return weights;
+}
+
+// A cache that cannot be written costs time in the next run, and is no reason to fail this one.
+void try_to_cache(const TrainingJob& job, const FlatWeights& weights) {
+  try {
+    for (std::size_t index = 0; const auto& file : job.cache_files()) {
+      write_keras_weights(file, graph_at(job, weights, index++));
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+FlatWeights run_job(const TrainingJob& job) {
+  constexpr std::size_t kBatchesBetweenChecks = 4;
+  const auto learner = make_learner(job.backend, job.start.graph, job.recipe.learning_rate);
+  FlatWeights weights;
+  std::size_t kept = 0;
+  train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
+    if (progress.ends_epoch && kept < job.snapshots.size() &&
+        job.snapshots[kept] == progress.epochs) {
+      append(weights, learner->graph());
+      ++kept;
+    }
+    return !job.stop_at || progress.batches % kBatchesBetweenChecks != 0 ||
+           accuracy(job.backend, learner->graph(), *job.held_out) < *job.stop_at;
+  });
+  for (; kept <= job.snapshots.size(); ++kept) append(weights, learner->graph());
+  return weights;
+}
+
+}  // namespace
+
+Dataset TrainingSet::build() const {
+  const std::map<std::uint32_t, int> labels{relabelled.begin(), relabelled.end()};
+  Dataset data{base->space()};
+  data.reserve(size());
+  for (std::uint32_t row = 0; row < count; ++row) {
+    data.add(base->encoded(row), labels.contains(row) ? labels.at(row) : base->value(row));
+  }
+  for (std::size_t row = 0; added && row < added->size(); ++row)
+    data.add(added->encoded(row), added->value(row));
+  return data;
+}
+
+std::vector<fs::path> TrainingJob::cache_files() const {
+  Sha256 hash;
+  hash.add(build().trainer_hash)
+      .add(backend == Backend::kLanes ? lanes::chosen_target() : torch_device_name());
+  hash.add(start.graph.content_hash()).add(start.layers).add(order.key());
+  hash.add(recipe.batch_size).add(recipe.learning_rate);
+  hash.add(data.base->content_hash())
+      .add(data.count)
+      .add(data.added ? data.added->content_hash() : "");
+  for (const auto& [row, label] : data.relabelled) hash.add(row).add(label);
+  if (stop_at) hash.add(*stop_at).add(held_out->content_hash());
+  const auto key = hash.hex();
+  std::vector<fs::path> files;
+  auto epochs = snapshots;
+  epochs.push_back(recipe.epochs);
+  files.reserve(epochs.size());
+  for (const auto epoch : epochs)
+    files.push_back(cache_folder() / "models" / (key + "-" + std::to_string(epoch) + ".h5"));
+  return files;
+}
+
+double TrainingJob::cost() const {
+  return static_cast<double>(start.graph.multiply_adds()) *
+         static_cast<double>(data.size() * recipe.epochs);
+}
+
+std::vector<Models> train_models(const World& world, std::span<const TrainingJob> jobs,
+                                 const ProgressListener& listener) {
+  // Waves let rank 0 show progress; within one, each rank works through its share.
+  constexpr std::size_t kJobsPerRankAndWave = 6;
+  Problems problems;
+  for (const auto& job : jobs) {
+    if (!job.start.layers.empty()) continue;
+    problems.add(job.start.name +
+                 " is an ONNX model, and only models that list their layers can be trained");
+  }
+  if (std::ranges::count(jobs, Backend::kLanes, &TrainingJob::backend) > 0) {
+    std::string target;
+    problems.attempt([&] { target = lanes::chosen_target(); });
+    if (const auto roots = world.broadcast(target); problems.empty() && roots != target) {
+      problems.add(
+          fmt::format("{} would train other weights than rank 0's {}; set DXRUN_SIMD to one that "
+                      "all ranks have",
+                      target, roots));
+    }
+  }
+  if (!jobs.empty()) world.agree(problems);
+  std::vector<FlatWeights> weights(jobs.size());
+  std::vector<std::size_t> missing;
+  for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {
+    weights[i] = from_cache(jobs[i]);
+    if (weights[i].empty()) missing.push_back(i);
+  }
+
+  missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
+  const auto work = [&](std::size_t i, const Bytes& /*input*/) {
+    const auto trained = run_job(jobs[i]);
+    try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
+    return to_bytes(trained);
+  };
+  std::vector<JobOrder> orders;
+  for (const auto i : missing) orders.push_back({i, jobs[i].cost()});
+  JobQueue queue{world, "training", orders, kJobsPerRankAndWave};
+  const auto total = missing.size();
+  while (total > 0) {
+    if (listener) listener({"training", "models", total - missing.size(), total});
+    if (missing.empty()) break;
+    bool cached = true;
+    for (const auto& [i, trained, seconds] : queue.run_wave({}, work)) {
+      weights[i] = from_bytes<float>(trained);
+      const auto file = jobs[i].cache_files().back();
+      if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+      cached = cached && is_present(file);
+    }
+    std::erase_if(missing, [&](std::size_t i) { return !weights[i].empty(); });
+    missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
+    // Without a cache, the next attempt would get no further.
+    if (!world.broadcast(cached ? "cached" : "").empty()) stop_if_asked(world);
+  }
+
+  std::vector<Models> models(jobs.size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    auto bytes = to_bytes(std::exchange(weights[i], {}));
+    bytes = world.broadcast(std::move(bytes));
+    const auto shared = from_bytes<float>(std::exchange(bytes, {}));
+    for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
+      auto graph = graph_at(jobs[i], shared, index);
+      graph.round_weights();
+      const auto& start = jobs[i].start;
+      models[i].push_back(std::make_shared<const Model>(Model{
+          start.name, graph.content_hash(), "", start.layers, std::move(graph), start.definition}));
+    }
+  }
+  return models;
+}
+
+std::vector<int> predictions(Backend backend, const Graph& graph, const Dataset& data) {
+  const Models one{std::make_shared<const Model>(Model{.graph = graph})};
+  std::vector<Scores> scores;
+  std::vector<int> classes;
+  evaluate_all(
+      *make_evaluator(backend, one), one, data.size(),
+      [&](std::size_t row, std::span<float> input) { data.read(row, input); },
+      [&](std::size_t /*row*/, const Reader& reader) {
+        reader.scores(scores);
+        classes.push_back(predicted_class(scores.front()));
+      });
+  return classes;
+}
+
+double accuracy(Backend backend, const Graph& graph, const Dataset& data) {
+  double correct = 0;
+  for (std::size_t row = 0; const int predicted : predictions(backend, graph, data)) {
+    if (predicted == data.label(row++)) ++correct;
+  }
+  return data.size() == 0 ? kNoValue : 100 * correct / static_cast<double>(data.size());
+}
+
+}  // namespace dxrun

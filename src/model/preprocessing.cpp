@@ -1,0 +1,207 @@
+#include "model/preprocessing.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include <fmt/format.h>
+
+namespace dxrun {
+namespace {
+
+constexpr std::int64_t kLongestSide = 8192;
+
+struct Size {
+  std::int64_t height;
+  std::int64_t width;
+
+  bool operator==(const Size&) const = default;
+};
+
+// One number, or a list of them. Empty where the key is absent or holds something else.
+std::vector<double> read_numbers(Options& model, const std::string& key) {
+  const auto* given = model.raw(key);
+  if (given == nullptr) return {};
+  const auto* list = given->as<Value::Array>();
+  std::vector<double> numbers;
+  for (const auto& item : list != nullptr ? std::span{*list} : std::span{given, 1}) {
+    const auto* whole = item.as<std::int64_t>();
+    const auto* real = item.as<double>();
+    numbers.push_back(whole != nullptr ? static_cast<double>(*whole)
+                                       : (real != nullptr ? *real : NAN));
+  }
+  if (!numbers.empty() && std::ranges::all_of(numbers, [](double x) { return std::abs(x) < 1e30; }))
+    return numbers;
+  model.reject(key, "must be a number or a list of numbers");
+  return {};
+}
+
+std::vector<double> read_sides(Options& model, const std::string& key) {
+  auto sides = read_numbers(model, key);
+  if (sides.size() <= 2 && std::ranges::all_of(sides, [](double side) {
+        return side >= 1 && side <= kLongestSide && side == std::floor(side);
+      })) {
+    return sides;
+  }
+  model.reject(key, fmt::format("must be a side or [height, width], from 1 to {}", kLongestSide));
+  return {};
+}
+
+struct Filter {
+  double radius;  // 0 takes the nearest pixel
+  double (*weight)(double distance);
+};
+
+Filter read_filter(Options& model) {
+  const auto name =
+      model.choice("filter", "bilinear", {"nearest", "bilinear", "bicubic", "lanczos"},
+                   "how the model's input is resized");
+  if (name == "nearest") return {0, nullptr};
+  if (name == "bilinear") return {1, [](double x) { return 1 - x; }};
+  if (name == "bicubic") {  // Keys 1981, with a = -1/2
+    return {2, [](double x) {
+              return x < 1 ? (((1.5 * x) - 2.5) * x * x) + 1
+                           : (((((-0.5 * x) + 2.5) * x) - 4) * x) + 2;
+            }};
+  }
+  return {3, [](double x) {
+            const double angle = std::numbers::pi * x;
+            return x == 0 ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
+          }};
+}
+
+// The first of `kept` cells in the middle of `size`, with ties to even as in torchvision.
+std::int64_t crop_start(std::int64_t size, std::int64_t kept) {
+  return std::lrint(static_cast<double>(size - kept) / 2);
+}
+
+// [kept][from]: each kept pixel's share of each source pixel. The filter widens with the reduction,
+// as in Pillow, so that shrinking does not alias.
+std::vector<float> resampling(Filter filter, std::int64_t from, std::int64_t to,
+                              std::int64_t kept) {
+  const double ratio = static_cast<double>(from) / static_cast<double>(to);
+  std::vector<float> matrix;
+  std::vector<double> row(from);
+  for (std::int64_t out = 0; out < kept; ++out) {
+    const double centre = (static_cast<double>(crop_start(to, kept) + out) + 0.5) * ratio;
+    for (std::int64_t in = 0; in < from; ++in) {
+      const double distance =
+          std::abs(static_cast<double>(in) + 0.5 - centre) / std::max(ratio, 1.0);
+      row[in] = distance < filter.radius ? filter.weight(distance) : 0;
+    }
+    if (filter.radius == 0) row[static_cast<std::size_t>(centre)] = 1;
+    const double total = std::accumulate(row.begin(), row.end(), 0.0);
+    for (const double weight : row) matrix.push_back(static_cast<float>(weight / total));
+  }
+  return matrix;
+}
+
+// Two matrix products, which have a gradient like any other node.
+void resample(Graph& graph, Filter filter, Size from, Size to, Size kept) {
+  const std::int64_t channels = graph[0].shape.channels;
+  const auto columns = resampling(filter, from.width, to.width, kept.width);
+  Node across{.op = Op::kConstant, .dims = {1, 1, from.width, kept.width}};
+  for (std::int64_t in = 0; in < from.width; ++in) {
+    for (std::int64_t out = 0; out < kept.width; ++out)
+      across.values.push_back(columns[(out * from.width) + in]);
+  }
+  const auto image = graph.last();
+  const auto narrow = graph.add({.op = Op::kMatMul,
+                                 .input = image,
+                                 .others = {graph.add(std::move(across))},
+                                 .dims = {1, channels, from.height, kept.width}});
+  const auto down = graph.add({.op = Op::kConstant,
+                               .dims = {1, 1, kept.height, from.height},
+                               .values = resampling(filter, from.height, to.height, kept.height)});
+  graph.add({.op = Op::kMatMul,
+             .input = down,
+             .others = {narrow},
+             .dims = {1, channels, kept.height, kept.width}});
+}
+
+void crop_axis(Graph& graph, int axis, std::int64_t kept) {
+  Node node{
+      .op = Op::kGather, .input = graph.last(), .dims = graph[graph.last()].dims, .axis = axis};
+  if (node.dims[axis] == kept) return;
+  node.indices.resize(kept);
+  std::iota(node.indices.begin(), node.indices.end(), crop_start(node.dims[axis], kept));
+  node.dims[axis] = kept;
+  graph.add(std::move(node));
+}
+
+void read_geometry(Options& model, Graph& graph) {
+  const auto size_of = [](const std::vector<double>& sides) {
+    return Size{std::lround(sides.front()), std::lround(sides.back())};
+  };
+  const Size from{graph[0].shape.height, graph[0].shape.width};
+  const auto resize = read_sides(model, "resize");
+  auto to = resize.empty() ? from : size_of(resize);
+  if (resize.size() == 1) {
+    const auto shorter = std::min(from.height, from.width);
+    to = {to.height * from.height / shorter, to.width * from.width / shorter};
+  }
+  const auto filter = model.has("resize") ? read_filter(model) : Filter{};
+  if (!model.has("resize") && model.raw("filter") != nullptr)
+    model.reject("filter", "needs resize");
+  const auto crop = read_sides(model, "crop");
+  const auto kept = crop.empty() ? to : size_of(crop);
+  if (std::max(to.height, to.width) > kLongestSide) {
+    model.reject("resize", fmt::format("makes the longer side more than {}", kLongestSide));
+  } else if (kept.height > to.height || kept.width > to.width) {
+    model.reject("crop", fmt::format("is larger than the image of {}x{}", to.height, to.width));
+  } else if (to != from) {
+    resample(graph, filter, from, to, kept);
+  } else {
+    crop_axis(graph, 2, kept.height);
+    crop_axis(graph, 3, kept.width);
+  }
+}
+
+std::vector<float> by_channel(Options& model, const std::string& key, const InputSpace& space,
+                              float fallback) {
+  const auto given = read_numbers(model, key);
+  std::vector<float> values(space.shape.channels, fallback);
+  if (given.size() > 1 && given.size() != values.size()) {
+    model.reject(key, fmt::format("must be one number, or one for each of the {} {}", values.size(),
+                                  space.is_table() ? "features" : "channels"));
+  } else if (!given.empty()) {
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = static_cast<float>(given[i % given.size()]);
+  }
+  return values;
+}
+
+}  // namespace
+
+Graph read_head(Options& model, const InputSpace& space) {
+  Graph graph{space.shape};
+  graph.divide(static_cast<float>(
+      model.number("unit", space.unit, kPositive, "the data value that this model sees as 1")));
+  if (space.shape.area() > 1) {
+    read_geometry(model, graph);
+    if (model.choice("channel_order", "rgb", {"rgb", "bgr"}, "as the model takes them") == "bgr") {
+      if (space.shape.channels == 3) {
+        graph.pick_channels({2, 1, 0});
+      } else {
+        model.reject("channel_order", "needs images of 3 channels");
+      }
+    }
+  }
+  auto centres = by_channel(model, "mean", space, 0);
+  auto scales = by_channel(model, "std", space, 1);
+  if (std::ranges::min(scales) < 1e-30F) model.reject("std", "must be positive");
+  for (auto& scale : scales) scale = 1 / scale;
+  if (model.has("mean") || model.has("std")) graph.affine(std::move(centres), std::move(scales));
+  graph.end_head();
+  return graph;
+}
+
+Precision read_precision(Options& model) {
+  const auto name = model.choice("precision", "fp32", {"fp32", "fp16", "bf16"},
+                                 "what weights and results are rounded to");
+  if (name == "fp32") return Precision::kFp32;
+  return name == "fp16" ? Precision::kFp16 : Precision::kBf16;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,185 @@
+#include "parallel/communicator.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <thread>
+
+#include <fmt/format.h>
+#include <mpi.h>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+template <class Start>
+void await(double& seconds, Start start) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  const Stopwatch waiting;
+  start(&request);
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;)
+    nap(waiting.seconds());
+  seconds += waiting.seconds();
+}
+
+// Where each rank's part starts, and last their total size.
+std::vector<int> offsets_of(const std::vector<int>& sizes) {
+  std::vector<int> offsets{0};
+  for (const std::size_t size : sizes) offsets.push_back(message_size(offsets.back() + size));
+  return offsets;
+}
+
+// Returns the account for its time.
+double& count(Ledger& ledger, std::size_t bytes) {
+  ++ledger.totals.collectives;
+  ledger.totals.bytes += bytes;
+  return ledger.totals.communication;
+}
+
+void reduce(Ledger& ledger, std::span<std::uint64_t> numbers, MPI_Op operation) {
+  if (numbers.empty()) return;
+  await(count(ledger, numbers.size_bytes()), [&](MPI_Request* request) {
+    MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), message_size(numbers.size()), MPI_UINT64_T,
+                   operation, MPI_COMM_WORLD, request);
+  });
+}
+
+}  // namespace
+
+void nap(double waited) {
+  constexpr double kSpinSeconds = 1e-4;
+  constexpr double kLongestNap = 2e-3;
+  if (waited < kSpinSeconds) return;
+  std::this_thread::sleep_for(std::chrono::duration<double>{std::min(waited / 16, kLongestNap)});
+}
+
+int message_size(std::size_t size) {
+  if (size > INT_MAX)
+    throw std::length_error{"a message between ranks exceeds 2 GB; lower round_size"};
+  return static_cast<int>(size);
+}
+
+World::World() {
+  MPI_Init(nullptr, nullptr);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  ledger_.since_start = {};
+  // The launchers' word for it costs nothing; splitting a communicator spins on shared cores.
+  local_rank_ = rank_;
+  for (const auto* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
+    if (const auto text = environment_variable(name))
+      std::from_chars(text->data(), text->data() + text->size(), local_rank_);
+  }
+}
+
+World::~World() {
+  await(ledger_.totals.waiting,
+        [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
+  MPI_Finalize();
+}
+
+void World::wait_for_all() const {
+  ++ledger_.totals.collectives;
+  await(ledger_.totals.waiting,
+        [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
+}
+
+Bytes World::broadcast(Bytes from_root) const {
+  int size = is_root() ? message_size(from_root.size()) : 0;
+  await(count(ledger_, 0),
+        [&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
+  from_root.resize(size);
+  await(count(ledger_, size), [&](MPI_Request* request) {
+    MPI_Ibcast(from_root.data(), size, MPI_CHAR, 0, MPI_COMM_WORLD, request);
+  });
+  return from_root;
+}
+
+std::vector<Bytes> World::gather(const Bytes& mine) const {
+  const int size = message_size(mine.size());
+  std::vector<int> sizes(is_root() ? size_ : 0);
+  await(count(ledger_, 0), [&](MPI_Request* request) {
+    MPI_Igather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, request);
+  });
+  const auto offsets = offsets_of(sizes);
+  Bytes all(offsets.back(), '\0');
+  await(count(ledger_, all.size()), [&](MPI_Request* request) {
+    MPI_Igatherv(mine.data(), size, MPI_CHAR, all.data(), sizes.data(), offsets.data(), MPI_CHAR, 0,
+                 MPI_COMM_WORLD, request);
+  });
+  std::vector<Bytes> parts(sizes.size());
+  for (std::size_t rank = 0; rank < sizes.size(); ++rank)
+    parts[rank] = all.substr(offsets[rank], sizes[rank]);
+  return parts;
+}
+
+Bytes World::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
+  for (int rank = 1; is_root() && rank < size_; ++rank) send(rank, part_for(rank));
+  return is_root() ? part_for(0) : receive();
+}
+
+void World::send(std::uint32_t rank, const Bytes& part) const {
+  const int size = message_size(part.size());
+  await(count(ledger_, 0), [&](MPI_Request* request) {
+    MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
+  });
+  await(count(ledger_, size), [&](MPI_Request* request) {
+    MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
+  });
+}
+
+Bytes World::receive() const {
+  int size = 0;
+  await(count(ledger_, 0),
+        [&](MPI_Request* request) { MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, request); });
+  Bytes mine(size, '\0');
+  await(count(ledger_, size), [&](MPI_Request* request) {
+    MPI_Irecv(mine.data(), size, MPI_CHAR, 0, 0, MPI_COMM_WORLD, request);
+  });
+  return mine;
+}
+
+void World::reduce_or(std::span<std::uint64_t> words) const {
+  if (size_ > 1) reduce(ledger_, words, MPI_BOR);
+}
+
+void World::reduce_sum(std::span<std::uint64_t> numbers) const {
+  if (size_ > 1) reduce(ledger_, numbers, MPI_SUM);
+}
+
+void World::agree(const Problems& mine) const {
+  constexpr std::string_view kSeparator{"\0", 1};
+  const auto by_rank = gather(join(mine.list(), kSeparator));
+  Problems seen = mine;
+  Problems all = mine;
+  for (std::size_t rank = 1; rank < by_rank.size(); ++rank) {
+    for (const auto& problem : split(by_rank[rank], kSeparator.front())) {
+      if (problem.empty() || std::ranges::count(seen.list(), problem) > 0) continue;
+      seen.add(problem);
+      all.add(fmt::format("on rank {}: {}", rank, problem));
+    }
+  }
+  const auto agreed = broadcast(join(all.list(), kSeparator));
+  if (!agreed.empty()) throw Refusal{split(agreed, kSeparator.front())};
+}
+
+void World::abort(int status) {
+  MPI_Abort(MPI_COMM_WORLD, status);
+  std::_Exit(status);
+}
+
+std::string World::library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string version{text.data()};
+  return version.substr(0, version.find_first_of(",\n"));
+}
+
+}  // namespace dxrun

@@ -1,0 +1,141 @@
+#include "search/batching/batcher.hpp"
+
+#include <stdexcept>
+
+#include "base/clock.hpp"
+
+namespace dxrun {
+
+Scheduler::Slot::Slot(const Task& task, Reader reader, Outcome& out)
+    : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
+
+Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t recalled)
+    : models_{std::move(models)},
+      evaluator_{std::move(evaluator)},
+      slots_(evaluator_->slots()),
+      inputs_(slots_.size()),
+      requests_(slots_.size()) {
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot)
+    recalls_.emplace_back(*evaluator_, slot, models_.front()->graph[0].shape.size(), recalled);
+}
+
+void Scheduler::advance(std::size_t slot) {
+  auto& [search, routine, outcome] = *slots_[slot];
+  search.request_ = Search::Request::kNone;
+  const auto start = std::chrono::steady_clock::now();
+  routine.resume();
+  own_seconds_.emplace_back(
+      &outcome, std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
+  if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0) {
+    throw std::logic_error{"a generator asked for a gradient before any forward pass"};
+  }
+  if (!routine.done() && search.charge()) return;
+  if (recalls_[slot].has_failed()) ++search.outcome_.evaluations;
+  search.outcome_.additions = search.guide_.take_additions();
+  search.outcome_.slot_seconds = outcome.slot_seconds;
+  search.outcome_.own_seconds = outcome.own_seconds;
+  search.outcome_.seconds = outcome.seconds;
+  search.outcome_.ended = true;
+  outcome = std::move(search.outcome_);
+  slots_[slot].reset();
+}
+
+bool Scheduler::recall(std::size_t slot) {
+  auto& search = slots_[slot]->search;
+  if (search.request_ == Search::Request::kBackward) {
+    inputs_[slot] = recalls_[slot].input();
+    if (!recalls_[slot].answer(search.gradient_)) return false;
+    search.take_backward_pass();
+  } else {
+    inputs_[slot] = search.next_input();
+    if (!recalls_[slot].turn_to(inputs_[slot])) return false;
+    if (!search.take_forward_pass()) return true;
+  }
+  advance(slot);
+  return true;
+}
+
+void Scheduler::prepare(std::size_t slot) {
+  while (slots_[slot] ? recall(slot) : !waiting_.empty()) {
+    if (slots_[slot] || waiting_.empty()) continue;
+    const auto [task, outcome] = waiting_.front();
+    waiting_.pop_front();
+    recalls_[slot].forget();
+    slots_[slot] = std::make_unique<Slot>(*task, Reader{recalls_[slot], models_, slot}, *outcome);
+    advance(slot);
+  }
+  if (slots_[slot]) {
+    busy_.push_back(&slots_[slot]->outcome);
+  } else {
+    inputs_[slot] = {};
+  }
+}
+
+void Scheduler::forward() {
+  evaluator_->forward(inputs_);
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (!slots_[slot]) continue;
+    auto& search = slots_[slot]->search;
+    ++search.outcome_.evaluations;
+    // It recalled the input, but wants a gradient that it has not had.
+    if (search.request_ == Search::Request::kBackward) {
+      recalls_[slot].refresh();
+      continue;
+    }
+    recalls_[slot].meet(inputs_[slot]);
+    if (search.take_forward_pass()) advance(slot);
+  }
+}
+
+bool Scheduler::backward() {
+  bool any = false;
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    const bool asks = slots_[slot] && slots_[slot]->search.request_ == Search::Request::kBackward;
+    requests_[slot] = asks ? slots_[slot]->search.gradient_ : GradientRequest{};
+    any = any || asks;
+  }
+  if (!any) return false;
+  evaluator_->backward(requests_);
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (requests_[slot].gradient.empty()) continue;
+    recalls_[slot].keep(requests_[slot]);
+    slots_[slot]->search.take_backward_pass();
+    advance(slot);
+  }
+  return true;
+}
+
+bool Scheduler::turn() {
+  const Stopwatch watch;
+  busy_.clear();
+  own_seconds_.clear();
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) prepare(slot);
+  if (!busy_.empty()) forward();
+  while (backward()) {
+  }
+
+  // Only the wall clock is quick enough to read for each search. This takes out the time off the
+  // core.
+  double passes = watch.seconds();
+  const double on_core = std::min(1.0, watch.cpu_seconds() / passes);
+  for (const auto& [outcome, seconds] : own_seconds_) {
+    outcome->own_seconds += on_core * seconds;
+    outcome->seconds += on_core * seconds;
+    passes -= seconds;
+  }
+  for (auto* outcome : busy_) {
+    outcome->slot_seconds += on_core * passes;
+    outcome->seconds += on_core * passes / static_cast<double>(slots_.size());
+  }
+  return !busy_.empty();
+}
+
+std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
+  std::vector<Outcome> outcomes(tasks.size());
+  for (std::size_t i = 0; i < tasks.size(); ++i) submit(tasks[i], outcomes[i]);
+  while (turn()) {
+  }
+  return outcomes;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+
+#include "backend/backend.hpp"
+#include "search/batching/pass_cache.hpp"
+#include "search/search.hpp"
+
+namespace dxrun {
+
+// Packs searches on one set of models into an evaluator's slots, and refills a slot when its search
+// ends. In each turn, searches first take the steps that they can recall. Then comes one forward
+// pass for all slots, and one backward pass for those that ask.
+class Scheduler {
+ public:
+  // `recalled` inputs for each search change no outcome, but for its evaluations and seconds.
+  Scheduler(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t recalled = 64);
+
+  // Both must stay in place until the outcome has ended.
+  void submit(const Task& task, Outcome& outcome) { waiting_.emplace_back(&task, &outcome); }
+  // False once all searches have ended. Between turns the evaluator is free for other work.
+  bool turn();
+  std::vector<Outcome> run(std::span<const Task> tasks);
+
+  const Models& models() const { return models_; }
+  Evaluator& evaluator() { return *evaluator_; }
+
+ private:
+  struct Slot {
+    Slot(const Task& task, Reader reader, Outcome& out);
+    Search search;
+    Routine routine;
+    Outcome& outcome;
+  };
+
+  // Runs a search to its next request, and frees the slot if there is none.
+  void advance(std::size_t slot);
+  // Until the slot needs a pass, or no search is left for it.
+  void prepare(std::size_t slot);
+  // Answers the slot's request without a pass, if it can.
+  bool recall(std::size_t slot);
+  void forward();
+  bool backward();
+
+  Models models_;
+  std::unique_ptr<Evaluator> evaluator_;
+
+  // By slot.
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::deque<Recall> recalls_;
+  std::vector<std::span<const float>> inputs_;
+  std::vector<GradientRequest> requests_;
+
+  std::deque<std::pair<const Task*, Outcome*>> waiting_;
+  // In this turn.
+  std::vector<Outcome*> busy_;
+  std::vector<std::pair<Outcome*, double>> own_seconds_;
+};
+
+}  // namespace dxrun
