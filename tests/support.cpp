@@ -97,21 +97,21 @@ Trial small_trial(const std::string& generator, const std::string& constraint,
   return trial;
 }
 
-std::vector<Outcome> search_all(const Trial& trial, std::size_t recalled) {
+std::vector<Outcome> search_all(const Trial& trial, std::size_t cached_inputs) {
   TrialResult result{0, trial};
   Calibrations calibrations;
-  const Flight flight{result, calibrations};
+  const ActiveTrial flight{result, calibrations};
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < trial.seeds->size(); ++i)
     tasks.push_back(trial.task(i, flight.guides, kUnlimited));
-  return Scheduler{trial.models, make_evaluator(Backend::kLanes, trial.models), recalled}.run(
+  return Batcher{trial.models, make_evaluator(Backend::kLanes, trial.models), cached_inputs}.run(
       tasks);
 }
 
-const World& world() {
+const Communicator& world() {
   static const TemporaryFolder kCache;
   setenv("DXRUN_CACHE", (kCache / "cache").c_str(), 1);
-  static const World kWorld;
+  static const Communicator kWorld;
   return kWorld;
 }
 

@@ -42,10 +42,10 @@ Trial small_trial(const std::string& generator,
                   const std::string& guide = "name = 'nc', threshold = 0.6");
 
 // Every seed against the empty guide, on lanes.
-std::vector<Outcome> search_all(const Trial& trial, std::size_t recalled = 64);
+std::vector<Outcome> search_all(const Trial& trial, std::size_t cached_inputs = 64);
 
 // One rank, with a cache of its own.
-const World& world();
+const Communicator& world();
 
 float largest_difference(std::span<const float> a, std::span<const float> b);
 float largest_magnitude(std::span<const float> values);

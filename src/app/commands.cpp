@@ -31,8 +31,8 @@ int run_alone(const std::function<int()>& command) {
   }
 }
 
-int run_on_all_ranks(const std::function<int(const World&)>& command) {
-  const World world;
+int run_on_all_ranks(const std::function<int(const Communicator&)>& command) {
+  const Communicator world;
   return run_alone([&] {
     try {
       check_launch(world);
@@ -46,7 +46,7 @@ int run_on_all_ranks(const std::function<int(const World&)>& command) {
     } catch (const std::exception& error) {
       if (world.size() == 1) throw std::runtime_error{error.what()};
       fmt::print(stderr, "error: on rank {}: {}\n", world.rank(), error.what());
-      World::abort(kExitFailed);
+      Communicator::abort(kExitFailed);
     }
   });
 }

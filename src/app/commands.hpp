@@ -33,11 +33,11 @@ struct Arguments {
 };
 
 // Each returns the exit status, or throws.
-int run_command(const World& world, const Arguments& arguments);
-int measure_command(const World& world, const Arguments& arguments);
-int check_command(const World& world, const Arguments& arguments);
-int train_command(const World& world, const Arguments& arguments);
-int inspect_command(const World& world, const Arguments& arguments);
+int run_command(const Communicator& world, const Arguments& arguments);
+int measure_command(const Communicator& world, const Arguments& arguments);
+int check_command(const Communicator& world, const Arguments& arguments);
+int train_command(const Communicator& world, const Arguments& arguments);
+int inspect_command(const Communicator& world, const Arguments& arguments);
 int show_command(const Arguments& arguments);
 int replay_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
@@ -49,6 +49,6 @@ int fetch_command(const Arguments& arguments);
 int run_alone(const std::function<int()>& command);
 // Bad input that all ranks have agreed on is reported once. Anything else may be known to one rank
 // only, which names the cause and aborts the job.
-int run_on_all_ranks(const std::function<int(const World&)>& command);
+int run_on_all_ranks(const std::function<int(const Communicator&)>& command);
 
 }  // namespace dxrun

@@ -14,7 +14,7 @@ struct Copies {
   std::string index;
 };
 
-std::optional<Copies> separate_copies(const World& world) {
+std::optional<Copies> separate_copies(const Communicator& world) {
   if (world.size() > 1 || environment_variable("DXRUN_INDEPENDENT")) return std::nullopt;
   const auto value = [](const char* name) { return environment_variable(name).value_or(""); };
   // A batch script has SLURM_NTASKS too, but is no step. mpirun's own word comes first, because it
@@ -32,7 +32,7 @@ std::optional<Copies> separate_copies(const World& world) {
 
 }  // namespace
 
-void check_launch(const World& world) {
+void check_launch(const Communicator& world) {
   Problems problems;
   if (const auto copies = separate_copies(world)) {
     problems.add(
@@ -40,7 +40,7 @@ void check_launch(const World& world) {
                     "this build's MPI ({}), or "
                     "srun --mpi=pmix where Slurm has it. For copies that are meant to be "
                     "independent, set DXRUN_INDEPENDENT=1",
-                    copies->launcher, copies->count, World::library_version()));
+                    copies->launcher, copies->count, Communicator::library_version()));
   }
   if (world.broadcast(Bytes{build().source_hash}) != build().source_hash) {
     problems.add("this dxrun is another build than rank 0's");
@@ -48,7 +48,7 @@ void check_launch(const World& world) {
   world.agree(problems);
 }
 
-bool is_later_copy(const World& world) {
+bool is_later_copy(const Communicator& world) {
   const auto copies = separate_copies(world);
   return copies && !copies->index.empty() && copies->index != "0";
 }

@@ -95,15 +95,16 @@ class CommandLine {
     if (arguments_.subject.empty())
       return refuse("name an experiment file or a command; see dxrun --help");
     if (const auto problem = mistaken_command()) return refuse(*problem);
-    return run_on_all_ranks([&](const World& world) { return run_command(world, arguments_); });
+    return run_on_all_ranks(
+        [&](const Communicator& world) { return run_command(world, arguments_); });
   }
 
  private:
   using Alone = int (*)(const Arguments&);
-  using Collective = int (*)(const World&, const Arguments&);
+  using Collective = int (*)(const Communicator&, const Arguments&);
 
   static int refuse(const std::string& problem) {
-    return run_on_all_ranks([&](const World&) -> int { throw Refusal{problem}; });
+    return run_on_all_ranks([&](const Communicator&) -> int { throw Refusal{problem}; });
   }
 
   std::optional<std::string> mistaken_command() const {
@@ -129,7 +130,8 @@ class CommandLine {
   CLI::App* collective(const std::string& name, const std::string& help, Collective command) {
     return app_.add_subcommand(name, help)->callback([this, command] {
       command_ = [this, command] {
-        return run_on_all_ranks([&](const World& world) { return command(world, arguments_); });
+        return run_on_all_ranks(
+            [&](const Communicator& world) { return command(world, arguments_); });
       };
     });
   }

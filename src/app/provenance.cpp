@@ -9,7 +9,7 @@
 
 namespace dxrun {
 
-Row provenance(const World& world, const Arguments& arguments, const Setup& setup) {
+Row provenance(const Communicator& world, const Arguments& arguments, const Setup& setup) {
   const auto& note = setup.experiment.domain->stand_in_note();
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   return {{"name", setup.experiment.name},
@@ -24,8 +24,8 @@ Row provenance(const World& world, const Arguments& arguments, const Setup& setu
           {"commit", std::string{build().commit}},
           {"build", std::string{build().source_hash}},
           {"libraries", fmt::format("{}; {}; LibTorch {}; {}; compiler {}",
-                                    World::library_version(), hdf5_version(), build().torch_version,
-                                    lanes::library_version(), __VERSION__)},
+                                    Communicator::library_version(), hdf5_version(),
+                                    build().torch_version, lanes::library_version(), __VERSION__)},
           {"cpu", cpu_name()},
           {"finished", fmt::format("{:%FT%TZ}", now)},
           {"command_line", arguments.command_line}};

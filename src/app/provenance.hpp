@@ -5,6 +5,6 @@
 namespace dxrun {
 
 // The result file's root attributes.
-Row provenance(const World& world, const Arguments& arguments, const Setup& setup);
+Row provenance(const Communicator& world, const Arguments& arguments, const Setup& setup);
 
 }  // namespace dxrun

@@ -18,20 +18,20 @@ void check_data_folders(Problems& problems) {
   }
 }
 
-void print_stand_in_note(const World& world, const Domain& domain) {
+void print_stand_in_note(const Communicator& world, const Domain& domain) {
   if (world.is_root() && !domain.stand_in_note().empty())
     fmt::print(stderr, "{}\n", domain.stand_in_note());
 }
 
 }  // namespace
 
-Setup set_up(const World& world, const Arguments& arguments) {
+Setup set_up(const Communicator& world, const Arguments& arguments) {
   Problems problems;
   auto experiment = load_experiment(arguments.subject, arguments.settings, studies(), problems);
   return set_up(world, arguments, std::move(experiment), "", problems);
 }
 
-Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
+Setup set_up(const Communicator& world, const Arguments& arguments, Experiment loaded,
              const std::string& source, Problems& problems) {
   Setup setup{std::move(loaded)};
   const auto& experiment = setup.experiment;
@@ -72,10 +72,10 @@ Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
   return setup;
 }
 
-void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop,
-                     bool quiet) {
+void print_preflight(const Communicator& world, const Experiment& experiment,
+                     BatcherCache& batchers, bool quiet) {
   if (!world.is_root() || experiment.study->voters()) return;
-  for (const auto& line : preflight(experiment, workshop)) {
+  for (const auto& line : preflight(experiment, batchers)) {
     if (!quiet || line.starts_with("warning")) fmt::print(stderr, "{}\n", line);
   }
 }
@@ -85,7 +85,7 @@ std::string held_out_split(const Domain& domain) {
   return std::ranges::count(names, "test") > 0 ? "test" : names.at(0);
 }
 
-std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,
+std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments& arguments,
                                       bool for_training) {
   Problems problems;
   auto domain = load_domain(arguments.subject, arguments.settings, studies(), problems);

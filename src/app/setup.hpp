@@ -15,23 +15,23 @@ struct Setup {
 };
 
 // Collective. Throws a Refusal with everything that is wrong, and otherwise prints the notes.
-Setup set_up(const World& world, const Arguments& arguments);
+Setup set_up(const Communicator& world, const Arguments& arguments);
 
 // The same for an experiment that is loaded already, with `problems`. The identity also covers
 // `source`, the digest of a result that is measured anew.
-Setup set_up(const World& world, const Arguments& arguments, Experiment loaded,
+Setup set_up(const Communicator& world, const Arguments& arguments, Experiment loaded,
              const std::string& source, Problems& problems);
 
 // Collective. Runs the experiment, or takes its searches from `source`, and writes the result.
-int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
+int carry_out(const Communicator& world, const Arguments& arguments, const Setup& setup,
               const ResultReader* source);
 
 // On rank 0, once the models have their weights. If `quiet`, only the warnings.
-void print_preflight(const World& world, const Experiment& experiment, Workshop& workshop,
-                     bool quiet);
+void print_preflight(const Communicator& world, const Experiment& experiment,
+                     BatcherCache& batchers, bool quiet);
 
 // Collective. Loads a domain with its held-out split, or throws a Refusal.
-std::unique_ptr<Domain> set_up_domain(const World& world, const Arguments& arguments,
+std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments& arguments,
                                       bool for_training);
 
 // The split to report accuracy on.

@@ -9,12 +9,12 @@
 namespace dxrun {
 
 // The ranks that calibrate a criterion together. All make the same calls, and get the same answers.
-struct Crew {
+struct ParallelMap {
   using Work = std::function<std::string(std::size_t part)>;
 
   int ranks = 1;
   // Returns each part's result, in order.
-  std::function<std::vector<std::string>(std::size_t parts, const Work&)> share_out =
+  std::function<std::vector<std::string>(std::size_t parts, const Work&)> map =
       [](std::size_t parts, const Work& work) {
         std::vector<std::string> results;
         while (results.size() < parts) results.push_back(work(results.size()));
@@ -26,7 +26,7 @@ struct Crew {
 struct Subject {
   const NeuronLayout& layout;
   const Profile* profile = nullptr;  // null unless the criterion is profiled
-  Crew crew;
+  ParallelMap parallel;
 };
 
 struct Traits {

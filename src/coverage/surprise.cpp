@@ -117,7 +117,7 @@ ClassWhitenings::ClassWhitenings(const Subject& subject, std::span<const std::si
     return bytes;
   };
   for (const auto& result :
-       subject.crew.share_out(by_class_ ? subject.profile->classes() : 1, whiten)) {
+       subject.parallel.map(by_class_ ? subject.profile->classes() : 1, whiten)) {
     std::string_view bytes{result};
     pools_.emplace_back(bytes);
     if (points != nullptr) points->emplace_back(bytes);

@@ -16,8 +16,9 @@ constexpr std::size_t kJobsPerRankAndWave = 12;
 
 }  // namespace
 
-Engine::Engine(const World& world, Backend backend, Journal* journal, ProgressListener listener)
-    : world_{world}, workshop_{backend}, journal_{journal}, listener_{std::move(listener)} {}
+Engine::Engine(const Communicator& world, Backend backend, Journal* journal,
+               ProgressListener listener)
+    : world_{world}, batchers_{backend}, journal_{journal}, listener_{std::move(listener)} {}
 
 void Engine::tell(const Progress& progress) const {
   if (world_.is_root() && listener_) listener_(progress);
@@ -33,20 +34,20 @@ std::optional<Bytes> Engine::replay(Journal::Kind kind) {
 std::vector<TrialResult> Engine::run(std::vector<Trial> trials) {
   const Stopwatch watch;
 
-  world_.ledger().book(results_.empty() ? "loading" : "studies");
-  calibrations_.prepare(world_, workshop_, trials,
+  world_.timings().end_phase(results_.empty() ? "loading" : "studies");
+  calibrations_.prepare(world_, batchers_, trials,
                         [&](const Progress& progress) { tell(progress); });
   timing_.job_seconds += watch.seconds();
-  world_.ledger().book("calibrating");
+  world_.timings().end_phase("calibrating");
   const auto first = results_.size();
   for (auto& trial : trials) results_.push_back({results_.size(), std::move(trial)});
-  logbook_.resize(results_.size());
+  trial_log_.resize(results_.size());
   const auto stage = std::span{results_}.subspan(first);
   check_plan(stage);
 
-  Scoring scoring{stage, workshop_, calibrations_};
-  if (recalling_) {
-    recall(stage);
+  Scoring scoring{stage, batchers_, calibrations_};
+  if (uses_stored_) {
+    load_stored(stage);
   } else {
     catch_up(scoring);
     SearchProgress progress{stage, [&](const Progress& now) { tell(now); }};
@@ -73,7 +74,7 @@ void Engine::check_plan(std::span<const TrialResult> stage) {
 void Engine::append_step(Journal::Kind kind, const Bytes& payload) {
   const Stopwatch watch;
   if (world_.is_root()) journal_->append_step(kind, payload);
-  world_.ledger().totals.writing += world_.is_root() ? watch.seconds() : 0;
+  world_.timings().totals.writing += world_.is_root() ? watch.seconds() : 0;
 }
 
 void Engine::reach_safe_point() {
@@ -85,7 +86,7 @@ void Engine::catch_up(Scoring& scoring) {
   while (world_.is_root() && (journal_->next_is(kRound) || journal_->next_is(kScore))) {
     if (journal_->next_is(kRound)) {
       for (const auto& update : unpack<TrialUpdate>(journal_->replay(kRound).value_or("")))
-        logbook_.enter(update, results_.at(update.trial));
+        trial_log_.enter(update, results_.at(update.trial));
     } else {
       for (auto& result : unpack<JobResult>(journal_->replay(kScore).value_or("")))
         scoring.accept(result.job, std::move(result.bytes));
@@ -95,9 +96,9 @@ void Engine::catch_up(Scoring& scoring) {
 
 void Engine::search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchProgress& progress) {
   if (has_worked_) stop_if_asked(world_);
-  world_.ledger().book("studies");
-  const auto work = run_farm({world_, workshop_, calibrations_, journal_, logbook_, stage, scoring,
-                              [&] { progress.update(scoring.done(), scoring.size()); }});
+  world_.timings().end_phase("studies");
+  const auto work = run_farm({world_, batchers_, calibrations_, journal_, trial_log_, stage,
+                              scoring, [&] { progress.update(scoring.done(), scoring.size()); }});
   timing_.evaluations += work.evaluations;
   timing_.search_seconds += work.search_seconds;
   timing_.search_cpu_seconds += work.search_cpu_seconds;
@@ -105,64 +106,64 @@ void Engine::search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchP
   if (work.any) stop_if_asked(world_);
 }
 
-Flight Engine::take_off(TrialResult& result) {
-  Flight flight{result, calibrations_};
+ActiveTrial Engine::start(TrialResult& result) {
+  ActiveTrial flight{result, calibrations_};
   if (result.state == TrialState::kWaiting) return flight;
   Bytes parcel;
-  if (world_.is_root()) logbook_.add_additions(result.index, parcel);
+  if (world_.is_root()) trial_log_.add_additions(result.index, parcel);
   flight.add(unpack_parcel<Addition>(world_.broadcast(std::move(parcel))));
   return flight;
 }
 
-void Engine::next_round(std::span<Flight> flights) {
+void Engine::next_round(std::span<ActiveTrial> actives) {
   reach_safe_point();
   const Stopwatch watch;
-  auto round = run_round(world_, workshop_, flights);
-  world_.ledger().book("merging rounds");
-  for (std::size_t i = 0; i < flights.size(); ++i) flights[i].apply(round.updates[i]);
-  world_.ledger().book("adding to guides");
+  auto round = run_round(world_, batchers_, actives);
+  world_.timings().end_phase("merging rounds");
+  for (std::size_t i = 0; i < actives.size(); ++i) actives[i].apply(round.updates[i]);
+  world_.timings().end_phase("adding to guides");
   if (world_.is_root()) {
     const Stopwatch writing;
-    for (std::size_t i = 0; i < flights.size(); ++i) {
+    for (std::size_t i = 0; i < actives.size(); ++i) {
       auto& update = round.updates[i];
       const auto additions = std::exchange(update.additions, {});
-      logbook_.attach(update, round.findings[i].empty() ? "" : pack(round.findings[i]),
-                      additions.empty() ? "" : pack(additions));
-      logbook_.enter(update, *flights[i].result);
+      trial_log_.attach(update, round.findings[i].empty() ? "" : pack(round.findings[i]),
+                        additions.empty() ? "" : pack(additions));
+      trial_log_.enter(update, *actives[i].result);
     }
     journal_->append_step(Journal::Kind::kRound, pack(round.updates));
-    world_.ledger().totals.writing += writing.seconds();
+    world_.timings().totals.writing += writing.seconds();
   }
-  world_.ledger().book("journal");
+  world_.timings().end_phase("journal");
   timing_.evaluations += round.evaluations;
   timing_.search_seconds += watch.seconds();
   timing_.search_cpu_seconds += watch.cpu_seconds();
 }
 
-// The flights are always the first trials that have not landed, also after a resume.
+// The actives are always the first trials that have not finished, also after a resume.
 void Engine::search_in_rounds(std::span<TrialResult> stage, SearchProgress& progress) {
-  std::vector<Flight> flights;
-  for (auto waiting = stage; !waiting.empty() || !flights.empty(); progress.update()) {
-    for (; !waiting.empty() && flights.size() < kTrialsInFlight; waiting = waiting.subspan(1)) {
-      if (waiting.front().state >= TrialState::kLanded) continue;
-      if (auto flight = take_off(waiting.front()); !flight.landed())
-        flights.push_back(std::move(flight));
+  std::vector<ActiveTrial> actives;
+  for (auto waiting = stage; !waiting.empty() || !actives.empty(); progress.update()) {
+    for (; !waiting.empty() && actives.size() < kMostActiveTrials; waiting = waiting.subspan(1)) {
+      if (waiting.front().state >= TrialState::kFinished) continue;
+      if (auto flight = start(waiting.front()); !flight.finished())
+        actives.push_back(std::move(flight));
     }
-    if (!flights.empty()) next_round(flights);
-    std::erase_if(flights, std::mem_fn(&Flight::landed));
+    if (!actives.empty()) next_round(actives);
+    std::erase_if(actives, std::mem_fn(&ActiveTrial::finished));
   }
 }
 
-void Engine::recall_from(std::unique_ptr<const StoredSearch> stored) {
-  recalling_ = true;
+void Engine::use_stored(std::unique_ptr<const StoredSearch> stored) {
+  uses_stored_ = true;
   stored_ = std::move(stored);
 }
 
-void Engine::recall(std::span<TrialResult> stage) {
+void Engine::load_stored(std::span<TrialResult> stage) {
   Problems problems;
   problems.attempt([&] {
     for (auto& result : stored_ ? stage : std::span<TrialResult>{})
-      logbook_[result.index] = stored_->recall(result);
+      trial_log_[result.index] = stored_->load_stored(result);
   });
   world_.agree(problems);
 }
@@ -205,10 +206,10 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
                                const Work& work) {
   if (jobs.empty()) return {};
   const Stopwatch watch;
-  world_.ledger().book("studies");
+  world_.timings().end_phase("studies");
   const auto findings_for = [&](std::size_t job) {
     Bytes parcel;
-    for (const auto trial : jobs[job].trials) logbook_.add_findings(trial, parcel);
+    for (const auto trial : jobs[job].trials) trial_log_.add_findings(trial, parcel);
     return parcel;
   };
   const auto work_on = [&](std::size_t job, Bytes parcel) {
@@ -240,7 +241,7 @@ std::vector<Bytes> Engine::map(const std::string& activity, std::span<const Job>
     for (auto& result : done) results.at(result.job) = std::move(result.bytes);
     progress.done += done.size();
   }
-  world_.ledger().book("handing out jobs");
+  world_.timings().end_phase("handing out jobs");
   timing_.job_seconds += watch.seconds();
   return results;
 }

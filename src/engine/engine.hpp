@@ -12,7 +12,7 @@ namespace dxrun {
 
 // Bounds the bitmaps and outcomes held at once. It shapes the rounds, so on the torch back end it
 // is part of what decides a result's bits, and must never depend on the number of ranks.
-inline constexpr std::size_t kTrialsInFlight = 1024;
+inline constexpr std::size_t kMostActiveTrials = 1024;
 
 // A piece of a study's work that one rank does.
 struct Job {
@@ -24,10 +24,10 @@ struct Job {
 class Engine {
  public:
   // `journal` is null off rank 0.
-  Engine(const World& world, Backend backend, Journal* journal, ProgressListener listener);
+  Engine(const Communicator& world, Backend backend, Journal* journal, ProgressListener listener);
 
   // Collective; only rank 0 passes it. From now on, run() searches nothing and takes this.
-  void recall_from(std::unique_ptr<const StoredSearch> stored);
+  void use_stored(std::unique_ptr<const StoredSearch> stored);
 
   // Searches the trials, then scores them by their measures.
   std::vector<TrialResult> run(std::vector<Trial> trials);
@@ -36,10 +36,11 @@ class Engine {
   // Spreads the jobs over the ranks, and returns their results in order.
   std::vector<Bytes> map(const std::string& activity, std::span<const Job> jobs, const Work& work);
 
-  Workshop& workshop() { return workshop_; }
+  BatcherCache& batchers() { return batchers_; }
   // An empty suite, for a guide or measure of a trial that has been run.
-  Tracker start_suite(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
-    return calibrations_.start(yardstick, model);
+  ModelCoverage start_suite(const CriterionSetup& setup,
+                            const std::shared_ptr<const Model>& model) {
+    return calibrations_.start(setup, model);
   }
 
   // Names the measures that have no score for most inputs of a model.
@@ -59,7 +60,7 @@ class Engine {
     double job_seconds = 0;
     std::uint64_t evaluations = 0;
     double peak_bytes = 0;
-    Ledger::Totals totals;
+    Timings::Totals totals;
   };
 
   // A run's identity cannot cover weights that the run itself trains, so the journal does.
@@ -71,28 +72,28 @@ class Engine {
   void catch_up(Scoring& scoring);
   void search_solo(std::span<TrialResult> stage, Scoring& scoring, SearchProgress& progress);
   void search_in_rounds(std::span<TrialResult> stage, SearchProgress& progress);
-  Flight take_off(TrialResult& result);
-  void next_round(std::span<Flight> flights);
-  void recall(std::span<TrialResult> stage);
+  ActiveTrial start(TrialResult& result);
+  void next_round(std::span<ActiveTrial> actives);
+  void load_stored(std::span<TrialResult> stage);
   void share_outcomes(std::span<TrialResult> stage, bool with_notes);
   void score_the_rest(std::span<TrialResult> stage, Scoring& scoring);
   // The next step of an earlier attempt, on all ranks.
   std::optional<Bytes> replay(Journal::Kind kind);
   void tell(const Progress& progress) const;
 
-  const World& world_;
-  Workshop workshop_;
+  const Communicator& world_;
+  BatcherCache batchers_;
   Calibrations calibrations_;
   Journal* journal_;
   ProgressListener listener_;
   bool replaying_ = true;
   bool has_worked_ = false;
-  bool recalling_ = false;
+  bool uses_stored_ = false;
   std::unique_ptr<const StoredSearch> stored_;
   std::vector<TrialResult> results_;
-  Logbook logbook_{journal_};
+  TrialLog trial_log_{journal_};
   Timing timing_;
-  std::vector<Timing> timings_;  // by rank, once gathered
+  std::vector<Timing> by_rank_;  // by rank, once gathered
 };
 
 }  // namespace dxrun

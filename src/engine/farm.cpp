@@ -21,19 +21,19 @@ struct OrderHead {
 };
 
 bool awaits_solo(const Farm& farm, const TrialResult& result) {
-  return result.state == TrialState::kWaiting && goes_solo(result.trial, farm.workshop.backend());
+  return result.state == TrialState::kWaiting && goes_solo(result.trial, farm.batchers.backend());
 }
 
 // The jobs of a trial, by its place in the stage, that are the farm's to do.
 std::vector<std::size_t> farm_jobs(const Farm& farm, std::size_t trial) {
-  return farm.stage[trial].state == TrialState::kLandedSolo ? farm.scoring.open_jobs(trial)
-                                                            : std::vector<std::size_t>{};
+  return farm.stage[trial].state == TrialState::kFinishedLocally ? farm.scoring.open_jobs(trial)
+                                                                 : std::vector<std::size_t>{};
 }
 
 // Carries out one rank's orders.
 class Hand {
  public:
-  explicit Hand(const Farm& farm) : farm_{farm}, solo_{farm.workshop, farm.calibrations} {}
+  explicit Hand(const Farm& farm) : farm_{farm}, solo_{farm.batchers, farm.calibrations} {}
 
   bool idle() const { return solo_.idle() && jobs_.empty(); }
   bool dismissed() const { return dismissed_; }
@@ -50,7 +50,7 @@ class Hand {
   std::vector<Report> work() {
     const Stopwatch watch;
     auto reports = solo_.idle() ? score() : search(watch);
-    farm_.world.ledger().totals.working += watch.seconds();
+    farm_.world.timings().totals.working += watch.seconds();
     return reports;
   }
 
@@ -92,7 +92,7 @@ class Hand {
   }
 
   const Farm& farm_;
-  Solo solo_;
+  LocalTrials solo_;
   std::deque<Bytes> jobs_;
   bool winds_down_ = false;
   bool dismissed_ = false;
@@ -124,18 +124,18 @@ class Foreman {
       const auto& result =
           scores ? farm_.scoring.trial_of(errand.index) : farm_.stage[errand.index];
       auto order = to_bytes(std::vector{OrderHead{errand, result.tally}});
-      if (scores) farm_.logbook.add_findings(result.index, order);
+      if (scores) farm_.trial_log.add_findings(result.index, order);
       const auto bytes = order.size();
       send(rank, std::move(order));
-      rows_[{errand.kind, errand.index}] = ledger_.errands.size();
-      ledger_.errands.push_back({.call = call_,
-                                 .is_job = scores,
-                                 .trial = result.index,
-                                 .arm = arms_[result.index - farm_.stage.front().index],
-                                 .round_size = result.trial.round_size,
-                                 .rank = rank,
-                                 .bytes = bytes,
-                                 .serving_seconds = watch.cpu_seconds()});
+      rows_[{errand.kind, errand.index}] = timings_.errands.size();
+      timings_.errands.push_back({.call = call_,
+                                  .is_job = scores,
+                                  .trial = result.index,
+                                  .arm = arms_[result.index - farm_.stage.front().index],
+                                  .round_size = result.trial.round_size,
+                                  .rank = rank,
+                                  .bytes = bytes,
+                                  .serving_seconds = watch.cpu_seconds()});
     }
   }
 
@@ -150,15 +150,16 @@ class Foreman {
                                  pack(std::vector{JobResult{report.index, report.bytes}}));
       farm_.scoring.accept(report.index, std::move(report.bytes));
     } else {
-      farm_.logbook.attach(report.update.front(), report.bytes, report.additions);
+      farm_.trial_log.attach(report.update.front(), report.bytes, report.additions);
       farm_.journal->append_step(Journal::Kind::kRound, pack(report.update));
-      farm_.logbook.enter(report.update.front(), farm_.stage[report.index]);
-      std::ranges::move(from_bytes<Ledger::Search>(report.costs), std::back_inserter(ledger_.solo));
+      farm_.trial_log.enter(report.update.front(), farm_.stage[report.index]);
+      std::ranges::move(from_bytes<Timings::Search>(report.costs),
+                        std::back_inserter(timings_.solo));
       add_jobs(report.index);
     }
-    ledger_.totals.writing += watch.seconds();
+    timings_.totals.writing += watch.seconds();
     farm_.on_news();
-    auto& row = ledger_.errands[rows_.at({errand.kind, errand.index})];
+    auto& row = timings_.errands[rows_.at({errand.kind, errand.index})];
     row.report = reports_++;
     row.bytes += bytes;
     row.seconds = report.seconds;
@@ -193,24 +194,24 @@ class Foreman {
   Post& post_;
   Hand& own_;
   Dispatcher dispatcher_;
-  Ledger& ledger_ = farm_.world.ledger();
+  Timings& timings_ = farm_.world.timings();
   std::uint64_t call_ = farm_.stage.front().index;
   std::vector<std::size_t> arms_;                                     // by trial
-  std::map<std::pair<Errand::Kind, std::size_t>, std::size_t> rows_;  // of the ledger
+  std::map<std::pair<Errand::Kind, std::size_t>, std::size_t> rows_;  // of the timings
   std::uint64_t reports_ = 0;
   bool winds_down_ = false;
 };
 
-std::optional<Post::Letter> next_letter(const World& world, Post& post, bool wait) {
+std::optional<Post::Letter> next_letter(const Communicator& world, Post& post, bool wait) {
   if (world.size() == 1) return std::nullopt;
   const Stopwatch watch;
   auto letter = wait ? post.wait() : post.poll();
-  (wait ? world.ledger().totals.waiting : world.ledger().totals.communication) += watch.seconds();
+  (wait ? world.timings().totals.waiting : world.timings().totals.communication) += watch.seconds();
   return letter;
 }
 
 void lead(const Farm& farm, Post& post, Hand& hand, Foreman& foreman) {
-  auto& totals = farm.world.ledger().totals;
+  auto& totals = farm.world.timings().totals;
   const Stopwatch watch;
   const double shared = totals.shared();
   for (foreman.deal(); foreman.busy();) {

@@ -7,11 +7,11 @@ namespace dxrun {
 
 // What the ranks need to work on a stage, each at its own pace.
 struct Farm {
-  const World& world;
-  Workshop& workshop;
+  const Communicator& world;
+  BatcherCache& batchers;
   Calibrations& calibrations;
   Journal* journal;  // null off rank 0
-  Logbook& logbook;
+  TrialLog& trial_log;
   std::span<TrialResult> stage;
   Scoring& scoring;
   std::function<void()> on_news;  // called on rank 0

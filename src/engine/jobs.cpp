@@ -25,20 +25,20 @@ std::size_t wave_size(std::span<const JobOrder> orders, std::size_t jobs_per_ran
 
 }  // namespace
 
-JobQueue::JobQueue(const World& world, const std::string& activity, std::vector<JobOrder> orders,
-                   std::size_t jobs_per_rank)
+JobQueue::JobQueue(const Communicator& world, const std::string& activity,
+                   std::vector<JobOrder> orders, std::size_t jobs_per_rank)
     : world_{world},
       orders_{std::move(orders)},
       jobs_per_rank_{jobs_per_rank},
-      call_(world.ledger().calls.size()) {
+      call_(world.timings().calls.size()) {
   // Then the jobs of a wave are alike, and the last wave, which cannot be evened out, is the
   // lightest.
   std::ranges::stable_sort(orders_, std::greater{}, &JobOrder::cost);
-  world.ledger().calls.push_back({activity, jobs_per_rank});
+  world.timings().calls.push_back({activity, jobs_per_rank});
 }
 
 std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) {
-  auto& ledger = world_.ledger();
+  auto& timings = world_.timings();
   const auto wave = std::span{orders_}.first(
       world_.is_root() ? wave_size(orders_, jobs_per_rank_, world_.size()) : 0);
   std::vector<double> costs;
@@ -68,7 +68,7 @@ std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) 
     const Stopwatch watch;
     mine[i].bytes = work(mine[i].job, std::move(mine[i].bytes));
     mine[i].seconds = watch.cpu_seconds();
-    ledger.totals.working += watch.seconds();
+    timings.totals.working += watch.seconds();
     if (stop_is_asked()) mine.resize(i + 1);
   }
   world_.wait_for_all();
@@ -84,7 +84,7 @@ std::vector<JobResult> JobQueue::run_wave(const Input& input, const Work& work) 
   for (std::size_t i = 0; i < wave.size(); ++i) {
     const auto& [job, cost, bytes] = wave[i];
     if (seconds.contains(job))
-      ledger.jobs.push_back({call_, owners[i], job, cost, bytes, seconds[job]});
+      timings.jobs.push_back({call_, owners[i], job, cost, bytes, seconds[job]});
   }
   strike(results);
   return results;

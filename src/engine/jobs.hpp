@@ -20,7 +20,7 @@ class JobQueue {
   using Input = std::function<Bytes(std::size_t job)>;
   using Work = std::function<Bytes(std::size_t job, Bytes input)>;
 
-  JobQueue(const World& world, const std::string& activity, std::vector<JobOrder> orders,
+  JobQueue(const Communicator& world, const std::string& activity, std::vector<JobOrder> orders,
            std::size_t jobs_per_rank);
 
   // Collective. Rank 0 gets the results, in no particular order. A rank that is asked to stop
@@ -34,7 +34,7 @@ class JobQueue {
   void strike(std::span<const JobResult> done);
 
  private:
-  const World& world_;
+  const Communicator& world_;
   std::vector<JobOrder> orders_;
   std::size_t jobs_per_rank_;
   std::uint32_t call_;

@@ -16,9 +16,9 @@ bool goes_solo(const Trial& trial, Backend backend) {
   return backend == Backend::kLanes && trial.round_size <= kLargestSoloRound;
 }
 
-struct Solo::Run {
-  Run(const TrialResult& of, Calibrations& calibrations, std::shared_ptr<Scheduler> runs_on)
-      : result{of.index, of.trial}, flight{result, calibrations}, scheduler{std::move(runs_on)} {}
+struct LocalTrials::Run {
+  Run(const TrialResult& of, Calibrations& calibrations, std::shared_ptr<Batcher> runs_on)
+      : result{of.index, of.trial}, flight{result, calibrations}, batcher{std::move(runs_on)} {}
 
   void begin_round() {
     const auto& [trial, tally] = std::tie(result.trial, result.tally);
@@ -26,7 +26,7 @@ struct Solo::Run {
     for (auto position = tally.seeds; position < trial.round_end(tally); ++position)
       tasks.push_back(trial.task(position, flight.guides, trial.budget.passes - tally.passes));
     outcomes.assign(tasks.size(), {});
-    for (std::size_t i = 0; i < tasks.size(); ++i) scheduler->submit(tasks[i], outcomes[i]);
+    for (std::size_t i = 0; i < tasks.size(); ++i) batcher->submit(tasks[i], outcomes[i]);
   }
 
   void end_round() {
@@ -59,43 +59,43 @@ struct Solo::Run {
     leg.update.trial = result.index;
     leg.update.tally = result.tally;
     leg.update.guided = result.guided;
-    leg.update.state = flight.landed() ? TrialState::kLandedSolo : TrialState::kUnderWay;
-    if (flight.landed()) leg.update.additions = {};
+    leg.update.state = flight.finished() ? TrialState::kFinishedLocally : TrialState::kUnderWay;
+    if (flight.finished()) leg.update.additions = {};
     return std::move(leg);
   }
 
   TrialResult result;
-  Flight flight;
-  std::shared_ptr<Scheduler> scheduler;
+  ActiveTrial flight;
+  std::shared_ptr<Batcher> batcher;
   std::vector<Task> tasks;
   std::vector<Outcome> outcomes;
   Leg leg;
   std::size_t bytes = 0;
 };
 
-Solo::Solo(Workshop& workshop, Calibrations& calibrations)
-    : workshop_{workshop}, calibrations_{calibrations} {}
-Solo::~Solo() = default;
+LocalTrials::LocalTrials(BatcherCache& batchers, Calibrations& calibrations)
+    : batchers_{batchers}, calibrations_{calibrations} {}
+LocalTrials::~LocalTrials() = default;
 
-void Solo::start(const TrialResult& result) {
-  auto& run = runs_.emplace_back(result, calibrations_, workshop_.share(result.trial.models));
-  if (!run.flight.landed()) return run.begin_round();
+void LocalTrials::start(const TrialResult& result) {
+  auto& run = runs_.emplace_back(result, calibrations_, batchers_.share(result.trial.models));
+  if (!run.flight.finished()) return run.begin_round();
   legs_.push_back(run.end_leg());
   runs_.pop_back();
 }
 
-std::vector<Leg> Solo::turn(bool wind_down) {
-  std::vector<const Scheduler*> turned;
+std::vector<Leg> LocalTrials::turn(bool wind_down) {
+  std::vector<const Batcher*> turned;
   for (auto& run : runs_) {
-    if (std::ranges::count(turned, run.scheduler.get()) > 0) continue;
-    turned.push_back(run.scheduler.get());
-    run.scheduler->turn();
+    if (std::ranges::count(turned, run.batcher.get()) > 0) continue;
+    turned.push_back(run.batcher.get());
+    run.batcher->turn();
   }
   runs_.remove_if([&](Run& run) {
     if (!std::ranges::all_of(run.outcomes, &Outcome::ended)) return false;
     for (const auto& outcome : run.outcomes) evaluations_ += outcome.evaluations;
     run.end_round();
-    const bool ends = wind_down || run.flight.landed() || run.bytes > kLargestLeg ||
+    const bool ends = wind_down || run.flight.finished() || run.bytes > kLargestLeg ||
                       run.result.tally.seconds > kLongestLeg;
     if (ends) {
       legs_.push_back(run.end_leg());

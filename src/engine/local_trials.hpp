@@ -12,29 +12,29 @@ bool goes_solo(const Trial& trial, Backend backend);
 
 // What one rank has made of a trial from its start.
 struct Leg {
-  TrialUpdate update;  // with no additions once it has landed
+  TrialUpdate update;  // with no additions once it has finished
   std::vector<Finding> findings;
-  std::vector<Ledger::Search> costs;
+  std::vector<Timings::Search> costs;
 };
 
 // A rank's own trials. Each goes through the same rounds as in step with all ranks, but starts its
 // next as soon as its last is over.
-class Solo {
+class LocalTrials {
  public:
-  Solo(Workshop& workshop, Calibrations& calibrations);
-  ~Solo();
+  LocalTrials(BatcherCache& batchers, Calibrations& calibrations);
+  ~LocalTrials();
 
   void start(const TrialResult& result);
   bool idle() const { return runs_.empty() && legs_.empty(); }
-  // One pass for each set of models. Returns the trials that have landed, or have grown too long to
-  // hold and to lose; or with `wind_down`, all whose round is over.
+  // One pass for each set of models. Returns the trials that have finished, or have grown too long
+  // to hold and to lose; or with `wind_down`, all whose round is over.
   std::vector<Leg> turn(bool wind_down);
   std::uint64_t evaluations() const { return evaluations_; }
 
  private:
   struct Run;
 
-  Workshop& workshop_;
+  BatcherCache& batchers_;
   Calibrations& calibrations_;
   std::list<Run> runs_;
   std::vector<Leg> legs_;

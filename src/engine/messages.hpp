@@ -11,7 +11,7 @@ struct TrialUpdate {
   Tally tally;
   std::vector<Addition> additions;  // to the guide, in order
   std::vector<float> notes;
-  // These follow from the above, in Flight::apply.
+  // These follow from the above, in ActiveTrial::apply.
   TrialState state = TrialState::kUnderWay;
   std::vector<Score> guided;
   std::vector<History::Point> curve;

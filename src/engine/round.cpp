@@ -15,9 +15,9 @@ bool counts_per_seed(const Budget& budget) {
 
 class Round {
  public:
-  Round(const World& world, Workshop& workshop, std::span<const Flight> flights)
-      : world_{world}, workshop_{workshop}, flights_{flights} {
-    for (const auto& flight : flights)
+  Round(const Communicator& world, BatcherCache& batchers, std::span<const ActiveTrial> actives)
+      : world_{world}, batchers_{batchers}, actives_{actives} {
+    for (const auto& flight : actives)
       result_.updates.push_back({flight.result->index, flight.result->tally});
   }
 
@@ -26,7 +26,7 @@ class Round {
     assign();
     const Stopwatch watch;
     search();
-    world_.ledger().totals.working += watch.seconds();
+    world_.timings().totals.working += watch.seconds();
     world_.wait_for_all();
     apply_budgets();
     merge_coverage();
@@ -45,17 +45,17 @@ class Round {
     Outcome outcome;
   };
 
-  const Trial& trial(std::size_t flight) const { return flights_[flight].result->trial; }
-  const Tally& before(std::size_t flight) const { return flights_[flight].result->tally; }
+  const Trial& trial(std::size_t flight) const { return actives_[flight].result->trial; }
+  const Tally& before(std::size_t flight) const { return actives_[flight].result->tally; }
   bool mine(const Item& item) const { return std::cmp_equal(owners_[item.unit], world_.rank()); }
 
   // Trials with the same models go next to each other, and each one's seeds in order.
   void list_searches() {
-    std::vector<bool> listed(flights_.size());
-    for (std::size_t leader = 0; leader < flights_.size(); ++leader) {
-      const auto group = group_size(workshop_.backend(), trial(leader).models);
+    std::vector<bool> listed(actives_.size());
+    for (std::size_t leader = 0; leader < actives_.size(); ++leader) {
+      const auto group = group_size(batchers_.backend(), trial(leader).models);
       std::size_t count = 0;
-      for (auto flight = leader; flight < flights_.size() && (flight == leader || count > 0);
+      for (auto flight = leader; flight < actives_.size() && (flight == leader || count > 0);
            ++flight) {
         if (listed[flight] || trial(flight).models != trial(leader).models) continue;
         listed[flight] = true;
@@ -80,7 +80,7 @@ class Round {
 
   void assign() {
     if (world_.is_root()) {
-      for (std::size_t flight = 0; flight < flights_.size(); ++flight)
+      for (std::size_t flight = 0; flight < actives_.size(); ++flight)
         expected_.push_back(expected_cost(flight));
       std::vector<double> costs(units_);
       for (const auto& item : items_) costs[item.unit] += expected_[item.flight];
@@ -104,10 +104,10 @@ class Round {
     std::vector<Task> tasks;
     for (const auto* item : batch) {
       const auto& of = trial(item->flight);
-      tasks.push_back(of.task(item->position, flights_[item->flight].guides,
+      tasks.push_back(of.task(item->position, actives_[item->flight].guides,
                               of.budget.passes - before(item->flight).passes));
     }
-    auto outcomes = workshop_.scheduler(trial(batch.front()->flight).models).run(tasks);
+    auto outcomes = batchers_.batcher(trial(batch.front()->flight).models).run(tasks);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       result_.evaluations += outcomes[i].evaluations;
       batch[i]->outcome = std::move(outcomes[i]);
@@ -141,11 +141,11 @@ class Round {
 
   void merge_coverage() {
     constexpr std::size_t kBits = 64;
-    std::vector<std::vector<std::size_t>> starts(flights_.size());  // in words, by model
+    std::vector<std::vector<std::size_t>> starts(actives_.size());  // in words, by model
     std::size_t size = 0;
-    for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
+    for (std::size_t flight = 0; flight < actives_.size(); ++flight) {
       if (!trial(flight).method.merges_by_or()) continue;
-      for (const auto& guide : flights_[flight].guides) {
+      for (const auto& guide : actives_[flight].guides) {
         starts[flight].push_back(std::exchange(size, size + guide.suite->bitmap()->words().size()));
       }
     }
@@ -158,10 +158,10 @@ class Round {
       }
     }
     world_.reduce_or(gained.words());
-    for (std::size_t flight = 0; flight < flights_.size(); ++flight) {
+    for (std::size_t flight = 0; flight < actives_.size(); ++flight) {
       for (std::uint32_t model = 0; model < starts[flight].size(); ++model) {
         const auto words = gained.words().subspan(
-            starts[flight][model], flights_[flight].guides[model].suite->bitmap()->words().size());
+            starts[flight][model], actives_[flight].guides[model].suite->bitmap()->words().size());
         std::vector<std::size_t> bits;
         for (std::size_t i = 0; i < words.size(); ++i) {
           for (auto word = words[i]; word != 0; word &= word - 1)
@@ -192,18 +192,18 @@ class Round {
       by_rank[rank] = unpack<Outcome>(messages[rank]);
 
     std::vector<std::size_t> taken(by_rank.size());
-    auto& ledger = world_.ledger();
-    const auto round = ledger.rounds++;
-    result_.findings.resize(flights_.size());
-    for (std::size_t flight = 0; flight < flights_.size(); ++flight)
+    auto& timings = world_.timings();
+    const auto round = timings.rounds++;
+    result_.findings.resize(actives_.size());
+    for (std::size_t flight = 0; flight < actives_.size(); ++flight)
       result_.updates[flight].tally = before(flight);
     for (const auto& item : items_) {
       const auto owner = owners_[item.unit];
       auto& outcome = by_rank[owner].at(taken[owner]++);
-      ledger.searches.push_back({round, static_cast<std::uint32_t>(item.unit),
-                                 static_cast<std::uint32_t>(item.batch), owner,
-                                 expected_[item.flight], static_cast<float>(outcome.slot_seconds),
-                                 static_cast<float>(outcome.own_seconds)});
+      timings.searches.push_back({round, static_cast<std::uint32_t>(item.unit),
+                                  static_cast<std::uint32_t>(item.batch), owner,
+                                  expected_[item.flight], static_cast<float>(outcome.slot_seconds),
+                                  static_cast<float>(outcome.own_seconds)});
       if (!item.accepted) continue;
       result_.updates[item.flight].tally.add(outcome);
       std::ranges::copy(outcome.notes, std::back_inserter(result_.updates[item.flight].notes));
@@ -214,17 +214,17 @@ class Round {
   }
 
   void share_additions() {
-    const auto needs_them = [](const Flight& flight) {
+    const auto needs_them = [](const ActiveTrial& flight) {
       return !flight.guides.empty() && !flight.result->trial.method.merges_by_or();
     };
-    if (world_.size() == 1 || std::ranges::none_of(flights_, needs_them)) return;
+    if (world_.size() == 1 || std::ranges::none_of(actives_, needs_them)) return;
     const auto bytes = world_.broadcast(world_.is_root() ? pack(result_.updates) : Bytes{});
     if (!world_.is_root()) result_.updates = unpack<TrialUpdate>(bytes);
   }
 
-  const World& world_;
-  Workshop& workshop_;
-  std::span<const Flight> flights_;
+  const Communicator& world_;
+  BatcherCache& batchers_;
+  std::span<const ActiveTrial> actives_;
   std::vector<Item> items_;
   std::size_t units_ = 0;
   std::vector<std::uint32_t> owners_;  // by unit
@@ -234,7 +234,7 @@ class Round {
 
 }  // namespace
 
-Flight::Flight(TrialResult& of, Calibrations& calibrations) : result{&of} {
+ActiveTrial::ActiveTrial(TrialResult& of, Calibrations& calibrations) : result{&of} {
   const auto& method = of.trial.method;
   of.guided.clear();
   if (!method.guide) return;
@@ -245,30 +245,31 @@ Flight::Flight(TrialResult& of, Calibrations& calibrations) : result{&of} {
   }
 }
 
-bool Flight::landed() const {
+bool ActiveTrial::finished() const {
   const auto& [trial, tally] = std::tie(result->trial, result->tally);
   return tally.seeds == trial.seeds->size() || tally.found >= trial.budget.findings ||
          trial.budget.passes - tally.passes < trial.least_passes() ||
          (trial.budget.coverage && result->guide_reached(*trial.budget.coverage));
 }
 
-void Flight::add(std::span<const Addition> additions) {
+void ActiveTrial::add(std::span<const Addition> additions) {
   for (const auto& [model, observation] : additions) guides.at(model).add(observation);
   for (std::size_t model = 0; !additions.empty() && model < guides.size(); ++model)
     result->guided[model] = guides[model].suite->score();
 }
 
-void Flight::apply(TrialUpdate& update) {
+void ActiveTrial::apply(TrialUpdate& update) {
   const auto& tally = result->tally = update.tally;
   add(update.additions);
-  update.state = landed() ? TrialState::kLanded : TrialState::kUnderWay;
+  update.state = finished() ? TrialState::kFinished : TrialState::kUnderWay;
   update.guided = result->guided;
   update.curve = {
       {tally.seeds, tally.steps, tally.found, tally.confirmed, result->guided_in_all().covered}};
 }
 
-RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights) {
-  return Round{world, workshop, flights}.run();
+RoundResult run_round(const Communicator& world, BatcherCache& batchers,
+                      std::span<const ActiveTrial> actives) {
+  return Round{world, batchers, actives}.run();
 }
 
 }  // namespace dxrun

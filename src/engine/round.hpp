@@ -7,16 +7,16 @@ namespace dxrun {
 
 // A trial in flight. Every rank holds one. Off rank 0, the tally has only what decides the next
 // round: the seeds searched and, under a budget, the passes spent and the differences found.
-struct Flight {
-  Flight(TrialResult& of, Calibrations& calibrations);
+struct ActiveTrial {
+  ActiveTrial(TrialResult& of, Calibrations& calibrations);
 
-  bool landed() const;
+  bool finished() const;
   void add(std::span<const Addition> additions);
   // Takes in one round, and completes its update.
   void apply(TrialUpdate& update);
 
   TrialResult* result;
-  std::vector<Tracker> guides;  // by model; empty without a guide
+  std::vector<ModelCoverage> guides;  // by model; empty without a guide
 };
 
 struct RoundResult {
@@ -28,6 +28,7 @@ struct RoundResult {
 // Collective. Each trial searches its next seeds against the coverage as it stands: rank 0
 // partitions, all ranks search, the guides' bitmaps merge by OR, and outcomes go to rank 0.
 // Guides that are no bitmaps get their additions back from there, in seed order.
-RoundResult run_round(const World& world, Workshop& workshop, std::span<const Flight> flights);
+RoundResult run_round(const Communicator& world, BatcherCache& batchers,
+                      std::span<const ActiveTrial> actives);
 
 }  // namespace dxrun

@@ -5,8 +5,8 @@
 
 namespace dxrun {
 
-Scoring::Scoring(std::span<TrialResult> stage, Workshop& workshop, Calibrations& calibrations)
-    : workshop_{workshop}, measurer_{workshop, calibrations}, firsts_{0} {
+Scoring::Scoring(std::span<TrialResult> stage, BatcherCache& batchers, Calibrations& calibrations)
+    : batchers_{batchers}, measurer_{batchers, calibrations}, firsts_{0} {
   for (auto& result : stage) {
     result.coverage.resize(result.trial.models.size());
     for (std::size_t model = 0; !result.trial.measures.empty() && model < result.coverage.size();
@@ -40,10 +40,10 @@ double Scoring::cost(std::size_t job) const {
 Bytes Scoring::work(std::size_t job, std::span<const Finding> findings) {
   const auto& [result, model] = subjects_[job];
   return model ? to_bytes(measurer_.score(*result, *model, findings))
-               : to_bytes(result->trial.analysis(workshop_, result->trial, findings));
+               : to_bytes(result->trial.analysis(batchers_, result->trial, findings));
 }
 
-void Scoring::share(const World& world) {
+void Scoring::share(const Communicator& world) {
   std::vector<JobResult> known;
   for (std::size_t job = 0; world.is_root() && job < size(); ++job) {
     if (const auto& result = results_[job]) known.push_back({job, *result});

@@ -11,7 +11,7 @@ namespace dxrun {
 // analysis.
 class Scoring {
  public:
-  Scoring(std::span<TrialResult> stage, Workshop& workshop, Calibrations& calibrations);
+  Scoring(std::span<TrialResult> stage, BatcherCache& batchers, Calibrations& calibrations);
 
   std::size_t size() const { return subjects_.size(); }
   std::size_t done() const {
@@ -24,7 +24,7 @@ class Scoring {
   Bytes work(std::size_t job, std::span<const Finding> findings);
   void accept(std::size_t job, Bytes result) { results_.at(job) = std::move(result); }
   // Collective. Gives all ranks the results that rank 0 has.
-  void share(const World& world);
+  void share(const Communicator& world);
   // Once all jobs have a result.
   void fill_in() const;
 
@@ -34,7 +34,7 @@ class Scoring {
     std::optional<std::size_t> model;  // none for the analysis
   };
 
-  Workshop& workshop_;
+  BatcherCache& batchers_;
   Measurer measurer_;
   std::vector<Subject> subjects_;
   std::vector<std::size_t> firsts_;  // each trial's first job, and last their number

@@ -12,7 +12,7 @@ double share_done(const TrialResult& result) {
   const auto share = [](std::uint64_t used, std::uint64_t limit) {
     return static_cast<double>(used) / static_cast<double>(limit);
   };
-  if (result.state >= TrialState::kLanded || trial.seeds->empty()) return 1;
+  if (result.state >= TrialState::kFinished || trial.seeds->empty()) return 1;
   return std::max({share(tally.seeds, trial.seeds->size()),
                    share(tally.passes, trial.budget.passes),
                    share(tally.found, trial.budget.findings)});
@@ -50,8 +50,9 @@ void SearchProgress::update(std::size_t jobs_done, std::size_t jobs) {
   constexpr double kSecondsBetween = 0.1;
   if (finished_) {
     if (jobs > 0) listener_({"measuring", "jobs", jobs_done - jobs_before_, jobs - jobs_before_});
-  } else if (std::ranges::all_of(
-                 stage_, [](const auto& result) { return result.state >= TrialState::kLanded; })) {
+  } else if (std::ranges::all_of(stage_, [](const auto& result) {
+               return result.state >= TrialState::kFinished;
+             })) {
     finish();
     jobs_before_ = jobs_done;
     if (jobs_done < jobs) update(jobs_done, jobs);

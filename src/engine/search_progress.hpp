@@ -12,7 +12,7 @@ class SearchProgress {
   // What the tallies hold already is from an earlier attempt.
   SearchProgress(std::span<const TrialResult> stage, ProgressListener listener);
 
-  // Once all trials have landed, it goes on to count the jobs that score them.
+  // Once all trials have finished, it goes on to count the jobs that score them.
   void update(std::size_t jobs_done = 0, std::size_t jobs = 0);
   void finish();
 

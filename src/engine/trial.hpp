@@ -11,11 +11,11 @@ namespace dxrun {
 
 struct Measure {
   std::string label;
-  Yardstick yardstick;
+  CriterionSetup setup;
   bool by_layer = false;
 };
 
-class Workshop;
+class BatcherCache;
 
 // What a trial's searches add up to, in seed order.
 struct Tally {
@@ -70,7 +70,8 @@ struct Trial {
   std::size_t equal_size = 0;   // findings in the suite of equal size; 0 for no such suite
 
   // Numbers that a study wants of the findings, worked out beside the measures. May be empty.
-  std::function<std::vector<double>(Workshop&, const Trial&, std::span<const Finding>)> analysis;
+  std::function<std::vector<double>(BatcherCache&, const Trial&, std::span<const Finding>)>
+      analysis;
 
   // What it costs to ask about one input.
   std::uint64_t least_passes() const { return models.size() * (1 + method.oracle->twins()); }
@@ -78,7 +79,8 @@ struct Trial {
   std::size_t round_end(const Tally& tally) const {
     return std::min(tally.seeds + round_size, seeds->size());
   }
-  Task task(std::size_t position, std::span<const Tracker> guides, std::uint64_t allowance) const {
+  Task task(std::size_t position, std::span<const ModelCoverage> guides,
+            std::uint64_t allowance) const {
     const auto seed = (*seeds)[position];
     return {&method,   data.get(), seed, guides, rng.stream("search").stream(seed),
             allowance, position};
@@ -101,7 +103,7 @@ struct Coverage {
   std::array<std::uint64_t, kSuiteKinds> unscored{};    // inputs whose surprise is in no bucket
 };
 
-enum class TrialState : std::uint8_t { kWaiting, kUnderWay, kLanded, kLandedSolo };
+enum class TrialState : std::uint8_t { kWaiting, kUnderWay, kFinished, kFinishedLocally };
 
 struct TrialResult {
   std::size_t index = 0;  // its row in /trials

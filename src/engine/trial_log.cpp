@@ -2,12 +2,12 @@
 
 namespace dxrun {
 
-void Logbook::attach(TrialUpdate& update, const Bytes& findings, const Bytes& additions) {
+void TrialLog::attach(TrialUpdate& update, const Bytes& findings, const Bytes& additions) {
   if (!findings.empty()) update.findings_at = journal_->attach(findings);
   if (!additions.empty()) update.additions_at = journal_->attach(additions);
 }
 
-void Logbook::enter(const TrialUpdate& update, TrialResult& result) {
+void TrialLog::enter(const TrialUpdate& update, TrialResult& result) {
   auto& history = histories_.at(update.trial);
   if (update.findings_at != 0) {
     history.findings.push_back({update.findings_at, update.tally.findings() - history.rows});
@@ -21,15 +21,15 @@ void Logbook::enter(const TrialUpdate& update, TrialResult& result) {
   result.state = update.state;
 }
 
-void Logbook::add_findings(std::size_t trial, Bytes& parcel) const {
+void TrialLog::add_findings(std::size_t trial, Bytes& parcel) const {
   for (const auto& record : histories_.at(trial).findings) add_record(record.place, parcel);
 }
 
-void Logbook::add_additions(std::size_t trial, Bytes& parcel) const {
+void TrialLog::add_additions(std::size_t trial, Bytes& parcel) const {
   for (const auto place : histories_.at(trial).additions_at) add_record(place, parcel);
 }
 
-void Logbook::add_record(std::uint64_t place, Bytes& parcel) const {
+void TrialLog::add_record(std::uint64_t place, Bytes& parcel) const {
   journal_->copy_record(place, parcel);
 }
 

@@ -7,9 +7,9 @@ namespace dxrun {
 
 // Rank 0's account of the searches. Findings and the guides' additions lie in the journal, packed,
 // and are passed on from there without being opened.
-class Logbook {
+class TrialLog {
  public:
-  explicit Logbook(Journal* journal) : journal_{journal} {}
+  explicit TrialLog(Journal* journal) : journal_{journal} {}
 
   void resize(std::size_t trials) { histories_.resize(trials); }
   History& operator[](std::size_t trial) { return histories_.at(trial); }

@@ -129,7 +129,7 @@ void note_idle_options(const Options& generator, const Options& constraint, cons
   }
 }
 
-Budget read_budget(Options& options, const Yardstick& guide, std::size_t models) {
+Budget read_budget(Options& options, const CriterionSetup& guide, std::size_t models) {
   const auto limit = [&](const std::string& key, double least, std::string_view help) {
     const auto given = options.integer_or("none", key, {}, {least, 9e18}, help);
     return given ? static_cast<std::uint64_t>(*given) : kUnlimited;
@@ -199,11 +199,11 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   }
   Models models;
   for (const auto index : arm.models) models.push_back(domain.models()[index]);
-  YardstickReader yardsticks{root, domain, models, pool, notes};
-  method.guide = yardsticks.guide();
+  CriterionReader reader{root, domain, models, pool, notes};
+  method.guide = reader.guide();
   context.subjects = models;
   context.guide = method.guide.criterion.get();
-  context.guide_options = yardsticks.guide_options();
+  context.guide_options = reader.guide_options();
   auto& generator = root.table("generator");
   auto& constraint = root.table("constraint");
   method.generator = generators().make(generator, "deepxplore", domain.defaults(), context);
@@ -212,7 +212,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
     const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
     if (!obstacle.empty()) generator.reject("name", obstacle);
   }
-  arm.measures = yardsticks.read_measures();
+  arm.measures = reader.read_measures();
   const auto least =
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   auto& budget = root.table("budget");

@@ -25,7 +25,7 @@ std::string default_label(std::span<const OptionHelp> options) {
 
 }  // namespace
 
-YardstickReader::YardstickReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
+CriterionReader::CriterionReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
                                  std::vector<std::string>& notes)
     : root_{root},
       domain_{domain},
@@ -45,7 +45,7 @@ YardstickReader::YardstickReader(Options& root, Domain& domain, Models models, C
   }
 }
 
-YardstickReader::ProfileChoice YardstickReader::read_profile(Options& options) const {
+CriterionReader::ProfileChoice CriterionReader::read_profile(Options& options) const {
   auto splits = domain_.split_names();
   if (std::ranges::count(splits, "train") == 0)
     splits.emplace_back("train");  // refused once it is needed
@@ -53,7 +53,7 @@ YardstickReader::ProfileChoice YardstickReader::read_profile(Options& options) c
           options.integer_or("all", "count", {}, kAtLeastOne, "its first so many inputs")};
 }
 
-ProfileSet YardstickReader::load(const ProfileChoice& choice) {
+ProfileSet CriterionReader::load(const ProfileChoice& choice) {
   const auto splits = domain_.split_names();
   if (std::ranges::count(splits, choice.split) == 0) {
     if (!splits.empty())
@@ -74,32 +74,32 @@ ProfileSet YardstickReader::load(const ProfileChoice& choice) {
   return {choice.split, data, std::min(count, data->size())};
 }
 
-Yardstick YardstickReader::read(Options& options, const NeuronChoice& neurons,
-                                const ProfileChoice& profile) {
+CriterionSetup CriterionReader::read(Options& options, const NeuronChoice& neurons,
+                                     const ProfileChoice& profile) {
   constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
   const auto layouts = layouts_of(models_, neurons);
-  Yardstick yardstick{criteria().make(options, "nc", domain_.defaults(), layouts), neurons};
-  if (!yardstick) return yardstick;
-  for (const auto model : yardstick->without_items) {
+  CriterionSetup setup{criteria().make(options, "nc", domain_.defaults(), layouts), neurons};
+  if (!setup) return setup;
+  for (const auto model : setup->without_items) {
     notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",
                                  models_[model]->name,
                                  *options.resolved().find("name")->as<std::string>()));
   }
-  yardstick.criterion =
-      pool_.try_emplace(to_inline_toml(options.resolved()), yardstick.criterion).first->second;
-  if (!yardstick->profiled) return yardstick;
-  yardstick.profile = load(profile);
+  setup.criterion =
+      pool_.try_emplace(to_inline_toml(options.resolved()), setup.criterion).first->second;
+  if (!setup->profiled) return setup;
+  setup.profile = load(profile);
   for (const auto& layout : layouts) {
-    const auto width = yardstick->traced.neurons(layout).size();
-    if (width * yardstick.profile.count <= kMostTraced) continue;
+    const auto width = setup->traced.neurons(layout).size();
+    if (width * setup.profile.count <= kMostTraced) continue;
     options.reject("layers", fmt::format("would keep {} neurons of {} inputs, over 2^28 values; "
                                          "name fewer layers or lower profile.count",
-                                         width, yardstick.profile.count));
+                                         width, setup.profile.count));
   }
-  return yardstick;
+  return setup;
 }
 
-std::vector<Measure> YardstickReader::read_measures() {
+std::vector<Measure> CriterionReader::read_measures() {
   root_.supply("measure", Value{Value::Array{guide_options_}});
   std::vector<Measure> measures;
   bool profiled = guide_ && guide_->profiled;
@@ -108,25 +108,25 @@ std::vector<Measure> YardstickReader::read_measures() {
         options->has("neurons") ? NeuronChoice::read(options->table("neurons"), models_) : neurons_;
     const auto profile =
         options->has("profile") ? read_profile(options->table("profile")) : profile_;
-    Measure measure{.yardstick = read(*options, neurons, profile)};
+    Measure measure{.setup = read(*options, neurons, profile)};
     const auto label = default_label(options->help());
     if (label == "none")
       options->reject("name", "measures nothing; for no measures, write measure = []");
     measure.label = options->text("label", label, "its name in tables");
     measure.by_layer = options->flag("by_layer", false, "record each layer's coverage too");
-    if (!measure.yardstick) continue;
+    if (!measure.setup) continue;
     if (measure.label.empty() || measure.label.find_first_of("/\n") != std::string::npos) {
       options->reject("label", "must be one line of text without a slash");
     } else if (std::ranges::count(measures, measure.label, &Measure::label) > 0) {
       options->reject("label", "another measure has that label; give this one its own");
     }
-    if (measure.by_layer && !measure.yardstick->layered) {
+    if (measure.by_layer && !measure.setup->layered) {
       options->reject("by_layer",
                       "this criterion pools its layers; write a measure for each, with `layers`");
     }
-    if (options->has("profile") && !measure.yardstick->profiled)
+    if (options->has("profile") && !measure.setup->profiled)
       options->reject("profile", "this criterion needs none");
-    profiled = profiled || (measure.yardstick->profiled && !options->has("profile"));
+    profiled = profiled || (measure.setup->profiled && !options->has("profile"));
     measures.push_back(std::move(measure));
   }
   if (!profiled && (profile_.count || profile_.split != "train")) {

@@ -14,12 +14,12 @@ using CriterionPool = std::map<std::string, std::shared_ptr<const Criterion>>;
 inline constexpr const char* kIdleProfile = "[profile] has no effect where no criterion needs one.";
 
 // Reads an arm's [neurons], [profile], [guide] and [[measure]].
-class YardstickReader {
+class CriterionReader {
  public:
-  YardstickReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
+  CriterionReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
                   std::vector<std::string>& notes);
 
-  const Yardstick& guide() const { return guide_; }
+  const CriterionSetup& guide() const { return guide_; }
   // Resolved; empty where there is no guide or its options are wrong.
   const Value& guide_options() const { return guide_options_; }
   std::vector<Measure> read_measures();
@@ -33,7 +33,7 @@ class YardstickReader {
 
   ProfileChoice read_profile(Options& options) const;
   ProfileSet load(const ProfileChoice& choice);
-  Yardstick read(Options& options, const NeuronChoice& neurons, const ProfileChoice& profile);
+  CriterionSetup read(Options& options, const NeuronChoice& neurons, const ProfileChoice& profile);
 
   Options& root_;
   Domain& domain_;
@@ -42,7 +42,7 @@ class YardstickReader {
   std::vector<std::string>& notes_;
   NeuronChoice neurons_;
   ProfileChoice profile_;
-  Yardstick guide_;
+  CriterionSetup guide_;
   Value guide_options_;
 };
 

@@ -265,8 +265,8 @@ TrainingJob Domain::training_job(std::size_t model) const {
   return job;
 }
 
-std::vector<std::size_t> Domain::train_missing(const World& world, const ProgressListener& listener,
-                                               bool rough) {
+std::vector<std::size_t> Domain::train_missing(const Communicator& world,
+                                               const ProgressListener& listener, bool rough) {
   constexpr double kLongTraining = 5e11;  // multiply-adds of its forward passes: about a minute
   std::vector<TrainingJob> jobs;
   std::vector<std::size_t> indices;

@@ -21,23 +21,23 @@ double seconds_per_image(Backend backend, const Graph& graph, const Dataset& dat
 }
 
 // What a suite will hold once it has `scale` times these inputs.
-double suite_bytes(Workshop& workshop, Tracker tracker, const std::shared_ptr<const Model>& model,
-                   const Dataset& inputs, double scale) {
-  const auto empty = static_cast<double>(tracker.suite->bytes());
-  observe_all(workshop, model, {&tracker, 1}, inputs,
-              [&](std::size_t, std::size_t, const Observation& seen) { tracker.add(seen); });
-  return empty + (scale * (static_cast<double>(tracker.suite->bytes()) - empty));
+double suite_bytes(BatcherCache& batchers, ModelCoverage coverage,
+                   const std::shared_ptr<const Model>& model, const Dataset& inputs, double scale) {
+  const auto empty = static_cast<double>(coverage.suite->bytes());
+  observe_all(batchers, model, {&coverage, 1}, inputs,
+              [&](std::size_t, std::size_t, const Observation& seen) { coverage.add(seen); });
+  return empty + (scale * (static_cast<double>(coverage.suite->bytes()) - empty));
 }
 
 }  // namespace
 
-Estimate estimate(const World& world, const Experiment& experiment, Backend backend,
+Estimate estimate(const Communicator& world, const Experiment& experiment, Backend backend,
                   const ProgressListener& listener) {
   constexpr std::size_t kArmsTried = 48;
   constexpr std::size_t kSeedsTried = 32;
   constexpr std::uint64_t kPassesTried = 5000;  // for each seed
   constexpr double kBytesBesideInput = 64;
-  Workshop workshop{backend};
+  BatcherCache batchers{backend};
   Estimate total;
   const auto untrained = experiment.domain->train_missing(world, listener, /*rough=*/true);
   experiment.validities.train(world, *experiment.domain, listener);
@@ -52,11 +52,11 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
   for (std::size_t i = 0; i < tried; ++i)
     trials.push_back(experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0));
   Calibrations calibrations;
-  calibrations.prepare(world, workshop, trials, listener);
+  calibrations.prepare(world, batchers, trials, listener);
   if (!world.is_root()) return total;
   for (const auto& trial : trials) {
     TrialResult result{0, trial};
-    const Flight flight{result, calibrations};
+    const ActiveTrial flight{result, calibrations};
     std::vector<Task> tasks;
     for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size());
          ++position) {
@@ -66,7 +66,7 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     auto& tally = result.tally;
     std::vector<Finding> found;
     std::size_t additions = 0;
-    for (const auto& outcome : workshop.scheduler(trial.models).run(tasks)) {
+    for (const auto& outcome : batchers.batcher(trial.models).run(tasks)) {
       tally.add(outcome);
       if (outcome.passes + trial.least_passes() > kPassesTried) total.cut_short = true;
       additions += outcome.additions.size();
@@ -75,9 +75,9 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
     double measuring = 0;
     for (std::size_t model = 0; !trial.measures.empty() && model < trial.models.size(); ++model) {
       // The first time also calibrates.
-      Measurer{workshop, calibrations}.score(result, model, found);
+      Measurer{batchers, calibrations}.score(result, model, found);
       const Stopwatch watch;
-      Measurer{workshop, calibrations}.score(result, model, found);
+      Measurer{batchers, calibrations}.score(result, model, found);
       measuring += watch.cpu_seconds();
     }
 
@@ -89,8 +89,8 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
         findings * (static_cast<double>(trial.data->shape().size()) + kBytesBesideInput);
 
     const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
-    const auto bytes_of = [&](const Yardstick& yardstick, const auto& model, double inputs) {
-      return suite_bytes(workshop, calibrations.start(yardstick, model), model, seeds,
+    const auto bytes_of = [&](const CriterionSetup& setup, const auto& model, double inputs) {
+      return suite_bytes(batchers, calibrations.start(setup, model), model, seeds,
                          scale * ratio(inputs, seeds.size()));
     };
     for (const auto& model : trial.models) {
@@ -100,7 +100,7 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
       for (const auto& measure : trial.measures) {
         // A finding is in two suites, with the seeds and without.
         of_model +=
-            bytes_of(measure.yardstick, model, static_cast<double>(tally.seeds) + (2 * findings));
+            bytes_of(measure.setup, model, static_cast<double>(tally.seeds) + (2 * findings));
       }
       measures = std::max(measures, of_model);
     }
@@ -119,11 +119,11 @@ Estimate estimate(const World& world, const Experiment& experiment, Backend back
                               seconds_per_image(job.backend, job.start.graph, *job.data.base);
   }
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
-  const auto flights = std::min(experiment.arms.size() * experiment.repetitions, kTrialsInFlight);
+  const auto actives = std::min(experiment.arms.size() * experiment.repetitions, kMostActiveTrials);
   // Every rank holds the guides of all trials in flight, and later one model's measures at a time.
-  total.coverage_bytes = std::max(guides * ratio(flights, tried), measures);
+  total.coverage_bytes = std::max(guides * ratio(actives, tried), measures);
   total.memory_bytes =
-      total.coverage_bytes + peak_bytes() + (3 * in_flight * static_cast<double>(flights));
+      total.coverage_bytes + peak_bytes() + (3 * in_flight * static_cast<double>(actives));
   return total;
 }
 

@@ -18,8 +18,8 @@ constexpr double kMostMultiplyAdds = 2e10;
 
 class Preflight {
  public:
-  Preflight(const Trial& trial, Workshop& workshop)
-      : trial_{trial}, evaluator_{workshop.scheduler(trial.models).evaluator()} {
+  Preflight(const Trial& trial, BatcherCache& batchers)
+      : trial_{trial}, evaluator_{batchers.batcher(trial.models).evaluator()} {
     double each = 0;
     for (const auto& model : trial.models)
       each += static_cast<double>(model->graph.multiply_adds());
@@ -156,10 +156,10 @@ class Preflight {
 
 }  // namespace
 
-std::vector<std::string> preflight(const Experiment& experiment, Workshop& workshop) {
+std::vector<std::string> preflight(const Experiment& experiment, BatcherCache& batchers) {
   const auto widest = std::ranges::max_element(experiment.arms, {},
                                                [](const Arm& arm) { return arm.models.size(); });
-  return Preflight{experiment.trial(*widest, 0), workshop}.lines();
+  return Preflight{experiment.trial(*widest, 0), batchers}.lines();
 }
 
 }  // namespace dxrun

@@ -6,13 +6,13 @@
 namespace dxrun {
 
 // What a study works with. All ranks run the study, and every call on these is collective.
-struct Lab {
+struct StudyContext {
   const Experiment& experiment;
-  const World& world;
+  const Communicator& world;
   Engine& engine;
   ProgressListener listener;
 
-  Backend backend() const { return engine.workshop().backend(); }
+  Backend backend() const { return engine.batchers().backend(); }
 };
 
 // What a study does beyond running each arm once in each repetition, for `dxrun check`.
@@ -38,9 +38,9 @@ class Study {
   // Whether it looks at the findings' inputs, beyond what its measures do.
   virtual bool reads_inputs() const { return true; }
   // Whether it needs more of a search than a result file keeps.
-  virtual bool reads_notes() const { return false; }
+  virtual bool reads_raw_inputs() const { return false; }
   virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
-  virtual std::vector<Table> run(Lab& lab) const = 0;
+  virtual std::vector<Table> run(StudyContext& context) const = 0;
 };
 
 }  // namespace dxrun

@@ -115,7 +115,7 @@ double TrainingJob::cost() const {
          static_cast<double>(data.size() * recipe.epochs);
 }
 
-std::vector<Models> train_models(const World& world, std::span<const TrainingJob> jobs,
+std::vector<Models> train_models(const Communicator& world, std::span<const TrainingJob> jobs,
                                  const ProgressListener& listener) {
   // Waves let rank 0 show progress; within one, each rank works through its share.
   constexpr std::size_t kJobsPerRankAndWave = 6;

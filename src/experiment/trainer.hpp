@@ -39,7 +39,7 @@ struct TrainingJob {
 
 // Collective. Each job that rank 0 does not find in the cache is trained by one rank. Returns, for
 // each job, its snapshots and then its final model.
-std::vector<Models> train_models(const World& world, std::span<const TrainingJob> jobs,
+std::vector<Models> train_models(const Communicator& world, std::span<const TrainingJob> jobs,
                                  const ProgressListener& listener);
 
 // The percentage of the data that the model labels correctly.

@@ -26,7 +26,7 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   }
 }
 
-void ValidityPool::train(const World& world, const Domain& domain,
+void ValidityPool::train(const Communicator& world, const Domain& domain,
                          const ProgressListener& listener) const {
   for (const auto& entry : scores_) {
     auto* score = entry.second.get();

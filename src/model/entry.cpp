@@ -34,7 +34,7 @@ Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue)
   auto& options = *options_;
   const DataFile file{options, "file", "an ONNX file", catalogue};
   model.file = file.name();
-  auto head = read_head(options, space);
+  auto preprocessing = read_preprocessing(options, space);
   const auto choice = [&](const std::string& key, const std::vector<std::string>& choices,
                           std::string_view help) {
     const auto chosen = options.choice(key, "auto", choices, help);
@@ -47,11 +47,11 @@ Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue)
       choice("output", {"auto", "logits", "probabilities", "value"}, "what it gives"),
       options.text("output_name", "", "which of several outputs is tested")};
   const auto precision = read_precision(options);
-  auto graph = head;
+  auto graph = preprocessing;
   if (!file.attempt(options.problems(), [&](const fs::path& path) {
         model.sha256 = import_onnx(path, reading, graph);
       }))
-    return head;
+    return preprocessing;
   graph.reduce_to(precision);
   if (!reading.layout.empty()) options.resolve("layout", reading.layout);
   options.resolve("output", reading.output);

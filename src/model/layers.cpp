@@ -101,7 +101,7 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
 }  // namespace
 
 Graph read_layers(Options& model, const InputSpace& space) {
-  auto graph = read_head(model, space);
+  auto graph = read_preprocessing(model, space);
   std::set<std::string> names;
   for (auto* layer : model.tables("layers")) {
     const auto type = layer->choice("type", {},

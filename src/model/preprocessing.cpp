@@ -174,7 +174,7 @@ std::vector<float> by_channel(Options& model, const std::string& key, const Inpu
 
 }  // namespace
 
-Graph read_head(Options& model, const InputSpace& space) {
+Graph read_preprocessing(Options& model, const InputSpace& space) {
   Graph graph{space.shape};
   graph.divide(static_cast<float>(
       model.number("unit", space.unit, kPositive, "the data value that this model sees as 1")));

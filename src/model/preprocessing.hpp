@@ -10,7 +10,7 @@ inline constexpr TensorId kScaled = 1;
 
 // A graph that holds only a model's preprocessing: unit, resize, crop, channel order, then mean and
 // deviation. Steps that change nothing are left out.
-Graph read_head(Options& model, const InputSpace& space);
+Graph read_preprocessing(Options& model, const InputSpace& space);
 
 Precision read_precision(Options& model);
 

@@ -36,15 +36,15 @@ std::vector<int> offsets_of(const std::vector<int>& sizes) {
 }
 
 // Returns the account for its time.
-double& count(Ledger& ledger, std::size_t bytes) {
-  ++ledger.totals.collectives;
-  ledger.totals.bytes += bytes;
-  return ledger.totals.communication;
+double& count(Timings& timings, std::size_t bytes) {
+  ++timings.totals.collectives;
+  timings.totals.bytes += bytes;
+  return timings.totals.communication;
 }
 
-void reduce(Ledger& ledger, std::span<std::uint64_t> numbers, MPI_Op operation) {
+void reduce(Timings& timings, std::span<std::uint64_t> numbers, MPI_Op operation) {
   if (numbers.empty()) return;
-  await(count(ledger, numbers.size_bytes()), [&](MPI_Request* request) {
+  await(count(timings, numbers.size_bytes()), [&](MPI_Request* request) {
     MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), message_size(numbers.size()), MPI_UINT64_T,
                    operation, MPI_COMM_WORLD, request);
   });
@@ -65,11 +65,11 @@ int message_size(std::size_t size) {
   return static_cast<int>(size);
 }
 
-World::World() {
+Communicator::Communicator() {
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
-  ledger_.since_start = {};
+  timings_.since_start = {};
   // The launchers' word for it costs nothing; splitting a communicator spins on shared cores.
   local_rank_ = rank_;
   for (const auto* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
@@ -78,38 +78,38 @@ World::World() {
   }
 }
 
-World::~World() {
-  await(ledger_.totals.waiting,
+Communicator::~Communicator() {
+  await(timings_.totals.waiting,
         [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
   MPI_Finalize();
 }
 
-void World::wait_for_all() const {
-  ++ledger_.totals.collectives;
-  await(ledger_.totals.waiting,
+void Communicator::wait_for_all() const {
+  ++timings_.totals.collectives;
+  await(timings_.totals.waiting,
         [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
 }
 
-Bytes World::broadcast(Bytes from_root) const {
+Bytes Communicator::broadcast(Bytes from_root) const {
   int size = is_root() ? message_size(from_root.size()) : 0;
-  await(count(ledger_, 0),
+  await(count(timings_, 0),
         [&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
   from_root.resize(size);
-  await(count(ledger_, size), [&](MPI_Request* request) {
+  await(count(timings_, size), [&](MPI_Request* request) {
     MPI_Ibcast(from_root.data(), size, MPI_CHAR, 0, MPI_COMM_WORLD, request);
   });
   return from_root;
 }
 
-std::vector<Bytes> World::gather(const Bytes& mine) const {
+std::vector<Bytes> Communicator::gather(const Bytes& mine) const {
   const int size = message_size(mine.size());
   std::vector<int> sizes(is_root() ? size_ : 0);
-  await(count(ledger_, 0), [&](MPI_Request* request) {
+  await(count(timings_, 0), [&](MPI_Request* request) {
     MPI_Igather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, request);
   });
   const auto offsets = offsets_of(sizes);
   Bytes all(offsets.back(), '\0');
-  await(count(ledger_, all.size()), [&](MPI_Request* request) {
+  await(count(timings_, all.size()), [&](MPI_Request* request) {
     MPI_Igatherv(mine.data(), size, MPI_CHAR, all.data(), sizes.data(), offsets.data(), MPI_CHAR, 0,
                  MPI_COMM_WORLD, request);
   });
@@ -119,41 +119,41 @@ std::vector<Bytes> World::gather(const Bytes& mine) const {
   return parts;
 }
 
-Bytes World::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
+Bytes Communicator::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
   for (int rank = 1; is_root() && rank < size_; ++rank) send(rank, part_for(rank));
   return is_root() ? part_for(0) : receive();
 }
 
-void World::send(std::uint32_t rank, const Bytes& part) const {
+void Communicator::send(std::uint32_t rank, const Bytes& part) const {
   const int size = message_size(part.size());
-  await(count(ledger_, 0), [&](MPI_Request* request) {
+  await(count(timings_, 0), [&](MPI_Request* request) {
     MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
   });
-  await(count(ledger_, size), [&](MPI_Request* request) {
+  await(count(timings_, size), [&](MPI_Request* request) {
     MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
   });
 }
 
-Bytes World::receive() const {
+Bytes Communicator::receive() const {
   int size = 0;
-  await(count(ledger_, 0),
+  await(count(timings_, 0),
         [&](MPI_Request* request) { MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, request); });
   Bytes mine(size, '\0');
-  await(count(ledger_, size), [&](MPI_Request* request) {
+  await(count(timings_, size), [&](MPI_Request* request) {
     MPI_Irecv(mine.data(), size, MPI_CHAR, 0, 0, MPI_COMM_WORLD, request);
   });
   return mine;
 }
 
-void World::reduce_or(std::span<std::uint64_t> words) const {
-  if (size_ > 1) reduce(ledger_, words, MPI_BOR);
+void Communicator::reduce_or(std::span<std::uint64_t> words) const {
+  if (size_ > 1) reduce(timings_, words, MPI_BOR);
 }
 
-void World::reduce_sum(std::span<std::uint64_t> numbers) const {
-  if (size_ > 1) reduce(ledger_, numbers, MPI_SUM);
+void Communicator::reduce_sum(std::span<std::uint64_t> numbers) const {
+  if (size_ > 1) reduce(timings_, numbers, MPI_SUM);
 }
 
-void World::agree(const Problems& mine) const {
+void Communicator::agree(const Problems& mine) const {
   constexpr std::string_view kSeparator{"\0", 1};
   const auto by_rank = gather(join(mine.list(), kSeparator));
   Problems seen = mine;
@@ -169,12 +169,12 @@ void World::agree(const Problems& mine) const {
   if (!agreed.empty()) throw Refusal{split(agreed, kSeparator.front())};
 }
 
-void World::abort(int status) {
+void Communicator::abort(int status) {
   MPI_Abort(MPI_COMM_WORLD, status);
   std::_Exit(status);
 }
 
-std::string World::library_version() {
+std::string Communicator::library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   MPI_Get_library_version(text.data(), &length);

@@ -26,19 +26,19 @@ int message_size(std::size_t size);
 
 // Owns MPI for the life of a command. Every method but the accessors and abort() is collective.
 // Waiting ranks sleep, so that more ranks than cores still make progress.
-class World {
+class Communicator {
  public:
-  World();
-  World(const World&) = delete;
-  World& operator=(const World&) = delete;
-  ~World();
+  Communicator();
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
   int local_rank() const { return local_rank_; }  // on its node
   bool is_root() const { return rank_ == 0; }
 
-  Ledger& ledger() const { return ledger_; }
+  Timings& timings() const { return timings_; }
 
   void wait_for_all() const;
   Bytes broadcast(Bytes from_root) const;
@@ -63,7 +63,7 @@ class World {
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
-  mutable Ledger ledger_;
+  mutable Timings timings_;
 };
 
 }  // namespace dxrun

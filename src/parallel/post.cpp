@@ -7,7 +7,7 @@
 namespace dxrun {
 namespace {
 
-constexpr int kTag = 1;  // World::scatter has 0
+constexpr int kTag = 1;  // Communicator::scatter has 0
 
 }  // namespace
 

@@ -27,7 +27,7 @@ void stop_after(double seconds) { limit = seconds; }
 
 bool stop_is_asked() { return signalled || kSinceStart.seconds() >= limit; }
 
-void stop_if_asked(const World& world) {
+void stop_if_asked(const Communicator& world) {
   std::array<std::uint64_t, 1> asked{stop_is_asked() ? 1U : 0U};
   world.reduce_or(asked);
   if (asked[0] != 0) throw Stopped{};

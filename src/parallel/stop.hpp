@@ -16,6 +16,6 @@ void stop_after(double seconds);
 // On this rank.
 bool stop_is_asked();
 // Collective. Call it only after some work, so that every attempt gets further than the last.
-void stop_if_asked(const World& world);
+void stop_if_asked(const Communicator& world);
 
 }  // namespace dxrun

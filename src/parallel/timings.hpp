@@ -11,7 +11,7 @@
 namespace dxrun {
 
 // Where one rank's time goes. Nothing here has any bearing on a result.
-struct Ledger {
+struct Timings {
   struct Totals {
     double working = 0;        // in its own searches and jobs
     double waiting = 0;        // for the other ranks to finish theirs
@@ -62,12 +62,12 @@ struct Ledger {
 
   // Adds the time since the last call, less what was spent working or in MPI, to that phase. It is
   // what a rank does alone or alike with all others, and more ranks do not shorten.
-  void book(const std::string& phase) {
+  void end_phase(const std::string& phase) {
     const double now = since_start.seconds() - totals.shared();
     auto entry = serial.begin();
     while (entry != serial.end() && entry->first != phase) ++entry;
     if (entry == serial.end()) entry = serial.emplace(entry, phase, 0);
-    entry->second += now - std::exchange(booked, now);
+    entry->second += now - std::exchange(phases_seconds, now);
   }
 
   Totals totals;
@@ -79,7 +79,7 @@ struct Ledger {
   std::vector<Call> calls;
   std::vector<Job> jobs;
   Stopwatch since_start;
-  double booked = 0;
+  double phases_seconds = 0;
 };
 
 }  // namespace dxrun

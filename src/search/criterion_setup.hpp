@@ -16,7 +16,7 @@ struct ProfileSet {
 };
 
 // A criterion, and all else that its numbers depend on but the model.
-struct Yardstick {
+struct CriterionSetup {
   std::shared_ptr<const Criterion> criterion;  // null for no guide
   NeuronChoice neurons;
   ProfileSet profile;  // has data only where the criterion is profiled

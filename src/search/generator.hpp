@@ -32,7 +32,7 @@ class Generator {
     return "";
   }
   virtual bool takes_guidance() const { return false; }
-  // Whether it needs Tracker::hits.
+  // Whether it needs ModelCoverage::hits.
   virtual bool counts_hits() const { return false; }
   // Whether it ascends one model and expects an oracle that needs no other. Under such an oracle,
   // a trial holds only the sole model, unless that differs from seed to seed.

@@ -34,10 +34,10 @@ const Activations& Guide::activations(int model) {
 }
 
 std::optional<Goal> Guide::pick(int model, Rng& rng) {
-  if (criterion_->items_are_neurons) return Goal{pick_item(*tracker(model).suite->bitmap(), rng)};
+  if (criterion_->items_are_neurons) return Goal{pick_item(*coverage(model).suite->bitmap(), rng)};
   if (!activations(model).finite) return std::nullopt;
   if (criterion_->kind == Traits::Kind::kPairs) cover(model);
-  return tracker(model).suite->pick(activations(model), rng);
+  return coverage(model).suite->pick(activations(model), rng);
 }
 
 std::vector<Aim> Guide::pick_each(Rng& rng) {
@@ -55,7 +55,7 @@ void Guide::steer(std::span<const Aim> aims, Steering steering, std::vector<Term
     if (criterion_->items_are_neurons) {
       terms_.push_back({goal.item, 1});
     } else if (activations(model).finite) {
-      tracker(model).suite->steer(goal, activations(model), terms_);
+      coverage(model).suite->steer(goal, activations(model), terms_);
     }
     double squares = 0;
     for (const auto& term : terms_) squares += double{term.weight} * term.weight;
@@ -85,8 +85,8 @@ std::optional<Observation> Guide::observe(int model) {
 double Guide::gain(int model) {
   const auto observation = observe(model);
   if (!observation) return 0;
-  const auto before = tracker(model).suite->score();
-  const auto trial = tracker(model).suite->branch();
+  const auto before = coverage(model).suite->score();
+  const auto trial = coverage(model).suite->branch();
   trial->add(*observation);
   const double gained = trial->score().covered - before.covered;
   if (gained <= 0) return 0;
@@ -99,7 +99,7 @@ void Guide::cover(int model) {
   auto observation = observe(model);
   if (!observation) return;
   if (merges_by_or_) {
-    const auto& covered = *tracker(model).suite->bitmap();
+    const auto& covered = *coverage(model).suite->bitmap();
     std::erase_if(observation->items, [&](std::size_t item) { return covered.test(item); });
   }
   if (observation->items.empty() && observation->record.empty()) return;

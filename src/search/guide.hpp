@@ -29,7 +29,7 @@ class Guide {
 
   explicit operator bool() const { return !frozen_.empty(); }
   const Criterion& criterion() const { return *criterion_; }
-  const Tracker& tracker(int model) const {
+  const ModelCoverage& coverage(int model) const {
     return own_[model].suite ? own_[model] : frozen_[model];
   }
   const Activations& activations(int model);
@@ -62,9 +62,9 @@ class Guide {
 
   const Criterion* criterion_;
   bool merges_by_or_;
-  std::span<const Tracker> frozen_;
+  std::span<const ModelCoverage> frozen_;
   Reader reader_;
-  std::vector<Tracker> own_;  // each branches off at its first addition
+  std::vector<ModelCoverage> own_;  // each branches off at its first addition
   std::vector<Current> current_;
   std::vector<Addition> additions_;
   NeuronTerms terms_;

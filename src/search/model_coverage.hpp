@@ -8,13 +8,13 @@
 namespace dxrun {
 
 // A suite on one model, with the way to read that model's neurons.
-struct Tracker {
+struct ModelCoverage {
   std::shared_ptr<const NeuronMap> neurons;
   std::unique_ptr<Suite> suite;
   std::vector<std::uint32_t> hits;  // inputs that covered each item; empty unless count_hits()
   std::uint32_t most_hits = 0;
 
-  Tracker branch() const { return {neurons, suite->branch(), hits, most_hits}; }
+  ModelCoverage branch() const { return {neurons, suite->branch(), hits, most_hits}; }
   void count_hits() { hits.resize(suite->bitmap()->size()); }
 
   void add(const Observation& observation) {

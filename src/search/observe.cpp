@@ -8,10 +8,10 @@ namespace {
 constexpr std::size_t kMostHeldInputs = 512;
 constexpr std::size_t kMostHeldNeurons = 1 << 18;
 
-// The trackers that count the same things as neurons, and those neurons on the inputs at hand.
+// The coverages that count the same things as neurons, and those neurons on the inputs at hand.
 struct Viewpoint {
   const NeuronMap* neurons;
-  std::vector<std::size_t> trackers;
+  std::vector<std::size_t> coverages;
   std::vector<Activations> held;
 };
 
@@ -22,21 +22,21 @@ bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
 }  // namespace
 
 void observe_inputs(Evaluator& evaluator, const Models& one,
-                    std::span<const Tracker* const> trackers, std::size_t count,
+                    std::span<const ModelCoverage* const> coverages, std::size_t count,
                     const std::function<void(std::size_t, std::span<float>)>& fill,
                     const Observer& visit) {
-  if (trackers.empty()) return;
+  if (coverages.empty()) return;
   std::vector<Viewpoint> views;
   std::size_t neurons = 0;
-  for (std::size_t tracker = 0; tracker < trackers.size(); ++tracker) {
-    const auto& map = *trackers[tracker]->neurons;
+  for (std::size_t coverage = 0; coverage < coverages.size(); ++coverage) {
+    const auto& map = *coverages[coverage]->neurons;
     auto view =
         std::ranges::find_if(views, [&](const auto& v) { return same_neurons(*v.neurons, map); });
     if (view == views.end()) {
       view = views.insert(view, {&map});
       neurons += map.layout.size();
     }
-    view->trackers.push_back(tracker);
+    view->coverages.push_back(coverage);
   }
   const auto most = std::clamp<std::size_t>(kMostHeldNeurons / neurons, 1, kMostHeldInputs);
   for (auto& view : views) view.held.resize(most);
@@ -48,12 +48,12 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
     for (const auto& activations : std::span{view.held}.first(size)) {
       if (activations.finite) finite.push_back(&activations);
     }
-    for (const auto tracker : view.trackers) {
+    for (const auto coverage : view.coverages) {
       const auto out = std::span{observations}.first(finite.size());
       for (auto& observation : out) observation.clear();
-      trackers[tracker]->suite->observe_each(finite, out);
+      coverages[coverage]->suite->observe_each(finite, out);
       for (std::size_t i = 0, next = 0; i < size; ++i)
-        visit(first + i, tracker, view.held[i].finite ? &out[next++] : nullptr);
+        visit(first + i, coverage, view.held[i].finite ? &out[next++] : nullptr);
     }
   };
   evaluate_all(evaluator, one, count, fill, [&](std::size_t input, const Reader& reader) {
@@ -65,17 +65,17 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
   });
 }
 
-void observe_all(Workshop& workshop, const std::shared_ptr<const Model>& model,
-                 std::span<const Tracker> trackers, const Dataset& inputs,
+void observe_all(BatcherCache& batchers, const std::shared_ptr<const Model>& model,
+                 std::span<const ModelCoverage> coverages, const Dataset& inputs,
                  const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
   const Models one{model};
-  std::vector<const Tracker*> all;
-  for (const auto& tracker : trackers) all.push_back(&tracker);
+  std::vector<const ModelCoverage*> all;
+  for (const auto& coverage : coverages) all.push_back(&coverage);
   observe_inputs(
-      workshop.scheduler(one).evaluator(), one, all, inputs.size(),
+      batchers.batcher(one).evaluator(), one, all, inputs.size(),
       [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
-      [&](std::size_t row, std::size_t tracker, const Observation* seen) {
-        if (seen != nullptr) visit(row, tracker, *seen);
+      [&](std::size_t row, std::size_t coverage, const Observation* seen) {
+        if (seen != nullptr) visit(row, coverage, *seen);
       });
 }
 

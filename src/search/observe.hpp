@@ -7,19 +7,19 @@
 namespace dxrun {
 
 // The observation is null where the input gives NaN or infinity.
-using Observer = std::function<void(std::size_t input, std::size_t tracker, const Observation*)>;
+using Observer = std::function<void(std::size_t input, std::size_t coverage, const Observation*)>;
 
-// Runs `count` inputs through one model, and shows them to each tracker's criterion, many at a
-// time. For each tracker, the inputs are visited in order.
+// Runs `count` inputs through one model, and shows them to each coverage's criterion, many at a
+// time. For each coverage, the inputs are visited in order.
 void observe_inputs(Evaluator& evaluator, const Models& one,
-                    std::span<const Tracker* const> trackers, std::size_t count,
+                    std::span<const ModelCoverage* const> coverages, std::size_t count,
                     const std::function<void(std::size_t, std::span<float>)>& fill,
                     const Observer& visit);
 
-// Shows each input to each of the model's trackers, unless its activations are not finite.
+// Shows each input to each of the model's coverages, unless its activations are not finite.
 void observe_all(
-    Workshop& workshop, const std::shared_ptr<const Model>& model,
-    std::span<const Tracker> trackers, const Dataset& inputs,
-    const std::function<void(std::size_t row, std::size_t tracker, const Observation&)>& visit);
+    BatcherCache& batchers, const std::shared_ptr<const Model>& model,
+    std::span<const ModelCoverage> coverages, const Dataset& inputs,
+    const std::function<void(std::size_t row, std::size_t coverage, const Observation&)>& visit);
 
 }  // namespace dxrun

@@ -5,7 +5,7 @@
 
 namespace dxrun {
 
-// The coroutine of one search. It starts suspended, and the scheduler drives it.
+// The coroutine of one search. It starts suspended, and the batcher drives it.
 class Routine {
  public:
   // NOLINTBEGIN(readability-identifier-naming,*-to-static): the language fixes this interface.

@@ -146,8 +146,8 @@ void Search::confirm() {
     outcome_.findings.pop_back();
 }
 
-Search::MaybeWait Search::report(std::size_t step, bool noted) {
-  if (noted && step > 0) note_input();
+Search::MaybeWait Search::report(std::size_t step, bool keep_raw) {
+  if (keep_raw && step > 0) keep_raw_input();
   guide_.cover();
   valid_.resize(input_.size());
   space().make_valid(input_, valid_);

@@ -29,9 +29,9 @@ class Search {
   void limit_passes(std::uint64_t passes) { allowance_ = std::min(allowance_, passes); }
   // Inputs evaluated since the seed.
   std::size_t steps() const { return outcome_.steps - 1; }
-  // Keeps the input as it is, where the study wants that. `aim` is as in NotedInput.
-  void note_input(int aim = -1) {
-    if (task_.method->notes_inputs) NotedInput{task_.seed, aim, input_}.append_to(outcome_.notes);
+  // Keeps the input as it is, where the study wants that. `aim` is as in RawInput.
+  void keep_raw_input(int aim = -1) {
+    if (task_.method->keeps_raw_inputs) RawInput{task_.seed, aim, input_}.append_to(outcome_.notes);
   }
   // The model that read_target() stands for in this search.
   int choose_target(std::optional<std::int64_t> target) const;
@@ -57,12 +57,12 @@ class Search {
   };
   // Records the input as a finding, and covers it. Where it is not valid, its valid form is
   // evaluated, free of charge, and becomes "the input".
-  [[nodiscard]] MaybeWait report(std::size_t step, bool noted = true);
+  [[nodiscard]] MaybeWait report(std::size_t step, bool keep_raw = true);
   // Undoes that, also free of charge. `input` is what was reported.
   [[nodiscard]] MaybeWait revisit(std::span<const float> input);
 
  private:
-  friend class Scheduler;
+  friend class Batcher;
   enum class Request : std::uint8_t { kNone, kForward, kConfirm, kRevisit, kBackward };
 
   // Charges the pending request, or says that the allowance does not cover it.

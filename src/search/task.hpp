@@ -21,11 +21,11 @@ struct Method {
   std::shared_ptr<const Generator> generator;
   std::shared_ptr<const Constraint> constraint;
   std::shared_ptr<const Oracle> oracle;
-  Yardstick guide;
+  CriterionSetup guide;
   std::shared_ptr<const Validity> validity;  // null for none
-  float penalty = 0;          // its weight in every objective, while the input is invalid
-  bool valid_only = false;    // other findings are dropped
-  bool notes_inputs = false;  // as the search saw them
+  float penalty = 0;              // its weight in every objective, while the input is invalid
+  bool valid_only = false;        // other findings are dropped
+  bool keeps_raw_inputs = false;  // as the search saw them
   std::uint64_t passes_per_seed = kUnlimited;
 
   // Otherwise each observation must reach every rank, in seed order.
@@ -39,7 +39,7 @@ struct Task {
   const Method* method = nullptr;
   const Dataset* data = nullptr;
   std::uint32_t seed = 0;
-  std::span<const Tracker> guides;  // by model, as the round began; empty without a guide
+  std::span<const ModelCoverage> guides;  // by model, as the round began; empty without a guide
   Rng rng;
   std::uint64_t allowance = kUnlimited;  // passes
   std::size_t position = 0;              // among the trial's seeds

@@ -102,8 +102,8 @@ struct Highlight {
 
 }  // namespace
 
-std::vector<Table> highlights(Lab& lab, std::span<const TrialResult> results) {
-  const auto& space = lab.experiment.domain->space();
+std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult> results) {
+  const auto& space = context.experiment.domain->space();
   std::vector<Highlight> wanted;
   if (space.is_table() && results.front().trial.needs_inputs) {
     wanted.push_back({{"changed_features",
@@ -124,12 +124,12 @@ std::vector<Table> highlights(Lab& lab, std::span<const TrialResult> results) {
                       first_bad_layers,
                       true});
   }
-  const auto arms = by_arm(lab.experiment, results, {"generator.mode", "generator.target"});
+  const auto arms = by_arm(context.experiment, results, {"generator.mode", "generator.target"});
   std::vector<Job> jobs;
   for (std::size_t job = 0; job < wanted.size() * arms.size(); ++job)
     jobs.push_back({1, {arms[job % arms.size()].trials.front().index}});
   const auto lines =
-      lab.engine.map("summing up", jobs, [&](std::size_t job, std::span<const Finding> all) {
+      context.engine.map("summing up", jobs, [&](std::size_t job, std::span<const Finding> all) {
         const auto& highlight = wanted[job / arms.size()];
         Findings findings;
         for (const auto& finding : all) {

@@ -74,7 +74,7 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   constexpr std::size_t kBatch = 256;
   const auto models = stored_models(result);
   const auto judges = judges_by_trial(result, models);
-  Workshop workshop{choose_backend(backend_request, models)};
+  BatcherCache batchers{choose_backend(backend_request, models)};
   result.require_inputs();
   const auto listing = result.table("/seeds");
 
@@ -96,7 +96,7 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
     for (const auto row : seed_rows)
       tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});
     for (std::size_t i = 0;
-         const auto& outcome : workshop.scheduler(judges[trial].models).run(tasks)) {
+         const auto& outcome : batchers.batcher(judges[trial].models).run(tasks)) {
       const auto& finding = batch[i++];
       if (!outcome.findings.empty() &&
           outcome.findings.front().non_finite() == finding.non_finite())

@@ -14,10 +14,10 @@ namespace {
 
 class Stages {
  public:
-  Stages(const RetrainSettings& settings, Lab& lab)
+  Stages(const RetrainSettings& settings, StudyContext& context)
       : settings_{settings},
-        lab_{lab},
-        experiment_{lab.experiment},
+        context_{context},
+        experiment_{context.experiment},
         arms_{experiment_.arms},
         training_{experiment_.domain->split("train")} {}
 
@@ -43,20 +43,20 @@ class Stages {
       for (int repetition = 0; repetition < experiment_.repetitions; ++repetition) {
         starts_.push_back({name, repetition, given});
         for (const auto& model : name == "reduced" ? given : Models{}) {
-          auto& job = jobs.emplace_back(
-              job_from_scratch(experiment_, *model, settings_.recipe, repetition, lab_.backend()));
+          auto& job = jobs.emplace_back(job_from_scratch(experiment_, *model, settings_.recipe,
+                                                         repetition, context_.backend()));
           job.stop_at =
               experiment_.published.value(arms_.front(), "start", {{"model", model->name}});
           job.held_out = judged;
         }
       }
     }
-    const auto trained = train_models(lab_.world, jobs, lab_.listener);
+    const auto trained = train_models(context_.world, jobs, context_.listener);
     for (std::size_t job = 0; auto& start : starts_) {
       for (auto& model : start.models) {
         if (start.name != "reduced") continue;
         model = trained[job].back();
-        if (accuracy(lab_.backend(), model->graph, *judged) < jobs[job++].stop_at)
+        if (accuracy(context_.backend(), model->graph, *judged) < jobs[job++].stop_at)
           start.fell_short = true;
       }
     }
@@ -67,10 +67,10 @@ class Stages {
     std::vector<Job> jobs;
     for (const auto& result : results) jobs.push_back({1, {result.index}});
     std::vector<std::vector<Finding>> all;
-    for (const auto& bytes :
-         lab_.engine.map("collecting", jobs, [](std::size_t, std::span<const Finding> findings) {
-           return pack(std::vector(findings.begin(), findings.end()));
-         })) {
+    for (const auto& bytes : context_.engine.map(
+             "collecting", jobs, [](std::size_t, std::span<const Finding> findings) {
+               return pack(std::vector(findings.begin(), findings.end()));
+             })) {
       all.push_back(unpack<Finding>(bytes));
     }
     return all;
@@ -87,7 +87,7 @@ class Stages {
     for (const auto& start : starts_) {
       for (const auto& arm : arms_) trials.push_back(trial_of(arm, start, "inputs"));
     }
-    const auto results = lab_.engine.run(std::move(trials));
+    const auto results = context_.engine.run(std::move(trials));
     auto findings = findings_of(results);
     for (std::size_t i = 0; i < results.size(); ++i) {
       auto& start = starts_[i / arms_.size()];
@@ -127,7 +127,7 @@ class Stages {
       trial.budget = {};
       trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }
-    const auto results = lab_.engine.run(std::move(trials));
+    const auto results = context_.engine.run(std::move(trials));
     const auto findings = findings_of(results);
     for (std::size_t i = 0; i < starts_.size(); ++i) {
       starts_[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
@@ -144,14 +144,14 @@ class Stages {
               {training_, training_->size()},
               settings_.recipe,
               arms_.front().rng(start.repetition).stream("retraining").stream(model->name),
-              lab_.backend()});
+              context_.backend()});
           if (source < arms_.size()) job.data.added = start.added[source];
           job.snapshots.resize(settings_.recipe.epochs - 1);
           std::iota(job.snapshots.begin(), job.snapshots.end(), 1);
         }
       }
     }
-    auto trained = train_models(lab_.world, jobs, lab_.listener);
+    auto trained = train_models(context_.world, jobs, context_.listener);
     for (auto next = trained.begin(); auto& start : starts_) {
       for (std::size_t source = 0; source <= arms_.size(); ++source) {
         Models last;
@@ -160,7 +160,7 @@ class Stages {
           next->insert(next->begin(), model);
           last.push_back(start.epochs.back().emplace_back(std::move(*next++)).back());
         }
-        if (settings_.keep.empty() || !lab_.world.is_root()) continue;
+        if (settings_.keep.empty() || !context_.world.is_root()) continue;
         keep_models(
             experiment_, last, settings_.keep,
             fmt::format("{}-{}-{}", start.name, source_name(arms_, source), start.repetition));
@@ -176,12 +176,12 @@ class Stages {
       jobs[job].cost =
           static_cast<double>(starts_.front().models[job % models]->graph.multiply_adds());
     }
-    const auto results = lab_.engine.map("scoring", jobs, [&](std::size_t job, auto) {
+    const auto results = context_.engine.map("scoring", jobs, [&](std::size_t job, auto) {
       const auto& start = starts_[job / models / sources];
       Numbers scores;
       for (const auto& model : start.epochs[job / models % sources][job % models]) {
         for (const auto& data : {start.unseen, start.fresh})
-          scores.push_back(accuracy(lab_.backend(), model->graph, *data));
+          scores.push_back(accuracy(context_.backend(), model->graph, *data));
       }
       return to_bytes(scores);
     });
@@ -193,7 +193,7 @@ class Stages {
   }
 
   const RetrainSettings& settings_;
-  Lab& lab_;
+  StudyContext& context_;
   const Experiment& experiment_;
   const std::vector<Arm>& arms_;
   std::shared_ptr<const Dataset> training_;
@@ -202,8 +202,8 @@ class Stages {
 
 }  // namespace
 
-std::vector<RetrainStart> retrain(const RetrainSettings& settings, Lab& lab) {
-  return Stages{settings, lab}.run();
+std::vector<RetrainStart> retrain(const RetrainSettings& settings, StudyContext& context) {
+  return Stages{settings, context}.run();
 }
 
 }  // namespace dxrun

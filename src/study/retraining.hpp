@@ -35,6 +35,6 @@ inline std::string source_name(std::span<const Arm> arms, std::size_t source) {
 }
 
 // The stages of the retrain study: make starting models, generate inputs, train on, and score.
-std::vector<RetrainStart> retrain(const RetrainSettings& settings, Lab& lab);
+std::vector<RetrainStart> retrain(const RetrainSettings& settings, StudyContext& context);
 
 }  // namespace dxrun

@@ -19,16 +19,16 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
 }
 
 std::vector<Numbers> analyse(
-    Lab& lab, std::span<const TrialResult> results,
+    StudyContext& context, std::span<const TrialResult> results,
     const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work) {
   std::vector<Job> jobs;
   for (const auto& result : results)
     jobs.push_back({1 + static_cast<double>(result.tally.found), {result.index}});
   std::vector<Numbers> numbers;
-  for (const auto& bytes :
-       lab.engine.map("analysing", jobs, [&](std::size_t job, std::span<const Finding> findings) {
-         return to_bytes(work(results[job], findings));
-       })) {
+  for (const auto& bytes : context.engine.map(
+           "analysing", jobs, [&](std::size_t job, std::span<const Finding> findings) {
+             return to_bytes(work(results[job], findings));
+           })) {
     numbers.push_back(from_bytes<double>(bytes));
   }
   return numbers;

@@ -12,7 +12,7 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
 // Numbers worked out from each trial's findings, spread over the ranks. [trial][number]
 using Numbers = std::vector<double>;
 std::vector<Numbers> analyse(
-    Lab& lab, std::span<const TrialResult> results,
+    StudyContext& context, std::span<const TrialResult> results,
     const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work);
 
 // For Study::prepare: records a problem for each arm that fails the test.

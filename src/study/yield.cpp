@@ -11,13 +11,13 @@
 namespace dxrun {
 namespace {
 
-std::size_t count_faults(Workshop& workshop, const Trial& trial,
+std::size_t count_faults(BatcherCache& batchers, const Trial& trial,
                          std::span<const Finding* const> found) {
   std::set<std::tuple<std::size_t, int, int>> faults;
   std::vector<Scores> of_seed;
   std::vector<Scores> of_finding;
   evaluate_all(
-      workshop.scheduler(trial.models).evaluator(), trial.models, 2 * found.size(),
+      batchers.batcher(trial.models).evaluator(), trial.models, 2 * found.size(),
       [&](std::size_t i, std::span<float> input) {
         const auto& finding = *found[i / 2];
         trial.method.space.decode(i % 2 == 0 ? trial.data->encoded(finding.seed) : finding.input,
@@ -44,7 +44,7 @@ double balance_of(const Trial& trial, const std::set<std::uint32_t>& seeds) {
   return entropy / std::log(graph[graph.scores()].shape.channels);
 }
 
-Yield sum_up(Workshop& workshop, const Trial& trial, std::span<const Finding* const> found) {
+Yield sum_up(BatcherCache& batchers, const Trial& trial, std::span<const Finding* const> found) {
   std::set<std::uint32_t> seeds;
   Sample l1;
   Sample l2;
@@ -59,7 +59,7 @@ Yield sum_up(Workshop& workshop, const Trial& trial, std::span<const Finding* co
   }
   return {static_cast<double>(found.size()),
           static_cast<double>(seeds.size()),
-          static_cast<double>(count_faults(workshop, trial, found)),
+          static_cast<double>(count_faults(batchers, trial, found)),
           balance_of(trial, seeds),
           mean(l1),
           mean(l2),
@@ -68,17 +68,19 @@ Yield sum_up(Workshop& workshop, const Trial& trial, std::span<const Finding* co
 
 }  // namespace
 
-std::vector<TrialResult> run_with_yields(Lab& lab, std::vector<Trial> trials, bool confirmed_only) {
+std::vector<TrialResult> run_with_yields(StudyContext& context, std::vector<Trial> trials,
+                                         bool confirmed_only) {
   for (auto& one : trials) {
-    one.analysis = [=](Workshop& workshop, const Trial& trial, std::span<const Finding> findings) {
+    one.analysis = [=](BatcherCache& batchers, const Trial& trial,
+                       std::span<const Finding> findings) {
       std::vector<const Finding*> found;
       for (const auto& finding : findings) {
         if (finding.step > 0 && (finding.confirmed || !confirmed_only)) found.push_back(&finding);
       }
-      return from_bytes<double>(to_bytes(std::vector{sum_up(workshop, trial, found)}));
+      return from_bytes<double>(to_bytes(std::vector{sum_up(batchers, trial, found)}));
     };
   }
-  return lab.engine.run(std::move(trials));
+  return context.engine.run(std::move(trials));
 }
 
 Yield yield_of(const TrialResult& result) {

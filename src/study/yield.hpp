@@ -16,7 +16,8 @@ struct Yield {
 };
 
 // Runs the trials, each with its yield as its analysis.
-std::vector<TrialResult> run_with_yields(Lab& lab, std::vector<Trial> trials, bool confirmed_only);
+std::vector<TrialResult> run_with_yields(StudyContext& context, std::vector<Trial> trials,
+                                         bool confirmed_only);
 Yield yield_of(const TrialResult& result);
 
 }  // namespace dxrun

@@ -167,8 +167,8 @@ TEST_CASE("released searches take the authors' paths", "[golden]") {
   std::vector<Task> tasks;
   for (std::uint32_t seed = 0; seed < 40; ++seed)
     tasks.push_back({&method, golden.digits.get(), seed, {}, Rng{seed}});
-  Scheduler scheduler{golden.models, golden.evaluator(engine)};
-  const auto outcomes = scheduler.run(tasks);
+  Batcher batcher{golden.models, golden.evaluator(engine)};
+  const auto outcomes = batcher.run(tasks);
   const auto ending = [&](std::size_t seed) {
     return recorder->endings.at(tasks[seed].rng.stream("constraint").key());
   };
@@ -176,7 +176,7 @@ TEST_CASE("released searches take the authors' paths", "[golden]") {
   int same = 0;
   std::vector<Scores> scores;
   evaluate_all(
-      scheduler.evaluator(), golden.models, 40,
+      batcher.evaluator(), golden.models, 40,
       [&](std::size_t seed, std::span<float> input) {
         std::ranges::copy(ending(seed), input.begin());
       },

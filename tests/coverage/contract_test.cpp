@@ -162,17 +162,17 @@ TEST_CASE("an input with NaN covers nothing and is counted, and in a profile it 
   black.add(std::vector<std::uint8_t>(64), 0);
   trial.measures = {
       {name, {criterion(name), {}, {"train", std::make_shared<const Dataset>(black), 1}}}};
-  Workshop workshop{Backend::kLanes};
+  BatcherCache batchers{Backend::kLanes};
   Calibrations calibrations;
   const auto prepare = [&] {
-    calibrations.prepare(test::world(), workshop, {&trial, 1}, [](const Progress&) {});
+    calibrations.prepare(test::world(), batchers, {&trial, 1}, [](const Progress&) {});
   };
   prepare();
   const auto coverage =
-      Measurer{workshop, calibrations}.score({0, trial, {.seeds = 60}}, 0, {}).front();
+      Measurer{batchers, calibrations}.score({0, trial, {.seeds = 60}}, 0, {}).front();
   CHECK(coverage.covered[kBoth] == 0);
   CHECK(coverage.non_finite[kBoth] == 60);
-  trial.measures[0].yardstick.profile = {"train", trial.data, 60};
+  trial.measures[0].setup.profile = {"train", trial.data, 60};
   if (criterion(name)->profiled) CHECK_THROWS_AS(prepare(), std::runtime_error);
 }
 

@@ -32,7 +32,7 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
       "sep=|\na|b|c|label\n1.2345E+3|-2.0|+1|dog\n.25|3e3|0|cat\n",
       "\"a\", \"b\", c , Label\n\"1,234.5\", -2, =\"1\", \"dog\"\n0.25,\"3,000\",0, cat \n",
       "Report, 2020\n\n,a,b,c,label,\n,,,,,\n,1234.5,-2,1,dog,\n  \n,0.25,3000,0,cat,\n,,,,,\n",
-      "Pets,,,\nSizes,Counts,,\n" + kClean, "# from the lab\n# " + kClean,
+      "Pets,,,\nSizes,Counts,,\n" + kClean, "# from the context\n# " + kClean,
       "```csv\n" + kClean + "```\n");
   CAPTURE(text);
   const Files files;

@@ -49,7 +49,7 @@ Record run(const Trial& trial, Backend backend = Backend::kLanes) {
 constexpr auto kGenerator =
     "name = 'deepxplore', mode = 'released', lambda2 = 2, step = 0.05, max_steps = 12";
 
-// The paper's algorithm, one seed after another, with no scheduler, coroutine or round.
+// The paper's algorithm, one seed after another, with no batcher, coroutine or round.
 Record sequential_loop(const Trial& trial, Backend backend) {
   const auto evaluator = make_evaluator(backend, trial.models);
   const Reader reader{*evaluator, trial.models, 0};
@@ -130,7 +130,7 @@ TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
   trial.round_size = 7;
   auto filler = test::small_trial("name = 'none'");
   filler.round_size = 40;
-  std::vector trials(kTrialsInFlight + 3, filler);
+  std::vector trials(kMostActiveTrials + 3, filler);
   trials[1] = trials.back() = trial;
   const test::TemporaryFolder folder;
   Journal journal{folder / "journal", {"identity"}, false};
@@ -144,22 +144,22 @@ TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back
                                  GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
   trial.round_size = 5;
   trial.budget.passes = GENERATE(kUnlimited, 1500);
-  Workshop workshop{Backend::kLanes};
+  BatcherCache batchers{Backend::kLanes};
   Calibrations calibrations;
   TrialResult shared{0, trial};
-  std::vector<Flight> flights;
-  flights.emplace_back(shared, calibrations);
+  std::vector<ActiveTrial> actives;
+  actives.emplace_back(shared, calibrations);
   Record expected;
-  while (!flights[0].landed()) {
-    auto round = run_round(world(), workshop, flights);
-    flights[0].apply(round.updates[0]);
+  while (!actives[0].finished()) {
+    auto round = run_round(world(), batchers, actives);
+    actives[0].apply(round.updates[0]);
     std::ranges::move(round.findings[0], std::back_inserter(expected.findings));
   }
   expected.tally = shared.tally;
   expected.covered = shared.guided_in_all().covered;
   CHECK(same_searches(run(trial), expected));
 
-  Solo solo{workshop, calibrations};
+  LocalTrials solo{batchers, calibrations};
   solo.start({0, trial});
   std::vector<Leg> legs;
   for (int turn = 0; legs.empty(); ++turn) legs = solo.turn(/*wind_down=*/turn > 20);
@@ -169,7 +169,7 @@ TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back
   {
     Journal journal{folder / "journal", {"identity"}, false};
     journal.append_step(Journal::Kind::kPlan, plan_of(std::vector{shared}));
-    Logbook{&journal}.attach(update, pack(findings), pack(std::exchange(update.additions, {})));
+    TrialLog{&journal}.attach(update, pack(findings), pack(std::exchange(update.additions, {})));
     journal.append_step(Journal::Kind::kRound, pack(std::vector{update}));
   }
   Journal journal{folder / "journal", {"identity"}, false};

@@ -16,7 +16,7 @@ class Failing final : public Oracle {
   }
 };
 
-int job(const World& world) {
+int job(const Communicator& world) {
   auto trial = test::small_trial("name = 'deepxplore'");
   trial.round_size = 16;
   if (world.rank() == world.size() - 1) trial.method.oracle = std::make_shared<Failing>();

@@ -57,12 +57,12 @@ std::shared_ptr<const Chooser> choose(const std::string& keys,
       std::make_shared<const Chooser>(keys, trial.method.guide.criterion.get(), mode);
   trial.method.generator = chooser;
   Calibrations calibrations;
-  auto tracker = calibrations.start(trial.method.guide, trial.models[0]);
-  tracker.count_hits();
-  tracker.add({hits});
-  Workshop{Backend::kLanes}
-      .scheduler(trial.models)
-      .run(std::vector{trial.task(0, {&tracker, 1}, kUnlimited)});
+  auto coverage = calibrations.start(trial.method.guide, trial.models[0]);
+  coverage.count_hits();
+  coverage.add({hits});
+  BatcherCache{Backend::kLanes}
+      .batcher(trial.models)
+      .run(std::vector{trial.task(0, {&coverage, 1}, kUnlimited)});
   return chooser;
 }
 

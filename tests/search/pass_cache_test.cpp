@@ -7,9 +7,9 @@ namespace dxrun {
 namespace {
 
 // Returns the evaluations.
-std::uint64_t check_same_outcomes(const Trial& trial, std::size_t recalled) {
+std::uint64_t check_same_outcomes(const Trial& trial, std::size_t cached_inputs) {
   const auto expected = test::search_all(trial, 0);
-  const auto outcomes = test::search_all(trial, recalled);
+  const auto outcomes = test::search_all(trial, cached_inputs);
   std::uint64_t evaluations = 0;
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     CAPTURE(i);
@@ -62,7 +62,7 @@ class Tourist final : public Generator {
 
 }  // namespace
 
-TEST_CASE("recalling inputs changes no outcome") {
+TEST_CASE("caching passes changes no outcome") {
   const std::string generator =
       GENERATE("name = 'deepxplore', step = 0.3, max_steps = 20",
                "name = 'deepxplore', mode = 'paper', max_steps = 8",
@@ -85,12 +85,12 @@ TEST_CASE("a shift that saturates costs few evaluations") {
   CHECK(5 * check_same_outcomes(trial, 64) < check_same_outcomes(trial, 0));
 }
 
-TEST_CASE("what was not asked about a recalled input is computed") {
+TEST_CASE("what was not asked about a cached input is computed") {
   const auto [visits, evaluations] = GENERATE(table<std::vector<Visit>, std::uint64_t>({
       {{{10}, {90}, {10}, {90}}, 2},
       {{{10, 0, true}, {90}, {10, 0, true}}, 2},
       {{{10}, {90}, {10, 1}, {90}, {10, 1}}, 3},  // another gradient
-      {{{10}, {90}, {10, 0, true}, {90}}, 4},     // another read, which ends the recalling
+      {{{10}, {90}, {10, 0, true}, {90}}, 4},     // another read, which turns the cache off
       {{{10}, {90}, {10, 1, true}}, 4},           // both
       {{{10}, {20}, {30}, {40}, {10}, {40}}, 5},  // the ring holds three
   }));

@@ -8,7 +8,7 @@
 
 namespace dxrun {
 
-int check_command(const World& world, const Arguments& arguments) {
+int check_command(const Communicator& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
   const auto& experiment = setup.experiment;
   ProgressDisplay display;
@@ -16,8 +16,8 @@ int check_command(const World& world, const Arguments& arguments) {
     if (world.is_root()) display(progress);
   });
   if (!world.is_root()) return kExitDone;
-  Workshop workshop{setup.backend};
-  print_preflight(world, experiment, workshop, /*quiet=*/false);
+  BatcherCache batchers{setup.backend};
+  print_preflight(world, experiment, batchers, /*quiet=*/false);
 
   Table table{"trials",
               fmt::format("{} is valid: {} trials on back end {}", arguments.subject,

@@ -52,7 +52,7 @@ std::string input_text(const OnnxDescription& found) {
   return found.image.size() > 0 ? text : text + ", here " + found.graph[0].shape.text();
 }
 
-int inspect_file(const World& world, const Arguments& arguments) {
+int inspect_file(const Communicator& world, const Arguments& arguments) {
   Problems problems;
   if (!arguments.settings.empty())
     problems.add("--set changes a domain, and an ONNX file has none");
@@ -75,7 +75,7 @@ int inspect_file(const World& world, const Arguments& arguments) {
 
 }  // namespace
 
-int inspect_command(const World& world, const Arguments& arguments) {
+int inspect_command(const Communicator& world, const Arguments& arguments) {
   auto extension = fs::path{arguments.subject}.extension().string();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char c) { return std::tolower(c); });

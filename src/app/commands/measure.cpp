@@ -37,7 +37,7 @@ void refuse_settings_of_the_search(const Arguments& arguments, const Experiment&
 
 }  // namespace
 
-int measure_command(const World& world, const Arguments& given) {
+int measure_command(const Communicator& world, const Arguments& given) {
   Problems problems;
   std::optional<ResultReader> source;
   problems.attempt([&] { source.emplace(given.subject); });
@@ -61,7 +61,7 @@ int measure_command(const World& world, const Arguments& given) {
           experiment.domain->stand_in_note().empty() ? "without" : "on"));
     }
   });
-  if (experiment.study && experiment.study->reads_notes())
+  if (experiment.study && experiment.study->reads_raw_inputs())
     problems.add(
         "this study needs inputs as the search saw them, which a result does not keep; set another "
         "study");

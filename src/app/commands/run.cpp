@@ -43,7 +43,7 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
   is_finished(setup);
 }
 
-void write_result(const World& world, const Arguments& arguments, const Setup& setup,
+void write_result(const Communicator& world, const Arguments& arguments, const Setup& setup,
                   const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
   const auto& experiment = setup.experiment;
   const Stopwatch watch;
@@ -52,7 +52,7 @@ void write_result(const World& world, const Arguments& arguments, const Setup& s
                                    "error: cannot write {}: {}; the journal is kept, and the same "
                                    "command finishes the run\n",
                                    setup.output.string(), cause);
-                        if (world.size() > 1) World::abort(kExitFailed);
+                        if (world.size() > 1) Communicator::abort(kExitFailed);
                         std::_Exit(kExitFailed);
                       }};
   writer.attributes("/", provenance(world, arguments, setup));
@@ -80,11 +80,11 @@ void print_result(const fs::path& output) {
 
 }  // namespace
 
-int run_command(const World& world, const Arguments& arguments) {
+int run_command(const Communicator& world, const Arguments& arguments) {
   return carry_out(world, arguments, set_up(world, arguments), nullptr);
 }
 
-int carry_out(const World& world, const Arguments& arguments, const Setup& setup,
+int carry_out(const Communicator& world, const Arguments& arguments, const Setup& setup,
               const ResultReader* source) {
   const auto& experiment = setup.experiment;
   const bool talks = world.is_root() && !arguments.quiet;
@@ -112,8 +112,8 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
   experiment.domain->train_missing(world, listener);
   experiment.validities.train(world, *experiment.domain, listener);
   Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
-  if (source == nullptr) print_preflight(world, experiment, engine.workshop(), arguments.quiet);
-  Lab lab{experiment, world, engine, listener};
+  if (source == nullptr) print_preflight(world, experiment, engine.batchers(), arguments.quiet);
+  StudyContext context{experiment, world, engine, listener};
   std::vector<Table> tables;
   try {
     if (source != nullptr) {
@@ -122,9 +122,9 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
         problems.attempt([&] { stored = std::make_unique<const StoredSearch>(*source, *journal); },
                          arguments.subject + ": ");
       world.agree(problems);
-      engine.recall_from(std::move(stored));
+      engine.use_stored(std::move(stored));
     }
-    tables = experiment.study->run(lab);
+    tables = experiment.study->run(context);
   } catch (const Stopped&) {
     if (journal) journal->sync();
     throw;
@@ -137,7 +137,7 @@ int carry_out(const World& world, const Arguments& arguments, const Setup& setup
     engine.gather_timing();
     return kExitDone;
   }
-  world.ledger().book("studies");
+  world.timings().end_phase("studies");
 
   std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {

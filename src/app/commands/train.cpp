@@ -9,7 +9,7 @@
 
 namespace dxrun {
 
-int train_command(const World& world, const Arguments& arguments) {
+int train_command(const Communicator& world, const Arguments& arguments) {
   const auto domain = set_up_domain(world, arguments, /*for_training=*/true);
   std::vector<TrainingJob> jobs;
   std::vector<fs::path> files;

@@ -19,7 +19,7 @@ class DistanceSurprise final : public SurpriseGauge {
       : SurpriseGauge{subject, settings}, classes_{traces_by_class(subject), neurons.size()} {
     for (std::size_t own = 0; own < classes_.groups(); ++own)
       to_other_class_.emplace_back(classes_.size(own), -1);
-    if (subject.crew.ranks >= kRanksToLookAhead) look_ahead(subject.crew);
+    if (subject.parallel.ranks >= kRanksToLookAhead) look_ahead(subject.parallel);
   }
 
  private:
@@ -44,14 +44,14 @@ class DistanceSurprise final : public SurpriseGauge {
     for (std::size_t i = 0; i < points.size(); ++i) known[points[i]] = best[i].squared_distance;
   }
 
-  void look_ahead(const Crew& crew) {
-    const std::size_t parts = crew.ranks;
+  void look_ahead(const ParallelMap& parallel) {
+    const std::size_t parts = parallel.ranks;
     const auto share = [&](std::size_t part, std::size_t own) {
       std::vector<std::size_t> points;
       for (auto point = part; point < classes_.size(own); point += parts) points.push_back(point);
       return points;
     };
-    const auto results = crew.share_out(parts, [&](std::size_t part) {
+    const auto results = parallel.map(parts, [&](std::size_t part) {
       std::vector<float> distances;
       for (std::size_t own = 0; own < classes_.groups(); ++own) {
         find_other_class(own, share(part, own));

@@ -9,15 +9,15 @@
 namespace dxrun {
 namespace {
 
-bool same_yardsticks(const Trial& a, const Trial& b) {
+bool same_criteria(const Trial& a, const Trial& b) {
   return a.arm == b.arm && a.models == b.models &&
          a.method.guide.criterion == b.method.guide.criterion &&
          a.measures.size() == b.measures.size();
 }
 
-Crew crew_of(const World& world) {
+ParallelMap parallel_map_of(const Communicator& world) {
   return {
-      world.size(), [&](std::size_t parts, const Crew::Work& work) {
+      world.size(), [&](std::size_t parts, const ParallelMap::Work& work) {
         constexpr std::size_t kPartsPerRankAndWave = 64;
         std::vector<Bytes> results(parts);
         JobQueue{world, "calibrating", JobQueue::alike(parts), kPartsPerRankAndWave}.run_in_order(
@@ -30,63 +30,64 @@ Crew crew_of(const World& world) {
 
 }  // namespace
 
-Calibrations::ProfileKey Calibrations::key_of(const Yardstick& yardstick,
+Calibrations::ProfileKey Calibrations::key_of(const CriterionSetup& setup,
                                               const std::shared_ptr<const Model>& model) {
-  return {model, yardstick.neurons.text(), yardstick.profile.data, yardstick.profile.count};
+  return {model, setup.neurons.text(), setup.profile.data, setup.profile.count};
 }
 
-void Calibrations::prepare(const World& world, Workshop& workshop, std::span<const Trial> trials,
-                           const ProgressListener& listener) {
+void Calibrations::prepare(const Communicator& world, BatcherCache& batchers,
+                           std::span<const Trial> trials, const ProgressListener& listener) {
   // Criteria share one pass over the data, which keeps the traces that any of them needs.
   struct Need {
     std::shared_ptr<const Model> model;
-    const Yardstick* yardstick;
+    const CriterionSetup* setup;
     std::set<const Criterion*> users;
   };
   std::vector<Need> needs;  // in the trials' order; addresses sort differently on each rank
   std::map<ProfileKey, std::size_t> places;
-  std::vector<std::pair<const Yardstick*, std::shared_ptr<const Model>>> uses;
-  const auto note = [&](const Yardstick& yardstick, const Models& models) {
-    if (!yardstick || !yardstick->profiled) return;
+  std::vector<std::pair<const CriterionSetup*, std::shared_ptr<const Model>>> uses;
+  const auto note = [&](const CriterionSetup& setup, const Models& models) {
+    if (!setup || !setup->profiled) return;
     for (const auto& model : models) {
-      const auto [place, is_new] = places.try_emplace(key_of(yardstick, model), needs.size());
-      if (is_new) needs.push_back({model, &yardstick});
-      needs[place->second].users.insert(yardstick.criterion.get());
-      uses.emplace_back(&yardstick, model);
+      const auto [place, is_new] = places.try_emplace(key_of(setup, model), needs.size());
+      if (is_new) needs.push_back({model, &setup});
+      needs[place->second].users.insert(setup.criterion.get());
+      uses.emplace_back(&setup, model);
     }
   };
   for (const auto& trial : trials) {
     // Repetitions of an arm share their criteria.
-    if (&trial != trials.data() && same_yardsticks(trial, *(&trial - 1))) continue;
+    if (&trial != trials.data() && same_criteria(trial, *(&trial - 1))) continue;
     note(trial.method.guide, trial.models);
-    for (const auto& measure : trial.measures) note(measure.yardstick, trial.models);
+    for (const auto& measure : trial.measures) note(measure.setup, trial.models);
   }
-  for (const auto& [model, yardstick, users] : needs) {
-    const NeuronMap map{model->graph, yardstick->neurons};
+  for (const auto& [model, setup, users] : needs) {
+    const NeuronMap map{model->graph, setup->neurons};
     std::set<std::size_t> traced;
     for (const auto* user : users) {
       for (const auto neuron : user->traced.neurons(map.layout)) traced.insert(neuron);
     }
-    const auto key = key_of(*yardstick, model);
+    const auto key = key_of(*setup, model);
     if (const auto had = profiles_.find(key); had != profiles_.end()) {
       if (std::ranges::includes(had->second.traced(), traced)) continue;
       traced.insert(had->second.traced().begin(), had->second.traced().end());
     }
-    profiles_.insert_or_assign(key, profile_of(world, workshop, model, *yardstick,
-                                               {traced.begin(), traced.end()}, listener));
+    profiles_.insert_or_assign(
+        key, profile_of(world, batchers, model, *setup, {traced.begin(), traced.end()}, listener));
   }
-  const auto crew = crew_of(world);
-  for (const auto& [yardstick, model] : uses) blank(*yardstick, model, crew);
+  const auto parallel = parallel_map_of(world);
+  for (const auto& [setup, model] : uses) blank(*setup, model, parallel);
 }
 
-const Tracker& Calibrations::blank(const Yardstick& yardstick,
-                                   const std::shared_ptr<const Model>& model, const Crew& crew) {
-  const auto key = key_of(yardstick, model);
-  auto& blank = blanks_[{yardstick.criterion, key}];
+const ModelCoverage& Calibrations::blank(const CriterionSetup& setup,
+                                         const std::shared_ptr<const Model>& model,
+                                         const ParallelMap& parallel) {
+  const auto key = key_of(setup, model);
+  auto& blank = blanks_[{setup.criterion, key}];
   if (!blank.suite) {
-    blank.neurons = std::make_shared<const NeuronMap>(model->graph, yardstick.neurons);
-    blank.suite = yardstick->start(
-        {blank.neurons->layout, yardstick->profiled ? &profiles_.at(key) : nullptr, crew});
+    blank.neurons = std::make_shared<const NeuronMap>(model->graph, setup.neurons);
+    blank.suite = setup->start(
+        {blank.neurons->layout, setup->profiled ? &profiles_.at(key) : nullptr, parallel});
   }
   return blank;
 }

@@ -13,23 +13,23 @@ namespace dxrun {
 class Calibrations {
  public:
   // Collective. Gets the profiles that the trials' guides and measures need.
-  void prepare(const World& world, Workshop& workshop, std::span<const Trial> trials,
+  void prepare(const Communicator& world, BatcherCache& batchers, std::span<const Trial> trials,
                const ProgressListener& listener);
 
-  const Tracker& blank(const Yardstick& yardstick, const std::shared_ptr<const Model>& model,
-                       const Crew& crew = {});
+  const ModelCoverage& blank(const CriterionSetup& setup, const std::shared_ptr<const Model>& model,
+                             const ParallelMap& parallel = {});
   // An empty suite. It must not outlive this object.
-  Tracker start(const Yardstick& yardstick, const std::shared_ptr<const Model>& model) {
-    return blank(yardstick, model).branch();
+  ModelCoverage start(const CriterionSetup& setup, const std::shared_ptr<const Model>& model) {
+    return blank(setup, model).branch();
   }
 
  private:
   using ProfileKey = std::tuple<std::shared_ptr<const Model>, std::string,
                                 std::shared_ptr<const Dataset>, std::size_t>;
-  static ProfileKey key_of(const Yardstick& yardstick, const std::shared_ptr<const Model>& model);
+  static ProfileKey key_of(const CriterionSetup& setup, const std::shared_ptr<const Model>& model);
 
   std::map<ProfileKey, Profile> profiles_;
-  std::map<std::pair<std::shared_ptr<const Criterion>, ProfileKey>, Tracker> blanks_;
+  std::map<std::pair<std::shared_ptr<const Criterion>, ProfileKey>, ModelCoverage> blanks_;
 };
 
 }  // namespace dxrun

@@ -18,7 +18,7 @@ void count_in(Tallied& tallied, const Measure& measure, const Observation* seen)
     ++tallied.non_finite;
     return;
   }
-  if (measure.yardstick->scores_inputs && seen->items.empty()) ++tallied.unscored;
+  if (measure.setup->scores_inputs && seen->items.empty()) ++tallied.unscored;
   tallied.suite->add(*seen);
 }
 
@@ -45,7 +45,7 @@ std::vector<Coverage> coverage_rows(std::size_t measure, std::size_t layers, con
 }  // namespace
 
 const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const Models& one,
-                                               const std::vector<const Tracker*>& blanks) {
+                                               const std::vector<const ModelCoverage*>& blanks) {
   const auto& trial = result.trial;
   const auto seeds = std::span{*trial.seeds}.first(result.tally.seeds);
   const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {
@@ -63,7 +63,7 @@ const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const 
   Kept made{blanks, trial.data.get(), seeds};
   for (const auto* blank : blanks) made.suites.push_back({blank->suite->branch()});
   observe_inputs(
-      workshop_.scheduler(one).evaluator(), one, blanks, seeds.size(),
+      batchers_.batcher(one).evaluator(), one, blanks, seeds.size(),
       [&](std::size_t i, std::span<float> input) { trial.data->read(seeds[i], input); },
       [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
         count_in(made.suites[m], trial.measures[m], seen);
@@ -76,9 +76,9 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
                                       std::span<const Finding> findings) {
   const auto& trial = result.trial;
   const Models one{trial.models[model]};
-  std::vector<const Tracker*> blanks;
+  std::vector<const ModelCoverage*> blanks;
   for (const auto& measure : trial.measures)
-    blanks.push_back(&calibrations_.blank(measure.yardstick, one.front()));
+    blanks.push_back(&calibrations_.blank(measure.setup, one.front()));
 
   std::vector<Suites> suites;
   for (const auto& seeds : of_seeds(result, one, blanks)) {
@@ -97,7 +97,7 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
     if (is_equal.back()) ++in_equal;
   }
   observe_inputs(
-      workshop_.scheduler(one).evaluator(), one, blanks, findings.size(),
+      batchers_.batcher(one).evaluator(), one, blanks, findings.size(),
       [&](std::size_t i, std::span<float> input) {
         trial.method.space.decode(findings[i].input, input);
       },

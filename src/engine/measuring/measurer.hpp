@@ -10,8 +10,8 @@ namespace dxrun {
 // suites of seeds. The trials must outlive it.
 class Measurer {
  public:
-  Measurer(Workshop& workshop, Calibrations& calibrations)
-      : workshop_{workshop}, calibrations_{calibrations} {}
+  Measurer(BatcherCache& batchers, Calibrations& calibrations)
+      : batchers_{batchers}, calibrations_{calibrations} {}
 
   // Each measure of one model over the seeds that a trial searched and its findings' valid forms.
   // The measures come first, in order, and then the layers of those that are wanted by layer.
@@ -26,7 +26,7 @@ class Measurer {
 
  private:
   struct Kept {
-    std::vector<const Tracker*> blanks;
+    std::vector<const ModelCoverage*> blanks;
     const Dataset* data;
     std::span<const std::uint32_t> seeds;
     std::vector<Tallied> suites;  // by measure
@@ -34,9 +34,9 @@ class Measurer {
   };
 
   const std::vector<Tallied>& of_seeds(const TrialResult& result, const Models& one,
-                                       const std::vector<const Tracker*>& blanks);
+                                       const std::vector<const ModelCoverage*>& blanks);
 
-  Workshop& workshop_;
+  BatcherCache& batchers_;
   Calibrations& calibrations_;
   std::list<Kept> kept_;  // the latest first
 };

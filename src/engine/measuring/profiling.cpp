@@ -20,24 +20,22 @@ constexpr std::size_t kRowsPerJob = 512;
 constexpr std::size_t kProfileJobsPerWave = 32;
 
 fs::path cache_file(Backend backend, const Graph& graph, const NeuronMap& map,
-                    const Yardstick& yardstick, const std::vector<std::size_t>& traced) {
+                    const CriterionSetup& setup, const std::vector<std::size_t>& traced) {
   Sha256 hash;
   hash.add(build().source_hash).add(name_of(backend));
   if (backend == Backend::kTorch)
     hash.add(torch_device_name()).add(cpu_name());  // its kernels, and so its bits, follow the CPU
-  hash.add(graph.content_hash())
-      .add(yardstick.profile.data->content_hash())
-      .add(yardstick.profile.count);
+  hash.add(graph.content_hash()).add(setup.profile.data->content_hash()).add(setup.profile.count);
 
   for (const auto& source : map.sources) hash.add(source.tensor);
   return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
 }
 
-Bytes profile_rows(Workshop& workshop, const Models& one, const NeuronMap& map,
+Bytes profile_rows(BatcherCache& batchers, const Models& one, const NeuronMap& map,
                    const ProfileSet& set, std::size_t first, Profile part) {
   Activations activations;
   evaluate_all(
-      workshop.scheduler(one).evaluator(), one, std::min(kRowsPerJob, set.count - first),
+      batchers.batcher(one).evaluator(), one, std::min(kRowsPerJob, set.count - first),
       [&](std::size_t i, std::span<float> input) { set.data->read(first + i, input); },
       [&](std::size_t i, const Reader& reader) {
         reader.activations(0, map, activations);
@@ -53,14 +51,14 @@ Bytes profile_rows(Workshop& workshop, const Models& one, const NeuronMap& map,
 
 }  // namespace
 
-Profile profile_of(const World& world, Workshop& workshop,
-                   const std::shared_ptr<const Model>& model, const Yardstick& yardstick,
+Profile profile_of(const Communicator& world, BatcherCache& batchers,
+                   const std::shared_ptr<const Model>& model, const CriterionSetup& setup,
                    const std::vector<std::size_t>& traced, const ProgressListener& listener) {
-  const NeuronMap map{model->graph, yardstick.neurons};
-  const auto& set = yardstick.profile;
+  const NeuronMap map{model->graph, setup.neurons};
+  const auto& set = setup.profile;
   const Profile blank{map.layout.size(), traced};
   const auto file =
-      world.is_root() ? cache_file(workshop.backend(), model->graph, map, yardstick, traced) : "";
+      world.is_root() ? cache_file(batchers.backend(), model->graph, map, setup, traced) : "";
   auto profile = blank;
   if (profile.load(world.broadcast(world.is_root() ? read_cached(file) : ""))) return profile;
 
@@ -71,7 +69,7 @@ Profile profile_of(const World& world, Workshop& workshop,
       .run_in_order(
           {},
           [&](std::size_t job, const Bytes& /*input*/) {
-            return profile_rows(workshop, {model}, map, set, job * kRowsPerJob, blank);
+            return profile_rows(batchers, {model}, map, set, job * kRowsPerJob, blank);
           },
           [&](std::size_t job, const Bytes& bytes) {
             auto part = blank;

@@ -20,7 +20,7 @@ struct SeedPlace {
 };
 
 // Collective. Rank 0 takes the blocks in order, and alone needs to know their number.
-void in_blocks(const World& world, std::size_t count, const JobQueue::Input& input,
+void in_blocks(const Communicator& world, std::size_t count, const JobQueue::Input& input,
                const std::function<FindingBlock(std::size_t, const Bytes&)>& work,
                const std::function<void(std::size_t, FindingBlock)>& take) {
   JobQueue{world, "compressing", JobQueue::alike(count), kBlocksPerWave}.run_in_order(
@@ -34,13 +34,13 @@ void in_blocks(const World& world, std::size_t count, const JobQueue::Input& inp
 }  // namespace
 
 void Engine::record_findings(ResultWriter* writer, const InputSpace& space, bool with_inputs) {
-  world_.ledger().book("writing tables");
+  world_.timings().end_phase("writing tables");
   std::vector<std::size_t> ends;  // of each trial's rows
   std::size_t rows = 0;
   std::size_t outputs = 1;
   std::map<std::size_t, std::uint64_t> records;  // the journal's, by their first row
   for (const auto& result : results_) {
-    for (auto first = rows; const auto& record : logbook_[result.index].findings)
+    for (auto first = rows; const auto& record : trial_log_[result.index].findings)
       records[std::exchange(first, first + record.rows)] = record.place;
     ends.push_back(rows += result.tally.findings());
     outputs = std::max(outputs, result.trial.models.size());
@@ -64,7 +64,7 @@ void Engine::record_findings(ResultWriter* writer, const InputSpace& space, bool
         auto record = std::prev(records.upper_bound(job * each));
         auto parcel = to_bytes(std::vector{(job * each) - record->first});
         for (; record != records.end() && record->first < (job + 1) * each; ++record)
-          logbook_.add_record(record->second, parcel);
+          trial_log_.add_record(record->second, parcel);
         return parcel;
       },
       [&](std::size_t job, std::string_view parcel) {
@@ -107,7 +107,7 @@ void Engine::record_findings(ResultWriter* writer, const InputSpace& space, bool
                 [&](std::size_t i) { return data_of(first + i)->encoded(seeds[first + i].row); })};
       },
       [&](std::size_t /*job*/, const FindingBlock& block) { writer->add_seeds(block.inputs); });
-  world_.ledger().book("writing findings");
+  world_.timings().end_phase("writing findings");
 }
 
 }  // namespace dxrun

@@ -81,7 +81,7 @@ void StoredSearch::read_progress(const ResultReader& result) {
   }
 }
 
-History StoredSearch::recall(TrialResult& result) const {
+History StoredSearch::load_stored(TrialResult& result) const {
   const auto& trial = result.trial;
   const auto refuse = [&](std::string_view reason) {
     return InputError{

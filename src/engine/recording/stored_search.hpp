@@ -13,7 +13,7 @@ class StoredSearch {
   StoredSearch(const ResultReader& result, Journal& journal);
 
   // Fills in what searching the trial would. Throws an InputError where it is not the stored one.
-  History recall(TrialResult& result) const;
+  History load_stored(TrialResult& result) const;
 
  private:
   struct Stored {

@@ -107,7 +107,7 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models,
           unscored.push_back(counts.unscored[suite]);
           if (by_layer)
             layers.push_back(
-                NeuronMap{model->graph, measure.yardstick.neurons}.sources[counts.layer].name);
+                NeuronMap{model->graph, measure.setup.neurons}.sources[counts.layer].name);
         }
       }
     }
@@ -131,11 +131,11 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models,
   return table;
 }
 
-Table curve_table(std::span<const TrialResult> results, const Logbook& logbook) {
+Table curve_table(std::span<const TrialResult> results, const TrialLog& trial_log) {
   std::vector<std::int64_t> trials, rounds, seeds, steps, found, confirmed, totals;
   std::vector<double> covered;
   for (const auto& result : results) {
-    for (std::int64_t round = 0; const auto& point : logbook[result.index].curve) {
+    for (std::int64_t round = 0; const auto& point : trial_log[result.index].curve) {
       trials.push_back(result.index);
       rounds.push_back(round++);
       seeds.push_back(point.seeds);
@@ -176,9 +176,9 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
   std::set<std::tuple<const Model*, std::string, std::string>> listed;
   for (const auto& result : results) {
     for (const auto& model : result.trial.models) {
-      for (const auto& [label, yardstick, by_layer] : result.trial.measures) {
-        if (!yardstick->profiled) continue;
-        const auto remark = calibrations.blank(yardstick, model).suite->remark();
+      for (const auto& [label, setup, by_layer] : result.trial.measures) {
+        if (!setup->profiled) continue;
+        const auto remark = calibrations.blank(setup, model).suite->remark();
         if (remark.empty() || !listed.emplace(model.get(), label, remark).second) continue;
         table.add({{"model", row_of(models, model)}, {"criterion", label}, {"remark", remark}});
       }
@@ -221,7 +221,7 @@ void Engine::record_tables(ResultWriter& writer) {
   writer.table("/guide", guide_table(results_, models));
   writer.table("/calibration", calibration_table(results_, models, calibrations_));
 
-  writer.table("/curve", curve_table(results_, logbook_));
+  writer.table("/curve", curve_table(results_, trial_log_));
 }
 
 }  // namespace dxrun

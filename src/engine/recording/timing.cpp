@@ -19,17 +19,17 @@ Column column(const std::string& name, const Items& items, Value Item::* member)
 void Engine::gather_timing() {
   auto mine = timing_;
   mine.peak_bytes = peak_bytes();
-  mine.totals = world_.ledger().totals;
+  mine.totals = world_.timings().totals;
   for (const auto& message : world_.gather(to_bytes(std::vector{mine}))) {
-    timings_.push_back(from_bytes<Timing>(message).front());
+    by_rank_.push_back(from_bytes<Timing>(message).front());
   }
 }
 
 void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
-  auto& ledger = world_.ledger();
+  auto& timings = world_.timings();
   Table ranks;
   Timing total;
-  for (const auto& timing : timings_) {
+  for (const auto& timing : by_rank_) {
     const auto& totals = timing.totals;
     ranks.add({{"search_seconds", timing.search_seconds},
                {"search_cpu_seconds", timing.search_cpu_seconds},
@@ -46,23 +46,23 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   }
   writer.table("/timing/ranks", ranks);
 
-  using Cost = Ledger::Search;
+  using Cost = Timings::Search;
   // One column at a time, since these have a row for every search.
   const auto write = [&](const std::string& path, const auto& items, const std::string& name,
                          auto member) { writer.column(path, column(name, items, member)); };
   for (const auto& [path, costs] :
-       {std::pair{"/timing/searches", &ledger.searches}, {"/timing/solo", &ledger.solo}}) {
+       {std::pair{"/timing/searches", &timings.searches}, {"/timing/solo", &timings.solo}}) {
     write(path, *costs, "round", &Cost::round);
-    write(path, *costs, costs == &ledger.solo ? "trial" : "unit", &Cost::unit);
+    write(path, *costs, costs == &timings.solo ? "trial" : "unit", &Cost::unit);
     write(path, *costs, "slot_seconds", &Cost::slot_seconds);
     write(path, *costs, "own_seconds", &Cost::own_seconds);
   }
-  write("/timing/searches", ledger.searches, "batch", &Cost::batch);
-  write("/timing/searches", ledger.searches, "rank", &Cost::rank);
-  write("/timing/searches", ledger.searches, "expected", &Cost::expected);
+  write("/timing/searches", timings.searches, "batch", &Cost::batch);
+  write("/timing/searches", timings.searches, "rank", &Cost::rank);
+  write("/timing/searches", timings.searches, "expected", &Cost::expected);
 
   Table errands;
-  for (const auto& errand : ledger.errands) {
+  for (const auto& errand : timings.errands) {
     errands.add({{"call", errand.call},
                  {"is_job", errand.is_job},
                  {"trial", errand.trial},
@@ -77,8 +77,8 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   writer.table("/timing/errands", errands);
 
   Table jobs;
-  for (const auto& job : ledger.jobs) {
-    const auto& call = ledger.calls[job.call];
+  for (const auto& job : timings.jobs) {
+    const auto& call = timings.calls[job.call];
     jobs.add({{"call", job.call},
               {"activity", call.activity},
               {"jobs_per_rank", call.jobs_per_rank},
@@ -90,21 +90,21 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
   writer.table("/timing/jobs", jobs);
 
   writer.sync();
-  ledger.book("writing timings, and the disk");
+  timings.end_phase("writing timings, and the disk");
   Table serial;
-  for (const auto& [phase, seconds] : ledger.serial)
+  for (const auto& [phase, seconds] : timings.serial)
     serial.add({{"phase", phase}, {"seconds", seconds}});
   writer.table("/timing/serial", serial);
   writer.attributes(
       "/timing",
-      {{"total_seconds", ledger.since_start.seconds()},
+      {{"total_seconds", timings.since_start.seconds()},
        {"search_seconds", timing_.search_seconds},
        {"search_cpu_seconds", total.search_cpu_seconds},
        {"evaluations", total.evaluations},
        {"slots",
-        results_.empty() ? 1 : slots_of(workshop_.backend(), results_.front().trial.models)},
-       {"collectives", ledger.totals.collectives},
-       {"bytes", ledger.totals.bytes}});
+        results_.empty() ? 1 : slots_of(batchers_.backend(), results_.front().trial.models)},
+       {"collectives", timings.totals.collectives},
+       {"bytes", timings.totals.bytes}});
 }
 
 }  // namespace dxrun

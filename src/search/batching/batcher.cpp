@@ -6,20 +6,20 @@
 
 namespace dxrun {
 
-Scheduler::Slot::Slot(const Task& task, Reader reader, Outcome& out)
+Batcher::Slot::Slot(const Task& task, Reader reader, Outcome& out)
     : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
 
-Scheduler::Scheduler(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t recalled)
+Batcher::Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t cached_inputs)
     : models_{std::move(models)},
       evaluator_{std::move(evaluator)},
       slots_(evaluator_->slots()),
       inputs_(slots_.size()),
       requests_(slots_.size()) {
   for (std::size_t slot = 0; slot < slots_.size(); ++slot)
-    recalls_.emplace_back(*evaluator_, slot, models_.front()->graph[0].shape.size(), recalled);
+    caches_.emplace_back(*evaluator_, slot, models_.front()->graph[0].shape.size(), cached_inputs);
 }
 
-void Scheduler::advance(std::size_t slot) {
+void Batcher::advance(std::size_t slot) {
   auto& [search, routine, outcome] = *slots_[slot];
   search.request_ = Search::Request::kNone;
   const auto start = std::chrono::steady_clock::now();
@@ -30,7 +30,7 @@ void Scheduler::advance(std::size_t slot) {
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
   }
   if (!routine.done() && search.charge()) return;
-  if (recalls_[slot].has_failed()) ++search.outcome_.evaluations;
+  if (caches_[slot].has_failed()) ++search.outcome_.evaluations;
   search.outcome_.additions = search.guide_.take_additions();
   search.outcome_.slot_seconds = outcome.slot_seconds;
   search.outcome_.own_seconds = outcome.own_seconds;
@@ -40,28 +40,28 @@ void Scheduler::advance(std::size_t slot) {
   slots_[slot].reset();
 }
 
-bool Scheduler::recall(std::size_t slot) {
+bool Batcher::answer_from_cache(std::size_t slot) {
   auto& search = slots_[slot]->search;
   if (search.request_ == Search::Request::kBackward) {
-    inputs_[slot] = recalls_[slot].input();
-    if (!recalls_[slot].answer(search.gradient_)) return false;
+    inputs_[slot] = caches_[slot].input();
+    if (!caches_[slot].answer(search.gradient_)) return false;
     search.take_backward_pass();
   } else {
     inputs_[slot] = search.next_input();
-    if (!recalls_[slot].turn_to(inputs_[slot])) return false;
+    if (!caches_[slot].turn_to(inputs_[slot])) return false;
     if (!search.take_forward_pass()) return true;
   }
   advance(slot);
   return true;
 }
 
-void Scheduler::prepare(std::size_t slot) {
-  while (slots_[slot] ? recall(slot) : !waiting_.empty()) {
+void Batcher::prepare(std::size_t slot) {
+  while (slots_[slot] ? answer_from_cache(slot) : !waiting_.empty()) {
     if (slots_[slot] || waiting_.empty()) continue;
     const auto [task, outcome] = waiting_.front();
     waiting_.pop_front();
-    recalls_[slot].forget();
-    slots_[slot] = std::make_unique<Slot>(*task, Reader{recalls_[slot], models_, slot}, *outcome);
+    caches_[slot].forget();
+    slots_[slot] = std::make_unique<Slot>(*task, Reader{caches_[slot], models_, slot}, *outcome);
     advance(slot);
   }
   if (slots_[slot]) {
@@ -71,23 +71,23 @@ void Scheduler::prepare(std::size_t slot) {
   }
 }
 
-void Scheduler::forward() {
+void Batcher::forward() {
   evaluator_->forward(inputs_);
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     if (!slots_[slot]) continue;
     auto& search = slots_[slot]->search;
     ++search.outcome_.evaluations;
-    // It recalled the input, but wants a gradient that it has not had.
+    // The input was in the cache, but the gradient that it wants was not.
     if (search.request_ == Search::Request::kBackward) {
-      recalls_[slot].refresh();
+      caches_[slot].refresh();
       continue;
     }
-    recalls_[slot].meet(inputs_[slot]);
+    caches_[slot].meet(inputs_[slot]);
     if (search.take_forward_pass()) advance(slot);
   }
 }
 
-bool Scheduler::backward() {
+bool Batcher::backward() {
   bool any = false;
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     const bool asks = slots_[slot] && slots_[slot]->search.request_ == Search::Request::kBackward;
@@ -98,14 +98,14 @@ bool Scheduler::backward() {
   evaluator_->backward(requests_);
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     if (requests_[slot].gradient.empty()) continue;
-    recalls_[slot].keep(requests_[slot]);
+    caches_[slot].keep(requests_[slot]);
     slots_[slot]->search.take_backward_pass();
     advance(slot);
   }
   return true;
 }
 
-bool Scheduler::turn() {
+bool Batcher::turn() {
   const Stopwatch watch;
   busy_.clear();
   own_seconds_.clear();
@@ -130,7 +130,7 @@ bool Scheduler::turn() {
   return !busy_.empty();
 }
 
-std::vector<Outcome> Scheduler::run(std::span<const Task> tasks) {
+std::vector<Outcome> Batcher::run(std::span<const Task> tasks) {
   std::vector<Outcome> outcomes(tasks.size());
   for (std::size_t i = 0; i < tasks.size(); ++i) submit(tasks[i], outcomes[i]);
   while (turn()) {

@@ -9,12 +9,13 @@
 namespace dxrun {
 
 // Packs searches on one set of models into an evaluator's slots, and refills a slot when its search
-// ends. In each turn, searches first take the steps that they can recall. Then comes one forward
-// pass for all slots, and one backward pass for those that ask.
-class Scheduler {
+// ends. In each turn, searches first take the steps that their caches can answer. Then comes one
+// forward pass for all slots, and one backward pass for those that ask.
+class Batcher {
  public:
-  // `recalled` inputs for each search change no outcome, but for its evaluations and seconds.
-  Scheduler(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t recalled = 64);
+  // The number of `cached_inputs` for each search changes no outcome, but for its evaluations and
+  // seconds.
+  Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t cached_inputs = 64);
 
   // Both must stay in place until the outcome has ended.
   void submit(const Task& task, Outcome& outcome) { waiting_.emplace_back(&task, &outcome); }
@@ -38,7 +39,7 @@ class Scheduler {
   // Until the slot needs a pass, or no search is left for it.
   void prepare(std::size_t slot);
   // Answers the slot's request without a pass, if it can.
-  bool recall(std::size_t slot);
+  bool answer_from_cache(std::size_t slot);
   void forward();
   bool backward();
 
@@ -47,7 +48,7 @@ class Scheduler {
 
   // By slot.
   std::vector<std::unique_ptr<Slot>> slots_;
-  std::deque<Recall> recalls_;
+  std::deque<PassCache> caches_;
   std::vector<std::span<const float>> inputs_;
   std::vector<GradientRequest> requests_;
 

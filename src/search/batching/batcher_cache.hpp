@@ -6,19 +6,19 @@
 
 namespace dxrun {
 
-// A rank's schedulers, one for each set of models in recent use.
-class Workshop {
+// A rank's batchers, one for each set of models in recent use.
+class BatcherCache {
  public:
-  explicit Workshop(Backend backend) : backend_{backend} {}
+  explicit BatcherCache(Backend backend) : backend_{backend} {}
 
   Backend backend() const { return backend_; }
   // Valid until the next call.
-  Scheduler& scheduler(const Models& models) { return *share(models); }
-  std::shared_ptr<Scheduler> share(const Models& models);
+  Batcher& batcher(const Models& models) { return *share(models); }
+  std::shared_ptr<Batcher> share(const Models& models);
 
  private:
   Backend backend_;
-  std::list<std::shared_ptr<Scheduler>> recent_;
+  std::list<std::shared_ptr<Batcher>> recent_;
 };
 
 }  // namespace dxrun

@@ -22,20 +22,20 @@ std::uint64_t fingerprint_of(std::span<const float> input) {
 
 }  // namespace
 
-Recall::Recall(Evaluator& evaluator, std::size_t slot, std::size_t input_size,
-               std::size_t most_inputs)
+PassCache::PassCache(Evaluator& evaluator, std::size_t slot, std::size_t input_size,
+                     std::size_t most_inputs)
     : evaluator_{evaluator},
       slot_{slot},
       entries_(std::min(most_inputs, kMostInputFloats / (2 * input_size))),
       fingerprints_(entries_.size()) {}
 
-void Recall::forget() {
+void PassCache::forget() {
   std::ranges::fill(fingerprints_, 0);
   newest_ = 0;
   has_failed_ = false;
 }
 
-void Recall::meet(std::span<const float> input) {
+void PassCache::meet(std::span<const float> input) {
   if (entries_.empty()) return;
   if (fingerprints_[newest_] != 0) newest_ = (newest_ + 1) % entries_.size();
   current_ = newest_;
@@ -45,11 +45,11 @@ void Recall::meet(std::span<const float> input) {
   entry.input.assign(input.begin(), input.end());
   entry.reads.clear();
   entry.values.clear();
-  recalled_ = false;
+  from_cache_ = false;
   in_slot_ = true;
 }
 
-bool Recall::turn_to(std::span<const float> input) {
+bool PassCache::turn_to(std::span<const float> input) {
   if (has_failed_ || entries_.empty()) return false;
   const auto fingerprint = fingerprint_of(input);
   for (std::size_t i = 0; i < entries_.size(); ++i) {
@@ -59,14 +59,14 @@ bool Recall::turn_to(std::span<const float> input) {
     current_ = i;
     fingerprint_ = fingerprint;
     next_read_ = 0;
-    recalled_ = true;
+    from_cache_ = true;
     in_slot_ = false;
     return true;
   }
   return false;
 }
 
-void Recall::keep(const GradientRequest& answered) {
+void PassCache::keep(const GradientRequest& answered) {
   if (entries_.empty()) return;
   auto& entry = entries_[current_];
   entry.objective.assign(answered.objective.begin(), answered.objective.end());
@@ -74,14 +74,14 @@ void Recall::keep(const GradientRequest& answered) {
   fingerprints_[current_] = entry.values.size() < kMostReadFloats ? fingerprint_ : 0;
 }
 
-bool Recall::answer(const GradientRequest& request) const {
+bool PassCache::answer(const GradientRequest& request) const {
   const auto& entry = entries_[current_];
   if (!std::ranges::equal(entry.objective, request.objective)) return false;
   std::ranges::copy(entry.gradient, request.gradient.begin());
   return true;
 }
 
-bool Recall::look_up(Question question, std::span<float> values) {
+bool PassCache::look_up(Question question, std::span<float> values) {
   const auto& entry = entries_[current_];
   for (auto left = entry.reads.size(); left > 0; --left) {
     if (next_read_ >= entry.reads.size()) next_read_ = 0;
@@ -94,9 +94,9 @@ bool Recall::look_up(Question question, std::span<float> values) {
 }
 
 template <class Compute>
-void Recall::ask(Question question, std::span<float> values, Compute compute) {
+void PassCache::ask(Question question, std::span<float> values, Compute compute) {
   if (entries_.empty()) return compute();
-  if (recalled_ && look_up(question, values)) return;
+  if (from_cache_ && look_up(question, values)) return;
   auto& entry = entries_[current_];
   if (!std::exchange(in_slot_, true)) {
     std::vector<std::span<const float>> inputs(evaluator_.slots());
@@ -110,12 +110,12 @@ void Recall::ask(Question question, std::span<float> values, Compute compute) {
   entry.values.insert(entry.values.end(), values.begin(), values.end());
 }
 
-void Recall::read(std::size_t slot, int model, TensorId tensor, std::span<float> values) {
+void PassCache::read(std::size_t slot, int model, TensorId tensor, std::span<float> values) {
   ask({.model = model, .tensor = tensor, .size = values.size()}, values,
       [&] { evaluator_.read(slot, model, tensor, values); });
 }
 
-ChannelSummary Recall::summarise(std::size_t slot, int model, TensorId tensor, int channel) {
+ChannelSummary PassCache::summarise(std::size_t slot, int model, TensorId tensor, int channel) {
   std::array<float, 3> parts{};
   ask({model, tensor, channel, parts.size()}, parts, [&] {
     const auto [mean, low, high] = evaluator_.summarise(slot, model, tensor, channel);

@@ -9,10 +9,11 @@ namespace dxrun {
 // What the models have told one search about its recent inputs. A walk often comes back to an
 // input, once it is clipped and rounded, and its step from there then needs no pass. It stands
 // between the search and its slot, and every answer has the bits that the slot would give.
-class Recall final : public Readout {
+class PassCache final : public Readout {
  public:
   // Keeps up to `most_inputs`, and fewer where they are large.
-  Recall(Evaluator& evaluator, std::size_t slot, std::size_t input_size, std::size_t most_inputs);
+  PassCache(Evaluator& evaluator, std::size_t slot, std::size_t input_size,
+            std::size_t most_inputs);
 
   void forget();
   // The slot has just computed this input.
@@ -31,7 +32,7 @@ class Recall final : public Readout {
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override;
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override;
 
-  // Whether a read has needed a pass. Then nothing more is recalled, as that pass had one input.
+  // Whether a read has needed a pass. Then the cache is off, as that pass had one input.
   bool has_failed() const { return has_failed_; }
 
  private:
@@ -63,7 +64,7 @@ class Recall final : public Readout {
   std::size_t current_ = 0;
   std::size_t newest_ = 0;
   std::size_t next_read_ = 0;  // reads tend to come in the same order again
-  bool recalled_ = false;
+  bool from_cache_ = false;
   bool in_slot_ = true;
   bool has_failed_ = false;
 };

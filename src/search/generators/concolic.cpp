@@ -29,15 +29,15 @@ struct Quest {
 std::vector<Quest> nearest_quests(Search& search, int model, const Pattern& pattern,
                                   std::size_t count) {
   const auto& now = search.guide().activations(model);
-  const auto& tracker = search.guide().tracker(model);
-  const auto& covered = *tracker.suite->bitmap();
-  const auto& map = *tracker.neurons;
+  const auto& coverage = search.guide().coverage(model);
+  const auto& covered = *coverage.suite->bitmap();
+  const auto& map = *coverage.neurons;
   std::vector<Quest> quests;
   for (const auto item :
        search.rng("items").sample(covered.size(), std::min(covered.size(), kItemsWeighed))) {
     if (covered.test(item) || !now.finite) continue;
     Quest quest{.item = item, .frozen_before = search.graph(model).scores()};
-    for (const auto& [neuron, sign, bound, before_relu] : tracker.suite->demands(item, now)) {
+    for (const auto& [neuron, sign, bound, before_relu] : coverage.suite->demands(item, now)) {
       const auto layer = map.layout.layer_of(neuron);
       const auto term =
           search.reader().term(model, map, {neuron, sign, before_relu}, /*revive=*/true);
@@ -154,7 +154,7 @@ class Concolic final : public Generator {
     bool at_seed = true;
     for (auto& [item, shortfall, conditions, frozen_before] :
          nearest_quests(search, target, pattern, goals_)) {
-      const auto is_open = [&] { return !guide.tracker(target).suite->bitmap()->test(item); };
+      const auto is_open = [&] { return !guide.coverage(target).suite->bitmap()->test(item); };
       const auto program = changes.program(iterations_);
       pattern.forget();
       for (std::int64_t step = 0; step < max_steps_ && is_open() && !conditions.empty(); ++step) {

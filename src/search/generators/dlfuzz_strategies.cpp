@@ -22,16 +22,16 @@ Items some_of(const Items& items, std::size_t count, Rng& rng) {
 
 // Without replacement, in proportion to the hit count or to what it lacks of the largest. Rejection
 // sampling spares a pass over all items. Where too few have any weight, the rest are uniform.
-Items by_hits(const Tracker& tracker, bool often, std::size_t count, Rng& rng) {
-  const auto& hits = tracker.hits;
-  auto tries = tracker.most_hits == 0 ? 0 : 64 * hits.size();
-  const auto ever_hit = often ? tracker.suite->bitmap()->count() : hits.size();
+Items by_hits(const ModelCoverage& coverage, bool often, std::size_t count, Rng& rng) {
+  const auto& hits = coverage.hits;
+  auto tries = coverage.most_hits == 0 ? 0 : 64 * hits.size();
+  const auto ever_hit = often ? coverage.suite->bitmap()->count() : hits.size();
   Items chosen;
   while (chosen.size() < std::min(count, hits.size())) {
     const auto item = rng.below(hits.size());
     if (tries > 0 && chosen.size() < ever_hit) {
       --tries;
-      if (rng.below(tracker.most_hits) >= (often ? hits[item] : tracker.most_hits - hits[item]))
+      if (rng.below(coverage.most_hits) >= (often ? hits[item] : coverage.most_hits - hits[item]))
         continue;
     }
     if (std::ranges::count(chosen, item) == 0) chosen.push_back(item);
@@ -128,7 +128,7 @@ Strategies::Choice Strategies::choose(Search& search, int model, Rng& rng) const
   };
   for (std::size_t index = 0; const auto& name : names_) {
     const auto share = (goals_ + names_.size() - ++index) / names_.size();
-    const auto& map = *guide.tracker(model).neurons;
+    const auto& map = *guide.coverage(model).neurons;
     // A goal that excludes others stands alone, as long as `share` separate neurons would be.
     const auto count = guide.criterion().goals_add_up ? share : 1;
     const float weight = std::sqrt(static_cast<float>(share) / static_cast<float>(count));
@@ -148,7 +148,7 @@ Strategies::Choice Strategies::choose(Search& search, int model, Rng& rng) const
           choice.aims.push_back({model, std::move(*goal), weight});
       }
     } else {
-      for (const auto item : by_hits(guide.tracker(model), name == "often", count, rng)) {
+      for (const auto item : by_hits(guide.coverage(model), name == "often", count, rng)) {
         choice.aims.push_back({model, {item}, weight});
       }
     }

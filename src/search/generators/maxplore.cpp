@@ -67,8 +67,8 @@ class MaXplore final : public Generator {
         co_await search.evaluate(seen);
         moved = true;
       }
-      if (moved && !multi_) search.note_input(form_ == "one" ? objective.front().index : -1);
-      if (moved && fires(search)) co_await search.report(search.steps(), /*noted=*/multi_);
+      if (moved && !multi_) search.keep_raw_input(form_ == "one" ? objective.front().index : -1);
+      if (moved && fires(search)) co_await search.report(search.steps(), /*keep_raw=*/multi_);
     }
   }
 

@@ -65,11 +65,12 @@ class Breaking final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto broken = analyse(
-        lab, results, [](const auto& /*result*/, auto findings) { return seeds_broken(findings); });
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto broken = analyse(context, results, [](const auto& /*result*/, auto findings) {
+      return seeds_broken(findings);
+    });
     const auto arms = by_arm(experiment, results, {});
     const auto percent = [&](const ArmResults& group, std::size_t kind) {
       return group.sample([&](const auto& r) {
@@ -125,9 +126,8 @@ class Breaking final : public Study {
  private:
   static std::optional<std::size_t> covered_model(const Arm& arm) {
     const auto* target = arm.settings.find_path("generator.target");
-    if (arm.measures.size() != 1 ||
-        arm.measures[0].yardstick.criterion != arm.method.guide.criterion || target == nullptr ||
-        target->as<std::int64_t>() == nullptr)
+    if (arm.measures.size() != 1 || arm.measures[0].setup.criterion != arm.method.guide.criterion ||
+        target == nullptr || target->as<std::int64_t>() == nullptr)
       return std::nullopt;
     return arm.models.size() == 1 ? 0 : *target->as<std::int64_t>();
   }

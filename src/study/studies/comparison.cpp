@@ -83,7 +83,7 @@ class Comparison final : public Study {
                         return std::ranges::equal(
                                    arm.measures, first.measures,
                                    [&](const Measure& a, const Measure& b) {
-                                     const auto& [x, y] = std::tie(a.yardstick, b.yardstick);
+                                     const auto& [x, y] = std::tie(a.setup, b.setup);
                                      return path == "neurons" ? x.neurons.text() == y.neurons.text()
                                                               : x.profile == y.profile;
                                    }) ||
@@ -92,14 +92,14 @@ class Comparison final : public Study {
     }
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
     auto trials = experiment.trials();
     for (auto& trial : trials) {
       trial.equal_size = suite_size_;
       trial.confirmed_only = true;
     }
-    const auto results = run_with_yields(lab, std::move(trials), /*confirmed_only=*/true);
+    const auto results = run_with_yields(context, std::move(trials), /*confirmed_only=*/true);
     const auto of_search = [&](const TrialResult& result) {
       return searched(result, yield_of(result));
     };

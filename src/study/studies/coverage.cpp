@@ -13,9 +13,9 @@ class SuiteCoverage final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
     Table table{"suite_coverage", "Coverage by the seeds and findings"};
     const auto inputs = [](const TrialResult& r) { return r.tally.seeds + r.tally.found; };
     tabulate_coverage(

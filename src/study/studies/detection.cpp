@@ -25,11 +25,11 @@ double detection_auc(Sample clean, Sample attacked, double fitted_share) {
 
 // [measure][input], without the inputs that have no score.
 std::vector<Sample> surprises(Engine& engine, const Trial& trial, const Dataset& inputs) {
-  std::vector<Tracker> trackers;
+  std::vector<ModelCoverage> coverages;
   for (const auto& measure : trial.measures)
-    trackers.push_back(engine.start_suite(measure.yardstick, trial.models.front()));
-  std::vector<Sample> samples(trackers.size());
-  observe_all(engine.workshop(), trial.models.front(), trackers, inputs,
+    coverages.push_back(engine.start_suite(measure.setup, trial.models.front()));
+  std::vector<Sample> samples(coverages.size());
+  observe_all(engine.batchers(), trial.models.front(), coverages, inputs,
               [&](std::size_t /*row*/, std::size_t m, const Observation& seen) {
                 samples[m].push_back(seen.surprise);
               });
@@ -51,21 +51,22 @@ class Detection final : public Study {
     require_of_arms(
         experiment, options, "measure", "measures of surprise, and no others", [](const Arm& arm) {
           return !arm.measures.empty() && std::ranges::all_of(arm.measures, [](const Measure& m) {
-            return m.yardstick->scores_inputs;
+            return m.setup->scores_inputs;
           });
         });
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto aucs =
-        analyse(lab, results, [&](const TrialResult& result, std::span<const Finding> findings) {
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto aucs = analyse(
+        context, results, [&](const TrialResult& result, std::span<const Finding> findings) {
           const auto& trial = result.trial;
           const auto clean =
-              surprises(lab.engine, trial,
+              surprises(context.engine, trial,
                         rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds)));
-          const auto attacked = surprises(lab.engine, trial, generated_inputs(result, findings));
+          const auto attacked =
+              surprises(context.engine, trial, generated_inputs(result, findings));
           Numbers numbers;
           for (std::size_t m = 0; m < clean.size(); ++m)
             numbers.push_back(detection_auc(clean[m], attacked[m], fitted_share_));

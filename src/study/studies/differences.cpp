@@ -14,9 +14,9 @@ class Differences final : public Study {
  public:
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
     const auto arms =
         by_arm(experiment, results, {"generator.mode", "generator.step", "generator.target"});
     const auto& first = experiment.arms.front().measures;
@@ -53,7 +53,7 @@ class Differences final : public Study {
                     one_measure ? first[0].label + ", " : "")};
     finish_table(table, experiment, arms.front().label, "found");
     std::vector tables{table};
-    std::ranges::move(highlights(lab, results), std::back_inserter(tables));
+    std::ranges::move(highlights(context, results), std::back_inserter(tables));
     return tables;
   }
 };

@@ -66,11 +66,11 @@ class Diversity final : public Study {
     require_guide(experiment, options);
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto spreads = analyse(lab, results, [&](const auto& result, auto findings) {
-      return spread_of(lab.backend(), result, findings);
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto spreads = analyse(context, results, [&](const auto& result, auto findings) {
+      return spread_of(context.backend(), result, findings);
     });
     const auto spread = [&](std::size_t i) {
       return [&, i](const TrialResult& r) { return spreads[r.index][i]; };

@@ -17,16 +17,16 @@ struct Exceedance {
   std::vector<Sample> shares;  // [layer][input or seed]
 };
 
-class Gauger {
+class ExceedanceMeter {
  public:
-  Gauger(Lab& lab, const TrialResult& result)
+  ExceedanceMeter(StudyContext& context, const TrialResult& result)
       : trial_{result.trial},
         one_{trial_.models.front()},
-        evaluator_{lab.engine.workshop().scheduler(one_).evaluator()},
-        tracker_{lab.engine.start_suite(trial_.measures.front().yardstick, one_.front())},
-        layers_{tracker_.neurons->layout.layers} {
-    while (bounds_.size() < tracker_.neurons->layout.size())
-      bounds_.push_back(tracker_.suite->demands(bounds_.size(), {}).front().bound);
+        evaluator_{context.engine.batchers().batcher(one_).evaluator()},
+        coverage_{context.engine.start_suite(trial_.measures.front().setup, one_.front())},
+        layers_{coverage_.neurons->layout.layers} {
+    while (bounds_.size() < coverage_.neurons->layout.size())
+      bounds_.push_back(coverage_.suite->demands(bounds_.size(), {}).front().bound);
   }
 
   const std::vector<NeuronLayer>& layers() const { return layers_; }
@@ -34,7 +34,7 @@ class Gauger {
   Exceedance measure(std::span<const float> notes, bool by_seed) {
     Exceedance out{.shares = std::vector<Sample>(layers_.size())};
     const auto size = trial_.data->shape().size();
-    const auto noted = NotedInput::all_in(notes, size);
+    const auto noted = RawInput::all_in(notes, size);
     for (auto first = noted.begin(); first != noted.end();) {
       const auto end = std::find_if(first, noted.end(),
                                     [&](const auto& one) { return one.seed != first->seed; });
@@ -50,7 +50,7 @@ class Gauger {
 
  private:
   // As in the author's code, each seed raises the bounds, for itself and all later ones.
-  std::vector<Sample> of_one_seed(std::span<const NotedInput> noted, Exceedance& out) {
+  std::vector<Sample> of_one_seed(std::span<const RawInput> noted, Exceedance& out) {
     std::vector<Sample> shares(layers_.size());
     Activations now;
     evaluate_all(
@@ -60,7 +60,7 @@ class Gauger {
           std::ranges::copy(noted[i - 1].input, input.begin());
         },
         [&](std::size_t i, const Reader& reader) {
-          reader.activations(0, *tracker_.neurons, now);
+          reader.activations(0, *coverage_.neurons, now);
           if (i == 0) {
             for (std::size_t n = 0; n < bounds_.size(); ++n)
               bounds_[n] = std::max<double>(bounds_[n], now.values[n]);
@@ -86,7 +86,7 @@ class Gauger {
   const Trial& trial_;
   Models one_;
   Evaluator& evaluator_;
-  Tracker tracker_;
+  ModelCoverage coverage_;
   std::vector<NeuronLayer> layers_;
   std::vector<double> bounds_;
 };
@@ -100,18 +100,18 @@ class ExceedanceStudy final : public Study {
     require_of_arms(experiment, options, "measure",
                     "layer_snac as its first measure, on elements from the first layer on",
                     [](const Arm& arm) {
-                      return !arm.measures.empty() && arm.measures.front().yardstick->per_input &&
-                             arm.measures.front().yardstick.neurons.elements;
+                      return !arm.measures.empty() && arm.measures.front().setup->per_input &&
+                             arm.measures.front().setup.neurons.elements;
                     });
   }
 
-  bool reads_notes() const override { return true; }
+  bool reads_raw_inputs() const override { return true; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
     auto trials = experiment.trials();
-    for (auto& trial : trials) trial.method.notes_inputs = true;
-    const auto results = lab.engine.run(std::move(trials));
+    for (auto& trial : trials) trial.method.keeps_raw_inputs = true;
+    const auto results = context.engine.run(std::move(trials));
     Table table{"exceedance",
                 "Median share of a layer's elements past their bounds",
                 {"In the trial's first model, by inputs as the search saw them. inputs: those "
@@ -125,9 +125,9 @@ class ExceedanceStudy final : public Study {
       std::vector<Exceedance> runs;
       std::vector<NeuronLayer> layers;
       for (const auto& result : group.trials) {
-        Gauger gauger{lab, result};
-        layers = gauger.layers();
-        runs.push_back(gauger.measure(result.notes, by_seed_));
+        ExceedanceMeter meter{context, result};
+        layers = meter.layers();
+        runs.push_back(meter.measure(result.notes, by_seed_));
       }
       const auto sample = [&](const auto& of) {
         Sample values;

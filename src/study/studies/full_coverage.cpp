@@ -18,9 +18,9 @@ class FullCoverage final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
     const auto arms =
         by_arm(experiment, results, {"generator.mode", "generator.target", "guide.threshold"});
     Table table{"full_coverage", "Effort until every model reaches the coverage goal"};

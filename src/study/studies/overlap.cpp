@@ -25,11 +25,12 @@ class Overlap final : public Study {
                     [](const Arm& arm) { return arm.models.size() == 1; });
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto counts = analyse(
-        lab, results, [&](const auto& result, auto) { return count(lab.engine, result.trial); });
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto counts = analyse(context, results, [&](const auto& result, auto) {
+      return count(context.engine, result.trial);
+    });
     Table table{"overlap",
                 fmt::format("The guide's items covered by {} pairs of seeds of each kind", pairs_)};
     Claims claims{experiment.published};
@@ -65,10 +66,10 @@ class Overlap final : public Study {
   // Active and shared items for pairs of different classes, then for pairs of the same class.
   Numbers count(Engine& engine, const Trial& trial) const {
     const auto seeds = rows_of(*trial.data, *trial.seeds);
-    const auto tracker = engine.start_suite(trial.method.guide, trial.models.front());
+    const auto coverage = engine.start_suite(trial.method.guide, trial.models.front());
     std::vector<std::vector<std::size_t>> items(seeds.size());
     observe_all(
-        engine.workshop(), trial.models.front(), {&tracker, 1}, seeds,
+        engine.batchers(), trial.models.front(), {&coverage, 1}, seeds,
         [&](std::size_t row, std::size_t, const Observation& seen) { items[row] = seen.items; });
     for (auto& covered : items) std::ranges::sort(covered);
     auto rng = trial.rng.stream("pairs");

@@ -63,10 +63,10 @@ class Pollution final : public Study {
               static_cast<double>(images)}}};
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto jobs = jobs_for(lab);
-    const auto trained = train_models(lab.world, jobs, lab.listener);
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto jobs = jobs_for(context);
+    const auto trained = train_models(context.world, jobs, context.listener);
     std::vector<Trial> trials;
     for (const auto& arm : experiment.arms) {
       for (int repetition = 0; repetition < experiment.repetitions; ++repetition) {
@@ -78,8 +78,8 @@ class Pollution final : public Study {
         trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(std::move(seeds));
       }
     }
-    const auto results = lab.engine.run(std::move(trials));
-    const auto numbers = analyse(lab, results, [&](const TrialResult& result, auto findings) {
+    const auto results = context.engine.run(std::move(trials));
+    const auto numbers = analyse(context, results, [&](const TrialResult& result, auto findings) {
       return detect(jobs[(2 * result.trial.repetition) + 1].data, queries(result, findings));
     });
 
@@ -127,12 +127,12 @@ class Pollution final : public Study {
 
  private:
   // For each repetition, the clean model and then the polluted one.
-  std::vector<TrainingJob> jobs_for(const Lab& lab) const {
-    const auto& first = lab.experiment.arms.front();
+  std::vector<TrainingJob> jobs_for(const StudyContext& context) const {
+    const auto& first = context.experiment.arms.front();
     std::vector<TrainingJob> jobs;
-    for (int repetition = 0; repetition < lab.experiment.repetitions; ++repetition) {
-      auto job = job_from_scratch(lab.experiment, *lab.experiment.models_of(first).front(), recipe_,
-                                  repetition, lab.backend());
+    for (int repetition = 0; repetition < context.experiment.repetitions; ++repetition) {
+      auto job = job_from_scratch(context.experiment, *context.experiment.models_of(first).front(),
+                                  recipe_, repetition, context.backend());
       jobs.push_back(job);
       auto rows = rows_labelled(*job.data.base, from_, first.rng(repetition).stream("pollution"));
       rows.resize(std::llround(share_ * static_cast<double>(rows.size())));

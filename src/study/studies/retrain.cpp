@@ -233,8 +233,8 @@ class Retrain final : public Study {
     return work;
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    return Summary{settings_, lab.experiment, retrain(settings_, lab)}.tables();
+  std::vector<Table> run(StudyContext& context) const override {
+    return Summary{settings_, context.experiment, retrain(settings_, context)}.tables();
   }
 
  private:

@@ -13,9 +13,9 @@ class SeedCoverage final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
     Table table{"seed_coverage", "Percent covered by the seeds"};
     Claims claims{experiment.published};
     const auto claim = [&](const CoverageRow& row) {

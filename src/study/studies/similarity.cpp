@@ -84,9 +84,9 @@ class Similarity final : public Study {
               images * experiment.repetitions}}};
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto pairs = train_pairs(lab);
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto pairs = train_pairs(context);
     std::vector<Trial> trials;
     for (const auto& arm : experiment.arms) {
       for (std::size_t v = 0; v < variants_.size(); ++v) {
@@ -97,7 +97,7 @@ class Similarity final : public Study {
         }
       }
     }
-    const auto results = lab.engine.run(std::move(trials));
+    const auto results = context.engine.run(std::move(trials));
 
     Table table{"similarity", "Steps to a difference between a control and its variant"};
     Claims claims{experiment.published};
@@ -174,14 +174,14 @@ class Similarity final : public Study {
   }
 
   // [repetition][variant]: the control and the variant.
-  std::vector<std::vector<Models>> train_pairs(Lab& lab) const {
+  std::vector<std::vector<Models>> train_pairs(StudyContext& context) const {
     std::vector<TrainingJob> jobs;
-    for (int repetition = 0; repetition < lab.experiment.repetitions; ++repetition) {
-      std::ranges::move(jobs_for(lab.experiment, repetition, lab.backend()),
+    for (int repetition = 0; repetition < context.experiment.repetitions; ++repetition) {
+      std::ranges::move(jobs_for(context.experiment, repetition, context.backend()),
                         std::back_inserter(jobs));
     }
-    const auto trained = train_models(lab.world, jobs, lab.listener);
-    std::vector<std::vector<Models>> pairs(lab.experiment.repetitions);
+    const auto trained = train_models(context.world, jobs, context.listener);
+    std::vector<std::vector<Models>> pairs(context.experiment.repetitions);
     for (auto next = trained.begin(); auto& repetition : pairs) {
       const auto& control = *next++;
       for (std::size_t longer = 0; const auto& variant : variants_) {

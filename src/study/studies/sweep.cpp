@@ -31,9 +31,9 @@ class Sweep final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
     std::vector<std::string> shown{"generator.mode"};
     if (key_ != shown.front()) shown.push_back(key_);
     const auto arms = by_arm(experiment, results, shown);

@@ -15,10 +15,10 @@ Numbers coverage_of_inputs(Engine& engine, const TrialResult& result,
   const auto inputs = generated_inputs(result, findings);
   Sample percentages;
   for (const auto& model : result.trial.models) {
-    auto tracker = engine.start_suite(result.trial.method.guide, model);
-    observe_all(engine.workshop(), model, {&tracker, 1}, inputs,
-                [&](std::size_t, std::size_t, const Observation& seen) { tracker.add(seen); });
-    percentages.push_back(100 * tracker.suite->score().share());
+    auto coverage = engine.start_suite(result.trial.method.guide, model);
+    observe_all(engine.batchers(), model, {&coverage, 1}, inputs,
+                [&](std::size_t, std::size_t, const Observation& seen) { coverage.add(seen); });
+    percentages.push_back(100 * coverage.suite->score().share());
   }
   return {static_cast<double>(inputs.size()), mean(percentages)};
 }
@@ -30,11 +30,11 @@ class Thresholds final : public Study {
                     [](const Arm& arm) { return arm.setting("guide.name") == "nc"; });
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto numbers = analyse(lab, results, [&](const auto& result, auto findings) {
-      return coverage_of_inputs(lab.engine, result, findings);
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto numbers = analyse(context, results, [&](const auto& result, auto findings) {
+      return coverage_of_inputs(context.engine, result, findings);
     });
     const auto inputs = [&](const TrialResult& result) { return numbers[result.index][0]; };
     const auto coverage = [&](const TrialResult& result) { return numbers[result.index][1]; };

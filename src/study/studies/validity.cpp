@@ -17,12 +17,12 @@ class ValidityStudy final : public Study {
 
   bool reads_inputs() const override { return false; }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = lab.engine.run(experiment.trials());
-    const auto flagged = analyse(lab, results, [](const TrialResult& result, auto /*findings*/) {
-      return percent_flagged(result.trial);
-    });
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    const auto flagged = analyse(
+        context, results,
+        [](const TrialResult& result, auto /*findings*/) { return percent_flagged(result.trial); });
     Table table{"validity",
                 "Percent of inputs that the score calls invalid",
                 {"A model's estimate. real: the seeds, so these are false alarms. noise: uniform. "

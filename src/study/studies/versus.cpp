@@ -75,9 +75,9 @@ class Versus final : public Study {
     }
   }
 
-  std::vector<Table> run(Lab& lab) const override {
-    const auto& experiment = lab.experiment;
-    const auto results = run_with_yields(lab, experiment.trials(), /*confirmed_only=*/false);
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = run_with_yields(context, experiment.trials(), /*confirmed_only=*/false);
     const auto arms = by_arm(experiment, results, {"generator.mode", key_});
     const auto of = [&](const ArmResults& group, double Yield::* value) {
       return group.sample([&](const TrialResult& result) { return yield_of(result).*value; });
