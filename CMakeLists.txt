@@ -43,6 +43,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffp-contract=off -fno-trapping-math -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-maybe-uninitialized)  # fires falsely on a std::variant that holds a string
+  add_compile_options(-Wno-dangling-reference)   # and on a function that takes a string and returns a static
 endif()
 include_directories(src)
 

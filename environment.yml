@@ -21,6 +21,9 @@ dependencies:
   - fmt=12.1
   - zlib=1.3
   - libdeflate=1.25
+  - libarchive=3.8=lgpl*
+  - libiconv=1.18
+  - libutf8proc=2.11
   - libpng=1.6
   - libjpeg-turbo=3.2
   - libonnx=1.22

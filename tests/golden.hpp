@@ -24,7 +24,7 @@ class Golden {
   }
 
   std::unique_ptr<Evaluator> evaluator(const std::string& engine) const {
-    return engine == "torch" ? make_evaluator(Backend::kTorch, models)
+    return engine == "torch" ? torch_backend().make_evaluator(models)
                              : lanes::make_evaluator(models, engine);
   }
 

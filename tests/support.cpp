@@ -76,7 +76,7 @@ Trial small_trial(const std::string& generator, const std::string& constraint,
   Rng rng{3};
   auto base = *with_random_weights(graph, rng);
   // Equal logits on one random image let the others fall into different classes.
-  const auto evaluator = make_evaluator(Backend::kLanes, {std::make_shared<const Model>(base)});
+  const auto evaluator = lanes_backend().make_evaluator({std::make_shared<const Model>(base)});
   const auto typical = random_input(kShape, rng);
   evaluator->forward(std::vector<std::span<const float>>{typical});
   for (int label = 0; auto& bias : base.graph[graph.scores()].bias) {
@@ -104,7 +104,7 @@ std::vector<Outcome> search_all(const Trial& trial, std::size_t cached_inputs) {
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < trial.seeds->size(); ++i)
     tasks.push_back(trial.task(i, flight.guides, kUnlimited));
-  return Batcher{trial.models, make_evaluator(Backend::kLanes, trial.models), cached_inputs}.run(
+  return Batcher{trial.models, lanes_backend().make_evaluator(trial.models), cached_inputs}.run(
       tasks);
 }
 

@@ -150,8 +150,7 @@ class CommandLine {
   }
 
   void backend_option(CLI::App& app) {
-    app.add_option("--backend", arguments_.backend)
-        ->check(CLI::IsMember({"auto", "lanes", "torch"}));
+    app.add_option("--backend", arguments_.backend)->check(CLI::IsMember(backend_choices()));
   }
 
   void settings_option(CLI::App& app) {

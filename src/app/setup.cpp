@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "backend/lanes/lanes.hpp"
 #include "experiment/preflight.hpp"
 #include "study/registry.hpp"
 
@@ -37,8 +36,8 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
   const auto& experiment = setup.experiment;
   check_data_folders(problems);
   const bool cuda = arguments.device == "cuda";
-  if (cuda && arguments.backend == "lanes") {
-    problems.add("--device cuda needs the torch back end, not lanes");
+  if (cuda && arguments.backend != "auto" && arguments.backend != "torch") {
+    problems.add("--device cuda needs the torch back end, not " + arguments.backend);
   } else if (cuda) {
     problems.attempt([&] { use_cuda(world.local_rank()); });
   }
@@ -48,11 +47,10 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
     }
     problems.attempt([&] {
       setup.backend =
-          choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models());
-      if (setup.backend == Backend::kLanes) lanes::chosen_target();
+          &choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models());
+      if (problems.empty()) setup.identity = experiment.identity(*setup.backend);
     });
   }
-  if (problems.empty()) setup.identity = experiment.identity(setup.backend);
   if (problems.empty() && !source.empty()) setup.identity.add("source", source);
   setup.output = !arguments.out.empty() ? arguments.out
                                         : fmt::format("results/{}-{}.h5", experiment.name,

@@ -9,7 +9,7 @@ namespace dxrun {
 // An experiment that all ranks have loaded and found sound.
 struct Setup {
   Experiment experiment;
-  Backend backend = Backend::kLanes;
+  const Backend* backend = nullptr;
   Identity identity;
   fs::path output;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "backend/evaluator.hpp"
@@ -8,32 +7,52 @@
 
 namespace dxrun {
 
-enum class Backend : std::uint8_t { kLanes, kTorch };
+// A way to run and train graphs. Each is one object that lives as long as the program.
+class Backend {
+ public:
+  virtual ~Backend() = default;
 
-std::string name_of(Backend backend);
+  virtual std::string name() const = 0;
+  // Why it cannot run a graph; empty if it can.
+  virtual std::string obstacle(const Graph& graph) const = 0;
 
-// "auto" takes lanes where every model suits it: a rule on the graphs, never a timing. Throws an
-// InputError where "lanes" is asked for and cannot run a model.
-Backend choose_backend(const std::string& request, const Models& models);
+  // All that decides the bits of its passes, and of the weights that it trains, beyond the build.
+  // They go into cache keys and a run's identity. Both throw an InputError for a wrong setting.
+  virtual std::string identity() const = 0;
+  virtual std::string training_identity(const Graph& graph) const = 0;
+  // For a result's attributes.
+  virtual std::string device() const { return "cpu"; }
+  virtual std::string instruction_set() const { return ""; }
 
-// For a domain's own models, whichever back end then runs them. Dense layers alone are matrix
-// products, at which LibTorch is as good.
-Backend choose_trainer(const Graph& graph);
+  // The slots of its evaluators.
+  virtual std::size_t batch_size(const Models& models) const = 0;
+  // Whether a search has the same bits whichever searches share its batch.
+  virtual bool is_batch_invariant() const = 0;
+  // How many evaluators a rank can afford to keep for later use.
+  virtual std::size_t evaluators_kept() const = 0;
+
+  virtual std::unique_ptr<Evaluator> make_evaluator(const Models& models) const = 0;
+  virtual std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const = 0;
+
+  // How many consecutive searches of a round must be batched together and with no others, so that
+  // their bits do not depend on the number of ranks.
+  std::size_t group_size(const Models& models) const;
+};
+
+const Backend& lanes_backend();
+const Backend& torch_backend();
+
+// What --backend takes: "auto", and each back end's name.
+std::vector<std::string> backend_choices();
+
+// "auto" takes the first that can run every model: a rule on the graphs, never a timing. Throws an
+// InputError where the one that is asked for cannot.
+const Backend& choose_backend(const std::string& request, const Models& models);
+
+// For a domain's own models, whichever back end then runs them.
+const Backend& choose_trainer(const Graph& graph);
 
 // Moves the torch back end of this process to a GPU. Throws an InputError where there is none.
 void use_cuda(int local_rank);
-// "cpu" or "cuda". Bits differ between them, so it is part of cache keys and of a run's identity.
-std::string torch_device_name();
-
-std::unique_ptr<Evaluator> make_evaluator(Backend backend, const Models& models);
-
-// Of its evaluators.
-std::size_t slots_of(Backend backend, const Models& models);
-
-// How many consecutive searches of a round must be batched together and with no others, so that
-// their bits do not depend on the number of ranks. 1 where batching cannot change a bit.
-std::size_t group_size(Backend backend, const Models& models);
-
-std::unique_ptr<Learner> make_learner(Backend backend, const Graph& graph, double learning_rate);
 
 }  // namespace dxrun

@@ -16,7 +16,7 @@ constexpr std::size_t kJobsPerRankAndWave = 12;
 
 }  // namespace
 
-Engine::Engine(const Communicator& world, Backend backend, Journal* journal,
+Engine::Engine(const Communicator& world, const Backend& backend, Journal* journal,
                ProgressListener listener)
     : world_{world}, batchers_{backend}, journal_{journal}, listener_{std::move(listener)} {}
 

@@ -24,7 +24,8 @@ struct Job {
 class Engine {
  public:
   // `journal` is null off rank 0.
-  Engine(const Communicator& world, Backend backend, Journal* journal, ProgressListener listener);
+  Engine(const Communicator& world, const Backend& backend, Journal* journal,
+         ProgressListener listener);
 
   // Collective; only rank 0 passes it. From now on, run() searches nothing and takes this.
   void use_stored(std::unique_ptr<const StoredSearch> stored);

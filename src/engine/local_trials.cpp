@@ -12,8 +12,8 @@ constexpr std::size_t kLargestLeg = 4 << 20;  // bytes of findings
 
 }  // namespace
 
-bool goes_solo(const Trial& trial, Backend backend) {
-  return backend == Backend::kLanes && trial.round_size <= kLargestSoloRound;
+bool goes_solo(const Trial& trial, const Backend& backend) {
+  return backend.is_batch_invariant() && trial.round_size <= kLargestSoloRound;
 }
 
 struct LocalTrials::Run {

@@ -8,7 +8,7 @@ namespace dxrun {
 
 // Whether one rank searches the trial on its own: its rounds fill no vector, so spreading them
 // gains nothing. Only on lanes does that leave every bit as it is.
-bool goes_solo(const Trial& trial, Backend backend);
+bool goes_solo(const Trial& trial, const Backend& backend);
 
 // What one rank has made of a trial from its start.
 struct Leg {

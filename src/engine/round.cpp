@@ -53,7 +53,7 @@ class Round {
   void list_searches() {
     std::vector<bool> listed(actives_.size());
     for (std::size_t leader = 0; leader < actives_.size(); ++leader) {
-      const auto group = group_size(batchers_.backend(), trial(leader).models);
+      const auto group = batchers_.backend().group_size(trial(leader).models);
       std::size_t count = 0;
       for (auto flight = leader; flight < actives_.size() && (flight == leader || count > 0);
            ++flight) {

@@ -178,13 +178,14 @@ bool Domain::is_trainable(std::size_t model) const {
   return !models_.at(model)->layers.empty() && !copies_.contains(model);
 }
 
-bool Domain::trains_on_lanes() const {
+std::string Domain::training_identity() const {
+  std::string identity;
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    if (models_[model]->file.empty() && is_trainable(model) &&
-        choose_trainer(models_[model]->graph) == Backend::kLanes)
-      return true;
+    const auto& graph = models_[model]->graph;
+    if (models_[model]->file.empty() && is_trainable(model))
+      identity += choose_trainer(graph).training_identity(graph);
   }
-  return false;
+  return identity;
 }
 
 std::vector<std::string> Domain::split_names() const {
@@ -260,7 +261,7 @@ TrainingJob Domain::training_job(std::size_t model) const {
       {data, std::min<std::size_t>(data->size(), training_count_.value_or(data->size()))},
       recipe_,
       rng.stream("order")};
-  job.backend = choose_trainer(job.start.graph);
+  job.backend = &choose_trainer(job.start.graph);
   initialise_weights(job.start.graph, rng.stream("weights"));
   return job;
 }

@@ -45,8 +45,8 @@ class Domain {
   Value training_facts() const;
   // Not for an ONNX model or a copy.
   bool is_trainable(std::size_t model) const;
-  // Whether train_missing() has work for that back end.
-  bool trains_on_lanes() const;
+  // Of the back ends that train_missing() has work for.
+  std::string training_identity() const;
   // Needs the training split. The job that makes a model's weights from scratch.
   TrainingJob training_job(std::size_t model) const;
   // With `rough`, a long training that is not cached is cut short. Returns the models that it was

@@ -10,10 +10,10 @@
 namespace dxrun {
 namespace {
 
-double seconds_per_image(Backend backend, const Graph& graph, const Dataset& data) {
+double seconds_per_image(const Backend& backend, const Graph& graph, const Dataset& data) {
   constexpr std::size_t kBatches = 4;
   const auto batch = Rng{}.sample(data.size(), std::min(Recipe{}.batch_size, data.size()));
-  const auto learner = make_learner(backend, graph, 1);
+  const auto learner = backend.make_learner(graph, 1);
   learner->learn(data, batch);  // the first one also sets things up
   const Stopwatch watch;
   for (std::size_t i = 0; i < kBatches; ++i) learner->learn(data, batch);
@@ -31,7 +31,7 @@ double suite_bytes(BatcherCache& batchers, ModelCoverage coverage,
 
 }  // namespace
 
-Estimate estimate(const Communicator& world, const Experiment& experiment, Backend backend,
+Estimate estimate(const Communicator& world, const Experiment& experiment, const Backend& backend,
                   const ProgressListener& listener) {
   constexpr std::size_t kArmsTried = 48;
   constexpr std::size_t kSeedsTried = 32;
@@ -116,7 +116,7 @@ Estimate estimate(const Communicator& world, const Experiment& experiment, Backe
   for (const auto model : untrained) {
     const auto job = experiment.domain->training_job(model);
     total.training_seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
-                              seconds_per_image(job.backend, job.start.graph, *job.data.base);
+                              seconds_per_image(*job.backend, job.start.graph, *job.data.base);
   }
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
   const auto actives = std::min(experiment.arms.size() * experiment.repetitions, kMostActiveTrials);

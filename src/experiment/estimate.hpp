@@ -15,7 +15,7 @@ struct Estimate {
 
 // Collective, but only rank 0 gets the answer. Searches and measures a few seeds of some arms, and
 // scales what that took.
-Estimate estimate(const Communicator& world, const Experiment& experiment, Backend backend,
+Estimate estimate(const Communicator& world, const Experiment& experiment, const Backend& backend,
                   const ProgressListener& listener);
 
 }  // namespace dxrun

@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
@@ -209,16 +208,16 @@ std::vector<Trial> Experiment::trials() const {
   return all;
 }
 
-Identity Experiment::identity(Backend backend) const {
-  // Searches have the same bits on every instruction set, but weights trained on lanes do not.
-  const bool trains = domain->trains_on_lanes() ||
-                      (backend == Backend::kLanes && !study->workload(*this).training.empty());
+Identity Experiment::identity(const Backend& backend) const {
+  auto training = domain->training_identity();
+  for (const auto& trained : study->workload(*this).training)
+    training += backend.training_identity(domain->models()[trained.model]->graph);
   return Identity{}
       .add("experiment", resolved + published.content())
       .add("data", domain->data_hash())
       .add("models", domain->models_hash())
-      .add("back end", name_of(backend) + torch_device_name())
-      .add("instruction set", trains ? lanes::chosen_target() : "")
+      .add("back end", backend.identity())
+      .add("instruction set", training)
       .add("build", build().source_hash);
 }
 

@@ -28,7 +28,7 @@ struct Experiment {
   Trial trial(const Arm& arm, int repetition, const Models& models) const;
   Models models_of(const Arm& arm) const;
   // Covers everything that a result depends on.
-  Identity identity(Backend backend) const;
+  Identity identity(const Backend& backend) const;
 };
 
 // `file`, or else the shipped experiment of that name, if there is one.

@@ -12,7 +12,7 @@ struct StudyContext {
   Engine& engine;
   ProgressListener listener;
 
-  Backend backend() const { return engine.batchers().backend(); }
+  const Backend& backend() const { return engine.batchers().backend(); }
 };
 
 // What a study does beyond running each arm once in each repetition, for `dxrun check`.

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "backend/lanes/lanes.hpp"
 #include "base/build.hpp"
 #include "base/bytes.hpp"
 #include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
 #include "engine/jobs.hpp"
 #include "model/keras.hpp"
@@ -59,7 +60,7 @@ void try_to_cache(const TrainingJob& job, const FlatWeights& weights) {
 
 FlatWeights run_job(const TrainingJob& job) {
   constexpr std::size_t kBatchesBetweenChecks = 4;
-  const auto learner = make_learner(job.backend, job.start.graph, job.recipe.learning_rate);
+  const auto learner = job.backend->make_learner(job.start.graph, job.recipe.learning_rate);
   FlatWeights weights;
   std::size_t kept = 0;
   train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
@@ -69,7 +70,7 @@ FlatWeights run_job(const TrainingJob& job) {
       ++kept;
     }
     return !job.stop_at || progress.batches % kBatchesBetweenChecks != 0 ||
-           accuracy(job.backend, learner->graph(), *job.held_out) < *job.stop_at;
+           accuracy(*job.backend, learner->graph(), *job.held_out) < *job.stop_at;
   });
   for (; kept <= job.snapshots.size(); ++kept) append(weights, learner->graph());
   return weights;
@@ -91,8 +92,7 @@ Dataset TrainingSet::build() const {
 
 std::vector<fs::path> TrainingJob::cache_files() const {
   Sha256 hash;
-  hash.add(build().trainer_hash)
-      .add(backend == Backend::kLanes ? lanes::chosen_target() : torch_device_name());
+  hash.add(build().trainer_hash).add(backend->training_identity(start.graph));
   hash.add(start.graph.content_hash()).add(start.layers).add(order.key());
   hash.add(recipe.batch_size).add(recipe.learning_rate);
   hash.add(data.base->content_hash())
@@ -125,15 +125,15 @@ std::vector<Models> train_models(const Communicator& world, std::span<const Trai
     problems.add(job.start.name +
                  " is an ONNX model, and only models that list their layers can be trained");
   }
-  if (std::ranges::count(jobs, Backend::kLanes, &TrainingJob::backend) > 0) {
-    std::string target;
-    problems.attempt([&] { target = lanes::chosen_target(); });
-    if (const auto roots = world.broadcast(target); problems.empty() && roots != target) {
-      problems.add(
-          fmt::format("{} would train other weights than rank 0's {}; set DXRUN_SIMD to one that "
-                      "all ranks have",
-                      target, roots));
-    }
+  std::set<std::string> arithmetic;
+  for (const auto& job : jobs)
+    problems.attempt([&] { arithmetic.insert(job.backend->training_identity(job.start.graph)); });
+  const auto own = join({arithmetic.begin(), arithmetic.end()}, " and ");
+  if (const auto roots = world.broadcast(own); problems.empty() && roots != own) {
+    problems.add(
+        fmt::format("{} would train other weights than rank 0's {}; use nodes of one kind or, on "
+                    "lanes, set DXRUN_SIMD to one that all ranks have",
+                    own, roots));
   }
   if (!jobs.empty()) world.agree(problems);
   std::vector<FlatWeights> weights(jobs.size());
@@ -185,12 +185,12 @@ std::vector<Models> train_models(const Communicator& world, std::span<const Trai
   return models;
 }
 
-std::vector<int> predictions(Backend backend, const Graph& graph, const Dataset& data) {
+std::vector<int> predictions(const Backend& backend, const Graph& graph, const Dataset& data) {
   const Models one{std::make_shared<const Model>(Model{.graph = graph})};
   std::vector<Scores> scores;
   std::vector<int> classes;
   evaluate_all(
-      *make_evaluator(backend, one), one, data.size(),
+      *backend.make_evaluator(one), one, data.size(),
       [&](std::size_t row, std::span<float> input) { data.read(row, input); },
       [&](std::size_t /*row*/, const Reader& reader) {
         reader.scores(scores);
@@ -199,7 +199,7 @@ std::vector<int> predictions(Backend backend, const Graph& graph, const Dataset&
   return classes;
 }
 
-double accuracy(Backend backend, const Graph& graph, const Dataset& data) {
+double accuracy(const Backend& backend, const Graph& graph, const Dataset& data) {
   double correct = 0;
   for (std::size_t row = 0; const int predicted : predictions(backend, graph, data)) {
     if (predicted == data.label(row++)) ++correct;

@@ -25,7 +25,7 @@ struct TrainingJob {
   TrainingSet data;
   Recipe recipe;
   Rng order;
-  Backend backend = Backend::kTorch;
+  const Backend* backend = nullptr;
   // Epochs, ascending and before the last, after which the model is wanted too.
   std::vector<std::size_t> snapshots;
   // Stops as soon as the accuracy on `held_out` reaches this percentage.
@@ -43,7 +43,7 @@ std::vector<Models> train_models(const Communicator& world, std::span<const Trai
                                  const ProgressListener& listener);
 
 // The percentage of the data that the model labels correctly.
-double accuracy(Backend backend, const Graph& graph, const Dataset& data);
-std::vector<int> predictions(Backend backend, const Graph& graph, const Dataset& data);
+double accuracy(const Backend& backend, const Graph& graph, const Dataset& data);
+std::vector<int> predictions(const Backend& backend, const Graph& graph, const Dataset& data);
 
 }  // namespace dxrun

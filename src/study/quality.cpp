@@ -8,7 +8,8 @@
 
 namespace dxrun {
 
-Row quality_of(Backend backend, const std::shared_ptr<const Model>& model, const Dataset& data) {
+Row quality_of(const Backend& backend, const std::shared_ptr<const Model>& model,
+               const Dataset& data) {
   std::vector<std::size_t> rows;
   double mean = 0;
   for (std::size_t row = 0; row < data.size(); ++row) {
@@ -25,7 +26,7 @@ Row quality_of(Backend backend, const std::shared_ptr<const Model>& model, const
   double error = 0;
   double spread = 0;
   evaluate_all(
-      *make_evaluator(backend, one), one, rows.size(),
+      *backend.make_evaluator(one), one, rows.size(),
       [&](std::size_t i, std::span<float> input) { data.read(rows[i], input); },
       [&](std::size_t i, const Reader& reader) {
         reader.scores(scores);

@@ -144,7 +144,7 @@ class Stages {
               {training_, training_->size()},
               settings_.recipe,
               arms_.front().rng(start.repetition).stream("retraining").stream(model->name),
-              context_.backend()});
+              &context_.backend()});
           if (source < arms_.size()) job.data.added = start.added[source];
           job.snapshots.resize(settings_.recipe.epochs - 1);
           std::iota(job.snapshots.begin(), job.snapshots.end(), 1);

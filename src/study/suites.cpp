@@ -80,10 +80,10 @@ void require_one_model_to_train(const Experiment& experiment, Options& study) {
 }
 
 TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
-                             int repetition, Backend backend) {
+                             int repetition, const Backend& backend) {
   const auto& data = experiment.domain->split("train");
   const auto rng = experiment.arms.front().rng(repetition).stream("training").stream(model.name);
-  TrainingJob job{model, {data, data->size()}, recipe, rng.stream("order"), backend};
+  TrainingJob job{model, {data, data->size()}, recipe, rng.stream("order"), &backend};
   initialise_weights(job.start.graph, rng.stream("weights"));
   return job;
 }

@@ -28,6 +28,6 @@ void require_one_model_to_train(const Experiment& experiment, Options& study);
 
 // Trains the model's architecture on the training split, from the repetition's random numbers.
 TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
-                             int repetition, Backend backend);
+                             int repetition, const Backend& backend);
 
 }  // namespace dxrun

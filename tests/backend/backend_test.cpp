@@ -121,7 +121,7 @@ TEST_CASE(
   const int seed = GENERATE(range(0, 120));
   CAPTURE(seed);
   const auto made = random_case(seed);
-  const auto expected = compute(*make_evaluator(Backend::kTorch, made.models), made, 3);
+  const auto expected = compute(*torch_backend().make_evaluator(made.models), made, 3);
   const auto first = compute(*lanes::make_evaluator(made.models), made, 0);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const float scale = i + 1 == expected.size() ? 1e-6F : 1;  // the gradient is per grey level
@@ -138,9 +138,9 @@ TEST_CASE(
 }
 
 TEST_CASE("NaN in one slot reaches its scores and no other slot") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto trial = test::small_trial("name = 'none'");
-  const auto evaluator = make_evaluator(backend, trial.models);
+  const auto evaluator = backend.make_evaluator(trial.models);
   const std::vector<float> sound(64, 100);
   auto broken = sound;
   broken[27] = NAN;
@@ -154,8 +154,8 @@ TEST_CASE("auto leaves large models to torch, and lanes refuses them") {
   Graph graph{{3, 224, 224}};
   graph.conv("conv", 8, {{3}, {3}});
   const Models large{test::with_random_weights(graph, Rng{})};
-  CHECK(choose_backend("auto", test::small_trial("name = 'none'").models) == Backend::kLanes);
-  CHECK(choose_backend("auto", large) == Backend::kTorch);
+  CHECK(choose_backend("auto", test::small_trial("name = 'none'").models).name() == "lanes");
+  CHECK(choose_backend("auto", large).name() == "torch");
   CHECK_THROWS_AS(choose_backend("lanes", large), InputError);
 }
 
@@ -183,7 +183,7 @@ TEST_CASE("lanes learns what torch learns, on every target") {
     train(learner, data, {.batch_size = 19, .epochs = 1}, Rng{});
     return learner.graph().flat_weights();
   };
-  const auto expected = trained(*make_learner(Backend::kTorch, model->graph, 0.5));
+  const auto expected = trained(*torch_backend().make_learner(model->graph, 0.5));
   const float moved = test::largest_difference(expected, model->graph.flat_weights());
   REQUIRE(moved > 1e-4);
   for (const auto& target : lanes::targets()) {
@@ -194,10 +194,10 @@ TEST_CASE("lanes learns what torch learns, on every target") {
 }
 
 TEST_CASE("training depends on its key and on nothing else") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto trial = test::small_trial("name = 'none'");
   const auto trained = [&](std::uint64_t key) {
-    const auto learner = make_learner(backend, trial.models[0]->graph, 1);
+    const auto learner = backend.make_learner(trial.models[0]->graph, 1);
     train(*learner, *trial.data, {.batch_size = 16, .epochs = 2}, Rng{key});
     return learner->graph().flat_weights();
   };

@@ -46,10 +46,10 @@ std::shared_ptr<const Criterion> criterion(const std::string& name) {
 // A small network, with a profile of random images.
 class Bench {
  public:
-  explicit Bench(Backend backend = Backend::kLanes, const NeuronChoice& choice = {})
+  explicit Bench(const Backend& backend = lanes_backend(), const NeuronChoice& choice = {})
       : models_{test::small_trial("name = 'none'").models.front()},
         map{models_.front()->graph, choice},
-        evaluator_{make_evaluator(backend, models_)} {
+        evaluator_{backend.make_evaluator(models_)} {
     std::vector<Floats> images(800);
     for (auto& one : images) one = image();
     evaluate_all(
@@ -162,7 +162,7 @@ TEST_CASE("an input with NaN covers nothing and is counted, and in a profile it 
   black.add(std::vector<std::uint8_t>(64), 0);
   trial.measures = {
       {name, {criterion(name), {}, {"train", std::make_shared<const Dataset>(black), 1}}}};
-  BatcherCache batchers{Backend::kLanes};
+  BatcherCache batchers{lanes_backend()};
   Calibrations calibrations;
   const auto prepare = [&] {
     calibrations.prepare(test::world(), batchers, {&trial, 1}, [](const Progress&) {});
@@ -197,12 +197,12 @@ TEST_CASE("a branch goes on from its suite, and leaves it as it was") {
 }
 
 TEST_CASE("the guidance gradient agrees with finite differences, and a step along it gains") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto choice = GENERATE(NeuronChoice{}, NeuronChoice{.elements = true},
                                NeuronChoice{.before_activation = true});
   Bench bench{backend, choice};
   for (const auto& name : names()) {
-    CAPTURE(name, name_of(backend), choice.text());
+    CAPTURE(name, backend.name(), choice.text());
     const auto suite = bench.suite(name, 3);
     int agree = 0;
     int tried = 0;

@@ -13,10 +13,10 @@ namespace dxrun {
 namespace {
 
 struct Observed {
-  Observed(const test::Golden& golden, Backend backend, int model)
+  Observed(const test::Golden& golden, const Backend& backend, int model)
       : one{golden.models[model]},
         map{one.front()->graph},
-        evaluator{make_evaluator(backend, one)},
+        evaluator{backend.make_evaluator(one)},
         digits{of(*golden.digits, 1000)},
         profile{test::profile_of(map.layout, of(*golden.training, 10000))} {}
 
@@ -70,7 +70,7 @@ double corners_as_dnn_tip(const Observed& observed, const std::string& name, std
 
 TEST_CASE("DeepGauge's criteria are dnn-tip's", "[golden]") {
   const test::Golden golden{true};
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const int model = GENERATE(0, 1, 2);
   const Observed observed{golden, backend, model};
   const auto group = "model" + std::to_string(model + 1) + "/";
@@ -82,7 +82,7 @@ TEST_CASE("DeepGauge's criteria are dnn-tip's", "[golden]") {
   }
   for (std::size_t size = 0; size < 2; ++size) {
     const auto count = golden.integer("criteria/image_counts", size);
-    CAPTURE(name_of(backend), model, count);
+    CAPTURE(backend.name(), model, count);
     const auto expected = [&](const std::string& name) {
       return golden.row<double>(group + name, size);
     };
@@ -104,7 +104,7 @@ TEST_CASE("DeepGauge's criteria are dnn-tip's", "[golden]") {
 
 TEST_CASE("surprise is dnn-tip's", "[golden]") {
   const test::Golden golden{true};
-  const Observed observed{golden, GENERATE(Backend::kLanes, Backend::kTorch), 2};
+  const Observed observed{golden, *GENERATE(&lanes_backend(), &torch_backend()), 2};
   const auto surprises = [&](const std::string& options) {
     const auto suite = observed.suite(options + ", layers = ['fc2']");
     std::vector<double> values;

@@ -25,7 +25,8 @@ struct Record {
 };
 
 std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
-                        Backend backend = Backend::kLanes, const ProgressListener& listener = {}) {
+                        const Backend& backend = lanes_backend(),
+                        const ProgressListener& listener = {}) {
   Engine engine{world(), backend, &journal, listener};
   std::vector<Record> records;
   std::vector<Job> jobs;
@@ -40,7 +41,7 @@ std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
   return records;
 }
 
-Record run(const Trial& trial, Backend backend = Backend::kLanes) {
+Record run(const Trial& trial, const Backend& backend = lanes_backend()) {
   const test::TemporaryFolder folder;
   Journal journal{folder / "journal", {"identity"}, false};
   return run({trial}, journal, backend).front();
@@ -50,8 +51,8 @@ constexpr auto kGenerator =
     "name = 'deepxplore', mode = 'released', lambda2 = 2, step = 0.05, max_steps = 12";
 
 // The paper's algorithm, one seed after another, with no batcher, coroutine or round.
-Record sequential_loop(const Trial& trial, Backend backend) {
-  const auto evaluator = make_evaluator(backend, trial.models);
+Record sequential_loop(const Trial& trial, const Backend& backend) {
+  const auto evaluator = backend.make_evaluator(trial.models);
   const Reader reader{*evaluator, trial.models, 0};
   const auto& graph = trial.models[0]->graph;
   const NeuronMap map{graph};
@@ -115,7 +116,7 @@ bool same_searches(const Record& a, const Record& b) {
 }  // namespace
 
 TEST_CASE("rounds of one seed equal a plain sequential loop, and longer rounds do not") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   auto trial = test::small_trial(kGenerator);
   const auto expected = sequential_loop(trial, backend);
   REQUIRE(std::ranges::count_if(expected.findings, [](const Finding& f) { return f.step > 0; }) >=
@@ -144,7 +145,7 @@ TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back
                                  GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
   trial.round_size = 5;
   trial.budget.passes = GENERATE(kUnlimited, 1500);
-  BatcherCache batchers{Backend::kLanes};
+  BatcherCache batchers{lanes_backend()};
   Calibrations calibrations;
   TrialResult shared{0, trial};
   std::vector<ActiveTrial> actives;
@@ -206,7 +207,7 @@ TEST_CASE("a journal that is cut anywhere, or goes on in zeros, resumes to the s
   const test::TemporaryFolder folder;
   const auto attempt = [&](const ProgressListener& listener = {}) {
     Journal journal{folder / "journal", {"identity"}, false};
-    return run({trial}, journal, Backend::kLanes, listener).front();
+    return run({trial}, journal, lanes_backend(), listener).front();
   };
   const auto whole = attempt();
   const auto bytes = read_file(folder / "journal");

@@ -22,7 +22,7 @@ int job(const Communicator& world) {
   if (world.rank() == world.size() - 1) trial.method.oracle = std::make_shared<Failing>();
   std::optional<Journal> journal;
   if (world.is_root()) journal.emplace("journal", Identity{"identity"}, true);
-  Engine{world, Backend::kLanes, journal ? &*journal : nullptr, {}}.run({trial});
+  Engine{world, lanes_backend(), journal ? &*journal : nullptr, {}}.run({trial});
   return kExitDone;
 }
 

@@ -41,9 +41,10 @@ Models alone(const Graph& graph) { return {std::make_shared<const Model>(Model{.
 
 // Runs one input, and hands its reader to `look`.
 template <class Look>
-auto after_pass(Backend backend, const Graph& graph, std::span<const float> input, Look look) {
+auto after_pass(const Backend& backend, const Graph& graph, std::span<const float> input,
+                Look look) {
   const auto models = alone(graph);
-  const auto evaluator = make_evaluator(backend, models);
+  const auto evaluator = backend.make_evaluator(models);
   evaluator->forward({&input, 1});
   return look(Reader{*evaluator, models, 0});
 }
@@ -67,7 +68,7 @@ TEST_CASE("each function's derivative is its slope") {
 }
 
 TEST_CASE("a steering model answers twice the arctangent of the unit that searches ascend") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto graph = graph_of(kSteering);
   REQUIRE(graph.regresses());
   CHECK(graph.neurons() == 44);
@@ -91,9 +92,9 @@ TEST_CASE("a steering model keeps its preprocessing, answer and layers in an ONN
   CHECK(found.graph.scores() != found.graph.last());
   Rng rng;
   auto input = test::random_input(kFrame, rng);
-  const float expected = after_pass(Backend::kLanes, graph, input, first_answer);
+  const float expected = after_pass(lanes_backend(), graph, input, first_answer);
   for (auto& value : input) value /= 255;
-  CHECK(after_pass(Backend::kLanes, found.graph, input, first_answer) == expected);
+  CHECK(after_pass(lanes_backend(), found.graph, input, first_answer) == expected);
 }
 
 TEST_CASE("a truncated normal stays within two deviations, and has 0.88 of one") {
@@ -114,26 +115,26 @@ TEST_CASE("training a regression lowers its squared error, alike on both back en
     const auto input = test::random_input(kFrame, rng);
     data.add(data.space().encode(input), 0.5 + (input[50] / 1000));
   }
-  const auto error_after = [&](Backend backend, std::size_t epochs) {
-    const auto learner = make_learner(backend, start, 1);
+  const auto error_after = [&](const Backend& backend, std::size_t epochs) {
+    const auto learner = backend.make_learner(start, 1);
     train(*learner, data, {.batch_size = 8, .epochs = epochs}, Rng{});
     const auto models = alone(learner->graph());
     double error = 0;
     evaluate_all(
-        *make_evaluator(Backend::kLanes, models), models, data.size(),
+        *lanes_backend().make_evaluator(models), models, data.size(),
         [&](std::size_t row, std::span<float> input) { data.read(row, input); },
         [&](std::size_t row, const Reader& reader) {
           error += std::pow(first_answer(reader) - data.value(row), 2);
         });
     return error;
   };
-  const double on_torch = error_after(Backend::kTorch, 30);
-  CHECK(on_torch < error_after(Backend::kTorch, 0) / 4);
-  CHECK(std::abs(error_after(Backend::kLanes, 30) / on_torch - 1) < 0.01);
+  const double on_torch = error_after(torch_backend(), 30);
+  CHECK(on_torch < error_after(torch_backend(), 0) / 4);
+  CHECK(std::abs(error_after(lanes_backend(), 30) / on_torch - 1) < 0.01);
 }
 
 TEST_CASE("an overflow in fp16 names the layer where it starts, also behind a ReLU") {
-  const auto backend = GENERATE(Backend::kLanes, Backend::kTorch);
+  const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   auto graph = graph_of(kSteering);
   const std::vector<float> white(kFrame.size(), 255);
   const auto first_bad = [](const Reader& reader) { return reader.first_bad_layer(0); };
@@ -147,9 +148,9 @@ TEST_CASE("an overflow in fp16 names the layer where it starts, also behind a Re
 TEST_CASE("torch gives heavy convolutional networks fewer slots than small ones") {
   Graph heavy{{64, 224, 224}};
   heavy.conv("conv", 64, {{3}, {3}});
-  CHECK(slots_of(Backend::kTorch, alone(heavy)) == 1);
-  CHECK(group_size(Backend::kTorch, alone(heavy)) == 1);
-  CHECK(slots_of(Backend::kTorch, alone(graph_of(kSteering))) == 32);
+  CHECK(torch_backend().batch_size(alone(heavy)) == 1);
+  CHECK(torch_backend().group_size(alone(heavy)) == 1);
+  CHECK(torch_backend().batch_size(alone(graph_of(kSteering))) == 32);
 }
 
 }  // namespace dxrun

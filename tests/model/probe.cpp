@@ -53,8 +53,8 @@ std::string probe(fs::path path) {
   entry.read_weights();
   problems.throw_if_any();
   const Models models{std::make_shared<const Model>(std::move(entry.model))};
-  const auto backend = choose_backend(options.text("backend", "auto", ""), models);
-  const auto evaluator = make_evaluator(backend, models);
+  const auto& backend = choose_backend(options.text("backend", "auto", ""), models);
+  const auto evaluator = backend.make_evaluator(models);
 
   const auto bytes = read_file(path.replace_extension(".in"));
   const auto size = space.shape.size();
@@ -75,7 +75,7 @@ std::string probe(fs::path path) {
   write_file(path.replace_extension(".out"),
              {reinterpret_cast<const char*>(out.data()), out.size() * sizeof(float)});
   const auto& graph = models.front()->graph;
-  auto answer = "ok " + name_of(backend) + " " + (graph.regresses() ? "value" : "classes");
+  auto answer = "ok " + backend.name() + " " + (graph.regresses() ? "value" : "classes");
   for (const auto& next : graph.layers())
     answer += " " + std::to_string(graph[next.tensor].shape.channels);
   return answer;

@@ -60,7 +60,7 @@ std::shared_ptr<const Chooser> choose(const std::string& keys,
   auto coverage = calibrations.start(trial.method.guide, trial.models[0]);
   coverage.count_hits();
   coverage.add({hits});
-  BatcherCache{Backend::kLanes}
+  BatcherCache{lanes_backend()}
       .batcher(trial.models)
       .run(std::vector{trial.task(0, {&coverage, 1}, kUnlimited)});
   return chooser;

@@ -196,7 +196,7 @@ TEST_CASE("every generator under every constraint stays within its allowance") {
                                            "name = '" + constraint.name + "'", "name = 'none'");
       std::vector<Task> tasks(20);
       for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = trial.task(i, {}, i);
-      const auto outcomes = BatcherCache{Backend::kLanes}.batcher(trial.models).run(tasks);
+      const auto outcomes = BatcherCache{lanes_backend()}.batcher(trial.models).run(tasks);
       for (std::size_t i = 0; i < tasks.size(); ++i) {
         CHECK(outcomes[i].passes <= i);
         CHECK((outcomes[i].steps > 0) == (i >= 3));

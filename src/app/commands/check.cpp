@@ -12,16 +12,16 @@ int check_command(const Communicator& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
   const auto& experiment = setup.experiment;
   ProgressDisplay display;
-  const auto cost = estimate(world, experiment, setup.backend, [&](const Progress& progress) {
+  const auto cost = estimate(world, experiment, *setup.backend, [&](const Progress& progress) {
     if (world.is_root()) display(progress);
   });
   if (!world.is_root()) return kExitDone;
-  BatcherCache batchers{setup.backend};
+  BatcherCache batchers{*setup.backend};
   print_preflight(world, experiment, batchers, /*quiet=*/false);
 
   Table table{"trials",
               fmt::format("{} is valid: {} trials on back end {}", arguments.subject,
-                          experiment.arms.size() * experiment.repetitions, name_of(setup.backend))};
+                          experiment.arms.size() * experiment.repetitions, setup.backend->name())};
   for (const auto& arm : experiment.arms) {
     table.add(
         {{"arm", arm.name}, {"repetitions", experiment.repetitions}, {"seeds", arm.seeds.count}});

@@ -34,12 +34,12 @@ Table layers_of(const Model& model) {
   return table;
 }
 
-Row summary_of(const Model& model, const Row& further, Backend backend) {
+Row summary_of(const Model& model, const Row& further, const Backend& backend) {
   Row row{{"model", model.name},
           {"neurons", model.graph.neurons()},
           {"parameters", model.graph.parameters()}};
   row.insert(row.end(), further.begin(), further.end());
-  row.emplace_back("backend", name_of(backend));
+  row.emplace_back("backend", backend.name());
   return row;
 }
 
@@ -83,8 +83,8 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
 
   const auto domain = set_up_domain(world, arguments, /*for_training=*/false);
   Problems problems;
-  auto backend = Backend::kLanes;
-  problems.attempt([&] { backend = choose_backend(arguments.backend, domain->models()); });
+  const Backend* backend = nullptr;
+  problems.attempt([&] { backend = &choose_backend(arguments.backend, domain->models()); });
   world.agree(problems);
   ProgressDisplay display;
   domain->train_missing(world, std::ref(display));
@@ -96,7 +96,7 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
       Table{"models", fmt::format("{}: inputs of {}; {}", domain->name(), data.shape().text(),
                                   quality_title(*domain->models().front(), data, split))}};
   for (const auto& model : domain->models()) {
-    tables.front().add(summary_of(*model, quality_of(backend, model, data), backend));
+    tables.front().add(summary_of(*model, quality_of(*backend, model, data), *backend));
     tables.push_back(layers_of(*model));
   }
   print_tables(tables, "text", domain->stand_in_note());

@@ -104,14 +104,14 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   if (talks) {
     fmt::print(stderr, "{} {} on {} rank{}, back end {}\n",
                journal && journal->has_earlier_steps() ? "Resuming" : "Running", experiment.name,
-               world.size(), world.size() == 1 ? "" : "s", name_of(setup.backend));
+               world.size(), world.size() == 1 ? "" : "s", setup.backend->name());
   }
 
   ProgressDisplay display;
   const auto listener = talks ? ProgressListener{std::ref(display)} : ProgressListener{};
   experiment.domain->train_missing(world, listener);
   experiment.validities.train(world, *experiment.domain, listener);
-  Engine engine{world, setup.backend, journal ? &*journal : nullptr, listener};
+  Engine engine{world, *setup.backend, journal ? &*journal : nullptr, listener};
   if (source == nullptr) print_preflight(world, experiment, engine.batchers(), arguments.quiet);
   StudyContext context{experiment, world, engine, listener};
   std::vector<Table> tables;

@@ -39,7 +39,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   for (const auto& trained : train_models(world, jobs, std::ref(display)))
     models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
-  const auto backend = choose_backend("auto", models);
+  const auto& backend = choose_backend("auto", models);
   const auto split = held_out_split(*domain);
   const auto& data = *domain->split(split);
   Table table{"models",

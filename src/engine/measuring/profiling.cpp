@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
-#include "base/machine.hpp"
 #include "base/sha256.hpp"
 #include "data/catalogue/catalogue.hpp"
 #include "engine/jobs.hpp"
@@ -19,12 +18,10 @@ namespace {
 constexpr std::size_t kRowsPerJob = 512;
 constexpr std::size_t kProfileJobsPerWave = 32;
 
-fs::path cache_file(Backend backend, const Graph& graph, const NeuronMap& map,
+fs::path cache_file(const Backend& backend, const Graph& graph, const NeuronMap& map,
                     const CriterionSetup& setup, const std::vector<std::size_t>& traced) {
   Sha256 hash;
-  hash.add(build().source_hash).add(name_of(backend));
-  if (backend == Backend::kTorch)
-    hash.add(torch_device_name()).add(cpu_name());  // its kernels, and so its bits, follow the CPU
+  hash.add(build().source_hash).add(backend.identity());
   hash.add(graph.content_hash()).add(setup.profile.data->content_hash()).add(setup.profile.count);
 
   for (const auto& source : map.sources) hash.add(source.tensor);

@@ -102,7 +102,7 @@ void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
        {"search_cpu_seconds", total.search_cpu_seconds},
        {"evaluations", total.evaluations},
        {"slots",
-        results_.empty() ? 1 : slots_of(batchers_.backend(), results_.front().trial.models)},
+        results_.empty() ? 1 : batchers_.backend().batch_size(results_.front().trial.models)},
        {"collectives", timings.totals.collectives},
        {"bytes", timings.totals.bytes}});
 }

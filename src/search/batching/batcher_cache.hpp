@@ -9,15 +9,15 @@ namespace dxrun {
 // A rank's batchers, one for each set of models in recent use.
 class BatcherCache {
  public:
-  explicit BatcherCache(Backend backend) : backend_{backend} {}
+  explicit BatcherCache(const Backend& backend) : backend_{backend} {}
 
-  Backend backend() const { return backend_; }
+  const Backend& backend() const { return backend_; }
   // Valid until the next call.
   Batcher& batcher(const Models& models) { return *share(models); }
   std::shared_ptr<Batcher> share(const Models& models);
 
  private:
-  Backend backend_;
+  const Backend& backend_;
   std::list<std::shared_ptr<Batcher>> recent_;
 };
 

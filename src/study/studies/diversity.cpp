@@ -33,7 +33,8 @@ double mean_distance_between(const Dataset& images, float unit) {
 
 // The distance between findings, their (original, new) class pairs, and those pairs' entropy in
 // bits.
-Numbers spread_of(Backend backend, const TrialResult& result, std::span<const Finding> findings) {
+Numbers spread_of(const Backend& backend, const TrialResult& result,
+                  std::span<const Finding> findings) {
   std::vector<const Finding*> found;
   std::vector<std::uint32_t> seeds;
   for (const auto& finding : findings) {

@@ -74,7 +74,7 @@ class Similarity final : public Study {
   }
 
   Workload workload(const Experiment& experiment) const override {
-    const auto jobs = jobs_for(experiment, 0, Backend::kLanes);
+    const auto jobs = jobs_for(experiment, 0, lanes_backend());
     double images = 0;
     for (const auto& job : jobs)
       images += ratio(job.cost(), jobs.front().start.graph.multiply_adds());
@@ -154,7 +154,7 @@ class Similarity final : public Study {
 
   // The first job is the control, whose snapshots also are the variants with more epochs.
   std::vector<TrainingJob> jobs_for(const Experiment& experiment, int repetition,
-                                    Backend backend) const {
+                                    const Backend& backend) const {
     const auto base = *experiment.models_of(experiment.arms.front()).front();
     std::vector jobs{job_from_scratch(experiment, base, recipe_, repetition, backend)};
     for (const auto& variant : variants_) {

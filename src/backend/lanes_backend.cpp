@@ -1,0 +1,51 @@
+#include <algorithm>
+
+#include "backend/backend.hpp"
+#include "backend/lanes/kernels.hpp"
+#include "backend/lanes/lanes.hpp"
+
+namespace dxrun {
+namespace {
+
+// Only LibTorch's learner has dropout.
+bool drops_out(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.dropout > 0; });
+}
+
+class LanesBackend final : public Backend {
+ public:
+  std::string name() const override { return "lanes"; }
+  std::string obstacle(const Graph& graph) const override { return lanes::obstacle(graph); }
+
+  std::string identity() const override {
+    lanes::chosen_target();  // only to check it: passes have the same bits on all
+    return name();
+  }
+  std::string training_identity(const Graph& graph) const override {
+    return drops_out(graph) ? torch_backend().training_identity(graph) : instruction_set();
+  }
+  std::string instruction_set() const override { return lanes::chosen_target(); }
+
+  std::size_t batch_size(const Models& /*models*/) const override {
+    return lanes::kernels_for(lanes::chosen_target()).lanes;
+  }
+  bool is_batch_invariant() const override { return true; }
+  std::size_t evaluators_kept() const override { return 8; }
+
+  std::unique_ptr<Evaluator> make_evaluator(const Models& models) const override {
+    return lanes::make_evaluator(models);
+  }
+  std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
+    return drops_out(graph) ? torch_backend().make_learner(graph, learning_rate)
+                            : lanes::make_learner(graph, learning_rate);
+  }
+};
+
+}  // namespace
+
+const Backend& lanes_backend() {
+  static const LanesBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace dxrun

@@ -1,0 +1,84 @@
+// Stands in front of the module in torch/, which is loaded only when a graph is run or trained.
+#include <algorithm>
+
+#include "backend/backend.hpp"
+#include "backend/torch/module.hpp"
+#include "base/machine.hpp"
+#include "model/module.hpp"
+
+namespace dxrun {
+namespace {
+
+const TorchModule& torch_module() {
+  static const auto module = load_module<TorchModule>("torch");
+  return module;
+}
+
+// LibTorch's bits change with the size of a batch, and in some versions with the place in it. So
+// batches are padded to a size that the graphs alone decide: the least at which a pass's fixed
+// costs are a small part of it, as far as memory allows. Costs are counted in multiply-adds.
+std::size_t torch_slots(const Models& models) {
+  constexpr std::size_t kMostSlots = 32;
+  constexpr std::int64_t kFloatsInMib = 1 << 18;
+  constexpr std::size_t kCostOfWeight = 40;
+  constexpr std::size_t kCostOfNode = 1'500'000;
+  constexpr std::size_t kWorkPerFixedCost = 8;
+  std::size_t values = 0;
+  std::size_t work = 0;
+  std::size_t fixed = 0;
+  std::int64_t room = 1792 * kFloatsInMib;  // for weights and tensors
+  for (const auto& model : models) {
+    const auto& graph = model->graph;
+    for (const auto& node : graph.nodes())
+      values += node.is_view() || node.op == Op::kRelu ? 0 : node.shape.size();
+    room -= static_cast<std::int64_t>(graph.parameters());
+    work += graph.multiply_adds();
+    fixed += (kCostOfWeight * graph.parameters()) + (kCostOfNode * graph.nodes().size());
+  }
+  const std::size_t most_values = std::clamp(room, 384 * kFloatsInMib, 768 * kFloatsInMib);
+  std::size_t slots = 1;
+  while (slots < kMostSlots && slots * work < kWorkPerFixedCost * fixed &&
+         2 * slots * values <= most_values)
+    slots *= 2;
+  return slots;
+}
+
+bool on_gpu = false;
+
+class TorchBackend final : public Backend {
+ public:
+  std::string name() const override { return "torch"; }
+  std::string obstacle(const Graph& /*graph*/) const override { return ""; }
+
+  // LibTorch picks its kernels by the processor that it finds.
+  std::string identity() const override { return name() + " on " + device() + ", " + cpu_name(); }
+  std::string training_identity(const Graph& /*graph*/) const override { return identity(); }
+  std::string device() const override { return on_gpu ? "cuda" : "cpu"; }
+
+  std::size_t batch_size(const Models& models) const override { return torch_slots(models); }
+  bool is_batch_invariant() const override { return false; }
+  // Each holds a copy of its models' weights.
+  std::size_t evaluators_kept() const override { return 1; }
+
+  std::unique_ptr<Evaluator> make_evaluator(const Models& models) const override {
+    return torch_module().make_evaluator(models, batch_size(models));
+  }
+  std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
+    return torch_module().make_learner(graph, learning_rate);
+  }
+};
+
+}  // namespace
+
+const Backend& torch_backend() {
+  static const TorchBackend kBackend;
+  return kBackend;
+}
+
+void use_cuda(int local_rank) {
+  if (const auto obstacle = torch_module().use_gpu(local_rank); !obstacle.empty())
+    throw InputError{"--device cuda: " + obstacle};
+  on_gpu = true;
+}
+
+}  // namespace dxrun
