@@ -8,7 +8,7 @@ import argparse
 import heapq
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +17,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxreport.cells import as_text
-from dxreport.dispatch import errands_of, farm_seconds, rounds_by_trial
+from dxreport.dispatch import call_seconds, jobs_of, rounds_by_trial
 from dxreport.result import Result, ResultError, load
-
-BYTES_PER_RANK_AND_WAVE = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -46,17 +44,6 @@ def search_owners(searches: pd.DataFrame, ranks: int) -> NDArray[np.int64]:
     """For the searches of one round."""
     units = searches.unit.to_numpy()
     return np.take(partition(np.bincount(units, searches.expected).tolist(), ranks), units)
-
-
-def waves(jobs: pd.DataFrame, ranks: int) -> Iterator[tuple[pd.DataFrame, NDArray[np.int64]]]:
-    """The jobs of one call, wave by wave, with their owners."""
-    while len(jobs):
-        wave = jobs.iloc[: jobs.jobs_per_rank.iloc[0] * ranks]
-        too_many = wave["bytes"].cumsum().to_numpy()[ranks::ranks] > BYTES_PER_RANK_AND_WAVE * ranks
-        if too_many.any():
-            wave = wave.iloc[: ranks * (1 + too_many.argmax())]
-        yield wave, partition(wave.expected.tolist(), ranks)
-        jobs = jobs.iloc[len(wave) :]
 
 
 def _round_seconds(searches: pd.DataFrame, ranks: int, slots: int) -> NDArray[np.float64]:
@@ -86,23 +73,18 @@ def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
     )
     slots = int(result.timing["slots"])
     loads = [_round_seconds(rows, ranks, slots) for _, rows in searches.groupby("round")]
-    work = _packed_seconds(searches, slots)
-    for _, call in jobs.groupby("call") if len(jobs) else []:
-        work += call.seconds.sum()
-        loads += [
-            np.bincount(owners, wave.seconds, ranks).astype(np.float64)
-            for wave, owners in waves(call, ranks)
-        ]
     # How long each phase lasts, and how long its mean rank works.
     phases = [(float(load.max()), float(load.mean())) for load in loads]
-    if len(errands):
-        work += _packed_seconds(solo, slots) + errands.seconds[errands.is_job == 1].sum()
-        rounds = rounds_by_trial(solo)
-        # An errand's messages hold up rank 0 and its own rank, while the others work on.
-        errands["serving_seconds"] += errands["bytes"] / network.bandwidth + 2 * network.latency
+    work = _packed_seconds(searches, slots) + _packed_seconds(solo, slots)
+    rounds = rounds_by_trial(solo)
+    for table in [table for table in (errands, jobs) if len(table)]:
+        work += table.seconds[table.is_job == 1].sum() if "is_job" in table else table.seconds.sum()
+        # A job's messages hold up rank 0 and its own rank, while the others work on.
+        messages = table["bytes"] / network.bandwidth + 2 * network.latency
+        table["serving_seconds"] = table.get("serving_seconds", 0) + messages
         phases += [
-            farm_seconds(errands_of(call), rounds, ranks, slots)
-            for _, call in errands.groupby("call")
+            call_seconds(jobs_of(call, rounds)[1], ranks, slots)
+            for _, call in table.groupby("call")
         ]
     # Rank 0 keeps its own share, so the recorded run moved only the rest.
     recorded = int(result.attrs["ranks"])

@@ -9,7 +9,7 @@ namespace dxrun {
 
 using Bytes = std::string;
 
-// Arrays of plain values, as they travel between the ranks of one build.
+// Arrays of plain values, as one build lays them out.
 template <class Plain>
   requires std::is_trivially_copyable_v<Plain>
 Bytes to_bytes(const std::vector<Plain>& values) {
@@ -20,7 +20,7 @@ Bytes to_bytes(const std::vector<Plain>& values) {
 
 template <class Plain>
   requires std::is_trivially_copyable_v<Plain>
-std::vector<Plain> from_bytes(const Bytes& bytes) {
+std::vector<Plain> from_bytes(std::string_view bytes) {
   std::vector<Plain> values(bytes.size() / sizeof(Plain));
   if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(Plain));
   return values;

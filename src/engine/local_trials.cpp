@@ -2,89 +2,94 @@
 
 #include <algorithm>
 
+#include "parallel/serialize.hpp"
+
 namespace dxrun {
-namespace {
 
-constexpr std::size_t kLargestSoloRound = 8;
-// Past either, a trial is handed back and goes on in step with all ranks, journalled by the round.
-constexpr double kLongestLeg = 30;            // seconds
-constexpr std::size_t kLargestLeg = 4 << 20;  // bytes of findings
-
-}  // namespace
-
-bool goes_solo(const Trial& trial, const Backend& backend) {
-  return backend.is_batch_invariant() && trial.round_size <= kLargestSoloRound;
+std::optional<double> local_share(const Trial& trial, const Backend& backend) {
+  constexpr std::size_t kLargestRound = 8;
+  // Twice the widest vector, since a trial's next round waits for its slowest search.
+  constexpr double kSearchesPerRank = 32;
+  if (!backend.is_batch_invariant() || trial.round_size > kLargestRound) return std::nullopt;
+  return static_cast<double>(trial.round_size) / kSearchesPerRank;
 }
 
 struct LocalTrials::Run {
-  Run(const TrialResult& of, Calibrations& calibrations, std::shared_ptr<Batcher> runs_on)
-      : result{of.index, of.trial}, flight{result, calibrations}, batcher{std::move(runs_on)} {}
+  Run(std::uint64_t of_job, const TrialResult& of, Calibrations& calibrations,
+      std::shared_ptr<Batcher> runs_on)
+      : job{of_job},
+        result{of.index, of.trial},
+        active{result, calibrations},
+        batcher{std::move(runs_on)},
+        update{.trial = of.index, .state = TrialState::kFinished, .guided = result.guided} {}
 
   void begin_round() {
-    const auto& [trial, tally] = std::tie(result.trial, result.tally);
     tasks.clear();
-    for (auto position = tally.seeds; position < trial.round_end(tally); ++position)
-      tasks.push_back(trial.task(position, flight.guides, trial.budget.passes - tally.passes));
+    for (auto position = result.tally.seeds; position < result.trial.round_end(result.tally);
+         ++position)
+      tasks.push_back(active.task(position));
     outcomes.assign(tasks.size(), {});
     for (std::size_t i = 0; i < tasks.size(); ++i) batcher->submit(tasks[i], outcomes[i]);
   }
 
   void end_round() {
-    const auto& trial = result.trial;
-    TrialUpdate update{result.index, result.tally};
+    const auto first_addition = update.additions.size();
     for (std::size_t i = 0; i < tasks.size(); ++i) {
       auto& outcome = outcomes[i];
-      leg.costs.push_back({.round = static_cast<std::uint32_t>(leg.update.curve.size()),
-                           .unit = static_cast<std::uint32_t>(result.index),
-                           .slot_seconds = static_cast<float>(outcome.slot_seconds),
-                           .own_seconds = static_cast<float>(outcome.own_seconds)});
-      if (!trial.budget.admits(update.tally, tasks[i].position, outcome.passes)) continue;
-      update.tally.add(outcome);
-      std::ranges::copy(outcome.notes, std::back_inserter(leg.update.notes));
-      std::ranges::move(outcome.additions, std::back_inserter(update.additions));
-      for (auto& finding : outcome.findings) {
-        if (!trial.needs_inputs) finding.input = {};
-        bytes += sizeof(finding) + finding.input.size();
-        leg.findings.push_back(std::move(finding));
-      }
+      costs.push_back({.round = static_cast<std::uint32_t>(update.curve.size()),
+                       .unit = static_cast<std::uint32_t>(result.index),
+                       .slot_seconds = static_cast<float>(outcome.slot_seconds),
+                       .own_seconds = static_cast<float>(outcome.own_seconds)});
+      for (const auto& finding : outcome.findings) bytes += sizeof(finding) + finding.input.size();
+      update.add(result.trial, tasks[i].position, std::move(outcome));
     }
     const Stopwatch watch;
-    flight.apply(update);
-    leg.costs.back().own_seconds += static_cast<float>(watch.cpu_seconds());
-    leg.update.curve.push_back(update.curve.back());
-    std::ranges::move(update.additions, std::back_inserter(leg.update.additions));
+    active.end_round(update, first_addition);
+    costs.back().own_seconds += static_cast<float>(watch.cpu_seconds());
   }
 
-  Leg end_leg() {
-    leg.update.trial = result.index;
-    leg.update.tally = result.tally;
-    leg.update.guided = result.guided;
-    leg.update.state = flight.finished() ? TrialState::kFinishedLocally : TrialState::kUnderWay;
-    if (flight.finished()) leg.update.additions = {};
-    return std::move(leg);
+  // It then goes on in the rounds of all ranks, which are journalled one by one.
+  bool has_outgrown() const {
+    constexpr double kMostSeconds = 30;
+    constexpr std::size_t kMostBytes = 4 << 20;
+    return bytes > kMostBytes || result.tally.seconds > kMostSeconds;
   }
 
+  // Compressed, since rank 0 sends the findings on to each job that measures them.
+  JobResult end() {
+    return {job, pack(LocalResult{pack_update(std::move(update), true), std::move(costs)}),
+            result.tally.seconds};
+  }
+
+  std::uint64_t job;
   TrialResult result;
-  ActiveTrial flight;
+  ActiveTrial active;
   std::shared_ptr<Batcher> batcher;
+  TrialUpdate update;
   std::vector<Task> tasks;
   std::vector<Outcome> outcomes;
-  Leg leg;
-  std::size_t bytes = 0;
+  std::vector<Timings::Search> costs;
+  std::size_t bytes = 0;  // of the findings
 };
 
-LocalTrials::LocalTrials(BatcherCache& batchers, Calibrations& calibrations)
-    : batchers_{batchers}, calibrations_{calibrations} {}
+LocalTrials::LocalTrials(BatcherCache& batchers, Calibrations& calibrations,
+                         Timings::Totals& totals, TrialOf trial_of)
+    : batchers_{batchers},
+      calibrations_{calibrations},
+      totals_{totals},
+      trial_of_{std::move(trial_of)} {}
 LocalTrials::~LocalTrials() = default;
 
-void LocalTrials::start(const TrialResult& result) {
-  auto& run = runs_.emplace_back(result, calibrations_, batchers_.share(result.trial.models));
-  if (!run.flight.finished()) return run.begin_round();
-  legs_.push_back(run.end_leg());
+void LocalTrials::start(const Job& job) {
+  const auto& result = trial_of_(job);
+  auto& run =
+      runs_.emplace_back(job.index, result, calibrations_, batchers_.share(result.trial.models));
+  if (!run.active.finished()) return run.begin_round();
+  ended_.push_back(run.end());
   runs_.pop_back();
 }
 
-std::vector<Leg> LocalTrials::turn(bool wind_down) {
+void LocalTrials::turn(bool stopping) {
   std::vector<const Batcher*> turned;
   for (auto& run : runs_) {
     if (std::ranges::count(turned, run.batcher.get()) > 0) continue;
@@ -93,18 +98,21 @@ std::vector<Leg> LocalTrials::turn(bool wind_down) {
   }
   runs_.remove_if([&](Run& run) {
     if (!std::ranges::all_of(run.outcomes, &Outcome::ended)) return false;
-    for (const auto& outcome : run.outcomes) evaluations_ += outcome.evaluations;
+    for (const auto& outcome : run.outcomes) totals_.evaluations += outcome.evaluations;
     run.end_round();
-    const bool ends = wind_down || run.flight.finished() || run.bytes > kLargestLeg ||
-                      run.result.tally.seconds > kLongestLeg;
-    if (ends) {
-      legs_.push_back(run.end_leg());
-    } else {
-      run.begin_round();
-    }
+    const bool ends = stopping || run.active.finished() || run.has_outgrown();
+    ends ? ended_.push_back(run.end()) : run.begin_round();
     return ends;
   });
-  return std::exchange(legs_, {});
+}
+
+std::vector<JobResult> LocalTrials::step(bool stopping) {
+  constexpr double kStepSeconds = 2e-3;
+  const Stopwatch watch;
+  while (ended_.empty() && watch.seconds() < kStepSeconds) turn(stopping);
+  totals_.searching += watch.seconds();
+  totals_.searching_cpu += watch.cpu_seconds();
+  return std::exchange(ended_, {});
 }
 
 }  // namespace dxrun

@@ -2,43 +2,46 @@
 
 #include <list>
 
-#include "engine/round.hpp"
+#include "engine/trial_log.hpp"
 
 namespace dxrun {
 
-// Whether one rank searches the trial on its own: its rounds fill no vector, so spreading them
-// gains nothing. Only on lanes does that leave every bit as it is.
-bool goes_solo(const Trial& trial, const Backend& backend);
+// The share of a rank that a trial takes where one rank searches it alone: its rounds fill no
+// vector, so spreading them gains nothing. Nothing where all ranks must search it together.
+std::optional<double> local_share(const Trial& trial, const Backend& backend);
 
 // What one rank has made of a trial from its start.
-struct Leg {
-  TrialUpdate update;  // with no additions once it has finished
-  std::vector<Finding> findings;
+struct LocalResult {
+  PackedUpdate packed;
   std::vector<Timings::Search> costs;
 };
 
-// A rank's own trials. Each goes through the same rounds as in step with all ranks, but starts its
-// next as soon as its last is over.
-class LocalTrials {
+// The trials that one rank searches alone. Each goes through the same rounds as it would on all
+// ranks, but starts its next as soon as its last is over. A job ends when its trial has finished,
+// or has grown too long to hold and to lose.
+class LocalTrials final : public Worker {
  public:
-  LocalTrials(BatcherCache& batchers, Calibrations& calibrations);
-  ~LocalTrials();
+  using TrialOf = std::function<const TrialResult&(const Job&)>;
 
-  void start(const TrialResult& result);
-  bool idle() const { return runs_.empty() && legs_.empty(); }
-  // One pass for each set of models. Returns the trials that have finished, or have grown too long
-  // to hold and to lose; or with `wind_down`, all whose round is over.
-  std::vector<Leg> turn(bool wind_down);
-  std::uint64_t evaluations() const { return evaluations_; }
+  LocalTrials(BatcherCache& batchers, Calibrations& calibrations, Timings::Totals& totals,
+              TrialOf trial_of);
+  ~LocalTrials() override;
+
+  void start(const Job& job) override;
+  std::vector<JobResult> step(bool stopping) override;
 
  private:
   struct Run;
 
+  // One pass for each set of models.
+  void turn(bool stopping);
+
   BatcherCache& batchers_;
   Calibrations& calibrations_;
+  Timings::Totals& totals_;
+  TrialOf trial_of_;
   std::list<Run> runs_;
-  std::vector<Leg> legs_;
-  std::uint64_t evaluations_ = 0;
+  std::vector<JobResult> ended_;
 };
 
 }  // namespace dxrun

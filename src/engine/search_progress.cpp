@@ -12,7 +12,7 @@ double share_done(const TrialResult& result) {
   const auto share = [](std::uint64_t used, std::uint64_t limit) {
     return static_cast<double>(used) / static_cast<double>(limit);
   };
-  if (result.state >= TrialState::kFinished || trial.seeds->empty()) return 1;
+  if (result.state == TrialState::kFinished || trial.seeds->empty()) return 1;
   return std::max({share(tally.seeds, trial.seeds->size()),
                    share(tally.passes, trial.budget.passes),
                    share(tally.found, trial.budget.findings)});
@@ -20,11 +20,12 @@ double share_done(const TrialResult& result) {
 
 }  // namespace
 
-SearchProgress::SearchProgress(std::span<const TrialResult> stage, ProgressListener listener)
-    : stage_{stage}, listener_{std::move(listener)} {
+SearchProgress::SearchProgress(std::span<const TrialResult> stage, ProgressListener listener,
+                               bool searches)
+    : stage_{stage}, listener_{std::move(listener)}, searches_{searches} {
   auto progress = sum();
   progress.replayed = progress.done > 0;
-  listener_(progress);
+  if (searches) listener_(progress);
 }
 
 // Budgets end trials early, so the total is projected from how far the trials have come.
@@ -42,31 +43,28 @@ Progress SearchProgress::sum() const {
   const double to_come =
       left < offered ? left * static_cast<double>(progress.done) / (offered - left) : left;
   progress.total =
-      progress.done + std::max<std::uint64_t>(std::llround(to_come), 1);  // until finish()
+      progress.done + std::max<std::uint64_t>(std::llround(to_come), 1);  // until all have finished
   return progress;
 }
 
-void SearchProgress::update(std::size_t jobs_done, std::size_t jobs) {
+void SearchProgress::update(std::size_t jobs_done) {
   constexpr double kSecondsBetween = 0.1;
-  if (finished_) {
-    if (jobs > 0) listener_({"measuring", "jobs", jobs_done - jobs_before_, jobs - jobs_before_});
-  } else if (std::ranges::all_of(stage_, [](const auto& result) {
-               return result.state >= TrialState::kFinished;
-             })) {
-    finish();
-    jobs_before_ = jobs_done;
-    if (jobs_done < jobs) update(jobs_done, jobs);
-  } else if (since_told_.seconds() >= kSecondsBetween) {
+  jobs_left_ -= jobs_done;
+  while (finished_ < stage_.size() && stage_[finished_].state == TrialState::kFinished) ++finished_;
+  if (finished_ < stage_.size()) {
+    if (since_told_.seconds() < kSecondsBetween) return;
     since_told_ = {};
     if (const auto progress = sum(); progress.done > 0) listener_(progress);
+  } else if (!measuring_) {
+    auto progress = sum();
+    progress.total = progress.done;
+    if (searches_) listener_(progress);
+    measuring_ = {"measuring", "jobs", 0, jobs_left_};
+    if (jobs_left_ > 0) listener_(*measuring_);
+  } else if (jobs_done > 0) {
+    measuring_->done += jobs_done;
+    listener_(*measuring_);
   }
-}
-
-void SearchProgress::finish() {
-  if (std::exchange(finished_, true)) return;
-  auto progress = sum();
-  progress.total = progress.done;
-  listener_(progress);
 }
 
 }  // namespace dxrun

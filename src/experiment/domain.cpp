@@ -266,8 +266,7 @@ TrainingJob Domain::training_job(std::size_t model) const {
   return job;
 }
 
-std::vector<std::size_t> Domain::train_missing(const Communicator& world,
-                                               const ProgressListener& listener, bool rough) {
+std::vector<std::size_t> Domain::train_missing(WorkQueue& queue, bool rough) {
   constexpr double kLongTraining = 5e11;  // multiply-adds of its forward passes: about a minute
   std::vector<TrainingJob> jobs;
   std::vector<std::size_t> indices;
@@ -278,13 +277,13 @@ std::vector<std::size_t> Domain::train_missing(const Communicator& world,
     auto& job = jobs.emplace_back(training_job(model));
     models_[model].reset();  // its zeros may take gigabytes
     if (!rough || job.cost() < kLongTraining ||
-        !world.broadcast(is_present(job.cache_files().back()) ? "cached" : "").empty())
+        queue.from_root([&] { return is_present(job.cache_files().back()); }))
       continue;
     job.recipe.epochs = 1;
     job.data.count = std::min<std::size_t>(job.data.count, 2000);
     cut_short.push_back(model);
   }
-  const auto trained = train_models(world, jobs, listener);
+  const auto trained = train_models(queue, jobs);
   for (std::size_t job = 0; job < indices.size(); ++job)
     models_[indices[job]] = trained[job].back();
   if (!jobs.empty()) make_copies();

@@ -51,8 +51,7 @@ class Domain {
   TrainingJob training_job(std::size_t model) const;
   // With `rough`, a long training that is not cached is cut short. Returns the models that it was
   // for.
-  std::vector<std::size_t> train_missing(const Communicator& world,
-                                         const ProgressListener& listener, bool rough = false);
+  std::vector<std::size_t> train_missing(WorkQueue& queue, bool rough = false);
 
  private:
   // A model that is another one at a reduced precision.

@@ -29,102 +29,137 @@ double suite_bytes(BatcherCache& batchers, ModelCoverage coverage,
   return empty + (scale * (static_cast<double>(coverage.suite->bytes()) - empty));
 }
 
+constexpr std::size_t kSeedsTried = 32;
+constexpr std::uint64_t kPassesTried = 5000;  // for each seed
+
+// What one whole trial is expected to take.
+struct TrialCost {
+  double seconds = 0;
+  double finding_bytes = 0;
+  double round_bytes = 0;  // of one round's findings
+  double guide_bytes = 0;
+  double measure_bytes = 0;  // of its largest model
+  bool cut_short = false;
+};
+
+TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& calibrations) {
+  constexpr double kBytesBesideInput = 64;
+  TrialCost cost;
+  TrialResult result{0, trial};
+  const ActiveTrial active{result, calibrations};
+  std::vector<Task> tasks;
+  for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size()); ++position)
+    tasks.push_back(
+        trial.task(position, active.guides, std::min(trial.budget.passes, kPassesTried)));
+  auto& tally = result.tally;
+  std::vector<Finding> found;
+  std::size_t additions = 0;
+  for (auto& outcome : batchers.batcher(trial.models).run(tasks)) {
+    tally.add(outcome);
+    if (outcome.passes + trial.least_passes() > kPassesTried) cost.cut_short = true;
+    additions += outcome.additions.size();
+    std::ranges::move(outcome.findings, std::back_inserter(found));
+  }
+  const auto& measures = trial.measuring.measures;
+  const auto seconds_to_measure = [&](std::size_t model) {
+    FindingStream findings{found};
+    const Stopwatch watch;
+    Measurer{batchers, calibrations}.score(result, model, findings);
+    return watch.cpu_seconds();
+  };
+  double measuring = 0;
+  for (std::size_t model = 0; !measures.empty() && model < trial.models.size(); ++model) {
+    seconds_to_measure(model);  // the first time also calibrates
+    measuring += seconds_to_measure(model);
+  }
+
+  double scale = ratio(trial.seeds->size(), tally.seeds);
+  if (tally.passes > 0) scale = std::min(scale, ratio(trial.budget.passes, tally.passes));
+  if (tally.found > 0) scale = std::min(scale, ratio(trial.budget.findings, tally.found));
+  const auto findings = static_cast<double>(tally.findings());
+  const auto input_bytes = trial.method.keeps_inputs ? trial.data->shape().size() : 0;
+  const double bytes = findings * (static_cast<double>(input_bytes) + kBytesBesideInput);
+  cost.seconds = scale * (tally.seconds + measuring);
+  cost.finding_bytes = scale * bytes;
+  cost.round_bytes = bytes * std::min(scale, ratio(trial.round_size, tally.seeds));
+
+  const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
+  const auto bytes_of = [&](const CriterionSetup& setup, const auto& model, double inputs) {
+    return suite_bytes(batchers, calibrations.start(setup, model), model, seeds,
+                       scale * ratio(inputs, seeds.size()));
+  };
+  for (const auto& model : trial.models) {
+    if (trial.method.guide)
+      cost.guide_bytes +=
+          bytes_of(trial.method.guide, model, ratio(additions, trial.models.size()));
+    double of_model = 0;
+    // A finding is in two suites, with the seeds and without.
+    for (const auto& measure : measures)
+      of_model += bytes_of(measure.setup, model, static_cast<double>(tally.seeds) + (2 * findings));
+    cost.measure_bytes = std::max(cost.measure_bytes, of_model);
+  }
+  return cost;
+}
+
+double training_seconds(const Experiment& experiment, const Backend& backend,
+                        std::span<const std::size_t> untrained) {
+  const auto& domain = *experiment.domain;
+  double seconds = 0;
+  for (const auto& [model, images] : experiment.study->workload(experiment).training)
+    seconds +=
+        images * seconds_per_image(backend, domain.models()[model]->graph, *domain.split("train"));
+  for (const auto model : untrained) {
+    const auto job = domain.training_job(model);
+    seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
+               seconds_per_image(*job.backend, job.start.graph, *job.data.base);
+  }
+  return seconds;
+}
+
+Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs) {
+  const auto trials = experiment.arms.size() * experiment.repetitions;
+  const double weight =
+      experiment.study->workload(experiment).searches * ratio(trials, costs.size());
+  const double active = ratio(std::min(trials, kMostActiveTrials), costs.size());
+  Estimate total;
+  double rounds = 0;
+  double guides = 0;
+  for (const auto& cost : costs) {
+    total.search_seconds += weight * cost.seconds;
+    total.disk_bytes += weight * cost.finding_bytes * (experiment.keep_inputs ? 2 : 1);
+    total.cut_short = total.cut_short || cost.cut_short;
+    total.coverage_bytes = std::max(total.coverage_bytes, cost.measure_bytes);
+    rounds += active * cost.round_bytes;
+    guides += active * cost.guide_bytes;
+  }
+  // Every rank holds the guides of all active trials, and later one model's measures at a time.
+  total.coverage_bytes = std::max(total.coverage_bytes, guides);
+  // Rank 0 holds a round's findings as messages, as objects and as journal records.
+  total.memory_bytes = total.coverage_bytes + peak_bytes() + (3 * rounds);
+  return total;
+}
+
 }  // namespace
 
-Estimate estimate(const Communicator& world, const Experiment& experiment, const Backend& backend,
-                  const ProgressListener& listener) {
+Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend& backend) {
   constexpr std::size_t kArmsTried = 48;
-  constexpr std::size_t kSeedsTried = 32;
-  constexpr std::uint64_t kPassesTried = 5000;  // for each seed
-  constexpr double kBytesBesideInput = 64;
-  BatcherCache batchers{backend};
-  Estimate total;
-  const auto untrained = experiment.domain->train_missing(world, listener, /*rough=*/true);
-  experiment.validities.train(world, *experiment.domain, listener);
-  double in_flight = 0;
-  double guides = 0;    // summed over the arms tried
-  double measures = 0;  // of the largest model of any of them
+  const auto untrained = experiment.domain->train_missing(queue, /*rough=*/true);
+  experiment.validities.train(queue, *experiment.domain);
   const auto tried = std::min(kArmsTried, experiment.arms.size());
-  const auto workload = experiment.study->workload(experiment);
-  const double weight =
-      workload.searches * ratio(experiment.arms.size() * experiment.repetitions, tried);
   std::vector<Trial> trials;
   for (std::size_t i = 0; i < tried; ++i)
     trials.push_back(experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0));
+  BatcherCache batchers{backend};
   Calibrations calibrations;
-  calibrations.prepare(world, batchers, trials, listener);
-  if (!world.is_root()) return total;
-  for (const auto& trial : trials) {
-    TrialResult result{0, trial};
-    const ActiveTrial flight{result, calibrations};
-    std::vector<Task> tasks;
-    for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size());
-         ++position) {
-      tasks.push_back(
-          trial.task(position, flight.guides, std::min(trial.budget.passes, kPassesTried)));
-    }
-    auto& tally = result.tally;
-    std::vector<Finding> found;
-    std::size_t additions = 0;
-    for (const auto& outcome : batchers.batcher(trial.models).run(tasks)) {
-      tally.add(outcome);
-      if (outcome.passes + trial.least_passes() > kPassesTried) total.cut_short = true;
-      additions += outcome.additions.size();
-      found.insert(found.end(), outcome.findings.begin(), outcome.findings.end());
-    }
-    double measuring = 0;
-    for (std::size_t model = 0; !trial.measures.empty() && model < trial.models.size(); ++model) {
-      // The first time also calibrates.
-      Measurer{batchers, calibrations}.score(result, model, found);
-      const Stopwatch watch;
-      Measurer{batchers, calibrations}.score(result, model, found);
-      measuring += watch.cpu_seconds();
-    }
-
-    double scale = ratio(trial.seeds->size(), tally.seeds);
-    if (tally.passes > 0) scale = std::min(scale, ratio(trial.budget.passes, tally.passes));
-    if (tally.found > 0) scale = std::min(scale, ratio(trial.budget.findings, tally.found));
-    const auto findings = static_cast<double>(tally.found + tally.already_differ);
-    const double bytes =
-        findings * (static_cast<double>(trial.data->shape().size()) + kBytesBesideInput);
-
-    const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
-    const auto bytes_of = [&](const CriterionSetup& setup, const auto& model, double inputs) {
-      return suite_bytes(batchers, calibrations.start(setup, model), model, seeds,
-                         scale * ratio(inputs, seeds.size()));
-    };
-    for (const auto& model : trial.models) {
-      if (trial.method.guide)
-        guides += bytes_of(trial.method.guide, model, ratio(additions, trial.models.size()));
-      double of_model = 0;
-      for (const auto& measure : trial.measures) {
-        // A finding is in two suites, with the seeds and without.
-        of_model +=
-            bytes_of(measure.setup, model, static_cast<double>(tally.seeds) + (2 * findings));
-      }
-      measures = std::max(measures, of_model);
-    }
-    total.search_seconds += weight * scale * (tally.seconds + measuring);
-    total.disk_bytes += weight * scale * bytes * 2;
-    in_flight = std::max(in_flight, bytes * std::min(scale, ratio(trial.round_size, tally.seeds)));
-  }
-  for (const auto& [model, images] : workload.training) {
-    const auto& graph = experiment.domain->models()[model]->graph;
-    total.training_seconds +=
-        images * seconds_per_image(backend, graph, *experiment.domain->split("train"));
-  }
-  for (const auto model : untrained) {
-    const auto job = experiment.domain->training_job(model);
-    total.training_seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
-                              seconds_per_image(*job.backend, job.start.graph, *job.data.base);
-  }
-  // Rank 0 holds a round's findings as messages, as objects and as journal records.
-  const auto actives = std::min(experiment.arms.size() * experiment.repetitions, kMostActiveTrials);
-  // Every rank holds the guides of all trials in flight, and later one model's measures at a time.
-  total.coverage_bytes = std::max(guides * ratio(actives, tried), measures);
-  total.memory_bytes =
-      total.coverage_bytes + peak_bytes() + (3 * in_flight * static_cast<double>(actives));
-  return total;
+  calibrations.prepare(queue, batchers, trials);
+  return queue.from_root([&] {
+    std::vector<TrialCost> costs;
+    for (const auto& trial : trials) costs.push_back(try_out(trial, batchers, calibrations));
+    const double training = training_seconds(experiment, backend, untrained);
+    auto total = scale_up(experiment, costs);
+    total.training_seconds = training;
+    return total;
+  });
 }
 
 }  // namespace dxrun

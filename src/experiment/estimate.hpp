@@ -13,9 +13,8 @@ struct Estimate {
   bool cut_short = false;       // some searches were too long to try to their end
 };
 
-// Collective, but only rank 0 gets the answer. Searches and measures a few seeds of some arms, and
+// Collective. Searches and measures a few seeds of some arms, and
 // scales what that took.
-Estimate estimate(const Communicator& world, const Experiment& experiment, const Backend& backend,
-                  const ProgressListener& listener);
+Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend& backend);
 
 }  // namespace dxrun

@@ -185,11 +185,11 @@ Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) co
               .models = models,
               .split = arm.seeds.split,
               .data = domain->split(arm.seeds.split),
-              .measures = arm.measures,
+              .measuring = {arm.measures},
               .round_size = arm.round_size,
               .budget = arm.budget,
               .rng = arm.rng(repetition)};
-  trial.needs_inputs = keep_inputs || !arm.measures.empty() || study->reads_inputs();
+  trial.method.keeps_inputs = keep_inputs || !arm.measures.empty() || study->reads_inputs();
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(
       arm.seeds.rows(trial.data->size(), trial.rng));
   return trial;

@@ -8,9 +8,8 @@ namespace dxrun {
 // What a study works with. All ranks run the study, and every call on these is collective.
 struct StudyContext {
   const Experiment& experiment;
-  const Communicator& world;
+  WorkQueue& queue;
   Engine& engine;
-  ProgressListener listener;
 
   const Backend& backend() const { return engine.batchers().backend(); }
 };

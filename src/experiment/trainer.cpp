@@ -7,13 +7,10 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
-#include "base/bytes.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
-#include "engine/jobs.hpp"
 #include "model/keras.hpp"
-#include "parallel/stop.hpp"
 
 namespace dxrun {
 namespace {
@@ -58,12 +55,13 @@ void try_to_cache(const TrainingJob& job, const FlatWeights& weights) {
   }
 }
 
-FlatWeights run_job(const TrainingJob& job) {
+FlatWeights run_job(const TrainingJob& job, JobInput& input) {
   constexpr std::size_t kBatchesBetweenChecks = 4;
   const auto learner = job.backend->make_learner(job.start.graph, job.recipe.learning_rate);
   FlatWeights weights;
   std::size_t kept = 0;
   train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
+    input.serve();
     if (progress.ends_epoch && kept < job.snapshots.size() &&
         job.snapshots[kept] == progress.epochs) {
       append(weights, learner->graph());
@@ -74,6 +72,26 @@ FlatWeights run_job(const TrainingJob& job) {
   });
   for (; kept <= job.snapshots.size(); ++kept) append(weights, learner->graph());
   return weights;
+}
+
+void check_trainable(const Communicator& world, std::span<const TrainingJob> jobs) {
+  Problems problems;
+  for (const auto& job : jobs) {
+    if (!job.start.layers.empty()) continue;
+    problems.add(job.start.name +
+                 " is an ONNX model, and only models that list their layers can be trained");
+  }
+  std::set<std::string> arithmetic;
+  for (const auto& job : jobs)
+    problems.attempt([&] { arithmetic.insert(job.backend->training_identity(job.start.graph)); });
+  const auto own = join({arithmetic.begin(), arithmetic.end()}, " and ");
+  if (const auto roots = world.broadcast(own); problems.empty() && roots != own) {
+    problems.add(
+        fmt::format("{} would train other weights than rank 0's {}; use nodes of one kind or, on "
+                    "lanes, set DXRUN_SIMD to one that all ranks have",
+                    own, roots));
+  }
+  world.agree(problems);
 }
 
 }  // namespace
@@ -115,65 +133,40 @@ double TrainingJob::cost() const {
          static_cast<double>(data.size() * recipe.epochs);
 }
 
-std::vector<Models> train_models(const Communicator& world, std::span<const TrainingJob> jobs,
-                                 const ProgressListener& listener) {
-  // Waves let rank 0 show progress; within one, each rank works through its share.
-  constexpr std::size_t kJobsPerRankAndWave = 6;
-  Problems problems;
-  for (const auto& job : jobs) {
-    if (!job.start.layers.empty()) continue;
-    problems.add(job.start.name +
-                 " is an ONNX model, and only models that list their layers can be trained");
-  }
-  std::set<std::string> arithmetic;
-  for (const auto& job : jobs)
-    problems.attempt([&] { arithmetic.insert(job.backend->training_identity(job.start.graph)); });
-  const auto own = join({arithmetic.begin(), arithmetic.end()}, " and ");
-  if (const auto roots = world.broadcast(own); problems.empty() && roots != own) {
-    problems.add(
-        fmt::format("{} would train other weights than rank 0's {}; use nodes of one kind or, on "
-                    "lanes, set DXRUN_SIMD to one that all ranks have",
-                    own, roots));
-  }
-  if (!jobs.empty()) world.agree(problems);
+std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> jobs) {
+  if (jobs.empty()) return {};
+  check_trainable(queue.world(), jobs);
   std::vector<FlatWeights> weights(jobs.size());
-  std::vector<std::size_t> missing;
-  for (std::size_t i = 0; world.is_root() && i < jobs.size(); ++i) {
-    weights[i] = from_cache(jobs[i]);
-    if (weights[i].empty()) missing.push_back(i);
-  }
-
-  missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
-  const auto work = [&](std::size_t i, const Bytes& /*input*/) {
-    const auto trained = run_job(jobs[i]);
-    try_to_cache(jobs[i], trained);  // at once, so that a killed run keeps it
-    return to_bytes(trained);
-  };
-  std::vector<JobOrder> orders;
-  for (const auto i : missing) orders.push_back({i, jobs[i].cost()});
-  JobQueue queue{world, "training", orders, kJobsPerRankAndWave};
-  const auto total = missing.size();
-  while (total > 0) {
-    if (listener) listener({"training", "models", total - missing.size(), total});
-    if (missing.empty()) break;
-    bool cached = true;
-    for (const auto& [i, trained, seconds] : queue.run_wave({}, work)) {
-      weights[i] = from_bytes<float>(trained);
-      const auto file = jobs[i].cache_files().back();
-      if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
-      cached = cached && is_present(file);
+  std::vector<Job> missing;
+  queue.on_root([&] {
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      weights[i] = from_cache(jobs[i]);
+      if (weights[i].empty()) missing.push_back({i, jobs[i].cost()});
     }
-    std::erase_if(missing, [&](std::size_t i) { return !weights[i].empty(); });
-    missing = from_bytes<std::size_t>(world.broadcast(to_bytes(missing)));
-    // Without a cache, the next attempt would get no further.
-    if (!world.broadcast(cached ? "cached" : "").empty()) stop_if_asked(world);
-  }
+  });
+  Progress progress{"training", "models", 0, missing.size()};
+  if (!missing.empty()) queue.tell(progress);
+  bool cached = true;
+  queue.for_each<FlatWeights>(
+      "training", std::move(missing),
+      [&](const Job& job, JobInput& input) {
+        auto trained = run_job(jobs[job.index], input);
+        try_to_cache(jobs[job.index], trained);  // at once, so that a killed run keeps it
+        return trained;
+      },
+      [&](std::size_t i, FlatWeights trained) {
+        weights[i] = std::move(trained);
+        const auto file = jobs[i].cache_files().back();
+        if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+        cached = cached && is_present(file);
+        ++progress.done;
+        queue.tell(progress);
+      },
+      [&] { return cached; });
 
   std::vector<Models> models(jobs.size());
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    auto bytes = to_bytes(std::exchange(weights[i], {}));
-    bytes = world.broadcast(std::move(bytes));
-    const auto shared = from_bytes<float>(std::exchange(bytes, {}));
+    const auto shared = queue.from_root([&] { return std::move(weights[i]); });
     for (std::size_t index = 0; index <= jobs[i].snapshots.size(); ++index) {
       auto graph = graph_at(jobs[i], shared, index);
       graph.round_weights();

@@ -2,8 +2,7 @@
 
 #include "backend/training.hpp"
 #include "base/files.hpp"
-#include "parallel/communicator.hpp"
-#include "parallel/progress.hpp"
+#include "parallel/work_queue.hpp"
 #include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
@@ -39,8 +38,7 @@ struct TrainingJob {
 
 // Collective. Each job that rank 0 does not find in the cache is trained by one rank. Returns, for
 // each job, its snapshots and then its final model.
-std::vector<Models> train_models(const Communicator& world, std::span<const TrainingJob> jobs,
-                                 const ProgressListener& listener);
+std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> jobs);
 
 // The percentage of the data that the model labels correctly.
 double accuracy(const Backend& backend, const Graph& graph, const Dataset& data);

@@ -4,8 +4,7 @@
 #include "base/bytes.hpp"
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
-#include "engine/jobs.hpp"
-#include "store/cache.hpp"
+#include "engine/cached.hpp"
 
 namespace dxrun {
 
@@ -26,27 +25,25 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   }
 }
 
-void ValidityPool::train(const Communicator& world, const Domain& domain,
-                         const ProgressListener& listener) const {
+void ValidityPool::train(WorkQueue& queue, const Domain& domain) const {
   for (const auto& entry : scores_) {
     auto* score = entry.second.get();
     const auto& data = *domain.split("train");
-    const auto file =
-        cache_folder() / "validity" /
-        Sha256{}.add(build().source_hash).add(entry.first).add(data.content_hash()).hex();
-    if (score->load(from_bytes<float>(world.broadcast(world.is_root() ? read_cached(file) : ""))))
-      continue;
-    Progress progress{"training", "validity scores", 0, 1};
-    if (listener) listener(progress);
-    Bytes numbers;
-    JobQueue{world, "training", JobQueue::alike(1), 1}.run_in_order(
-        {}, [&](std::size_t /*job*/, const Bytes& /*input*/) { return to_bytes(score->fit(data)); },
-        [&](std::size_t /*job*/, Bytes trained) {
-          try_to_cache(file, numbers = std::move(trained));
-        });
-    score->load(from_bytes<float>(world.broadcast(std::move(numbers))));
-    ++progress.done;
-    if (listener) listener(progress);
+    const auto file = [&] {
+      return cache_folder() / "validity" /
+             Sha256{}.add(build().source_hash).add(entry.first).add(data.content_hash()).hex();
+    };
+    const auto fit = [&] {
+      Bytes numbers;
+      queue.tell({"training", "validity scores", 0, 1});
+      queue.for_each<Bytes>(
+          "training", equal_jobs(1), [&](const Job&, JobInput&) { return pack(score->fit(data)); },
+          [&](std::size_t /*job*/, Bytes fitted) { numbers = std::move(fitted); });
+      queue.tell({"training", "validity scores", 1, 1});
+      return numbers;
+    };
+    load_cached(queue, file, fit,
+                [&](const Bytes& bytes) { return score->load(from_bytes<float>(bytes)); });
   }
 }
 

@@ -12,8 +12,7 @@ class ValidityPool {
   // Reads an arm's [validity] table into its method.
   void read(Options& root, Domain& domain, Method& method);
   // Collective. Takes each from rank 0's cache, or has one rank train it.
-  void train(const Communicator& world, const Domain& domain,
-             const ProgressListener& listener) const;
+  void train(WorkQueue& queue, const Domain& domain) const;
 
  private:
   std::map<std::string, std::shared_ptr<Validity>> scores_;  // by resolved options

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <climits>
 #include <cstdlib>
+#include <functional>
+#include <set>
 #include <thread>
 
 #include <fmt/format.h>
@@ -17,6 +19,12 @@
 
 namespace dxrun {
 namespace {
+
+int message_size(std::size_t size) {
+  if (size > INT_MAX)
+    throw std::length_error{"a message between ranks exceeds 2 GB; lower round_size"};
+  return static_cast<int>(size);
+}
 
 template <class Start>
 void await(double& seconds, Start start) {
@@ -59,11 +67,16 @@ void nap(double waited) {
   std::this_thread::sleep_for(std::chrono::duration<double>{std::min(waited / 16, kLongestNap)});
 }
 
-int message_size(std::size_t size) {
-  if (size > INT_MAX)
-    throw std::length_error{"a message between ranks exceeds 2 GB; lower round_size"};
-  return static_cast<int>(size);
-}
+struct Communicator::Transfer {
+  Message message;
+  MPI_Request request = MPI_REQUEST_NULL;
+
+  bool done() {
+    int flag = 0;
+    MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+    return flag != 0;
+  }
+};
 
 Communicator::Communicator() {
   MPI_Init(nullptr, nullptr);
@@ -91,13 +104,18 @@ void Communicator::wait_for_all() const {
 }
 
 Bytes Communicator::broadcast(Bytes from_root) const {
-  int size = is_root() ? message_size(from_root.size()) : 0;
-  await(count(timings_, 0),
-        [&](MPI_Request* request) { MPI_Ibcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD, request); });
-  from_root.resize(size);
-  await(count(timings_, size), [&](MPI_Request* request) {
-    MPI_Ibcast(from_root.data(), size, MPI_CHAR, 0, MPI_COMM_WORLD, request);
+  constexpr std::uint64_t kPiece = 1 << 30;  // MPI counts in ints
+  std::uint64_t size = from_root.size();
+  await(count(timings_, 0), [&](MPI_Request* request) {
+    MPI_Ibcast(&size, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD, request);
   });
+  from_root.resize(size);
+  for (std::uint64_t first = 0; first < size; first += kPiece) {
+    const int piece = message_size(std::min(kPiece, size - first));
+    await(count(timings_, piece), [&](MPI_Request* request) {
+      MPI_Ibcast(&from_root[first], piece, MPI_CHAR, 0, MPI_COMM_WORLD, request);
+    });
+  }
   return from_root;
 }
 
@@ -117,32 +135,6 @@ std::vector<Bytes> Communicator::gather(const Bytes& mine) const {
   for (std::size_t rank = 0; rank < sizes.size(); ++rank)
     parts[rank] = all.substr(offsets[rank], sizes[rank]);
   return parts;
-}
-
-Bytes Communicator::scatter(const std::function<Bytes(std::uint32_t)>& part_for) const {
-  for (int rank = 1; is_root() && rank < size_; ++rank) send(rank, part_for(rank));
-  return is_root() ? part_for(0) : receive();
-}
-
-void Communicator::send(std::uint32_t rank, const Bytes& part) const {
-  const int size = message_size(part.size());
-  await(count(timings_, 0), [&](MPI_Request* request) {
-    MPI_Isend(&size, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, request);
-  });
-  await(count(timings_, size), [&](MPI_Request* request) {
-    MPI_Isend(part.data(), size, MPI_CHAR, rank, 0, MPI_COMM_WORLD, request);
-  });
-}
-
-Bytes Communicator::receive() const {
-  int size = 0;
-  await(count(timings_, 0),
-        [&](MPI_Request* request) { MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, request); });
-  Bytes mine(size, '\0');
-  await(count(timings_, size), [&](MPI_Request* request) {
-    MPI_Irecv(mine.data(), size, MPI_CHAR, 0, 0, MPI_COMM_WORLD, request);
-  });
-  return mine;
 }
 
 void Communicator::reduce_or(std::span<std::uint64_t> words) const {
@@ -167,6 +159,44 @@ void Communicator::agree(const Problems& mine) const {
   }
   const auto agreed = broadcast(join(all.list(), kSeparator));
   if (!agreed.empty()) throw Refusal{split(agreed, kSeparator.front())};
+}
+
+void Communicator::send(int rank, Bytes bytes) const {
+  auto& [message, request] = outgoing_.emplace_back(Transfer{{rank_, std::move(bytes)}});
+  MPI_Isend(message.bytes.data(), message_size(message.bytes.size()), MPI_CHAR, rank, 0,
+            MPI_COMM_WORLD, &request);
+}
+
+std::optional<Message> Communicator::poll() const {
+  if (size_ == 1) return std::nullopt;
+  outgoing_.remove_if(std::mem_fn(&Transfer::done));
+  for (;;) {
+    int arrived = 0;
+    MPI_Message handle = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    MPI_Improbe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &arrived, &handle, &status);
+    if (arrived == 0) break;
+    int size = 0;
+    MPI_Get_count(&status, MPI_CHAR, &size);
+    auto& [message, request] =
+        incoming_.emplace_back(Transfer{{status.MPI_SOURCE, Bytes(size, '\0')}});
+    MPI_Imrecv(message.bytes.data(), size, MPI_CHAR, &handle, &request);
+  }
+  std::set<int> senders;  // only each one's first message may be taken
+  for (auto transfer = incoming_.begin(); transfer != incoming_.end(); ++transfer) {
+    if (!senders.insert(transfer->message.sender).second || !transfer->done()) continue;
+    auto message = std::move(transfer->message);
+    incoming_.erase(transfer);
+    return message;
+  }
+  return std::nullopt;
+}
+
+std::size_t Communicator::unsent_bytes() const {
+  outgoing_.remove_if(std::mem_fn(&Transfer::done));
+  std::size_t bytes = 0;
+  for (const auto& transfer : outgoing_) bytes += transfer.message.bytes.size();
+  return bytes;
 }
 
 void Communicator::abort(int status) {

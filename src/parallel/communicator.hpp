@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <list>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,14 +19,16 @@ class Refusal : public InputError {
   using InputError::InputError;
 };
 
+struct Message {
+  int sender = 0;
+  Bytes bytes;
+};
+
 // MPI's own waits spin, and take a core from the ranks that are being waited for. Sleeping for a
 // share of the seconds already waited keeps short waits short and long ones cheap.
 void nap(double waited);
-// Throws where MPI cannot count so many.
-int message_size(std::size_t size);
 
-// Owns MPI for the life of a command. Every method but the accessors and abort() is collective.
-// Waiting ranks sleep, so that more ranks than cores still make progress.
+// Owns MPI for the life of a command.
 class Communicator {
  public:
   Communicator();
@@ -40,30 +43,37 @@ class Communicator {
 
   Timings& timings() const { return timings_; }
 
+  // These are collective.
   void wait_for_all() const;
   Bytes broadcast(Bytes from_root) const;
   // By rank on the root; empty elsewhere.
   std::vector<Bytes> gather(const Bytes& mine) const;
-  // The root makes one part at a time, so that the first ranks start early and little is held.
-  Bytes scatter(const std::function<Bytes(std::uint32_t rank)>& part_for) const;
-  // Not collective: from the root to one other rank, which must be receiving.
-  void send(std::uint32_t rank, const Bytes& part) const;
-  Bytes receive() const;
   void reduce_or(std::span<std::uint64_t> words) const;
   void reduce_sum(std::span<std::uint64_t> numbers) const;
 
   // Throws a Refusal on every rank if any of them has a problem.
   void agree(const Problems& mine) const;
+
+  // Between two ranks. Neither waits for the other, and one sender's messages arrive in order.
+  void send(int rank, Bytes bytes) const;
+  std::optional<Message> poll() const;
+  // Of the messages that have not yet left.
+  std::size_t unsent_bytes() const;
+
   // Ends all ranks. For a failure that the others cannot know of.
   [[noreturn]] static void abort(int status);
 
   static std::string library_version();
 
  private:
+  struct Transfer;
+
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
   mutable Timings timings_;
+  mutable std::list<Transfer> outgoing_;
+  mutable std::list<Transfer> incoming_;
 };
 
 }  // namespace dxrun

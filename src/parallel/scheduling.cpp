@@ -22,4 +22,19 @@ std::vector<std::uint32_t> partition(std::span<const double> costs, int ranks) {
   return owners;
 }
 
+std::optional<std::pair<int, Job>> JobScheduler::next() {
+  // From so many ranks on, rank 0 only serves the others. That costs at most 3%.
+  constexpr std::size_t kRanksToOnlyServe = 32;
+  constexpr std::size_t kPlentyPerRank = 4;
+  if (waiting_.empty()) return std::nullopt;
+  const auto least =
+      std::min_element(held_.rbegin(), held_.rend() - (held_.size() >= kRanksToOnlyServe ? 1 : 0));
+  // Work in reserve hides the wait for rank 0's answer, but toward the end it would be uneven.
+  const double room = waiting_.size() > kPlentyPerRank * held_.size() ? kMostHeld : 1;
+  if (*least + waiting_.begin()->second.share > room) return std::nullopt;
+  auto job = std::move(waiting_.extract(waiting_.begin()).mapped());
+  *least += job.share;
+  return std::pair{static_cast<int>(held_.rend() - least) - 1, std::move(job)};
+}
+
 }  // namespace dxrun

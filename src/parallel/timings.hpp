@@ -16,15 +16,20 @@ struct Timings {
     double working = 0;        // in its own searches and jobs
     double waiting = 0;        // for the other ranks to finish theirs
     double communication = 0;  // in all other MPI calls, which includes waiting for rank 0
-    double serving = 0;        // rank 0 in a farm: giving orders and taking reports
+    double serving = 0;        // rank 0 in the work queue: giving out jobs and taking results
     double writing = 0;        // the journal and the result
     std::uint64_t collectives = 0;
-    std::uint64_t bytes = 0;  // that it sent or received, outside a farm
+    std::uint64_t bytes = 0;  // that it sent or received, in collective calls
+    double searching = 0;
+    double searching_cpu = 0;
+    double in_jobs = 0;  // in the calls of the work queue, but for searching
+    std::uint64_t evaluations = 0;
+    double peak_bytes = 0;
 
     double shared() const { return working + waiting + communication + serving; }
   };
 
-  // Rank 0 keeps these two, in the order in which they were partitioned.
+  // Rank 0 keeps these two, in the order in which they were given out.
   struct Search {
     std::uint32_t round = 0;
     std::uint32_t unit = 0;
@@ -35,29 +40,15 @@ struct Timings {
     float own_seconds = 0;   // of its generator and guide
   };
   struct Job {
-    std::uint32_t call = 0;
-    std::uint32_t rank = 0;
-    std::uint64_t job = 0;
-    double expected = 0;
-    std::uint64_t bytes = 0;
-    double seconds = 0;
-  };
-  // One that a farm gave out, in that order.
-  struct Errand {
     std::uint64_t call = 0;
-    bool is_job = false;
-    std::uint64_t trial = 0;
-    std::uint64_t arm = 0;
-    std::uint64_t round_size = 0;
+    std::uint64_t index = 0;
     int rank = 0;
-    std::uint64_t report = 0;  // the place of its own among the reports
-    std::uint64_t bytes = 0;   // of the order and the report
+    std::uint64_t finished = 0;  // the place of its result among the results; 0 without one
+    double expected = 0;
+    double share = 1;
+    std::uint64_t bytes = 0;  // of its input and its result
     double seconds = 0;
     double serving_seconds = 0;  // of rank 0
-  };
-  struct Call {
-    std::string activity;
-    std::uint64_t jobs_per_rank = 0;  // in a wave
   };
 
   // Adds the time since the last call, less what was spent working or in MPI, to that phase. It is
@@ -73,11 +64,10 @@ struct Timings {
   Totals totals;
   std::vector<std::pair<std::string, double>> serial;
   std::deque<Search> searches;
-  std::deque<Search> solo;  // `unit` is the trial, and `round` that trial's
-  std::vector<Errand> errands;
+  std::deque<Search> local_searches;  // `unit` is the trial, and `round` that trial's
   std::uint32_t rounds = 0;
-  std::vector<Call> calls;
-  std::vector<Job> jobs;
+  std::vector<std::string> activities;  // by call of the work queue
+  std::deque<Job> jobs;
   Stopwatch since_start;
   double phases_seconds = 0;
 };

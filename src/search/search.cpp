@@ -151,10 +151,11 @@ Search::MaybeWait Search::report(std::size_t step, bool keep_raw) {
   guide_.cover();
   valid_.resize(input_.size());
   space().make_valid(input_, valid_);
-  auto& finding = outcome_.findings.emplace_back(Finding{.seed = task_.seed,
-                                                         .step = static_cast<std::uint32_t>(step),
-                                                         .output = answers(),
-                                                         .input = space().encode(valid_)});
+  auto& finding = outcome_.findings.emplace_back(
+      Finding{.seed = task_.seed,
+              .step = static_cast<std::uint32_t>(step),
+              .output = answers(),
+              .input = task_.method->keeps_inputs ? space().encode(valid_) : Encoded{}});
   measure_distances(seed_, valid_, space(), finding);
   if (const auto& validity = task_.method->validity)
     finding.strangeness = validity->strangeness(valid_, {});

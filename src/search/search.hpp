@@ -3,7 +3,6 @@
 #include <coroutine>
 
 #include "search/guide.hpp"
-#include "search/raw_input.hpp"
 
 namespace dxrun {
 
@@ -31,7 +30,8 @@ class Search {
   std::size_t steps() const { return outcome_.steps - 1; }
   // Keeps the input as it is, where the study wants that. `aim` is as in RawInput.
   void keep_raw_input(int aim = -1) {
-    if (task_.method->keeps_raw_inputs) RawInput{task_.seed, aim, input_}.append_to(outcome_.notes);
+    if (task_.method->keeps_raw_inputs)
+      outcome_.raw_inputs.push_back({task_.seed, aim, {input_.begin(), input_.end()}});
   }
   // The model that read_target() stands for in this search.
   int choose_target(std::optional<std::int64_t> target) const;

@@ -9,6 +9,7 @@
 #include "search/generator.hpp"
 #include "search/model_coverage.hpp"
 #include "search/oracle.hpp"
+#include "search/raw_input.hpp"
 #include "search/validity.hpp"
 
 namespace dxrun {
@@ -26,6 +27,7 @@ struct Method {
   float penalty = 0;              // its weight in every objective, while the input is invalid
   bool valid_only = false;        // other findings are dropped
   bool keeps_raw_inputs = false;  // as the search saw them
+  bool keeps_inputs = true;       // of the findings
   std::uint64_t passes_per_seed = kUnlimited;
 
   // Otherwise each observation must reach every rank, in seed order.
@@ -48,13 +50,13 @@ struct Task {
 struct Outcome {
   std::uint64_t steps = 0;        // inputs that the algorithm asked the models about
   std::uint64_t passes = 0;       // one model on one input, forward or backward
-  std::uint64_t evaluations = 0;  // forward passes really computed; never sent to another rank
+  std::uint64_t evaluations = 0;  // forward passes really computed
   double seconds = 0;             // its slot's share of the passes' time, and its own
   double slot_seconds = 0;        // of the passes that it was in, whole
   double own_seconds = 0;         // of its generator and guide
   std::vector<Finding> findings;
   std::vector<Addition> additions;
-  std::vector<float> notes;
+  std::vector<RawInput> raw_inputs;
   bool ended = false;
 };
 

@@ -19,7 +19,7 @@ struct Identity {
   }
   std::string hex() const { return sha256_of(text); }
 
-  // Such as "data and models, build"; empty where they are the same.
+  // Such as "data, models"; empty where they are the same.
   std::string differences(const Identity& other) const {
     std::vector<std::string> parts;
     for (const auto& [ours, theirs] :
@@ -31,7 +31,8 @@ struct Identity {
           parts.push_back(part);
       }
     }
-    return join(parts, ", ");
+    // Another build may hash the other parts in its own way.
+    return std::ranges::count(parts, "build") > 0 ? "build" : join(parts, ", ");
   }
 };
 

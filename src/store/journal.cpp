@@ -112,7 +112,7 @@ void Journal::scan(const Identity& identity) {
                       "give another --out, or discard it with --force",
                       path_.string(), identity.differences({record->payload}))};
     }
-    if (record->kind >= Kind::kPlan) earlier_steps_.emplace_back(record->kind, place);
+    if (record->kind >= Kind::kPlan) earlier_steps_[record->kind].push_back(place);
     place += sizeof(Header) + record->payload.size();
     if (record->kind != Kind::kAttachment) end_ = place;
   }
@@ -159,15 +159,11 @@ std::vector<std::string_view> Journal::records_in(std::string_view parcel) {
   return records;
 }
 
-std::optional<Bytes> Journal::replay(Kind kind) {
-  if (earlier_steps_.empty()) return std::nullopt;
-  const auto [recorded, place] = earlier_steps_.front();
-  if (recorded != kind) {
-    throw std::runtime_error{fmt::format(
-        "{} does not fit this run at byte {}; delete it to start over", path_.string(), place)};
-  }
-  earlier_steps_.pop_front();
-  return read(place);
+void Journal::replay(Kind kind, const std::function<bool(const Bytes&)>& take) {
+  const auto steps = earlier_steps_.find(kind);
+  if (steps == earlier_steps_.end()) return;
+  for (auto& places = steps->second; !places.empty() && take(read(places.front()));)
+    places.pop_front();
 }
 
 std::uint64_t Journal::append(Kind kind, const Bytes& payload) {

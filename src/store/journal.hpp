@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "base/bytes.hpp"
@@ -16,8 +17,9 @@ namespace dxrun {
 // from there. A step's record follows the attachments that it refers to.
 class Journal {
  public:
-  // Those from kPlan on are steps.
-  enum class Kind : std::uint8_t { kIdentity, kAttachment, kNote, kPlan, kRound, kScore, kJobs };
+  // Those from kPlan on are steps. The first record keeps its form, so that any build can name
+  // the journal of another.
+  enum class Kind : std::uint8_t { kIdentity, kAttachment, kNote, kPlan, kRound, kJob };
 
   // Opens or creates the journal, and drops a torn tail. Throws an InputError where another job
   // holds it, or where it is damaged or from another run, unless `force` discards it. The note is
@@ -29,11 +31,9 @@ class Journal {
   static void read_all(const fs::path& path, const std::function<void(Kind, const Bytes&)>& visit);
 
   bool has_earlier_steps() const { return !earlier_steps_.empty(); }
-  // The next step that an earlier attempt finished, which must be of that kind.
-  std::optional<Bytes> replay(Kind kind);
-  bool next_is(Kind kind) const {
-    return has_earlier_steps() && earlier_steps_.front().first == kind;
-  }
+  // Shows `take` the steps of one kind that earlier attempts finished, in order, until it returns
+  // false. That step is then the next call's first.
+  void replay(Kind kind, const std::function<bool(const Bytes&)>& take);
   void append_step(Kind kind, const Bytes& payload);
   // Returns the place, never 0, to read() it from.
   std::uint64_t attach(const Bytes& payload);
@@ -56,7 +56,7 @@ class Journal {
   LockedFile file_;
   std::uint64_t end_ = 0;  // of what is on disk
   Bytes unwritten_;
-  std::deque<std::pair<Kind, std::uint64_t>> earlier_steps_;
+  std::map<Kind, std::deque<std::uint64_t>> earlier_steps_;  // their places
   Stopwatch since_sync_;
 };
 

@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "base/bytes.hpp"
 #include "experiment/keep.hpp"
 
 namespace dxrun {
@@ -51,7 +50,7 @@ class Stages {
         }
       }
     }
-    const auto trained = train_models(context_.world, jobs, context_.listener);
+    const auto trained = train_models(context_.queue, jobs);
     for (std::size_t job = 0; auto& start : starts_) {
       for (auto& model : start.models) {
         if (start.name != "reduced") continue;
@@ -64,16 +63,9 @@ class Stages {
 
   // The findings of each trial, on every rank.
   std::vector<std::vector<Finding>> findings_of(std::span<const TrialResult> results) const {
-    std::vector<Job> jobs;
-    for (const auto& result : results) jobs.push_back({1, {result.index}});
-    std::vector<std::vector<Finding>> all;
-    for (const auto& bytes : context_.engine.map(
-             "collecting", jobs, [](std::size_t, std::span<const Finding> findings) {
-               return pack(std::vector(findings.begin(), findings.end()));
-             })) {
-      all.push_back(unpack<Finding>(bytes));
-    }
-    return all;
+    return analyse(context_, results, [](const TrialResult& /*result*/, FindingStream& findings) {
+      return findings.take_all();
+    });
   }
 
   Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {
@@ -151,7 +143,7 @@ class Stages {
         }
       }
     }
-    auto trained = train_models(context_.world, jobs, context_.listener);
+    auto trained = train_models(context_.queue, jobs);
     for (auto next = trained.begin(); auto& start : starts_) {
       for (std::size_t source = 0; source <= arms_.size(); ++source) {
         Models last;
@@ -160,10 +152,12 @@ class Stages {
           next->insert(next->begin(), model);
           last.push_back(start.epochs.back().emplace_back(std::move(*next++)).back());
         }
-        if (settings_.keep.empty() || !context_.world.is_root()) continue;
-        keep_models(
-            experiment_, last, settings_.keep,
-            fmt::format("{}-{}-{}", start.name, source_name(arms_, source), start.repetition));
+        if (settings_.keep.empty()) continue;
+        context_.queue.on_root([&] {
+          keep_models(
+              experiment_, last, settings_.keep,
+              fmt::format("{}-{}-{}", start.name, source_name(arms_, source), start.repetition));
+        });
       }
     }
   }
@@ -171,24 +165,26 @@ class Stages {
   void score() {
     const auto models = starts_.front().models.size();
     const auto sources = arms_.size() + 1;
-    std::vector<Job> jobs(starts_.size() * sources * models);
+    auto jobs = equal_jobs(starts_.size() * sources * models);
     for (std::size_t job = 0; job < jobs.size(); ++job) {
       jobs[job].cost =
           static_cast<double>(starts_.front().models[job % models]->graph.multiply_adds());
     }
-    const auto results = context_.engine.map("scoring", jobs, [&](std::size_t job, auto) {
-      const auto& start = starts_[job / models / sources];
-      Numbers scores;
-      for (const auto& model : start.epochs[job / models % sources][job % models]) {
-        for (const auto& data : {start.unseen, start.fresh})
-          scores.push_back(accuracy(context_.backend(), model->graph, *data));
-      }
-      return to_bytes(scores);
-    });
+    const auto results =
+        context_.queue.map<Numbers>("scoring", jobs, [&](const Job& of, JobInput& /*input*/) {
+          const auto job = of.index;
+          const auto& start = starts_[job / models / sources];
+          Numbers scores;
+          for (const auto& model : start.epochs[job / models % sources][job % models]) {
+            for (const auto& data : {start.unseen, start.fresh})
+              scores.push_back(accuracy(context_.backend(), model->graph, *data));
+          }
+          return scores;
+        });
     for (std::size_t job = 0; job < jobs.size(); ++job) {
       auto& scores = starts_[job / models / sources].scores;
       scores.resize(sources);
-      scores[job / models % sources].push_back(from_bytes<double>(results[job]));
+      scores[job / models % sources].push_back(results[job]);
     }
   }
 

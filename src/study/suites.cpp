@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/bytes.hpp"
-
 namespace dxrun {
 
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings) {
@@ -16,22 +14,6 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
     if (finding.step > 0) inputs.add(finding.input, trial.data->value(finding.seed));
   }
   return inputs;
-}
-
-std::vector<Numbers> analyse(
-    StudyContext& context, std::span<const TrialResult> results,
-    const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work) {
-  std::vector<Job> jobs;
-  for (const auto& result : results)
-    jobs.push_back({1 + static_cast<double>(result.tally.found), {result.index}});
-  std::vector<Numbers> numbers;
-  for (const auto& bytes : context.engine.map(
-           "analysing", jobs, [&](std::size_t job, std::span<const Finding> findings) {
-             return to_bytes(work(results[job], findings));
-           })) {
-    numbers.push_back(from_bytes<double>(bytes));
-  }
-  return numbers;
 }
 
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,

@@ -9,11 +9,23 @@ namespace dxrun {
 // what it found, or its seeds where the generator changes nothing.
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings);
 
-// Numbers worked out from each trial's findings, spread over the ranks. [trial][number]
 using Numbers = std::vector<double>;
-std::vector<Numbers> analyse(
-    StudyContext& context, std::span<const TrialResult> results,
-    const std::function<Numbers(const TrialResult&, std::span<const Finding>)>& work);
+
+// What work(result, findings) makes of each trial, spread over the ranks.
+template <class Work>
+auto analyse(StudyContext& context, std::span<const TrialResult> results, Work work) {
+  std::vector<Job> jobs;
+  for (const auto& result : results) {
+    jobs.push_back({jobs.size(), 1 + static_cast<double>(result.tally.found),
+                    context.engine.log().finding_records(result.index)});
+  }
+  using Result = std::invoke_result_t<Work, const TrialResult&, FindingStream&>;
+  return context.queue.map<Result>("analysing", std::move(jobs),
+                                   [&](const Job& job, JobInput& input) {
+                                     FindingStream findings{input};
+                                     return work(results[job.index], findings);
+                                   });
+}
 
 // For Study::prepare: records a problem for each arm that fails the test.
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,

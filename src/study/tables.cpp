@@ -140,7 +140,7 @@ double percent_guided(const TrialResult& result) {
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
                    std::size_t model) {
   const auto& counts = result.coverage.at(model).at(measure);
-  if (result.trial.measures[measure].setup->kind == Traits::Kind::kCount)
+  if (result.trial.measuring.measures[measure].setup->kind == Traits::Kind::kCount)
     return counts.covered[suite];
   return 100 * ratio(counts.covered[suite], counts.total);
 }

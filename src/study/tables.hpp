@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/trial_result.hpp"
 #include "experiment/experiment.hpp"
 #include "study/statistics.hpp"
 

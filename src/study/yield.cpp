@@ -1,27 +1,30 @@
 #include "study/yield.hpp"
 
+#include <bit>
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "base/bytes.hpp"
 #include "search/vectors.hpp"
 #include "study/suites.hpp"
 
 namespace dxrun {
 namespace {
 
-std::size_t count_faults(BatcherCache& batchers, const Trial& trial,
-                         std::span<const Finding* const> found) {
+using Next = std::function<Finding()>;
+
+std::size_t count_faults(BatcherCache& batchers, const Trial& trial, std::size_t count,
+                         const Next& next) {
   std::set<std::tuple<std::size_t, int, int>> faults;
   std::vector<Scores> of_seed;
   std::vector<Scores> of_finding;
+  Finding finding;
   evaluate_all(
-      batchers.batcher(trial.models).evaluator(), trial.models, 2 * found.size(),
+      batchers.batcher(trial.models).evaluator(), trial.models, 2 * count,
       [&](std::size_t i, std::span<float> input) {
-        const auto& finding = *found[i / 2];
-        trial.method.space.decode(i % 2 == 0 ? trial.data->encoded(finding.seed) : finding.input,
-                                  input);
+        if (i % 2 == 1) return trial.method.space.decode(finding.input, input);
+        finding = next();
+        trial.data->read(finding.seed, input);
       },
       [&](std::size_t i, const Reader& reader) {
         reader.scores(i % 2 == 0 ? of_seed : of_finding);
@@ -44,47 +47,55 @@ double balance_of(const Trial& trial, const std::set<std::uint32_t>& seeds) {
   return entropy / std::log(graph[graph.scores()].shape.channels);
 }
 
-Yield sum_up(BatcherCache& batchers, const Trial& trial, std::span<const Finding* const> found) {
+Yield sum_up(BatcherCache& batchers, const TrialResult& result, FindingStream& findings,
+             bool confirmed_only) {
+  const auto& trial = result.trial;
   std::set<std::uint32_t> seeds;
   Sample l1;
   Sample l2;
   Sample relative;
   std::vector<float> seed(trial.data->shape().size());
-  for (const auto* finding : found) {
-    seeds.insert(finding->seed);
-    trial.data->read(finding->seed, seed);
-    l1.push_back(finding->l1);
-    l2.push_back(finding->l2);
-    relative.push_back(ratio(finding->l2 * trial.method.space.unit, norm(seed)));
-  }
-  return {static_cast<double>(found.size()),
+  const auto count = confirmed_only ? result.tally.confirmed : result.tally.found;
+  const auto faults = count_faults(batchers, trial, count, [&] {
+    auto finding = findings.take();
+    while (finding.step == 0 || (confirmed_only && !finding.confirmed)) finding = findings.take();
+    seeds.insert(finding.seed);
+    trial.data->read(finding.seed, seed);
+    l1.push_back(finding.l1);
+    l2.push_back(finding.l2);
+    relative.push_back(ratio(finding.l2 * trial.method.space.unit, norm(seed)));
+    return finding;
+  });
+  return {static_cast<double>(count),
           static_cast<double>(seeds.size()),
-          static_cast<double>(count_faults(batchers, trial, found)),
+          static_cast<double>(faults),
           balance_of(trial, seeds),
           mean(l1),
           mean(l2),
           mean(relative)};
 }
 
+using YieldNumbers = std::array<double, sizeof(Yield) / sizeof(double)>;
+
 }  // namespace
 
 std::vector<TrialResult> run_with_yields(StudyContext& context, std::vector<Trial> trials,
                                          bool confirmed_only) {
-  for (auto& one : trials) {
-    one.analysis = [=](BatcherCache& batchers, const Trial& trial,
-                       std::span<const Finding> findings) {
-      std::vector<const Finding*> found;
-      for (const auto& finding : findings) {
-        if (finding.step > 0 && (finding.confirmed || !confirmed_only)) found.push_back(&finding);
-      }
-      return from_bytes<double>(to_bytes(std::vector{sum_up(batchers, trial, found)}));
+  for (auto& trial : trials) {
+    trial.measuring.analysis = [=](BatcherCache& batchers, const TrialResult& result,
+                                   FindingStream& findings) {
+      const auto numbers =
+          std::bit_cast<YieldNumbers>(sum_up(batchers, result, findings, confirmed_only));
+      return Numbers{numbers.begin(), numbers.end()};
     };
   }
   return context.engine.run(std::move(trials));
 }
 
 Yield yield_of(const TrialResult& result) {
-  return from_bytes<Yield>(to_bytes(result.analysis)).at(0);
+  YieldNumbers numbers{};
+  std::ranges::copy(result.analysis, numbers.begin());
+  return std::bit_cast<Yield>(numbers);
 }
 
 }  // namespace dxrun

@@ -160,19 +160,21 @@ TEST_CASE("an input with NaN covers nothing and is counted, and in a profile it 
   trial.models = {std::make_shared<const Model>(model)};
   Dataset black{trial.data->shape()};
   black.add(std::vector<std::uint8_t>(64), 0);
-  trial.measures = {
+  trial.measuring.measures = {
       {name, {criterion(name), {}, {"train", std::make_shared<const Dataset>(black), 1}}}};
   BatcherCache batchers{lanes_backend()};
   Calibrations calibrations;
   const auto prepare = [&] {
-    calibrations.prepare(test::world(), batchers, {&trial, 1}, [](const Progress&) {});
+    WorkQueue queue{test::world()};
+    calibrations.prepare(queue, batchers, {&trial, 1});
   };
   prepare();
+  FindingStream none{std::vector<Finding>{}};
   const auto coverage =
-      Measurer{batchers, calibrations}.score({0, trial, {.seeds = 60}}, 0, {}).front();
+      Measurer{batchers, calibrations}.score({0, trial, {.seeds = 60}}, 0, none).front();
   CHECK(coverage.covered[kBoth] == 0);
   CHECK(coverage.non_finite[kBoth] == 60);
-  trial.measures[0].setup.profile = {"train", trial.data, 60};
+  trial.measuring.measures[0].setup.profile = {"train", trial.data, 60};
   if (criterion(name)->profiled) CHECK_THROWS_AS(prepare(), std::runtime_error);
 }
 

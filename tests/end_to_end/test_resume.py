@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import Result, errors
+from harness import ROOT, Result, errors
 
-# Solo and shared rounds, guides of both kinds, a profile, measures, and enough findings to write.
+# Trials on one rank and on all, guides of both kinds, a profile, measures, and enough findings to write.
 CAMPAIGN = """\
 domain = "toy/domain.toml"
 repetitions = 15
@@ -157,6 +157,15 @@ def test_a_foreign_or_damaged_journal_is_named_and_left_alone(campaign):
     journal.write_bytes(kept[:1000] + b"?" + kept[1001:])
     for command in ["dxrun campaign.toml --out out.h5", "dxrun show out.h5"]:
         assert "is damaged at byte" in campaign(command, status=2).stderr
+
+
+def test_a_journal_of_the_first_release_is_named_and_left_for_that_build(toy):
+    stored = (ROOT / "tests/store/first-release.journal").read_bytes()
+    journal = toy.shell.folder / "out.h5.journal"
+    journal.write_bytes(stored)
+    assert "differs in: build." in toy.shell("dxrun toy.toml --out out.h5", status=2).stderr
+    assert "another build" in toy.shell("dxrun show out.h5", status=2).stderr
+    assert journal.read_bytes() == stored
 
 
 @pytest.mark.parametrize("full_at", ["journal", "result"])

@@ -1,12 +1,25 @@
+import os
 import re
 
 import dxreport
 import numpy as np
 import pandas as pd
 import pytest
-from dxreport.dispatch import Dispatcher, Errand, errands_of, farm_seconds
-from dxreport.scaling import Network, _round_seconds, scaling, search_owners, simulate, waves
-from harness import TABLE
+from dxreport.dispatch import Job, Scheduler, call_seconds, jobs_of
+from dxreport.scaling import Network, _round_seconds, scaling, search_owners, simulate
+from harness import ROOT, TABLE
+from own import save
+from PIL import Image
+
+
+def check_dealt_alike(call, ranks):
+    jobs, first = jobs_of(call, {})
+    scheduler = Scheduler(first, ranks)
+    dealt = list(scheduler.deal())
+    for row in call.report.to_numpy().argsort():
+        scheduler.finish(call["rank"].iloc[row], jobs[row])
+        dealt += scheduler.deal()
+    assert dealt == list(zip(call["rank"], jobs, strict=True))
 
 
 @pytest.mark.parametrize("backend", ["lanes", "torch"])
@@ -19,9 +32,9 @@ def test_the_simulation_deals_work_out_as_the_engine_does(toy, backend):
     assert searches["round"].nunique() > 2
     for _, rows in searches.groupby("round"):
         assert list(search_owners(rows, 3)) == list(rows["rank"])
-    dealt = [owners for _, call in jobs.groupby("call") for _, owners in waves(call, 3)]
-    assert len(dealt) > 2
-    assert list(np.concatenate(dealt)) == list(jobs["rank"])
+    assert (jobs.activity == "measuring").sum() == 81
+    for _, call in jobs.groupby("call"):
+        check_dealt_alike(call, 3)
 
 
 @pytest.mark.parametrize("ranks", [3, 32])
@@ -30,37 +43,17 @@ def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
     result = toy.shell.run("toy.toml", *settings, ranks=ranks)
     assert result.digest == toy.shell.run("toy.toml", *settings, out="one.h5").digest
     table = dxreport.load(result.path).timing_table("errands")
-    errands = errands_of(table)
-    dispatcher = Dispatcher(errands, ranks)
-    dealt = list(dispatcher.deal())
-    for row in table.sort_values("report").index:
-        dispatcher.done(table["rank"][row], errands[row])
-        dealt += dispatcher.deal()
-    assert len(dealt) == 150 * 4
-    assert dealt == list(zip(table["rank"], errands, strict=True))
+    assert len(table) == 150 * 4
+    check_dealt_alike(table, ranks)
     slow = simulate(dxreport.load(result.path), 64, Network(bandwidth=1e3))
     assert slow["waiting"] + slow["idle_slots"] > table["bytes"].sum() / 2e3 > 1
 
 
 def test_a_trials_next_round_waits_for_its_slowest_search_and_its_jobs_for_the_trial():
-    errands = [Errand(False, 0, 0, 2, 0, 0), Errand(True, 0, 0, 2, 1, 0.25)]
-    rounds = {0: [[(4, 0.5), (1, 0.5)], [(2, 0)]]}
-    assert farm_seconds(errands, rounds, 1, 16) == (8.25, 8)
-    assert farm_seconds(errands, rounds, 4, 1) == (9.25, 2.25)
-
-
-def test_waves_of_large_findings_are_cut_short_in_both(shell):
-    settings = [
-        "vary={}",
-        "repetitions=14",
-        "generator={name='random', step=1}",
-        "constraint.name=none",
-    ]
-    jobs = dxreport.load(shell.run(TABLE, *settings, ranks=2).path).timing_table("jobs")
-    jobs = jobs.query("activity == 'measuring'")
-    dealt = [owners for _, owners in waves(jobs, 2)]
-    assert len(dealt[0]) < 2 * jobs.jobs_per_rank[0]
-    assert list(np.concatenate(dealt)) == list(jobs["rank"])
+    rounds = [[(4, 0.5), (1, 0.5)], [(2, 0)]]
+    jobs = [Job(2, 0, 0, 0.25, rounds, then=[Job(1, 1, 0.25)])]
+    assert call_seconds(jobs, 1, 16) == (8.25, 8)
+    assert call_seconds(jobs, 4, 1) == (9.25, 2.25)
 
 
 def test_a_round_lasts_until_its_last_slot_is_free():
@@ -103,3 +96,38 @@ def test_check_counts_the_records_that_a_criterion_keeps(shell):
 
     assert megabytes("ss", 2000) == pytest.approx(10 * megabytes("ss", 200), rel=0.1)
     assert megabytes("ss", 2000) > 100 * megabytes("snac", 2000)
+
+
+def test_a_result_of_the_first_release_can_be_simulated():
+    result = dxreport.load(ROOT / "tests/store/format-1.h5")
+    table = scaling(result, [1, 4], Network())
+    assert table.work[0] == pytest.approx(4 * table.work[1])
+    assert table.seconds[1] < table.seconds[0]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_memory_does_not_grow_with_a_trials_findings_and_check_knows_it(shell, ranks):
+    rng = np.random.default_rng(0)
+    (shell.folder / "photos").mkdir()
+    Image.fromarray(rng.integers(0, 256, (224, 224, 3), np.uint8)).save(shell.folder / "one.jpg")
+    for index in range(1500):
+        os.link(shell.folder / "one.jpg", shell.folder / f"photos/{index}.jpg")
+    for name, bias in {"a": [1.0, 0.0], "b": [0.0, 1.0]}.items():  # so that each seed is a finding
+        nodes = [("GlobalAveragePool", ["x"]), ("Flatten", ["t0"]), ("Gemm", ["t1", "w", "b"])]
+        save(shell.folder / f"{name}.onnx", [3, 224, 224], nodes, w=np.full((3, 2), 0.01), b=bias)
+    shell("dxrun init --models a.onnx b.onnx --inputs photos")
+
+    def peak(seeds):
+        settings = [f"seeds.count={seeds}", "round_size=8", "keep_inputs=false"]
+        result = dxreport.load(shell.run("experiment.toml", *settings, ranks=ranks).path)
+        assert len(result.findings) == seeds
+        assert set(result.coverage.suite) == {"seeds", "findings", "both"}
+        return result.timing_table("ranks").peak_bytes.max() / 1e6
+
+    few, many = peak(150), peak(1500)
+    assert many - few < 40  # where the further findings alone take 200 MB
+    sets = "--set seeds.count=1500 --set round_size=8 --set keep_inputs=false"
+    promised = re.search(
+        r"memory +([\d.]+) MB", shell(f"dxrun check experiment.toml {sets}").stdout
+    )
+    assert float(promised[1]) == pytest.approx(many, rel=1 / 3)

@@ -9,7 +9,6 @@
 #include "coverage/gauge.hpp"
 #include "engine/local_trials.hpp"
 #include "engine/recording/unfinished.hpp"
-#include "parallel/scheduling.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
 
@@ -27,17 +26,18 @@ struct Record {
 std::vector<Record> run(const std::vector<Trial>& trials, Journal& journal,
                         const Backend& backend = lanes_backend(),
                         const ProgressListener& listener = {}) {
-  Engine engine{world(), backend, &journal, listener};
+  WorkQueue queue{world(), listener, &journal};
+  Engine engine{queue, backend};
   std::vector<Record> records;
   std::vector<Job> jobs;
   for (const auto& result : engine.run(trials)) {
     records.push_back({result.tally, {}, result.guided_in_all().covered});
-    jobs.push_back({1, {result.index}});
+    jobs.push_back({result.index, 1, engine.log().finding_records(result.index)});
   }
-  const auto packed = engine.map("", jobs, [](std::size_t, std::span<const Finding> findings) {
-    return pack(std::vector(findings.begin(), findings.end()));
-  });
-  for (std::size_t i = 0; i < records.size(); ++i) records[i].findings = unpack<Finding>(packed[i]);
+  const auto findings = queue.map<std::vector<Finding>>(
+      "", jobs,
+      [](const Job& /*job*/, JobInput& input) { return FindingStream{input}.take_all(); });
+  for (std::size_t i = 0; i < records.size(); ++i) records[i].findings = findings[i];
   return records;
 }
 
@@ -126,7 +126,7 @@ TEST_CASE("rounds of one seed equal a plain sequential loop, and longer rounds d
   CHECK(!same_searches(run(trial, backend), expected));
 }
 
-TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
+TEST_CASE("a trial is the same alone as among more trials than can be active") {
   auto trial = test::small_trial(kGenerator);
   trial.round_size = 7;
   auto filler = test::small_trial("name = 'none'");
@@ -140,7 +140,7 @@ TEST_CASE("a trial is the same alone as among more trials than fit in flight") {
   CHECK(same_searches(together.back(), run(trial)));
 }
 
-TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back halfway") {
+TEST_CASE("a trial on one rank equals one in shared rounds, also when it is handed back early") {
   auto trial = test::small_trial(kGenerator, "name = 'occl'",
                                  GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
   trial.round_size = 5;
@@ -153,25 +153,28 @@ TEST_CASE("a solo trial equals one in shared rounds, also when it is handed back
   Record expected;
   while (!actives[0].finished()) {
     auto round = run_round(world(), batchers, actives);
-    actives[0].apply(round.updates[0]);
-    std::ranges::move(round.findings[0], std::back_inserter(expected.findings));
+    actives[0].end_round(round[0]);
+    std::ranges::move(round[0].findings, std::back_inserter(expected.findings));
   }
   expected.tally = shared.tally;
   expected.covered = shared.guided_in_all().covered;
   CHECK(same_searches(run(trial), expected));
 
-  LocalTrials solo{batchers, calibrations};
-  solo.start({0, trial});
-  std::vector<Leg> legs;
-  for (int turn = 0; legs.empty(); ++turn) legs = solo.turn(/*wind_down=*/turn > 20);
-  auto& [update, findings, costs] = legs.front();
-  REQUIRE(update.state == TrialState::kUnderWay);
+  std::vector waiting{TrialResult{0, trial}};
+  LocalTrials local{batchers, calibrations, world().timings().totals,
+                    [&](const Job& /*job*/) -> const TrialResult& { return waiting.front(); }};
+  local.start({});
+  std::vector<JobResult> ended;
+  while (ended.empty()) ended = local.step(/*stopping=*/true);
+  const auto packed = unpack<LocalResult>(ended.front().value).packed;
+  REQUIRE(packed.update.state == TrialState::kUnderWay);
   const test::TemporaryFolder folder;
   {
     Journal journal{folder / "journal", {"identity"}, false};
-    journal.append_step(Journal::Kind::kPlan, plan_of(std::vector{shared}));
-    TrialLog{&journal}.attach(update, pack(findings), pack(std::exchange(update.additions, {})));
-    journal.append_step(Journal::Kind::kRound, pack(std::vector{update}));
+    journal.append_step(Journal::Kind::kPlan, plan_of(waiting));
+    TrialLog log{&journal, waiting};
+    log.catch_up();
+    log.append({packed});
   }
   Journal journal{folder / "journal", {"identity"}, false};
   CHECK(same_searches(run({trial}, journal).front(), expected));
@@ -212,7 +215,7 @@ TEST_CASE("a journal that is cut anywhere, or goes on in zeros, resumes to the s
   const auto whole = attempt();
   const auto bytes = read_file(folder / "journal");
   std::set<std::uint64_t> resumed_from;
-  for (std::size_t size = 0; size < bytes.size(); size += bytes.size() / 23) {
+  for (std::size_t size = 0; size < bytes.size(); size += bytes.size() / 47) {
     write_file(folder / "journal",
                bytes.substr(0, size) + std::string(resumed_from.size() % 2 * 5000, '\0'));
     const auto resumed = attempt([&](const Progress& progress) {
@@ -247,11 +250,6 @@ TEST_CASE("a journal that is damaged, foreign or in use is refused and left as i
     CHECK(read_file(path) == damaged);
   }
   CHECK(!Journal{path, {"identity"}, true}.has_earlier_steps());
-}
-
-TEST_CASE("partitioning evens out the load and spares rank 0") {
-  CHECK(partition(std::vector<double>{1, 1, 4, 2}, 2) == std::vector<std::uint32_t>{0, 0, 1, 0});
-  CHECK(partition(std::vector<double>{1, 1}, 3) == std::vector<std::uint32_t>{2, 1});
 }
 
 }  // namespace dxrun

@@ -22,7 +22,8 @@ int job(const Communicator& world) {
   if (world.rank() == world.size() - 1) trial.method.oracle = std::make_shared<Failing>();
   std::optional<Journal> journal;
   if (world.is_root()) journal.emplace("journal", Identity{"identity"}, true);
-  Engine{world, lanes_backend(), journal ? &*journal : nullptr, {}}.run({trial});
+  WorkQueue queue{world, {}, journal ? &*journal : nullptr};
+  Engine{queue, lanes_backend()}.run({trial});
   return kExitDone;
 }
 

@@ -12,9 +12,8 @@ int check_command(const Communicator& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
   const auto& experiment = setup.experiment;
   ProgressDisplay display;
-  const auto cost = estimate(world, experiment, *setup.backend, [&](const Progress& progress) {
-    if (world.is_root()) display(progress);
-  });
+  WorkQueue queue{world, std::ref(display)};
+  const auto cost = estimate(queue, experiment, *setup.backend);
   if (!world.is_root()) return kExitDone;
   BatcherCache batchers{*setup.backend};
   print_preflight(world, experiment, batchers, /*quiet=*/false);

@@ -87,7 +87,8 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
   problems.attempt([&] { backend = &choose_backend(arguments.backend, domain->models()); });
   world.agree(problems);
   ProgressDisplay display;
-  domain->train_missing(world, std::ref(display));
+  WorkQueue queue{world, std::ref(display)};
+  domain->train_missing(queue);
   if (!world.is_root()) return kExitDone;
 
   const auto split = held_out_split(*domain);

@@ -5,6 +5,7 @@
 #include "app/progress_display.hpp"
 #include "app/provenance.hpp"
 #include "app/render.hpp"
+#include "engine/recording/recording.hpp"
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
@@ -43,9 +44,10 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
   is_finished(setup);
 }
 
-void write_result(const Communicator& world, const Arguments& arguments, const Setup& setup,
+void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& setup,
                   const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
   const auto& experiment = setup.experiment;
+  const auto& world = queue.world();
   const Stopwatch watch;
   ResultWriter writer{setup.output, [&](const std::string& cause) {
                         fmt::print(stderr,
@@ -60,11 +62,11 @@ void write_result(const Communicator& world, const Arguments& arguments, const S
   writer.experiment(experiment.resolved);
   writer.table("/data", experiment.domain->data_table());
   writer.space(experiment.domain->space());
-  engine.record_tables(writer);
-  engine.record_findings(&writer, experiment.domain->space(), experiment.keep_inputs);
-  engine.gather_timing();
+  record_tables(writer, engine);
+  record_findings(&writer, queue, engine, experiment.domain->space(), experiment.keep_inputs);
   writer.study_tables(tables);
-  engine.record_timing(writer, watch.seconds());
+  world.timings().totals.writing += watch.seconds();
+  record_timing(&writer, world, engine);
   writer.commit();
 }
 
@@ -108,12 +110,13 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   }
 
   ProgressDisplay display;
-  const auto listener = talks ? ProgressListener{std::ref(display)} : ProgressListener{};
-  experiment.domain->train_missing(world, listener);
-  experiment.validities.train(world, *experiment.domain, listener);
-  Engine engine{world, *setup.backend, journal ? &*journal : nullptr, listener};
+  WorkQueue queue{world, talks ? ProgressListener{std::ref(display)} : ProgressListener{},
+                  journal ? &*journal : nullptr};
+  experiment.domain->train_missing(queue);
+  experiment.validities.train(queue, *experiment.domain);
+  Engine engine{queue, *setup.backend};
   if (source == nullptr) print_preflight(world, experiment, engine.batchers(), arguments.quiet);
-  StudyContext context{experiment, world, engine, listener};
+  StudyContext context{experiment, queue, engine};
   std::vector<Table> tables;
   try {
     if (source != nullptr) {
@@ -133,19 +136,19 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
     throw;
   }
   if (!journal) {
-    engine.record_findings(nullptr, experiment.domain->space(), experiment.keep_inputs);
-    engine.gather_timing();
+    record_findings(nullptr, queue, engine, experiment.domain->space(), experiment.keep_inputs);
+    record_timing(nullptr, world, engine);
     return kExitDone;
   }
   world.timings().end_phase("studies");
 
-  std::ranges::move(engine.warnings(), std::back_inserter(tables.front().notes));
+  std::ranges::move(measure_warnings(engine.results()), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {
     table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
     if (const auto& note = experiment.domain->stand_in_note(); !note.empty())
       table.notes.insert(table.notes.begin(), note);
   }
-  write_result(world, arguments, setup, source, engine, tables);
+  write_result(queue, arguments, setup, source, engine, tables);
   journal->remove();
   print_result(setup.output);
   if (talks) fmt::print(stderr, "Result: {}\n", setup.output.string());

@@ -35,9 +35,9 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   world.agree(problems);
 
   ProgressDisplay display;
+  WorkQueue queue{world, std::ref(display)};
   Models models;
-  for (const auto& trained : train_models(world, jobs, std::ref(display)))
-    models.push_back(trained.back());
+  for (const auto& trained : train_models(queue, jobs)) models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
   const auto& backend = choose_backend("auto", models);
   const auto split = held_out_split(*domain);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/jobs.hpp"
 #include "engine/measuring/profiling.hpp"
 
 namespace dxrun {
@@ -12,20 +11,19 @@ namespace {
 bool same_criteria(const Trial& a, const Trial& b) {
   return a.arm == b.arm && a.models == b.models &&
          a.method.guide.criterion == b.method.guide.criterion &&
-         a.measures.size() == b.measures.size();
+         a.measuring.measures.size() == b.measuring.measures.size();
 }
 
-ParallelMap parallel_map_of(const Communicator& world) {
-  return {
-      world.size(), [&](std::size_t parts, const ParallelMap::Work& work) {
-        constexpr std::size_t kPartsPerRankAndWave = 64;
-        std::vector<Bytes> results(parts);
-        JobQueue{world, "calibrating", JobQueue::alike(parts), kPartsPerRankAndWave}.run_in_order(
-            {}, [&](std::size_t part, const Bytes& /*input*/) { return work(part); },
-            [&](std::size_t part, Bytes result) { results[part] = std::move(result); });
-        for (auto& result : results) result = world.broadcast(std::move(result));
-        return results;
-      }};
+ParallelMap parallel_map_of(WorkQueue& queue) {
+  const auto map = [&](std::size_t parts, const ParallelMap::Work& work) {
+    std::vector<Bytes> results;
+    queue.for_each<Bytes>(
+        "calibrating", equal_jobs(parts),
+        [&](const Job& job, JobInput&) { return work(job.index); },
+        [&](std::size_t /*part*/, Bytes result) { results.push_back(std::move(result)); });
+    return queue.from_root([&] { return std::move(results); });
+  };
+  return {queue.world().size(), map};
 }
 
 }  // namespace
@@ -35,8 +33,8 @@ Calibrations::ProfileKey Calibrations::key_of(const CriterionSetup& setup,
   return {model, setup.neurons.text(), setup.profile.data, setup.profile.count};
 }
 
-void Calibrations::prepare(const Communicator& world, BatcherCache& batchers,
-                           std::span<const Trial> trials, const ProgressListener& listener) {
+void Calibrations::prepare(WorkQueue& queue, BatcherCache& batchers,
+                           std::span<const Trial> trials) {
   // Criteria share one pass over the data, which keeps the traces that any of them needs.
   struct Need {
     std::shared_ptr<const Model> model;
@@ -59,7 +57,7 @@ void Calibrations::prepare(const Communicator& world, BatcherCache& batchers,
     // Repetitions of an arm share their criteria.
     if (&trial != trials.data() && same_criteria(trial, *(&trial - 1))) continue;
     note(trial.method.guide, trial.models);
-    for (const auto& measure : trial.measures) note(measure.setup, trial.models);
+    for (const auto& measure : trial.measuring.measures) note(measure.setup, trial.models);
   }
   for (const auto& [model, setup, users] : needs) {
     const NeuronMap map{model->graph, setup->neurons};
@@ -73,9 +71,9 @@ void Calibrations::prepare(const Communicator& world, BatcherCache& batchers,
       traced.insert(had->second.traced().begin(), had->second.traced().end());
     }
     profiles_.insert_or_assign(
-        key, profile_of(world, batchers, model, *setup, {traced.begin(), traced.end()}, listener));
+        key, profile_of(queue, batchers, model, *setup, {traced.begin(), traced.end()}));
   }
-  const auto parallel = parallel_map_of(world);
+  const auto parallel = parallel_map_of(queue);
   for (const auto& [setup, model] : uses) blank(*setup, model, parallel);
 }
 

@@ -3,8 +3,7 @@
 #include <map>
 
 #include "engine/trial.hpp"
-#include "parallel/communicator.hpp"
-#include "parallel/progress.hpp"
+#include "parallel/work_queue.hpp"
 #include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
@@ -13,8 +12,7 @@ namespace dxrun {
 class Calibrations {
  public:
   // Collective. Gets the profiles that the trials' guides and measures need.
-  void prepare(const Communicator& world, BatcherCache& batchers, std::span<const Trial> trials,
-               const ProgressListener& listener);
+  void prepare(WorkQueue& queue, BatcherCache& batchers, std::span<const Trial> trials);
 
   const ModelCoverage& blank(const CriterionSetup& setup, const std::shared_ptr<const Model>& model,
                              const ParallelMap& parallel = {});

@@ -1,6 +1,7 @@
 #include "engine/measuring/measurer.hpp"
 
 #include <algorithm>
+#include <bitset>
 
 #include "search/observe.hpp"
 
@@ -66,18 +67,18 @@ const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const 
       batchers_.batcher(one).evaluator(), one, blanks, seeds.size(),
       [&](std::size_t i, std::span<float> input) { trial.data->read(seeds[i], input); },
       [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
-        count_in(made.suites[m], trial.measures[m], seen);
+        count_in(made.suites[m], trial.measuring.measures[m], seen);
       });
   for (const auto& tallied : made.suites) made.bytes += tallied.suite->bytes();
   return kept_.emplace_front(std::move(made)).suites;
 }
 
 std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t model,
-                                      std::span<const Finding> findings) {
+                                      FindingStream& findings) {
   const auto& trial = result.trial;
   const Models one{trial.models[model]};
   std::vector<const ModelCoverage*> blanks;
-  for (const auto& measure : trial.measures)
+  for (const auto& measure : trial.measuring.measures)
     blanks.push_back(&calibrations_.blank(measure.setup, one.front()));
 
   std::vector<Suites> suites;
@@ -91,28 +92,30 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
   }
 
   std::size_t in_equal = 0;
-  std::vector<bool> is_equal;
-  for (const auto& finding : findings) {
-    is_equal.push_back(finding.step > 0 && finding.confirmed && in_equal < trial.equal_size);
-    if (is_equal.back()) ++in_equal;
-  }
+  std::vector<std::bitset<kSuiteKinds>> suites_of;  // by finding
   observe_inputs(
-      batchers_.batcher(one).evaluator(), one, blanks, findings.size(),
-      [&](std::size_t i, std::span<float> input) {
-        trial.method.space.decode(findings[i].input, input);
+      batchers_.batcher(one).evaluator(), one, blanks, result.tally.findings(),
+      [&](std::size_t /*i*/, std::span<float> input) {
+        const auto finding = findings.take();
+        trial.method.space.decode(finding.input, input);
+        auto& is_in = suites_of.emplace_back();
+        is_in[kFindings] = finding.confirmed || !trial.measuring.confirmed_only;
+        is_in[kBoth] = is_in[kFindings] && finding.step > 0;  // at step 0 it is one of the seeds
+        is_in[kEqual] =
+            finding.step > 0 && finding.confirmed && in_equal < trial.measuring.equal_size;
+        if (is_in[kEqual]) ++in_equal;
       },
       [&](std::size_t i, std::size_t m, const Observation* seen) {
-        if (trial.confirmed_only && !findings[i].confirmed) return;
-        count_in(suites[m][kFindings], trial.measures[m], seen);
-        // At step 0 it is one of the seeds.
-        if (findings[i].step > 0) count_in(suites[m][kBoth], trial.measures[m], seen);
-        if (is_equal[i]) count_in(suites[m][kEqual], trial.measures[m], seen);
+        for (const auto kind : {kFindings, kBoth, kEqual}) {
+          if (suites_of[i][kind]) count_in(suites[m][kind], trial.measuring.measures[m], seen);
+        }
       });
 
-  const bool has_equal = in_equal > 0 && in_equal == trial.equal_size;
+  const bool has_equal = in_equal > 0 && in_equal == trial.measuring.equal_size;
   std::vector<Coverage> coverage(blanks.size());
   for (std::size_t m = 0; m < blanks.size(); ++m) {
-    const auto layers = trial.measures[m].by_layer ? blanks[m]->neurons->sources.size() : 0;
+    const auto layers =
+        trial.measuring.measures[m].by_layer ? blanks[m]->neurons->sources.size() : 0;
     const auto rows = coverage_rows(m, layers, suites[m], has_equal ? kSuiteKinds : kEqual);
     coverage[m] = rows.front();
     coverage.insert(coverage.end(), rows.begin() + 1, rows.end());

@@ -2,7 +2,9 @@
 
 #include <list>
 
+#include "engine/finding_stream.hpp"
 #include "engine/measuring/calibrations.hpp"
+#include "engine/trial_result.hpp"
 
 namespace dxrun {
 
@@ -16,7 +18,7 @@ class Measurer {
   // Each measure of one model over the seeds that a trial searched and its findings' valid forms.
   // The measures come first, in order, and then the layers of those that are wanted by layer.
   std::vector<Coverage> score(const TrialResult& result, std::size_t model,
-                              std::span<const Finding> findings);
+                              FindingStream& findings);
 
   struct Tallied {
     std::shared_ptr<Suite> suite;

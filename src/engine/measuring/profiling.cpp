@@ -8,15 +8,13 @@
 #include "base/build.hpp"
 #include "base/sha256.hpp"
 #include "data/catalogue/catalogue.hpp"
-#include "engine/jobs.hpp"
-#include "store/cache.hpp"
+#include "engine/cached.hpp"
 
 namespace dxrun {
 namespace {
 
 // Fixed, so that sums run in one order on any number of ranks.
 constexpr std::size_t kRowsPerJob = 512;
-constexpr std::size_t kProfileJobsPerWave = 32;
 
 fs::path cache_file(const Backend& backend, const Graph& graph, const NeuronMap& map,
                     const CriterionSetup& setup, const std::vector<std::size_t>& traced) {
@@ -48,37 +46,34 @@ Bytes profile_rows(BatcherCache& batchers, const Models& one, const NeuronMap& m
 
 }  // namespace
 
-Profile profile_of(const Communicator& world, BatcherCache& batchers,
+Profile profile_of(WorkQueue& queue, BatcherCache& batchers,
                    const std::shared_ptr<const Model>& model, const CriterionSetup& setup,
-                   const std::vector<std::size_t>& traced, const ProgressListener& listener) {
+                   const std::vector<std::size_t>& traced) {
   const NeuronMap map{model->graph, setup.neurons};
   const auto& set = setup.profile;
   const Profile blank{map.layout.size(), traced};
-  const auto file =
-      world.is_root() ? cache_file(batchers.backend(), model->graph, map, setup, traced) : "";
+  const auto compute = [&] {
+    auto whole = blank;
+    Progress progress{"profiling " + model->name, "inputs", 0, set.count};
+    queue.tell(progress);
+    queue.for_each<Bytes>(
+        "profiling", equal_jobs((set.count + kRowsPerJob - 1) / kRowsPerJob),
+        [&](const Job& job, JobInput& /*input*/) {
+          return profile_rows(batchers, {model}, map, set, job.index * kRowsPerJob, blank);
+        },
+        [&](std::size_t job, const Bytes& bytes) {
+          auto part = blank;
+          part.load(bytes);
+          whole.append(part);
+          progress.done = std::min(set.count, (job + 1) * kRowsPerJob);
+          queue.tell(progress);
+        });
+    return whole.save();
+  };
   auto profile = blank;
-  if (profile.load(world.broadcast(world.is_root() ? read_cached(file) : ""))) return profile;
-
-  Progress progress{"profiling " + model->name, "inputs", 0, set.count};
-  listener(progress);
-  JobQueue{world, "profiling", JobQueue::alike((set.count + kRowsPerJob - 1) / kRowsPerJob),
-           kProfileJobsPerWave}
-      .run_in_order(
-          {},
-          [&](std::size_t job, const Bytes& /*input*/) {
-            return profile_rows(batchers, {model}, map, set, job * kRowsPerJob, blank);
-          },
-          [&](std::size_t job, const Bytes& bytes) {
-            auto part = blank;
-            part.load(bytes);
-            profile.append(part);
-            progress.done = std::min(set.count, (job + 1) * kRowsPerJob);
-            listener(progress);
-          });
-  auto bytes = world.is_root() ? profile.save() : "";
-  if (world.is_root()) try_to_cache(file, bytes);
-  bytes = world.broadcast(std::move(bytes));
-  if (!world.is_root()) profile.load(bytes);
+  load_cached(
+      queue, [&] { return cache_file(batchers.backend(), model->graph, map, setup, traced); },
+      compute, [&](const Bytes& bytes) { return profile.load(bytes); });
   return profile;
 }
 

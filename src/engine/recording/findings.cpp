@@ -1,17 +1,11 @@
 // Writes /findings and /seeds. All ranks compress their inputs, and rank 0 puts the pieces in
 // order.
-
 #include <map>
 
-#include "base/bytes.hpp"
-#include "engine/engine.hpp"
-#include "engine/jobs.hpp"
+#include "engine/recording/recording.hpp"
 
 namespace dxrun {
 namespace {
-
-constexpr std::size_t kChunksPerJob = 4;
-constexpr std::size_t kBlocksPerWave = 4;
 
 // A finding's, in the data of that trial.
 struct SeedPlace {
@@ -19,74 +13,71 @@ struct SeedPlace {
   std::uint64_t row;
 };
 
-// Collective. Rank 0 takes the blocks in order, and alone needs to know their number.
-void in_blocks(const Communicator& world, std::size_t count, const JobQueue::Input& input,
-               const std::function<FindingBlock(std::size_t, const Bytes&)>& work,
-               const std::function<void(std::size_t, FindingBlock)>& take) {
-  JobQueue{world, "compressing", JobQueue::alike(count), kBlocksPerWave}.run_in_order(
-      input,
-      [&](std::size_t job, const Bytes& bytes) { return pack(std::vector{work(job, bytes)}); },
-      [&](std::size_t job, const Bytes& bytes) {
-        take(job, std::move(unpack<FindingBlock>(bytes).front()));
-      });
+// A job for each `each` of the findings. Its argument is how many of its first record's come
+// before.
+std::vector<Job> block_jobs(const Engine& engine, std::size_t each) {
+  std::vector<Job> jobs;
+  std::size_t first = 0;  // of the record
+  for (const auto& result : engine.results()) {
+    for (const auto& [place, rows] : engine.log()[result.index].findings) {
+      for (auto job = first / each; job * each < first + rows; ++job) {
+        if (job == jobs.size())
+          jobs.push_back({.index = job, .argument = pack((job * each) - first)});
+        jobs[job].records.push_back(place);
+      }
+      first += rows;
+    }
+  }
+  return jobs;
 }
 
-}  // namespace
-
-void Engine::record_findings(ResultWriter* writer, const InputSpace& space, bool with_inputs) {
-  world_.timings().end_phase("writing tables");
+// Returns the seeds that gave findings, on rank 0.
+std::vector<SeedPlace> write_findings(ResultWriter* writer, WorkQueue& queue, const Engine& engine,
+                                      const InputSpace& space, bool with_inputs) {
+  constexpr std::size_t kChunksPerJob = 4;
+  const auto results = engine.results();
   std::vector<std::size_t> ends;  // of each trial's rows
   std::size_t rows = 0;
   std::size_t outputs = 1;
-  std::map<std::size_t, std::uint64_t> records;  // the journal's, by their first row
-  for (const auto& result : results_) {
-    for (auto first = rows; const auto& record : trial_log_[result.index].findings)
-      records[std::exchange(first, first + record.rows)] = record.place;
+  for (const auto& result : results) {
     ends.push_back(rows += result.tally.findings());
     outputs = std::max(outputs, result.trial.models.size());
   }
   const auto chunk = rows_per_chunk(space, rows);
   const auto each = chunk * kChunksPerJob;
 
+  const auto compress = [&](const Job& job, JobInput& input) {
+    FindingStream findings{input};
+    for (auto before = unpack<std::size_t>(job.argument); before > 0; --before) findings.next();
+    std::vector<Finding> own(std::min(each, rows - (job.index * each)));
+    for (auto& finding : own) finding = findings.take();
+    auto block = FindingBlock::of(own, outputs);
+    if (with_inputs)
+      block.inputs =
+          make_chunks(space, chunk, own.size(), [&](std::size_t i) { return own[i].input; });
+    return block;
+  };
   std::vector<SeedPlace> seeds;
   std::map<const Dataset*, std::vector<std::int64_t>> seed_rows;
-  const auto seed_row = [&](std::size_t trial, std::size_t row) {
-    const auto& data = *results_[trial].trial.data;
-    auto& known = seed_rows.try_emplace(&data, data.size(), -1).first->second.at(row);
-    if (known < 0) known = std::ssize(seeds), seeds.push_back({trial, row});
-    return known;
+  const auto write = [&](std::size_t job, FindingBlock block) {
+    for (auto row = job * each; const std::size_t seed : block.seed) {
+      const std::size_t trial = std::ranges::upper_bound(ends, row++) - ends.begin();
+      const auto& data = *results[trial].trial.data;
+      auto& known = seed_rows.try_emplace(&data, data.size(), -1).first->second.at(seed);
+      if (known < 0) known = std::ssize(seeds), seeds.push_back({trial, seed});
+      block.trial.push_back(trial);
+      block.seed_row.push_back(known);
+    }
+    writer->add_findings(block);
   };
-
   if (writer != nullptr) writer->begin_findings(rows, outputs, space, with_inputs);
-  in_blocks(
-      world_, (rows + each - 1) / each,
-      [&](std::size_t job) {
-        auto record = std::prev(records.upper_bound(job * each));
-        auto parcel = to_bytes(std::vector{(job * each) - record->first});
-        for (; record != records.end() && record->first < (job + 1) * each; ++record)
-          trial_log_.add_record(record->second, parcel);
-        return parcel;
-      },
-      [&](std::size_t job, std::string_view parcel) {
-        const auto skipped = from_bytes<std::size_t>(Bytes{parcel.substr(0, sizeof(std::size_t))});
-        const auto all = unpack_parcel<Finding>(parcel.substr(sizeof(std::size_t)));
-        const auto own = std::span{all}.subspan(skipped.at(0), std::min(each, rows - (job * each)));
-        auto block = FindingBlock::of(own, outputs);
-        if (with_inputs)
-          block.inputs =
-              make_chunks(space, chunk, own.size(), [&](std::size_t i) { return own[i].input; });
-        return block;
-      },
-      [&](std::size_t job, FindingBlock block) {
-        for (auto row = job * each; const auto seed : block.seed) {
-          block.trial.push_back(std::ranges::upper_bound(ends, row++) - ends.begin());
-          block.seed_row.push_back(seed_row(block.trial.back(), seed));
-        }
-        writer->add_findings(block);
-      });
+  queue.for_each<FindingBlock>("compressing", block_jobs(engine, each), compress, write);
+  return seeds;
+}
 
-  seeds = from_bytes<SeedPlace>(world_.broadcast(with_inputs ? to_bytes(seeds) : ""));
-  const auto data_of = [&](std::size_t i) { return results_[seeds[i].trial].trial.data.get(); };
+void write_seeds(ResultWriter* writer, WorkQueue& queue, std::span<const TrialResult> results,
+                 const InputSpace& space, std::span<const SeedPlace> seeds) {
+  const auto data_of = [&](std::size_t i) { return results[seeds[i].trial].trial.data.get(); };
   if (writer != nullptr) {
     std::vector<Dataset::Truth> truths;
     std::vector<std::string> names;
@@ -96,18 +87,29 @@ void Engine::record_findings(ResultWriter* writer, const InputSpace& space, bool
     }
     writer->begin_seeds(truths, names, space);
   }
-  const auto seed_chunk = rows_per_chunk(space, seeds.size());
-  in_blocks(
-      world_, (seeds.size() + seed_chunk - 1) / seed_chunk, {},
-      [&](std::size_t job, const Bytes& /*nothing*/) {
-        const auto first = job * seed_chunk;
-        return FindingBlock{
-            .inputs = make_chunks(
-                space, seed_chunk, std::min(seed_chunk, seeds.size() - first),
-                [&](std::size_t i) { return data_of(first + i)->encoded(seeds[first + i].row); })};
+  const auto chunk = rows_per_chunk(space, seeds.size());
+  queue.for_each<std::vector<InputChunk>>(
+      "compressing", equal_jobs((seeds.size() + chunk - 1) / chunk),
+      [&](const Job& job, JobInput& /*input*/) {
+        const auto first = job.index * chunk;
+        return make_chunks(space, chunk, std::min(chunk, seeds.size() - first), [&](std::size_t i) {
+          return data_of(first + i)->encoded(seeds[first + i].row);
+        });
       },
-      [&](std::size_t /*job*/, const FindingBlock& block) { writer->add_seeds(block.inputs); });
-  world_.timings().end_phase("writing findings");
+      [&](std::size_t /*job*/, const std::vector<InputChunk>& chunks) {
+        writer->add_seeds(chunks);
+      });
+}
+
+}  // namespace
+
+void record_findings(ResultWriter* writer, WorkQueue& queue, const Engine& engine,
+                     const InputSpace& space, bool with_inputs) {
+  queue.world().timings().end_phase("writing tables");
+  auto seeds = write_findings(writer, queue, engine, space, with_inputs);
+  if (!with_inputs) seeds.clear();
+  write_seeds(writer, queue, engine.results(), space, queue.from_root([&] { return seeds; }));
+  queue.world().timings().end_phase("writing findings");
 }
 
 }  // namespace dxrun

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "engine/messages.hpp"
 
 namespace dxrun {
 
@@ -17,9 +16,8 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
   std::vector<Finding> batch;
   std::size_t trial = 0;
   const auto flush = [&] {
-    if (!batch.empty())
-      trials_[trial].history.findings.push_back({journal.attach(pack(batch)), batch.size()});
-    batch.clear();
+    for (const auto& record : to_records(std::exchange(batch, {}), /*compress=*/false))
+      trials_[trial].history.findings.push_back({journal.attach(record.bytes), record.rows});
   };
   result.for_each_finding([&](std::size_t of, Finding&& finding) {
     if (of >= trials_.size()) throw InputError{"/findings does not fit /trials"};
@@ -81,7 +79,7 @@ void StoredSearch::read_progress(const ResultReader& result) {
   }
 }
 
-History StoredSearch::load_stored(TrialResult& result) const {
+History StoredSearch::load(TrialResult& result) const {
   const auto& trial = result.trial;
   const auto refuse = [&](std::string_view reason) {
     return InputError{
@@ -98,6 +96,7 @@ History StoredSearch::load_stored(TrialResult& result) const {
                           [](const auto& model) { return model->sha256; })) {
     throw refuse("the models are not those that were searched; check DXRUN_DATA and DXRUN_CACHE");
   }
+  result.state = TrialState::kFinished;
   result.tally = stored->tally;
   result.guided = stored->guided;
   return stored->history;

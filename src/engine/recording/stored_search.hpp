@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/trial.hpp"
+#include "engine/trial_log.hpp"
 #include "store/journal.hpp"
 #include "store/result_reader.hpp"
 
@@ -13,7 +13,7 @@ class StoredSearch {
   StoredSearch(const ResultReader& result, Journal& journal);
 
   // Fills in what searching the trial would. Throws an InputError where it is not the stored one.
-  History load_stored(TrialResult& result) const;
+  History load(TrialResult& result) const;
 
  private:
   struct Stored {

@@ -8,7 +8,7 @@
 
 #include "base/huge_pages.hpp"
 #include "base/text.hpp"
-#include "engine/engine.hpp"
+#include "engine/recording/recording.hpp"
 
 namespace dxrun {
 namespace {
@@ -93,7 +93,7 @@ Table coverage_table(std::span<const TrialResult> results, const Models& models,
     for (std::size_t index = 0; index < result.coverage.size(); ++index) {
       const auto& model = result.trial.models[index];
       for (const auto& counts : result.coverage[index]) {
-        const auto& measure = result.trial.measures[counts.measure];
+        const auto& measure = result.trial.measuring.measures[counts.measure];
         for (std::size_t suite = 0; suite < kSuiteKinds && by_layer == (counts.layer >= 0);
              ++suite) {
           if (std::isnan(counts.covered[suite])) continue;
@@ -176,7 +176,7 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
   std::set<std::tuple<const Model*, std::string, std::string>> listed;
   for (const auto& result : results) {
     for (const auto& model : result.trial.models) {
-      for (const auto& [label, setup, by_layer] : result.trial.measures) {
+      for (const auto& [label, setup, by_layer] : result.trial.measuring.measures) {
         if (!setup->profiled) continue;
         const auto remark = calibrations.blank(setup, model).suite->remark();
         if (remark.empty() || !listed.emplace(model.get(), label, remark).second) continue;
@@ -189,13 +189,13 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
 
 }  // namespace
 
-std::vector<std::string> Engine::warnings() const {
+std::vector<std::string> measure_warnings(std::span<const TrialResult> results) {
   std::map<std::pair<std::string, std::string>, std::pair<std::uint64_t, std::uint64_t>> counts;
-  for (const auto& result : results_) {
+  for (const auto& result : results) {
     for (std::size_t model = 0; model < result.coverage.size(); ++model) {
-      for (std::size_t m = 0; m < result.trial.measures.size(); ++m) {
+      for (std::size_t m = 0; m < result.trial.measuring.measures.size(); ++m) {
         auto& [left_out, all] =
-            counts[{result.trial.measures[m].label, result.trial.models[model]->name}];
+            counts[{result.trial.measuring.measures[m].label, result.trial.models[model]->name}];
         left_out += result.coverage[model][m].unscored[kSeeds] +
                     result.coverage[model][m].non_finite[kSeeds];
         all += result.tally.seeds;
@@ -212,16 +212,16 @@ std::vector<std::string> Engine::warnings() const {
   return lines;
 }
 
-void Engine::record_tables(ResultWriter& writer) {
-  const auto models = models_of(results_);
-  writer.models(models, neurons_of(results_, models));
-  writer.table("/trials", trials_table(results_, models));
-  writer.table("/coverage", coverage_table(results_, models, false));
-  writer.table("/layers", coverage_table(results_, models, true));
-  writer.table("/guide", guide_table(results_, models));
-  writer.table("/calibration", calibration_table(results_, models, calibrations_));
-
-  writer.table("/curve", curve_table(results_, trial_log_));
+void record_tables(ResultWriter& writer, Engine& engine) {
+  const auto results = engine.results();
+  const auto models = models_of(results);
+  writer.models(models, neurons_of(results, models));
+  writer.table("/trials", trials_table(results, models));
+  writer.table("/coverage", coverage_table(results, models, false));
+  writer.table("/layers", coverage_table(results, models, true));
+  writer.table("/guide", guide_table(results, models));
+  writer.table("/calibration", calibration_table(results, models, engine.calibrations()));
+  writer.table("/curve", curve_table(results, engine.log()));
 }
 
 }  // namespace dxrun

@@ -1,110 +1,120 @@
 // Writes /timing.
-#include "base/bytes.hpp"
+#include <map>
+#include <set>
+
 #include "base/machine.hpp"
-#include "engine/engine.hpp"
+#include "engine/recording/recording.hpp"
+#include "engine/stage_jobs.hpp"
+#include "parallel/scheduling.hpp"
 
 namespace dxrun {
 namespace {
 
-template <class Items, class Item, class Value>
-Column column(const std::string& name, const Items& items, Value Item::* member) {
-  std::vector<std::conditional_t<std::is_integral_v<Value>, std::int64_t, double>> values;
-  values.reserve(items.size());
-  for (const auto& item : items) values.push_back(item.*member);
-  return {name, std::move(values)};
-}
-
-}  // namespace
-
-void Engine::gather_timing() {
-  auto mine = timing_;
-  mine.peak_bytes = peak_bytes();
-  mine.totals = world_.timings().totals;
-  for (const auto& message : world_.gather(to_bytes(std::vector{mine}))) {
-    by_rank_.push_back(from_bytes<Timing>(message).front());
-  }
-}
-
-void Engine::record_timing(ResultWriter& writer, double writing_seconds) const {
-  auto& timings = world_.timings();
-  Table ranks;
-  Timing total;
-  for (const auto& timing : by_rank_) {
-    const auto& totals = timing.totals;
-    ranks.add({{"search_seconds", timing.search_seconds},
-               {"search_cpu_seconds", timing.search_cpu_seconds},
-               {"job_seconds", timing.job_seconds},
-               {"evaluations", timing.evaluations},
-               {"peak_bytes", timing.peak_bytes},
-               {"working_seconds", totals.working},
-               {"waiting_seconds", totals.waiting},
-               {"communication_seconds", totals.communication},
-               {"serving_seconds", totals.serving},
-               {"writing_seconds", totals.writing + (ranks.rows() == 0 ? writing_seconds : 0)}});
-    total.search_cpu_seconds += timing.search_cpu_seconds;
-    total.evaluations += timing.evaluations;
-  }
-  writer.table("/timing/ranks", ranks);
-
+// One column at a time, since these have a row for every search.
+void write_searches(ResultWriter& writer, const Timings& timings) {
   using Cost = Timings::Search;
-  // One column at a time, since these have a row for every search.
-  const auto write = [&](const std::string& path, const auto& items, const std::string& name,
-                         auto member) { writer.column(path, column(name, items, member)); };
-  for (const auto& [path, costs] :
-       {std::pair{"/timing/searches", &timings.searches}, {"/timing/solo", &timings.solo}}) {
+  const auto write = [&]<class Value>(const std::string& path, const std::deque<Cost>& costs,
+                                      const std::string& name, Value Cost::* member) {
+    std::vector<std::conditional_t<std::is_integral_v<Value>, std::int64_t, double>> values;
+    values.reserve(costs.size());
+    for (const auto& cost : costs) values.push_back(cost.*member);
+    writer.column(path, {name, std::move(values)});
+  };
+  for (const auto& [path, costs] : {std::pair{"/timing/searches", &timings.searches},
+                                    {"/timing/solo", &timings.local_searches}}) {
     write(path, *costs, "round", &Cost::round);
-    write(path, *costs, costs == &timings.solo ? "trial" : "unit", &Cost::unit);
+    write(path, *costs, costs == &timings.searches ? "unit" : "trial", &Cost::unit);
     write(path, *costs, "slot_seconds", &Cost::slot_seconds);
     write(path, *costs, "own_seconds", &Cost::own_seconds);
   }
   write("/timing/searches", timings.searches, "batch", &Cost::batch);
   write("/timing/searches", timings.searches, "rank", &Cost::rank);
   write("/timing/searches", timings.searches, "expected", &Cost::expected);
+}
 
-  Table errands;
-  for (const auto& errand : timings.errands) {
-    errands.add({{"call", errand.call},
-                 {"is_job", errand.is_job},
-                 {"trial", errand.trial},
-                 {"arm", errand.arm},
-                 {"round_size", errand.round_size},
-                 {"rank", errand.rank},
-                 {"report", errand.report},
-                 {"bytes", errand.bytes},
-                 {"seconds", errand.seconds},
-                 {"serving_seconds", errand.serving_seconds}});
+// The format has two tables for them: one for trials that a rank searched alone and their
+// measures, and one for all other jobs.
+void write_jobs(ResultWriter& writer, const Timings& timings,
+                std::span<const TrialResult> results) {
+  std::map<std::pair<std::string, std::size_t>, std::size_t> arms;
+  std::vector<std::size_t> arm_of;
+  for (const auto& result : results) {
+    const auto& trial = result.trial;
+    arm_of.push_back(arms.try_emplace({trial.arm, trial.round_size}, arms.size()).first->second);
   }
-  writer.table("/timing/errands", errands);
-
-  Table jobs;
+  std::set<std::uint64_t> with_searches;  // calls
   for (const auto& job : timings.jobs) {
-    const auto& call = timings.calls[job.call];
-    jobs.add({{"call", job.call},
-              {"activity", call.activity},
-              {"jobs_per_rank", call.jobs_per_rank},
-              {"rank", job.rank},
-              {"expected", job.expected},
-              {"bytes", job.bytes},
-              {"seconds", job.seconds}});
+    if (job.share < 1) with_searches.insert(job.call);
   }
-  writer.table("/timing/jobs", jobs);
+  Table of_trials;
+  Table others;
+  for (const auto& job : timings.jobs) {
+    const Row row{{"call", job.call},
+                  {"rank", job.rank},
+                  {"report", job.finished},
+                  {"expected", job.expected},
+                  {"bytes", job.bytes},
+                  {"seconds", job.seconds},
+                  {"serving_seconds", job.serving_seconds}};
+    if (!with_searches.contains(job.call)) {
+      others.add(row + Row{{"activity", timings.activities[job.call]},
+                           {"jobs_per_rank", static_cast<int>(kMostHeld)}});
+      continue;
+    }
+    const auto [trial, part] = StageJob::of(job.index);
+    of_trials.add(row + Row{{"is_job", part != StageJob::kSearch},
+                            {"trial", trial},
+                            {"arm", arm_of[trial]},
+                            {"round_size", results[trial].trial.round_size}});
+  }
+  writer.table("/timing/errands", of_trials);
+  writer.table("/timing/jobs", others);
+}
 
-  writer.sync();
+}  // namespace
+
+void record_timing(ResultWriter* writer, const Communicator& world, Engine& engine) {
+  auto& timings = world.timings();
+  timings.totals.peak_bytes = peak_bytes();
+  const auto by_rank = world.gather(pack(timings.totals));
+  if (writer == nullptr) return;
+  Table ranks;
+  Timings::Totals all;
+  for (const auto& message : by_rank) {
+    const auto totals = unpack<Timings::Totals>(message);
+    ranks.add({{"search_seconds", totals.searching},
+               {"search_cpu_seconds", totals.searching_cpu},
+               {"job_seconds", totals.in_jobs},
+               {"evaluations", totals.evaluations},
+               {"peak_bytes", totals.peak_bytes},
+               {"working_seconds", totals.working},
+               {"waiting_seconds", totals.waiting},
+               {"communication_seconds", totals.communication},
+               {"serving_seconds", totals.serving},
+               {"writing_seconds", totals.writing}});
+    all.searching_cpu += totals.searching_cpu;
+    all.evaluations += totals.evaluations;
+  }
+  const auto results = engine.results();
+  writer->table("/timing/ranks", ranks);
+  write_searches(*writer, timings);
+  write_jobs(*writer, timings, results);
+
+  writer->sync();
   timings.end_phase("writing timings, and the disk");
   Table serial;
   for (const auto& [phase, seconds] : timings.serial)
     serial.add({{"phase", phase}, {"seconds", seconds}});
-  writer.table("/timing/serial", serial);
-  writer.attributes(
-      "/timing",
-      {{"total_seconds", timings.since_start.seconds()},
-       {"search_seconds", timing_.search_seconds},
-       {"search_cpu_seconds", total.search_cpu_seconds},
-       {"evaluations", total.evaluations},
-       {"slots",
-        results_.empty() ? 1 : batchers_.backend().batch_size(results_.front().trial.models)},
-       {"collectives", timings.totals.collectives},
-       {"bytes", timings.totals.bytes}});
+  writer->table("/timing/serial", serial);
+  const auto& backend = engine.batchers().backend();
+  writer->attributes(
+      "/timing", {{"total_seconds", timings.since_start.seconds()},
+                  {"search_seconds", timings.totals.searching},
+                  {"search_cpu_seconds", all.searching_cpu},
+                  {"evaluations", all.evaluations},
+                  {"slots", results.empty() ? 1 : backend.batch_size(results.front().trial.models)},
+                  {"collectives", timings.totals.collectives},
+                  {"bytes", timings.totals.bytes}});
 }
 
 }  // namespace dxrun

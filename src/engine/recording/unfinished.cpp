@@ -4,10 +4,21 @@
 
 #include "base/build.hpp"
 #include "base/sha256.hpp"
-#include "engine/messages.hpp"
+#include "engine/trial_log.hpp"
+#include "parallel/serialize.hpp"
 #include "store/journal.hpp"
 
 namespace dxrun {
+namespace {
+
+struct PlannedTrial {
+  std::string arm;
+  int repetition = 0;
+  std::uint64_t seeds = 0;
+  std::string models;  // a hash of theirs
+};
+
+}  // namespace
 
 Bytes plan_of(std::span<const TrialResult> stage) {
   std::vector<PlannedTrial> plan;
@@ -37,11 +48,12 @@ Table unfinished_trials(const fs::path& journal) {
     if (kind == Journal::Kind::kNote && !payload.empty())
       table.notes.insert(table.notes.begin(), payload);
     if (kind == Journal::Kind::kPlan) {
-      std::ranges::move(unpack<PlannedTrial>(payload), std::back_inserter(plan));
+      std::ranges::move(unpack<std::vector<PlannedTrial>>(payload), std::back_inserter(plan));
       tallies.resize(plan.size());
     }
     if (kind != Journal::Kind::kRound) return;
-    for (const auto& update : unpack<TrialUpdate>(payload)) tallies.at(update.trial) = update.tally;
+    for (const auto& logged : unpack<std::vector<LoggedUpdate>>(payload))
+      tallies.at(logged.update.trial) = logged.update.tally;
   });
   for (std::size_t trial = 0; trial < plan.size(); ++trial) {
     const auto& tally = tallies[trial];

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/bytes.hpp"
 #include "base/files.hpp"
 #include "base/table.hpp"
-#include "engine/trial.hpp"
-#include "parallel/communicator.hpp"
+#include "engine/trial_result.hpp"
 
 namespace dxrun {
 

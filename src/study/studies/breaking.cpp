@@ -11,13 +11,13 @@ namespace dxrun {
 namespace {
 
 // For each trial: the seeds that gave a confirmed finding, and those that gave a valid one.
-Numbers seeds_broken(std::span<const Finding> findings) {
+Numbers seeds_broken(FindingStream& findings) {
   std::set<std::uint32_t> confirmed;
   std::set<std::uint32_t> valid;
-  for (const auto& finding : findings) {
-    if (finding.step == 0 || !finding.confirmed) continue;
-    confirmed.insert(finding.seed);
-    if (finding.resembles_data()) valid.insert(finding.seed);
+  while (const auto* finding = findings.next()) {
+    if (finding->step == 0 || !finding->confirmed) continue;
+    confirmed.insert(finding->seed);
+    if (finding->resembles_data()) valid.insert(finding->seed);
   }
   return {static_cast<double>(confirmed.size()), static_cast<double>(valid.size())};
 }
@@ -68,9 +68,9 @@ class Breaking final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto broken = analyse(context, results, [](const auto& /*result*/, auto findings) {
-      return seeds_broken(findings);
-    });
+    const auto broken = analyse(
+        context, results,
+        [](const auto& /*result*/, FindingStream& findings) { return seeds_broken(findings); });
     const auto arms = by_arm(experiment, results, {});
     const auto percent = [&](const ArmResults& group, std::size_t kind) {
       return group.sample([&](const auto& r) {

@@ -28,7 +28,7 @@ Row searched(const TrialResult& result, const Yield& yield) {
 // Coverage that findings add to their seeds', or that equally many findings reach alone.
 Row measured(const TrialResult& result, bool equal, const std::string& prefix) {
   Row row;
-  for (std::size_t m = 0; const auto& measure : result.trial.measures) {
+  for (std::size_t m = 0; const auto& measure : result.trial.measuring.measures) {
     row.emplace_back(prefix + measure.label,
                      equal ? coverage_of(result, m, kEqual)
                            : coverage_of(result, m, kBoth) - coverage_of(result, m, kSeeds));
@@ -96,8 +96,8 @@ class Comparison final : public Study {
     const auto& experiment = context.experiment;
     auto trials = experiment.trials();
     for (auto& trial : trials) {
-      trial.equal_size = suite_size_;
-      trial.confirmed_only = true;
+      trial.measuring.equal_size = suite_size_;
+      trial.measuring.confirmed_only = true;
     }
     const auto results = run_with_yields(context, std::move(trials), /*confirmed_only=*/true);
     const auto of_search = [&](const TrialResult& result) {

@@ -26,8 +26,8 @@ double detection_auc(Sample clean, Sample attacked, double fitted_share) {
 // [measure][input], without the inputs that have no score.
 std::vector<Sample> surprises(Engine& engine, const Trial& trial, const Dataset& inputs) {
   std::vector<ModelCoverage> coverages;
-  for (const auto& measure : trial.measures)
-    coverages.push_back(engine.start_suite(measure.setup, trial.models.front()));
+  for (const auto& measure : trial.measuring.measures)
+    coverages.push_back(engine.calibrations().start(measure.setup, trial.models.front()));
   std::vector<Sample> samples(coverages.size());
   observe_all(engine.batchers(), trial.models.front(), coverages, inputs,
               [&](std::size_t /*row*/, std::size_t m, const Observation& seen) {
@@ -59,14 +59,14 @@ class Detection final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto aucs = analyse(
-        context, results, [&](const TrialResult& result, std::span<const Finding> findings) {
+    const auto aucs =
+        analyse(context, results, [&](const TrialResult& result, FindingStream& findings) {
           const auto& trial = result.trial;
           const auto clean =
               surprises(context.engine, trial,
                         rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds)));
           const auto attacked =
-              surprises(context.engine, trial, generated_inputs(result, findings));
+              surprises(context.engine, trial, generated_inputs(result, findings.take_all()));
           Numbers numbers;
           for (std::size_t m = 0; m < clean.size(); ++m)
             numbers.push_back(detection_auc(clean[m], attacked[m], fitted_share_));

@@ -70,9 +70,10 @@ class Diversity final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto spreads = analyse(context, results, [&](const auto& result, auto findings) {
-      return spread_of(context.backend(), result, findings);
-    });
+    const auto spreads =
+        analyse(context, results, [&](const auto& result, FindingStream& findings) {
+          return spread_of(context.backend(), result, findings.take_all());
+        });
     const auto spread = [&](std::size_t i) {
       return [&, i](const TrialResult& r) { return spreads[r.index][i]; };
     };

@@ -23,7 +23,8 @@ class ExceedanceMeter {
       : trial_{result.trial},
         one_{trial_.models.front()},
         evaluator_{context.engine.batchers().batcher(one_).evaluator()},
-        coverage_{context.engine.start_suite(trial_.measures.front().setup, one_.front())},
+        coverage_{context.engine.calibrations().start(trial_.measuring.measures.front().setup,
+                                                      one_.front())},
         layers_{coverage_.neurons->layout.layers} {
     while (bounds_.size() < coverage_.neurons->layout.size())
       bounds_.push_back(coverage_.suite->demands(bounds_.size(), {}).front().bound);
@@ -31,12 +32,10 @@ class ExceedanceMeter {
 
   const std::vector<NeuronLayer>& layers() const { return layers_; }
 
-  Exceedance measure(std::span<const float> notes, bool by_seed) {
+  Exceedance measure(std::span<const RawInput> raw_inputs, bool by_seed) {
     Exceedance out{.shares = std::vector<Sample>(layers_.size())};
-    const auto size = trial_.data->shape().size();
-    const auto noted = RawInput::all_in(notes, size);
-    for (auto first = noted.begin(); first != noted.end();) {
-      const auto end = std::find_if(first, noted.end(),
+    for (auto first = raw_inputs.begin(); first != raw_inputs.end();) {
+      const auto end = std::find_if(first, raw_inputs.end(),
                                     [&](const auto& one) { return one.seed != first->seed; });
       const auto shares = of_one_seed({first, end}, out);
       for (std::size_t layer = 0; layer < layers_.size() && !shares[layer].empty(); ++layer) {
@@ -50,14 +49,14 @@ class ExceedanceMeter {
 
  private:
   // As in the author's code, each seed raises the bounds, for itself and all later ones.
-  std::vector<Sample> of_one_seed(std::span<const RawInput> noted, Exceedance& out) {
+  std::vector<Sample> of_one_seed(std::span<const RawInput> raw_inputs, Exceedance& out) {
     std::vector<Sample> shares(layers_.size());
     Activations now;
     evaluate_all(
-        evaluator_, one_, 1 + noted.size(),
+        evaluator_, one_, 1 + raw_inputs.size(),
         [&](std::size_t i, std::span<float> input) {
-          if (i == 0) return trial_.data->read(noted.front().seed, input);
-          std::ranges::copy(noted[i - 1].input, input.begin());
+          if (i == 0) return trial_.data->read(raw_inputs.front().seed, input);
+          std::ranges::copy(raw_inputs[i - 1].input, input.begin());
         },
         [&](std::size_t i, const Reader& reader) {
           reader.activations(0, *coverage_.neurons, now);
@@ -67,7 +66,7 @@ class ExceedanceMeter {
             return;
           }
           ++out.inputs;
-          const auto aim = noted[i - 1].aim;
+          const auto aim = raw_inputs[i - 1].aim;
           if (aim >= 0 && !(now.values.at(aim) > bounds_[aim])) return;
           bool later = false;
           for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
@@ -127,7 +126,7 @@ class ExceedanceStudy final : public Study {
       for (const auto& result : group.trials) {
         ExceedanceMeter meter{context, result};
         layers = meter.layers();
-        runs.push_back(meter.measure(result.notes, by_seed_));
+        runs.push_back(meter.measure(result.raw_inputs, by_seed_));
       }
       const auto sample = [&](const auto& of) {
         Sample values;

@@ -28,9 +28,10 @@ class Overlap final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto counts = analyse(context, results, [&](const auto& result, auto) {
-      return count(context.engine, result.trial);
-    });
+    const auto counts =
+        analyse(context, results, [&](const auto& result, FindingStream& /*findings*/) {
+          return count(context.engine, result.trial);
+        });
     Table table{"overlap",
                 fmt::format("The guide's items covered by {} pairs of seeds of each kind", pairs_)};
     Claims claims{experiment.published};
@@ -66,7 +67,7 @@ class Overlap final : public Study {
   // Active and shared items for pairs of different classes, then for pairs of the same class.
   Numbers count(Engine& engine, const Trial& trial) const {
     const auto seeds = rows_of(*trial.data, *trial.seeds);
-    const auto coverage = engine.start_suite(trial.method.guide, trial.models.front());
+    const auto coverage = engine.calibrations().start(trial.method.guide, trial.models.front());
     std::vector<std::vector<std::size_t>> items(seeds.size());
     observe_all(
         engine.batchers(), trial.models.front(), {&coverage, 1}, seeds,

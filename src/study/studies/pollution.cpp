@@ -66,7 +66,7 @@ class Pollution final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto jobs = jobs_for(context);
-    const auto trained = train_models(context.world, jobs, context.listener);
+    const auto trained = train_models(context.queue, jobs);
     std::vector<Trial> trials;
     for (const auto& arm : experiment.arms) {
       for (int repetition = 0; repetition < experiment.repetitions; ++repetition) {
@@ -79,9 +79,11 @@ class Pollution final : public Study {
       }
     }
     const auto results = context.engine.run(std::move(trials));
-    const auto numbers = analyse(context, results, [&](const TrialResult& result, auto findings) {
-      return detect(jobs[(2 * result.trial.repetition) + 1].data, queries(result, findings));
-    });
+    const auto numbers =
+        analyse(context, results, [&](const TrialResult& result, FindingStream& findings) {
+          return detect(jobs[(2 * result.trial.repetition) + 1].data,
+                        queries(result, findings.take_all()));
+        });
 
     Table table{"pollution", fmt::format("Finding the {:g}% of class {} that is labelled {}",
                                          100 * share_, from_, to_)};

@@ -180,7 +180,7 @@ class Similarity final : public Study {
       std::ranges::move(jobs_for(context.experiment, repetition, context.backend()),
                         std::back_inserter(jobs));
     }
-    const auto trained = train_models(context.world, jobs, context.listener);
+    const auto trained = train_models(context.queue, jobs);
     std::vector<std::vector<Models>> pairs(context.experiment.repetitions);
     for (auto next = trained.begin(); auto& repetition : pairs) {
       const auto& control = *next++;

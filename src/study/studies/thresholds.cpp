@@ -15,7 +15,7 @@ Numbers coverage_of_inputs(Engine& engine, const TrialResult& result,
   const auto inputs = generated_inputs(result, findings);
   Sample percentages;
   for (const auto& model : result.trial.models) {
-    auto coverage = engine.start_suite(result.trial.method.guide, model);
+    auto coverage = engine.calibrations().start(result.trial.method.guide, model);
     observe_all(engine.batchers(), model, {&coverage, 1}, inputs,
                 [&](std::size_t, std::size_t, const Observation& seen) { coverage.add(seen); });
     percentages.push_back(100 * coverage.suite->score().share());
@@ -33,9 +33,10 @@ class Thresholds final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto numbers = analyse(context, results, [&](const auto& result, auto findings) {
-      return coverage_of_inputs(context.engine, result, findings);
-    });
+    const auto numbers =
+        analyse(context, results, [&](const auto& result, FindingStream& findings) {
+          return coverage_of_inputs(context.engine, result, findings.take_all());
+        });
     const auto inputs = [&](const TrialResult& result) { return numbers[result.index][0]; };
     const auto coverage = [&](const TrialResult& result) { return numbers[result.index][1]; };
     const auto arms = by_arm(experiment, results, {kThreshold});

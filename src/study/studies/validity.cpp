@@ -20,9 +20,10 @@ class ValidityStudy final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    const auto flagged = analyse(
-        context, results,
-        [](const TrialResult& result, auto /*findings*/) { return percent_flagged(result.trial); });
+    const auto flagged =
+        analyse(context, results, [](const TrialResult& result, FindingStream& /*findings*/) {
+          return percent_flagged(result.trial);
+        });
     Table table{"validity",
                 "Percent of inputs that the score calls invalid",
                 {"A model's estimate. real: the seeds, so these are false alarms. noise: uniform. "

@@ -1,0 +1,26 @@
+#include "engine/tally.hpp"
+
+namespace dxrun {
+
+void Tally::add(const Outcome& outcome) {
+  ++seeds;
+  steps += outcome.steps;
+  passes += outcome.passes;
+  seconds += outcome.seconds;
+  for (const auto& finding : outcome.findings) {
+    if (finding.non_finite()) ++non_finite;
+    if (finding.step == 0) {
+      ++already_differ;
+      continue;
+    }
+    if (found++ == 0) {
+      steps_to_first = steps;
+      seconds_to_first = seconds;
+    }
+    if (finding.confirmed) ++confirmed;
+    if (finding.confirmed && finding.resembles_data()) ++valid;
+    l1 += finding.l1;
+  }
+}
+
+}  // namespace dxrun

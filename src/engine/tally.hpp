@@ -1,0 +1,27 @@
+#pragma once
+
+#include "search/task.hpp"
+
+namespace dxrun {
+
+// What a trial's searches add up to, in seed order.
+struct Tally {
+  std::uint64_t seeds = 0;
+  std::uint64_t already_differ = 0;
+  std::uint64_t found = 0;
+  std::uint64_t confirmed = 0;   // of those found
+  std::uint64_t valid = 0;       // of those confirmed
+  std::uint64_t non_finite = 0;  // of all findings
+  std::uint64_t steps = 0;
+  std::uint64_t passes = 0;
+  double l1 = 0;  // summed over those found
+  double seconds = 0;
+  // Up to and including the search that found the first difference; 0 before there is one.
+  std::uint64_t steps_to_first = 0;
+  double seconds_to_first = 0;
+
+  void add(const Outcome& outcome);
+  std::uint64_t findings() const { return found + already_differ; }
+};
+
+}  // namespace dxrun

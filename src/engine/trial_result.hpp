@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+
+#include "engine/trial.hpp"
+
+namespace dxrun {
+
+// The sets of inputs that a measure scores. The last is the first confirmed findings, as many as
+// Measuring::equal_size.
+enum SuiteKind : std::uint8_t { kSeeds, kFindings, kBoth, kEqual, kSuiteKinds };
+
+// One measure of one model, or of one of its layers. The arrays are by SuiteKind.
+struct Coverage {
+  std::uint64_t measure = 0;
+  std::int64_t layer = -1;
+  std::uint64_t total = 0;
+  std::array<double, kSuiteKinds> covered{kNoValue, kNoValue, kNoValue, kNoValue};
+  std::array<std::uint64_t, kSuiteKinds> non_finite{};  // inputs, which cover nothing
+  std::array<std::uint64_t, kSuiteKinds> unscored{};    // inputs whose surprise is in no bucket
+};
+
+enum class TrialState : std::uint8_t { kWaiting, kUnderWay, kFinished };
+
+struct TrialResult {
+  std::size_t index = 0;  // its row in /trials
+  Trial trial;
+  Tally tally;
+  std::vector<std::vector<Coverage>> coverage;  // [model][measure], then any rows by layer
+  std::vector<Score>
+      guided;  // the guide's coverage of each model, by inputs as the search saw them
+
+  std::vector<double> analysis;
+  std::vector<RawInput> raw_inputs;  // of its searches, in seed order
+  TrialState state = TrialState::kWaiting;
+
+  Score guided_in_all() const;
+  // In every model that has items.
+  bool guide_reached(double share) const;
+};
+
+}  // namespace dxrun

@@ -1,0 +1,29 @@
+// The work queue's messages.
+#pragma once
+
+#include "parallel/job.hpp"
+
+namespace dxrun {
+
+// Rank 0 sends a job's records in parcels of about this size, or of one record if that is larger.
+inline constexpr std::size_t kParcelBytes = 2 << 20;
+
+// From rank 0.
+struct ToClient {
+  enum class Kind : std::uint8_t { kJob, kParcel, kEnd };
+
+  Kind kind = Kind::kEnd;
+  Job job;
+  Bytes parcel;  // a job's first, or the one that was asked for
+};
+
+// To rank 0.
+struct ToServer {
+  std::vector<JobResult> results;
+  std::uint64_t job = 0;  // that wants a parcel
+  std::vector<std::uint64_t> wanted_records;
+  bool stop_is_asked = false;
+  bool has_ended = false;  // its last message in this call
+};
+
+}  // namespace dxrun
