@@ -20,9 +20,10 @@ from dxreport.result import Result, ResultError, Table
 HEAD = """\
 # Replication record
 
-Written by `scripts/replicate` from the result files; do not edit it by hand. The rules behind the
-verdicts, and what was assumed, are in [docs/replication.md](../docs/replication.md). Our values are
-means, with the range over the repetitions for a number and the 95% interval for a claim's effect.
+Written by `scripts/replicate` from the result files; only the quoted remarks are written by hand.
+The rules behind the verdicts, and what was assumed, are in
+[docs/replication.md](../docs/replication.md). Our values are means, with the range over the
+repetitions for a number and the 95% interval for a claim's effect.
 """
 
 
@@ -95,7 +96,7 @@ def _entries(text: str) -> dict[str, tuple[str, str]]:
 
 
 def record(results: Sequence[Result], earlier: str = "") -> str:
-    """A result replaces the earlier entry of its command, and the other entries stay."""
+    """A result replaces the earlier entry of its command, but for its quoted remarks."""
     entries = _entries(earlier)
     for result in results:
         if result.attrs["stand_in"]:
@@ -107,6 +108,7 @@ def record(results: Sequence[Result], earlier: str = "") -> str:
         digest, commit = result.attrs["digest"][:12], result.attrs["commit"]
         section = f"## {_source(result)}: {result.name}\n\n"
         section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
+        section += "".join(re.findall(r"\n> .*\n", entries.get(command, ("", ""))[1]))
         if claims:
             section += "\n" + _markdown(
                 ["Claim", "Published", "Ours", "Verdict", "Effect", "Command"], claims
