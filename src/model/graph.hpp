@@ -130,7 +130,7 @@ class Graph {
   void mark_layer(const std::string& name);
   void add_layer(Layer layer) { layers_.push_back(std::move(layer)); }
   // Says that the nodes so far are the preprocessing.
-  void end_head() { preprocessed_ = last(); }
+  void end_preprocessing() { preprocessed_ = last(); }
   // Rounds all weights, and from here on the preprocessed input and every result up to the logits.
   void reduce_to(Precision precision);
   // After the weights of such a graph have changed.

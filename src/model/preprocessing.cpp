@@ -193,7 +193,7 @@ Graph read_preprocessing(Options& model, const InputSpace& space) {
   if (std::ranges::min(scales) < 1e-30F) model.reject("std", "must be positive");
   for (auto& scale : scales) scale = 1 / scale;
   if (model.has("mean") || model.has("std")) graph.affine(std::move(centres), std::move(scales));
-  graph.end_head();
+  graph.end_preprocessing();
   return graph;
 }
 
