@@ -41,7 +41,7 @@ void initialise_weights(Graph& graph, Rng rng) {
     auto& node = graph[id];
     const auto count = static_cast<float>(node.weights.size());
     const float fan_in = count / static_cast<float>(node.shape.channels);
-    const float fan_out = count / static_cast<float>(graph[node.input].shape.channels);
+    const float fan_out = count / static_cast<float>(graph[node.input()].shape.channels);
     const float limit = std::sqrt(6 / (fan_in + fan_out));
     auto draws = rng.stream(id);
     for (auto& weight : node.weights) {

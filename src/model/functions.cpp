@@ -40,7 +40,7 @@ double Unary::operator()(double x) const {
     case Function::kCeil:
       return std::ceil(x);
     case Function::kClip:
-      return clip(x, alpha, beta);
+      return clip(x, low(), high());
     case Function::kElu:
       return beta * (x > 0 ? x : alpha * std::expm1(x));
     case Function::kErf:
@@ -89,7 +89,7 @@ double Unary::derivative(double x) const {
     case Function::kIsNan:
       return 0;
     case Function::kClip:
-      return x > alpha && x < beta ? 1 : 0;
+      return x > low() && x < high() ? 1 : 0;
     case Function::kElu:
       return beta * (x > 0 ? 1 : alpha * std::exp(x));
     case Function::kErf:

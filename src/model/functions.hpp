@@ -39,10 +39,15 @@ enum class Function : std::uint8_t {
   kMean  // only reduces
 };
 
+// `alpha` and `beta` are the function's parameters, under ONNX's names.
 struct Unary {
   Function function = Function::kIdentity;
   float alpha = 0;
   float beta = 0;
+
+  // The bounds of a kClip.
+  float low() const { return alpha; }
+  float high() const { return beta; }
 
   double operator()(double x) const;
   double derivative(double x) const;

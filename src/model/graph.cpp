@@ -1,14 +1,11 @@
 #include "model/graph.hpp"
 
 #include <algorithm>
-#include <array>
-#include <functional>
 #include <numeric>
 
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/sha256.hpp"
 
 namespace dxrun {
 namespace {
@@ -23,29 +20,6 @@ std::size_t bounded(double elements) {
 }
 
 }  // namespace
-
-std::int64_t elements_of(std::span<const std::int64_t> dims) {
-  return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies{});
-}
-
-int Axis::output(int input) const {
-  const auto room =
-      std::int64_t{input} + pad_before + pad_after - (std::int64_t{size - 1} * dilation) - 1;
-  return room < 0 ? 0 : static_cast<int>((room / stride) + 1);
-}
-
-std::vector<TensorId> Node::operands() const {
-  auto all = others;
-  if (input >= 0) all.insert(all.begin(), input);
-  return all;
-}
-
-bool Node::rounds() const {
-  constexpr std::array kExact{Op::kFlatten, Op::kReshape, Op::kTranspose, Op::kGather,
-                              Op::kExpand,  Op::kConcat,  Op::kMaxPool,   Op::kWhere,
-                              Op::kRelu,    Op::kConstant};
-  return precision != Precision::kFp32 && std::ranges::count(kExact, op) == 0;
-}
 
 Graph::Graph(Shape input) { append(Op::kInput, input, input.area() == 1); }
 
@@ -66,15 +40,19 @@ TensorId Graph::add(Node node) {
 }
 
 Node& Graph::append(Op op, Shape shape, bool flat) {
-  Node node{.op = op, .input = last(), .dims = {1, shape.channels, shape.height, shape.width}};
+  Node node{.op = op, .dims = {1, shape.channels, shape.height, shape.width}};
+  if (op != Op::kInput) node.operands = {last()};
   if (flat) node.dims.resize(2);
   return nodes_[add(std::move(node))];
 }
 
-Node& Graph::append_same(Op op) {
+TensorId Graph::append_same(Op op, Node::Attributes attributes) {
   const auto& from = nodes_.back();
-  return nodes_[add(
-      {.op = op, .input = last(), .dims = from.dims, .channel_axis = from.channel_axis})];
+  return add({.op = op,
+              .attributes = std::move(attributes),
+              .operands = {last()},
+              .dims = from.dims,
+              .channel_axis = from.channel_axis});
 }
 
 Shape Graph::slide(Window window, int channels) const {
@@ -88,16 +66,13 @@ Shape Graph::slide(Window window, int channels) const {
   return output;
 }
 
-TensorId Graph::divide(float divisor) {
-  append_same(Op::kDivide).divisor = divisor;
-  return last();
-}
+TensorId Graph::divide(float divisor) { return append_same(Op::kDivide, Division{divisor}); }
 
 TensorId Graph::conv(const std::string& name, int filters, Window window) {
   const double fan_in = 1.0 * nodes_.back().shape.channels * window.rows.size * window.columns.size;
   auto& node = append(Op::kConv, slide(window, filters), false);
   node.name = name;
-  node.window = window;
+  node.attributes = Convolution{window};
   node.weights.resize(bounded(fan_in * filters));
   node.bias.resize(filters);
   return last();
@@ -113,13 +88,10 @@ TensorId Graph::dense(const std::string& name, int units) {
   return last();
 }
 
-TensorId Graph::relu() {
-  append_same(Op::kRelu);
-  return last();
-}
+TensorId Graph::relu() { return append_same(Op::kRelu); }
 
 TensorId Graph::max_pool(Window window) {
-  append(Op::kMaxPool, slide(window, nodes_.back().shape.channels), false).window = window;
+  append(Op::kMaxPool, slide(window, nodes_.back().shape.channels), false).attributes = window;
   return last();
 }
 
@@ -130,44 +102,39 @@ TensorId Graph::flatten() {
 
 TensorId Graph::softmax() {
   if (nodes_.back().shape.area() != 1) throw InputError{"softmax needs a dense layer before it"};
-  append_same(Op::kSoftmax);
-  return last();
+  return append_same(Op::kSoftmax, Softmax{});
 }
 
-TensorId Graph::apply(Unary unary) {
-  append_same(Op::kUnary).unary = unary;
-  return last();
-}
+TensorId Graph::apply(Unary unary) { return append_same(Op::kUnary, unary); }
 
 TensorId Graph::affine(std::vector<float> centres, std::vector<float> scales) {
-  auto& node = append_same(Op::kAffine);
-  node.axis = node.channel_axis;
-  node.centres = std::move(centres);
-  node.scales = std::move(scales);
-  return last();
+  return append_same(Op::kAffine,
+                     Affine{nodes_.back().channel_axis, std::move(centres), std::move(scales)});
 }
 
 TensorId Graph::pick_channels(Dims channels) {
-  const auto& from = nodes_.back();
-  Node node{.op = Op::kGather, .input = last(), .dims = from.dims};
-  node.channel_axis = node.axis = from.channel_axis;
-  node.dims[node.axis] = std::ssize(channels);
-  node.indices = std::move(channels);
-  return add(std::move(node));
+  const int axis = nodes_.back().channel_axis;
+  auto dims = nodes_.back().dims;
+  dims[axis] = std::ssize(channels);
+  return add({.op = Op::kGather,
+              .attributes = Gather{axis, std::move(channels)},
+              .operands = {last()},
+              .dims = dims,
+              .channel_axis = axis});
 }
 
 void Graph::mark_layer(const std::string& name) {
   TensorId source = last();
-  while (nodes_[source].op == Op::kMaxPool) source = nodes_[source].input;
+  while (nodes_[source].op == Op::kMaxPool) source = nodes_[source].input();
   const auto& node = nodes_.back();
-  layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input : -1,
-                     node.op == Op::kRelu ? node.input : last()});
+  layers_.push_back({name, last(), nodes_[source].op == Op::kRelu ? nodes_[source].input() : -1,
+                     node.op == Op::kRelu ? node.input() : last()});
 }
 
 void Graph::reduce_to(Precision precision) {
   if (precision == Precision::kFp32) return;
   auto first = preprocessed_;
-  while (nodes_[first].op == Op::kGather) first = nodes_[first].input;
+  while (nodes_[first].op == Op::kGather) first = nodes_[first].input();
   for (TensorId id = first; id <= (regresses() ? last() : scores()); ++id) {
     nodes_[id].precision = precision;
   }
@@ -177,10 +144,12 @@ void Graph::reduce_to(Precision precision) {
 void Graph::round_weights() {
   for (auto& node : nodes_) {
     if (node.precision == Precision::kFp32) continue;
-    for (const auto part :
-         {std::span{node.weights}, std::span{node.bias}, std::span{node.values}}) {
-      for (auto& value : part) value = round_to(node.precision, value);
-    }
+    const auto round = [&](std::span<float> values) {
+      for (auto& value : values) value = round_to(node.precision, value);
+    };
+    round(node.weights);
+    round(node.bias);
+    if (node.op == Op::kConstant) round(node.as<Constant>().values);
   }
 }
 
@@ -194,9 +163,8 @@ std::vector<TensorId> Graph::weighted() const {
 
 TensorId Graph::scores() const {
   const auto& node = nodes_.back();
-  const bool squashed =
-      regresses() && node.op == Op::kUnary && node.unary.function == Function::kAtan;
-  return squashed || ends_in_softmax() ? node.input : last();
+  const bool squashed = regresses() && node.applies(Function::kAtan);
+  return squashed || ends_in_softmax() ? node.input() : last();
 }
 
 std::size_t Graph::neurons() const {
@@ -215,7 +183,7 @@ std::size_t Graph::multiply_adds() const {
   std::size_t count = 0;
   for (const auto& node : nodes_) {
     if (node.is_weighted()) count += node.weights.size() * node.shape.area();
-    if (node.op == Op::kMatMul) count += node.shape.size() * nodes_[node.input].dims.back();
+    if (node.op == Op::kMatMul) count += node.shape.size() * nodes_[node.input()].dims.back();
   }
   return count;
 }
@@ -238,25 +206,6 @@ void Graph::set_flat_weights(std::span<const float> values) {
       values = values.subspan(part.size());
     }
   }
-}
-
-std::string Graph::content_hash() const {
-  Sha256 hash;
-  for (const auto& node : nodes_) {
-    hash.add(static_cast<int>(node.op)).add(node.input).add(node.shape.text()).add(node.divisor);
-    for (const auto& axis : {node.window.rows, node.window.columns}) {
-      hash.add(axis.size).add(axis.stride).add(axis.pad_before).add(axis.pad_after);
-      hash.add(axis.dilation);
-    }
-    hash.add(node.shift).add(node.dropout).add(node.bias);
-    hash.add(node.weights.size()).add_bytes(std::as_bytes(std::span{node.weights}));
-    hash.add(node.others).add(node.dims).add(node.channel_axis).add(node.axis).add(node.groups);
-    hash.add(static_cast<int>(node.unary.function)).add(node.unary.alpha).add(node.unary.beta);
-    hash.add(node.indices).add(node.scales).add(node.centres).add(node.values);
-    hash.add(static_cast<int>(node.precision));
-  }
-  for (const auto& layer : layers_) hash.add(layer.tensor);
-  return hash.hex();
 }
 
 }  // namespace dxrun

@@ -1,100 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "input/input_space.hpp"
-#include "model/functions.hpp"
-#include "model/weights.hpp"
+#include "model/node.hpp"
 
 namespace dxrun {
-
-enum class Op : std::uint8_t {
-  kInput,
-  kDivide,
-  kConv,
-  kDense,
-  kRelu,
-  kMaxPool,
-  kFlatten,
-  kSoftmax,      // along `axis`
-  kLogSoftmax,   // along `axis`
-  kAffine,       // (x - centres) * scales, which lie along `axis` or are one value for all
-  kAveragePool,  // a window's sum times `scales`, one for each place in the output
-  kBinary,       // operands have the same rank, and an extent of 1 is repeated to fit
-  kConcat,       // along `axis`
-  kConstant,     // `values`
-  kExpand,
-  kGather,     // `indices` along `axis`
-  kLayerNorm,  // over the axes from `axis` on, with epsilon in `unary.alpha`
-  kMatMul,
-  kPad,         // with `unary.alpha`; `indices` are the cells before each axis, then those after
-  kQuantize,    // round(x / scales) + centres, clipped to [unary.alpha, unary.beta]
-  kReduce,      // the axes in `indices` to an extent of 1
-  kRequantize,  // kQuantize, and back to the scale of its input
-  kReshape,
-  kTranspose,  // by the permutation in `indices`
-  kUnary,
-  kWhere  // the second operand where the first is not 0, and otherwise the third
-};
-
-// One axis of a convolution's or a pool's window.
-struct Axis {
-  int size = 1;
-  int stride = 1;
-  int pad_before = 0;
-  int pad_after = 0;
-  int dilation = 1;
-
-  int output(int input) const;
-};
-
-struct Window {
-  Axis rows;
-  Axis columns;
-};
-
-// A node and the tensor that it makes share an index. A tensor holds one input's values: batching
-// is the back end's business, so inputs cannot influence each other.
-using TensorId = int;
-
-using Dims = std::vector<std::int64_t>;
-std::int64_t elements_of(std::span<const std::int64_t> dims);
-
-struct Node {
-  Op op = Op::kInput;
-  TensorId input = -1;
-  std::string name;
-  Shape shape;  // as it is read: `channel_axis` first, then the other axes in their order
-  Window window;
-  float divisor = 1;
-  float shift = 0;    // added after the division
-  float dropout = 0;  // the share of its values that training zeroes
-  Weights weights;    // [out][in][row][column]; a dense layer's window is 1x1
-  std::vector<float> bias;
-
-  std::vector<TensorId> others;  // the operands after `input`
-  Dims dims;                     // as it is computed, with a batch of one
-  int channel_axis = 1;
-  Unary unary;  // its function also serves kBinary and kReduce
-  int axis = 1;
-  int groups = 1;
-  Dims indices;
-  std::vector<float> scales;
-  std::vector<float> centres;
-  std::vector<float> values;
-  Precision precision = Precision::kFp32;  // what its result is rounded to
-  float initial_deviation = 0;             // of weights that training draws; 0 for Glorot's rule
-
-  std::vector<TensorId> operands() const;
-  // Whether it has a reduced precision and makes values that its operands do not hold.
-  bool rounds() const;
-  bool is_view() const { return op == Op::kFlatten || op == Op::kReshape; }
-  bool is_weighted() const { return op == Op::kConv || op == Op::kDense; }
-};
 
 // A tensor whose channels count as neurons.
 struct Layer {
@@ -163,7 +76,8 @@ class Graph {
 
  private:
   Node& append(Op op, Shape shape, bool flat);
-  Node& append_same(Op op);
+  // With the last node's shape.
+  TensorId append_same(Op op, Node::Attributes attributes = {});
   Shape slide(Window window, int channels) const;
 
   std::vector<Node> nodes_;

@@ -25,11 +25,11 @@ HighFive::FileAccessProps without_locks() {
 
 Extents kernel_extents(const Graph& graph, const Node& node) {
   Extents extents(2);
-  extents[0] = graph[node.input].shape.channels;
+  extents[0] = graph[node.input()].shape.channels;
   extents[1] = node.shape.channels;
   if (node.op == Op::kConv) {
-    extents.insert(extents.begin(), node.window.columns.size);
-    extents.insert(extents.begin(), node.window.rows.size);
+    extents.insert(extents.begin(), node.window().columns.size);
+    extents.insert(extents.begin(), node.window().rows.size);
   }
   return extents;
 }
@@ -40,8 +40,8 @@ Extents kernel_extents(const Graph& graph, const Node& node) {
 template <class Visit>
 void in_keras_order(const Graph& graph, const Node& node, Visit visit) {
   constexpr std::size_t kTile = 256;  // input channels that stay in cache for all outputs
-  TensorId source = node.input;
-  while (graph[source].op == Op::kFlatten) source = graph[source].input;
+  TensorId source = node.input();
+  while (graph[source].op == Op::kFlatten) source = graph[source].input();
   const std::size_t outputs = node.shape.channels;
   const std::size_t channels = graph[source].shape.channels;
   const std::size_t places = node.weights.size() / outputs / channels;

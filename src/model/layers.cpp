@@ -37,15 +37,13 @@ void add_naive_log_softmax(Graph& graph) {
   if (graph[graph.last()].dims.size() != 2) throw InputError{"needs a dense layer before it"};
   const auto powers = graph.apply({Function::kExp});
   const auto sum = graph.add({.op = Op::kReduce,
-                              .input = powers,
-                              .dims = {1, 1},
-                              .unary = {Function::kAdd},
-                              .indices = {1}});
+                              .attributes = Reduction{Function::kAdd, {1}},
+                              .operands = {powers},
+                              .dims = {1, 1}});
   graph.add({.op = Op::kBinary,
-             .input = powers,
-             .others = {sum},
-             .dims = graph[powers].dims,
-             .unary = {Function::kDivide}});
+             .attributes = Binary{Function::kDivide},
+             .operands = {powers, sum},
+             .dims = graph[powers].dims});
   graph.apply({Function::kLog});
 }
 
@@ -89,7 +87,7 @@ void add_layer(Graph& graph, Options& layer, const std::string& type, const std:
         layer.number("by", 0, kAnyNumber, "added to each input, on the declared scale");
     if (!graph.layers().empty() || graph[graph.last()].op == Op::kFlatten)
       throw InputError{"must come before all other layers"};
-    graph[kScaled].shift += static_cast<float>(by);
+    graph[kScaled].as<Division>().shift += static_cast<float>(by);
     return;
   } else {
     layer.accept_rest();

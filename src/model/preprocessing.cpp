@@ -101,33 +101,38 @@ std::vector<float> resampling(Filter filter, std::int64_t from, std::int64_t to,
 void resample(Graph& graph, Filter filter, Size from, Size to, Size kept) {
   const std::int64_t channels = graph[0].shape.channels;
   const auto columns = resampling(filter, from.width, to.width, kept.width);
-  Node across{.op = Op::kConstant, .dims = {1, 1, from.width, kept.width}};
+  std::vector<float> turned;
   for (std::int64_t in = 0; in < from.width; ++in) {
     for (std::int64_t out = 0; out < kept.width; ++out)
-      across.values.push_back(columns[(out * from.width) + in]);
+      turned.push_back(columns[(out * from.width) + in]);
   }
+  const auto matrix = [&](std::vector<float> values, Size size) {
+    return graph.add({.op = Op::kConstant,
+                      .attributes = Constant{std::move(values)},
+                      .dims = {1, 1, size.height, size.width}});
+  };
   const auto image = graph.last();
+  const auto across = matrix(std::move(turned), {from.width, kept.width});
   const auto narrow = graph.add({.op = Op::kMatMul,
-                                 .input = image,
-                                 .others = {graph.add(std::move(across))},
+                                 .operands = {image, across},
                                  .dims = {1, channels, from.height, kept.width}});
-  const auto down = graph.add({.op = Op::kConstant,
-                               .dims = {1, 1, kept.height, from.height},
-                               .values = resampling(filter, from.height, to.height, kept.height)});
+  const auto down =
+      matrix(resampling(filter, from.height, to.height, kept.height), {kept.height, from.height});
   graph.add({.op = Op::kMatMul,
-             .input = down,
-             .others = {narrow},
+             .operands = {down, narrow},
              .dims = {1, channels, kept.height, kept.width}});
 }
 
 void crop_axis(Graph& graph, int axis, std::int64_t kept) {
-  Node node{
-      .op = Op::kGather, .input = graph.last(), .dims = graph[graph.last()].dims, .axis = axis};
-  if (node.dims[axis] == kept) return;
-  node.indices.resize(kept);
-  std::iota(node.indices.begin(), node.indices.end(), crop_start(node.dims[axis], kept));
-  node.dims[axis] = kept;
-  graph.add(std::move(node));
+  auto dims = graph[graph.last()].dims;
+  if (dims[axis] == kept) return;
+  Dims indices(kept);
+  std::iota(indices.begin(), indices.end(), crop_start(dims[axis], kept));
+  dims[axis] = kept;
+  graph.add({.op = Op::kGather,
+             .attributes = Gather{axis, std::move(indices)},
+             .operands = {graph.last()},
+             .dims = dims});
 }
 
 void read_geometry(Options& model, Graph& graph) {

@@ -29,8 +29,8 @@ bool follows(const Graph& graph, const Layer& layer, TensorId before,
              const std::set<TensorId>& layers) {
   auto id = layer.origin;
   do {
-    if (!graph[id].others.empty()) return false;
-    id = graph[id].input;
+    if (graph[id].operands.size() > 1) return false;
+    id = graph[id].input();
   } while (id > 0 && !layers.contains(id));
   return id == before;
 }

@@ -12,12 +12,13 @@ constexpr std::size_t kSummaryVectors = 3;
 
 void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const float* in,
                       float* out) {
+  const auto [rows, columns] = node.window();
   std::fill_n(out, spread.size() * lanes, 0.0F);
   for (std::ptrdiff_t channel = 0; channel < node.shape.channels; ++channel) {
     for (std::ptrdiff_t y = 0; y < node.shape.height; ++y) {
-      const auto line = ((channel * spread.height) + (y * node.window.rows.stride)) * spread.width;
+      const auto line = ((channel * spread.height) + (y * rows.stride)) * spread.width;
       for (std::ptrdiff_t x = 0; x < node.shape.width; ++x, in += lanes) {
-        std::copy_n(in, lanes, out + ((line + (x * node.window.columns.stride)) * lanes));
+        std::copy_n(in, lanes, out + ((line + (x * columns.stride)) * lanes));
       }
     }
   }
@@ -36,7 +37,7 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Are
     if (node.op == Op::kInput) {
       step.values = input;
     } else if (node.is_view() || step.deferred_relu) {
-      step.values = steps_[node.input].values;
+      step.values = steps_[node.input()].values;
     } else {
       step.values = step.storage = arena.allocate(node.shape.size() * kernels.lanes);
     }
@@ -52,7 +53,7 @@ Chain::Chain(const Graph& graph, const Kernels& kernels, const float* input, Are
 void Chain::pack_weights() {
   for (const TensorId id : graph_.weighted()) {
     const auto& node = graph_[id];
-    const auto input = graph_[node.input].shape;
+    const auto input = graph_[node.input()].shape;
     steps_[id].forward = pack_forward(node, input);
     steps_[id].backward = pack_backward(node, input);
     if (can_unpool(graph_, id)) steps_[id].unpool = pack_unpool(node, input);
@@ -88,7 +89,7 @@ void Chain::compute_to(TensorId tensor) {
     const TensorId id = ++computed_;
     const auto& node = graph_[id];
     auto& step = steps_[id];
-    const float* in = steps_[node.input].values;
+    const float* in = steps_[node.input()].values;
     float* out = step.storage;
     if (step.halved) {
       computed_ += 2;
@@ -98,11 +99,13 @@ void Chain::compute_to(TensorId tensor) {
       continue;
     }
     switch (node.op) {
-      case Op::kDivide:
-        kernels_.divide(node.shape.size(), node.divisor, in, out);
-        if (node.shift == 0) break;
-        for (auto& value : std::span{out, node.shape.size() * kernels_.lanes}) value += node.shift;
+      case Op::kDivide: {
+        const auto [divisor, shift] = node.as<Division>();
+        kernels_.divide(node.shape.size(), divisor, in, out);
+        if (shift == 0) break;
+        for (auto& value : std::span{out, node.shape.size() * kernels_.lanes}) value += shift;
         break;
+      }
       case Op::kConv:
       case Op::kDense:
         apply(node, step.forward, in, out);
@@ -111,14 +114,14 @@ void Chain::compute_to(TensorId tensor) {
         if (!step.deferred_relu) kernels_.relu(node.shape.size(), in, out);
         break;
       case Op::kMaxPool:
-        kernels_.max_pool({graph_[node.input].shape, node.shape, node.window},
-                          steps_[node.input].deferred_relu, in, out, step.choice);
+        kernels_.max_pool({graph_[node.input()].shape, node.shape, node.window()},
+                          steps_[node.input()].deferred_relu, in, out, step.choice);
         break;
       case Op::kSoftmax:
         softmax(node.shape.size(), kernels_.lanes, in, out);
         break;
       default:
-        if (is_plain(node)) plain_forward(node, graph_[node.input], kernels_.lanes, in, out);
+        if (is_plain(node)) plain_forward(node, graph_[node.input()], kernels_.lanes, in, out);
     }
     if (!node.rounds()) continue;
     for (auto& value : std::span{out, node.shape.size() * kernels_.lanes})
@@ -173,7 +176,7 @@ void Chain::step_back(TensorId id, Scratch& scratch) const {
   const auto& step = steps_[id];
   switch (node.op) {
     case Op::kDivide:
-      kernels_.divide(node.shape.size(), node.divisor, gradient, gradient);
+      kernels_.divide(node.shape.size(), node.as<Division>().divisor, gradient, gradient);
       break;
     case Op::kConv:
     case Op::kDense:
@@ -189,8 +192,8 @@ void Chain::step_back(TensorId id, Scratch& scratch) const {
         kernels_.relu_backward(node.shape.size(), step.values, gradient, gradient);
       break;
     case Op::kMaxPool:
-      kernels_.max_pool_backward({graph_[node.input].shape, node.shape, node.window}, step.choice,
-                                 gradient, spare);
+      kernels_.max_pool_backward({graph_[node.input()].shape, node.shape, node.window()},
+                                 step.choice, gradient, spare);
       std::swap(gradient, spare);
       break;
     case Op::kSoftmax:
@@ -198,8 +201,8 @@ void Chain::step_back(TensorId id, Scratch& scratch) const {
       break;
     default:
       if (!is_plain(node)) break;
-      plain_backward(node, graph_[node.input], kernels_.lanes, steps_[node.input].values, gradient,
-                     spare);
+      plain_backward(node, graph_[node.input()], kernels_.lanes, steps_[node.input()].values,
+                     gradient, spare);
       std::swap(gradient, spare);
   }
 }

@@ -23,11 +23,11 @@ constexpr std::size_t kMostParameters = 1 << 22;
 // A chain's tensors lie in memory as they are read, channels first.
 bool fits_chain(const Graph& graph, TensorId id) {
   const auto& node = graph[id];
-  if (node.input != id - 1 || !node.others.empty() || node.dims.empty() ||
+  if (node.operands != std::vector{id - 1} || node.dims.empty() ||
       (node.shape.channels > 1 && elements_of(std::span{node.dims}.first(node.channel_axis)) > 1)) {
     return false;
   }
-  const auto& source = graph[node.input];
+  const auto& source = graph[node.input()];
   const auto usual = [](Axis axis) {
     return axis.dilation == 1 && std::max(axis.pad_before, axis.pad_after) < axis.size;
   };
@@ -35,12 +35,13 @@ bool fits_chain(const Graph& graph, TensorId id) {
     case Op::kConv:
     case Op::kMaxPool:
     case Op::kAveragePool:
-      return node.groups == 1 && node.dims.front() == 1 && source.channel_axis == 1 &&
-             usual(node.window.rows) && usual(node.window.columns);
+      return (node.op != Op::kConv || node.as<Convolution>().groups == 1) &&
+             node.dims.front() == 1 && source.channel_axis == 1 && usual(node.window().rows) &&
+             usual(node.window().columns);
     case Op::kDense:
       return node.shape.area() == 1 && source.shape.area() == 1;
     case Op::kSoftmax:
-      return node.dims[node.axis] == elements_of(node.dims);
+      return node.dims[node.as<Softmax>().axis] == elements_of(node.dims);
     default:
       return node.op == Op::kDivide || node.op == Op::kRelu || node.is_view() || is_plain(node);
   }

@@ -48,8 +48,8 @@ class LanesLearner final : public Learner {
         states_(graph_.nodes().size()) {
     for (const TensorId id : graph_.weighted()) {
       const auto& node = graph_[id];
-      const auto& [rows, columns] = node.window;
-      auto padded = graph_[node.input].shape;
+      const auto [rows, columns] = node.window();
+      auto padded = graph_[node.input()].shape;
       padded.height += rows.pad_before + rows.pad_after;
       padded.width += columns.pad_before + columns.pad_after;
       states_[id] = {
@@ -137,23 +137,24 @@ class LanesLearner final : public Learner {
   void accumulate(TensorId id) {
     const auto& node = graph_[id];
     auto& state = states_[id];
-    const auto in = graph_[node.input].shape;
-    const float* from = chain_.values(node.input);
+    const auto in = graph_[node.input()].shape;
+    const float* from = chain_.values(node.input());
     kernels_.learn_bias(node.shape, scratch_.gradient, state.bias.gradient.data());
     if (node.op == Op::kDense) {
       kernels_.learn_dense(in.channels, node.shape.channels, from, scratch_.gradient,
                            state.weights.gradient.data());
       return;
     }
+    const auto window = node.window();
     const auto line = in.width * kernels_.lanes;
     for (std::ptrdiff_t channel = 0; channel < in.channels; ++channel) {
       for (int y = 0; y < in.height; ++y, from += line) {
-        const auto row = (channel * state.padded_shape.height) + node.window.rows.pad_before + y;
-        const auto first = (row * state.padded_shape.width) + node.window.columns.pad_before;
+        const auto row = (channel * state.padded_shape.height) + window.rows.pad_before + y;
+        const auto first = (row * state.padded_shape.width) + window.columns.pad_before;
         std::copy_n(from, line, state.padded_input + (first * kernels_.lanes));
       }
     }
-    kernels_.learn_conv({state.padded_shape, node.shape, node.window}, state.padded_input,
+    kernels_.learn_conv({state.padded_shape, node.shape, window}, state.padded_input,
                         scratch_.gradient, state.weights.gradient.data());
   }
 

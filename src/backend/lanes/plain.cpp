@@ -6,19 +6,20 @@
 namespace dxrun::lanes {
 namespace {
 
-// Floats from one place along the node's axis to the next.
-std::size_t run_of(const Node& node, std::size_t lanes) {
-  return elements_of(std::span{node.dims}.subspan(node.axis + 1)) * lanes;
+// Floats from one place along an axis of the node to the next.
+std::size_t run_of(const Node& node, int axis, std::size_t lanes) {
+  return elements_of(std::span{node.dims}.subspan(axis + 1)) * lanes;
 }
 
-// Visits the offset of each float with the index of its scale.
+// Visits the offset of each float with its centre and its scale.
 template <class Visit>
 void for_each_scaled(const Node& node, std::size_t lanes, Visit visit) {
   const auto size = node.shape.size() * lanes;
-  const auto run = node.scales.size() == 1 ? size : run_of(node, lanes);
+  const auto& [axis, centres, scales] = node.as<Affine>();
+  const auto run = scales.size() == 1 ? size : run_of(node, axis, lanes);
   for (std::size_t first = 0; first < size; first += run) {
-    const auto which = first / run % node.scales.size();
-    for (auto i = first; i < first + run; ++i) visit(i, which);
+    const auto which = first / run % scales.size();
+    for (auto i = first; i < first + run; ++i) visit(i, centres[which], scales[which]);
   }
 }
 
@@ -26,16 +27,17 @@ void for_each_scaled(const Node& node, std::size_t lanes, Visit visit) {
 template <class Visit>
 void for_each_summand(const Node& node, const Node& source, std::size_t lanes, Visit visit) {
   if (node.op == Op::kGather) {
-    const auto run = run_of(node, lanes);
-    const auto count = node.indices.size();
+    const auto& [axis, indices] = node.as<Gather>();
+    const auto run = run_of(node, axis, lanes);
+    const auto count = indices.size();
     for (std::size_t place = 0; place * run < node.shape.size() * lanes; ++place) {
-      const auto from =
-          ((place / count * source.dims[node.axis]) + node.indices[place % count]) * run;
+      const auto from = ((place / count * source.dims[axis]) + indices[place % count]) * run;
       for (std::size_t i = 0; i < run; ++i) visit(from + i, (place * run) + i, 1.0F);
     }
     return;
   }
-  const auto& [rows, columns] = node.window;
+  const auto& [window, scales] = node.as<AveragePool>();
+  const auto& [rows, columns] = window;
   const auto in = source.shape;
   for (std::size_t out = 0; out < node.shape.size(); ++out) {
     const auto place = static_cast<int>(out % node.shape.area());
@@ -45,7 +47,7 @@ void for_each_summand(const Node& node, const Node& source, std::size_t lanes, V
       for (int x = std::max(left, 0); x < std::min(left + columns.size, in.width); ++x) {
         const auto from = (((out / node.shape.area() * in.height) + y) * in.width) + x;
         for (std::size_t lane = 0; lane < lanes; ++lane)
-          visit((from * lanes) + lane, (out * lanes) + lane, node.scales[place]);
+          visit((from * lanes) + lane, (out * lanes) + lane, scales[place]);
       }
     }
   }
@@ -88,10 +90,11 @@ void plain_forward(const Node& node, const Node& source, std::size_t lanes, cons
                    float* out) {
   const auto size = node.shape.size() * lanes;
   if (node.op == Op::kUnary) {
-    for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<float>(node.unary(in[i]));
+    const auto unary = node.as<Unary>();
+    for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<float>(unary(in[i]));
   } else if (node.op == Op::kAffine) {
-    for_each_scaled(node, lanes, [&](std::size_t i, std::size_t which) {
-      out[i] = (in[i] - node.centres[which]) * node.scales[which];
+    for_each_scaled(node, lanes, [&](std::size_t i, float centre, float scale) {
+      out[i] = (in[i] - centre) * scale;
     });
   } else {
     std::fill_n(out, size, 0.0F);
@@ -105,12 +108,13 @@ void plain_backward(const Node& node, const Node& source, std::size_t lanes, con
                     const float* d_out, float* d_in) {
   const auto size = source.shape.size() * lanes;
   if (node.op == Op::kUnary) {
+    const auto unary = node.as<Unary>();
     // A lane that asks for nothing keeps its zero, also where the derivative is infinite.
     for (std::size_t i = 0; i < size; ++i)
-      d_in[i] = d_out[i] == 0 ? 0 : static_cast<float>(d_out[i] * node.unary.derivative(in[i]));
+      d_in[i] = d_out[i] == 0 ? 0 : static_cast<float>(d_out[i] * unary.derivative(in[i]));
   } else if (node.op == Op::kAffine) {
-    for_each_scaled(node, lanes, [&](std::size_t i, std::size_t which) {
-      d_in[i] = d_out[i] * node.scales[which];
+    for_each_scaled(node, lanes, [&](std::size_t i, float /*centre*/, float scale) {
+      d_in[i] = d_out[i] * scale;
     });
   } else {
     std::fill_n(d_in, size, 0.0F);

@@ -6,7 +6,8 @@ namespace dxrun::lanes {
 namespace {
 
 std::size_t taps_of(const Node& node) {
-  return static_cast<std::size_t>(node.window.rows.size) * node.window.columns.size;
+  const auto [rows, columns] = node.window();
+  return static_cast<std::size_t>(rows.size) * columns.size;
 }
 
 template <class WeightAt>
@@ -37,40 +38,42 @@ PackedLayer pack(const Node& node, const Geometry& geometry, std::vector<float> 
 }  // namespace
 
 PackedLayer pack_forward(const Node& node, Shape input) {
-  return pack(node, {input, node.shape, node.window}, node.bias,
+  const auto taps = taps_of(node);
+  return pack(node, {input, node.shape, node.window()}, node.bias,
               [&](std::size_t out, std::size_t in, std::size_t tap) {
-                return node.weights[(((out * input.channels) + in) * taps_of(node)) + tap];
+                return node.weights[(((out * input.channels) + in) * taps) + tap];
               });
 }
 
 PackedLayer pack_backward(const Node& node, Shape input) {
-  const auto& [rows, columns] = node.window;
+  const auto [rows, columns] = node.window();
   const Shape spread{node.shape.channels, ((node.shape.height - 1) * rows.stride) + 1,
                      ((node.shape.width - 1) * columns.stride) + 1};
   const auto mirrored = [](Axis axis) {
     return Axis{axis.size, 1, axis.size - 1 - axis.pad_before};
   };
+  const auto taps = taps_of(node);
   return pack(node, {spread, input, {mirrored(rows), mirrored(columns)}}, {},
               [&](std::size_t out, std::size_t in, std::size_t tap) {
-                return node.weights[(((in * input.channels) + out + 1) * taps_of(node)) - 1 - tap];
+                return node.weights[(((in * input.channels) + out + 1) * taps) - 1 - tap];
               });
 }
 
 bool is_halved(const Graph& graph, TensorId id) {
   return id + 2 <= graph.last() && graph[id].op == Op::kConv && graph[id + 1].op == Op::kRelu &&
          graph[id + 2].op == Op::kMaxPool &&
-         Geometry{graph[id].shape, graph[id + 2].shape, graph[id + 2].window}.halves();
+         Geometry{graph[id].shape, graph[id + 2].shape, graph[id + 2].window()}.halves();
 }
 
 bool can_unpool(const Graph& graph, TensorId id) {
-  const auto& [rows, columns] = graph[id].window;
+  const auto [rows, columns] = graph[id].window();
   return is_halved(graph, id) && rows.stride == 1 && columns.stride == 1 &&
          columns.size == kUnpoolWidth && columns.pad_before == kUnpoolWidth / 2 &&
          columns.pad_after == kUnpoolWidth / 2 && graph[id].shape.width % kUnpoolColumns == 0;
 }
 
 PackedUnpool pack_unpool(const Node& conv, Shape input) {
-  const int height = conv.window.rows.size;
+  const int height = conv.window().rows.size;
   const auto filter = input.channels * taps_of(conv);
   PackedUnpool packed;
   for (int in = 0; in < input.channels; ++in) {
@@ -86,8 +89,9 @@ PackedUnpool pack_unpool(const Node& conv, Shape input) {
       }
     }
   }
-  Node one{
-      .op = Op::kConv, .shape = {1, conv.shape.height, conv.shape.width}, .window = conv.window};
+  Node one{.op = Op::kConv,
+           .attributes = conv.attributes,
+           .shape = {1, conv.shape.height, conv.shape.width}};
   for (int out = 0; out < conv.shape.channels; ++out) {
     const auto weights = std::span{conv.weights}.subspan(out * filter, filter);
     one.weights.assign(weights.begin(), weights.end());

@@ -56,25 +56,22 @@ bool is_dense(const Graph& graph, const Node& node) {
   const auto whole = [](Axis axis, int side) {
     return axis.size == side && axis.pad_before + axis.pad_after == 0;
   };
-  const auto& source = graph[node.input];
-  return node.groups == 1 && source.dims.size() == 4 && starts_with_one(source.dims) &&
-         whole(node.window.rows, static_cast<int>(source.dims[2])) &&
-         whole(node.window.columns, static_cast<int>(source.dims[3]));
+  const auto& [window, groups] = node.as<Convolution>();
+  const auto& source = graph[node.input()];
+  return groups == 1 && source.dims.size() == 4 && starts_with_one(source.dims) &&
+         whole(window.rows, static_cast<int>(source.dims[2])) &&
+         whole(window.columns, static_cast<int>(source.dims[3]));
 }
 
 // The feature maps that only a ReLU reads.
 std::vector<bool> find_overwritten(const Graph& graph) {
-  std::vector<int> readers(graph.nodes().size());
-  for (const auto& node : graph.nodes()) {
-    for (const auto id : node.operands()) ++readers[id];
-  }
+  const auto readers = readers_of(graph.nodes());
   std::vector<bool> overwritten(readers.size());
   for (const auto& node : graph.nodes()) {
-    if (node.op != Op::kRelu || readers[node.input] > 1) continue;
-    const auto& source = graph[node.input];
-    const bool sums = source.op == Op::kBinary && source.unary.function == Function::kAdd;
-    overwritten[node.input] =
-        (source.op == Op::kConv || sums) && starts_with_one(source.dims) && source.shape.area() > 1;
+    if (node.op != Op::kRelu || readers[node.input()].size() > 1) continue;
+    const auto& source = graph[node.input()];
+    overwritten[node.input()] = (source.op == Op::kConv || source.applies(Function::kAdd)) &&
+                                starts_with_one(source.dims) && source.shape.area() > 1;
   }
   return overwritten;
 }
@@ -100,7 +97,7 @@ Network::Network(const Graph& graph) : graph_{graph}, overwritten_{find_overwrit
     if (is_dense(graph, node)) {
       weights = borrow(node.weights, {outputs, fan_in}).to(torch_device());
     } else if (node.op == Op::kConv) {
-      const auto& [rows, columns] = node.window;
+      const auto [rows, columns] = node.window();
       weights = borrow(node.weights,
                        {outputs, fan_in / rows.size / columns.size, rows.size, columns.size})
                     .clone(at::MemoryFormat::ChannelsLast)
@@ -109,22 +106,24 @@ Network::Network(const Graph& graph) : graph_{graph}, overwritten_{find_overwrit
       weights = on_device(node.weights, {outputs});
       bias = on_device(node.bias, {outputs});
     } else if (node.op == Op::kConstant) {
-      weights = on_device(node.values, batched(node.dims, 1));
+      weights = on_device(node.as<Constant>().values, batched(node.dims, 1));
     } else if (node.op == Op::kAveragePool) {
-      scales = on_device(node.scales, {node.dims[2], node.dims[3]});
-    } else if (!node.scales.empty()) {
+      scales = on_device(node.as<AveragePool>().scales, {node.dims[2], node.dims[3]});
+    } else if (node.op == Op::kAffine || node.op == Op::kQuantize || node.op == Op::kRequantize) {
+      const auto& affine =
+          node.op == Op::kAffine ? node.as<Affine>() : node.as<Quantization>().grid;
       Dims dims(node.dims.size(), 1);
-      if (node.scales.size() > 1) dims[node.axis] = std::ssize(node.scales);
-      scales = on_device(node.scales, dims);
-      centres = on_device(node.centres, dims);
+      if (affine.scales.size() > 1) dims[affine.axis] = std::ssize(affine.scales);
+      scales = on_device(affine.scales, dims);
+      centres = on_device(affine.centres, dims);
     }
   }
 }
 
 at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
   const auto& node = graph_[id];
-  const auto& from = graph_[node.input];
-  const auto& [rows, columns] = node.window;
+  const auto& from = graph_[node.input()];
+  const auto [rows, columns] = node.window();
   const auto& own = constants_[id];
   if (is_dense(graph_, node)) return at::linear(input.flatten(1), own.weights, own.bias);
   auto dims = from.dims;
@@ -138,15 +137,16 @@ at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
   // ATen pads both sides alike, and for a pool by half a window at most.
   if (padding != Dims{rows.pad_after, columns.pad_after} ||
       (node.op != Op::kConv && (2 * padding[0] > size[0] || 2 * padding[1] > size[1]))) {
-    x = pad(x, node.window, node.op == Op::kMaxPool ? -std::numeric_limits<float>::infinity() : 0);
+    x = pad(x, node.window(),
+            node.op == Op::kMaxPool ? -std::numeric_limits<float>::infinity() : 0);
     padding = {0, 0};
   }
   if (node.op == Op::kConv) {
     // On one thread, ATen gives a small batch's 1x1 convolutions to MKL, which is slow on AMD. It
     // gives dilated ones to oneDNN, and dilation means nothing to a window of one cell.
-    const bool one_cell = node.window.rows.size == 1 && node.window.columns.size == 1 && x.is_cpu();
+    const bool one_cell = size == Dims{1, 1} && x.is_cpu();
     return at::conv2d(x, own.weights, own.bias, stride, padding, one_cell ? Dims{2, 2} : dilation,
-                      node.groups);
+                      node.as<Convolution>().groups);
   }
   if (node.op == Op::kMaxPool) return at::max_pool2d(x, size, stride, padding, dilation);
   return at::avg_pool2d(x, size, stride, padding, false, true, /*divisor_override=*/1)
@@ -158,8 +158,9 @@ at::Tensor Network::quantize(TensorId id, const at::Tensor& input) const {
   const auto& node = graph_[id];
   const auto& scales = constants_[id].scales;
   const auto& zeros = constants_[id].centres;
-  const auto steps =
-      input.div(scales).clamp(zeros.neg().add(node.unary.alpha), zeros.neg().add(node.unary.beta));
+  const auto& quantization = node.as<Quantization>();
+  const auto steps = input.div(scales).clamp(zeros.neg().add(quantization.low),
+                                             zeros.neg().add(quantization.high));
   steps.variable_data().round_();
   return node.op == Op::kQuantize ? steps.add(zeros) : steps.mul(scales);
 }
@@ -168,12 +169,14 @@ at::Tensor Network::apply(TensorId id, const std::vector<at::Tensor>& tensors) c
   const auto& node = graph_[id];
   const auto& own = constants_[id];
   if (node.op == Op::kConstant) return own.weights;
-  const auto& x = tensors[node.input];
+  const auto& x = tensors[node.input()];
   const auto batch = tensors.front().size(0);
   auto dims = batched(node.dims, batch);
   switch (node.op) {
-    case Op::kDivide:
-      return node.shift == 0 ? x.div(node.divisor) : x.div(node.divisor).add(node.shift);
+    case Op::kDivide: {
+      const auto [divisor, shift] = node.as<Division>();
+      return shift == 0 ? x.div(divisor) : x.div(divisor).add(shift);
+    }
     case Op::kConv:
     case Op::kMaxPool:
     case Op::kAveragePool:
@@ -190,23 +193,23 @@ at::Tensor Network::apply(TensorId id, const std::vector<at::Tensor>& tensors) c
     case Op::kAffine:
       return x.sub(own.centres).mul(own.scales);
     case Op::kUnary:
-      return apply_unary(node.unary, x);
+      return apply_unary(node.as<Unary>(), x);
     case Op::kQuantize:
     case Op::kRequantize:
       return quantize(id, x);
     case Op::kLayerNorm: {
       const auto count = own.weights.size(0);
       return at::layer_norm(x.reshape({-1, count}), {count}, own.weights, own.bias,
-                            node.unary.alpha)
+                            node.as<LayerNorm>().epsilon)
           .reshape(dims);
     }
     default:
       break;
   }
   if (node.op == Op::kBinary && starts_with_one(node.dims))
-    return apply_binary(node.unary.function, x, tensors[node.others.front()]);
+    return apply_binary(node.as<Binary>().function, x, tensors[node.operands[1]]);
   std::vector<at::Tensor> operands;
-  for (const auto operand : node.operands())
+  for (const auto operand : node.operands)
     operands.push_back(lifted(graph_[operand], tensors[operand]));
   const auto result = apply_to_axes(node, std::move(operands), batch);
   return starts_with_one(node.dims) ? result.squeeze(1) : result;
@@ -230,8 +233,8 @@ std::vector<at::Tensor> Network::run(const at::Tensor& input, const Rng* dropout
   std::vector tensors{shaped(input.permute({0, 3, 1, 2}), batched(graph_[0].dims, input.size(0)))};
   for (TensorId id = 1; id <= graph_.last(); ++id) {
     const auto& node = graph_[id];
-    auto result = node.op == Op::kRelu && overwritten_[node.input]
-                      ? rectify_in_place(tensors[node.input])
+    auto result = node.op == Op::kRelu && overwritten_[node.input()]
+                      ? rectify_in_place(tensors[node.input()])
                       : rounded(id, tensors);
     if (dropout != nullptr && node.dropout > 0)
       result = drop(result, node.dropout, dropout->stream(id));

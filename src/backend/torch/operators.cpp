@@ -16,6 +16,16 @@
 namespace dxrun {
 namespace {
 
+Dims behind_batch(Dims axes) {
+  for (auto& axis : axes) ++axis;
+  return axes;
+}
+
+Dims with_first(std::int64_t first, Dims rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
 at::Tensor reduce(Function function, at::Tensor x, const Dims& axes) {
   switch (function) {
     case Function::kAdd:
@@ -59,7 +69,7 @@ at::Tensor apply_unary(const Unary& unary, const at::Tensor& x) {
     case Function::kCeil:
       return x.ceil();
     case Function::kClip:
-      return at::hardtanh(x, alpha, beta);
+      return at::hardtanh(x, unary.low(), unary.high());
     case Function::kElu:
       return at::elu(x, alpha, beta);
     case Function::kErf:
@@ -122,43 +132,39 @@ at::Tensor apply_binary(Function function, const at::Tensor& a, const at::Tensor
 
 at::Tensor apply_to_axes(const Node& node, std::vector<at::Tensor> operands, std::int64_t batch) {
   const auto x = operands.front();
-  const auto rank = node.dims.size();
-  Dims axes;
-  for (const auto axis : node.indices) axes.push_back(axis + 1);
   switch (node.op) {
     case Op::kSoftmax:
-      return x.softmax(node.axis + 1);
+      return x.softmax(node.as<Softmax>().axis + 1);
     case Op::kLogSoftmax:
-      return x.log_softmax(node.axis + 1);
+      return x.log_softmax(node.as<Softmax>().axis + 1);
     case Op::kBinary:
-      return apply_binary(node.unary.function, x, operands[1]);
+      return apply_binary(node.as<Binary>().function, x, operands[1]);
     case Op::kWhere:
       return operands[1].where(x.ne(0), operands[2]);
     case Op::kMatMul:
       return x.matmul(operands[1]);
     case Op::kGather:
-      return gather(x, node.axis + 1, node.indices);
+      return gather(x, node.as<Gather>().axis + 1, node.as<Gather>().indices);
     case Op::kReduce:
-      return reduce(node.unary.function, x, axes);
+      return reduce(node.as<Reduction>().function, x, behind_batch(node.as<Reduction>().axes));
     case Op::kTranspose:
-      axes.insert(axes.begin(), 0);
-      return x.permute(axes);
+      return x.permute(with_first(0, behind_batch(node.as<Transpose>().order)));
     case Op::kExpand:
-      axes = node.dims;
-      axes.insert(axes.begin(), batch);
-      return x.expand(axes);
+      return x.expand(with_first(batch, node.dims));
     case Op::kConcat:
       for (auto& operand : operands) {
         auto dims = operand.sizes().vec();
         dims.front() = batch;
         operand = operand.expand(dims);
       }
-      return at::cat(operands, node.axis + 1);
-    case Op::kPad:
-      axes.clear();
-      for (auto axis = rank; axis-- > 0;)
-        axes.insert(axes.end(), {node.indices[axis], node.indices[axis + rank]});
-      return at::constant_pad_nd(x, axes, node.unary.alpha);
+      return at::cat(operands, node.as<Concat>().axis + 1);
+    case Op::kPad: {
+      const auto& [before, after, value] = node.as<Pad>();
+      Dims sides;
+      for (auto axis = before.size(); axis-- > 0;)
+        sides.insert(sides.end(), {before[axis], after[axis]});
+      return at::constant_pad_nd(x, sides, value);
+    }
     default:
       throw std::logic_error{"unknown operation"};
   }

@@ -62,23 +62,23 @@ class Unbatcher {
   void keep_first_input(Node& constant, Place place, const Node& reader) const {
     if (constant.dims[place.axis] == 1) return;
     const auto stride = stride_of(constant.dims, place);
+    auto& values = constant.as<Constant>().values;
     std::vector<float> kept;
-    for (std::int64_t i = 0; i < std::ssize(constant.values); ++i) {
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
       const auto input = i / stride % batch_;
-      if (input == 0) kept.push_back(constant.values[i]);
-      require(input == 0 || constant.values[i] == constant.values[i - stride], reader);
+      if (input == 0) kept.push_back(values[i]);
+      require(input == 0 || values[i] == values[i - stride], reader);
     }
-    constant.values = std::move(kept);
+    values = std::move(kept);
     constant.dims[place.axis] /= batch_;
   }
 
   Place of_operands(const Node& node) {
-    const auto operands = node.operands();
     const auto varies = [&](TensorId id) { return program_[id].op != Op::kConstant; };
-    const auto place = places_[*std::ranges::find_if(operands, varies)];
+    const auto place = places_[*std::ranges::find_if(node.operands, varies)];
     const int rank = static_cast<int>(node.dims.size());
-    require(node.op != Op::kConcat || node.axis != place.axis, node);
-    for (bool first = true; const auto id : operands) {
+    require(node.op != Op::kConcat || node.as<Concat>().axis != place.axis, node);
+    for (bool first = true; const auto id : node.operands) {
       const bool product = node.op == Op::kMatMul && place.axis >= rank - 2;
       if (varies(id)) {
         require(places_[id] == place && program_[id].dims[place.axis] == node.dims[place.axis],
@@ -93,15 +93,17 @@ class Unbatcher {
   }
 
   Place follow(Node& node) {
-    if (!node.others.empty() || node.op == Op::kExpand) return of_operands(node);
-    const auto place = places_[node.input];
+    if (node.operands.size() > 1 || node.op == Op::kExpand) return of_operands(node);
+    const auto place = places_[node.input()];
     const int rank = static_cast<int>(node.dims.size());
-    const auto listed = std::ranges::find(node.indices, place.axis);
     switch (node.op) {
       case Op::kReshape:
-        return reshaped(node, program_[node.input].dims, place);
-      case Op::kTranspose:
-        return {static_cast<int>(listed - node.indices.begin()), place.inner};
+        return reshaped(node, program_[node.input()].dims, place);
+      case Op::kTranspose: {
+        const auto& order = node.as<Transpose>().order;
+        return {static_cast<int>(std::ranges::find(order, place.axis) - order.begin()),
+                place.inner};
+      }
       case Op::kConv:
       case Op::kMaxPool:
       case Op::kAveragePool:
@@ -111,24 +113,27 @@ class Unbatcher {
         require(place.axis < rank - 1, node);
         break;
       case Op::kLayerNorm:
-        require(place.axis < node.axis, node);
+        require(place.axis < node.as<LayerNorm>().first_axis, node);
         break;
       case Op::kReduce:
-        require(listed == node.indices.end(), node);
+        require(std::ranges::count(node.as<Reduction>().axes, place.axis) == 0, node);
         break;
       case Op::kPad:
-        require(node.indices[place.axis] + node.indices[place.axis + rank] == 0, node);
+        require(node.as<Pad>().before[place.axis] + node.as<Pad>().after[place.axis] == 0, node);
         break;
       case Op::kGather:
+        require(place.axis != node.as<Gather>().axis, node);
+        break;
       case Op::kSoftmax:
       case Op::kLogSoftmax:
-        require(place.axis != node.axis, node);
+        require(place.axis != node.as<Softmax>().axis, node);
         break;
       default:
-        if (place.axis != node.axis) break;
-        for (auto* part : {&node.scales, &node.centres}) {
+        auto* affine = per_axis(node);
+        if (affine == nullptr || place.axis != affine->axis) break;
+        for (auto* part : {&affine->scales, &affine->centres}) {
           require(std::ranges::adjacent_find(*part, std::not_equal_to{}) == part->end(), node);
-          part->resize(std::min<std::size_t>(part->size(), 1));
+          part->resize(1);
         }
     }
     return place;

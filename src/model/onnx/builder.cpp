@@ -33,6 +33,25 @@ Dims repeating_strides(Dims dims, std::size_t rank) {
   return strides;
 }
 
+// The values that a node holds, leaving out lists that have only one for each axis.
+std::int64_t values_in(const Node& node) {
+  switch (node.op) {
+    case Op::kAffine:
+      return std::ssize(node.as<Affine>().scales);
+    case Op::kAveragePool:
+      return std::ssize(node.as<AveragePool>().scales);
+    case Op::kConstant:
+      return std::ssize(node.as<Constant>().values);
+    case Op::kGather:
+      return std::ssize(node.as<Gather>().indices);
+    case Op::kQuantize:
+    case Op::kRequantize:
+      return std::ssize(node.as<Quantization>().grid.scales);
+    default:
+      return std::ssize(node.weights);
+  }
+}
+
 }  // namespace
 
 Builder::Builder(std::int64_t stored) : allowance_{(8 * stored) + (1 << 25)} {}
@@ -49,8 +68,7 @@ TensorId Builder::record(Node node, Type type) {
   if (elements_of(node.dims) == 0)
     throw InputError{"makes an empty tensor, which is not supported"};
   if (nodes_.size() == 10 * kMostOperators) throw InputError{"passes the limit of 1,000,000 steps"};
-  charge(std::ssize(node.weights) + std::ssize(node.values) + std::ssize(node.scales) +
-         std::ssize(node.indices));
+  charge(values_in(node));
   node.name = name_;
   node.precision = precision_of(type);
   nodes_.push_back(std::move(node));
@@ -71,14 +89,13 @@ Tensor Builder::add(Node node, const std::vector<Tensor>& operands) {
     return (is_real(operand.type) ? 2 : 0) + (operand.is_constant() ? 0 : 1);
   });
   for (const auto& operand : operands) {
-    node.others.push_back(
-        operand.is_constant()
-            ? record({.op = Op::kConstant, .dims = operand.dims, .values = floats_of(operand)},
-                     operand.type)
-            : operand.node);
+    node.operands.push_back(operand.is_constant()
+                                ? record({.op = Op::kConstant,
+                                          .attributes = Constant{floats_of(operand)},
+                                          .dims = operand.dims},
+                                         operand.type)
+                                : operand.node);
   }
-  node.input = node.others.front();
-  node.others.erase(node.others.begin());
   Tensor result{leader.type, node.dims};
   result.node = record(std::move(node), leader.type);
   return result;
@@ -145,12 +162,10 @@ Tensor Builder::unary(const Tensor& x, Unary function) {
   const auto type = function.function == Function::kIsNan ? Type::kBool : x.type;
   if (x.is_constant())
     return generate(type, x.dims, [&](std::int64_t i) { return function(x.at(i)); });
-  const bool rectifies = function.function == Function::kClip && function.alpha == 0 &&
-                         std::isinf(function.beta) && function.beta > 0;
-  auto result = add({.op = rectifies ? Op::kRelu : Op::kUnary,
-                     .dims = x.dims,
-                     .unary = rectifies ? Unary{} : function},
-                    {x});
+  const bool rectifies =
+      function.function == Function::kClip && function.low() == 0 && function.high() == INFINITY;
+  auto result = rectifies ? add({.op = Op::kRelu, .dims = x.dims}, {x})
+                          : add({.op = Op::kUnary, .attributes = function, .dims = x.dims}, {x});
   result.type = type;
   return result;
 }
@@ -197,7 +212,7 @@ Tensor Builder::binary(Function function, const Tensor& a, const Tensor& b) {
     if (function == Function::kMaximum) return unary(a, {Function::kClip, number, INFINITY});
     if (function == Function::kMinimum) return unary(a, {Function::kClip, -INFINITY, number});
   }
-  auto result = broadcast({.op = Op::kBinary, .unary = {function}}, {a, b});
+  auto result = broadcast({.op = Op::kBinary, .attributes = Binary{function}}, {a, b});
   if (compares) result.type = Type::kBool;
   return result;
 }
@@ -216,10 +231,8 @@ Tensor Builder::affine(const Tensor& x, int axis, std::vector<float> centres,
     throw InputError{"its parameters do not fit an input of shape " + text_of(x.dims)};
   }
   return add({.op = Op::kAffine,
-              .dims = x.dims,
-              .axis = axis,
-              .scales = std::move(scales),
-              .centres = std::move(centres)},
+              .attributes = Affine{axis, std::move(centres), std::move(scales)},
+              .dims = x.dims},
              {x});
 }
 
@@ -233,7 +246,7 @@ Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
     over[axis] = x.dims[axis];
   }
   if (!x.is_constant())
-    return add({.op = Op::kReduce, .dims = dims, .unary = {function}, .indices = axes}, {x});
+    return add({.op = Op::kReduce, .attributes = Reduction{function, axes}, .dims = dims}, {x});
   charge(x.size());
   const auto strides = strides_of(x.dims);
   const bool mean = function == Function::kMean;
@@ -274,7 +287,8 @@ Tensor Builder::transpose(const Tensor& x, const Dims& order) {
     dims.push_back(x.dims[axis]);
     strides.push_back(strides_of(x.dims)[axis]);
   }
-  if (!x.is_constant()) return add({.op = Op::kTranspose, .dims = dims, .indices = order}, {x});
+  if (!x.is_constant())
+    return add({.op = Op::kTranspose, .attributes = Transpose{order}, .dims = dims}, {x});
   return generate(x.type, dims, [&](std::int64_t i) { return x.at(offset_of(i, dims, strides)); });
 }
 
@@ -286,7 +300,8 @@ Tensor Builder::gather(const Tensor& x, int axis, Dims indices) {
   auto dims = x.dims;
   const auto count = dims[axis] = std::ssize(indices);
   if (!x.is_constant())
-    return add({.op = Op::kGather, .dims = dims, .axis = axis, .indices = std::move(indices)}, {x});
+    return add({.op = Op::kGather, .attributes = Gather{axis, std::move(indices)}, .dims = dims},
+               {x});
   const auto inner = strides_of(x.dims)[axis];
   return generate(x.type, dims, [&](std::int64_t i) {
     return x.at((((i / inner / count * extent) + indices[i / inner % count]) * inner) +
@@ -313,7 +328,7 @@ Tensor Builder::concat(const std::vector<Tensor>& parts, int axis) {
   }
   if (filled.size() == 1) return filled.front();
   if (!std::ranges::all_of(filled, &Tensor::is_constant))
-    return add({.op = Op::kConcat, .dims = dims, .axis = axis}, filled);
+    return add({.op = Op::kConcat, .attributes = Concat{axis}, .dims = dims}, filled);
   check_size(dims);
   const auto inner = strides_of(dims)[axis];
   return generate(parts.front().type, dims, [&](std::int64_t i) {

@@ -24,7 +24,7 @@ class Builder {
   Program finish(const Tensor& result);
   const Node& node_of(const Tensor& tensor) const { return nodes_[tensor.node]; }
 
-  // At least one operand must not be constant.
+  // Gives the node its operands, of which at least one must not be constant.
   Tensor add(Node node, const std::vector<Tensor>& operands);
   Tensor input(Type type, Dims dims);
   Tensor generate(Type type, Dims dims, const std::function<double(std::int64_t)>& value_at);

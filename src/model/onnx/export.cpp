@@ -78,49 +78,53 @@ class Exporter {
   }
 
   std::string write(const Node& node) {
-    if (node.op == Op::kConstant) return store(float_tensor(node.dims, node.values));
-    const auto& x = tensors_[node.input];
-    const auto in = graph_[node.input].shape;
-    const auto image = [&] { return shaped(node.input, {1, in.channels, in.height, in.width}); };
+    if (node.op == Op::kConstant) return store(float_tensor(node.dims, node.as<Constant>().values));
+    const auto& x = tensors_[node.input()];
+    const auto in = graph_[node.input()].shape;
+    const auto image = [&] { return shaped(node.input(), {1, in.channels, in.height, in.width}); };
     const auto weights = [&](Dims dims) {
       return float_tensor(std::move(dims), {node.weights.begin(), node.weights.end()});
     };
     const auto bias = [&] { return store(float_tensor({node.shape.channels}, node.bias)); };
     switch (node.op) {
-      case Op::kDivide:
-        return node.shift == 0 ? x : emit("Add", {x, store(scalar(node.shift))});
-      case Op::kAffine: {
-        Dims dims(node.dims.size(), 1);
-        dims[node.axis] = std::ssize(node.scales);
-        return emit("Mul", {emit("Sub", {x, store(float_tensor(dims, node.centres))}),
-                            store(float_tensor(dims, node.scales))});
+      case Op::kDivide: {
+        const float shift = node.as<Division>().shift;
+        return shift == 0 ? x : emit("Add", {x, store(scalar(shift))});
       }
-      case Op::kGather:
-        return emit("Gather", {x, store(integer_list(node.indices))},
-                    {{"axis", single(node.axis)}});
+      case Op::kAffine: {
+        const auto& [axis, centres, scales] = node.as<Affine>();
+        Dims dims(node.dims.size(), 1);
+        dims[axis] = std::ssize(scales);
+        return emit("Mul", {emit("Sub", {x, store(float_tensor(dims, centres))}),
+                            store(float_tensor(dims, scales))});
+      }
+      case Op::kGather: {
+        const auto& [axis, indices] = node.as<Gather>();
+        return emit("Gather", {x, store(integer_list(indices))}, {{"axis", single(axis)}});
+      }
       case Op::kMatMul:
-        return emit("MatMul", {x, tensors_[node.others.front()]});
+        return emit("MatMul", {x, tensors_[node.operands[1]]});
       case Op::kConv: {
-        const Dims dims{node.shape.channels, in.channels, node.window.rows.size,
-                        node.window.columns.size};
-        return emit("Conv", {image(), store(weights(dims)), bias()}, attributes_of(node.window));
+        const Dims dims{node.shape.channels, in.channels, node.window().rows.size,
+                        node.window().columns.size};
+        return emit("Conv", {image(), store(weights(dims)), bias()}, attributes_of(node.window()));
       }
       case Op::kDense:
         return emit("Gemm",
-                    {shaped(node.input, {1, in.channels}),
+                    {shaped(node.input(), {1, in.channels}),
                      store(weights({node.shape.channels, in.channels})), bias()},
                     {{"transB", single(1)}});
       case Op::kRelu:
         return emit("Relu", {x});
       case Op::kMaxPool:
-        return emit("MaxPool", {image()}, attributes_of(node.window));
+        return emit("MaxPool", {image()}, attributes_of(node.window()));
       case Op::kFlatten:
         return emit("Flatten", {x});
       case Op::kSoftmax:
         return emit("Softmax", {x}, {{"axis", single(1)}});
       case Op::kUnary:
-        if (node.unary.function != Function::kAtan) break;
-        return emit("Mul", {emit("Atan", {x}), store(scalar(node.unary.alpha))});
+        if (!node.applies(Function::kAtan)) break;
+        return emit("Mul", {emit("Atan", {x}), store(scalar(node.as<Unary>().alpha))});
       default:
         break;
     }

@@ -89,12 +89,13 @@ Program adapt(Program program, const Dims& given, bool channels_last) {
   Program whole{{.dims = given}};
   if (channels_last) {
     whole.push_back({.op = Op::kTranspose,
-                     .input = 0,
-                     .dims = {1, given[2], given[3], given[1]},
-                     .indices = {0, 2, 3, 1}});
+                     .attributes = Transpose{{0, 2, 3, 1}},
+                     .operands = {0},
+                     .dims = {1, given[2], given[3], given[1]}});
   }
   std::vector ids{static_cast<TensorId>(whole.size())};
-  whole.push_back({.op = Op::kReshape, .input = ids.front() - 1, .dims = program.front().dims});
+  whole.push_back(
+      {.op = Op::kReshape, .operands = {ids.front() - 1}, .dims = program.front().dims});
   for (auto& node : std::span{program}.subspan(1)) {
     renumber(node, ids);
     ids.push_back(static_cast<TensorId>(whole.size()));

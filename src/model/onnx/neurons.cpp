@@ -18,16 +18,16 @@ void find_channel_axes(Program& program) {
   for (auto& node : std::span{program}.subspan(1)) {
     const int rank = static_cast<int>(node.dims.size());
     node.channel_axis = rank == 4 && node.op != Op::kDense ? 1 : std::max(rank - 1, 0);
-    if (slides(node) && program[node.input].op == Op::kReshape)
-      program[node.input].channel_axis = 1;
+    if (slides(node) && program[node.input()].op == Op::kReshape)
+      program[node.input()].channel_axis = 1;
     if (slides(node) || node.op == Op::kDense || node.op == Op::kConstant) continue;
-    const auto operands = node.operands();
-    const auto& from = program[std::ranges::max(operands, {}, [&](TensorId id) {
+    const auto& from = program[std::ranges::max(node.operands, {}, [&](TensorId id) {
       return program[id].op == Op::kConstant ? 0 : elements_of(program[id].dims);
     })];
     if (node.op == Op::kTranspose) {
-      node.channel_axis = static_cast<int>(std::ranges::find(node.indices, from.channel_axis) -
-                                           node.indices.begin());
+      const auto& order = node.as<Transpose>().order;
+      node.channel_axis =
+          static_cast<int>(std::ranges::find(order, from.channel_axis) - order.begin());
     } else if (node.op != Op::kReshape) {
       node.channel_axis = from.channel_axis;
     } else if (!from.dims.empty() && from.dims[from.channel_axis] > 1) {
@@ -39,11 +39,7 @@ void find_channel_axes(Program& program) {
 
 class LayerFinder {
  public:
-  explicit LayerFinder(const Graph& graph) : graph_{graph}, readers_(graph.nodes().size()) {
-    for (TensorId id = 0; id <= graph.last(); ++id) {
-      for (const auto operand : graph[id].operands()) readers_[operand].push_back(id);
-    }
-  }
+  explicit LayerFinder(const Graph& graph) : graph_{graph}, readers_{readers_of(graph.nodes())} {}
 
   std::vector<Layer> run() && {
     const auto scores = graph_.scores();
@@ -63,10 +59,10 @@ class LayerFinder {
   bool starts_layer(const Node& node) const {
     if (node.is_weighted() || slides(node)) return true;
     if (node.op == Op::kReduce) {  // a global pool
-      return node.dims.size() == 4 && node.indices.size() == 2 && node.shape.area() == 1;
+      return node.dims.size() == 4 && node.as<Reduction>().axes.size() == 2 &&
+             node.shape.area() == 1;
     }
-    return node.op == Op::kBinary && node.unary.function == Function::kAdd &&
-           std::ranges::all_of(node.operands(), [&](TensorId id) {
+    return node.applies(Function::kAdd) && std::ranges::all_of(node.operands, [&](TensorId id) {
              return graph_[id].op != Op::kConstant && graph_[id].dims == node.dims;
            });
   }
@@ -84,7 +80,7 @@ class LayerFinder {
       const bool elementwise =
           is_pointwise(node) || node.op == Op::kBinary || node.op == Op::kWhere;
       if (!elementwise || id > graph_.scores() || node.dims != graph_[origin].dims ||
-          !std::ranges::all_of(node.operands(), [&](TensorId operand) {
+          !std::ranges::all_of(node.operands, [&](TensorId operand) {
             return members.contains(operand) || graph_[operand].op == Op::kConstant;
           })) {
         break;
@@ -100,19 +96,19 @@ class LayerFinder {
 
   // Quantisers drop a ReLU whose work their own lower bound does.
   static bool rectifies(const Node& node) {
-    if (node.op == Op::kRequantize)
-      return std::ranges::all_of(node.centres,
-                                 [&](float zero) { return zero == node.unary.alpha; });
-    return node.op == Op::kRelu ||
-           (node.op == Op::kUnary && node.unary.function == Function::kClip &&
-            node.unary.alpha == 0);
+    if (node.op == Op::kRequantize) {
+      const auto& quantization = node.as<Quantization>();
+      return std::ranges::all_of(quantization.grid.centres,
+                                 [&](float zero) { return zero == quantization.low; });
+    }
+    return node.op == Op::kRelu || (node.applies(Function::kClip) && node.as<Unary>().low() == 0);
   }
 
   TensorId before_rectifier(TensorId id, TensorId origin) const {
     TensorId before = -1;
-    for (;; id = graph_[id].input) {
+    for (;; id = graph_[id].input()) {
       const auto& node = graph_[id];
-      if (rectifies(node)) before = node.input;
+      if (rectifies(node)) before = node.input();
       const bool passes =
           rectifies(node) || node.op == Op::kRequantize || (node.op == Op::kMaxPool && before < 0);
       if (!passes) break;
@@ -125,8 +121,8 @@ class LayerFinder {
   void add_scores(TensorId scores) {
     auto source = scores;
     while (graph_[source].op == Op::kReshape || graph_[source].op == Op::kAffine ||
-           (graph_[source].op == Op::kGather && graph_[graph_[source].input].shape.size() == 1)) {
-      source = graph_[source].input;
+           (graph_[source].op == Op::kGather && graph_[graph_[source].input()].shape.size() == 1)) {
+      source = graph_[source].input();
     }
     if (layers_.empty() || layers_.back().tensor != source) layers_.push_back({unique("scores")});
     layers_.back() = {layers_.back().name, scores, -1, scores};

@@ -31,5 +31,7 @@ void renumber(Node& node, const std::vector<TensorId>& new_ids);
 std::optional<int> same_axis(const Dims& from, int axis, const Dims& to);
 // Whether each element of its result depends on that element of one operand only.
 bool is_pointwise(const Node& node);
+// An affine node's attributes or a quantiser's grid, if they have several values; otherwise null.
+Affine* per_axis(Node& node);
 
 }  // namespace dxrun::onnx

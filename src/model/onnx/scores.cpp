@@ -12,16 +12,12 @@ namespace {
 TensorId last_of(const Program& program) { return static_cast<TensorId>(program.size()) - 1; }
 std::int64_t size_of(const Node& node) { return elements_of(node.dims); }
 
-bool applies(const Node& node, Function function) {
-  return node.op == Op::kUnary && node.unary.function == function;
-}
-
 // Steps back over reshapes and widening casts, and if asked over rounding too.
 TensorId before_views(const Program& program, TensorId id, bool rounding) {
-  for (;; id = program[id].input) {
+  for (;; id = program[id].input()) {
     const auto& node = program[id];
     const bool casts =
-        applies(node, Function::kIdentity) && (rounding || node.precision == Precision::kFp32);
+        node.applies(Function::kIdentity) && (rounding || node.precision == Precision::kFp32);
     if (node.op != Op::kReshape && !casts && !(rounding && node.op == Op::kRequantize)) return id;
   }
 }
@@ -30,22 +26,23 @@ TensorId before_views(const Program& program, TensorId id, bool rounding) {
 std::optional<TensorId> logits_behind(const Program& program) {
   const auto* node = &program[before_views(program, last_of(program), true)];
   if (node->op == Op::kSoftmax || node->op == Op::kLogSoftmax) {
-    if (size_of(*node) > 1 && node->dims[node->axis] == size_of(*node)) return node->input;
+    if (size_of(*node) > 1 && node->dims[node->as<Softmax>().axis] == size_of(*node))
+      return node->input();
   }
   if (node->op == Op::kConcat && size_of(*node) == 2) {
-    const auto& rest = program[before_views(program, node->input, true)];
-    const auto share = before_views(program, node->others.front(), true);
-    if (rest.op == Op::kAffine && before_views(program, rest.input, true) == share &&
-        rest.centres.front() == 1 && rest.scales.front() == -1) {
+    const auto& rest = program[before_views(program, node->input(), true)];
+    const auto share = before_views(program, node->operands[1], true);
+    if (rest.op == Op::kAffine && before_views(program, rest.input(), true) == share &&
+        rest.as<Affine>().centres.front() == 1 && rest.as<Affine>().scales.front() == -1) {
       node = &program[share];
     }
   }
-  if (applies(*node, Function::kSigmoid) && size_of(*node) == 1) return node->input;
+  if (node->applies(Function::kSigmoid) && size_of(*node) == 1) return node->input();
   return {};
 }
 
 void extend(Program& program, Node node) {
-  node.input = last_of(program);
+  node.operands = {last_of(program)};
   if (node.dims.empty()) node.dims = program.back().dims;
   program.push_back(std::move(node));
 }
@@ -62,15 +59,16 @@ void flatten(Program& program) {
 
 // From x to (x - centres) * scales, for two classes.
 void make_pair(Program& program, std::vector<float> centres, std::vector<float> scales) {
-  extend(program, {.op = Op::kGather, .dims = {1, 2}, .indices = {0, 0}});
-  extend(program, {.op = Op::kAffine, .scales = std::move(scales), .centres = std::move(centres)});
+  extend(program, {.op = Op::kGather, .attributes = Gather{1, {0, 0}}, .dims = {1, 2}});
+  extend(program,
+         {.op = Op::kAffine, .attributes = Affine{1, std::move(centres), std::move(scales)}});
 }
 
 }  // namespace
 
 std::string kind_of_output(const Program& program) {
   if (logits_behind(program) ||
-      applies(program[before_views(program, last_of(program), true)], Function::kSigmoid))
+      program[before_views(program, last_of(program), true)].applies(Function::kSigmoid))
     return "probabilities";
   return size_of(program.back()) == 1 ? "value" : "logits";
 }
@@ -92,17 +90,17 @@ Program with_scores(Program program, const std::string& kind) {
     if (size == 1) make_pair(program, {1, 0}, {-1, 1});
     // A probability that has underflowed to 0 is no fault of the model.
     using Limits = std::numeric_limits<float>;
-    extend(program,
-           {.op = Op::kUnary, .unary = {Function::kClip, Limits::min(), Limits::infinity()}});
-    extend(program, {.op = Op::kUnary, .unary = {Function::kLog}});
+    extend(program, {.op = Op::kUnary,
+                     .attributes = Unary{Function::kClip, Limits::min(), Limits::infinity()}});
+    extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kLog}});
   } else if (size == 1) {
     make_pair(program, {0, 0},
               {-0.5F, 0.5F});  // softmax(-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z))
   }
   if (probabilities) {
-    extend(program, {.op = Op::kSoftmax, .name = "softmax"});
+    extend(program, {.op = Op::kSoftmax, .attributes = Softmax{}, .name = "softmax"});
   } else if (program.back().op == Op::kSoftmax) {
-    extend(program, {.op = Op::kUnary});
+    extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kIdentity}});
   }
   return program;
 }

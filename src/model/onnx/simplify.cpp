@@ -24,17 +24,16 @@ class Straightener {
   TensorId place(Node node, int reach) {
     if (node.op == Op::kTranspose) join_transposes(node);
     if (node.op == Op::kReshape) {
-      if (nodes_[node.input].op == Op::kReshape) node.input = nodes_[node.input].input;
-      if (nodes_[node.input].dims == node.dims) return node.input;
+      if (nodes_[node.input()].op == Op::kReshape) node.operands = nodes_[node.input()].operands;
+      if (nodes_[node.input()].dims == node.dims) return node.input();
     }
     if (node.op == Op::kDense) absorb_transpose(node);
     if (reach > 0 && can_pass_views(node)) {
-      auto view = nodes_[node.input];
-      if (node.scales.size() > 1) node.axis = axis_before(view, node.axis).value_or(0);
-      node.input = view.input;
-      for (auto& other : node.others) other = nodes_[other].input;
-      node.dims = nodes_[node.input].dims;
-      view.input = place(std::move(node), reach - 1);
+      auto view = nodes_[node.input()];
+      if (auto* affine = per_axis(node)) affine->axis = axis_before(view, affine->axis).value_or(0);
+      for (auto& operand : node.operands) operand = nodes_[operand].input();
+      node.dims = nodes_[node.input()].dims;
+      view.operands = {place(std::move(node), reach - 1)};
       return place(std::move(view), 0);
     }
     nodes_.push_back(std::move(node));
@@ -42,47 +41,50 @@ class Straightener {
   }
 
   void join_transposes(Node& node) const {
-    if (const auto& before = nodes_[node.input]; before.op == Op::kTranspose) {
-      for (auto& axis : node.indices) axis = before.indices[axis];
-      node.input = before.input;
+    auto& order = node.as<Transpose>().order;
+    if (const auto& before = nodes_[node.input()]; before.op == Op::kTranspose) {
+      for (auto& axis : order) axis = before.as<Transpose>().order[axis];
+      node.operands = before.operands;
     }
-    auto moved = node.indices;
-    std::erase_if(moved, [&](std::int64_t axis) { return nodes_[node.input].dims[axis] == 1; });
+    auto moved = order;
+    std::erase_if(moved, [&](std::int64_t axis) { return nodes_[node.input()].dims[axis] == 1; });
     if (!std::ranges::is_sorted(moved)) return;
     node.op = Op::kReshape;
-    node.indices.clear();
+    node.attributes = {};
   }
 
   std::optional<int> axis_before(const Node& view, int axis) const {
-    if (view.op == Op::kTranspose) return view.indices[axis];
-    return same_axis(view.dims, axis, nodes_[view.input].dims);
+    if (view.op == Op::kTranspose) return view.as<Transpose>().order[axis];
+    return same_axis(view.dims, axis, nodes_[view.input()].dims);
   }
 
-  bool can_pass_views(const Node& node) const {
+  bool can_pass_views(Node& node) const {
     if (!is_pointwise(node) && node.op != Op::kBinary) return false;
-    const auto& view = nodes_[node.input];
+    const auto& view = nodes_[node.input()];
     if (!view.is_view() && view.op != Op::kTranspose) return false;
-    if (node.scales.size() > 1 && !axis_before(view, node.axis)) return false;
-    return std::ranges::all_of(node.others, [&](TensorId id) {
+    if (const auto* affine = per_axis(node); affine != nullptr && !axis_before(view, affine->axis))
+      return false;
+    return std::ranges::all_of(node.operands, [&](TensorId id) {
       const auto& other = nodes_[id];
-      return other.op == view.op && other.indices == view.indices && other.dims == view.dims &&
-             nodes_[other.input].dims == nodes_[view.input].dims;
+      return other.op == view.op && other.dims == view.dims &&
+             nodes_[other.input()].dims == nodes_[view.input()].dims &&
+             (view.is_view() || other.as<Transpose>().order == view.as<Transpose>().order);
     });
   }
 
   // Behind a transpose and a flatten, the weights can be reordered in place of the values.
   void absorb_transpose(Node& dense) {
-    auto flatten = nodes_[dense.input].op == Op::kReshape ? nodes_[dense.input] : Node{};
+    auto flatten = nodes_[dense.input()].op == Op::kReshape ? nodes_[dense.input()] : Node{};
     if (flatten.op != Op::kReshape || flatten.dims.back() != elements_of(flatten.dims)) return;
-    const auto& turned = nodes_[flatten.input];
+    const auto& turned = nodes_[flatten.input()];
     if (turned.op != Op::kTranspose) return;
-    const auto strides = strides_of(nodes_[turned.input].dims);
+    const auto strides = strides_of(nodes_[turned.input()].dims);
     Dims sources{0};
     for (std::size_t axis = 0; axis < turned.dims.size(); ++axis) {
       Dims longer;
       for (const auto source : sources) {
         for (std::int64_t i = 0; i < turned.dims[axis]; ++i)
-          longer.push_back(source + (i * strides[turned.indices[axis]]));
+          longer.push_back(source + (i * strides[turned.as<Transpose>().order[axis]]));
       }
       sources = std::move(longer);
     }
@@ -90,19 +92,20 @@ class Straightener {
       const std::vector given(row, row + std::ssize(sources));
       for (std::size_t i = 0; i < sources.size(); ++i) row[sources[i]] = given[i];
     }
-    flatten.input = turned.input;
-    dense.input = place(std::move(flatten), 0);
+    flatten.operands = turned.operands;
+    dense.operands = {place(std::move(flatten), 0)};
   }
 
   Program nodes_;
 };
 
-bool fold_into(Node& source, const Node& affine) {
+bool fold_into(Node& source, const Node& node) {
+  const auto& affine = node.as<Affine>();
   const bool uniform = affine.scales.size() == 1;
-  if (source.precision != affine.precision) return false;
-  if (source.op == Op::kUnary && source.unary.function == Function::kAtan && uniform &&
-      affine.centres.front() == 0 && affine.scales.front() > 0) {
-    source.unary.alpha *= affine.scales.front();
+  if (source.precision != node.precision) return false;
+  if (source.applies(Function::kAtan) && uniform && affine.centres.front() == 0 &&
+      affine.scales.front() > 0) {
+    source.as<Unary>().alpha *= affine.scales.front();
     return true;
   }
   const auto channel_axis = source.op == Op::kConv ? 1 : std::ssize(source.dims) - 1;
@@ -121,17 +124,14 @@ bool fold_into(Node& source, const Node& affine) {
 }
 
 Program fold_affines(Program program) {
-  std::vector<int> readers(program.size());
-  for (const auto& node : program) {
-    for (const auto id : node.operands()) ++readers[id];
-  }
+  auto readers = readers_of(program);
   std::vector<TensorId> ids;
   for (TensorId id = 0; auto& node : program) {
     renumber(node, ids);
-    const bool folded =
-        node.op == Op::kAffine && readers[node.input] == 1 && fold_into(program[node.input], node);
-    if (folded) readers[node.input] = readers[id];
-    ids.push_back(folded ? node.input : id);
+    const bool folded = node.op == Op::kAffine && readers[node.input()].size() == 1 &&
+                        fold_into(program[node.input()], node);
+    if (folded) readers[node.input()] = readers[id];
+    ids.push_back(folded ? node.input() : id);
     ++id;
   }
   return prune(std::move(program), ids.back());
@@ -146,7 +146,7 @@ Program prune(Program program, TensorId result) {
   needed.front() = needed.back() = true;
   for (auto id = result; id > 0; --id) {
     if (!needed[id]) continue;
-    for (const auto operand : program[id].operands()) needed[operand] = true;
+    for (const auto operand : program[id].operands) needed[operand] = true;
   }
   Program kept;
   std::vector<TensorId> ids;
@@ -158,8 +158,7 @@ Program prune(Program program, TensorId result) {
 }
 
 void renumber(Node& node, const std::vector<TensorId>& new_ids) {
-  if (node.input >= 0) node.input = new_ids[node.input];
-  for (auto& other : node.others) other = new_ids[other];
+  for (auto& operand : node.operands) operand = new_ids[operand];
 }
 
 std::optional<int> same_axis(const Dims& from, int axis, const Dims& to) {
@@ -175,6 +174,13 @@ std::optional<int> same_axis(const Dims& from, int axis, const Dims& to) {
 bool is_pointwise(const Node& node) {
   return node.op == Op::kRelu || node.op == Op::kUnary || node.op == Op::kAffine ||
          node.op == Op::kQuantize || node.op == Op::kRequantize;
+}
+
+Affine* per_axis(Node& node) {
+  auto* quantization = std::get_if<Quantization>(&node.attributes);
+  auto* affine =
+      quantization != nullptr ? &quantization->grid : std::get_if<Affine>(&node.attributes);
+  return affine != nullptr && affine->scales.size() > 1 ? affine : nullptr;
 }
 
 }  // namespace dxrun::onnx

@@ -13,8 +13,7 @@ std::string Pattern::obstacle(const Graph& graph) {
   for (TensorId id = 0; id <= graph.scores(); ++id) {
     const auto& node = graph[id];
     if (node.rounds()) return "rounds its results";
-    if (std::ranges::count(kLinear, node.op) == 0 &&
-        !(node.op == kBinary && node.unary.function == Function::kAdd))
+    if (std::ranges::count(kLinear, node.op) == 0 && !node.applies(Function::kAdd))
       return "has more than convolutions, dense layers, pools and ReLUs";
   }
   return "";
@@ -24,7 +23,7 @@ Pattern::Pattern(const Reader& reader, int model)
     : reader_{reader}, model_{model}, graph_{reader.models[model]->graph} {
   std::set<TensorId> wanted;
   for (const auto& node : graph_.nodes()) {
-    if (node.op == Op::kRelu || node.op == Op::kMaxPool) wanted.insert(node.input);
+    if (node.op == Op::kRelu || node.op == Op::kMaxPool) wanted.insert(node.input());
   }
   for (const auto& layer : graph_.layers()) wanted.insert(layer.tensor);
   at_seed_.resize(graph_.nodes().size());
@@ -46,10 +45,10 @@ double Pattern::value_at_seed(const Term& term) const {
 
 void Pattern::check_pool(TensorId pool, std::vector<Breach>& breaches) const {
   const auto& node = graph_[pool];
-  const auto& [rows, columns] = node.window;
-  const auto in = graph_[node.input].shape;
-  const auto& before = at_seed_[node.input];
-  const auto now = read(node.input);
+  const auto [rows, columns] = node.window();
+  const auto in = graph_[node.input()].shape;
+  const auto& before = at_seed_[node.input()];
+  const auto now = read(node.input());
   std::vector<int> cells;
   for (int out = 0; std::cmp_less(out, node.shape.size()); ++out) {
     const int channel = out / static_cast<int>(node.shape.area());
@@ -67,7 +66,7 @@ void Pattern::check_pool(TensorId pool, std::vector<Breach>& breaches) const {
     };
     if (cells.empty() || now[winner(now)] <= now[winner(before)]) continue;
     breaches.push_back(
-        {now[winner(now)] - now[winner(before)], node.input, winner(before), winner(now)});
+        {now[winner(now)] - now[winner(before)], node.input(), winner(before), winner(now)});
   }
 }
 
@@ -77,9 +76,9 @@ std::vector<Condition> Pattern::broken(TensorId end, std::size_t most) {
     const auto& node = graph_[id];
     if (node.op == Op::kMaxPool) check_pool(id, breaches);
     if (node.op != Op::kRelu) continue;
-    for (int element = 0; const float now : read(node.input)) {
-      if ((now > 0) != (at_seed_[node.input][element] > 0))
-        breaches.push_back({std::abs(now), node.input, element, -1});
+    for (int element = 0; const float now : read(node.input())) {
+      if ((now > 0) != (at_seed_[node.input()][element] > 0))
+        breaches.push_back({std::abs(now), node.input(), element, -1});
       ++element;
     }
   }

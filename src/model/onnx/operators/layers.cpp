@@ -34,7 +34,7 @@ Tensor as_image(Call& call, const Tensor& x) {
 
 // Adds a convolution or a pool, and gives it the axes of the call's input.
 Tensor slide(Call& call, Node node, const Tensor& image, std::int64_t channels) {
-  const auto& [rows, columns] = node.window;
+  const auto [rows, columns] = node.window();
   auto dims = node.dims = {image.dims[0], channels, rows.output(static_cast<int>(image.dims[2])),
                            columns.output(static_cast<int>(image.dims[3]))};
   if (elements_of(std::span{dims}.subspan(2)) == 0)
@@ -102,12 +102,12 @@ Tensor conv(Call& call) {
                                  text_of(kernel.dims), text_of(call[0].dims))};
   }
   const auto filters = kernel.dims[0];
+  const auto window = read_window(call, {kernel.dims.begin() + 2, kernel.dims.end()});
   return slide(call,
                {.op = Op::kConv,
-                .window = read_window(call, {kernel.dims.begin() + 2, kernel.dims.end()}),
+                .attributes = Convolution{window, static_cast<int>(groups)},
                 .weights = weights_of(kernel),
-                .bias = call.has(2) ? parameter(call, 2, filters) : std::vector<float>(filters),
-                .groups = static_cast<int>(groups)},
+                .bias = call.has(2) ? parameter(call, 2, filters) : std::vector<float>(filters)},
                image, filters);
 }
 
@@ -115,7 +115,7 @@ Tensor max_pool(Call& call) {
   call.ignore("storage_order");  // of the indices
   const auto image = as_image(call, call[0]);
   const auto window = with_partial_windows(call, read_window(call, {}), image);
-  return slide(call, {.op = Op::kMaxPool, .window = window}, image, image.dims[1]);
+  return slide(call, {.op = Op::kMaxPool, .attributes = window}, image, image.dims[1]);
 }
 
 Tensor average_pool(Call& call) {
@@ -123,7 +123,7 @@ Tensor average_pool(Call& call) {
   const auto stated = read_window(call, {});
   if (stated.rows.dilation * stated.columns.dilation != 1)
     throw InputError{"dilations are not supported"};
-  Node node{.op = Op::kAveragePool, .window = with_partial_windows(call, stated, image)};
+  const auto window = with_partial_windows(call, stated, image);
   const bool counts_padding = call.integer("count_include_pad", 0) != 0;
   const auto cells = [&](const Axis& axis, std::int64_t side, std::int64_t place) {
     const auto first = (place * axis.stride) - axis.pad_before;
@@ -131,15 +131,16 @@ Tensor average_pool(Call& call) {
         counts_padding ? std::min(first + axis.size, side + axis.pad_after) - first
                        : std::min(first + axis.size, side) - std::max<std::int64_t>(first, 0));
   };
-  const auto width = node.window.columns.output(static_cast<int>(image.dims[3]));
-  node.scales = floats_of(call.build.generate(
-      Type::kFloat, {node.window.rows.output(static_cast<int>(image.dims[2])), width},
+  const auto width = window.columns.output(static_cast<int>(image.dims[3]));
+  auto scales = floats_of(call.build.generate(
+      Type::kFloat, {window.rows.output(static_cast<int>(image.dims[2])), width},
       [&](std::int64_t i) {
         return 1 / std::max(cells(stated.rows, image.dims[2], i / width) *
                                 cells(stated.columns, image.dims[3], i % width),
                             1.0);
       }));
-  return slide(call, std::move(node), image, image.dims[1]);
+  return slide(call, {.op = Op::kAveragePool, .attributes = AveragePool{window, std::move(scales)}},
+               image, image.dims[1]);
 }
 
 template <Function kFunction>
@@ -153,7 +154,7 @@ Tensor dense(Builder& build, const Tensor& x, const Tensor& matrix) {
     throw InputError{fmt::format("weights for {} features do not fit an input of shape {}",
                                  matrix.dims[1], text_of(x.dims))};
   }
-  Node node{.op = Op::kDense, .weights = weights_of(matrix), .dims = x.dims};
+  Node node{.op = Op::kDense, .dims = x.dims, .weights = weights_of(matrix)};
   node.bias.resize(node.dims.back() = matrix.dims[0]);
   return build.add(std::move(node), {x});
 }
@@ -215,10 +216,10 @@ Tensor batch_norm(Call& call) {
 Tensor layer_norm(Call& call) {
   call.ignore("stash_type");  // the statistics are always taken in single precision
   const auto& x = call[0];
-  Node node{
-      .op = Op::kLayerNorm, .dims = x.dims, .axis = axis_in(x.rank(), call.integer("axis", -1))};
-  node.unary.alpha = call.number("epsilon", 1e-5F);
-  const Dims dims{x.dims.begin() + node.axis, x.dims.end()};
+  const int axis = axis_in(x.rank(), call.integer("axis", -1));
+  const float epsilon = call.number("epsilon", 1e-5F);
+  Node node{.op = Op::kLayerNorm, .attributes = LayerNorm{axis, epsilon}, .dims = x.dims};
+  const Dims dims{x.dims.begin() + axis, x.dims.end()};
   const auto spread = [&](const Tensor& given) {
     return call.build.reshape(call.build.expand(given, dims), dims);
   };
@@ -226,12 +227,12 @@ Tensor layer_norm(Call& call) {
   node.bias = floats_of(spread(call.has(2) ? call.constant(2) : scalar(0)));
   auto& build = call.build;
   if (call.outputs() > 1) {
-    const auto axes = counting(x.rank() - node.axis, node.axis);
+    const auto axes = counting(x.rank() - axis, axis);
     const auto mean = build.reduce(x, Function::kMean, axes);
     const auto squares =
         build.unary(build.binary(Function::kSubtract, x, mean), {Function::kRaise, 2});
-    const auto variance = build.binary(Function::kAdd, build.reduce(squares, Function::kMean, axes),
-                                       scalar(node.unary.alpha));
+    const auto variance =
+        build.binary(Function::kAdd, build.reduce(squares, Function::kMean, axes), scalar(epsilon));
     call.further_outputs = {mean, build.unary(variance, {Function::kRaise, -0.5F})};
     call.further_outputs.resize(std::min<std::size_t>(call.outputs() - 1, 2));
   }
@@ -249,8 +250,9 @@ Tensor softmax(Call& call) {
     dims.push_back(elements_of(std::span{x.dims}.subspan(axis)));
   }
   auto& build = call.build;
-  return build.reshape(build.add({.op = kOp, .dims = dims, .axis = axis}, {build.reshape(x, dims)}),
-                       x.dims);
+  return build.reshape(
+      build.add({.op = kOp, .attributes = Softmax{axis}, .dims = dims}, {build.reshape(x, dims)}),
+      x.dims);
 }
 
 }  // namespace

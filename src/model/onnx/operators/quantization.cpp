@@ -22,6 +22,8 @@ struct Grid {
                         : call.build.expand(scalar(0), dims);
   }
 
+  Affine affine() const { return {axis, floats_of(zeros), floats_of(scales)}; }
+
   Tensor scales;
   Tensor zeros;
   int axis = 0;
@@ -56,13 +58,11 @@ Tensor quantize(Call& call) {
       return range(std::nearbyint(static_cast<float>(values[0] / values[1])) + values[2]);
     });
   }
-  auto result = call.build.add({.op = Op::kQuantize,
-                                .dims = x.dims,
-                                .unary = range,
-                                .axis = grid.axis,
-                                .scales = floats_of(grid.scales),
-                                .centres = floats_of(grid.zeros)},
-                               {x});
+  auto result =
+      call.build.add({.op = Op::kQuantize,
+                      .attributes = Quantization{grid.affine(), range.low(), range.high()},
+                      .dims = x.dims},
+                     {x});
   result.type = type;
   return result;
 }
@@ -78,14 +78,12 @@ Tensor dequantize(Call& call) {
   }
   x.type = grid.scales.type;
   const auto& source = build.node_of(x);
-  if (source.op != Op::kQuantize || source.axis != grid.axis ||
-      source.scales != floats_of(grid.scales) || source.centres != floats_of(grid.zeros)) {
+  if (source.op != Op::kQuantize || source.as<Quantization>().grid != grid.affine()) {
     return build.affine(x, grid.axis, floats_of(grid.zeros), floats_of(grid.scales));
   }
-  auto both = source;
-  both.op = Op::kRequantize;
-  x.node = source.input;
-  return build.add(std::move(both), {x});
+  x.node = source.input();
+  return build.add({.op = Op::kRequantize, .attributes = source.attributes, .dims = source.dims},
+                   {x});
 }
 
 }  // namespace

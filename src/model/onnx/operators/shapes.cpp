@@ -194,21 +194,24 @@ Tensor pad(Call& call) {
                           [](std::int64_t cells) { return std::abs(cells) > kMostElements; })) {
     throw InputError{"its pads do not fit its input"};
   }
-  Node node{.op = Op::kPad, .dims = x.dims, .indices = Dims(2 * x.dims.size())};
-  node.unary.alpha = call.has(2) ? static_cast<float>(call.value(2)) : call.number("value", 0);
+  auto dims = x.dims;
+  Pad padding{Dims(dims.size()), Dims(dims.size()),
+              call.has(2) ? static_cast<float>(call.value(2)) : call.number("value", 0)};
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const int axis = axis_in(x.rank(), axes[i]);
     const auto extent = x.dims[axis];
-    node.indices[axis] = pads[i];
-    node.indices[axis + x.rank()] = pads[i + axes.size()];
-    node.dims[axis] += pads[i] + pads[i + axes.size()];
+    padding.before[axis] = pads[i];
+    padding.after[axis] = pads[i + axes.size()];
+    dims[axis] += pads[i] + pads[i + axes.size()];
     if (std::min(pads[i], pads[i + axes.size()]) < 0)
       throw InputError{"negative pads are not supported"};
     if (mode == "constant") continue;
-    x = pick(call, x, axis, node.dims[axis],
+    x = pick(call, x, axis, dims[axis],
              [&](std::int64_t k) { return source_of(mode, k - pads[i], extent); });
   }
-  return node.dims == x.dims ? x : call.build.add(std::move(node), {x});
+  return dims == x.dims
+             ? x
+             : call.build.add({.op = Op::kPad, .attributes = padding, .dims = dims}, {x});
 }
 
 Tensor dropout(Call& call) {
