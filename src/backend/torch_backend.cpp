@@ -51,7 +51,9 @@ class TorchBackend final : public Backend {
   std::string obstacle(const Graph& /*graph*/) const override { return ""; }
 
   // LibTorch picks its kernels by the processor that it finds.
-  std::string identity() const override { return name() + " on " + device() + ", " + cpu_name(); }
+  std::string identity() const override {
+    return name() + " on " + device() + ", " + (on_gpu ? torch_module().gpu_name() : cpu_name());
+  }
   std::string training_identity(const Graph& /*graph*/) const override { return identity(); }
   std::string device() const override { return on_gpu ? "cuda" : "cpu"; }
 

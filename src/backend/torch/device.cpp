@@ -1,13 +1,26 @@
 #include "backend/torch/device.hpp"
 
+#include <array>
 #include <cstdlib>
+#include <stdexcept>
 
 #include <ATen/Context.h>
+#include <dlfcn.h>
 
 namespace dxrun {
 namespace {
 
 c10::Device chosen{c10::kCPU};
+
+// ATen names a GPU only through CUDA's headers, which a build for the CPU lacks. So we ask the
+// driver, which LibTorch has loaded.
+template <class... Arguments>
+void call_driver(const std::string& name, Arguments... arguments) {
+  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  void* function = driver != nullptr ? dlsym(driver, name.c_str()) : nullptr;
+  if (function == nullptr || reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) != 0)
+    throw std::runtime_error{"the CUDA driver's " + name + " failed"};
+}
 
 }  // namespace
 
@@ -26,6 +39,14 @@ std::string use_gpu(int local_rank) {
   context.setAllowTF32CuBLAS(false);
   chosen = {c10::kCUDA, static_cast<c10::DeviceIndex>(local_rank % count)};
   return "";
+}
+
+std::string gpu_name() {
+  int device = 0;
+  call_driver("cuDeviceGet", &device, int{chosen.index()});
+  std::array<char, 256> name{};
+  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+  return name.data();
 }
 
 }  // namespace dxrun

@@ -11,6 +11,7 @@ struct TorchModule {
   std::unique_ptr<Evaluator> (*make_evaluator)(const Models&, std::size_t slots);
   std::unique_ptr<Learner> (*make_learner)(const Graph&, double);
   std::string (*use_gpu)(int local_rank);
+  std::string (*gpu_name)();
 };
 
 std::unique_ptr<Evaluator> make_torch_evaluator(const Models& models, std::size_t slots);
