@@ -6,6 +6,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
 
 #include "backend/lanes/lanes.hpp"
 #include "model/keras.hpp"
@@ -13,6 +15,17 @@
 
 namespace dxrun {
 namespace {
+
+// DXRUN_TEST_DEVICE=cuda moves the torch back end of all unit tests to a GPU.
+class DeviceChoice final : public Catch::EventListenerBase {
+ public:
+  using EventListenerBase::EventListenerBase;
+
+  void testRunStarting(const Catch::TestRunInfo& /*run*/) override {
+    if (environment_variable("DXRUN_TEST_DEVICE") == "cuda") use_cuda(0);
+  }
+};
+CATCH_REGISTER_LISTENER(DeviceChoice)
 
 int between(Rng& rng, int low, int high) {
   return low + static_cast<int>(rng.below(high - low + 1));

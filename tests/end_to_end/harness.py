@@ -16,6 +16,7 @@ from torch.nn import functional
 ROOT = Path(__file__).resolve().parents[2]
 TABLE = ROOT / "experiments/mnist_table.toml"
 MNIST = tomllib.loads((ROOT / "configs/mnist.toml").read_text())
+DEVICE = os.environ.get("DXRUN_TEST_DEVICE", "cpu")  # of the runs that ask for torch
 
 
 class Shell:
@@ -61,6 +62,8 @@ class Shell:
     def run(self, experiment, *settings, ranks=1, flags="", out="result.h5"):
         """Runs an experiment afresh, and returns its result."""
         sets = " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
+        if "--backend torch" in flags:
+            flags += f" --device {DEVICE}"
         launcher = f"mpirun -n {ranks} " if ranks > 1 else ""
         self(f"{launcher}dxrun {experiment} {sets} {flags} --out {out} --force")
         return Result(self.folder / out)

@@ -85,6 +85,7 @@ std::string probe(fs::path path) {
 }  // namespace dxrun
 
 int main() try {
+  if (dxrun::environment_variable("DXRUN_TEST_DEVICE") == "cuda") dxrun::use_cuda(0);
   for (std::string line; std::getline(std::cin, line);) {
     try {
       std::cout << dxrun::probe(line) << '\n' << std::flush;
