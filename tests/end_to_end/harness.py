@@ -137,3 +137,14 @@ def layer_outputs(layers, weights, images):
 
 def classes(layers, weights, images):
     return layer_outputs(layers, weights, images)[-2].argmax(1)
+
+
+def covered_neurons(layers, weights, images, threshold, scaled):
+    count = 0
+    for output in layer_outputs(layers, weights, images):
+        values = output.reshape(*output.shape[:2], -1).astype(float)
+        if scaled:
+            low, high = values.min((1, 2), keepdims=True), values.max((1, 2), keepdims=True)
+            values = (values - low) / (high - low)
+        count += (values.mean(2) > threshold).any(0).sum()
+    return count

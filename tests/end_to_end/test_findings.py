@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from harness import TABLE, classes, layer_outputs
+from harness import TABLE, classes, covered_neurons
 from PIL import Image
 
 
@@ -81,17 +81,6 @@ def test_the_authors_models_have_their_known_accuracy_and_disagreements(mnist):
     mnist.shell.write("all.toml", "domain = 'mnist'\ngenerator.name = 'none'\nseeds.count = 'all'")
     trial = mnist.shell.run("all.toml").trials.iloc[0]
     assert (trial.seeds, trial.steps, trial.found, trial.already_differ) == (10000, 10000, 0, 248)
-
-
-def covered_neurons(layers, weights, images, threshold, scaled):
-    count = 0
-    for output in layer_outputs(layers, weights, images):
-        values = output.reshape(*output.shape[:2], -1).astype(float)
-        if scaled:
-            low, high = values.min((1, 2), keepdims=True), values.max((1, 2), keepdims=True)
-            values = (values - low) / (high - low)
-        count += (values.mean(2) > threshold).any(0).sum()
-    return count
 
 
 def test_coverage_is_what_other_code_computes(toy):
