@@ -34,6 +34,9 @@ requirements:
     - zlib 1.3.*
     - libpng 1.6.*
     - libdeflate 1.25.*
+    - libarchive 3.8.* lgpl*
+    - libiconv 1.18.*
+    - libutf8proc 2.11.*
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
     - highs 1.15.*

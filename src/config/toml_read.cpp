@@ -44,8 +44,6 @@ std::string_view hint(std::string_view text, std::size_t line) {
   return "";
 }
 
-bool is_ascii(char letter) { return static_cast<unsigned char>(letter) < 0x80; }
-
 // The place of the last character of the string or comment that starts at `at`.
 std::size_t end_of_text(std::string_view text, std::size_t at) {
   const char mark = text[at];

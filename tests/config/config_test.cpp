@@ -157,6 +157,20 @@ TEST_CASE("text is UTF-8 with plain line ends however it was saved") {
                     Catch::Matchers::StartsWith("f:2: holds a zero byte"));
 }
 
+TEST_CASE("bytes that are no UTF-8 are Windows-1252, also where it has no letter for them") {
+  CHECK(decode_text("a\x81\xe9\x9d", "f") == "a\ufffd\u00e9\ufffd");
+  CHECK(decode_text("\xef\xbb\xbf\xe9", "f") == "\u00e9");
+  CHECK(decode_text("\xc3", "f") == "\u00c3");                            // cut off
+  CHECK(decode_text("\xc0\xaf", "f") == "\u00c0\u00af");                  // too long a form
+  CHECK(decode_text("\xed\xa0\xa0", "f") == "\u00ed\u00a0\u00a0");        // a surrogate
+  CHECK(decode_text(std::string(10'000, '\x80'), "f").size() == 30'000);  // several pieces
+}
+
+TEST_CASE("accents join their letters in any script") {
+  CHECK(compose_accents("cafe\u0301 \u0438\u0306 \u304b\u3099") == "caf\u00e9 \u0439 \u304c");
+  CHECK(compose_accents("caf\xe9") == "caf\xe9");
+}
+
 TEST_CASE("folded arms expand to the same arms") {
   auto grid = grid_of("g = {a = 1, b = 2}\n[vary]\n'g.a' = [1, 2]");
   grid.arms[1].document.put_path("g.follows", Value{true});

@@ -80,6 +80,12 @@ TEST_CASE("a change of class is firm only if neither side hangs on a near-tie") 
   CHECK(judge({{1.00005F, 1}}, {{0, 1}}) == std::pair{true, false});
 }
 
+TEST_CASE("a protected feature may be spelt with separate accents, as its file's header was") {
+  const OracleContext context{InputSpace::table({{"\u00e2ge", 0, 2, true}})};
+  CHECK(test::make(oracles(), "name = 'fairness', protected = ['a\u0302ge']", context)->twins() ==
+        3);
+}
+
 TEST_CASE("pgd keeps to its box, and under light to one shift") {
   const std::string constraint = GENERATE("none", "light");
   const auto trial = test::small_trial("name = 'pgd', epsilon = 0.2, step = 0.15",

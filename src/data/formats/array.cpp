@@ -81,17 +81,10 @@ double Array::number(std::size_t row, std::size_t index) const {
 std::string Array::text(std::size_t row) const {
   const auto item = std::string_view{bytes}.substr(row * item_bytes, item_bytes);
   if (kind == Kind::kBytes) return decode_text(std::string{item.substr(0, item.find('\0'))}, file);
-  std::string utf16 = "\xfe\xff";
-  const auto put = [&](std::uint64_t unit) {
-    utf16 += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
-  };
-  for (std::size_t at = 0; at < item.size(); at += 4) {
-    const auto code = load(item.data() + at, 4, big_endian);
-    if (code == 0) break;
-    if (code > 0xffff) put(0xd800 | ((code - 0x10000) >> 10 & 0x3ff));
-    put(code > 0xffff ? 0xdc00 | (code & 0x3ff) : code);
-  }
-  return decode_text(utf16, file);
+  std::size_t length = 0;
+  while (length < item.size() && load(item.data() + length, 4, big_endian) != 0) length += 4;
+  return decode_text(std::string{item.substr(0, length)}, big_endian ? "UTF-32BE" : "UTF-32LE",
+                     file);
 }
 
 bool is_array(std::string_view bytes) {

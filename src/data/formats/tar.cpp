@@ -1,13 +1,13 @@
 #include "data/formats/tar.hpp"
 
-#include <charconv>
 #include <map>
-#include <optional>
+#include <memory>
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {
@@ -16,52 +16,7 @@ namespace {
 constexpr std::size_t kBlock = 512;
 constexpr std::size_t kLongestName = 4096;
 
-std::string_view field(std::string_view block, std::size_t start, std::size_t length) {
-  const auto text = block.substr(start, length);
-  return text.substr(0, text.find('\0'));
-}
-
-std::optional<std::size_t> number(std::string_view text, int base) {
-  text = trim(text);
-  std::size_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
-  if (error != std::errc{} || end != text.end()) return std::nullopt;
-  return value;
-}
-
-// The checksum counts its own eight bytes as spaces.
-bool is_sound(std::string_view header) {
-  std::size_t sum = 0;
-  for (std::size_t i = 0; i < kBlock; ++i)
-    sum += i >= 148 && i < 156 ? ' ' : static_cast<unsigned char>(header[i]);
-  return number(field(header, 148, 8), 8) == sum;
-}
-
-// Names that do not fit a header come in a member ahead of it.
-struct LongNames {
-  std::string path;
-  std::string link;
-
-  // Each record is "LENGTH KEY=VALUE\n". Returns whether all were.
-  bool read_pax(std::string_view records) {
-    while (!records.empty()) {
-      const auto space = records.find(' ');
-      if (space == std::string_view::npos) return false;
-      const auto length = number(records.substr(0, space), 10).value_or(0);
-      if (length < space + 2 || length > records.size()) return false;
-      const auto record = records.substr(space + 1, length - space - 2);
-      if (record.starts_with("path=")) path = record.substr(5);
-      if (record.starts_with("linkpath=")) link = record.substr(9);
-      records.remove_prefix(length);
-    }
-    return true;
-  }
-};
-
-std::string name_in(std::string_view header) {
-  const auto folder = field(header, 257, 6) == "ustar" ? field(header, 345, 155) : "";
-  return fmt::format("{}{}{}", folder, folder.empty() ? "" : "/", field(header, 0, 100));
-}
+std::string or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
 
@@ -70,47 +25,54 @@ bool is_tar(std::string_view bytes) {
 }
 
 std::vector<TarMember> parse_tar(std::string_view bytes, const std::string& file) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> owner{archive_read_new(),
+                                                                     archive_read_free};
+  archive* reader = owner.get();
+  const auto damaged = [&](const std::string& reason) {
+    return InputError{fmt::format("{} is cut off or damaged at byte {}: {}", file,
+                                  archive_read_header_position(reader), reason)};
+  };
+  archive_read_support_format_tar(reader);
+  if (archive_read_open_memory(reader, bytes.data(), bytes.size()) != ARCHIVE_OK)
+    throw InputError{file + " is cut off or damaged: it starts with no sound tar header"};
+
   std::vector<TarMember> members;
   std::map<std::string, std::string_view> by_name;
-  LongNames next;
-  for (std::size_t at = 0; at + kBlock <= bytes.size();) {
-    const auto header = bytes.substr(at, kBlock);
-    const auto damaged = [&] {
-      return InputError{fmt::format("{} is damaged: no sound tar header at byte {}", file, at)};
-    };
-    if (header.find_first_not_of('\0') == std::string_view::npos) {
-      if (bytes.find_first_not_of('\0', at) != std::string_view::npos) throw damaged();
-      return members;
+  archive_entry* entry = nullptr;
+  for (int status = 0; (status = archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
+    // Most warnings are about owners, rights, or names outside the locale, which keep their bytes.
+    // But a malformed record may have held the name.
+    const auto complaint = or_empty(archive_error_string(reader));
+    const bool harmless =
+        status == ARCHIVE_WARN && !complaint.starts_with("Ignoring malformed pax");
+    if (status != ARCHIVE_OK && !harmless) throw damaged(complaint);
+    auto name = or_empty(archive_entry_pathname(entry));
+    if (name.size() > kLongestName)
+      throw damaged(fmt::format("a name is longer than the limit of {} bytes", kLongestName));
+    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+    if (archive_entry_sparse_count(entry) > 0) {
+      throw InputError{
+          fmt::format("{}: {} is a sparse file; pack the files without tar -S", file, shown(name))};
     }
-    const auto size = number(field(header, 124, 12), 8);
-    if (!size || !is_sound(header)) throw damaged();
-    if (*size > bytes.size() - at - kBlock) break;
-    auto content = bytes.substr(at + kBlock, *size);
-    const char type = header[156];
-    if (type == 'L' || type == 'K') {
-      (type == 'L' ? next.path : next.link) = field(content, 0, content.size());
-    } else if (type == 'x') {
-      if (!next.read_pax(content)) throw damaged();
-    } else if (type != 'g') {
-      auto name = next.path.empty() ? name_in(header) : next.path;
-      if (name.size() > kLongestName) throw damaged();
-      const auto linked =
-          by_name.find(next.link.empty() ? std::string{field(header, 157, 100)} : next.link);
-      if (type == '1' && linked != by_name.end()) {
-        content = linked->second;
-      } else if (type != '0' && type != '\0' && type != '5') {
-        throw InputError{fmt::format("{}: {} is a link or a device; pack the files with tar -h",
-                                     file, shown(name))};
-      }
-      if (type != '5') {
-        by_name[name] = content;
-        members.push_back({std::move(name), content});
-      }
-      next = {};
+    // The header has been read, so the content comes next. Where it is cut off, the next read
+    // fails.
+    auto content = bytes.substr(archive_filter_bytes(reader, 0), archive_entry_size(entry));
+    const char* target = archive_entry_hardlink(entry);
+    if (target != nullptr && by_name.contains(target)) {
+      content = by_name[target];
+    } else if (target != nullptr || archive_entry_filetype(entry) != AE_IFREG) {
+      throw InputError{fmt::format("{}: {} is a link or a device; pack the files with tar -h", file,
+                                   shown(name))};
     }
-    at += kBlock + ((*size + kBlock - 1) / kBlock * kBlock);
+    by_name[name] = content;
+    members.push_back({std::move(name), content});
   }
-  throw InputError{file + " is cut off: its tar archive has no end"};
+  // libarchive takes the last byte for an end too, and does not look past the first end.
+  const auto rest = bytes.substr(archive_read_header_position(reader));
+  if (rest.size() < kBlock) throw damaged("its tar archive has no end");
+  if (rest.find_first_not_of('\0') != std::string_view::npos)
+    throw damaged("more follows the end of its tar archive");
+  return members;
 }
 
 }  // namespace dxrun

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "config/encoding.hpp"
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -58,7 +59,9 @@ class Unfair final : public Oracle {
  private:
   // A whole-numbered feature takes all its values, and another the two ends of its range.
   void protect(Options& options, const std::vector<Feature>& features, const std::string& name) {
-    const auto feature = std::ranges::find(features, name, &Feature::name);
+    auto feature = std::ranges::find(features, name, &Feature::name);
+    if (feature == features.end())  // a CSV file's header is composed as it is read
+      feature = std::ranges::find(features, compose_accents(name), &Feature::name);
     if (feature == features.end()) {
       std::vector<std::string> known;
       for (const auto& one : features) known.push_back(one.name);
