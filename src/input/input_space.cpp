@@ -83,7 +83,7 @@ Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entr
 std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
     std::span<const std::uint8_t> encoded) const {
   std::vector<std::pair<std::uint32_t, float>> found;
-  if (is_table() && encoded.size() != shape.size() * sizeof(float)) {
+  if (is_table() && encoded.size() != dense_bytes()) {
     for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
       std::memcpy(&entry, encoded.data(), sizeof(entry));
       found.emplace_back(entry.index, entry.value);
@@ -115,6 +115,11 @@ std::vector<float> InputSpace::decode(std::span<const std::uint8_t> encoded) con
   std::vector<float> input(shape.size());
   decode(encoded, input);
   return input;
+}
+
+Encoded InputSpace::dense(Encoded encoded) const {
+  if (encoded.size() == dense_bytes()) return encoded;
+  return bytes_of<float>(decode(encoded));
 }
 
 }  // namespace dxrun

@@ -53,7 +53,12 @@ struct InputSpace {
 
   static InputSpace table(std::vector<Feature> features);
 
+  // For code that needs one kind. Code that works on both asks about element i instead.
   bool is_table() const { return features != nullptr; }
+  bool is_whole(std::size_t i) const { return !features || (*features)[i].integer; }
+  Feature::Change change(std::size_t i) const {
+    return features ? (*features)[i].change : Feature::Change::kFree;
+  }
   float low(std::size_t i) const { return features ? (*features)[i].low : kLow; }
   float high(std::size_t i) const { return features ? (*features)[i].high : kHigh; }
   // A factor on `unit` for one element.
@@ -71,6 +76,10 @@ struct InputSpace {
   std::vector<std::pair<std::uint32_t, float>> entries(std::span<const std::uint8_t> encoded) const;
   void decode(std::span<const std::uint8_t> encoded, std::span<float> input) const;
   std::vector<float> decode(std::span<const std::uint8_t> encoded) const;
+  // With its zeros written out, so that it takes dense_bytes(): a byte a pixel, or a float a
+  // feature.
+  Encoded dense(Encoded encoded) const;
+  std::size_t dense_bytes() const { return shape.size() * (features ? sizeof(float) : 1); }
 };
 
 }  // namespace dxrun

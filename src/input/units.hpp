@@ -8,15 +8,11 @@
 
 namespace dxrun {
 
-inline bool is_whole(const InputSpace& space, std::size_t i) {
-  return !space.is_table() || (*space.features)[i].integer;
-}
-
 // A distance on the declared scale, in one element's data units. It is whole where the element is,
 // so that rounding cannot carry a change past it.
 inline float in_data_units(const InputSpace& space, std::size_t i, double distance) {
   const double units = distance * space.unit * space.scale(i);
-  return static_cast<float>(is_whole(space, i) ? std::floor(units + 1e-9) : units);
+  return static_cast<float>(space.is_whole(i) ? std::floor(units + 1e-9) : units);
 }
 
 // A model's answer, by its class's name where that is known.

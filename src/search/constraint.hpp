@@ -34,7 +34,17 @@ struct ConstraintContext {
   void require_images(Options& options) const {
     if (space.is_table()) options.reject("name", "is for images; on a table, use \"features\"");
   }
+  void require_table(Options& options) const {
+    if (!space.is_table()) options.reject("name", "is for tables, and these inputs are images");
+  }
 };
+
+// For an option that limits the change, to `most` in data units.
+inline void require_a_grey_level(Options& options, std::string_view key, const InputSpace& space,
+                                 double most) {
+  if (!space.is_table() && most < 1)
+    options.reject(key, "is less than one grey level, so nothing could change");
+}
 
 // A constraint whose steps are free.
 class FreeWalk : public Constraint {

@@ -38,8 +38,7 @@ inline double distance(std::span<const float> a, std::span<const float> b) {
 
 // From the declared scale to each feature's own.
 inline void to_feature_units(std::span<float> direction, const InputSpace& space) {
-  for (std::size_t i = 0; space.is_table() && i < direction.size(); ++i)
-    direction[i] *= space.scale(i);
+  for (std::size_t i = 0; i < direction.size(); ++i) direction[i] *= space.scale(i);
 }
 
 // Takes a gradient per data unit to the declared scale, and there to a root mean square of about

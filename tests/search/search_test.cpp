@@ -190,6 +190,14 @@ TEST_CASE("a ball holds even where the gradient is NaN") {
   CHECK(x == Floats{200, 201});
 }
 
+TEST_CASE("a box has each feature's own radius, and a whole one for whole features") {
+  const auto space = InputSpace::table({{.scale = 2}, {.integer = true, .scale = 2}, {}});
+  Floats x{9, 9, -9};
+  test::make(constraints(), "name = 'linf', epsilon = 0.75", ConstraintContext{space})
+      ->confine(Floats{0, 0, 0}, x);
+  CHECK(x == Floats{1.5F, 1, -0.75F});
+}
+
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {

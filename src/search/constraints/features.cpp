@@ -16,12 +16,11 @@ class Features final : public Constraint {
   Walk start(Rng /*rng*/) const override {
     return [this](std::span<float> x, std::span<const float> gradient, float stride) {
       for (std::size_t i = 0; i < x.size(); ++i) {
-        const auto& feature = (*space_.features)[i];
         // Without a branch on the sign, which no CPU can predict.
-        const float lowest = feature.change == Feature::Change::kFree ? -INFINITY : 0;
+        const float lowest = space_.change(i) == Feature::Change::kFree ? -INFINITY : 0;
         const float allowed = std::max(gradient[i], lowest);
         x[i] +=
-            stride * (by_sign_ && allowed != 0 ? std::copysign(feature.scale, allowed) : allowed);
+            stride * (by_sign_ && allowed != 0 ? std::copysign(space_.scale(i), allowed) : allowed);
       }
     };
   }
@@ -39,8 +38,7 @@ class Features final : public Constraint {
 }  // namespace
 
 std::unique_ptr<Constraint> make_features(Options& options, const ConstraintContext& context) {
-  if (!context.space.is_table())
-    options.reject("name", "is for tables, and these inputs are images");
+  context.require_table(options);
   return std::make_unique<Features>(
       context.space,
       options.flag("by_sign", false, "move each feature a whole step, by its gradient's sign"));

@@ -45,8 +45,7 @@ class Ball final : public FreeWalk {
 std::unique_ptr<Constraint> make_l2(Options& options, const ConstraintContext& context) {
   const double epsilon = options.number("epsilon", 1, kPositive,
                                         "the largest Euclidean distance, on the declared scale");
-  if (!context.space.is_table() && epsilon * context.space.unit < 1)
-    options.reject("epsilon", "is less than one grey level, so nothing could change");
+  require_a_grey_level(options, "epsilon", context.space, epsilon * context.space.unit);
   return std::make_unique<Ball>(context.space, epsilon);
 }
 

@@ -46,8 +46,7 @@ std::unique_ptr<Constraint> make_light(Options& options, const ConstraintContext
   // Whole grey levels, so that rounding cannot carry a shift past its limit.
   const double limit = share ? std::floor(*share * (InputSpace::kHigh - InputSpace::kLow))
                              : std::numeric_limits<double>::infinity();
-  if (limit < 1)
-    options.reject("max_shift", "is less than one grey level, so nothing could change");
+  require_a_grey_level(options, "max_shift", context.space, limit);
   // The paper moves by +1 or -1; the authors' code by the mean itself.
   return std::make_unique<Light>(context.mode == Mode::kPaper, gain, limit);
 }

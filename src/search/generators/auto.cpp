@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "input/units.hpp"
 #include "search/generators/shifts.hpp"
 #include "search/generators/stride.hpp"
 #include "search/objectives.hpp"
@@ -96,7 +95,7 @@ void blend(const Search& search, const Floats& from, const Floats& to, float sha
   const auto& space = search.space();
   auto dither = search.rng("dither");
   for (std::size_t i = 0; i < out.size(); ++i) {
-    const bool whole = from[i] != to[i] && is_whole(space, i);
+    const bool whole = from[i] != to[i] && space.is_whole(i);
     out[i] = std::lerp(from[i], to[i], share) + (whole ? dither.uniform(-0.49F, 0.49F) : 0);
   }
   search.constraint().confine(search.seed(), out);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "input/units.hpp"
 #include "search/generators/nearest_point.hpp"
 #include "search/generators/pattern.hpp"
 #include "search/search.hpp"
@@ -78,7 +77,7 @@ class Changes {
   void apply(std::span<const double> change, std::span<float> x) const {
     for (std::size_t i = 0; i < x.size(); ++i) {
       const double exact = change[i] * units(i);
-      const double rounded = is_whole(search_.space(), i)
+      const double rounded = search_.space().is_whole(i)
                                  ? std::copysign(std::ceil(std::abs(exact) - 1e-3), exact)
                                  : exact;
       x[i] = static_cast<float>(search_.seed()[i] + rounded);

@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <cmath>
-
-#include "input/units.hpp"
+#include "search/constraints/box.hpp"
 #include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
@@ -15,6 +12,7 @@ class ProjectedGradient final : public Generator {
   ProjectedGradient(Options& options, const GeneratorContext& context)
       : epsilon_{
             options.number("epsilon", 0.3, kPositive, "the largest change, on the declared scale")},
+        box_{context.space, epsilon_},
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
         step_{options.number("step", 2.5 * epsilon_ / static_cast<double>(max_steps_), kPositive,
                              "by default 2.5 epsilon / max_steps")},
@@ -23,8 +21,7 @@ class ProjectedGradient final : public Generator {
             options.flag("random_start", true, "the first step is noise of up to epsilon")},
         stops_early_{
             options.flag("stop_early", true, "end at the first finding, not the last step")} {
-    if (!context.space.is_table() && epsilon_ * context.space.unit < 1)
-      options.reject("epsilon", "is less than one grey level, so nothing could change");
+    require_a_grey_level(options, "epsilon", context.space, epsilon_ * context.space.unit);
   }
 
   bool constrained_by_default() const override { return false; }
@@ -69,16 +66,12 @@ class ProjectedGradient final : public Generator {
   // Onto whole grey levels, so that rounding cannot leave the box. Pixels that must move together
   // are not held at the ends of the range, from where they would come back out of step.
   void project(const Search& search, std::span<float> x) const {
-    const auto& space = search.space();
-    float radius = in_data_units(space, 0, epsilon_);
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      if (space.is_table()) radius = in_data_units(space, i, epsilon_);
-      x[i] = std::clamp(x[i], search.seed()[i] - radius, search.seed()[i] + radius);
-    }
-    if (!search.constraint().largest_shift()) space.clip(x);
+    box_.clamp(search.seed(), x);
+    if (!search.constraint().largest_shift()) search.space().clip(x);
   }
 
   double epsilon_;
+  Box box_;
   std::int64_t max_steps_;
   double step_;
   std::optional<std::int64_t> target_;

@@ -26,9 +26,9 @@ class Autoencoder final : public Scorer {
     const auto trace = network.forward(input);
     const Batch error = trace.back() - input;
     const Batch offset =
-        space.is_table() ? Batch::Zero(width, 1).eval() : Batch{input.array() - input.mean()};
+        standardised ? Batch::Zero(width, 1).eval() : Batch{input.array() - input.mean()};
     const float contrast =
-        offset.squaredNorm() + (static_cast<float>(width) * (space.is_table() ? 1 : 1e-6F));
+        offset.squaredNorm() + (static_cast<float>(width) * (standardised ? 1 : 1e-6F));
     const float score = error.squaredNorm() / contrast;
     if (gradient != nullptr)
       *gradient = 2 / contrast * (network.backward(trace, error) - error - (score * offset));

@@ -26,10 +26,10 @@ class Gan final : public Scorer {
       Batch latent(kLatent, real->cols());
       draw_noise(rng, std::span(latent.data(), latent.size()));
       const auto forging = forger.forward(std::move(latent));
-      const Batch forged = space.is_table() ? forging.back() : sigmoid(forging.back());
+      const Batch forged = standardised ? forging.back() : sigmoid(forging.back());
       const auto on_forged = critic.forward(forged);
       Batch toward_real = critic.backward(on_forged, sigmoid(on_forged.back()).array() - 1);
-      if (!space.is_table()) toward_real.array() *= forged.array() * (1 - forged.array());
+      if (!standardised) toward_real.array() *= forged.array() * (1 - forged.array());
       forger.learn(forging, std::move(toward_real), kRate);
 
       Batch both(width, 2 * real->cols());

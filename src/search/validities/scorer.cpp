@@ -84,15 +84,15 @@ bool Perceptron::load(std::span<const float>& numbers) {
   return true;
 }
 
-Scorer::Scorer(Options& options, const InputSpace& of)
-    : space{of},
-      width(of.shape.size()),
+Scorer::Scorer(Options& options, const InputSpace& space)
+    : width(space.shape.size()),
+      standardised{space.is_table()},
       count_(options.integer("count", 20'000, {20, kLargest},
                              "at most so many training inputs, of which a tenth is held out")),
       epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")),
       false_alarms_{options.number("false_alarms", 0.01, {0, 0.5},
                                    "the share of held-out inputs that it calls invalid")} {
-  if (of.shape.size() > kWidest) options.reject("name", "takes inputs of at most 65,536 values");
+  if (space.shape.size() > kWidest) options.reject("name", "takes inputs of at most 65,536 values");
 }
 
 std::vector<float> Scorer::fit(const Dataset& data) const {
@@ -102,13 +102,12 @@ std::vector<float> Scorer::fit(const Dataset& data) const {
       std::span{rows}.first(std::max<std::size_t>(rows.size() - held_out.size(), 1));
   Eigen::ArrayXf input(width);
   const auto read = [&](std::size_t row) -> Eigen::ArrayXf& {
-    data.read(row, {input.data(), space.shape.size()});
+    data.read(row, std::span(input.data(), width));
     return input;
   };
-  // Pixels go to 0..1, and features to a mean of 0 and a deviation of 1.
   Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);
   Eigen::ArrayXf factors = Eigen::ArrayXf::Constant(width, 1 / InputSpace::kHigh);
-  if (space.is_table()) {
+  if (standardised) {
     const auto share = 1 / static_cast<float>(training.size());
     Eigen::ArrayXf variance = centres;
     for (const auto row : training) centres += share * read(row);

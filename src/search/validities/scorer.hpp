@@ -53,8 +53,9 @@ class Scorer : public Validity {
   // Not negative, and larger for stranger inputs. `gradient`, if given, gets its derivative.
   virtual float raw_score(const Perceptron& network, const Batch& input, Batch* gradient) const = 0;
 
-  InputSpace space;
   int width;
+  // Whether a network sees each element at a mean of 0 and a deviation of 1, or else within 0..1.
+  bool standardised;
 
  private:
   std::size_t count_;
