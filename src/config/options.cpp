@@ -305,6 +305,29 @@ void Options::require(std::string_view key, double value, Range range) {
   if (const auto wrong = check_number(Value{value}, range); !wrong.empty()) reject(key, wrong);
 }
 
+void Options::mark_idle(std::string_view condition, const std::vector<std::string>& keys) {
+  for (const auto& key : keys) {
+    const auto option = std::ranges::find(help_, key, &OptionHelp::key);
+    if (option == help_.end()) throw std::logic_error{path_of(key) + " is marked but was not read"};
+    const auto* value = resolved_.find(key);
+    if (value != nullptr && !option->is_default && as_number(*value) != 0)
+      idle_.emplace_back(condition, key);
+  }
+}
+
+std::vector<std::string> Options::idle_notes(std::string_view condition) const {
+  std::vector<std::string> notes;
+  for (const auto& [marked, key] : idle_) {
+    if (marked == condition)
+      notes.push_back(fmt::format("{} has no effect {}.", path_of(key), condition));
+  }
+  for (const auto& children : children_) {
+    for (const auto& reader : children.readers)
+      std::ranges::move(reader.idle_notes(condition), std::back_inserter(notes));
+  }
+  return notes;
+}
+
 void Options::finish() {
   std::vector<std::string> known;
   for (const auto& option : help_) known.push_back(option.key);

@@ -100,6 +100,13 @@ class Options {
   void require(std::string_view key, double value, Range range);
   Problems& problems() { return problems_; }
 
+  // Declares that options which have been read do nothing under `condition`. That completes the
+  // words "has no effect", as "without a guide" does.
+  void mark_idle(std::string_view condition, const std::vector<std::string>& keys);
+  // For whoever knows that `condition` holds: a sentence for each option so marked, here and in all
+  // children. One that is 0 or at its default asks for nothing, and gets none.
+  std::vector<std::string> idle_notes(std::string_view condition) const;
+
   // Reports keys that nothing asked for, here and in all children.
   void finish();
   Value resolved() const;
@@ -128,6 +135,7 @@ class Options {
   bool lenient_ = false;
   Value resolved_;
   std::vector<OptionHelp> help_;
+  std::vector<std::pair<std::string, std::string>> idle_;  // a condition and a key
   std::list<Children> children_;
 };
 

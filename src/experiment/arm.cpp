@@ -113,16 +113,9 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
 }
 
 // Arms that are compared often share such settings, so they get a note and not an error.
-void note_idle_options(const Options& generator, const Options& constraint, const Method& method,
+void note_idle_options(const Options& root, const Options& constraint, const Method& method,
                        std::vector<std::string>& notes) {
-  const std::set<std::string> of_guidance{"lambda2",    "lambda",   "guide_scale",  "neurons",
-                                          "strategies", "min_gain", "max_distance", "max_entries"};
-  for (const auto& option : generator.help()) {
-    if (method.guide || !of_guidance.contains(option.key) || option.is_default ||
-        option.value == "0" || option.value == "0.0")
-      continue;
-    notes.push_back("generator." + option.key + " has no effect without a guide.");
-  }
+  if (!method.guide) std::ranges::move(root.idle_notes(kWithoutGuide), std::back_inserter(notes));
   if (method.generator && !method.generator->changes_seeds() &&
       !constraint.help().front().is_default && constraint.help().front().value != "\"none\"") {
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");
@@ -199,7 +192,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   }
   Models models;
   for (const auto index : arm.models) models.push_back(domain.models()[index]);
-  CriterionReader reader{root, domain, models, pool, notes};
+  CriterionReader reader{root, domain, models, draft ? draft->default_guide() : "nc", pool, notes};
   method.guide = reader.guide();
   context.subjects = models;
   context.guide = method.guide.criterion.get();
@@ -222,7 +215,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
           .integer_or("none", "passes_per_seed", {}, {static_cast<double>(least), 9e18},
                       "passes that one seed may take")
           .value_or(kUnlimited);
-  note_idle_options(generator, constraint, method, notes);
+  note_idle_options(root, constraint, method, notes);
   return arm;
 }
 

@@ -25,7 +25,8 @@ std::string default_label(std::span<const OptionHelp> options) {
 
 }  // namespace
 
-CriterionReader::CriterionReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
+CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
+                                 const std::string& default_guide, CriterionPool& pool,
                                  std::vector<std::string>& notes)
     : root_{root},
       domain_{domain},
@@ -35,11 +36,11 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models, C
       neurons_{NeuronChoice::read(root.table("neurons"), models_)},
       profile_{read_profile(root.table("profile"))} {
   auto& options = root.table("guide");
-  guide_ = read(options, neurons_, profile_);
+  guide_ = read(options, default_guide, neurons_, profile_);
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;
   Options again{options.resolved(), "", of_guide};
-  if (criteria().make(again, "nc", domain.defaults(), layouts_of(models_, neurons_)) &&
+  if (criteria().make(again, default_guide, domain.defaults(), layouts_of(models_, neurons_)) &&
       of_guide.empty()) {
     guide_options_ = again.resolved();
   }
@@ -74,11 +75,11 @@ ProfileSet CriterionReader::load(const ProfileChoice& choice) {
   return {choice.split, data, std::min(count, data->size())};
 }
 
-CriterionSetup CriterionReader::read(Options& options, const NeuronChoice& neurons,
-                                     const ProfileChoice& profile) {
+CriterionSetup CriterionReader::read(Options& options, const std::string& fallback,
+                                     const NeuronChoice& neurons, const ProfileChoice& profile) {
   constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
   const auto layouts = layouts_of(models_, neurons);
-  CriterionSetup setup{criteria().make(options, "nc", domain_.defaults(), layouts), neurons};
+  CriterionSetup setup{criteria().make(options, fallback, domain_.defaults(), layouts), neurons};
   if (!setup) return setup;
   for (const auto model : setup->without_items) {
     notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",
@@ -108,7 +109,7 @@ std::vector<Measure> CriterionReader::read_measures() {
         options->has("neurons") ? NeuronChoice::read(options->table("neurons"), models_) : neurons_;
     const auto profile =
         options->has("profile") ? read_profile(options->table("profile")) : profile_;
-    Measure measure{.setup = read(*options, neurons, profile)};
+    Measure measure{.setup = read(*options, "nc", neurons, profile)};
     const auto label = default_label(options->help());
     if (label == "none")
       options->reject("name", "measures nothing; for no measures, write measure = []");

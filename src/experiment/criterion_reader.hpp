@@ -16,8 +16,8 @@ inline constexpr const char* kIdleProfile = "[profile] has no effect where no cr
 // Reads an arm's [neurons], [profile], [guide] and [[measure]].
 class CriterionReader {
  public:
-  CriterionReader(Options& root, Domain& domain, Models models, CriterionPool& pool,
-                  std::vector<std::string>& notes);
+  CriterionReader(Options& root, Domain& domain, Models models, const std::string& default_guide,
+                  CriterionPool& pool, std::vector<std::string>& notes);
 
   const CriterionSetup& guide() const { return guide_; }
   // Resolved; empty where there is no guide or its options are wrong.
@@ -33,7 +33,8 @@ class CriterionReader {
 
   ProfileChoice read_profile(Options& options) const;
   ProfileSet load(const ProfileChoice& choice);
-  CriterionSetup read(Options& options, const NeuronChoice& neurons, const ProfileChoice& profile);
+  CriterionSetup read(Options& options, const std::string& fallback, const NeuronChoice& neurons,
+                      const ProfileChoice& profile);
 
   Options& root_;
   Domain& domain_;

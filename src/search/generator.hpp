@@ -15,6 +15,9 @@ namespace dxrun {
 
 class Search;
 
+// A condition for Options::mark_idle(). experiment/arm.cpp says when it holds.
+inline constexpr std::string_view kWithoutGuide = "without a guide";
+
 class Generator {
  public:
   virtual ~Generator() = default;
@@ -32,6 +35,10 @@ class Generator {
     return "";
   }
   virtual bool takes_guidance() const { return false; }
+  // The criterion that guides where the experiment names none.
+  virtual std::string default_guide() const { return "nc"; }
+  // Whether retraining labels its findings by the models' majority, and not as their seeds.
+  virtual bool labels_by_vote() const { return false; }
   // Whether it needs ModelCoverage::hits.
   virtual bool counts_hits() const { return false; }
   // Whether it ascends one model and expects an oracle that needs no other. Under such an oracle,

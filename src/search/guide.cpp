@@ -7,10 +7,11 @@
 namespace dxrun {
 
 Steering Steering::read(Options& options, const std::string& key, double weight, Mode mode) {
-  return {static_cast<float>(options.number(key, weight, kNonNegative, "the weight of the guide")),
-          options.choice("guide_scale", "unit", {"unit", "own"},
-                         "the length of the guide's derivative by the neurons") == "unit",
-          mode == Mode::kSound};
+  const double given = options.number(key, weight, kNonNegative, "the weight of the guide");
+  const auto scale = options.choice("guide_scale", "unit", {"unit", "own"},
+                                    "the length of the guide's derivative by the neurons");
+  options.mark_idle(kWithoutGuide, {key, "guide_scale"});
+  return {static_cast<float>(given), scale == "unit", mode == Mode::kSound};
 }
 
 Guide::Guide(const Task& task, Reader reader)

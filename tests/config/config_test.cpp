@@ -171,6 +171,18 @@ TEST_CASE("accents join their letters in any script") {
   CHECK(compose_accents("caf\xe9") == "caf\xe9");
 }
 
+TEST_CASE("an idle option gets a note under its condition, unless it asks for nothing") {
+  Problems problems;
+  Options root{parse_toml("walk = {set = 2, usual = 1, off = 0, other = 2}", ""), "", problems};
+  auto& walk = root.table("walk");
+  for (const auto* key : {"set", "usual", "off", "absent", "other"})
+    walk.number(key, 1, kNonNegative, "");
+  walk.mark_idle("at night", {"set", "usual", "off", "absent"});
+  walk.mark_idle("by day", {"other"});
+  CHECK(root.idle_notes("at night") == Texts{"walk.set has no effect at night."});
+  CHECK_THROWS_AS(walk.mark_idle("at night", {"misspelt"}), std::logic_error);
+}
+
 TEST_CASE("folded arms expand to the same arms") {
   auto grid = grid_of("g = {a = 1, b = 2}\n[vary]\n'g.a' = [1, 2]");
   grid.arms[1].document.put_path("g.follows", Value{true});

@@ -134,6 +134,28 @@ def test_settings_that_can_have_no_effect_get_a_note(toy):
     assert "constraint has no effect" in notes("generator={name='none'}")
 
 
+@pytest.mark.parametrize(
+    ("generator", "idle"),
+    [
+        ("name='deepxplore', lambda2=0, guide_scale='own', lambda1=2", ["guide_scale"]),
+        (
+            "name='dlfuzz', lambda=2, neurons=3, strategies=['rarely'], min_gain=0.5,"
+            "max_distance=0.5, max_entries=5, weight=2",
+            ["lambda", "max_distance", "max_entries", "min_gain", "neurons", "strategies"],
+        ),
+        ("name='tensorfuzz', keep_rate=0.5", []),
+    ],
+)
+def test_the_options_that_need_a_guide_get_a_note_without_one(toy, generator, idle):
+    def noted(guide):
+        sets = f"""--set "guide={{name='{guide}'}}" --set "generator={{{generator}}}" """
+        said = toy.shell(f"dxrun check toy.toml --set vary={{}} {sets}").stderr
+        return re.findall(r"generator\.(\w+) has no effect without a guide\.", said)
+
+    assert noted("none") == idle
+    assert noted("nc") == []
+
+
 def test_long_tables_come_through_mpirun_whole(toy):
     toy.shell.run("toy.toml", f"vary={{rng_seed={list(range(200))}}}", "seeds.count=1")
     toy.shell.write("long.toml", Result(toy.shell.folder / "result.h5").experiment)

@@ -198,6 +198,18 @@ TEST_CASE("a box has each feature's own radius, and a whole one for whole featur
   CHECK(x == Floats{1.5F, 1, -0.75F});
 }
 
+TEST_CASE("only deepxplore's findings are labelled by vote, and every default guide exists") {
+  for (const auto& plug_in : generators().plug_ins) {
+    Problems ignored;
+    Options options{{}, "", ignored};
+    const auto generator = plug_in.make(options, {.models = 3});
+    CHECK(generator->labels_by_vote() == (plug_in.name == "deepxplore"));
+    CHECK(std::ranges::any_of(criteria().plug_ins, [&](const auto& criterion) {
+      return criterion.name == generator->default_guide();
+    }));
+  }
+}
+
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {

@@ -32,6 +32,7 @@ class DeepXplore final : public Generator {
 
   Mode mode() const override { return mode_; }
   bool takes_guidance() const override { return true; }
+  bool labels_by_vote() const override { return true; }
 
   Routine search(Search& search) const override {
     co_await search.evaluate(search.seed());

@@ -29,6 +29,8 @@ class DlFuzz final : public Generator {
                                       "if its L2 distance is below this share of the seed's norm")},
         most_entries_{
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
+    options.mark_idle(kWithoutGuide,
+                      {"neurons", "strategies", "min_gain", "max_distance", "max_entries"});
     if (context.regression) options.reject("name", "needs models of classes");
     if (probabilities_ && !context.probabilities)
       options.reject("scores", "needs models that end in a softmax");

@@ -30,6 +30,7 @@ class MaXplore final : public Generator {
         lambda2_{multi_ ? static_cast<float>(options.number("lambda2", 1, kNonNegative,
                                                             "the weight of the positions"))
                         : 1} {
+    if (multi_) options.mark_idle(kWithoutGuide, {"lambda2"});
     if (multi_ && (context.models < 2 || context.regression))
       options.reject("form", "needs two or more models of classes");
   }
