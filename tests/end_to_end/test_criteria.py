@@ -256,7 +256,7 @@ def test_a_guide_without_a_total_is_given_as_its_count(toy):
     )
 
 
-def test_the_manual_shows_the_example_that_is_compiled():
-    assert (ROOT / "docs/examples/rises.cpp").read_text() in (
-        ROOT / "docs/extending.md"
-    ).read_text()
+@pytest.mark.parametrize("name", ["rises", "climb"])
+def test_the_manual_shows_the_example_that_is_compiled(name):
+    example = (ROOT / f"docs/examples/{name}.cpp").read_text()
+    assert example in (ROOT / "docs/extending.md").read_text()

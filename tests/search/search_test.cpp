@@ -9,6 +9,9 @@
 #include "support.hpp"
 
 namespace dxrun {
+
+std::unique_ptr<Generator> make_climb(Options& options, const GeneratorContext& context);
+
 namespace {
 
 using test::search_all;
@@ -207,6 +210,19 @@ TEST_CASE("only deepxplore's findings are labelled by vote, and every default gu
     CHECK(std::ranges::any_of(criteria().plug_ins, [&](const auto& criterion) {
       return criterion.name == generator->default_guide();
     }));
+  }
+}
+
+TEST_CASE("the manual's generator finds differences, within the constraint and its steps") {
+  auto trial = test::small_trial("name = 'none'", "name = 'linf', epsilon = 0.2", "name = 'none'");
+  const Registry<Generator, GeneratorContext> example{"generator", {{"climb", make_climb}}};
+  trial.method.generator = test::make(example, "name = 'climb', max_steps = 5", GeneratorContext{});
+  const auto found = found_by(trial);
+  REQUIRE(found.size() > 3);
+  for (const auto& finding : found) {
+    CHECK(finding.confirmed);
+    CHECK(finding.step <= 5);
+    CHECK(finding.linf <= 0.2F);
   }
 }
 
