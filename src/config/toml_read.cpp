@@ -65,27 +65,45 @@ bool escapes_beyond_ascii(std::string_view text) {
   return false;
 }
 
+// Follows the characters outside strings and comments.
+struct Nesting {
+  std::vector<bool> is_array;  // for each open bracket
+  bool in_value = false;
+  bool in_number = false;  // toml++ reads on to a space or the like, past any quote
+
+  void meet(char letter) {
+    const auto among = [&](std::string_view letters) {
+      return letters.find(letter) != std::string_view::npos;
+    };
+    if (among(" \t\r\n,]}#")) in_number = false;
+    if (in_value && among("0123456789+-")) in_number = true;
+    if (among("[{")) is_array.push_back(letter == '[' && in_value);
+    if (among("]}") && !is_array.empty()) is_array.pop_back();
+    if (among("={,\n")) in_value = letter == '=' || (!is_array.empty() && is_array.back());
+  }
+};
+
 // Refuses what toml++ 3.3 cannot take: it recurses without limit on dotted keys, and its test for
 // white space is undefined for many characters beyond ASCII.
 void require_safe(std::string_view text, const std::string& file) {
-  std::size_t brackets = 0;
+  Nesting nesting;
   std::size_t dots = 0;
   for (std::size_t at = text.starts_with("\ufeff") ? 3 : 0; at < text.size(); ++at) {
     const auto start = at;
     const auto line = [&] { return 1 + std::ranges::count(text.substr(0, start), '\n'); };
     const char letter = text[at];
-    if (letter == '#' || letter == '"' || letter == '\'') at = end_of_text(text, at);
+    nesting.meet(letter);
+    if (!nesting.in_number && (letter == '#' || letter == '"' || letter == '\''))
+      at = end_of_text(text, at);
     if (!is_ascii(letter) ||
         (letter == '"' && escapes_beyond_ascii(text.substr(start, at - start)))) {
       throw InputError{
           fmt::format("{}: a character that is not ASCII stands {}{}", locate(file, line()).text(),
                       letter == '"' ? "behind a backslash" : "outside quotes", hint(text, line()))};
     }
-    if (letter == '[' || letter == '{') ++brackets;
-    if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
     if (letter == '.') ++dots;
     if (letter == '=' || letter == ',' || letter == '\n') dots = 0;
-    if (brackets + dots > kDeepestToml) throw too_deep(locate(file, line()));
+    if (nesting.is_array.size() + dots > kDeepestToml) throw too_deep(locate(file, line()));
   }
 }
 

@@ -183,6 +183,14 @@ TEST_CASE("an idle option gets a note under its condition, unless it asks for no
   CHECK_THROWS_AS(walk.mark_idle("at night", {"misspelt"}), std::logic_error);
 }
 
+TEST_CASE("a quote within a number starts no text, but one within a key does") {
+  CHECK_THROWS_WITH(parse_toml("a = [1,\n-7[\"\u00e9\"]]", "f"),
+                    Catch::Matchers::ContainsSubstring("outside quotes"));
+  CHECK_NOTHROW(parse_toml(
+      "a = 1#\u00e9\n1='\u00e9'\n[2.'\u00e9']\nb = [3,'\u00e9',{4='\u00e9',c=[5],6.'\u00e9'=7}]",
+      "f"));
+}
+
 TEST_CASE("folded arms expand to the same arms") {
   auto grid = grid_of("g = {a = 1, b = 2}\n[vary]\n'g.a' = [1, 2]");
   grid.arms[1].document.put_path("g.follows", Value{true});
