@@ -16,11 +16,11 @@ class Golden {
   explicit Golden(bool with_training = false) : file_{find(), HighFive::File::ReadOnly} {
     Problems problems;
     const auto domain = load_domain("mnist", {}, studies(), problems);
-    digits = domain->load_split("test", problems);
-    if (with_training) training = domain->load_split("train", problems);
+    digits = domain->splits.load("test", problems);
+    if (with_training) training = domain->splits.load("train", problems);
     problems.throw_if_any();
-    REQUIRE(domain->stand_in_note().empty());
-    models = domain->models();
+    REQUIRE(domain->stand_ins.note.empty());
+    models = domain->models;
   }
 
   std::unique_ptr<Evaluator> evaluator(const std::string& engine) const {

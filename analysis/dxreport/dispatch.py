@@ -1,4 +1,4 @@
-"""The work queue's rule, as in src/parallel/scheduling.cpp, and a model of the ranks that it serves."""
+"""The work queue's rule, as in src/parallel/scheduling.cpp, and a model of its ranks."""
 
 import heapq
 import itertools

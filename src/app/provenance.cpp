@@ -10,7 +10,7 @@
 namespace dxrun {
 
 Row provenance(const Communicator& world, const Arguments& arguments, const Setup& setup) {
-  const auto& note = setup.experiment.domain->stand_in_note();
+  const auto& note = setup.experiment.domain->stand_ins.note;
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   return {{"name", setup.experiment.name},
           {"identity", setup.identity.hex()},

@@ -18,8 +18,8 @@ void check_data_folders(Problems& problems) {
 }
 
 void print_stand_in_note(const Communicator& world, const Domain& domain) {
-  if (world.is_root() && !domain.stand_in_note().empty())
-    fmt::print(stderr, "{}\n", domain.stand_in_note());
+  if (world.is_root() && !domain.stand_ins.note.empty())
+    fmt::print(stderr, "{}\n", domain.stand_ins.note);
 }
 
 }  // namespace
@@ -42,12 +42,12 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
     problems.attempt([&] { use_cuda(world.local_rank()); });
   }
   if (experiment.domain) {
-    if (arguments.strict && !experiment.domain->stand_in_note().empty()) {
-      problems.add("--strict refuses " + experiment.domain->stand_in_note());
+    if (arguments.strict && !experiment.domain->stand_ins.note.empty()) {
+      problems.add("--strict refuses " + experiment.domain->stand_ins.note);
     }
     problems.attempt([&] {
       setup.backend =
-          &choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models());
+          &choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);
     });
   }
@@ -79,7 +79,7 @@ void print_preflight(const Communicator& world, const Experiment& experiment,
 }
 
 std::string held_out_split(const Domain& domain) {
-  const auto names = domain.split_names();
+  const auto names = domain.splits.names();
   return std::ranges::count(names, "test") > 0 ? "test" : names.at(0);
 }
 
@@ -88,9 +88,9 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
   Problems problems;
   auto domain = load_domain(arguments.subject, arguments.settings, studies(), problems);
   check_data_folders(problems);
-  if (domain && !domain->split_names().empty()) {
-    domain->load_split(held_out_split(*domain), problems);
-    if (for_training) domain->load_split("train", problems);
+  if (domain && !domain->splits.names().empty()) {
+    domain->splits.load(held_out_split(*domain), problems);
+    if (for_training) domain->splits.load("train", problems);
   }
   world.agree(problems);
   print_stand_in_note(world, *domain);

@@ -15,11 +15,11 @@ namespace {
 constexpr std::size_t kManyModels = 1000;
 
 bool gives_values(const Domain& domain) {
-  return !domain.models().empty() && domain.models().front()->graph.regresses();
+  return !domain.models.empty() && domain.models.front()->graph.regresses();
 }
 
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
-  std::vector<std::int64_t> all(domain.models().size());
+  std::vector<std::int64_t> all(domain.models.size());
   std::iota(all.begin(), all.end(), 0);
   auto chosen = root.integers("models", all, {0, static_cast<double>(all.size()) - 1},
                               "the domain's models to test, by index");
@@ -33,11 +33,11 @@ std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain)
 
 SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>& notes) {
   SeedChoice seeds;
-  const auto names = domain.split_names();
+  const auto names = domain.splits.names();
   const auto usual =
       names.empty() || std::ranges::count(names, "test") > 0 ? "test" : names.front();
   seeds.split = options.choice("split", usual, names, "where seeds come from");
-  const auto data = names.empty() ? nullptr : domain.load_split(seeds.split, options.problems());
+  const auto data = names.empty() ? nullptr : domain.splits.load(seeds.split, options.problems());
   if (options.choice("order", "random", {"random", "file"}, "how they are drawn") == "file") {
     const double last = data ? static_cast<double>(data->size() - 1) : kLargest;
     seeds.first = options.integer("first", 0, {0, last}, "the row to start at");
@@ -51,7 +51,7 @@ SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>
                                 "seeds in each trial")
                     .value_or(available);
   if (data && seeds.count > available) {
-    if (domain.stand_in_data()) {
+    if (domain.stand_ins.data_file) {
       notes.push_back(fmt::format("The stand-in {} split has only {} seeds to give, not {}.",
                                   seeds.split, available, seeds.count));
     } else {
@@ -71,7 +71,7 @@ std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, 
                                  const Context&... context) {
   Problems ignored;
   Options options{table != nullptr && table->is_table() ? *table : Value{}, "", ignored};
-  return registry.make(options, fallback, domain.defaults(), context...);
+  return registry.make(options, fallback, domain.defaults, context...);
 }
 
 // The domain's, unless that needs more models than the generator works on.
@@ -79,18 +79,18 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
                                           const Generator* generator, std::size_t voters,
                                           const Dataset* seeds) {
   const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
-  const auto& models = domain.models();
-  const OracleContext context{domain.space(),
+  const auto& models = domain.models;
+  const OracleContext context{domain.space,
                               models.empty() ? std::nullopt : std::optional{gives_values(domain)}};
   const std::string fallback = gives_values(domain) ? "gap" : "disagree";
-  const auto usual = preview(oracles(), &domain.oracle(), fallback, domain, context);
+  const auto usual = preview(oracles(), &domain.oracle, fallback, domain, context);
   const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
                        usual->compares_models();
   const auto* for_one =
       gives_values(domain) ? "name = 'gap'\nagainst = 'seed'" : "name = 'changed'";
-  root.supply("oracle", replace ? parse_toml(for_one, "") : domain.oracle());
+  root.supply("oracle", replace ? parse_toml(for_one, "") : domain.oracle);
   auto& options = root.table("oracle");
-  auto oracle = oracles().make(options, fallback, domain.defaults(), context);
+  auto oracle = oracles().make(options, fallback, domain.defaults, context);
   if (oracle && oracle->compares_models() && alone)
     options.reject("name", gives_values(domain) ? "never fires on one model; set against = \"seed\""
                                                 : "never fires on one model; use \"changed\"");
@@ -101,15 +101,15 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
 
 std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
                                                   const Generator* generator) {
-  std::string fallback = domain.space().is_table() ? "features" : "none";
-  if (const auto* usual = domain.defaults().find("constraint");
+  std::string fallback = domain.space.is_table() ? "features" : "none";
+  if (const auto* usual = domain.defaults.find("constraint");
       usual != nullptr && usual->as<std::string>() != nullptr &&
       (generator == nullptr || generator->constrained_by_default())) {
     fallback = *usual->as<std::string>();
   }
   return constraints().make(
-      options, fallback, domain.defaults(),
-      {domain.space(), generator != nullptr ? generator->mode() : Mode::kSound});
+      options, fallback, domain.defaults,
+      {domain.space, generator != nullptr ? generator->mode() : Mode::kSound});
 }
 
 // Arms that are compared often share such settings, so they get a note and not an error.
@@ -170,28 +170,28 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   arm.seeds = read_seeds(root.table("seeds"), domain, notes);
 
   GeneratorContext context{
-      domain.models().empty() ? kManyModels : voters.value_or(arm.models.size()),
+      domain.models.empty() ? kManyModels : voters.value_or(arm.models.size()),
       std::ranges::all_of(
           arm.models,
-          [&](std::int64_t model) { return domain.models()[model]->graph.ends_in_softmax(); }),
+          [&](std::int64_t model) { return domain.models[model]->graph.ends_in_softmax(); }),
   };
-  context.space = domain.space();
+  context.space = domain.space;
   context.regression = gives_values(domain);
   // Generator and oracle decide on the models, those on the guide, and that on the generator's
   // options.
   const auto draft = preview(generators(), root.raw("generator"), "deepxplore", domain, context);
-  auto& method = arm.method = {domain.space()};
+  auto& method = arm.method = {domain.space};
   method.oracle = read_oracle(root, domain, draft.get(), context.models,
-                              domain.split_names().empty()
+                              domain.splits.names().empty()
                                   ? nullptr
-                                  : domain.load_split(arm.seeds.split, root.problems()).get());
+                                  : domain.splits.load(arm.seeds.split, root.problems()).get());
   if (const auto sole = draft ? draft->sole_model() : std::nullopt;
       sole && !voters && !arm.models.empty() && method.oracle &&
       !method.oracle->compares_models()) {
     arm.models = {arm.models[*sole]};
   }
   Models models;
-  for (const auto index : arm.models) models.push_back(domain.models()[index]);
+  for (const auto index : arm.models) models.push_back(domain.models[index]);
   CriterionReader reader{root, domain, models, draft ? draft->default_guide() : "nc", pool, notes};
   method.guide = reader.guide();
   context.subjects = models;
@@ -199,7 +199,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   context.guide_options = reader.guide_options();
   auto& generator = root.table("generator");
   auto& constraint = root.table("constraint");
-  method.generator = generators().make(generator, "deepxplore", domain.defaults(), context);
+  method.generator = generators().make(generator, "deepxplore", domain.defaults, context);
   method.constraint = read_constraint(constraint, domain, method.generator.get());
   if (method.generator && method.constraint && method.oracle) {
     const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);

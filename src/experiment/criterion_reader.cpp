@@ -40,14 +40,14 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;
   Options again{options.resolved(), "", of_guide};
-  if (criteria().make(again, default_guide, domain.defaults(), layouts_of(models_, neurons_)) &&
+  if (criteria().make(again, default_guide, domain.defaults, layouts_of(models_, neurons_)) &&
       of_guide.empty()) {
     guide_options_ = again.resolved();
   }
 }
 
 CriterionReader::ProfileChoice CriterionReader::read_profile(Options& options) const {
-  auto splits = domain_.split_names();
+  auto splits = domain_.splits.names();
   if (std::ranges::count(splits, "train") == 0)
     splits.emplace_back("train");  // refused once it is needed
   return {&options, options.choice("split", "train", splits, "what criteria are calibrated on"),
@@ -55,16 +55,16 @@ CriterionReader::ProfileChoice CriterionReader::read_profile(Options& options) c
 }
 
 ProfileSet CriterionReader::load(const ProfileChoice& choice) {
-  const auto splits = domain_.split_names();
+  const auto splits = domain_.splits.names();
   if (std::ranges::count(splits, choice.split) == 0) {
     if (!splits.empty())
       choice.options->reject("split", "the domain has no such split; it has " + join(splits, ", "));
     return {};
   }
-  const auto data = domain_.load_split(choice.split, root_.problems());
+  const auto data = domain_.splits.load(choice.split, root_.problems());
   if (!data) return {};
   const std::size_t count = choice.count.value_or(data->size());
-  if (count > data->size() && domain_.stand_in_data()) {
+  if (count > data->size() && domain_.stand_ins.data_file) {
     notes_.push_back(fmt::format("The stand-in {} split has only {} inputs to profile, not {}.",
                                  choice.split, data->size(), count));
   } else if (count > data->size()) {
@@ -79,7 +79,7 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
                                      const NeuronChoice& neurons, const ProfileChoice& profile) {
   constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
   const auto layouts = layouts_of(models_, neurons);
-  CriterionSetup setup{criteria().make(options, fallback, domain_.defaults(), layouts), neurons};
+  CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), neurons};
   if (!setup) return setup;
   for (const auto model : setup->without_items) {
     notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "engine/trial.hpp"
-#include "experiment/domain.hpp"
+#include "experiment/domain/domain.hpp"
 
 namespace dxrun {
 

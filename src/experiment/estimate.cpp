@@ -4,6 +4,7 @@
 
 #include "base/machine.hpp"
 #include "engine/measuring/measurer.hpp"
+#include "experiment/domain/training.hpp"
 #include "experiment/study.hpp"
 #include "search/observe.hpp"
 
@@ -106,10 +107,10 @@ double training_seconds(const Experiment& experiment, const Backend& backend,
   const auto& domain = *experiment.domain;
   double seconds = 0;
   for (const auto& [model, images] : experiment.study->workload(experiment).training)
-    seconds +=
-        images * seconds_per_image(backend, domain.models()[model]->graph, *domain.split("train"));
+    seconds += images *
+               seconds_per_image(backend, domain.models[model]->graph, *domain.splits.at("train"));
   for (const auto model : untrained) {
-    const auto job = domain.training_job(model);
+    const auto job = training_job(domain, model);
     seconds += static_cast<double>(job.data.size() * job.recipe.epochs) *
                seconds_per_image(*job.backend, job.start.graph, *job.data.base);
   }
@@ -143,7 +144,9 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
 
 Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend& backend) {
   constexpr std::size_t kArmsTried = 48;
-  const auto untrained = experiment.domain->train_missing(queue, /*rough=*/true);
+  auto [models, untrained] = train_missing(*experiment.domain, std::move(experiment.domain->models),
+                                           queue, /*rough=*/true);
+  experiment.domain->models = std::move(models);
   experiment.validities.train(queue, *experiment.domain);
   const auto tried = std::min(kArmsTried, experiment.arms.size());
   std::vector<Trial> trials;

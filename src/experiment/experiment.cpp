@@ -7,6 +7,7 @@
 #include "base/build.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
+#include "experiment/domain/training.hpp"
 #include "experiment/study.hpp"
 
 namespace dxrun {
@@ -36,9 +37,9 @@ void inline_domain(Value& document, std::vector<Entry>& settings, Problems& prob
   }
 }
 
-std::unique_ptr<Domain> read_domain(Options& options, const Studies& studies) {
-  auto domain = std::make_unique<Domain>(options);
-  check_defaults(domain->defaults(), studies, options.problems());
+std::unique_ptr<Domain> read_checked_domain(Options& options, const Studies& studies) {
+  auto domain = std::make_unique<Domain>(read_domain(options));
+  check_defaults(domain->defaults, studies, options.problems());
   options.finish();
   return domain;
 }
@@ -51,7 +52,7 @@ Value read_shared_domain(const Value& document, const Studies& studies, Experime
   Problems ignored;
   Options options{usable ? *table : parse_toml("input = {height = 8192, width = 8192}", ""),
                   "domain", usable ? problems : ignored};
-  experiment.domain = read_domain(options, studies);
+  experiment.domain = read_checked_domain(options, studies);
   return options.resolved();
 }
 
@@ -70,7 +71,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   }
   experiment.keep_inputs = shared.flag("keep_inputs", true, "store the findings' inputs");
   auto& study = shared.table("study");
-  experiment.study = studies.make(study, "differences", experiment.domain->defaults());
+  experiment.study = studies.make(study, "differences", experiment.domain->defaults);
   experiment.published = Published{study, *experiment.domain};
   study.finish();
 
@@ -92,13 +93,13 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
     arm.settings = settings_of_arm = root.resolved();
     arm.settings.erase("domain");
   }
-  if (experiment.study && !experiment.domain->models().empty())
+  if (experiment.study && !experiment.domain->models.empty())
     experiment.study->prepare(experiment, study);
   if (!problems.empty()) return;
 
   for (const auto& [model, images] : experiment.study->workload(experiment).training) {
     if (!experiment.domain->is_trainable(model))
-      study.reject("name", "trains " + experiment.domain->models()[model]->name +
+      study.reject("name", "trains " + experiment.domain->models[model]->name +
                                ", which needs a list of layers");
   }
   experiment.resolved = to_toml(fold_arms(grid));
@@ -162,14 +163,14 @@ std::unique_ptr<Domain> load_domain(const std::string& name,
     auto table = read_domain_table(Value{name, {"command line"}});
     for (const auto& [key, value] : parse_settings(settings, problems)) table.put_path(key, value);
     Options options{table, "", problems};
-    domain = read_domain(options, studies);
+    domain = read_checked_domain(options, studies);
   });
   return domain;
 }
 
 Models Experiment::models_of(const Arm& arm) const {
   Models models;
-  for (const auto index : arm.models) models.push_back(domain->models()[index]);
+  for (const auto index : arm.models) models.push_back(domain->models[index]);
   return models;
 }
 
@@ -184,7 +185,7 @@ Trial Experiment::trial(const Arm& arm, int repetition, const Models& models) co
               .method = arm.method,
               .models = models,
               .split = arm.seeds.split,
-              .data = domain->split(arm.seeds.split),
+              .data = domain->splits.at(arm.seeds.split),
               .measuring = {arm.measures},
               .round_size = arm.round_size,
               .budget = arm.budget,
@@ -209,12 +210,12 @@ std::vector<Trial> Experiment::trials() const {
 }
 
 Identity Experiment::identity(const Backend& backend) const {
-  auto training = domain->training_identity();
+  auto training = training_identity(*domain);
   for (const auto& trained : study->workload(*this).training)
-    training += backend.training_identity(domain->models()[trained.model]->graph);
+    training += backend.training_identity(domain->models[trained.model]->graph);
   return Identity{}
       .add("experiment", resolved + published.content())
-      .add("data", domain->data_hash())
+      .add("data", domain->splits.hash())
       .add("models", domain->models_hash())
       .add("back end", backend.identity())
       .add("instruction set", training)

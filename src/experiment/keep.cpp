@@ -28,7 +28,7 @@ fs::path keep_models(const Experiment& experiment, const Models& models, const f
   }
   domain.put("models", Value{entries});
   // They stay with the data that they were trained on.
-  if (experiment.domain->stand_in_data()) {
+  if (experiment.domain->stand_ins.data_file) {
     domain.put_path("stand_in.keep_weights", Value{true});
   } else {
     domain.erase("stand_in");

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "experiment/domain/training.hpp"
 
 namespace dxrun {
 namespace {
@@ -47,10 +48,10 @@ Published::Published(Options& study, const Domain& domain) {
     return;
   }
   source_ = fmt::format("{} of {}", text_of(table->find("title")), text_of(paper.find("source")));
-  if (const auto* ours = table->find(domain.name())) {
+  if (const auto* ours = table->find(domain.name)) {
     table_ = *ours;
     const auto* shared = paper.find("setup");
-    shared = shared != nullptr ? shared->find(domain.name()) : nullptr;
+    shared = shared != nullptr ? shared->find(domain.name) : nullptr;
     Value setup = shared != nullptr ? *shared : Value{};
     if (const auto* own = ours->find("setup")) {
       for (const auto& [path, wanted] : own->entries()) setup.put(path, wanted);
@@ -59,23 +60,23 @@ Published::Published(Options& study, const Domain& domain) {
   }
 
   const auto* weights = paper.find("weights");
-  const auto& hashes = items_of(weights != nullptr ? weights->find(domain.name()) : nullptr);
+  const auto& hashes = items_of(weights != nullptr ? weights->find(domain.name) : nullptr);
   const auto same = [](const Value& hash, const auto& model) {
     return text_of(&hash) == model->sha256;
   };
-  if (domain.models().empty()) return;
-  if (!domain.stand_in_note().empty()) {
+  if (domain.models.empty()) return;
+  if (!domain.stand_ins.note.empty()) {
     domain_departure_ = "stand-ins were used";
   } else if (const auto* trained = paper.find("trained");
-             trained != nullptr && trained->find(domain.name()) != nullptr) {
+             trained != nullptr && trained->find(domain.name) != nullptr) {
     // No weights were released, so the architecture and the recipe must be theirs.
-    const auto& theirs = *trained->find(domain.name());
-    const auto& model = *domain.models().front();
-    if (domain.models().size() > 1 || !model.file.empty() ||
-        !same_value(theirs, domain.training_facts())) {
+    const auto& theirs = *trained->find(domain.name);
+    const auto& model = *domain.models.front();
+    if (domain.models.size() > 1 || !model.file.empty() ||
+        !same_value(theirs, training_facts(domain))) {
       domain_departure_ = "the model is not trained by the authors' recipe";
     }
-  } else if (!std::ranges::equal(hashes, domain.models(), same)) {
+  } else if (!std::ranges::equal(hashes, domain.models, same)) {
     domain_departure_ = "the models are not the authors'";
   }
 }

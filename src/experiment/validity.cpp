@@ -12,23 +12,23 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   const auto* fallback = root.has("validity") ? "autoencoder" : "none";
   auto& options = root.table("validity");
   std::shared_ptr<Validity> score =
-      validities().make(options, fallback, domain.defaults(), domain.space());
+      validities().make(options, fallback, domain.defaults, domain.space);
   if (!score) return;
   method.validity = scores_.try_emplace(to_inline_toml(options.resolved()), score).first->second;
   method.valid_only = options.flag("only", false, "drop the findings that it calls invalid");
   method.penalty = static_cast<float>(options.number(
       "penalty", 0, kNonNegative, "its weight in the objective, while an input is invalid"));
-  if (std::ranges::count(domain.split_names(), "train") == 0) {
+  if (std::ranges::count(domain.splits.names(), "train") == 0) {
     options.reject("name", "needs a split named train, to learn what the data is like");
   } else {
-    domain.load_split("train", root.problems());
+    domain.splits.load("train", root.problems());
   }
 }
 
 void ValidityPool::train(WorkQueue& queue, const Domain& domain) const {
   for (const auto& entry : scores_) {
     auto* score = entry.second.get();
-    const auto& data = *domain.split("train");
+    const auto& data = *domain.splits.at("train");
     const auto file = [&] {
       return cache_folder() / "validity" /
              Sha256{}.add(build().source_hash).add(entry.first).add(data.content_hash()).hex();

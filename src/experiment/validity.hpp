@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "experiment/domain.hpp"
+#include "experiment/domain/domain.hpp"
 
 namespace dxrun {
 

@@ -100,7 +100,7 @@ struct Highlight {
 }  // namespace
 
 std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult> results) {
-  const auto& space = context.experiment.domain->space();
+  const auto& space = context.experiment.domain->space;
   std::vector<Highlight> wanted;
   if (space.is_table() && results.front().trial.method.keeps_inputs) {
     wanted.push_back({{"changed_features",

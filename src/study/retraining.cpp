@@ -18,7 +18,7 @@ class Stages {
         context_{context},
         experiment_{context.experiment},
         arms_{experiment_.arms},
-        training_{experiment_.domain->split("train")} {}
+        training_{experiment_.domain->splits.at("train")} {}
 
   std::vector<RetrainStart> run() && {
     make_starts();
@@ -84,7 +84,7 @@ class Stages {
     for (std::size_t i = 0; i < results.size(); ++i) {
       auto& start = starts_[i / arms_.size()];
       const auto truth = generated_inputs(results[i], findings[i]);
-      const bool votes = is_deepxplore(arms_[i % arms_.size()]);
+      const bool votes = arms_[i % arms_.size()].method.generator->labels_by_vote();
       std::erase_if(findings[i], [](const Finding& finding) { return finding.step == 0; });
       Dataset labelled{truth.space()};
       double wrong = 0;
@@ -100,7 +100,7 @@ class Stages {
 
   void find_fresh() {
     const auto named = std::ranges::find(arms_, settings_.fresh_arm, &Arm::name);
-    const auto& data = *experiment_.domain->split(arms_.front().seeds.split);
+    const auto& data = *experiment_.domain->splits.at(arms_.front().seeds.split);
     std::vector<Trial> trials;
     for (auto& start : starts_) {
       auto unused =

@@ -26,19 +26,19 @@ void require_of_arms(const Experiment& experiment, Options& study, const std::st
 }
 
 void require_images(const Experiment& experiment, Options& study) {
-  if (experiment.domain->space().is_table())
+  if (experiment.domain->space.is_table())
     study.reject("name", "needs images, and these inputs are a table");
 }
 
 void require_classes(const Experiment& experiment, Options& study) {
-  if (experiment.domain->models().front()->graph.regresses())
+  if (experiment.domain->models.front()->graph.regresses())
     study.reject("name", "needs models of classes, and these give values");
 }
 
 void require_labels(Experiment& experiment, Options& study) {
   require_classes(experiment, study);
   require_of_arms(experiment, study, "seeds.split", "labels", [&](const Arm& arm) {
-    const auto seeds = experiment.domain->load_split(arm.seeds.split, study.problems());
+    const auto seeds = experiment.domain->splits.load(arm.seeds.split, study.problems());
     return !seeds || seeds->labelled();
   });
 }
@@ -63,7 +63,7 @@ void require_one_model_to_train(const Experiment& experiment, Options& study) {
 
 TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
                              int repetition, const Backend& backend) {
-  const auto& data = experiment.domain->split("train");
+  const auto& data = experiment.domain->splits.at("train");
   const auto rng = experiment.arms.front().rng(repetition).stream("training").stream(model.name);
   TrainingJob job{model, {data, data->size()}, recipe, rng.stream("order"), &backend};
   initialise_weights(job.start.graph, rng.stream("weights"));

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, Result, errors
 
-# Trials on one rank and on all, guides of both kinds, a profile, measures, and enough findings to write.
+# Trials on one rank and on all, guides of both kinds, a profile, measures, and many findings.
 CAMPAIGN = """\
 domain = "toy/domain.toml"
 repetitions = 15

@@ -42,7 +42,7 @@ int check_command(const Communicator& world, const Arguments& arguments) {
         fmt::format("          {} of that is training, which the cache saves next time",
                     format_duration(cost.training_seconds)));
   }
-  print_tables({&table, 1}, "text", experiment.domain->stand_in_note());
+  print_tables({&table, 1}, "text", experiment.domain->stand_ins.note);
   return kExitDone;
 }
 

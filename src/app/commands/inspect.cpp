@@ -6,6 +6,7 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "experiment/domain/training.hpp"
 #include "model/onnx/import.hpp"
 #include "study/quality.hpp"
 
@@ -84,23 +85,23 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
   const auto domain = set_up_domain(world, arguments, /*for_training=*/false);
   Problems problems;
   const Backend* backend = nullptr;
-  problems.attempt([&] { backend = &choose_backend(arguments.backend, domain->models()); });
+  problems.attempt([&] { backend = &choose_backend(arguments.backend, domain->models); });
   world.agree(problems);
   ProgressDisplay display;
   WorkQueue queue{world, std::ref(display)};
-  domain->train_missing(queue);
+  domain->models = train_missing(*domain, std::move(domain->models), queue).models;
   if (!world.is_root()) return kExitDone;
 
   const auto split = held_out_split(*domain);
-  const auto& data = *domain->split(split);
+  const auto& data = *domain->splits.at(split);
   std::vector tables{
-      Table{"models", fmt::format("{}: inputs of {}; {}", domain->name(), data.shape().text(),
-                                  quality_title(*domain->models().front(), data, split))}};
-  for (const auto& model : domain->models()) {
+      Table{"models", fmt::format("{}: inputs of {}; {}", domain->name, data.shape().text(),
+                                  quality_title(*domain->models.front(), data, split))}};
+  for (const auto& model : domain->models) {
     tables.front().add(summary_of(*model, quality_of(*backend, model, data), *backend));
     tables.push_back(layers_of(*model));
   }
-  print_tables(tables, "text", domain->stand_in_note());
+  print_tables(tables, "text", domain->stand_ins.note);
   return kExitDone;
 }
 

@@ -54,11 +54,11 @@ int measure_command(const Communicator& world, const Arguments& given) {
                                  parse_toml(source->experiment(), given.subject + ":/experiment"),
                                  arguments.settings, studies(), problems);
     if (experiment.domain &&
-        experiment.domain->stand_in_note() != source->attribute("stand_in_note")) {
+        experiment.domain->stand_ins.note != source->attribute("stand_in_note")) {
       problems.add(fmt::format(
           "{} was searched {} stand-ins, and this run would be made {} them; check DXRUN_DATA",
           given.subject, source->attribute("stand_in") == "1" ? "on" : "without",
-          experiment.domain->stand_in_note().empty() ? "without" : "on"));
+          experiment.domain->stand_ins.note.empty() ? "without" : "on"));
     }
   });
   if (experiment.study && experiment.study->reads_raw_inputs())

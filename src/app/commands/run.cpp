@@ -6,6 +6,7 @@
 #include "app/provenance.hpp"
 #include "app/render.hpp"
 #include "engine/recording/recording.hpp"
+#include "experiment/domain/training.hpp"
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
@@ -29,8 +30,7 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
   const auto path = Journal::beside(setup.output);
   const auto open = [&] {
     fs::create_directories(fs::absolute(path).parent_path());
-    journal.emplace(path, setup.identity, arguments.force,
-                    setup.experiment.domain->stand_in_note());
+    journal.emplace(path, setup.identity, arguments.force, setup.experiment.domain->stand_ins.note);
   };
   if (arguments.force || !is_finished(setup)) {
     open();
@@ -60,10 +60,10 @@ void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& set
   writer.attributes("/", provenance(world, arguments, setup));
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
-  writer.table("/data", experiment.domain->data_table());
-  writer.space(experiment.domain->space());
+  writer.table("/data", experiment.domain->splits.table());
+  writer.space(experiment.domain->space);
   record_tables(writer, engine);
-  record_findings(&writer, queue, engine, experiment.domain->space(), experiment.keep_inputs);
+  record_findings(&writer, queue, engine, experiment.domain->space, experiment.keep_inputs);
   writer.study_tables(tables);
   world.timings().totals.writing += watch.seconds();
   record_timing(&writer, world, engine);
@@ -112,7 +112,8 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   ProgressDisplay display;
   WorkQueue queue{world, talks ? ProgressListener{std::ref(display)} : ProgressListener{},
                   journal ? &*journal : nullptr};
-  experiment.domain->train_missing(queue);
+  auto& domain = *experiment.domain;
+  domain.models = train_missing(domain, std::move(domain.models), queue).models;
   experiment.validities.train(queue, *experiment.domain);
   Engine engine{queue, *setup.backend};
   if (source == nullptr) print_preflight(world, experiment, engine.batchers(), arguments.quiet);
@@ -136,7 +137,7 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
     throw;
   }
   if (!journal) {
-    record_findings(nullptr, queue, engine, experiment.domain->space(), experiment.keep_inputs);
+    record_findings(nullptr, queue, engine, experiment.domain->space, experiment.keep_inputs);
     record_timing(nullptr, world, engine);
     return kExitDone;
   }
@@ -145,7 +146,7 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   std::ranges::move(measure_warnings(engine.results()), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {
     table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
-    if (const auto& note = experiment.domain->stand_in_note(); !note.empty())
+    if (const auto& note = experiment.domain->stand_ins.note; !note.empty())
       table.notes.insert(table.notes.begin(), note);
   }
   write_result(queue, arguments, setup, source, engine, tables);

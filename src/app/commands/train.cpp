@@ -3,6 +3,7 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "experiment/domain/training.hpp"
 #include "model/keras.hpp"
 #include "model/onnx/export.hpp"
 #include "study/quality.hpp"
@@ -15,9 +16,9 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   std::vector<fs::path> files;
   Problems problems;
   if (arguments.onnx && arguments.out.empty()) problems.add("--onnx needs a folder as --out");
-  for (std::size_t model = 0; model < domain->models().size(); ++model) {
+  for (std::size_t model = 0; model < domain->models.size(); ++model) {
     if (!domain->is_trainable(model)) continue;
-    const auto& job = jobs.emplace_back(domain->training_job(model));
+    const auto& job = jobs.emplace_back(training_job(*domain, model));
     const auto name = job.start.name + (arguments.onnx ? ".onnx" : ".h5");
     const auto& file = files.emplace_back(arguments.out.empty() ? job.cache_files().back()
                                                                 : fs::path{arguments.out} / name);
@@ -29,7 +30,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   }
   if (jobs.empty()) {
     problems.add("only models that list their layers can be trained, and this domain has none");
-  } else if (!domain->split("train")->labelled()) {
+  } else if (!domain->splits.at("train")->labelled()) {
     problems.add("the train split has no labels to learn from");
   }
   world.agree(problems);
@@ -41,7 +42,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   if (!world.is_root()) return kExitDone;
   const auto& backend = choose_backend("auto", models);
   const auto split = held_out_split(*domain);
-  const auto& data = *domain->split(split);
+  const auto& data = *domain->splits.at(split);
   Table table{"models",
               fmt::format("Trained on {} {} for {} epochs; {}", jobs.front().data.size(),
                           data.space().is_table() ? "rows" : "images", jobs.front().recipe.epochs,
@@ -54,7 +55,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
     row.emplace_back("weights", files[i].string());
     table.add(row);
   }
-  print_tables({&table, 1}, "text", domain->stand_in_note());
+  print_tables({&table, 1}, "text", domain->stand_ins.note);
   return kExitDone;
 }
 

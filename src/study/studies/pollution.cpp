@@ -39,7 +39,7 @@ class Pollution final : public Study {
     require_labels(experiment, options);
 
     require_one_model_to_train(experiment, options);
-    const auto training = experiment.domain->load_split("train", options.problems());
+    const auto training = experiment.domain->splits.load("train", options.problems());
     for (const auto& [key, label] :
          {std::pair{"true_class", from_}, std::pair{"false_class", to_}}) {
       if (training && rows_labelled(*training, label, {}).empty())
@@ -50,14 +50,14 @@ class Pollution final : public Study {
     require_of_arms(experiment, options, "seeds.count",
                     "no more seeds than the split has of study.true_class", [&](const Arm& arm) {
                       const auto data =
-                          experiment.domain->load_split(arm.seeds.split, options.problems());
+                          experiment.domain->splits.load(arm.seeds.split, options.problems());
                       return !data || arm.seeds.count <= rows_labelled(*data, from_, {}).size();
                     });
   }
 
   Workload workload(const Experiment& experiment) const override {
     const auto images =
-        2 * recipe_.epochs * experiment.repetitions * experiment.domain->split("train")->size();
+        2 * recipe_.epochs * experiment.repetitions * experiment.domain->splits.at("train")->size();
     return {2,
             {{static_cast<std::size_t>(experiment.arms.front().models.front()),
               static_cast<double>(images)}}};

@@ -190,7 +190,7 @@ class Retrain final : public Study {
   void prepare(Experiment& experiment, Options& options) const override {
     require_labels(experiment, options);
 
-    experiment.domain->load_split("train", options.problems());
+    experiment.domain->splits.load("train", options.problems());
     const auto& first = experiment.arms.front();
     require_of_arms(experiment, options, "models", "the same models in all arms",
                     [&](const Arm& arm) { return arm.models == first.models; });
@@ -201,7 +201,7 @@ class Retrain final : public Study {
     require_of_arms(experiment, options, "seeds.count",
                     "images left over beside the seeds and study.fresh_seeds", [&](const Arm& arm) {
                       const auto data =
-                          experiment.domain->load_split(arm.seeds.split, options.problems());
+                          experiment.domain->splits.load(arm.seeds.split, options.problems());
                       return !data || arm.seeds.count + settings_.fresh_seeds < data->size();
                     });
     if (!settings_.fresh_arm.empty() &&
@@ -228,7 +228,7 @@ class Retrain final : public Study {
     for (const std::size_t model : first.models) {
       work.training.push_back(
           {model, starts * static_cast<double>(experiment.repetitions * epochs *
-                                               experiment.domain->split("train")->size())});
+                                               experiment.domain->splits.at("train")->size())});
     }
     return work;
   }

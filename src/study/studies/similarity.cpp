@@ -57,12 +57,12 @@ class Similarity final : public Study {
         std::ranges::count(variants_, "more_filters", &Variant::change) > 0) {
       options.reject("more_filters", "the model has no convolution; write more_filters = []");
     }
-    const auto data = experiment.domain->load_split("train", options.problems());
+    const auto data = experiment.domain->splits.load("train", options.problems());
     for (std::size_t i = 0; data && i < variants_.size(); ++i) {
       if (variants_[i].change != "fewer_samples" ||
           std::cmp_less(variants_[i].amount, data->size()))
         continue;
-      if (experiment.domain->stand_in_data()) {
+      if (experiment.domain->stand_ins.data_file) {
         experiment.notes.push_back(
             fmt::format("The stand-ins have too few images to leave out {}; one is kept.",
                         variants_[i].amount));
@@ -166,8 +166,8 @@ class Similarity final : public Study {
       const bool wider = variant.change == "more_filters";
       auto& job = jobs.emplace_back(job_from_scratch(
           experiment,
-          wider ? with_more_filters(base, experiment.domain->space(), variant.amount) : base,
-          recipe_, repetition, backend));
+          wider ? with_more_filters(base, experiment.domain->space, variant.amount) : base, recipe_,
+          repetition, backend));
       if (!wider) job.data.count -= std::min<std::size_t>(variant.amount, job.data.count - 1);
     }
     return jobs;

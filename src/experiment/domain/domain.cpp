@@ -1,0 +1,78 @@
+#include "experiment/domain/domain.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+Value table_or_empty(Options& options, const std::string& key) {
+  const auto* given = options.raw(key);
+  if (given != nullptr && !given->is_table()) options.reject(key, "must be a table");
+  return given != nullptr && given->is_table() ? *given : Value{};
+}
+
+void require_training_data(Domain& domain, Options& options) {
+  if (!domain.splits.contains("train")) {
+    options.reject("splits", "needs a split named train, since some models have no weights");
+    return;
+  }
+  const auto data = domain.splits.load("train", options.problems());
+  if (data && !data->labelled())
+    options.reject("splits", "train needs labels, since some models have no weights");
+}
+
+}  // namespace
+
+Value read_domain_table(const Value& name_or_path) {
+  const auto& name = *name_or_path.as<std::string>();
+  const bool is_path = name.ends_with(".toml") || name.find('/') != std::string::npos;
+  const auto file =
+      is_path ? name_or_path.where.folder() / name : configs_folder() / (name + ".toml");
+  if (is_present(file)) return read_toml(file);
+  throw InputError{fmt::format("{}: domain = \"{}\": {}", name_or_path.where.text(), name,
+                               is_path
+                                   ? "no such file: " + file.string()
+                                   : "is not known; " + suggest(name, shipped_names("configs")))};
+}
+
+Domain read_domain(Options& options) {
+  const Catalogue catalogue;
+  Domain domain;
+  domain.name = options.text("name", "custom", "the domain's name");
+  domain.space = read_input_space(options.table("input"), catalogue);
+  domain.splits = Splits{options, domain.name, domain.space, catalogue};
+  auto& training = options.table("training");
+  domain.training = {
+      read_recipe(training),
+      training.integer_or("all", "count", {}, kAtLeastOne, "at most so many training images"),
+      Rng(training.integer("rng_seed", 0, {0, 9e18}, "for initial weights and order"))};
+  domain.oracle = table_or_empty(options, "oracle");
+  domain.defaults = table_or_empty(options, "defaults");
+
+  auto list = read_models(options, domain.space, catalogue, !domain.splits.any_found());
+  domain.models = std::move(list.models);
+  domain.copies = std::move(list.copies);
+  domain.stand_ins = std::move(list.stand_ins);
+  domain.splits.use(domain.stand_ins);
+  domain.splits.limit_classes(list.classes);
+  const auto untrained = [](const auto& model) {
+    return model->file.empty() && !model->layers.empty();
+  };
+  if (std::ranges::any_of(domain.models, untrained)) require_training_data(domain, options);
+  return domain;
+}
+
+std::string Domain::models_hash() const {
+  Sha256 hash;
+  hash.add(stand_ins.note);
+  for (const auto& model : models) hash.add(model->sha256);
+  return hash.hex();
+}
+
+}  // namespace dxrun

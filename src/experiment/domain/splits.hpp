@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "base/table.hpp"
+#include "data/source.hpp"
+#include "experiment/domain/stand_ins.hpp"
+
+namespace dxrun {
+
+// A domain's named sets of inputs, such as train and test. Each is read when it is first needed.
+class Splits {
+ public:
+  Splits() = default;
+  Splits(Options& domain, std::string domain_name, const InputSpace& space,
+         const Catalogue& catalogue);
+
+  bool any_found() const;
+  void use(const StandIns& stand_ins) { stand_ins_ = stand_ins; }
+  // Labels from this number on are then refused.
+  void limit_classes(int classes) { classes_ = classes; }
+
+  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const { return sources_.contains(name); }
+  // Null, with a problem recorded, where it cannot be read.
+  std::shared_ptr<const Dataset> load(const std::string& name, Problems& problems);
+  // One that has been loaded.
+  const std::shared_ptr<const Dataset>& at(const std::string& name) const {
+    return loaded_.at(name);
+  }
+  // Of those loaded so far.
+  std::string hash() const;
+  Table table() const;
+
+ private:
+  Dataset read(const std::string& name) const;
+
+  std::string domain_name_;
+  Shape shape_;
+  StandIns stand_ins_;
+  int classes_ = 0;
+  std::map<std::string, Source> sources_;
+  std::map<std::string, std::shared_ptr<const Dataset>> loaded_;
+};
+
+}  // namespace dxrun
