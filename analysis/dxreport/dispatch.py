@@ -57,21 +57,27 @@ class Scheduler:
         self._waiting: list[tuple[float, int, Job]] = []
         self._order = itertools.count()
         self._held = [0.0] * ranks
+        self._shared = [0] * ranks
         self._add(jobs)
 
     def finish(self, rank: int, job: Job) -> None:
         self._held[rank] -= job.share
+        self._shared[rank] -= job.share < 1
         self._add(job.then)
 
     def deal(self) -> Iterator[tuple[int, Job]]:
         ranks = len(self._held)
         while self._waiting:
-            rank = min(reversed(range(ranks >= 32, ranks)), key=self._held.__getitem__)
             job = self._waiting[0][2]
+            able = [r for r in range(ranks >= 32, ranks) if job.share < 1 or not self._shared[r]]
+            if not able:
+                return
+            rank = min(reversed(able), key=self._held.__getitem__)
             if self._held[rank] + job.share > (2 if len(self._waiting) > 4 * ranks else 1):
                 return
             heapq.heappop(self._waiting)
             self._held[rank] += job.share
+            self._shared[rank] += job.share < 1
             yield rank, job
 
     def _add(self, jobs: Iterable[Job]) -> None:

@@ -27,14 +27,25 @@ std::optional<std::pair<int, Job>> JobScheduler::next() {
   constexpr std::size_t kRanksToOnlyServe = 32;
   constexpr std::size_t kPlentyPerRank = 4;
   if (waiting_.empty()) return std::nullopt;
-  const auto least =
-      std::min_element(held_.rbegin(), held_.rend() - (held_.size() >= kRanksToOnlyServe ? 1 : 0));
+  // A whole job would hold up the shared ones, and other jobs wait for those.
+  const double share = waiting_.begin()->second.share;
+  std::optional<int> least;
+  for (auto rank = static_cast<int>(held_.size());
+       rank-- > (held_.size() >= kRanksToOnlyServe ? 1 : 0);) {
+    if ((share < 1 || shared_jobs_[rank] == 0) && (!least || held_[rank] < held_[*least]))
+      least = rank;
+  }
   // Work in reserve hides the wait for rank 0's answer, but toward the end it would be uneven.
   const double room = waiting_.size() > kPlentyPerRank * held_.size() ? kMostHeld : 1;
-  if (*least + waiting_.begin()->second.share > room) return std::nullopt;
-  auto job = std::move(waiting_.extract(waiting_.begin()).mapped());
-  *least += job.share;
-  return std::pair{static_cast<int>(held_.rend() - least) - 1, std::move(job)};
+  if (!least || held_[*least] + share > room) return std::nullopt;
+  held_[*least] += share;
+  if (share < 1) ++shared_jobs_[*least];
+  return std::pair{*least, std::move(waiting_.extract(waiting_.begin()).mapped())};
+}
+
+void JobScheduler::finish(int rank, double share) {
+  held_[rank] -= share;
+  if (share < 1) --shared_jobs_[rank];
 }
 
 }  // namespace dxrun

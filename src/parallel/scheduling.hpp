@@ -19,20 +19,22 @@ std::vector<std::uint32_t> partition(std::span<const double> costs, int ranks);
 inline constexpr double kMostHeld = 2;
 
 // For the work queue. The costliest job, or among equals the earliest, goes to the rank that holds
-// the least, once that has room.
+// the least, once that has room. A job that takes a whole rank passes over ranks that run shared
+// ones.
 class JobScheduler {
  public:
-  explicit JobScheduler(int ranks) : held_(ranks) {}
+  explicit JobScheduler(int ranks) : held_(ranks), shared_jobs_(ranks) {}
 
   void add(Job job) { waiting_.emplace(job.cost, std::move(job)); }
   // A job that can go out now, and its rank.
   std::optional<std::pair<int, Job>> next();
-  void finish(int rank, double share) { held_[rank] -= share; }
+  void finish(int rank, double share);
   bool has_waiting() const { return !waiting_.empty(); }
 
  private:
   std::multimap<double, Job, std::greater<>> waiting_;
-  std::vector<double> held_;  // the shares of each rank's jobs
+  std::vector<double> held_;      // the shares of each rank's jobs
+  std::vector<int> shared_jobs_;  // how many of them have a share below 1
 };
 
 }  // namespace dxrun

@@ -41,6 +41,15 @@ TEST_CASE("a rank holds work in reserve while there is plenty, and small jobs si
   CHECK(deal_all(small).size() == 4);
 }
 
+TEST_CASE("a job that takes a whole rank holds up no shared one") {
+  JobScheduler scheduler{2};
+  for (auto& job : equal_jobs(100)) scheduler.add(job);
+  scheduler.add({.index = 100, .cost = 9, .share = 0.25});
+  CHECK(deal_all(scheduler) == Dealt{{1, 100}, {0, 0}, {0, 1}});
+  scheduler.finish(1, 0.25);
+  CHECK(deal_all(scheduler) == Dealt{{1, 2}, {1, 3}});
+}
+
 TEST_CASE("from 32 ranks on, rank 0 gets no job") {
   for (const int ranks : {31, 32}) {
     JobScheduler scheduler{ranks};
