@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dxreport.comparison import compare, tables
 from dxreport.export import as_csv, as_latex
-from dxreport.figures import Plot, plots
+from dxreport.figures import Plot, note_on_missing_letters, plots
 from dxreport.heat_map import heat_maps
 from dxreport.page import render
 from dxreport.pooling import is_comparison, pool
@@ -37,6 +37,8 @@ def write_whole(path: Path, content: bytes) -> None:
     try:
         partial.write_bytes(content)
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -127,7 +129,8 @@ def main(words: Sequence[str] | None = None) -> int:
     first = arguments.results[0]
     out = arguments.out or first.parent / f"{first.stem}.html"
     try:
-        _report(arguments, out)
+        with note_on_missing_letters():
+            _report(arguments, out)
     except ResultError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

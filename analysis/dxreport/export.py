@@ -1,10 +1,14 @@
 """Tables as CSV and as booktabs LaTeX."""
 
+import re
+
 import pandas as pd
 
 from dxreport.cells import as_text
 from dxreport.result import Table
 
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+ENGINE = "% Letters beyond Latin need lualatex or xelatex, and a font that has them.\n"
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -19,8 +23,10 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+    """A spreadsheet would run text that starts like a formula. One number is harmless."""
+    if not isinstance(value, str) or NUMBER.fullmatch(value):
+        return value
+    return f"'{value}" if value.startswith(tuple("=+-@\t\r")) else value
 
 
 def as_csv(frame: pd.DataFrame, stand_in_note: str) -> str:
@@ -51,4 +57,5 @@ def as_latex(table: Table, stand_in_note: str) -> str:
         r"\end{tabular}",
         r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    source = "\n".join(lines) + "\n"
+    return source if source.isascii() else ENGINE + source

@@ -2,7 +2,11 @@
 
 import io
 import math
+import re
+import sys
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +47,27 @@ class Plot:
         with mpl.rc_context(STYLE):
             self.figure.savefig(buffer, format=form, bbox_inches="tight")
         return buffer.getvalue()
+
+
+@contextmanager
+def note_on_missing_letters() -> Iterator[None]:
+    """In place of Matplotlib's warning for each letter in each plot."""
+    letters: set[str] = set()
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        if glyph := re.match(r"Glyph (\d+)", str(warning.message)):
+            letters.add(chr(int(glyph[1])))
+        elif not re.match("Matplotlib currently does not support", str(warning.message)):
+            warnings.showwarning(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
+    if letters:
+        print(
+            f"note: the plots' font lacks {' '.join(sorted(letters))}, so they show as boxes there;"
+            " name a font that has them as font.family in a matplotlibrc file",
+            file=sys.stderr,
+        )
 
 
 def mark_stand_ins(figure: Figure) -> None:

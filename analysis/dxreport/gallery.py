@@ -30,6 +30,8 @@ class Example:
     answers: list[tuple[str, str, str]]  # model, answer, and the colour of its line if it has one
     pictures: list[bytes]  # PNG: seed, finding, difference
     changes: list[tuple[str, str, str]]  # of a table's features: name, from, to
+    gain: int  # what the difference is multiplied by
+    twin: str  # how it differs, and its answers; empty where there is none
 
 
 def choose(result: Result) -> list[int]:
@@ -52,9 +54,14 @@ def _as_rgb(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return image[..., :3] if image.shape[-1] >= 3 else np.repeat(image[..., :1], 3, axis=-1)
 
 
+def _gain(seed: NDArray[np.uint8], image: NDArray[np.uint8]) -> int:
+    """The largest whole factor that keeps the difference within the range."""
+    return 255 // max(int(np.abs(image.astype(np.int64) - seed).max()), 1)
+
+
 def _difference(seed: NDArray[np.uint8], image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Red is brighter and blue darker, by the channel that changed most, on the full range."""
-    change = image.astype(np.float64) - seed
+    """Red is brighter and blue darker, by the channel that changed most."""
+    change = _gain(seed, image) * (image.astype(np.float64) - seed)
     largest = np.take_along_axis(change, np.abs(change).argmax(-1, keepdims=True), -1)[..., 0]
     return np.asarray(mpl.colormaps["bwr"](0.5 + largest / 510, bytes=True), np.uint8)[..., :3]
 
@@ -102,6 +109,20 @@ def _remark(result: Result, row: int) -> str:
     return "".join(f", {remark}" for remark in remarks)
 
 
+def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> str:
+    if result.twins.empty or (changes := result.twins[result.twins.finding == row]).empty:
+        return ""
+    outputs = result.twin_outputs[result.twin_outputs.finding == row].output
+    features = ", ".join(
+        f"{result.features.name[i]} = {cell(value)} in place of {cell(float(found[i]))}"
+        for i, value in zip(changes.feature, changes.value, strict=True)
+    )
+    answers = ", ".join(
+        f"{model}: {_answer(result, output)}" for model, output in zip(models, outputs, strict=True)
+    )
+    return f"Its twin, with {features}, gets {answers}"
+
+
 def _example(result: Result, row: int, arm: str) -> Example:
     finding = result.findings.iloc[row]
     seed, found = result.seeds([row])[0], result.inputs([row])[0]
@@ -127,6 +148,8 @@ def _example(result: Result, row: int, arm: str) -> Example:
         ],
         pictures=pictures,
         changes=[] if pictures else _changes(result, seed, found),
+        gain=_gain(seed, found) if pictures else 1,
+        twin=_twin(result, row, found, models),
     )
 
 

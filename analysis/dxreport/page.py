@@ -47,6 +47,15 @@ def _table(table: Table, stand_in_note: str) -> dict[str, Any]:
     }
 
 
+def _protected(result: Result) -> list[str]:
+    """The features that any arm's oracle protects."""
+    names: list[str] = []
+    settings = result.settings
+    for arm in [settings, *settings.get("arms", [])]:
+        names += arm.get("oracle.protected", arm.get("oracle", {}).get("protected", []))
+    return list(dict.fromkeys(names))
+
+
 def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
     note = str(result.attrs["stand_in_note"])
     facts = {key: result.attrs[key] for key in PROVENANCE} | result.timing
@@ -54,6 +63,7 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
         "result": result,
         "stand_in_note": note,
         "tables": [_table(table, note) for table in result.study if not table.detail],
+        "protected": _protected(result),
         "plots": plots,
         "examples": examples(result),
         "provenance": {key.replace("_", " "): cell(value) for key, value in facts.items()},

@@ -1,8 +1,10 @@
 """A result file as DataFrames."""
 
+import copy
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -57,14 +59,22 @@ class Result:
     features: pd.DataFrame  # empty for images
     classes: list[str]  # empty where they have no names
     non_finite: pd.DataFrame
+    twins: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a fairness test's findings
+    twin_outputs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    preflight: Table | None = None  # the check before the search; older results have none
 
     @property
     def name(self) -> str:
         return str(self.attrs["name"])
 
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return tomllib.loads(self.experiment)
+
     @property
     def settings(self) -> dict[str, Any]:
-        return tomllib.loads(self.experiment)
+        """The resolved experiment, as a copy that the caller may change."""
+        return copy.deepcopy(self._settings)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -72,7 +82,7 @@ class Result:
 
     @property
     def has_inputs(self) -> bool:
-        return bool(self.settings.get("keep_inputs", True))
+        return bool(self._settings.get("keep_inputs", True))
 
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
         """The images or features of these rows of `findings`."""
@@ -179,6 +189,9 @@ def load(path: str | PathLike[str]) -> Result:
                 features=_frame(file.get("features")),
                 classes=list(_frame(file.get("classes")).get("name", [])),
                 non_finite=_frame(file.get("non_finite")),
+                twins=_frame(file.get("twins")),
+                twin_outputs=_frame(file.get("twin_outputs")),
+                preflight=_table("preflight", file["preflight"]) if "preflight" in file else None,
                 curve=_frame(file["curve"]),
                 study=[_table(name, tables[name]) for name in _lines(tables, "order")],
             )
