@@ -20,7 +20,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(Boost CONFIG REQUIRED COMPONENTS serialization)
 find_package(CLI11 CONFIG REQUIRED)
-find_package(CURL REQUIRED)
+find_package(CURL 7.85 REQUIRED)  # for CURLOPT_PROTOCOLS_STR
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(HighFive CONFIG REQUIRED)
@@ -36,9 +36,9 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
-find_package(Torch CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+include(cmake/torch.cmake)
 
 # Without contraction, results do not depend on where a compiler chooses to fuse operations.
 # Nothing reads floating-point traps or errno, and saying so lets loops over pixels vectorise.

@@ -20,9 +20,10 @@ configure:
 
 # Both need the environment, which lies outside the checkout, and nothing of the checkout itself.
 install: build
-	@test -n "$(PREFIX)" || { echo "Say where, as in: make install PREFIX=~/dxrun" >&2; exit 2; }
-	@$(ACTIVATE); cmake --install build/$(PRESET) --prefix "$(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))" >/dev/null
-	@echo "Installed. To use it: . $(PREFIX)/share/dxrun/activate"
+	@test -n "$$PREFIX" || { echo "Say where, as in: make install PREFIX=~/dxrun" >&2; exit 2; }
+	@$(ACTIVATE); prefix=$$(realpath -ms -- "$${PREFIX/#\~\//$$HOME/}"); \
+	  cmake --install build/$(PRESET) --prefix "$$prefix" >/dev/null; \
+	  printf 'Installed. To use it: . %q\n' "$$prefix/share/dxrun/activate"
 
 package: build
 	@$(ACTIVATE); cpack --config build/$(PRESET)/CPackConfig.cmake -B build/$(PRESET)

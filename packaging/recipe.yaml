@@ -39,6 +39,7 @@ requirements:
     - libutf8proc 2.11.*
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
+    - libprotobuf  # in the version that libonnx was built with
     - highs 1.15.*
     - libcurl 8.23.*
     - openssl 3.6.*

@@ -14,7 +14,7 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installs")
     shell = Shell(folder)
     shell(f"git clone --quiet file://{ROOT} clone")
-    shell(f"make -C clone install package PREFIX={folder}/made", timeout=1500)
+    shell(f"make -C clone install package 'PREFIX={folder}/made here'", timeout=1500)
     shell(f"cmake --install clone/build/release --prefix {folder}/cmake")
     (folder / "unpacked").mkdir()
     (archive,) = folder.glob("clone/build/release/dxrun-*.tar.gz")
@@ -23,13 +23,13 @@ def installed(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("way", ["made", "cmake", "unpacked"])
+@pytest.mark.parametrize("way", ["made here", "cmake", "unpacked"])
 def test_an_installation_runs_from_anywhere_without_its_checkout(installed, way, tmp_path, cache):
     script = f"""
         set -e
-        . {installed / way}/share/dxrun/activate
+        . "{installed / way}"/share/dxrun/activate
         mpirun -n 2 dxrun mnist_table --set seeds.count=8 --out table.h5
-        dxrun {installed / way}/share/dxrun/experiments/mnist_dlfuzz.toml --backend torch \\
+        dxrun "{installed / way}"/share/dxrun/experiments/mnist_dlfuzz.toml --backend torch \\
           --set repetitions=1 --out dlfuzz.h5
         dxreport table.h5 dlfuzz.h5
     """
