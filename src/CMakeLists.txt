@@ -1,7 +1,7 @@
 # One library per folder, each depending only on those above it in this file.
 function(dxrun_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|model/onnx/codec/|app/main\\.cpp)")
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|model/onnx/codec/|app/(main|allocation)\\.cpp)")
   add_library(dxrun_${folder} STATIC ${sources})
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
@@ -54,7 +54,8 @@ target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
 add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
 target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
 
-add_executable(dxrun app/main.cpp)
+add_executable(dxrun app/main.cpp app/allocation.cpp)
+set_source_files_properties(app/allocation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
 target_compile_options(dxrun PRIVATE -O0)
 add_dependencies(dxrun dxrun_torch dxrun_onnx)

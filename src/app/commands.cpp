@@ -1,10 +1,12 @@
 #include "app/commands.hpp"
 
 #include <cstdio>
+#include <typeinfo>
 
 #include <fmt/format.h>
 
 #include "app/launch.hpp"
+#include "base/warnings.hpp"
 #include "parallel/stop.hpp"
 
 namespace dxrun {
@@ -15,18 +17,35 @@ int refuse(const InputError& error) {
   return kExitBadInput;
 }
 
+// Some libraries throw a bare std::bad_alloc, which describes itself by its name.
+std::string describe(const std::exception& error) {
+  return typeid(error) == typeid(std::bad_alloc) ? "Out of memory" : error.what();
+}
+
 }  // namespace
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw std::runtime_error{"cannot write the output: " + last_system_error()};
+}
+
+void fail_now(const Communicator& world, const std::string& problem) {
+  // The launcher's word on the abort may arrive first, and need not end its line.
+  fmt::print(stderr, "{}error: {}\n", world.size() > 1 ? "\n" : "", problem);
+  if (world.size() > 1) Communicator::abort(kExitFailed);
+  std::_Exit(kExitFailed);
+}
 
 int run_alone(const std::function<int()>& command) {
   try {
     const int status = command();
-    if (std::fflush(stdout) != 0)
-      throw std::runtime_error{"cannot write the output: " + last_system_error()};
+    for (const auto& warning : take_warnings()) fmt::print(stderr, "{}\n", warning);
+    if (status != kExitFailed) flush_output();
     return status;
   } catch (const InputError& error) {
     return refuse(error);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    fmt::print(stderr, "error: {}\n", describe(error));
     return kExitFailed;
   }
 }
@@ -36,17 +55,21 @@ int run_on_all_ranks(const std::function<int(const Communicator&)>& command) {
   return run_alone([&] {
     try {
       check_launch(world);
-      return command(world);
+      const int status = command(world);
+      if (!world.is_root()) take_warnings();  // rank 0 has the same
+      return status;
     } catch (const Stopped&) {
-      if (world.is_root())
-        fmt::print(stderr, "Stopped early. The same command goes on from here.\n");
+      take_warnings();
+      if (!world.is_root()) return kExitStopped;
+      fmt::print(stderr, "Stopped early. The same command goes on from here.\n");
+      record_stop();
       return kExitStopped;
     } catch (const Refusal& error) {
+      if (!world.is_root()) take_warnings();
       return world.is_root() && !is_later_copy(world) ? refuse(error) : kExitBadInput;
     } catch (const std::exception& error) {
-      if (world.size() == 1) throw std::runtime_error{error.what()};
-      fmt::print(stderr, "error: on rank {}: {}\n", world.rank(), error.what());
-      Communicator::abort(kExitFailed);
+      if (world.size() == 1) throw std::runtime_error{describe(error)};
+      fail_now(world, fmt::format("on rank {}: {}", world.rank(), describe(error)));
     }
   });
 }

@@ -24,6 +24,9 @@ struct Arguments {
   std::string device = "cpu";
   std::string table;
   std::string format = "text";
+  std::string label;
+  std::vector<double> mean;
+  std::vector<double> deviation;
 
   bool strict = false;
   bool force = false;
@@ -44,6 +47,11 @@ int export_command(const Arguments& arguments);
 int init_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int fetch_command(const Arguments& arguments);
+
+// Throws where standard output has not taken all that was printed.
+void flush_output();
+// Ends the job, from any one rank.
+[[noreturn]] void fail_now(const Communicator& world, const std::string& problem);
 
 // Print what a command throws, and turn it into an exit status.
 int run_alone(const std::function<int()>& command);

@@ -49,7 +49,9 @@ class CommandLine {
     run_options(*measure);
     output_flags(*measure);
 
-    backend_option(*on_result("replay", "Run every confirmed finding again", replay_command));
+    auto* replay = on_result("replay", "Run every confirmed finding again", replay_command);
+    backend_option(*replay);
+    device_option(*replay);
 
     auto* save =
         on_result("export", "Save findings as PNG or CSV, with a manifest", export_command);
@@ -60,6 +62,8 @@ class CommandLine {
 
     auto* train = on_domain("train", "Train a domain's models by its recipe", train_command);
     train->add_option("--out", arguments_.out, "A folder for copies of the weight files");
+    device_option(*train);
+    stop_options(*train);
     train->add_flag("--onnx", arguments_.onnx, "Write those copies as ONNX files");
     train->add_flag("--force", arguments_.force, "Replace weight files in that folder");
 
@@ -68,6 +72,12 @@ class CommandLine {
     init->add_option("--inputs", arguments_.subject,
                      "A folder of images, or a CSV, .npy or IDX file")
         ->required();
+    init->add_option("--label", arguments_.label, "The column that holds the labels");
+    init->add_option("--mean", arguments_.mean,
+                     "What is taken off an input: one number, or one a channel")
+        ->delimiter(',');
+    init->add_option("--std", arguments_.deviation, "What it is then divided by")->delimiter(',');
+    settings_option(*init);
     init->add_option("--out", arguments_.out, "Default: experiment.toml");
     init->add_flag("--force", arguments_.force, "Replace that file");
 
@@ -153,6 +163,10 @@ class CommandLine {
     app.add_option("--backend", arguments_.backend)->check(CLI::IsMember(backend_choices()));
   }
 
+  void device_option(CLI::App& app) {
+    app.add_option("--device", arguments_.device)->check(CLI::IsMember({"cpu", "cuda"}));
+  }
+
   void settings_option(CLI::App& app) {
     app.add_option("--set", arguments_.settings, "KEY=VALUE, where VALUE is TOML or a bare word")
         ->allow_extra_args(false);
@@ -166,6 +180,10 @@ class CommandLine {
   void output_flags(CLI::App& app) {
     app.add_flag("--force", arguments_.force, "Replace an output that exists");
     app.add_flag("--quiet", arguments_.quiet, "Show no progress");
+    stop_options(app);
+  }
+
+  static void stop_options(CLI::App& app) {
     app.add_option_function<std::string>(
         "--time-limit",
         [](const std::string& text) {
@@ -176,13 +194,16 @@ class CommandLine {
           stop_after(*seconds);
         },
         "Stop at the first safe point after so long, with exit status 75");
+    app.add_option_function<std::string>(
+        "--stop-file", [](const std::string& file) { stop_on_file(file); },
+        "Stop likewise once this file exists. Any early stop writes \"unfinished\" into it");
   }
 
   void run_options(CLI::App& app) {
     app.add_option("--out", arguments_.out, "The result file (default: results/NAME-IDENTITY.h5)");
     settings_option(app);
     backend_option(app);
-    app.add_option("--device", arguments_.device)->check(CLI::IsMember({"cpu", "cuda"}));
+    device_option(app);
     app.add_flag("--strict", arguments_.strict, "Refuse stand-in data and models");
   }
 

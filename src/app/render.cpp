@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "config/encoding.hpp"
 
 namespace dxrun {
 namespace {
@@ -115,7 +117,21 @@ std::string as_latex(const Table& table) {
   }
   out += "\\bottomrule\n\\end{tabular}\n";
   for (const auto& note : table.notes) out += "\\par{\\footnotesize " + latex_escaped(note) + "}\n";
-  return out + "\\end{table}\n";
+  const auto* engine =
+      std::ranges::all_of(out, is_ascii)
+          ? ""
+          : "% Letters beyond Latin need lualatex or xelatex, and a font that has them.\n";
+  return engine + out + "\\end{table}\n";
+}
+
+// A spreadsheet would run text that starts like a formula. One number is harmless. Several get a
+// space, which no program that splits them minds.
+std::string guard_against_formula(const std::string& text) {
+  if (text.find_first_of("=+-@\t\r") != 0) return "";
+  if (text.find_first_not_of("0123456789+-.e |") != std::string::npos) return "'";
+  char* end = nullptr;
+  std::strtod(text.c_str(), &end);
+  return *end == '\0' ? "" : (*end == ' ' ? " " : "'");
 }
 
 std::string as_csv(const Table& table) {
@@ -136,9 +152,7 @@ std::string csv_line(std::span<const Cell> cells) {
   std::vector<std::string> fields;
   for (const auto& cell : cells) {
     auto text = to_text(cell);
-    // A spreadsheet would run such text as a formula.
-    if (std::holds_alternative<std::string>(cell) && text.find_first_of("=+-@\t\r") == 0)
-      text.insert(0, "'");
+    if (std::holds_alternative<std::string>(cell)) text.insert(0, guard_against_formula(text));
     const bool quote = text.find_first_of(",\"\n\r") != std::string::npos;
     fields.push_back(quote ? '"' + join(split(text, '"'), "\"\"") + '"' : text);
   }

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/warnings.hpp"
 #include "experiment/preflight.hpp"
 #include "study/registry.hpp"
 
@@ -26,6 +27,7 @@ void print_stand_in_note(const Communicator& world, const Domain& domain) {
 
 Setup set_up(const Communicator& world, const Arguments& arguments) {
   Problems problems;
+  if (arguments.force) reserve_for_output(arguments.out);
   auto experiment = load_experiment(arguments.subject, arguments.settings, studies(), problems);
   return set_up(world, arguments, std::move(experiment), "", problems);
 }
@@ -33,21 +35,16 @@ Setup set_up(const Communicator& world, const Arguments& arguments) {
 Setup set_up(const Communicator& world, const Arguments& arguments, Experiment loaded,
              const std::string& source, Problems& problems) {
   Setup setup{std::move(loaded)};
-  const auto& experiment = setup.experiment;
+  auto& experiment = setup.experiment;
   check_data_folders(problems);
-  const bool cuda = arguments.device == "cuda";
-  if (cuda && arguments.backend != "auto" && arguments.backend != "torch") {
-    problems.add("--device cuda needs the torch back end, not " + arguments.backend);
-  } else if (cuda) {
-    problems.attempt([&] { use_cuda(world.local_rank()); });
-  }
+  std::string backend = "auto";
+  problems.attempt([&] { backend = use_device(arguments, world.local_rank()); });
   if (experiment.domain) {
     if (arguments.strict && !experiment.domain->stand_ins.note.empty()) {
       problems.add("--strict refuses " + experiment.domain->stand_ins.note);
     }
     problems.attempt([&] {
-      setup.backend =
-          &choose_backend(cuda ? "torch" : arguments.backend, experiment.domain->models);
+      setup.backend = &choose_backend(backend, experiment.domain->models);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);
     });
   }
@@ -64,18 +61,28 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
   world.agree(problems);
 
   print_stand_in_note(world, *experiment.domain);
+  std::ranges::move(take_warnings(), std::back_inserter(experiment.notes));
   for (const auto& note : experiment.notes) {
     if (world.is_root()) fmt::print(stderr, "{}\n", note);
   }
   return setup;
 }
 
-void print_preflight(const Communicator& world, const Experiment& experiment,
-                     BatcherCache& batchers, bool quiet) {
-  if (!world.is_root() || experiment.study->voters()) return;
-  for (const auto& line : preflight(experiment, batchers)) {
-    if (!quiet || line.starts_with("warning")) fmt::print(stderr, "{}\n", line);
-  }
+Table print_preflight(const Communicator& world, const Experiment& experiment,
+                      BatcherCache& batchers, bool quiet) {
+  if (!world.is_root() || experiment.study->voters()) return {};
+  auto table = preflight(experiment, batchers);
+  if (!quiet && !table.title.empty()) fmt::print(stderr, "{}\n", table.title);
+  for (const auto& warning : table.notes) fmt::print(stderr, "{}\n", warning);
+  return table;
+}
+
+std::string use_device(const Arguments& arguments, int local_rank) {
+  if (arguments.device != "cuda") return arguments.backend;
+  if (arguments.backend != "auto" && arguments.backend != "torch")
+    throw InputError{"--device cuda needs the torch back end, not " + arguments.backend};
+  use_cuda(local_rank);
+  return "torch";
 }
 
 std::string held_out_split(const Domain& domain) {
@@ -88,6 +95,7 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
   Problems problems;
   auto domain = load_domain(arguments.subject, arguments.settings, studies(), problems);
   check_data_folders(problems);
+  problems.attempt([&] { use_device(arguments, world.local_rank()); });
   if (domain && !domain->splits.names().empty()) {
     domain->splits.load(held_out_split(*domain), problems);
     if (for_training) domain->splits.load("train", problems);

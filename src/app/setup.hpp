@@ -26,13 +26,16 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
 int carry_out(const Communicator& world, const Arguments& arguments, const Setup& setup,
               const ResultReader* source);
 
-// On rank 0, once the models have their weights. If `quiet`, only the warnings.
-void print_preflight(const Communicator& world, const Experiment& experiment,
-                     BatcherCache& batchers, bool quiet);
+// On rank 0, once the models have their weights. If `quiet`, it prints only the warnings.
+Table print_preflight(const Communicator& world, const Experiment& experiment,
+                      BatcherCache& batchers, bool quiet);
 
 // Collective. Loads a domain with its held-out split, or throws a Refusal.
 std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments& arguments,
                                       bool for_training);
+
+// Obeys --device, and returns the back end to ask for. Throws an InputError.
+std::string use_device(const Arguments& arguments, int local_rank);
 
 // The split to report accuracy on.
 std::string held_out_split(const Domain& domain);

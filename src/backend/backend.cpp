@@ -13,10 +13,13 @@ constexpr std::array kBackends{lanes_backend, torch_backend};
 
 }  // namespace
 
-std::size_t Backend::group_size(const Models& models) const {
-  constexpr std::size_t kSearchesPerSlot = 4;  // so that slots seldom idle while the last ones end
+std::size_t Backend::group_size(const Models& models, std::size_t searches) const {
+  // Larger groups keep the slots busy while the last searches end, but give fewer ranks work.
+  constexpr std::size_t kMostPerSlot = 4;
+  constexpr std::size_t kGroupsFirst = 4;
   const auto slots = is_batch_invariant() ? 1 : batch_size(models);
-  return slots == 1 ? 1 : kSearchesPerSlot * slots;
+  if (slots == 1) return 1;
+  return slots * std::clamp<std::size_t>(searches / (kGroupsFirst * slots), 1, kMostPerSlot);
 }
 
 std::vector<std::string> backend_choices() {

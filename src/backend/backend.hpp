@@ -34,9 +34,9 @@ class Backend {
   virtual std::unique_ptr<Evaluator> make_evaluator(const Models& models) const = 0;
   virtual std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const = 0;
 
-  // How many consecutive searches of a round must be batched together and with no others, so that
-  // their bits do not depend on the number of ranks.
-  std::size_t group_size(const Models& models) const;
+  // How many consecutive ones of a round's `searches` must be batched together and with no others,
+  // so that their bits do not depend on the number of ranks.
+  std::size_t group_size(const Models& models, std::size_t searches) const;
 };
 
 const Backend& lanes_backend();

@@ -22,7 +22,7 @@ template <class Plain>
   requires std::is_trivially_copyable_v<Plain>
 std::vector<Plain> from_bytes(std::string_view bytes) {
   std::vector<Plain> values(bytes.size() / sizeof(Plain));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(Plain));
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(Plain));
   return values;
 }
 

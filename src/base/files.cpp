@@ -16,10 +16,13 @@
 
 #include "base/error.hpp"
 #include "base/huge_pages.hpp"
+#include "base/stage.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
 namespace {
+
+fs::path reserved_output;
 
 void require_within(const fs::path& path, std::size_t size, std::size_t limit) {
   if (size <= limit) return;
@@ -36,7 +39,18 @@ std::size_t size_on_disk(const fs::path& path) {
 
 }  // namespace
 
+void reserve_for_output(const fs::path& path) { reserved_output = is_present(path) ? path : ""; }
+
+void require_not_output(const fs::path& path) {
+  std::error_code ignored;
+  if (!reserved_output.empty() && fs::equivalent(path, reserved_output, ignored))
+    throw InputError{path.string() +
+                     " is an input, which not even --force replaces; give another --out"};
+}
+
 std::string read_file(const fs::path& path, std::size_t limit) {
+  require_not_output(path);
+  const Stage stage{"reading " + path.string()};
   const auto size = size_on_disk(path);
   require_within(path, size, limit);
   std::ifstream file{path, std::ios::binary};
@@ -82,6 +96,7 @@ std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   require_within(path, size, limit);
   auto stored = read_file(path, limit);
   if (!stored.starts_with("\x1f\x8b")) return stored;
+  const Stage stage{"unpacking " + path.string()};
   if (auto whole = inflate_at_once(stored, limit)) return std::move(*whole);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   std::string bytes;

@@ -38,6 +38,11 @@ class PendingFile {
 
 void write_file(const fs::path& path, std::string_view bytes);
 
+// From here on, reading that file under any name throws an InputError, so that a command cannot
+// write over its own input. The functions above check that, and other readers call the second.
+void reserve_for_output(const fs::path& path);
+void require_not_output(const fs::path& path);
+
 // Throws an InputError unless a file could be made there, with its folders. Leaves nothing behind.
 void require_writable(const fs::path& path);
 

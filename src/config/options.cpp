@@ -309,21 +309,24 @@ void Options::mark_idle(std::string_view condition, const std::vector<std::strin
   for (const auto& key : keys) {
     const auto option = std::ranges::find(help_, key, &OptionHelp::key);
     if (option == help_.end()) throw std::logic_error{path_of(key) + " is marked but was not read"};
-    const auto* value = resolved_.find(key);
-    if (value != nullptr && !option->is_default && as_number(*value) != 0)
-      idle_.emplace_back(condition, key);
+    if (!option->is_default) idle_.emplace_back(condition, key);
   }
 }
 
-std::vector<std::string> Options::idle_notes(std::string_view condition) const {
+void Options::declare_idle(std::string_view condition, const std::string& key) {
+  declared_.emplace_back(condition);
+  mark_idle(condition, {key});
+}
+
+std::vector<std::string> Options::idle_notes(const std::vector<std::string_view>& holding) const {
   std::vector<std::string> notes;
-  for (const auto& [marked, key] : idle_) {
-    if (marked == condition)
+  for (const auto& [condition, key] : idle_) {
+    if (std::ranges::count(holding, condition) + std::ranges::count(declared_, condition) > 0)
       notes.push_back(fmt::format("{} has no effect {}.", path_of(key), condition));
   }
   for (const auto& children : children_) {
     for (const auto& reader : children.readers)
-      std::ranges::move(reader.idle_notes(condition), std::back_inserter(notes));
+      std::ranges::move(reader.idle_notes(holding), std::back_inserter(notes));
   }
   return notes;
 }

@@ -103,9 +103,11 @@ class Options {
   // Declares that options which have been read do nothing under `condition`. That completes the
   // words "has no effect", as "without a guide" does.
   void mark_idle(std::string_view condition, const std::vector<std::string>& keys);
-  // For whoever knows that `condition` holds: a sentence for each option so marked, here and in all
-  // children. One that is 0 or at its default asks for nothing, and gets none.
-  std::vector<std::string> idle_notes(std::string_view condition) const;
+  // The same where the reader itself knows that the condition holds.
+  void declare_idle(std::string_view condition, const std::string& key);
+  // A sentence for each option so declared, or marked with one of the conditions that hold, here
+  // and in all children. One that is at its default asks for nothing, and gets none.
+  std::vector<std::string> idle_notes(const std::vector<std::string_view>& holding) const;
 
   // Reports keys that nothing asked for, here and in all children.
   void finish();
@@ -136,6 +138,7 @@ class Options {
   Value resolved_;
   std::vector<OptionHelp> help_;
   std::vector<std::pair<std::string, std::string>> idle_;  // a condition and a key
+  std::vector<std::string> declared_;                      // conditions that hold
   std::list<Children> children_;
 };
 

@@ -8,6 +8,9 @@
 
 namespace dxrun {
 
+// A condition for Options::mark_idle(), for options that only say how a criterion steers.
+inline constexpr std::string_view kWithoutSteering = "where no gradient follows the guide";
+
 // The ranks that calibrate a criterion together. All make the same calls, and get the same answers.
 struct ParallelMap {
   using Work = std::function<std::string(std::size_t part)>;
@@ -45,6 +48,7 @@ struct Traits {
   bool linear = false;             // it has Suite::demands
   bool per_input = false;          // its score is a mean over the inputs, and can fall
   bool items_are_neurons = false;  // and guidance only raises one, which needs no activations
+  bool unit_goals = false;         // each goal's derivative by the neurons has length 1
 };
 
 // A coverage criterion with its options.

@@ -47,6 +47,7 @@ class ItemSuite final : public Suite {
   const Bitmap* bitmap() const override { return &covered_; }
   std::size_t bytes() const override { return covered_.words().size_bytes(); }
   std::string remark() const override { return gauge_->remark(); }
+  std::size_t dead_items() const override { return gauge_->dead_items(); }
 
   std::optional<Goal> pick(const Activations& now, Rng& rng) const override {
     const auto item = gauge_->pick(covered_, now, rng);

@@ -30,6 +30,7 @@ class Gauge {
   // How many items count as covered with this one.
   virtual std::size_t worth(std::size_t /*item*/) const { return 1; }
   virtual std::string remark() const { return ""; }
+  virtual std::size_t dead_items() const { return 0; }
 };
 
 // Uniformly among the uncovered items, or among all where none is left.

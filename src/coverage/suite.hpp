@@ -78,6 +78,8 @@ class Suite {
   virtual std::size_t bytes() const = 0;
   // What users should know about the calibration, such as dead neurons.
   virtual std::string remark() const { return ""; }
+  // Those of neurons that are constant on the profile, which nearly any input covers.
+  virtual std::size_t dead_items() const { return 0; }
 
   // Nothing where no guidance is possible.
   virtual std::optional<Goal> pick(const Activations& now, Rng& rng) const = 0;

@@ -12,11 +12,14 @@ DataFile::DataFile(Options& options, const std::string& key, std::string_view he
     return;
   }
   if (const auto beside = options.where(key).folder() / name_; is_present(beside)) {
-    found_ = fs::weakly_canonical(fs::absolute(beside));
+    // A link to a file keeps its own name and folder, where the files that belong to it lie.
+    const auto whole = fs::absolute(beside);
+    found_ = fs::is_directory(whole) ? fs::weakly_canonical(whole)
+                                     : fs::weakly_canonical(whole.parent_path()) / whole.filename();
     name_ = *found_;
     options.resolve(key, name_);
   } else {
-    found_ = catalogue.find(name_);
+    options.problems().attempt([&] { found_ = catalogue.find(name_); }, prefix_);
   }
 }
 

@@ -44,19 +44,20 @@ FileSet::FileSet(const fs::path& folder) : path_{folder} {
 FileSet::FileSet(fs::path archive, std::string bytes)
     : path_{std::move(archive)}, archive_{std::make_unique<const std::string>(std::move(bytes))} {
   std::map<std::string, std::string_view> latest;  // tar appends a file to replace it
-  for (const auto& [name, content] : parse_tar(*archive_, path_.string())) {
+  for (const auto& [name, content, is_folder] : parse_tar(*archive_, path_.string())) {
     auto parts = split(name, '/');
     std::erase_if(parts,
                   [](const auto& part) { return part.empty() || part == "." || part == ".."; });
     if (!parts.empty() && std::ranges::none_of(parts, is_clutter))
-      latest[join(parts, "/")] = content;
+      latest[join(parts, "/") + (is_folder ? "/" : "")] = content;
   }
   const auto first = latest.empty() ? "" : top_folder(latest.begin()->first);
   const bool wrapped = !first.empty() && first == top_folder(latest.rbegin()->first);
   std::set<std::string> folders;
   for (const auto& [name, content] : latest) {
-    files_.push_back({name.substr(wrapped ? first.size() + 1 : 0), content});
-    folders.emplace(top_folder(files_.back().name));
+    const auto inner = name.substr(wrapped ? first.size() + 1 : 0);
+    folders.emplace(top_folder(inner));
+    if (!name.ends_with('/')) files_.push_back({inner, content});
   }
   folders.erase("");
   folders_.assign(folders.begin(), folders.end());

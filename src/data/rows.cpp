@@ -47,8 +47,8 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   Rows rows;
   std::vector<std::size_t> kept;
   if (split.labels && !names.empty()) {
-    rows.keys = {"label_column", "name_column", "separator", "decimal",
-                 "header",       "listed",      "unlisted",  "only_listed"};
+    rows.keys = {"label_column", "name_column", "separator", "decimal",    "header",
+                 "encoding",     "listed",      "unlisted",  "only_listed"};
     if (!split.labels->attempt(
             problems, [&](const auto&) { rows.labels = read_labels_by_name(split, names, kept); }))
       return rows;
@@ -73,7 +73,7 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   if (split.table) {
     open_feature_lists(rows, *set, files, split, format);
   } else {
-    open_image_files(rows, set, files, format);
+    open_image_files(rows, set, files, split, format);
   }
   return rows;
 }

@@ -44,7 +44,7 @@ Rows open_rows(const SplitFiles& split, const InputFormat& format);
 // One for each kind. Those that take files are given them with their labels.
 using FilePicks = std::vector<const FileSet::File*>;
 void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, const FilePicks& files,
-                      const InputFormat& format);
+                      const SplitFiles& split, const InputFormat& format);
 void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
                         const SplitFiles& split, const InputFormat& format);
 Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -20,6 +21,7 @@ namespace {
 constexpr std::size_t kFilesExamined = 1000;
 
 void guess(Survey& survey, const std::string& key, Value::Data value, std::string reason) {
+  if (survey.split.find(key) != nullptr) return;
   survey.split.put(key, Value{std::move(value)});
   survey.guesses.emplace_back(key, std::move(reason));
 }
@@ -38,7 +40,9 @@ void without_prefixes(const SplitFiles& files, Action action) {
   auto list = problems.list();
   for (auto& problem : list) {
     for (const auto& [key, prefix] : files.prefixes) {
-      if (problem.starts_with(prefix)) problem.erase(0, prefix.size());
+      const bool names_file = key == "images" || key == "table" || key == "labels";
+      if (problem.starts_with(prefix))
+        problem.replace(0, prefix.size(), names_file ? "" : key + ": ");
     }
   }
   throw InputError{list};
@@ -46,12 +50,20 @@ void without_prefixes(const SplitFiles& files, Action action) {
 
 std::optional<std::size_t> named_like_labels(const std::vector<std::string>& columns) {
   for (const auto* pattern : {"label", "labels", "class", "target", "y", "category", "outcome",
-                              "*_label", "label_*", "*_class", "class_*"}) {
+                              "*_label", "label_*", "*_class", "class_*", "classid"}) {
     const auto found = std::ranges::find_if(
         columns, [&](const auto& name) { return matches(pattern, fold(name)); });
     if (found != columns.end()) return found - columns.begin();
   }
   return std::nullopt;
+}
+
+// A model's own answers would agree with it better than any labels.
+void add_label_candidate(Survey& survey, const std::string& name) {
+  constexpr std::size_t kMostCandidates = 12;
+  if (survey.label_candidates.size() < kMostCandidates &&
+      !matches_any({"output*", "answer*", "*pred*"}, fold(name)))
+    survey.label_candidates.push_back(name);
 }
 
 // A CSV file among the files that names some of them.
@@ -69,11 +81,13 @@ void find_label_table(Survey& survey, const FileSet& set, const InputFormat& for
     guess(trial, "labels", path.string(), "it names the files");
     Problems problems;
     problems.attempt([&] {
-      const Csv csv{read_maybe_gzipped(path, kMostTextBytes), path, {}};
-      if (csv.columns().size() > 2) {
-        const auto named = named_like_labels(csv.columns());
-        guess(trial, "label_column", csv.columns()[named.value_or(1)],
-              named ? "by its name" : "it is the second column");
+      const Csv csv{read_maybe_gzipped(path, kMostTextBytes), path, files_of(trial).csv};
+      if (csv.columns().size() > 2 && trial.split.find("label_column") == nullptr) {
+        if (const auto named = named_like_labels(csv.columns())) {
+          guess(trial, "label_column", csv.columns()[*named], "by its name");
+        } else {
+          for (const auto& name : csv.columns()) add_label_candidate(survey, name);
+        }
       }
       const auto files = files_of(trial);
       without_prefixes(files, [&] { open_rows(files, format); });
@@ -82,7 +96,10 @@ void find_label_table(Survey& survey, const FileSet& set, const InputFormat& for
       survey = std::move(trial);
       return;
     }
-    survey.guesses.emplace_back("labels", "not used: " + problems.list().front());
+    if (survey.split.find("label_column") != nullptr && path == tables.back())
+      problems.throw_if_any();
+    if (survey.label_candidates.empty())
+      survey.doubts.push_back("a CSV file is not used for labels: " + problems.list().front());
   }
 }
 
@@ -129,31 +146,58 @@ void find_label_array(Survey& survey, const fs::path& path) {
   }
 }
 
-void plan_array(Survey& survey, const Array& array) {
-  survey.is_table = array.extents.size() <= 2;
+struct Levels {
+  double lowest = 0;
+  double highest = 0;
+  bool on_grid = true;  // all are whole, or whole 255ths
+
+  double white() const { return highest <= 1 ? 1 : (highest <= 255 ? 255 : 65535); }
+};
+
+Levels levels_of(const Array& array) {
+  Levels levels;
+  const auto size = array.row_size();
+  for (std::size_t i = 0; i < array.rows() * size; ++i) {
+    const double value = array.number(i / size, i % size);
+    levels.lowest = std::min(levels.lowest, value);
+    levels.highest = std::max(levels.highest, value);
+    const double level = value <= 1 ? 255 * value : value;
+    levels.on_grid = levels.on_grid && std::abs(level - std::round(level)) < 0.1;
+  }
+  return levels;
+}
+
+void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
+  const bool plain = array.extents.size() <= 2 || array.holds_text() ||
+                     (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1);
+  const auto levels = plain ? Levels{} : levels_of(array);
+  const bool negative = levels.lowest < -levels.highest / 510;  // by over half a grey level
+  const bool may_be_table = !hints.needs_images && array.row_size() == hints.values;
+  survey.is_table = array.extents.size() <= 2 || (negative && may_be_table);
   survey.split.put(survey.is_table ? "table" : "images", Value{array.file});
   find_label_array(survey, array.file);
-  if (survey.is_table || array.holds_text() ||
-      (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1))
-    return;
-  double highest = 0;
-  const auto size = array.row_size();
-  for (std::size_t i = 0; i < array.rows() * size; ++i)
-    highest = std::max(highest, array.number(i / size, i % size));
-  if (highest <= 1 || highest > 255 || array.kind == Array::Kind::kFloat) {
-    guess(survey, "white",
-          std::int64_t{highest <= 1     ? 1
-                       : highest <= 255 ? 255
-                                        : 65535},
-          fmt::format("the greatest value is {:g}", highest));
+  if (survey.is_table || plain) return;
+  if (negative) {
+    throw InputError{fmt::format(
+        "{} holds values from {:.3g} to {:.3g}, so it looks standardised. Save the grey levels as "
+        "they "
+        "were before that, and give the mean and std to the model, as in --mean 0.13 --std 0.31",
+        array.file, levels.lowest, levels.highest)};
+  }
+  if (may_be_table && !levels.on_grid)
+    survey.doubts.push_back(array.file +
+                            " is read as images, and rounded to 256 levels. If its values are "
+                            "features, save it with two axes");
+  if (levels.white() != 255 || array.kind == Array::Kind::kFloat) {
+    guess(survey, "white", static_cast<std::int64_t>(levels.white()),
+          fmt::format("the greatest value is {:g}", levels.highest));
   }
 }
 
 void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
-  survey.is_table = true;
-  survey.split.put("table", Value{csv.file()});
   survey.columns = csv.columns();
-  auto label = named_like_labels(survey.columns);
+  const auto given = files_of(survey).label_column;
+  auto label = given ? csv.column(*given) : named_like_labels(survey.columns);
   std::string reason = "by its name";
   std::vector<std::size_t> numeric;
   std::vector<std::size_t> ids;
@@ -169,9 +213,10 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
         ++words[cell];
       }
     }
-    const bool is_id = matches_any({"id", "index", "unnamed: 0"}, fold(survey.columns[column])) ||
-                       (csv.has_header() && survey.columns[column] == "column1" &&
-                        survey.columns.size() > 1 && survey.columns[1] != "column2");
+    const bool is_id =
+        matches_any({"id", "index", "unnamed: 0", "finding"}, fold(survey.columns[column])) ||
+        (csv.has_header() && survey.columns[column] == "column1" && survey.columns.size() > 1 &&
+         survey.columns[1] != "column2");
     const bool is_text = numbers == 0 || words.size() > numbers;
     if (column != label)
       (is_id || (is_text && words.size() == csv.rows()) ? ids
@@ -179,22 +224,34 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
                                                         : numeric)
           .push_back(column);
   }
-  if (label && features == numeric.size() + 1 && is_number(csv.cell(0, *label))) label.reset();
-  if (!label && !texts.empty()) {
+  // Features bear such names too.
+  const bool numbers = label && !given && is_number(csv.cell(0, *label));
+  const bool doubtful =
+      numbers && !matches_any({"*label*", "target"}, fold(survey.columns[*label]));
+  if (numbers && features == numeric.size() + 1 && (doubtful || texts.empty())) {
+    numeric.insert(std::ranges::upper_bound(numeric, *label), *label);
+    label.reset();
+  }
+  if (label && doubtful && features > 0 && features == numeric.size()) {
+    add_label_candidate(survey, survey.columns[*label]);
+    for (auto i = features; i-- > 0;) add_label_candidate(survey, survey.columns[numeric[i]]);
+  } else if (!label && features > 0 && numeric.size() == features + 1) {
+    add_label_candidate(survey, survey.columns[numeric.back()]);
+    for (const auto column : std::span{numeric}.first(features))
+      add_label_candidate(survey, survey.columns[column]);
+  } else if (!label && !texts.empty()) {
     if (features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
         texts.back() < numeric.back()) {
       throw InputError{fmt::format(
           "the column {} holds text, among columns of numbers. If it is a feature, write it as the "
-          "numbers that the models take; if it holds the labels, name it label",
+          "numbers that the models take; if it holds the labels, name it with --label",
           survey.columns[texts.back()])};
     }
+    for (auto i = texts.size(); i-- > 0 && texts.size() > 1;)
+      add_label_candidate(survey, survey.columns[texts[i]]);
     label = texts.back();
     texts.pop_back();
     reason = "it is the last column of text";
-  } else if (!label && features > 0 && numeric.size() == features + 1) {
-    label = numeric.back();
-    numeric.pop_back();
-    reason = "it is the last column, and the models take one fewer";
   }
   if (label) {
     survey.label_column = survey.columns[*label];
@@ -210,8 +267,11 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
     const auto row = i / numeric.size();
     const auto column = numeric[i % numeric.size()];
     if (!is_missing(csv.cell(row, column))) continue;
+    if (survey.split.find("missing") != nullptr) break;
     guess(survey, "missing", std::int64_t{0},
           "some cells are missing, first " + csv.describe(row, column));
+    survey.doubts.push_back(csv.describe(row, column) +
+                            " is missing, and such cells are read as 0. Check missing");
     break;
   }
 }
@@ -226,6 +286,11 @@ void describe_labels(Survey& survey, const Labels& labels) {
       survey.classes.empty() && std::ranges::any_of(labels.rows, [](const Label& label) {
         return label.number && (*label.number < 0 || *label.number != std::floor(*label.number));
       });
+  std::set<double> numbers;
+  for (const auto& label : labels.rows) {
+    if (label.number && survey.classes.empty()) numbers.insert(*label.number);
+  }
+  survey.label_numbers.assign(numbers.begin(), numbers.end());
 }
 
 void describe_images(Survey& survey, const Rows& rows) {
@@ -277,10 +342,10 @@ void describe_features(Survey& survey, const Rows& rows) {
 
 }  // namespace
 
-Survey survey_inputs(const fs::path& path, std::size_t features) {
+Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
   if (!is_present(path)) throw InputError{"no such file or folder: " + path.string()};
   const auto whole = fs::weakly_canonical(fs::absolute(path));
-  Survey survey;
+  Survey survey{.split = hints.split};
   const InputFormat format;
   if (has_image_extension(whole) && !fs::is_directory(whole))
     throw InputError{path.string() + " is one image; name its folder"};
@@ -292,9 +357,11 @@ Survey survey_inputs(const fs::path& path, std::size_t features) {
         *(format.file_sets[whole] = std::make_shared<const FileSet>(whole, std::move(bytes))),
         format);
   } else if (is_array(bytes)) {
-    plan_array(survey, parse_array(std::move(bytes), whole));
+    plan_array(survey, parse_array(std::move(bytes), whole), hints);
   } else {
-    plan_csv(survey, Csv{std::move(bytes), whole, {}}, features);
+    survey.is_table = true;
+    survey.split.put("table", Value{whole.string()});
+    plan_csv(survey, Csv{std::move(bytes), whole, files_of(survey).csv}, hints.values);
   }
   const auto files = files_of(survey);
   without_prefixes(files, [&] {

@@ -31,20 +31,31 @@ struct Survey {
   Value split;
   // For each key of `split` that is a guess, why it was made.
   std::vector<std::pair<std::string, std::string>> guesses;
+  // What the user must hear of, even without reading the comments.
+  std::vector<std::string> doubts;
 
-  std::string labels;                // where they come from, in words; empty where there are none
-  bool regression = false;           // then [input] needs regression = true
-  std::vector<std::string> classes;  // in sorted order; empty where labels are numbers
+  std::string labels;                 // where they come from, in words; empty where there are none
+  bool regression = false;            // then [input] needs regression = true
+  std::vector<std::string> classes;   // in sorted order; empty where labels are numbers
+  std::vector<double> label_numbers;  // then those, sorted, each once
 
   std::vector<Size> sizes;  // the commonest first, among at most 1,000 files spread over the folder
 
   std::vector<std::string> columns;  // all that a CSV file has
   std::string label_column;          // or empty
+  // Those that could hold the labels, where no name is sure to. Only a model can choose among them.
+  std::vector<std::string> label_candidates;
   std::vector<Column> features;
 };
 
-// `features` is how many the models take, or 0 where that is not known. It helps to tell a
-// column of labels from a feature. Throws an InputError.
-Survey survey_inputs(const std::filesystem::path& path, std::size_t features = 0);
+// What is known beforehand.
+struct SurveyHints {
+  std::size_t values = 0;     // of one input, as the models take it; 0 where that is open
+  bool needs_images = false;  // the models' input has channels, height and width
+  Value split;                // keys that the user has given
+};
+
+// Throws an InputError.
+Survey survey_inputs(const std::filesystem::path& path, const SurveyHints& hints = {});
 
 }  // namespace dxrun

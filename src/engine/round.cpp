@@ -53,18 +53,21 @@ class Round {
   void list_searches() {
     std::vector<bool> listed(actives_.size());
     for (std::size_t leader = 0; leader < actives_.size(); ++leader) {
-      const auto group = batchers_.backend().group_size(trial(leader).models);
-      std::size_t count = 0;
-      for (auto active = leader; active < actives_.size() && (active == leader || count > 0);
-           ++active) {
-        if (listed[active] || trial(active).models != trial(leader).models) continue;
+      if (listed[leader]) continue;
+      const auto first = items_.size();
+      for (auto active = leader; active < actives_.size(); ++active) {
+        if (trial(active).models != trial(leader).models) continue;
         listed[active] = true;
-        const auto first = before(active).seeds;
         const auto end = trial(active).round_end(before(active));
-        for (auto position = first; position < end; ++position) {
-          if (count++ % group == 0) ++units_;
-          items_.push_back({active, position, units_ - 1, group == 1 ? leader : units_ - 1});
-        }
+        for (auto position = before(active).seeds; position < end; ++position)
+          items_.push_back({active, position});
+      }
+      const auto alike = std::span{items_}.subspan(first);
+      const auto group = batchers_.backend().group_size(trial(leader).models, alike.size());
+      for (std::size_t count = 0; auto& item : alike) {
+        if (count++ % group == 0) ++units_;
+        item.unit = units_ - 1;
+        item.batch = group == 1 ? leader : item.unit;
       }
     }
   }

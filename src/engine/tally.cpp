@@ -4,6 +4,7 @@ namespace dxrun {
 
 void Tally::add(const Outcome& outcome) {
   ++seeds;
+  if (!outcome.left_seed) ++unmoved;
   steps += outcome.steps;
   passes += outcome.passes;
   seconds += outcome.seconds;
@@ -17,6 +18,7 @@ void Tally::add(const Outcome& outcome) {
       steps_to_first = steps;
       seconds_to_first = seconds;
     }
+    if (outcome.seed_is_wrong) ++already_wrong;
     if (finding.confirmed) ++confirmed;
     if (finding.confirmed && finding.resembles_data()) ++valid;
     l1 += finding.l1;

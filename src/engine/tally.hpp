@@ -8,10 +8,12 @@ namespace dxrun {
 struct Tally {
   std::uint64_t seeds = 0;
   std::uint64_t already_differ = 0;
+  std::uint64_t unmoved = 0;  // searches that asked about no input but their seed
   std::uint64_t found = 0;
   std::uint64_t confirmed = 0;   // of those found
   std::uint64_t valid = 0;       // of those confirmed
   std::uint64_t non_finite = 0;  // of all findings
+  double already_wrong = 0;      // of those found; NaN where a stored result does not say
   std::uint64_t steps = 0;
   std::uint64_t passes = 0;
   double l1 = 0;  // summed over those found

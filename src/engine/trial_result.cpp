@@ -4,6 +4,11 @@
 
 namespace dxrun {
 
+double TrialResult::already_wrong() const {
+  const bool known = trial.data->labelled() && !trial.models.front()->graph.regresses();
+  return known ? tally.already_wrong : kNoValue;
+}
+
 Score TrialResult::guided_in_all() const {
   Score sum;
   for (const auto& score : guided) sum = {sum.covered + score.covered, sum.total + score.total};

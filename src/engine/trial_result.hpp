@@ -34,6 +34,8 @@ struct TrialResult {
   std::vector<RawInput> raw_inputs;  // of its searches, in seed order
   TrialState state = TrialState::kWaiting;
 
+  // Findings from seeds that some model had wrong already. NaN where seeds have no known class.
+  double already_wrong() const;
   Score guided_in_all() const;
   // In every model that has items.
   bool guide_reached(double share) const;

@@ -112,25 +112,30 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
       {domain.space, generator != nullptr ? generator->mode() : Mode::kSound});
 }
 
-// Arms that are compared often share such settings, so they get a note and not an error.
-void note_idle_options(const Options& root, const Options& constraint, const Method& method,
-                       std::vector<std::string>& notes) {
-  if (!method.guide) std::ranges::move(root.idle_notes(kWithoutGuide), std::back_inserter(notes));
-  if (method.generator && !method.generator->changes_seeds() &&
-      !constraint.help().front().is_default && constraint.help().front().value != "\"none\"") {
-    notes.emplace_back("The constraint has no effect where the generator is \"none\".");
-  }
+// For the seed, a gradient and one more input.
+std::size_t passes_of_first_step(const Method& method, std::size_t input_passes) {
+  if (!method.generator || !method.constraint || !method.generator->changes_seeds())
+    return input_passes;
+  return (2 * input_passes) + method.generator->models_per_gradient(*method.constraint);
 }
 
-Budget read_budget(Options& options, const CriterionSetup& guide, std::size_t models) {
-  const auto limit = [&](const std::string& key, double least, std::string_view help) {
-    const auto given = options.integer_or("none", key, {}, {least, 9e18}, help);
+// With less, a run would report that it found nothing, and would not have searched.
+void require_one_step(Options& options, const std::string& key, std::size_t least) {
+  const auto resolved = options.resolved();
+  const auto* given = resolved.find(key);
+  const auto* passes = given != nullptr ? given->as<std::int64_t>() : nullptr;
+  if (passes != nullptr && std::cmp_less(*passes, least))
+    options.reject(key, fmt::format("cannot pay for one step; it must be at least {}", least));
+}
+
+Budget read_budget(Options& options, const CriterionSetup& guide) {
+  const auto limit = [&](const std::string& key, std::string_view help) {
+    const auto given = options.integer_or("none", key, {}, {1, 9e18}, help);
     return given ? static_cast<std::uint64_t>(*given) : kUnlimited;
   };
   Budget budget;
-  budget.passes = limit("passes", static_cast<double>(models),
-                        "passes of one model on one input, forward or backward");
-  budget.findings = limit("findings", 1, "differences found");
+  budget.passes = limit("passes", "passes of one model on one input, forward or backward");
+  budget.findings = limit("findings", "differences found");
   budget.coverage = options.number_or("none", "coverage", {}, {0, 1, true},
                                       "the guide's coverage of every model");
   if (budget.coverage && !guide) options.reject("coverage", "needs a guide");
@@ -195,27 +200,27 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   CriterionReader reader{root, domain, models, draft ? draft->default_guide() : "nc", pool, notes};
   method.guide = reader.guide();
   context.subjects = models;
+  context.input_passes =
+      voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   context.guide = method.guide.criterion.get();
   context.guide_options = reader.guide_options();
   auto& generator = root.table("generator");
-  auto& constraint = root.table("constraint");
   method.generator = generators().make(generator, "deepxplore", domain.defaults, context);
-  method.constraint = read_constraint(constraint, domain, method.generator.get());
+  method.constraint = read_constraint(root.table("constraint"), domain, method.generator.get());
   if (method.generator && method.constraint && method.oracle) {
     const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
     if (!obstacle.empty()) generator.reject("name", obstacle);
   }
   arm.measures = reader.read_measures();
-  const auto least =
-      voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   auto& budget = root.table("budget");
-  arm.budget = read_budget(budget, method.guide, least);
+  arm.budget = read_budget(budget, method.guide);
   method.passes_per_seed =
-      budget
-          .integer_or("none", "passes_per_seed", {}, {static_cast<double>(least), 9e18},
-                      "passes that one seed may take")
+      budget.integer_or("none", "passes_per_seed", {}, {1, 9e18}, "passes that one seed may take")
           .value_or(kUnlimited);
-  note_idle_options(root, constraint, method, notes);
+  const auto least = domain.models.empty() ? 1 : passes_of_first_step(method, context.input_passes);
+  require_one_step(generator, "passes", least);
+  require_one_step(budget, "passes", least);
+  require_one_step(budget, "passes_per_seed", least);
   return arm;
 }
 

@@ -8,6 +8,8 @@
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "experiment/domain/training.hpp"
+#include "experiment/idle_options.hpp"
+#include "experiment/moved_files.hpp"
 #include "experiment/study.hpp"
 
 namespace dxrun {
@@ -56,6 +58,17 @@ Value read_shared_domain(const Value& document, const Studies& studies, Experime
   return options.resolved();
 }
 
+// What files of feature and class names have put into it.
+std::string describe(const InputSpace& space) {
+  auto text = space.classes ? join(*space.classes, "\n") : "";
+  for (std::size_t i = 0; space.features && i < space.features->size(); ++i) {
+    const auto& feature = (*space.features)[i];
+    text += fmt::format("\n{} {} {} {} {} {}", feature.name, feature.low, feature.high,
+                        feature.integer, static_cast<int>(feature.change), feature.scale);
+  }
+  return text;
+}
+
 void read_experiment(Value document, std::vector<Entry> settings, const Studies& studies,
                      Experiment& experiment, Problems& problems) {
   inline_domain(document, settings, problems);
@@ -92,6 +105,8 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
     arm.name = name;
     arm.settings = settings_of_arm = root.resolved();
     arm.settings.erase("domain");
+    std::ranges::move(idle_options(root, arm, *experiment.domain),
+                      std::back_inserter(experiment.notes));
   }
   if (experiment.study && !experiment.domain->models.empty())
     experiment.study->prepare(experiment, study);
@@ -102,7 +117,9 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
       study.reject("name", "trains " + experiment.domain->models[model]->name +
                                ", which needs a list of layers");
   }
-  experiment.resolved = to_toml(fold_arms(grid));
+  auto folded = fold_arms(grid);
+  experiment.resolved = to_toml(folded);
+  experiment.portable = to_toml(without_folders(std::move(folded)));
   for (auto& arm : experiment.arms) {
     for (const auto& path : grid.varied) {
       const auto* value = arm.settings.find_path(path);
@@ -214,8 +231,8 @@ Identity Experiment::identity(const Backend& backend) const {
   for (const auto& trained : study->workload(*this).training)
     training += backend.training_identity(domain->models[trained.model]->graph);
   return Identity{}
-      .add("experiment", resolved + published.content())
-      .add("data", domain->splits.hash())
+      .add("experiment", portable + published.content())
+      .add("data", domain->splits.hash() + describe(domain->space))
       .add("models", domain->models_hash())
       .add("back end", backend.identity())
       .add("instruction set", training)

@@ -12,6 +12,7 @@ namespace dxrun {
 struct Experiment {
   std::string name;
   std::string resolved;  // TOML with every default written out
+  std::string portable;  // the same, but for where the project lies
   std::vector<std::string> notes;
   std::unique_ptr<Domain> domain;
   int repetitions = 1;

@@ -7,25 +7,21 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "experiment/scorecard.hpp"
+#include "input/units.hpp"
 #include "search/objectives.hpp"
 
 namespace dxrun {
 namespace {
 
-constexpr std::size_t kMostInputs = 500;
-constexpr std::size_t kFewestInputs = 12;
 constexpr double kMostMultiplyAdds = 2e10;
 
 class Preflight {
  public:
   Preflight(const Trial& trial, BatcherCache& batchers)
       : trial_{trial}, evaluator_{batchers.batcher(trial.models).evaluator()} {
-    double each = 0;
-    for (const auto& model : trial.models)
-      each += static_cast<double>(model->graph.multiply_adds());
-    const auto affordable = std::clamp(static_cast<std::size_t>(kMostMultiplyAdds / (each + 1)),
-                                       kFewestInputs, kMostInputs);
-    rows_ = Rng{}.sample(trial.data->size(), std::min(affordable, trial.data->size()));
+    rows_ = sample_rows(*trial.data, trial.models, kMostMultiplyAdds);
+    for (const auto row : rows_) truths_.push_back(trial.data->value(row));
     scores_.resize(rows_.size());
     evaluate_all(
         evaluator_, trial.models, rows_.size(),
@@ -36,10 +32,25 @@ class Preflight {
         });
   }
 
-  std::vector<std::string> lines() && {
+  Table table() && {
     std::vector<std::string> facts;
-    for (std::size_t model = 0; trial_.data->labelled() && model < trial_.models.size(); ++model)
-      facts.push_back(regression() ? error_of(model) : accuracy_of(model));
+    check_range();
+    for (std::size_t model = 0; model < trial_.models.size(); ++model) {
+      std::vector<Scores> own;
+      for (const auto& all : scores_) own.push_back(all[model]);
+      check_outputs(model, own);
+      const bool labelled = trial_.data->labelled();
+      const double accuracy = labelled && !regression() ? accuracy_of(model, own) : kNoValue;
+      const double error = labelled && regression() ? error_of(model) : kNoValue;
+      table_.add({{"model", name(model)},
+                  {"split", trial_.split},
+                  {"inputs", rows_.size()},
+                  {"accuracy", accuracy},
+                  {"rms_error", error}});
+      if (!labelled) continue;
+      facts.push_back(regression() ? fmt::format("{} is off by {:.3g} (RMS)", name(model), error)
+                                   : fmt::format("{} is {:.1f}% right", name(model), accuracy));
+    }
     if (trial_.models.size() > 1) facts.push_back(disagreement());
     for (std::size_t model = 0; model < trial_.models.size(); ++model) {
       for (std::size_t other = 0; other < model; ++other) {
@@ -53,30 +64,32 @@ class Preflight {
       warn(fmt::format("input.classes has {} names, but the models give {} scores", names->size(),
                        scores_.front().front().size()));
     if (!facts.empty()) {
-      lines_.insert(lines_.begin(),
-                    fmt::format("On {} of the {} inputs of the {} split: {}.", rows_.size(),
-                                trial_.data->size(), trial_.split, join(facts, "; ")));
+      table_.title = fmt::format("On {} of the {} inputs of the {} split: {}.", rows_.size(),
+                                 trial_.data->size(), trial_.split, join(facts, "; "));
     }
-    return std::move(lines_);
+    return std::move(table_);
   }
 
  private:
   bool regression() const { return scores_.front().front().size() == 1; }
   const std::string& name(std::size_t model) const { return trial_.models[model]->name; }
   double count() const { return static_cast<double>(rows_.size()); }
-  void warn(const std::string& text) { lines_.push_back("warning: " + text); }
+  void warn(const std::string& text) { table_.notes.push_back("warning: " + text); }
 
   // The evaluator holds the first `inputs` of the sample.
   void probe_gradients(std::size_t inputs) {
     const auto size = trial_.data->shape().size();
     for (int model = 0; model < std::ssize(trial_.models); ++model) {
       std::vector<float> gradients(inputs * size);
-      std::vector<Term> terms(inputs);
+      std::vector<std::vector<Term>> terms(inputs);
       std::vector<GradientRequest> requests;
       for (std::size_t i = 0; i < inputs; ++i) {
-        terms[i] = {model, trial_.models[model]->graph.scores(),
-                    ranked_classes(scores_[i][model]).back(), 1};
-        requests.push_back({{&terms[i], 1}, std::span{gradients}.subspan(i * size, size)});
+        // The top class's lead, since any one logit may be constant.
+        const auto tensor = trial_.models[model]->graph.scores();
+        const auto ranked = ranked_classes(scores_[i][model]);
+        terms[i].push_back({model, tensor, ranked[0], 1});
+        if (ranked.size() > 1) terms[i].push_back({model, tensor, ranked[1], -1});
+        requests.push_back({terms[i], std::span{gradients}.subspan(i * size, size)});
       }
       evaluator_.backward(requests);
       if (std::ranges::none_of(gradients, [](float value) { return std::abs(value) > 0; })) {
@@ -87,30 +100,56 @@ class Preflight {
     }
   }
 
-  std::string accuracy_of(std::size_t model) {
-    std::map<int, double> labels;
-    std::map<int, double> answers;
-    double right = 0;
-    for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const int answer = predicted_class(scores_[i][model]);
-      ++labels[trial_.data->label(rows_[i])];
-      ++answers[answer];
-      if (answer == trial_.data->label(rows_[i])) ++right;
+  void check_range() {
+    constexpr float kQuarter = 64;
+    const auto& space = trial_.method.space;
+    if (space.is_table()) return;
+    float brightest = 0;
+    std::vector<float> image(space.shape.size());
+    for (const auto row : rows_) {
+      trial_.data->read(row, image);
+      brightest = std::max(brightest, std::ranges::max(image));
+      if (brightest >= kQuarter) return;
     }
-    // What answers of the same frequencies would get if they had nothing to do with the labels.
-    double chance = 0;
-    for (const auto& [label, times] : labels) chance += times * answers[label] / count() / count();
-    if (right <= (chance * count()) + (2 * std::sqrt(count() * chance * (1 - chance))) &&
-        right < count()) {
-      warn(
-          fmt::format("{} is no better than chance, which gets {:.0f}%; check its preprocessing "
-                      "and the order of the classes",
-                      name(model), 100 * chance));
-    }
-    return fmt::format("{} is {:.1f}% right", name(model), 100 * right / count());
+    warn(fmt::format(
+        "the seeds use only a sliver of the range, grey levels 0 to {} of 255, so a small change "
+        "replaces them; set their split's white to the stored value of a white pixel",
+        brightest));
   }
 
-  std::string error_of(std::size_t model) {
+  void check_outputs(std::size_t model, std::span<const Scores> scores) {
+    // Data of two classes is often lopsided, so there it takes more inputs to be a surprise.
+    const std::size_t telling = scores.front().size() == 2 ? 30 : 10;
+    const float answer = answer_of(scores.front());
+    const auto is_that = [&](const Scores& one) { return answer_of(one) == answer; };
+    if (scores.size() >= telling && std::ranges::all_of(scores, is_that) &&
+        std::ranges::count(truths_, answer) < std::ssize(truths_)) {
+      warn(
+          fmt::format("{} gives one answer, {}, for all {} inputs tried; check its preprocessing, "
+                      "such as unit, mean and std",
+                      name(model), answer_text(trial_.method.space, answer), scores.size()));
+    }
+    if (!trial_.models[model]->graph.ends_in_softmax() && sum_to_one(scores)) {
+      warn(name(model) +
+           "'s outputs sum to 1, but are read as logits, which weakens the search; "
+           "write output = \"probabilities\"");
+    }
+  }
+
+  double accuracy_of(std::size_t model, std::span<const Scores> scores) {
+    constexpr std::string_view kAdvice = "check its preprocessing and the order of the classes";
+    const Scorecard card{scores, truths_};
+    if (!card.beats_chance(2) && card.accuracy() < 1) {
+      warn(fmt::format("{} is no better than chance, which gets {:.0f}%; {}", name(model),
+                       100 * card.chance(), kAdvice));
+    } else if (card.accuracy() < 0.5) {
+      warn(fmt::format("{} is wrong on most seeds, with an accuracy of {:.0f}%; {}", name(model),
+                       100 * card.accuracy(), kAdvice));
+    }
+    return 100 * card.accuracy();
+  }
+
+  double error_of(std::size_t model) {
     double mean = 0;
     for (const auto row : rows_) mean += trial_.data->value(row) / count();
     double own = 0;
@@ -123,7 +162,7 @@ class Preflight {
       warn(fmt::format("{} is no better than always answering the mean, which is off by {:.3g}",
                        name(model), std::sqrt(of_mean)));
     }
-    return fmt::format("{} is off by {:.3g} (RMS)", name(model), std::sqrt(own));
+    return std::sqrt(own);
   }
 
   std::string disagreement() const {
@@ -151,15 +190,42 @@ class Preflight {
   Evaluator& evaluator_;
   std::vector<std::uint32_t> rows_;
   std::vector<std::vector<Scores>> scores_;  // [input][model]
-  std::vector<std::string> lines_;
+  std::vector<Dataset::Truth> truths_;
+  Table table_;
 };
 
 }  // namespace
 
-std::vector<std::string> preflight(const Experiment& experiment, BatcherCache& batchers) {
+Table preflight(const Experiment& experiment, BatcherCache& batchers) {
   const auto widest = std::ranges::max_element(experiment.arms, {},
                                                [](const Arm& arm) { return arm.models.size(); });
-  return Preflight{experiment.trial(*widest, 0), batchers}.lines();
+  return Preflight{experiment.trial(*widest, 0), batchers}.table();
+}
+
+std::string idle_ranks_note(const Experiment& experiment, const Backend& backend,
+                            std::size_t ranks) {
+  std::map<Models, std::size_t> searches;  // of the first round
+  std::size_t trials = 0;
+  bool more_seeds = false;
+  for (const auto& arm : experiment.arms) {
+    searches[experiment.models_of(arm)] +=
+        experiment.repetitions * std::min(arm.round_size, arm.seeds.count);
+    trials += experiment.repetitions;
+    more_seeds = more_seeds || arm.seeds.count > arm.round_size;
+  }
+  std::size_t groups = 0;
+  std::size_t largest = 1;
+  for (const auto& [models, count] : searches) {
+    const auto size = backend.group_size(models, count);
+    groups += (count + size - 1) / size;
+    largest = std::max(largest, backend.group_size(models, ranks * size));
+  }
+  if (groups >= ranks) return "";
+  return fmt::format(
+      "Only {} of the {} ranks have searches in a round, and the others are idle. Raise {} to {}, "
+      "or use fewer ranks.",
+      groups, ranks, more_seeds ? "round_size" : "seeds.count and round_size",
+      ((ranks * largest) + trials - 1) / trials);
 }
 
 }  // namespace dxrun

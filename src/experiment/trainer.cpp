@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
 #include "model/keras.hpp"
+#include "store/cache.hpp"
 
 namespace dxrun {
 namespace {
@@ -38,21 +39,17 @@ FlatWeights from_cache(const TrainingJob& job) {
   FlatWeights weights;
   auto graph = job.start.graph;
   for (const auto& file : job.cache_files()) {
-    if (!is_present(file) || !Problems{}.attempt([&] { read_keras_weights(file, graph); }))
+    if (read_cached(file).empty() || !Problems{}.attempt([&] { read_keras_weights(file, graph); }))
       return {};
     append(weights, graph);
   }
   return weights;
 }
 
-// A cache that cannot be written costs time in the next run, and is no reason to fail this one.
-void try_to_cache(const TrainingJob& job, const FlatWeights& weights) {
-  try {
-    for (std::size_t index = 0; const auto& file : job.cache_files()) {
-      write_keras_weights(file, graph_at(job, weights, index++));
-    }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
+// HDF5 ignores the checksum behind its data, so these are Keras files too.
+void cache_weights(const TrainingJob& job, const FlatWeights& weights) {
+  for (std::size_t index = 0; const auto& file : job.cache_files())
+    try_to_cache(file, encode_keras_weights(graph_at(job, weights, index++)));
 }
 
 FlatWeights run_job(const TrainingJob& job, JobInput& input) {
@@ -151,13 +148,13 @@ std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> 
       "training", std::move(missing),
       [&](const Job& job, JobInput& input) {
         auto trained = run_job(jobs[job.index], input);
-        try_to_cache(jobs[job.index], trained);  // at once, so that a killed run keeps it
+        cache_weights(jobs[job.index], trained);  // at once, so that a killed run keeps it
         return trained;
       },
       [&](std::size_t i, FlatWeights trained) {
         weights[i] = std::move(trained);
         const auto file = jobs[i].cache_files().back();
-        if (!is_present(file)) try_to_cache(jobs[i], weights[i]);  // ranks may not share one
+        if (!is_present(file)) cache_weights(jobs[i], weights[i]);  // ranks may not share one
         cached = cached && is_present(file);
         ++progress.done;
         queue.tell(progress);

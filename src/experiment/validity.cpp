@@ -18,6 +18,8 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   method.valid_only = options.flag("only", false, "drop the findings that it calls invalid");
   method.penalty = static_cast<float>(options.number(
       "penalty", 0, kNonNegative, "its weight in the objective, while an input is invalid"));
+  options.mark_idle(kWithoutChanges, {"only"});
+  options.mark_idle(kWithoutGradients, {"penalty"});
   if (std::ranges::count(domain.splits.names(), "train") == 0) {
     options.reject("name", "needs a split named train, to learn what the data is like");
   } else {

@@ -1,6 +1,7 @@
 #include "model/entry.hpp"
 
 #include "base/sha256.hpp"
+#include "base/warnings.hpp"
 #include "config/toml.hpp"
 #include "model/keras.hpp"
 #include "model/layers.hpp"
@@ -46,12 +47,21 @@ Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue)
           : "",
       choice("output", {"auto", "logits", "probabilities", "value"}, "what it gives"),
       options.text("output_name", "", "which of several outputs is tested")};
+  if (options.given("output_index"))
+    reading.output_index =
+        options.integer("output_index", {}, kNonNegative, "which of its values is tested");
+  const bool inferred = reading.output.empty();
   const auto precision = read_precision(options);
   auto graph = preprocessing;
   if (!file.attempt(options.problems(), [&](const fs::path& path) {
         model.sha256 = import_onnx(path, reading, graph);
       }))
     return preprocessing;
+  if (reading.multi_label && inferred) {
+    warn(model.name +
+         " ends in several sigmoids, which are read as rival classes. If it is multi-label, test "
+         "one of them by its output_index; if not, write output = \"probabilities\"");
+  }
   graph.reduce_to(precision);
   if (!reading.layout.empty()) options.resolve("layout", reading.layout);
   options.resolve("output", reading.output);

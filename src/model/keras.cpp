@@ -108,9 +108,14 @@ void read_layers_of(const HighFive::Group& root, Graph& graph) {
 }  // namespace
 
 void read_keras_weights(const fs::path& path, Graph& graph) {
+  constexpr std::string_view kKeras3 =
+      "is a Keras 3 file, and only the .h5 weights of Keras 2 are read. Export the model with "
+      "model.export(\"model.onnx\", format=\"onnx\"), and name that as `file`";
   const HighFive::SilenceHDF5 quiet;
   try {
+    if (path.extension() == ".keras") throw InputError{std::string{kKeras3}};
     const HighFive::File file{path, HighFive::File::ReadOnly, without_locks()};
+    if (file.exist("vars") && file.exist("layers")) throw InputError{std::string{kKeras3}};
     read_layers_of(file.getGroup(file.exist("model_weights") ? "model_weights" : "/"), graph);
   } catch (const HighFive::Exception& error) {
     throw InputError{fmt::format("{} is cut off, damaged or not a Keras weight file ({})",
@@ -120,35 +125,37 @@ void read_keras_weights(const fs::path& path, Graph& graph) {
   }
 }
 
-void write_keras_weights(const fs::path& path, const Graph& graph) {
+std::string encode_keras_weights(const Graph& graph) {
   const HighFive::SilenceHDF5 quiet;
   // In memory first, because HDF5 does not survive a full disk.
   auto access = without_locks();
   H5Pset_fapl_core(access.getId(), 1 << 20, false);
-  PendingFile pending{path};
-  {
-    HighFive::File file{pending.temporary(), HighFive::File::Truncate, access};
-    std::vector<std::string> layer_names;
-    for (const TensorId id : graph.weighted()) {
-      const auto& node = graph[id];
-      std::vector<float> kernel(node.weights.size());
-      in_keras_order(graph, node, [&](std::size_t ours, std::size_t theirs) {
-        kernel[theirs] = node.weights[ours];
-      });
-      const std::vector names{node.name + "/kernel:0", node.name + "/bias:0"};
-      auto layer = file.createGroup(layer_names.emplace_back(node.name));
-      layer.createAttribute("weight_names", names);
-      layer.createDataSet<float>(names[0], HighFive::DataSpace{kernel_extents(graph, node)})
-          .write_raw(kernel.data());
-      layer.createDataSet(names[1], node.bias);
-    }
-    file.createAttribute("layer_names", layer_names);
-    file.flush();
-    std::string image(std::max<ssize_t>(H5Fget_file_image(file.getId(), nullptr, 0), 0), '\0');
-    if (H5Fget_file_image(file.getId(), image.data(), image.size()) <= 0)
-      throw std::runtime_error{"cannot encode " + path.string()};
-    write_file(pending.temporary(), image);
+  HighFive::File file{"/dev/null/in memory", HighFive::File::Truncate, access};
+  std::vector<std::string> layer_names;
+  for (const TensorId id : graph.weighted()) {
+    const auto& node = graph[id];
+    std::vector<float> kernel(node.weights.size());
+    in_keras_order(graph, node, [&](std::size_t ours, std::size_t theirs) {
+      kernel[theirs] = node.weights[ours];
+    });
+    const std::vector names{node.name + "/kernel:0", node.name + "/bias:0"};
+    auto layer = file.createGroup(layer_names.emplace_back(node.name));
+    layer.createAttribute("weight_names", names);
+    layer.createDataSet<float>(names[0], HighFive::DataSpace{kernel_extents(graph, node)})
+        .write_raw(kernel.data());
+    layer.createDataSet(names[1], node.bias);
   }
+  file.createAttribute("layer_names", layer_names);
+  file.flush();
+  std::string image(std::max<ssize_t>(H5Fget_file_image(file.getId(), nullptr, 0), 0), '\0');
+  if (H5Fget_file_image(file.getId(), image.data(), image.size()) <= 0)
+    throw std::runtime_error{"cannot encode a model's weights"};
+  return image;
+}
+
+void write_keras_weights(const fs::path& path, const Graph& graph) {
+  PendingFile pending{path};
+  write_file(pending.temporary(), encode_keras_weights(graph));
   pending.commit();
 }
 

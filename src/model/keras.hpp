@@ -9,5 +9,7 @@ namespace dxrun {
 // Reading throws an InputError, also where the file holds weights that the graph has no place for.
 void read_keras_weights(const fs::path& path, Graph& graph);
 void write_keras_weights(const fs::path& path, const Graph& graph);
+// The content of that file.
+std::string encode_keras_weights(const Graph& graph);
 
 }  // namespace dxrun

@@ -13,6 +13,8 @@ namespace {
 std::atomic<bool> signalled{false};
 const Stopwatch kSinceStart;
 double limit = std::numeric_limits<double>::infinity();
+fs::path stop_file;
+double next_look = 0;  // for it, since a shared file system is slow to ask
 
 }  // namespace
 
@@ -25,7 +27,20 @@ void stop_on_signal() {
 
 void stop_after(double seconds) { limit = seconds; }
 
-bool stop_is_asked() { return signalled || kSinceStart.seconds() >= limit; }
+void stop_on_file(const fs::path& file) { stop_file = file; }
+
+void record_stop() {
+  if (!stop_file.empty()) write_file(stop_file, "unfinished\n");
+}
+
+bool stop_is_asked() {
+  const double now = kSinceStart.seconds();
+  if (!stop_file.empty() && now >= next_look) {
+    next_look = now + 1;
+    if (is_present(stop_file)) signalled = true;
+  }
+  return signalled || now >= limit;
+}
 
 void stop_if_asked(const Communicator& world) {
   std::array<std::uint64_t, 1> asked{stop_is_asked() ? 1U : 0U};

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <functional>
-
-#include "base/rng.hpp"
 #include "config/plug_in.hpp"
 #include "input/input_space.hpp"
+#include "search/idle.hpp"
 #include "search/mode.hpp"
+#include "search/walk.hpp"
 
 namespace dxrun {
-
-// Adds to `x` the allowed part of `stride` times `gradient`. One walk serves one seed and may keep
-// state, such as its place or how far it has gone. It does not round.
-using Walk = std::function<void(std::span<float> x, std::span<const float> gradient, float stride)>;
 
 class Constraint {
  public:
@@ -25,6 +20,8 @@ class Constraint {
   virtual std::optional<double> largest_shift() const { return std::nullopt; }
   // Whether it allows any move, but for confine().
   virtual bool walks_freely() const { return false; }
+  // Those of search/idle.hpp that it brings about.
+  virtual Conditions conditions() const { return {}; }
 };
 
 struct ConstraintContext {

@@ -7,6 +7,21 @@
 
 namespace dxrun {
 
+// A variant of an input that differs only in protected features, and gets another answer.
+struct Twin {
+  struct Change {
+    std::uint32_t feature = 0;
+    float value = 0;
+
+    bool operator==(const Change&) const = default;
+  };
+
+  std::vector<Change> changes;
+  std::vector<float> output;  // each model's answer; empty where there is no twin
+
+  bool operator==(const Twin&) const = default;
+};
+
 // A difference-inducing input.
 struct Finding {
   std::uint32_t seed = 0;     // its seed's row in the split
@@ -23,6 +38,7 @@ struct Finding {
   std::string bad_layer;
 
   float strangeness = 0;  // of `input`, where the trial has a validity score
+  Twin twin;
 
   bool resembles_data() const { return strangeness <= 1; }
   bool non_finite() const { return !bad_layer.empty(); }

@@ -7,6 +7,7 @@
 #include "input/input_space.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
+#include "search/idle.hpp"
 #include "search/mode.hpp"
 #include "search/oracle.hpp"
 #include "search/routine.hpp"
@@ -14,9 +15,6 @@
 namespace dxrun {
 
 class Search;
-
-// A condition for Options::mark_idle(). experiment/arm.cpp says when it holds.
-inline constexpr std::string_view kWithoutGuide = "without a guide";
 
 class Generator {
  public:
@@ -34,6 +32,10 @@ class Generator {
   virtual std::string obstacle(const Constraint& /*constraint*/, const Oracle& /*oracle*/) const {
     return "";
   }
+  // The fewest models that one of its gradients passes through; 0 where it follows none.
+  virtual std::size_t models_per_gradient(const Constraint& /*constraint*/) const { return 1; }
+  // Those of search/idle.hpp that it brings about.
+  virtual Conditions conditions(const Constraint& /*constraint*/) const { return {}; }
   virtual bool takes_guidance() const { return false; }
   // The criterion that guides where the experiment names none.
   virtual std::string default_guide() const { return "nc"; }
@@ -54,15 +56,19 @@ struct GeneratorContext {
   Value guide_options;  // resolved
   InputSpace space;
   bool regression = false;
-  Models subjects;  // empty where they are not known yet
+  Models subjects;               // empty where they are not known yet
+  std::size_t input_passes = 1;  // what it costs to ask about one input, with its twins
 };
 
 // Reads `target`: a model's index, or nothing for one drawn anew for each seed.
 inline std::optional<std::int64_t> read_target(Options& options, const GeneratorContext& context,
                                                std::optional<std::int64_t> fallback,
                                                std::string_view help) {
-  return options.integer_or("random", "target", fallback,
-                            {0, std::max(1.0, static_cast<double>(context.models)) - 1}, help);
+  const auto target =
+      options.integer_or("random", "target", fallback,
+                         {0, std::max(1.0, static_cast<double>(context.models)) - 1}, help);
+  options.mark_idle(kWithOneModel, {"target"});
+  return target;
 }
 
 const Registry<Generator, GeneratorContext>& generators();

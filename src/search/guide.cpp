@@ -10,7 +10,9 @@ Steering Steering::read(Options& options, const std::string& key, double weight,
   const double given = options.number(key, weight, kNonNegative, "the weight of the guide");
   const auto scale = options.choice("guide_scale", "unit", {"unit", "own"},
                                     "the length of the guide's derivative by the neurons");
-  options.mark_idle(kWithoutGuide, {key, "guide_scale"});
+  if (given != 0) options.mark_idle(kWithoutGuide, {key});
+  options.mark_idle(kWithoutGuide, {"guide_scale"});
+  options.mark_idle(kWithUnitGoals, {"guide_scale"});
   return {static_cast<float>(given), scale == "unit", mode == Mode::kSound};
 }
 
@@ -22,8 +24,11 @@ Guide::Guide(const Task& task, Reader reader)
       own_(frozen_.size()),
       current_(frozen_.size()) {}
 
-void Guide::meet_next_input() {
-  for (auto& current : current_) current.read = current.covered = false;
+void Guide::meet_next_input(bool may_cover) {
+  for (auto& current : current_) {
+    current.read = false;
+    current.covered = !may_cover;
+  }
 }
 
 const Activations& Guide::activations(int model) {

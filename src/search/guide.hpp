@@ -48,7 +48,7 @@ class Guide {
   void cover(int model);
   void cover();
 
-  void meet_next_input();
+  void meet_next_input(bool may_cover);
   std::vector<Addition> take_additions() { return std::move(additions_); }
 
  private:

@@ -36,11 +36,9 @@ Search::Search(const Task& task, Reader reader)
 
 Walk Search::start_walk(std::size_t attempt) const {
   const auto draws = rng("constraint");
-  return [this, walk = constraint().start(attempt == 0 ? draws : draws.stream(attempt))](
-             std::span<float> x, std::span<const float> gradient, float stride) {
-    walk(x, gradient, stride);
-    constraint().confine(seed_, x);
-  };
+  auto walk = constraint().start(attempt == 0 ? draws : draws.stream(attempt));
+  walk.after_each_step([this](std::span<float> x) { constraint().confine(seed_, x); });
+  return walk;
 }
 
 void Search::ask(Request request, std::span<const float> input) {
@@ -85,11 +83,44 @@ bool Search::take_forward_pass() {
     return false;
   }
   reader_.scores(scores_);
-  if (seed_scores_.empty()) seed_scores_ = scores_;
+  if (seed_scores_.empty()) meet_seed();
+  outcome_.left_seed = outcome_.left_seed || !std::ranges::equal(input_, seed_);
   broken_ = first_broken();
-  guide_.meet_next_input();
+  guide_.meet_next_input(/*may_cover=*/!would_be_dropped());
   if (request_ == Request::kConfirm) confirm();
   return true;
+}
+
+void Search::meet_seed() {
+  seed_scores_ = scores_;
+  outcome_.seed_is_wrong = std::ranges::any_of(
+      scores_, [&](const Scores& one) { return one.size() > 1 && answer_of(one) != truth(); });
+}
+
+bool Search::would_be_dropped() const {
+  const auto& method = *task_.method;
+  if (!method.valid_only || steps() == 0 || !verdict().fires) return false;
+  std::vector<float> valid(input_.size());
+  space().make_valid(input_, valid);
+  return method.validity->strangeness(valid, {}) > 1;
+}
+
+// Of those that make the oracle fire, the one that differs in the fewest features.
+Twin Search::telling_twin() const {
+  Twin best;
+  for (std::size_t index = 0; index < twin_scores_.size(); ++index) {
+    const auto one = std::span{twin_scores_}.subspan(index, 1);
+    if (!oracle().judge({scores_, seed_scores_, truth(), one}).firm) continue;
+    std::vector<float> row{input_.begin(), input_.end()};
+    oracle().make_twin(index, row);
+    Twin twin;
+    for (std::uint32_t i = 0; i < row.size(); ++i) {
+      if (row[i] != input_[i]) twin.changes.push_back({i, row[i]});
+    }
+    for (const auto& scores : one.front()) twin.output.push_back(answer_of(scores));
+    if (best.output.empty() || twin.changes.size() < best.changes.size()) best = std::move(twin);
+  }
+  return best;
 }
 
 void Search::take_backward_pass() const {
@@ -137,6 +168,7 @@ int Search::choose_target(std::optional<std::int64_t> target) const {
 void Search::confirm() {
   auto& finding = outcome_.findings.back();
   finding.confirmed = verdict().firm;
+  if (finding.confirmed && !broken_) finding.twin = telling_twin();
   if (broken_) {
     finding.bad_model = *broken_;
     finding.bad_layer = reader_.first_bad_layer(*broken_);

@@ -71,6 +71,10 @@ class Search {
   std::span<const float> next_input();
   // Returns whether that answers the request.
   bool take_forward_pass();
+  void meet_seed();
+  // Whether the input, reported, would be dropped as invalid.
+  bool would_be_dropped() const;
+  Twin telling_twin() const;
   void take_backward_pass() const;
   std::optional<int> first_broken() const;
   // Settles the last finding, whose valid form is the input.

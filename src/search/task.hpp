@@ -58,6 +58,8 @@ struct Outcome {
   std::vector<Addition> additions;
   std::vector<RawInput> raw_inputs;
   bool ended = false;
+  bool left_seed = false;      // it asked about some other input
+  bool seed_is_wrong = false;  // some model's class for it is not its label
 };
 
 }  // namespace dxrun

@@ -13,10 +13,16 @@ struct FindingBlock {
     std::string layer;
   };
 
+  struct TwinRow {
+    std::uint64_t row = 0;  // within the block
+    Twin twin;
+  };
+
   std::vector<std::int64_t> trial, seed, step, seed_row;
   std::vector<std::uint8_t> confirmed, non_finite;
   std::vector<float> output, l1, l2, linf, strangeness;
   std::vector<Breakdown> breakdowns;
+  std::vector<TwinRow> twins;
   std::vector<InputChunk> inputs;
 
   // All but `trial`, `seed_row` and `inputs`. NaN pads a row of fewer than `outputs` answers.
@@ -25,6 +31,7 @@ struct FindingBlock {
     for (const auto& finding : findings) {
       if (finding.non_finite())
         block.breakdowns.push_back({block.seed.size(), finding.bad_model, finding.bad_layer});
+      if (!finding.twin.output.empty()) block.twins.push_back({block.seed.size(), finding.twin});
       block.seed.push_back(finding.seed);
       block.step.push_back(finding.step);
       block.confirmed.push_back(finding.confirmed ? 1 : 0);

@@ -30,7 +30,10 @@ std::uint32_t crc_of(const void* data, std::size_t size) {
   return crc32_of({static_cast<const char*>(data), size});
 }
 
-std::uint32_t crc_of(const Header& header) { return crc_of(&header, offsetof(Header, header_crc)); }
+// With the place, so that a record which is repeated or moved shows as damaged.
+std::uint64_t crc_of(const Header& header, std::uint64_t place) {
+  return crc_of(&header, offsetof(Header, header_crc)) + place;
+}
 
 struct Record {
   Journal::Kind kind;
@@ -73,7 +76,7 @@ struct RecordReader {
     Header header{};
     if (!read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)}))
       return std::nullopt;
-    if (header.header_crc != crc_of(header)) return damaged(place + sizeof(header));
+    if (header.header_crc != crc_of(header, place)) return damaged(place + sizeof(header));
     Record record{static_cast<Journal::Kind>(header.kind), Bytes(header.size, '\0')};
     if (!read_exactly(place + sizeof(header), record.payload)) return std::nullopt;
     if (header.payload_crc != crc_of(record.payload.data(), header.size))
@@ -142,7 +145,7 @@ void Journal::copy_record(std::uint64_t place, Bytes& parcel) const {
   const auto start = parcel.size();
   const bool sound =
       reader.read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)}) &&
-      header.header_crc == crc_of(header);
+      header.header_crc == crc_of(header, place);
   if (sound) parcel.resize(start + sizeof(header) + header.size);
   if (!sound || !reader.read_exactly(place, std::span{parcel}.subspan(start)))
     throw std::runtime_error{path_.string() + " was changed while the run used it"};
@@ -170,7 +173,7 @@ std::uint64_t Journal::append(Kind kind, const Bytes& payload) {
   const auto place = end_ + unwritten_.size();
   Header header{payload.size(), static_cast<std::uint32_t>(kind),
                 crc_of(payload.data(), payload.size()), 0};
-  header.header_crc = crc_of(header);
+  header.header_crc = crc_of(header, place);
   unwritten_.append(reinterpret_cast<const char*>(&header), sizeof(header)).append(payload);
   return place;
 }

@@ -19,7 +19,7 @@ class Journal {
  public:
   // Those from kPlan on are steps. The first record keeps its form, so that any build can name
   // the journal of another.
-  enum class Kind : std::uint8_t { kIdentity, kAttachment, kNote, kPlan, kRound, kJob };
+  enum class Kind : std::uint8_t { kIdentity, kAttachment, kNote, kPlan, kRound, kJob, kCopies };
 
   // Opens or creates the journal, and drops a torn tail. Throws an InputError where another job
   // holds it, or where it is damaged or from another run, unless `force` discards it. The note is

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 #include <highfive/highfive.hpp>
@@ -80,6 +81,21 @@ std::vector<Feature> features_in(const Table& table) {
   return features;
 }
 
+// By finding.
+std::map<std::size_t, Twin> twins_in(const Table& changes, const Table& outputs) {
+  std::map<std::size_t, Twin> twins;
+  for (std::size_t row = 0; row < changes.rows(); ++row) {
+    twins[changes.integers("finding")[row]].changes.push_back(
+        {static_cast<std::uint32_t>(changes.integers("feature")[row]),
+         static_cast<float>(changes.number("value", row))});
+  }
+  for (std::size_t row = 0; row < outputs.rows(); ++row) {
+    twins[outputs.integers("finding")[row]].output.push_back(
+        static_cast<float>(outputs.number("output", row)));
+  }
+  return twins;
+}
+
 std::vector<Encoded> read_inputs(const h5::Group& group, const InputSpace& space, std::size_t first,
                                  std::size_t rows) {
   const auto values = read_rows<float>(group, "input", first, rows);
@@ -124,6 +140,8 @@ ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State
 
 ResultReader::~ResultReader() = default;
 
+const fs::path& ResultReader::path() const { return state_->path; }
+
 std::string ResultReader::attribute(const std::string& name) const {
   return state_->guarded([&] { return text_of(state_->file.getGroup("/"), name); });
 }
@@ -159,6 +177,21 @@ std::vector<Table> ResultReader::study_tables() const {
     tables.push_back(table("/tables/" + name));
   }
   return tables;
+}
+
+std::vector<std::string> ResultReader::table_paths() const {
+  return state_->guarded([&] {
+    std::vector<std::string> paths;
+    for (const std::string parent : {"/", "/tables/", "/timing/"}) {
+      const auto group = state_->file.getGroup(parent);
+      for (const auto& name : group.listObjectNames()) {
+        if (group.getObjectType(name) == h5::ObjectType::Group &&
+            group.getGroup(name).hasAttribute("columns"))
+          paths.push_back(parent + name);
+      }
+    }
+    return paths;
+  });
 }
 
 std::vector<float> ResultReader::weights(std::size_t model) const {
@@ -202,6 +235,8 @@ void ResultReader::for_each_finding(
     const auto block = rows_per_chunk(space(), total);
     const auto broken = table("/non_finite");
     std::size_t next_broken = 0;
+    auto twins = state_->file.exist("twins") ? twins_in(table("/twins"), table("/twin_outputs"))
+                                             : std::map<std::size_t, Twin>{};
     for (std::size_t first = 0; first < total; first += block) {
       const auto rows = std::min(block, total - first);
       const auto whole = [&](const char* name) {
@@ -226,6 +261,7 @@ void ResultReader::for_each_finding(
         Finding finding{seed[i], step[i], confirmed[i] != 0, std::move(answers),
                         l1[i],   l2[i],   linf[i],           std::move(inputs[i])};
         finding.strangeness = strangeness[i];
+        if (auto twin = twins.extract(first + i)) finding.twin = std::move(twin.mapped());
         if (next_broken < broken.rows() &&
             std::cmp_equal(broken.integers("finding")[next_broken], first + i)) {
           finding.bad_model = broken.integers("model")[next_broken];

@@ -16,12 +16,15 @@ class ResultReader {
   explicit ResultReader(const fs::path& path);
   ~ResultReader();
 
+  const fs::path& path() const;
   // A root attribute, as text.
   std::string attribute(const std::string& name) const;
   std::string experiment() const;
   // Its columns of one value a row.
   Table table(const std::string& path) const;
   std::vector<Table> study_tables() const;
+  // Of all tables in the file.
+  std::vector<std::string> table_paths() const;
   std::vector<float> weights(std::size_t model) const;
 
   void require_inputs() const;

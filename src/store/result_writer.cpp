@@ -173,6 +173,8 @@ struct ResultWriter::State {
   std::size_t rows = 0;
   std::size_t written = 0;
   Table breakdowns{.columns = {{"finding"}, {"model"}, {"layer", std::vector<std::string>{}}}};
+  Table twins;
+  Table twin_outputs;
 };
 
 ResultWriter::ResultWriter(const fs::path& path, std::function<void(const std::string&)> give_up)
@@ -199,7 +201,8 @@ void ResultWriter::table(const std::string& path, const Table& table) {
   for (const auto& column : table.columns) {
     names.push_back(column.name);
     write_column(group, column);
-    if (path.starts_with("/timing") || is_timing(column.name)) continue;
+    const bool is_path = path == "/models" && column.name == "file";  // a project can be moved
+    if (path.starts_with("/timing") || is_timing(column.name) || is_path) continue;
     state_->digest.add(path).add(column.name).add(column.size());
     if (const auto* integers = std::get_if<0>(&column.values)) {
       state_->digest.add(*integers);
@@ -299,6 +302,13 @@ void ResultWriter::add_findings(const FindingBlock& block) {
   state.inputs->add(block.inputs, state.digest);
   for (const auto& [row, model, layer] : block.breakdowns)
     state.breakdowns.add({{"finding", state.written + row}, {"model", model}, {"layer", layer}});
+  for (const auto& [row, twin] : block.twins) {
+    const Field finding{"finding", state.written + row};
+    for (const auto& [feature, value] : twin.changes)
+      state.twins.add({finding, {"feature", feature}, {"value", double{value}}});
+    for (int model = 0; const double output : twin.output)
+      state.twin_outputs.add({finding, {"model", model++}, {"output", output}});
+  }
   state.written += block.seed.size();
   state.start_writing_back();
 }
@@ -309,6 +319,10 @@ void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
     throw std::logic_error{"other findings were written than were counted"};
   state_->findings.clear();
   table("/non_finite", state_->breakdowns);
+  if (state_->twins.rows() > 0) {
+    table("/twins", state_->twins);
+    table("/twin_outputs", state_->twin_outputs);
+  }
   std::vector<std::int64_t> labels;
   for (const auto truth : truths)
     labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)

@@ -22,37 +22,46 @@ using NextFinding = std::function<const Finding*()>;
 struct Line {
   std::uint64_t findings = 0;
   std::vector<std::string> cells;
+  std::vector<double> numbers;  // of the columns after those
 };
 using Lines = std::vector<Line>;
 
 Lines most_changed(const Trial& trial, const NextFinding& next) {
   struct Sums {
-    double size = 0;
-    std::uint64_t count = 0;
+    double count = 0;
     double from = 0;
     double to = 0;
   };
+  struct Moves {
+    Sums rises;
+    Sums falls;
+
+    double size() const { return rises.to - rises.from + falls.from - falls.to; }
+  };
   const auto& space = trial.method.space;
-  std::map<std::size_t, Sums> features;
+  std::map<std::size_t, Moves> features;
   while (const auto* finding = next()) {
     const auto from = space.decode(trial.data->encoded(finding->seed));
     const auto to = space.decode(finding->input);
     for (std::size_t i = 0; i < to.size(); ++i) {
       if (from[i] == to[i]) continue;
-      auto& sums = features[i];
-      sums = {sums.size + (std::abs(to[i] - from[i]) / space.scale(i)), sums.count + 1,
-              sums.from + from[i], sums.to + to[i]};
+      auto& sums = to[i] > from[i] ? features[i].rises : features[i].falls;
+      sums = {sums.count + 1, sums.from + from[i], sums.to + to[i]};
     }
   }
-  std::vector<std::pair<std::size_t, Sums>> ranked{features.begin(), features.end()};
-  std::ranges::stable_sort(ranked, std::greater{},
-                           [](const auto& entry) { return entry.second.size; });
+  std::vector<std::pair<std::size_t, Moves>> ranked{features.begin(), features.end()};
+  std::ranges::stable_sort(ranked, std::greater{}, [&](const auto& entry) {
+    return entry.second.size() / space.scale(entry.first);
+  });
   Lines lines;
-  for (const auto& [i, sums] : std::span{ranked}.first(std::min(kRowsPerArm, ranked.size()))) {
-    const auto count = static_cast<double>(sums.count);
-    lines.push_back({sums.count,
-                     {(*space.features)[i].name,
-                      fmt::format("{:.3g} to {:.3g}", sums.from / count, sums.to / count)}});
+  for (const auto& [i, moves] : std::span{ranked}.first(std::min(kRowsPerArm, ranked.size()))) {
+    const double count = moves.rises.count + moves.falls.count;
+    const auto& usual = moves.rises.count >= moves.falls.count ? moves.rises : moves.falls;
+    lines.push_back(
+        {static_cast<std::uint64_t>(count),
+         {(*space.features)[i].name,
+          fmt::format("{:.3g} to {:.3g}", usual.from / usual.count, usual.to / usual.count)},
+         {moves.size() / count, moves.rises.count}});
   }
   return lines;
 }
@@ -105,9 +114,11 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
   if (space.is_table() && results.front().trial.method.keeps_inputs) {
     wanted.push_back({{"changed_features",
                        "The features that changed most, in the first repetition",
-                       {"By their summed change on the declared scale. The values are means over "
-                        "the findings that changed them."}},
-                      {"feature", "values"},
+                       {"By their summed change on the declared scale. Of the findings that "
+                        "changed a feature, `rose` raised it. "
+                        "mean_change is the mean size of the change, and values are the means in "
+                        "the commoner direction."}},
+                      {"feature", "values", "mean_change", "rose"},
                       most_changed});
   }
   if (space.classes)
@@ -136,10 +147,12 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
           });
         });
     for (std::size_t arm = 0; arm < arms.size(); ++arm) {
-      for (const auto& [count, cells] : lines[arm]) {
+      for (const auto& [count, cells, numbers] : lines[arm]) {
         auto row = arms[arm].label;
         for (std::size_t i = 0; i < cells.size(); ++i)
           row.emplace_back(highlight.columns[i], cells[i]);
+        for (auto i = cells.size(); const double number : numbers)
+          row.emplace_back(highlight.columns[i++], count_cell(number));
         highlight.table.add(row + Row{{"findings", count}});
       }
     }

@@ -7,6 +7,7 @@
 
 #include "config/arms.hpp"
 #include "config/toml.hpp"
+#include "experiment/moved_files.hpp"
 #include "model/entry.hpp"
 #include "search/batching/batcher_cache.hpp"
 
@@ -22,10 +23,16 @@ Models stored_models(const ResultReader& result) {
     Model listed{cell("name"), cell("sha256"), cell("file"), cell("layers")};
     if (listing.find("definition") != nullptr) listed.definition = cell("definition");
     const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
-    problems.attempt([&] {
-      models.push_back(
-          std::make_shared<const Model>(restore_model(listed, result.space(), weights)));
-    });
+    Problems refusals;
+    const auto restores = [&](const std::string& place) {
+      listed.file = place;
+      return refusals.attempt([&] {
+        models.push_back(
+            std::make_shared<const Model>(restore_model(listed, result.space(), weights)));
+      });
+    };
+    if (std::ranges::any_of(present_places(cell("file"), result.path()), restores)) continue;
+    for (const auto& refusal : refusals.list()) problems.add(refusal);
   }
   problems.throw_if_any();
   return models;

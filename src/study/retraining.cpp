@@ -63,9 +63,7 @@ class Stages {
 
   // The findings of each trial, on every rank.
   std::vector<std::vector<Finding>> findings_of(std::span<const TrialResult> results) const {
-    return analyse(context_, results, [](const TrialResult& /*result*/, FindingStream& findings) {
-      return findings.take_all();
-    });
+    return analyse(context_, results, budgeted_findings);
   }
 
   Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {

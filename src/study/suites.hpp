@@ -5,6 +5,10 @@
 
 namespace dxrun {
 
+// A trial's findings, with no more than budget.findings of those found: the last search may have
+// gone past it, and suites are to be of equal size.
+std::vector<Finding> budgeted_findings(const TrialResult& result, FindingStream& findings);
+
 // The inputs that a trial generated, labelled with their seeds' true labels: the valid forms of
 // what it found, or its seeds where the generator changes nothing.
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings);

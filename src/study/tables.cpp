@@ -1,6 +1,7 @@
 #include "study/tables.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -31,6 +32,35 @@ std::vector<Row> with_column(std::vector<Row> labels, std::span<const Arm> arms,
   return labels;
 }
 
+// Without the "key=value" parts that [vary] has added, which would only repeat the columns.
+std::string given_name(const Arm& arm) {
+  const auto text = " " + arm.name;
+  auto end = text.size();
+  for (const auto& field : arm.varied) {
+    auto keys = split(field.name, '.');
+    keys.push_back(field.name);
+    for (const auto& key : keys) end = std::min(end, text.find(" " + key + "="));
+  }
+  return end == 0 ? "" : text.substr(1, end - 1);
+}
+
+// Other columns may tell the rows apart, as by the options that only one generator has. But they
+// do not say which plug-in a row is about.
+std::vector<Row> with_plug_in_names(std::vector<Row> labels, std::span<const Arm> arms) {
+  for (const std::string kind : {"generator", "constraint", "oracle", "guide", "validity"}) {
+    const auto path = kind + ".name";
+    std::map<std::string, std::string> by_name;
+    const bool varies = std::ranges::any_of(arms, [&](const Arm& arm) {
+      const auto name = arm.setting(path);
+      return by_name.try_emplace(given_name(arm), name).first->second != name;
+    });
+    const auto shows = [&](const Field& field) { return field.name == kind || field.name == path; };
+    if (varies && std::ranges::none_of(labels.front(), shows))
+      labels = with_column(std::move(labels), arms, path, path);
+  }
+  return labels;
+}
+
 }  // namespace
 
 std::string column_for(const std::string& path) {
@@ -39,17 +69,10 @@ std::string column_for(const std::string& path) {
 
 std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown) {
   std::vector<Row> labels(arms.size());
-  // A name that [vary] made starts with "key=value", and would only repeat the columns.
-  const auto named = [](const Arm& arm) {
-    return arm.name != "default" && split(arm.name, ' ').front().find('=') == std::string::npos;
-  };
-  if (std::ranges::any_of(arms, named)) {
-    for (std::size_t i = 0; i < arms.size(); ++i) {
-      const auto& name = arms[i].name;
-      const auto varied = name.find('=');
-      labels[i].emplace_back(
-          "arm", varied == std::string::npos ? name : name.substr(0, name.rfind(' ', varied)));
-    }
+  if (std::ranges::any_of(
+          arms, [](const Arm& arm) { return arm.name != "default" && !given_name(arm).empty(); })) {
+    for (std::size_t i = 0; i < arms.size(); ++i)
+      labels[i].emplace_back("arm", given_name(arms[i]));
   }
   for (const auto& path : shown) labels = with_column(labels, arms, path, column_for(path));
   std::set<std::string> varied;
@@ -65,7 +88,7 @@ std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::st
       if (distinct(wider) > distinct(best) || (names && distinct(wider) == distinct(best)))
         best = wider;
     }
-    if (distinct(best) == distinct(labels)) return labels;
+    if (distinct(best) == distinct(labels)) return with_plug_in_names(labels, arms);
     labels = std::move(best);
   }
 }

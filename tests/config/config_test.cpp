@@ -171,7 +171,7 @@ TEST_CASE("accents join their letters in any script") {
   CHECK(compose_accents("caf\xe9") == "caf\xe9");
 }
 
-TEST_CASE("an idle option gets a note under its condition, unless it asks for nothing") {
+TEST_CASE("an idle option gets a note under its condition, unless it is at its default") {
   Problems problems;
   Options root{parse_toml("walk = {set = 2, usual = 1, off = 0, other = 2}", ""), "", problems};
   auto& walk = root.table("walk");
@@ -179,7 +179,8 @@ TEST_CASE("an idle option gets a note under its condition, unless it asks for no
     walk.number(key, 1, kNonNegative, "");
   walk.mark_idle("at night", {"set", "usual", "off", "absent"});
   walk.mark_idle("by day", {"other"});
-  CHECK(root.idle_notes("at night") == Texts{"walk.set has no effect at night."});
+  CHECK(root.idle_notes({"at night"}) ==
+        Texts{"walk.set has no effect at night.", "walk.off has no effect at night."});
   CHECK_THROWS_AS(walk.mark_idle("at night", {"misspelt"}), std::logic_error);
 }
 

@@ -266,7 +266,7 @@ TEST_CASE("a survey of a table finds its labels and measures its features") {
 
   files.write("u.csv", "a,b,price\n1,2,0.5\n");
   CHECK(survey_inputs(files / "u.csv").labels.empty());
-  CHECK(survey_inputs(files / "u.csv", 2).regression);
+  CHECK(survey_inputs(files / "u.csv", {.values = 2}).label_candidates == Texts{"price", "a", "b"});
 }
 
 TEST_CASE("a survey of a folder finds where its labels come from") {

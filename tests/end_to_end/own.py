@@ -77,3 +77,29 @@ def run_elsewhere(path, inputs):
     if inputs.ndim == 4:
         inputs = inputs.transpose(0, 3, 1, 2) / 255
     return onnxruntime.InferenceSession(path).run(None, {"x": inputs.astype(np.float32)})[0]
+
+
+def quadrants(count=60, channels=1):
+    """Images of 6x6 whose class is their brightest corner, and the weights that find it."""
+    rng = np.random.default_rng(3)
+    corner = np.add.outer(2 * (np.arange(6) // 3), np.arange(6) // 3)
+    masks = np.stack([corner == label for label in range(4)])[..., None].repeat(channels, -1)
+    labels = np.arange(count) % 4
+    images = 90 + 10 * masks[labels] + rng.integers(0, 4, (count, 6, 6, channels))
+    return images.astype(np.uint8), labels, masks.reshape(4, -1).T.astype(np.float32)
+
+
+def save_images(folder, images, labels=None):
+    for row, image in enumerate(images):
+        place = folder if labels is None else folder / str(labels[row])
+        place.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image.squeeze()).save(place / f"{row:03}.png")
+
+
+def dense(path, shape, weights, bias=0, before=(), after=(), **more):
+    """One dense layer on the flattened input. `before` starts from "x"; `after` are operators."""
+    nodes = [*before, ("Flatten", [f"t{len(before) - 1}" if before else "x"])]
+    nodes.append(("Gemm", [f"t{len(before)}", "w", "b"]))
+    for operator, *operands in after:
+        nodes.append((operator, [f"t{len(nodes) - 1}", *operands]))
+    return save(path, shape, nodes, w=weights, b=bias + np.zeros(np.shape(weights)[1]), **more)

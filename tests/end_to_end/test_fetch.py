@@ -1,4 +1,5 @@
 import hashlib
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +12,11 @@ class Files(BaseHTTPRequestHandler):
         body = (self.server.folder / self.path.lstrip("/")).read_bytes()
         fault = self.server.fault if self.path == "/b.h5" else None
         self.server.requests.append(self.path)
+        if fault in (429, 503) and self.server.requests.count(self.path) == 1:
+            self.send_response(fault)
+            self.send_header("Retry-After", "2")
+            self.end_headers()
+            return
         self.send_response(404 if fault == "missing" else 200)
         if fault in (None, "cut", "corrupt", "missing"):
             self.send_header("Content-Length", str(len(body)))
@@ -79,8 +85,34 @@ def test_a_bad_download_leaves_nothing_and_costs_no_other_file(toy, server, faul
 def test_a_damaged_copy_in_the_cache_is_fetched_again(toy, server):
     toy.shell("dxrun fetch toy")
     cached(toy.shell)["c.h5"].write_text("damaged")
+    assert "is damaged; `dxrun fetch toy`" in toy.shell("dxrun toy.toml", status=2).stderr
     toy.shell("dxrun fetch toy")
     assert cached(toy.shell)["c.h5"].read_bytes() == (server.folder / "c.h5").read_bytes()
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_host_is_asked_again_when_it_says(toy, server, status):
+    server.fault = status
+    assert "asking again in 2 s" in toy.shell("dxrun fetch toy").stderr
+    assert server.requests == ["/a.h5", "/b.h5", "/b.h5", "/c.h5"]
+
+
+@pytest.mark.parametrize("variable", ["CURL_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_a_sites_own_certificates_are_trusted(toy, server, variable):
+    shell = toy.shell
+    shell(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem"
+        " -out site.pem -subj /CN=site -addext subjectAltName=IP:127.0.0.1"
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(shell.folder / "site.pem", shell.folder / "key.pem")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    catalogue = shell.folder / "catalogue.toml"
+    catalogue.write_text(catalogue.read_text().replace("http:", "https:"))
+    shell.env.pop("CURL_CA_BUNDLE", None)
+    assert "certificate" in shell("dxrun fetch toy", status=1).stderr
+    shell(f"env {variable}=site.pem dxrun fetch toy")
+    assert len(cached(shell)) == 3
 
 
 def test_what_has_no_address_is_explained_by_fetch_and_by_a_run_alike(shell):

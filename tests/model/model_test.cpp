@@ -149,7 +149,7 @@ TEST_CASE("torch gives heavy convolutional networks fewer slots than small ones"
   Graph heavy{{64, 224, 224}};
   heavy.conv("conv", 64, {{3}, {3}});
   CHECK(torch_backend().batch_size(alone(heavy)) == 1);
-  CHECK(torch_backend().group_size(alone(heavy)) == 1);
+  CHECK(torch_backend().group_size(alone(heavy), 1000) == 1);
   CHECK(torch_backend().batch_size(alone(graph_of(kSteering))) == 32);
 }
 

@@ -127,6 +127,26 @@ TEST_CASE("blackout darkens only where the mean gradient is negative") {
   CHECK(after_one_step("name = 'blackout'", Mode::kReleased, {2, -1, 0, 0}, 10) == Floats(4, 100));
 }
 
+TEST_CASE("copies of a walk draw new places, unless they are made to try out its next step") {
+  const auto blackout = test::make(constraints(), "name = 'blackout', height = 1, width = 1",
+                                   ConstraintContext{{{1, 6, 6}}});
+  const auto walk = blackout->start(Rng{});
+  const auto places = [](const std::function<Walk()>& copy) {
+    std::set<Floats> seen;
+    for (int step = 0; step < 20; ++step) {
+      Floats x(36);
+      copy()(x, Floats(36, -1), 1);
+      seen.insert(x);
+    }
+    return seen;
+  };
+  const auto tried = places([&] { return walk.with_own_draws(); });
+  const auto taken = places([&]() -> const Walk& { return walk; });
+  CHECK(tried.size() == 1);
+  CHECK(taken.size() > 10);
+  CHECK(taken.contains(*tried.begin()));
+}
+
 TEST_CASE("occl keeps to the corner in released mode, and otherwise to one random place a seed") {
   const auto places = [](Mode mode) {
     const auto occl = test::make(constraints(), "name = 'occl', height = 1, width = 1",

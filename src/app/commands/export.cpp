@@ -6,6 +6,7 @@
 
 #include "app/commands.hpp"
 #include "app/render.hpp"
+#include "base/text.hpp"
 #include "data/formats/png.hpp"
 #include "input/units.hpp"
 #include "store/result_reader.hpp"
@@ -25,6 +26,19 @@ std::string harmless(const std::string& name) {
   std::ranges::replace_if(
       stem, [](unsigned char c) { return c > 127 || (std::isalnum(c) == 0 && c != '-'); }, '_');
   return stem.empty() ? "" : "_" + stem;
+}
+
+std::string answers_text(const InputSpace& space, std::span<const float> output) {
+  std::vector<std::string> answers;
+  for (const float answer : output) answers.push_back(answer_text(space, answer));
+  return join(answers, " | ");
+}
+
+std::string changes_text(const InputSpace& space, const Twin& twin) {
+  std::vector<std::string> changes;
+  for (const auto& [feature, value] : twin.changes)
+    changes.push_back(fmt::format("{} = {}", space.features->at(feature).name, value));
+  return join(changes, " | ");
 }
 
 class CsvFile {
@@ -47,41 +61,50 @@ class CsvFile {
   std::ofstream file_;
 };
 
-// A table's findings: each one's row, and the features that it changed.
+// A table's findings: each one's row, the features that it changed, and its twin.
 class RowExport {
  public:
   RowExport(const fs::path& folder, InputSpace space)
-      : space_{std::move(space)},
+      : folder_{folder},
+        space_{std::move(space)},
         changes_{folder / "changes.csv", {"finding", "feature", "from", "to"}} {
     if (space_.shape.size() > kMostColumns) return;
-    std::vector<Cell> header{"finding"};
-    for (const auto& feature : *space_.features) header.emplace_back(feature.name);
-    rows_.emplace(folder / "findings.csv", header);
+    for (const auto& feature : *space_.features) header_.emplace_back(feature.name);
+    rows_.emplace(folder / "findings.csv", header_);
   }
 
   std::string file() const { return rows_ ? "findings.csv" : "changes.csv"; }
 
-  void add(std::int64_t index, const Encoded& seed, const Encoded& finding) {
+  void add(std::int64_t index, const Encoded& seed, const Finding& finding) {
     const auto from = space_.decode(seed);
-    const auto to = space_.decode(finding);
+    const auto to = space_.decode(finding.input);
     std::vector<Cell> cells{index};
     for (std::size_t i = 0; i < to.size(); ++i) {
       if (rows_) cells.push_back(number(to[i]));
       if (from[i] != to[i])
         changes_.add({index, (*space_.features)[i].name, number(from[i]), number(to[i])});
     }
-    if (rows_) rows_->add(cells);
+    if (!rows_) return;
+    rows_->add(cells);
+    if (finding.twin.output.empty()) return;
+    for (const auto& [feature, value] : finding.twin.changes) cells.at(1 + feature) = number(value);
+    if (!twins_) twins_.emplace(folder_ / "twins.csv", header_);
+    twins_->add(cells);
   }
 
   void close() {
     changes_.close();
     if (rows_) rows_->close();
+    if (twins_) twins_->close();
   }
 
  private:
+  fs::path folder_;
   InputSpace space_;
+  std::vector<Cell> header_{"finding"};
   CsvFile changes_;
   std::optional<CsvFile> rows_;
+  std::optional<CsvFile> twins_;
 };
 
 }  // namespace
@@ -99,7 +122,8 @@ int export_command(const Arguments& arguments) {
 
   const auto trials = result.table("/trials");
   const auto seed_rows = result.table("/findings").integers("seed_row");
-  const auto names = result.table("/seeds").texts("name");
+  const auto listing = result.table("/seeds");
+  const auto& names = listing.texts("name");
   const auto& space = result.space();
   const auto stand_in = result.attribute("stand_in");
   std::optional<RowExport> rows;
@@ -110,8 +134,9 @@ int export_command(const Arguments& arguments) {
   }
   CsvFile manifest{
       folder / "manifest.csv",
-      {"file", "trial", "arm", "repetition", "seed", "step", "confirmed", "output", "l1", "l2",
-       "linf", "stand_in", "finding", "seed_name", "answers", "non_finite"}};
+      {"file",    "trial",      "arm",   "repetition", "seed",     "step",        "confirmed",
+       "output",  "l1",         "l2",    "linf",       "stand_in", "finding",     "seed_name",
+       "answers", "non_finite", "label", "label_name", "twin",     "twin_answers"}};
   std::int64_t count = 0;
   result.for_each_finding([&](std::size_t trial, Finding&& finding) {
     const auto& name = names.at(seed_rows.at(count));
@@ -119,18 +144,31 @@ int export_command(const Arguments& arguments) {
                            : fmt::format("{:06}_trial{}_seed{}{}.png", count, trial, finding.seed,
                                          harmless(name));
     if (rows) {
-      rows->add(count, seeds.at(seed_rows[count]), finding.input);
+      rows->add(count, seeds.at(seed_rows[count]), finding);
     } else {
       write_png(folder / file, finding.input, space.shape);
     }
-    std::vector<std::string> answers;
-    for (const float answer : finding.output) answers.push_back(answer_text(space, answer));
-    manifest.add({file, static_cast<std::int64_t>(trial), trials.texts("arm").at(trial),
-                  trials.integers("repetition").at(trial), std::int64_t{finding.seed},
-                  std::int64_t{finding.step}, std::int64_t{finding.confirmed ? 1 : 0},
-                  fmt::format("{}", fmt::join(finding.output, " ")), number(finding.l1),
-                  number(finding.l2), number(finding.linf), stand_in, count++, name,
-                  fmt::format("{}", fmt::join(answers, " | ")), finding.bad_layer});
+    const double truth = listing.number("value", seed_rows[count]);
+    manifest.add({file,
+                  static_cast<std::int64_t>(trial),
+                  trials.texts("arm").at(trial),
+                  trials.integers("repetition").at(trial),
+                  std::int64_t{finding.seed},
+                  std::int64_t{finding.step},
+                  std::int64_t{finding.confirmed ? 1 : 0},
+                  fmt::format("{}", fmt::join(finding.output, " ")),
+                  number(finding.l1),
+                  number(finding.l2),
+                  number(finding.linf),
+                  stand_in,
+                  count++,
+                  name,
+                  answers_text(space, finding.output),
+                  finding.bad_layer,
+                  count_cell(truth),
+                  space.classes ? answer_text(space, static_cast<float>(truth)) : "",
+                  changes_text(space, finding.twin),
+                  answers_text(space, finding.twin.output)});
   });
   manifest.close();
   if (rows) rows->close();

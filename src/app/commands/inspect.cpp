@@ -6,6 +6,7 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "base/text.hpp"
 #include "experiment/domain/training.hpp"
 #include "model/onnx/import.hpp"
 #include "study/quality.hpp"
@@ -62,6 +63,11 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     auto found = describe_onnx(arguments.subject);
     const auto name = fs::path{arguments.subject}.stem().string();
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
+    if (!found.other_outputs.empty()) {
+      summary.notes.push_back(fmt::format("This is its output {}; output_name can also choose {}.",
+                                          found.reading.output_name,
+                                          join(found.other_outputs, ", ")));
+    }
     const auto model = std::make_shared<const Model>(
         Model{.name = name, .file = arguments.subject, .graph = std::move(found.graph)});
     Row output{{"output", found.reading.output}};
@@ -80,7 +86,10 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
   auto extension = fs::path{arguments.subject}.extension().string();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char c) { return std::tolower(c); });
-  if (extension == ".onnx") return inspect_file(world, arguments);
+  // The others are refused there, with the way to convert them.
+  for (const auto* of_models : {".onnx", ".keras", ".h5", ".pt", ".pth"}) {
+    if (extension == of_models) return inspect_file(world, arguments);
+  }
 
   const auto domain = set_up_domain(world, arguments, /*for_training=*/false);
   Problems problems;

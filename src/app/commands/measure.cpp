@@ -4,6 +4,7 @@
 
 #include "app/setup.hpp"
 #include "config/toml.hpp"
+#include "experiment/moved_files.hpp"
 #include "study/registry.hpp"
 
 namespace dxrun {
@@ -35,12 +36,49 @@ void refuse_settings_of_the_search(const Arguments& arguments, const Experiment&
   }
 }
 
+bool has_files_of(const ResultReader& result, const Domain& domain) {
+  const auto models = result.table("/models");
+  for (std::size_t row = 0; row < models.rows(); ++row) {
+    if (!models.texts("file")[row].empty() &&
+        std::ranges::count(domain.models, models.texts("sha256")[row], &Model::sha256) == 0)
+      return false;
+  }
+  const auto data = result.table("/data");
+  const auto now = domain.splits.table();
+  for (std::size_t row = 0; row < now.rows(); ++row) {
+    if (std::ranges::count(data.texts("split"), now.texts("split")[row]) > 0 &&
+        std::ranges::count(data.texts("sha256"), now.texts("sha256")[row]) == 0)
+      return false;
+  }
+  return true;
+}
+
+// Where the files in their old places have changed, copies near the result may still be right.
+Experiment load_stored(const ResultReader& result, const Arguments& arguments, Problems& problems) {
+  const auto stored = parse_toml(result.experiment(), arguments.subject + ":/experiment");
+  const auto load = [&](bool copied, Problems& found) {
+    return load_experiment(result.attribute("name"),
+                           with_present_places(stored, result.path(), copied), arguments.settings,
+                           studies(), found);
+  };
+  for (const bool copied : {false, true}) {
+    Problems found;
+    auto experiment = load(copied, found);
+    if (found.empty() && has_files_of(result, *experiment.domain)) return experiment;
+  }
+  return load(false, problems);
+}
+
 }  // namespace
 
 int measure_command(const Communicator& world, const Arguments& given) {
   Problems problems;
+  if (given.force) reserve_for_output(given.out);
   std::optional<ResultReader> source;
-  problems.attempt([&] { source.emplace(given.subject); });
+  problems.attempt([&] {
+    require_not_output(given.subject);
+    source.emplace(given.subject);
+  });
   world.agree(problems);
 
   auto arguments = given;
@@ -50,9 +88,7 @@ int measure_command(const Communicator& world, const Arguments& given) {
     if (!source) return;
     if (arguments.backend == "auto") arguments.backend = source->attribute("backend");
     digest = source->attribute("digest");
-    experiment = load_experiment(source->attribute("name"),
-                                 parse_toml(source->experiment(), given.subject + ":/experiment"),
-                                 arguments.settings, studies(), problems);
+    experiment = load_stored(*source, arguments, problems);
     if (experiment.domain &&
         experiment.domain->stand_ins.note != source->attribute("stand_in_note")) {
       problems.add(fmt::format(

@@ -5,11 +5,15 @@
 #include "app/progress_display.hpp"
 #include "app/provenance.hpp"
 #include "app/render.hpp"
+#include "base/stage.hpp"
+#include "base/warnings.hpp"
 #include "engine/recording/recording.hpp"
 #include "experiment/domain/training.hpp"
+#include "experiment/preflight.hpp"
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
+#include "study/caveats.hpp"
 
 namespace dxrun {
 namespace {
@@ -45,23 +49,26 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
 }
 
 void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& setup,
-                  const ResultReader* source, Engine& engine, const std::vector<Table>& tables) {
+                  const ResultReader* source, Engine& engine, const Table& preflight,
+                  const std::vector<Table>& tables) {
+  const Stage stage{"writing the result"};
   const auto& experiment = setup.experiment;
   const auto& world = queue.world();
   const Stopwatch watch;
-  ResultWriter writer{setup.output, [&](const std::string& cause) {
-                        fmt::print(stderr,
-                                   "error: cannot write {}: {}; the journal is kept, and the same "
-                                   "command finishes the run\n",
-                                   setup.output.string(), cause);
-                        if (world.size() > 1) Communicator::abort(kExitFailed);
-                        std::_Exit(kExitFailed);
-                      }};
+  ResultWriter writer{
+      setup.output, [&](const std::string& cause) {
+        fail_now(
+            world,
+            fmt::format(
+                "cannot write {}: {}; the journal is kept, and the same command finishes the run",
+                setup.output.string(), cause));
+      }};
   writer.attributes("/", provenance(world, arguments, setup));
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
   writer.table("/data", experiment.domain->splits.table());
   writer.space(experiment.domain->space);
+  writer.table("/preflight", preflight);
   record_tables(writer, engine);
   record_findings(&writer, queue, engine, experiment.domain->space, experiment.keep_inputs);
   writer.study_tables(tables);
@@ -73,7 +80,7 @@ void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& set
 void print_result(const fs::path& output) {
   const ResultReader result{output};
   print_tables(without_details(result.study_tables()), "text", result.attribute("stand_in_note"));
-  std::fflush(stdout);
+  flush_output();
   // Open MPI 5 forwards output in pieces, and moves half a line to standard error if something
   // arrives there between two of them. Nothing says when it has taken the last piece.
   if (environment_variable("PMIX_RANK"))
@@ -116,7 +123,11 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   domain.models = train_missing(domain, std::move(domain.models), queue).models;
   experiment.validities.train(queue, *experiment.domain);
   Engine engine{queue, *setup.backend};
-  if (source == nullptr) print_preflight(world, experiment, engine.batchers(), arguments.quiet);
+  const auto checked = print_preflight(world, experiment, engine.batchers(), arguments.quiet);
+  if (world.is_root() && source == nullptr) {
+    if (const auto note = idle_ranks_note(experiment, *setup.backend, world.size()); !note.empty())
+      fmt::print(stderr, "{}\n", note);
+  }
   StudyContext context{experiment, queue, engine};
   std::vector<Table> tables;
   try {
@@ -143,13 +154,14 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   }
   world.timings().end_phase("studies");
 
-  std::ranges::move(measure_warnings(engine.results()), std::back_inserter(tables.front().notes));
+  std::ranges::move(caveats(experiment, engine), std::back_inserter(tables.front().notes));
+  std::ranges::move(take_warnings(), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {
     table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
     if (const auto& note = experiment.domain->stand_ins.note; !note.empty())
       table.notes.insert(table.notes.begin(), note);
   }
-  write_result(queue, arguments, setup, source, engine, tables);
+  write_result(queue, arguments, setup, source, engine, checked, tables);
   journal->remove();
   print_result(setup.output);
   if (talks) fmt::print(stderr, "Result: {}\n", setup.output.string());

@@ -29,15 +29,19 @@ int show_command(const Arguments& arguments) {
   const ResultReader result{arguments.subject};
   auto tables = result.study_tables();
   if (!arguments.table.empty()) {
-    std::vector<std::string> names{"models",      "trials", "coverage", "layers",  "guide",
-                                   "calibration", "data",   "curve",    "findings"};
-    const bool standard = std::ranges::count(names, arguments.table) > 0;
-    for (const auto& table : tables) names.push_back(table.name);
-    if (std::ranges::count(names, arguments.table) == 0) {
+    // A study's table goes by its bare name too, unless a standard one has that.
+    const auto paths = result.table_paths();
+    const auto asked = arguments.table.substr(arguments.table.starts_with('/') ? 1 : 0);
+    auto path = std::ranges::find(paths, "/" + asked);
+    if (path == paths.end()) path = std::ranges::find(paths, "/tables/" + asked);
+    if (path == paths.end()) {
+      std::vector<std::string> names;
+      for (const auto& known : paths)
+        names.push_back(known.substr(known.starts_with("/tables/") ? 8 : 1));
       throw InputError{fmt::format("{} has no table \"{}\"; {}", arguments.subject, arguments.table,
-                                   suggest(arguments.table, names))};
+                                   suggest(asked, names))};
     }
-    tables = {result.table((standard ? "/" : "/tables/") + arguments.table)};
+    tables = {result.table(*path)};
   } else {
     tables = without_details(std::move(tables));
   }

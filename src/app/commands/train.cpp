@@ -40,7 +40,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   Models models;
   for (const auto& trained : train_models(queue, jobs)) models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
-  const auto& backend = choose_backend("auto", models);
+  const auto& backend = choose_backend(arguments.device == "cuda" ? "torch" : "auto", models);
   const auto split = held_out_split(*domain);
   const auto& data = *domain->splits.at(split);
   Table table{"models",

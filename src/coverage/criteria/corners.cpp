@@ -63,7 +63,8 @@ class CornerCoverage final : public Gauge {
 std::unique_ptr<Criterion> make_corners(Options& options, bool lower_too) {
   const double margin =
       options.number("margin", 0, kNonNegative, "widens the range, in standard deviations");
-  return gauged_by<CornerCoverage>({.profiled = true, .linear = true}, margin, lower_too);
+  return gauged_by<CornerCoverage>({.profiled = true, .linear = true, .unit_goals = true}, margin,
+                                   lower_too);
 }
 
 }  // namespace

@@ -66,6 +66,7 @@ class MultisectionCoverage final : public Gauge {
   std::string remark() const override {
     return fmt::format("{} of {} neurons are dead", ranges_.size() - live_.size(), ranges_.size());
   }
+  std::size_t dead_items() const override { return (ranges_.size() - live_.size()) * sections_; }
 
  private:
   double width(std::size_t neuron) const {
@@ -108,6 +109,7 @@ std::unique_ptr<Criterion> make_kmnc(Options& options, const Layouts& layouts) {
   const std::size_t sections = options.integer("sections", 1000, {1, 1e6}, "for each neuron");
   const auto guidance = options.choice("guidance", "aim", {"aim", "raise"},
                                        "toward the section, or upward as in the CS453 report");
+  options.mark_idle(kWithoutSteering, {"guidance"});
   for (const auto& layout : layouts) {
     if (layout.size() * sections <= kMostItems) continue;
     options.reject("sections", fmt::format("makes over 2^30 items for {} neurons", layout.size()));

@@ -70,7 +70,7 @@ class LayerSnac final : public Suite {
 
 std::unique_ptr<Criterion> make_layer_snac(Options& /*options*/, const Layouts& /*layouts*/) {
   return criterion_of<LayerSnac>(
-      {.kind = Traits::Kind::kCount, .profiled = true, .per_input = true});
+      {.kind = Traits::Kind::kCount, .profiled = true, .per_input = true, .unit_goals = true});
 }
 
 }  // namespace dxrun

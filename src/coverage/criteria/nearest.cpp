@@ -88,9 +88,13 @@ std::unique_ptr<Criterion> make_nearest(Options& options, const Layouts& layouts
   const double threshold =
       options.number("threshold", 1, kNonNegative, "a Euclidean distance, not its square");
   const auto layers = LayerChoice::read(options, "logits", layouts);
-  return criterion_of<NearestNeighbours>(
-      {.kind = Traits::Kind::kCount, .layered = false, .goals_add_up = false}, threshold, layers,
-      options.flag("summed", false, "the vector is one number, the sum of the magnitudes"));
+  const bool summed =
+      options.flag("summed", false, "the vector is one number, the sum of the magnitudes");
+  return criterion_of<NearestNeighbours>({.kind = Traits::Kind::kCount,
+                                          .layered = false,
+                                          .goals_add_up = false,
+                                          .unit_goals = !summed},
+                                         threshold, layers, summed);
 }
 
 }  // namespace dxrun

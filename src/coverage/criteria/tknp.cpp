@@ -90,6 +90,7 @@ class TopPatterns final : public Suite {
 std::unique_ptr<Criterion> make_tknp(Options& options, const Layouts& /*layouts*/) {
   const std::size_t k = options.integer("k", 1, kAtLeastOne, "for each layer");
   const bool ranked = options.flag("ranked", true, "the order within a layer's top k counts");
+  if (k == 1) options.declare_idle("where k is 1", "ranked");
   return criterion_of<TopPatterns>({.kind = Traits::Kind::kCount}, k, ranked);
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/options.hpp"
 #include "config/toml.hpp"
@@ -103,7 +104,10 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
   }
   for (const auto& collection : collections_) {
     for (const auto& file : collection.files) {
-      if (same_place(file.path, relative) && is_present(file.cached())) return file.cached();
+      if (!same_place(file.path, relative) || !is_present(file.cached())) continue;
+      if (sha256_of(read_file(file.cached())) == file.sha256) return file.cached();
+      throw InputError{fmt::format("the download {} is damaged; `dxrun fetch {}` gets it again",
+                                   file.cached().string(), collection.name)};
     }
   }
   return std::nullopt;

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <memory>
 #include <stdexcept>
+#include <thread>
 
 #include <curl/curl.h>
 #include <fmt/format.h>
@@ -30,6 +31,34 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
   return sink.out.write(data, static_cast<std::streamsize>(size)) ? size : 0;
 }
 
+// As the curl program does. The library reads none of these itself.
+void trust_site_certificates(CURL* curl) {
+  auto bundle = environment_variable("CURL_CA_BUNDLE");
+  if (!bundle) bundle = environment_variable("SSL_CERT_FILE");
+  if (bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
+  if (const auto folder = environment_variable("SSL_CERT_DIR"))
+    curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
+}
+
+// Asks again where the host says that it is busy, after the time that it names.
+CURLcode perform_patiently(CURL* curl, const std::string& url) {
+  constexpr int kMostRetries = 3;
+  constexpr curl_off_t kLongestWait = 300;  // seconds
+  for (int retries = 0;; ++retries) {
+    const auto status = curl_easy_perform(curl);
+    long code = 0;
+    curl_off_t wait = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
+    if ((code != 429 && code != 503) || retries == kMostRetries) return status;
+    if (wait > kLongestWait)
+      throw std::runtime_error{fmt::format("{}: the host is busy; try again in {} s", url, wait)};
+    wait = std::max<curl_off_t>(wait, 1 << retries);
+    fmt::print(stderr, "{}: the host is busy; asking again in {} s\n", url, wait);
+    std::this_thread::sleep_for(std::chrono::seconds{wait});
+  }
+}
+
 }  // namespace
 
 bool download(const PublicFile& file) {
@@ -49,7 +78,8 @@ bool download(const PublicFile& file) {
   curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, detail.data());
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, receive);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &sink);
-  const auto status = curl_easy_perform(curl.get());
+  trust_site_certificates(curl.get());
+  const auto status = perform_patiently(curl.get(), file.url);
   sink.out.close();
 
   const auto fail = [&](const std::string& cause) {

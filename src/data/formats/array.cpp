@@ -88,7 +88,10 @@ std::string Array::text(std::size_t row) const {
 }
 
 bool is_array(std::string_view bytes) {
-  return bytes.starts_with(kNpyMagic) || bytes.starts_with(std::string_view{"\0\0", 2});
+  // A zip archive's first header holds the name of its first member.
+  const bool npz =
+      bytes.starts_with("PK\3\4") && bytes.substr(0, 300).find(".npy") != std::string_view::npos;
+  return npz || bytes.starts_with(kNpyMagic) || bytes.starts_with(std::string_view{"\0\0", 2});
 }
 
 Array parse_array(std::string bytes, const std::string& file) {

@@ -1,12 +1,14 @@
 #include "data/formats/csv.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/warnings.hpp"
 #include "config/encoding.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/limits.hpp"
@@ -99,6 +101,20 @@ std::size_t find_top(const CsvRecords& records) {
   return top;
 }
 
+bool mostly_fractions(const CsvRecords& records, std::size_t first) {
+  const auto is_fraction = [](std::string_view cell) {
+    const double number = parse_number(cell, '.').value_or(is_number(cell) ? 0.5 : 0);
+    return number != std::floor(number);
+  };
+  std::size_t fractions = 0;
+  std::size_t cells = 0;
+  for (auto record = first; record < std::min(records.size(), first + kSample); ++record) {
+    fractions += count_cells(records, record, is_fraction);
+    cells += count_cells(records, record, is_number);
+  }
+  return 2 * fractions > cells;
+}
+
 bool is_header(const CsvRecords& records, std::size_t top, const std::string& file) {
   std::vector<double> numbers;
   std::string_view above_a_number;
@@ -117,12 +133,25 @@ bool is_header(const CsvRecords& records, std::size_t top, const std::string& fi
                       std::ranges::adjacent_find(
                           numbers, [](double a, double b) { return b != a + 1; }) == numbers.end();
   if (counts && !above_a_number.empty()) return true;
-  if (counts && numbers.front() == 0 && numbers.size() > 3) return true;
-  if (above_a_number.empty() && !(counts && numbers.front() == 0 && numbers.size() == 3))
-    return false;
+  if (counts && numbers.front() == 0 && numbers.size() > 3) {
+    if (!mostly_fractions(records, top + 1)) {
+      warn(
+          fmt::format("{}:{}: this line, 0, 1, 2 and so on, is taken for column names. Set header "
+                      "= false if it "
+                      "is data, and header = true if not",
+                      file, records.line(top)));
+    }
+    return true;
+  }
+  const bool years = counts && numbers.front() >= 1900 && numbers.back() <= 2100;
+  const bool numbered =
+      counts && numbers.size() > 2 && (numbers.front() == 0 || mostly_fractions(records, top + 1));
+  if (above_a_number.empty() && !years && !numbered) return false;
+  const auto example = above_a_number.empty() ? fmt::format("{}, {}", numbers[0], numbers[1])
+                                              : std::string{above_a_number};
   throw InputError{fmt::format(
       "{}:{}: this line, with {}, could be column names or data; set header = true or false", file,
-      records.line(top), shown(above_a_number.empty() ? "0, 1, 2" : above_a_number))};
+      records.line(top), shown(example))};
 }
 
 }  // namespace
@@ -136,7 +165,8 @@ Csv::Csv(std::string bytes, std::string file, const CsvOptions& options)
     throw InputError{fmt::format("{} holds more than the limit of {} of text", file_,
                                  format_bytes(kMostTextBytes))};
   }
-  auto text = decode_text(std::move(bytes), file_);
+  auto text = options.encoding ? decode_text(std::move(bytes), *options.encoding, file_)
+                               : decode_text(std::move(bytes), file_);
   const auto declared = declared_separator(text);
   separator_ = options.separator ? *options.separator
                : declared        ? *declared

@@ -11,6 +11,7 @@ struct CsvOptions {
   std::optional<char> separator;
   std::optional<char> decimal;
   std::optional<bool> header;
+  std::optional<std::string> encoding;
 };
 
 // The table in a CSV file, without its title lines and its empty rows and columns. Whatever fails

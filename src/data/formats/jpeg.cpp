@@ -4,6 +4,7 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>
+#include <span>
 
 // clang-format off: jerror.h depends on the configuration that jpeglib.h includes
 #include <jpeglib.h>
@@ -11,13 +12,14 @@
 // clang-format on
 
 #include "base/error.hpp"
+#include "base/warnings.hpp"
 #include "data/formats/exif.hpp"
 
 namespace dxrun {
 namespace {
 
-constexpr int kMostScans = 500;   // each costs a pass over the image; encoders write about 10
-constexpr int kMostPadding = 16;  // bytes that some cameras leave before a marker
+constexpr int kMostScans = 500;  // each costs a pass over the image; encoders write about 10
+constexpr std::size_t kFewSpareBytes = 16;  // as some cameras leave before a marker
 constexpr int kExif = JPEG_APP0 + 1;
 
 // libjpeg reports errors by a jump, which must not pass any destructor.
@@ -46,6 +48,7 @@ class JpegDecoder {
   }
 
   jpeg_decompress_struct info{};
+  std::size_t unexplained_bytes = 0;
 
  private:
   static void give_up(j_common_ptr common) {
@@ -56,15 +59,22 @@ class JpegDecoder {
 
   // After most warnings libjpeg would go on, and fill what it lacks with grey.
   static void on_message(j_common_ptr common, int level) {
-    const auto& self = *static_cast<JpegDecoder*>(common->client_data);
+    auto& self = *static_cast<JpegDecoder*>(common->client_data);
     const int code = common->err->msg_code;
-    const bool padding =
-        code == JWRN_EXTRANEOUS_DATA &&
-        (self.info.input_scan_number == 0 || common->err->msg_parm.i[0] <= kMostPadding);
-    if (level < 0 && !padding && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
-        code != JWRN_NOT_SEQUENTIAL) {
+    if (code == JWRN_EXTRANEOUS_DATA) {
+      self.meet_spare_bytes(common->err->msg_parm.i[0]);
+    } else if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+               code != JWRN_NOT_SEQUENTIAL) {
       give_up(common);
     }
+  }
+
+  // Padding repeats one byte. Anything else may be the rest of a scan that damage ended early.
+  void meet_spare_bytes(std::size_t count) {
+    if (info.input_scan_number == 0 || count <= kFewSpareBytes) return;
+    // libjpeg stands at the marker, or within it.
+    const auto spare = std::span{info.src->next_input_byte - count, count}.subspan(2, count - 4);
+    if (std::ranges::count(spare, spare.front()) < std::ssize(spare)) unexplained_bytes += count;
   }
 
   static void on_progress(j_common_ptr common) {
@@ -129,6 +139,10 @@ ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* im
     }
     jpeg_finish_decompress(&info);
   });
+  if (decoder.unexplained_bytes > 0) {
+    warn(file + " has " + std::to_string(decoder.unexplained_bytes) +
+         " spare bytes that are no padding, so the picture may be damaged; look at it");
+  }
   if (stored == 4) *image = cmyk_to_rgb(std::move(*image));
   return header;
 }

@@ -96,7 +96,6 @@ ImageHeader read_png(std::string_view bytes, const std::string& file, Image* ima
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(png, info);
     png_set_expand(png);
-    png_set_strip_16(png);
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
@@ -106,14 +105,20 @@ ImageHeader read_png(std::string_view bytes, const std::string& file, Image* ima
   header.shape = {png_get_channels(png, info), static_cast<int>(height), static_cast<int>(width)};
   if (image == nullptr) return header;
 
-  *image = {header.shape, Encoded(header.shape.size())};
+  const std::size_t depth = png_get_bit_depth(png, info) / 8;
+  *image = {header.shape, Encoded(depth * header.shape.size())};
   decoder.guarded([&] {
     for (int pass = 0; pass < passes; ++pass) {
       for (std::size_t row = 0; row < height; ++row) {
-        png_read_row(png, &image->pixels[row * width * header.shape.channels], nullptr);
+        png_read_row(png, &image->pixels[depth * row * width * header.shape.channels], nullptr);
       }
     }
   });
+  for (std::size_t i = 0; depth == 2 && i < header.shape.size(); ++i) {
+    image->low_bytes.push_back(image->pixels[(2 * i) + 1]);
+    image->pixels[i] = image->pixels[2 * i];
+  }
+  image->pixels.resize(header.shape.size());
   return header;
 }
 

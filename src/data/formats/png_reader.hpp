@@ -5,7 +5,7 @@
 namespace dxrun {
 
 // Reads the header, and checks the checksums of the chunks. With `image`, also decodes it, as
-// stored, keeping the high byte of 16. Throws an InputError.
+// stored. Throws an InputError.
 ImageHeader read_png(std::string_view bytes, const std::string& file, Image* image);
 
 }  // namespace dxrun

@@ -49,7 +49,10 @@ std::vector<TarMember> parse_tar(std::string_view bytes, const std::string& file
     auto name = or_empty(archive_entry_pathname(entry));
     if (name.size() > kLongestName)
       throw damaged(fmt::format("a name is longer than the limit of {} bytes", kLongestName));
-    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+    if (archive_entry_filetype(entry) == AE_IFDIR) {
+      members.push_back({std::move(name), bytes.substr(0, 0), true});
+      continue;
+    }
     if (archive_entry_sparse_count(entry) > 0) {
       throw InputError{
           fmt::format("{}: {} is a sparse file; pack the files without tar -S", file, shown(name))};

@@ -8,6 +8,7 @@ namespace dxrun {
 struct Image {
   Shape shape;
   std::vector<std::uint8_t> pixels;
+  std::vector<std::uint8_t> low_bytes;  // of a 16-bit file as decoded; `pixels` has the high ones
 };
 
 // What a file's header says.

@@ -1,7 +1,10 @@
 #include "data/images/image_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
+
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -19,15 +22,30 @@ ImageHeader read_image(std::string_view bytes, const std::string& file, Image* i
                                : " is neither PNG nor JPEG; convert it, or list it under ignore")};
 }
 
+void scale_to(double white, Image& image, const std::string& file) {
+  const std::size_t channels = image.shape.channels;
+  for (std::size_t i = 0; i < image.pixels.size(); ++i) {
+    if (channels % 2 == 0 && i % channels == channels - 1) continue;  // alpha
+    const int value =
+        image.low_bytes.empty() ? image.pixels[i] : (256 * image.pixels[i]) + image.low_bytes[i];
+    if (value > white)
+      throw InputError{
+          fmt::format("{} holds the value {}, which is above white = {:g}", file, value, white)};
+    image.pixels[i] = static_cast<std::uint8_t>(std::lround(value / white * 255));
+  }
+}
+
 }  // namespace
 
 Shape examine_image(std::string_view bytes, const std::string& file) {
   return read_image(bytes, file, nullptr).upright();
 }
 
-Image decode_image(std::string_view bytes, const std::string& file) {
+Image decode_image(std::string_view bytes, const std::string& file, std::optional<double> white) {
   Image image;
   const auto header = read_image(bytes, file, &image);
+  if (white) scale_to(*white, image, file);
+  image.low_bytes = {};
   return turn_upright(std::move(image), header.orientation);
 }
 

@@ -17,8 +17,8 @@ constexpr std::size_t kMostNamed = 20;  // damaged files, before the search for 
 
 class ImageFiles {
  public:
-  ImageFiles(std::shared_ptr<const FileSet> set, const Fit& fit)
-      : set_{std::move(set)}, fit_{fit} {}
+  ImageFiles(std::shared_ptr<const FileSet> set, const Fit& fit, std::optional<double> white)
+      : set_{std::move(set)}, fit_{fit}, white_{white} {}
 
   // Returns false where the selection does not take the file.
   bool add(const FileSet::File& file, const Selection& selection) {
@@ -30,7 +30,7 @@ class ImageFiles {
     fit_.resized(shape, name);
     if (pixels_decoded_ < kPixelsDecodedAhead) {
       pixels_decoded_ += shape.area();
-      auto image = decode_image(bytes, name);
+      auto image = decode_image(bytes, name, white_);
       if (rows_.size() * fit_.target.size() < kBytesHeld)
         row.held = fit_.apply(std::move(image), name);
     }
@@ -44,12 +44,13 @@ class ImageFiles {
     const auto bytes = set_->read(*row.file);
     const auto name = set_->describe(*row.file);
     if (sha256_of(bytes) != row.hash) throw InputError{name + " has changed since the run began"};
-    return fit_.apply(decode_image(bytes, name), name);
+    return fit_.apply(decode_image(bytes, name, white_), name);
   }
 
   std::string hash() const {
     Sha256 hash;
     hash.add(fit_.stretch).add(fit_.shorter_side).add(static_cast<int>(fit_.filter)).add(fit_.crop);
+    if (white_) hash.add(*white_);
     for (const auto& row : rows_) hash.add(row.hash);
     return hash.hex();
   }
@@ -63,6 +64,7 @@ class ImageFiles {
 
   std::shared_ptr<const FileSet> set_;
   Fit fit_;
+  std::optional<double> white_;
   std::vector<Row> rows_;
   std::size_t pixels_decoded_ = 0;
 };
@@ -149,13 +151,14 @@ Image image_at(const Array& array, std::size_t row, const Layout& layout, const 
 }  // namespace
 
 void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, const FilePicks& files,
-                      const InputFormat& format) {
+                      const SplitFiles& split, const InputFormat& format) {
   rows.kind = Rows::Kind::kImageFiles;
+  rows.keys.emplace_back("white");
   rows.image_shape = [=](std::size_t row) {
     return examine_image(set->read(*files[row]), set->describe(*files[row]));
   };
-  rows.load = [=, &format](const InputSpace& space, const Selection& selection) {
-    const auto images = std::make_shared<ImageFiles>(set, format.fit);
+  rows.load = [=, &split, &format](const InputSpace& space, const Selection& selection) {
+    const auto images = std::make_shared<ImageFiles>(set, format.fit, split.white);
     std::vector<Dataset::Truth> truths;
     std::vector<std::string> names;
     Problems problems;

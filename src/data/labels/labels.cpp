@@ -175,7 +175,7 @@ Labels read_labels_in_order(const SplitFiles& split, std::vector<std::string>& u
   const auto path = split.labels->path();
   auto bytes = read_maybe_gzipped(path, kMostTextBytes);
   if (is_array(bytes)) return labels_in(parse_array(std::move(bytes), path));
-  used.insert(used.end(), {"label_column", "separator", "decimal", "header"});
+  used.insert(used.end(), {"label_column", "separator", "decimal", "header", "encoding"});
   const auto csv = read_label_table(bytes, split, path, [](const Csv& bare) {
     for (std::size_t row = 1; row < bare.rows() && bare.columns().size() == 1; ++row) {
       if (bare.cell(row, 0) == bare.cell(0, 0)) return true;

@@ -54,18 +54,19 @@ class Chooser {
  private:
   bool add_matches(const std::string& pattern, std::vector<std::size_t>& chosen) {
     const auto before = chosen.size();
-    if (pattern.find_first_of("*?") == std::string::npos) {
-      // A domain may have a rule for each of thousands of features.
-      for (auto i = by_name_.size(); i < table_.names.size(); ++i)
-        by_name_.emplace(fold(table_.names[i]), i);
-      const auto [first, end] = by_name_.equal_range(fold(pattern));
-      const bool exact = std::any_of(
-          first, end, [&](const auto& one) { return table_.names[one.second] == pattern; });
+    // A domain may have a rule for each of thousands of features.
+    for (auto i = by_name_.size(); i < table_.names.size(); ++i)
+      by_name_.emplace(fold(table_.names[i]), i);
+    const auto folded = fold(pattern);
+    const auto [first, end] = by_name_.equal_range(folded);
+    const bool exact = std::any_of(
+        first, end, [&](const auto& one) { return table_.names[one.second] == pattern; });
+    // A feature's own name is never a pattern.
+    if (exact || pattern.find_first_of("*?") == std::string::npos) {
       for (auto one = first; one != end; ++one) {
         if (!exact || table_.names[one->second] == pattern) chosen.push_back(one->second);
       }
     } else {
-      const auto folded = fold(pattern);
       for (std::size_t i = 0; i < table_.names.size(); ++i) {
         if (matches(folded, fold(table_.names[i]))) chosen.push_back(i);
       }

@@ -196,7 +196,7 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
   const auto held = std::make_shared<const Csv>(std::move(csv));
   const auto columns = feature_columns(*held, split);
   Rows rows{Rows::Kind::kCsv, held->rows()};
-  rows.keys = {"name_column", "ignore", "separator", "decimal", "header", "missing"};
+  rows.keys = {"name_column", "ignore", "separator", "decimal", "header", "encoding", "missing"};
   if (split.label_column && !split.labels) {
     rows.keys.emplace_back("label_column");
     rows.labels = labels_in(*held, held->column(*split.label_column), columns);
@@ -216,8 +216,7 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
 }
 
 Rows open_table_array(Array array, const SplitFiles& split) {
-  if (array.holds_text() || array.extents.size() > 2)
-    throw InputError{array.describe() + ", not rows of numbers"};
+  if (array.holds_text()) throw InputError{array.describe() + ", not rows of numbers"};
   if (array.row_size() > kMostFeatures) {
     throw InputError{
         fmt::format("{}, beyond the limit of {} features", array.describe(), kMostFeatures)};

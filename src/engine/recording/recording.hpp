@@ -6,9 +6,6 @@
 
 namespace dxrun {
 
-// Names the measures that have no score for most inputs of a model.
-std::vector<std::string> measure_warnings(std::span<const TrialResult> results);
-
 // On rank 0: /models, /trials, /coverage, /layers, /guide, /calibration and /curve.
 void record_tables(ResultWriter& writer, Engine& engine);
 

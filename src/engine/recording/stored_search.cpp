@@ -15,9 +15,19 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
   read_progress(result);
   std::vector<Finding> batch;
   std::size_t trial = 0;
+  // An earlier attempt may have copied them already, into the same records.
+  std::vector<std::uint64_t> places;
+  journal.replay(Journal::Kind::kCopies, [&](const Bytes& payload) {
+    places = from_bytes<std::uint64_t>(payload);
+    return true;
+  });
+  const auto copied = places.size();
+  std::size_t next = 0;
   const auto flush = [&] {
-    for (const auto& record : to_records(std::exchange(batch, {}), /*compress=*/false))
-      trials_[trial].history.findings.push_back({journal.attach(record.bytes), record.rows});
+    for (const auto& record : to_records(std::exchange(batch, {}), /*compress=*/false)) {
+      if (next == places.size()) places.push_back(journal.attach(record.bytes));
+      trials_[trial].history.findings.push_back({places[next++], record.rows});
+    }
   };
   result.for_each_finding([&](std::size_t of, Finding&& finding) {
     if (of >= trials_.size()) throw InputError{"/findings does not fit /trials"};
@@ -30,7 +40,7 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
     batch.push_back(std::move(finding));
   });
   flush();
-  journal.flush();
+  if (places.size() > copied) journal.append_step(Journal::Kind::kCopies, to_bytes(places));
 }
 
 void StoredSearch::read_trials(const ResultReader& result) {
@@ -48,6 +58,9 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .already_differ = count("already_differ"),
                    .found = count("found"),
                    .confirmed = count("confirmed"),
+                   .already_wrong = table.find("already_wrong") != nullptr
+                                        ? table.number("already_wrong", row)
+                                        : kNoValue,
                    .steps = count("steps"),
                    .passes = count("passes"),
                    .seconds = table.number("seconds", row),

@@ -48,6 +48,7 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"found", tally.found},
                   {"confirmed", tally.confirmed},
                   {"valid", tally.valid},
+                  {"already_wrong", count_cell(result.already_wrong())},
                   {"non_finite", tally.non_finite},
                   {"steps", tally.steps},
                   {"passes", tally.passes},
@@ -188,29 +189,6 @@ Table calibration_table(std::span<const TrialResult> results, const Models& mode
 }
 
 }  // namespace
-
-std::vector<std::string> measure_warnings(std::span<const TrialResult> results) {
-  std::map<std::pair<std::string, std::string>, std::pair<std::uint64_t, std::uint64_t>> counts;
-  for (const auto& result : results) {
-    for (std::size_t model = 0; model < result.coverage.size(); ++model) {
-      for (std::size_t m = 0; m < result.trial.measuring.measures.size(); ++m) {
-        auto& [left_out, all] =
-            counts[{result.trial.measuring.measures[m].label, result.trial.models[model]->name}];
-        left_out += result.coverage[model][m].unscored[kSeeds] +
-                    result.coverage[model][m].non_finite[kSeeds];
-        all += result.tally.seeds;
-      }
-    }
-  }
-  std::vector<std::string> lines;
-  for (const auto& [subject, count] : counts) {
-    if (2 * count.first <= count.second) continue;
-    lines.push_back(fmt::format(
-        "Under {}, {}% of the seeds cover nothing in {}: they are in no bucket, or not finite.",
-        subject.first, 100 * count.first / count.second, subject.second));
-  }
-  return lines;
-}
 
 void record_tables(ResultWriter& writer, Engine& engine) {
   const auto results = engine.results();

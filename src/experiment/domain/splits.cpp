@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/sha256.hpp"
+#include "base/stage.hpp"
 #include "data/catalogue/packaged.hpp"
 
 namespace dxrun {
@@ -37,6 +38,7 @@ Dataset Splits::read(const std::string& name) const {
     return read_packaged_split(*stand_ins_.data_file, shape_, stand_ins_.train_per_class,
                                name == "train");
   }
+  const Stage stage{"loading the " + name + " split"};
   const auto& files = sources_.at(name);
   Problems problems;
   auto data = files.read();

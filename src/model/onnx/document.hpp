@@ -79,6 +79,7 @@ struct Document {
   std::vector<Port> outputs;
   std::map<std::string, Tensor> initializers;
   std::vector<Operator> operators;
+  std::vector<std::string> classes;  // their names, where the file has them
 };
 
 }  // namespace dxrun::onnx

@@ -1,12 +1,14 @@
 #include "model/onnx/file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 
 #include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/sha256.hpp"
+#include "base/stage.hpp"
 #include "model/module.hpp"
 #include "model/onnx/codec/codec.hpp"
 
@@ -29,6 +31,8 @@ std::uint64_t size_of(const fs::path& path) {
 }
 
 std::string read_part(const fs::path& path, std::uint64_t offset, std::uint64_t length) {
+  require_not_output(path);
+  const Stage stage{"reading " + path.string()};
   const auto size = size_of(path);
   if (offset > size || length > size - offset) throw InputError{"is cut off"};
   std::string bytes(length, '\0');
@@ -40,18 +44,41 @@ std::string read_part(const fs::path& path, std::uint64_t offset, std::uint64_t 
   return bytes;
 }
 
-// With all links followed.
-fs::path inside(const fs::path& folder, const fs::path& location) {
-  const auto lies_inside = [&](const fs::path& path) {
+// With all links followed, it must lie in the model's folder: as that is named or, where the model
+// is a link, as it really is.
+fs::path beside(const fs::path& model, const fs::path& location) {
+  const std::array folders{fs::canonical(fs::absolute(model).parent_path()),
+                           fs::canonical(model).parent_path()};
+  const auto lies_in = [](const fs::path& folder, const fs::path& path) {
     return std::ranges::mismatch(folder, path).in1 == folder.end();
   };
-  if (location.is_relative() && lies_inside((folder / location).lexically_normal())) {
-    std::error_code error;
-    auto path = fs::canonical(folder / location, error);
-    if (error) throw InputError{"is missing; keep it beside the model"};
-    if (lies_inside(path)) return path;
+  const auto outside = [] {
+    return InputError{"lies outside the model's folder; copy it there and save the model again"};
+  };
+  for (const auto& folder : folders) {
+    if (!location.is_relative() || !lies_in(folder, (folder / location).lexically_normal()))
+      throw outside();
+    std::error_code missing;
+    auto path = fs::canonical(folder / location, missing);
+    if (missing) continue;
+    if (!lies_in(folders[0], path) && !lies_in(folders[1], path)) throw outside();
+    return path;
   }
-  throw InputError{"lies outside the model's folder; copy it there and save the model again"};
+  throw InputError{"is missing; keep it beside the model"};
+}
+
+void refuse_other_formats(std::string_view bytes) {
+  if (bytes.starts_with("\x89HDF")) {
+    throw InputError{
+        "is an HDF5 file, as Keras saves them, and not ONNX. Convert it, as with tf2onnx; or list "
+        "the model's `layers` in an experiment, with this file as its `weights`"};
+  }
+  if (!bytes.starts_with("PK\3\4")) return;
+  throw InputError{bytes.find("model.weights.h5") != std::string_view::npos
+                       ? "is a Keras 3 file, and not ONNX. Export it with "
+                         "model.export(\"model.onnx\", format=\"onnx\")"
+                       : "is a zip archive, as PyTorch saves them, and not ONNX. Export it with "
+                         "torch.onnx.export"};
 }
 
 }  // namespace
@@ -60,18 +87,18 @@ File read_document(const fs::path& path) {
   const auto size = size_of(path);
   if (size > kMostProtobufBytes) throw InputError{"is past the 2 GiB that an ONNX file can hold"};
   auto bytes = read_part(path, 0, size);
+  refuse_other_formats(bytes);
   File file{.sha256 = sha256_of(bytes)};
   Sha256 whole;
   whole.add(file.sha256);
   std::uint64_t external = 0;
-  const auto folder = fs::canonical(path).parent_path();
   file.document = codec().decode(std::move(bytes), [&](const std::string& location,
                                                        std::uint64_t offset, std::uint64_t length) {
     external += length;
     if (external > kMostExternalBytes)
       throw InputError{"takes the external weights past the limit of 16 GiB"};
     try {
-      auto part = read_part(inside(folder, location), offset, length);
+      auto part = read_part(beside(path, location), offset, length);
       whole.add(part);
       return part;
     } catch (const InputError& error) {

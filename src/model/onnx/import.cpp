@@ -1,6 +1,7 @@
 #include "model/onnx/import.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -29,7 +30,7 @@ const Port& input_of(const Document& document) {
 }
 
 // A classifier's label is left aside: it follows from the scores.
-std::string choose_output(const Document& document, const std::string& asked) {
+std::vector<std::string> score_outputs(const Document& document) {
   std::vector<std::string> names;
   for (const auto& port : document.outputs) {
     const bool zipped = std::ranges::any_of(document.operators, [&](const Operator& next) {
@@ -38,6 +39,11 @@ std::string choose_output(const Document& document, const std::string& asked) {
     if (is_real(port.type) || zipped) names.push_back(port.name);
   }
   if (names.empty()) throw InputError{"has no output of real numbers; export it with its scores"};
+  return names;
+}
+
+std::string choose_output(const Document& document, const std::string& asked) {
+  const auto names = score_outputs(document);
   if (std::ranges::count(names, asked) > 0) return asked;
   if (!asked.empty())
     throw InputError{fmt::format("has no output named {}; {}", asked, suggest(asked, names))};
@@ -56,13 +62,22 @@ std::string infer_layout(const Dims& dims, std::int64_t channels) {
   return fit(dims[3]) > fit(dims[1]) ? "nhwc" : "nchw";
 }
 
+// Whether one input is a row of values, whatever axes of extent 1 stand around it.
+bool is_flat(const Dims& dims) {
+  const auto one = std::span{dims}.subspan(dims.size() > 1 ? 1 : 0);
+  return one.size() == 1 ||
+         (std::ranges::count(one, 0) == 0 && std::ranges::count(one, 1) + 1 >= std::ssize(one));
+}
+
 // The dims of one input as the model takes it, from those of the preprocessed one.
 Dims fit_input(const Dims& stated, const Dims& given, const std::string& layout) {
   const auto size = elements_of(given);
   const bool image = given.size() == 4;
   auto dims = stated;
   if (dims.size() > 1) dims.front() = 1;
-  if (image && dims.size() == 4) {
+  if (is_flat(stated) && dims.back() > 0) {
+    // It takes the values in their order, whatever their shape.
+  } else if (image && dims.size() == 4) {
     dims = layout == "nchw" ? given : Dims{1, given[2], given[3], given[1]};
   } else if (image && dims.size() == 3) {
     dims = {1, given[2], given[3]};
@@ -114,24 +129,33 @@ void append(const Document& document, OnnxReading& reading, Graph& graph) {
   const auto batch = dims.size() == 1 ? 1 : dims.front() = stated.front() == 0 ? 2 : stated.front();
   auto program = for_one_input(lower(document, dims, reading.output_name), batch);
   program = simplify(adapt(std::move(program), given, reading.layout == "nhwc"));
+  if (reading.output_index) program = with_one_output(std::move(program), *reading.output_index);
+  reading.multi_label = ends_in_sigmoids(program);
   if (reading.output.empty()) reading.output = kind_of_output(program);
   append_with_layers(with_scores(std::move(program), reading.output), graph);
 }
 
-OnnxDescription describe(const Document& document) {
+OnnxDescription describe(const Document& document, OnnxReading asked) {
   constexpr int kUsualSide = 224;
   const std::vector<int> dims(input_of(document).dims.begin(), input_of(document).dims.end());
   const auto layout = infer_layout(input_of(document).dims, 0);
   const auto on = [&](int features, Shape image, Shape tried) {
-    OnnxDescription found{features, image, {tried.area() > 1 ? layout : ""}, 0, Graph{tried}};
-    auto& graph = found.graph;
+    OnnxDescription found{features, image, asked, 0, static_cast<int>(dims.size())};
+    if (tried.area() > 1) found.reading.layout = layout;
+    auto& graph = found.graph = Graph{tried};
     append(document, found.reading, graph);
     found.classes = graph.regresses() ? 0 : graph[graph.scores()].shape.channels;
+    if (std::ssize(document.classes) == found.classes && !asked.output_index)
+      found.class_names = document.classes;
+    found.other_outputs = score_outputs(document);
+    std::erase(found.other_outputs, asked.output_name);
     return found;
   };
-  if (dims.size() <= 2) {
-    if (dims.back() == 0) throw InputError{"does not state its number of features"};
-    return on(dims.back(), {0, 0, 0}, {dims.back()});
+  if (asked.output_name.empty()) asked.output_name = score_outputs(document).front();
+  if (is_flat(input_of(document).dims)) {
+    const int features = *std::max_element(dims.begin() + (dims.size() > 1 ? 1 : 0), dims.end());
+    if (features == 0) throw InputError{"does not state its number of features"};
+    return on(features, {0, 0, 0}, {features});
   }
   Shape image{dims.size() == 4 ? dims[3] : 1, dims[1], dims[2]};
   if (layout == "nchw") image = {dims[1], dims[2], dims[3]};
@@ -167,8 +191,24 @@ std::string import_onnx(const fs::path& path, OnnxReading& reading, Graph& graph
   });
 }
 
-OnnxDescription describe_onnx(const fs::path& path) {
-  return onnx::naming(path, [](const onnx::File& file) { return onnx::describe(file.document); });
+double OnnxDescription::own_scale() const {
+  double scale = 1;
+  for (const auto& node : std::span{graph.nodes()}.subspan(1)) {
+    if (node.op == Op::kAffine) {
+      scale *= std::abs(
+          std::ranges::max(node.as<Affine>().scales, {}, [](float x) { return std::abs(x); }));
+    } else if (node.op == Op::kDivide) {
+      scale /= std::abs(node.as<Division>().divisor);
+    } else if (!node.is_view() && node.op != Op::kTranspose && !node.applies(Function::kIdentity)) {
+      break;
+    }
+  }
+  return scale;
+}
+
+OnnxDescription describe_onnx(const fs::path& path, const OnnxReading& asked) {
+  return onnx::naming(path,
+                      [&](const onnx::File& file) { return onnx::describe(file.document, asked); });
 }
 
 }  // namespace dxrun

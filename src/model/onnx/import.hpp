@@ -7,9 +7,11 @@ namespace dxrun {
 
 // What a model's keys say about its ONNX file. An empty one is inferred.
 struct OnnxReading {
-  std::string layout;       // "nchw" or "nhwc"; stays empty for a table
-  std::string output;       // "logits", "probabilities" or "value"
-  std::string output_name;  // needed where several outputs hold real numbers
+  std::string layout;                        // "nchw" or "nhwc"; stays empty for a table
+  std::string output;                        // "logits", "probabilities" or "value"
+  std::string output_name;                   // needed where several outputs hold real numbers
+  std::optional<std::int64_t> output_index;  // of the one value to keep; all, without it
+  bool multi_label = false;                  // found: it ends in several sigmoids
 };
 
 // Appends the file's network to a graph that holds its preprocessing, fills in what was inferred,
@@ -20,12 +22,21 @@ struct OnnxDescription {
   int features = 0;  // of a model that takes a flat row; 0 for one that takes images
   Shape image;       // 0 where the file leaves an extent open
   OnnxReading reading;
-  int classes = 0;  // 0 for a regression
+  int classes = 0;                         // 0 for a regression
+  int axes = 0;                            // of its input, with the batch's
+  std::vector<std::string> class_names;    // as the file stores them, if it does
+  std::vector<std::string> other_outputs;  // that could be tested instead
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
-  Graph graph;
+  Graph graph{Shape{}};
+
+  // How many values an input has; 0 where that is open.
+  std::size_t values() const { return features > 0 ? features : image.size(); }
+  // What its first operators multiply the input by, at most.
+  double own_scale() const;
 };
 
-// Needs no domain. Throws an InputError that names the file.
-OnnxDescription describe_onnx(const fs::path& path);
+// Needs no domain. Of several outputs it takes the first, unless one is asked for. Throws an
+// InputError that names the file.
+OnnxDescription describe_onnx(const fs::path& path, const OnnxReading& asked = {});
 
 }  // namespace dxrun

@@ -16,6 +16,10 @@ Program for_one_input(Program program, std::int64_t batch);
 // Cancels changes of layout, and folds biases and batch norms into the weights before them.
 Program simplify(Program program);
 
+// Keeps one of its output's values.
+Program with_one_output(Program program, std::int64_t index);
+// As a model does that gives several labels at once.
+bool ends_in_sigmoids(const Program& program);
 // "logits", "probabilities" or "value".
 std::string kind_of_output(const Program& program);
 // Gives the program the ending that Graph::scores() describes.

@@ -66,6 +66,24 @@ void make_pair(Program& program, std::vector<float> centres, std::vector<float> 
 
 }  // namespace
 
+Program with_one_output(Program program, std::int64_t index) {
+  const auto size = size_of(program.back());
+  if (index >= size)
+    throw InputError{fmt::format("gives {} values, so output_index must be below that", size)};
+  // A sigmoid stays last, so that the logit behind it is still found.
+  const bool sigmoids = ends_in_sigmoids(program);
+  if (sigmoids) end_at(program, program[before_views(program, last_of(program), true)].input());
+  flatten(program);
+  extend(program, {.op = Op::kGather, .attributes = Gather{1, {index}}, .dims = {1, 1}});
+  if (sigmoids) extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kSigmoid}});
+  return program;
+}
+
+bool ends_in_sigmoids(const Program& program) {
+  const auto& last = program[before_views(program, last_of(program), true)];
+  return last.applies(Function::kSigmoid) && size_of(last) > 1;
+}
+
 std::string kind_of_output(const Program& program) {
   if (logits_behind(program) ||
       program[before_views(program, last_of(program), true)].applies(Function::kSigmoid))
@@ -80,7 +98,10 @@ Program with_scores(Program program, const std::string& kind) {
   const auto size = size_of(program.back());
   if (kind == "value") {
     if (size > 1)
-      throw InputError{fmt::format("gives {} values, and output = \"value\" needs one", size)};
+      throw InputError{
+          fmt::format("gives {} values, and output = \"value\" needs one; choose it with "
+                      "output_index, and use the oracle gap",
+                      size)};
     if (program.back().op == Op::kSoftmax)
       throw InputError{"ends in a softmax of one value, which is always 1"};
     return program;

@@ -8,14 +8,20 @@ class Blackout final : public Constraint {
   Blackout(Patch patch, bool keeps_gradient) : patch_{patch}, keeps_gradient_{keeps_gradient} {}
 
   Walk start(Rng rng) const override {
-    return [this, rng](std::span<float> x, std::span<const float> gradient, float stride) mutable {
-      const auto patch = patch_.anywhere(rng);
+    const auto step = [this](std::span<float> x, std::span<const float> gradient, float stride,
+                             Rng& draws) {
+      const auto patch = patch_.anywhere(draws);
       double total = 0;
       patch.for_each([&](std::size_t i) { total += gradient[i]; });
       if (total >= 0) return;
       patch.for_each(
           [&](std::size_t i) { x[i] += keeps_gradient_ ? stride * gradient[i] : -stride; });
     };
+    return {step, rng};
+  }
+
+  Conditions conditions() const override {
+    return keeps_gradient_ ? Conditions{} : Conditions{kWithSignsOnly};
   }
 
  private:

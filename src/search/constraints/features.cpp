@@ -29,6 +29,9 @@ class Features final : public Constraint {
     obey_rules(space_, seed, x);
   }
   bool walks_freely() const override { return true; }
+  Conditions conditions() const override {
+    return by_sign_ ? Conditions{kWithSignsOnly} : Conditions{};
+  }
 
  private:
   InputSpace space_;
@@ -39,9 +42,11 @@ class Features final : public Constraint {
 
 std::unique_ptr<Constraint> make_features(Options& options, const ConstraintContext& context) {
   context.require_table(options);
-  return std::make_unique<Features>(
-      context.space,
-      options.flag("by_sign", false, "move each feature a whole step, by its gradient's sign"));
+  const bool by_sign =
+      options.flag("by_sign", false, "move each feature a whole step, by its gradient's sign");
+  options.mark_idle(kWithOwnSteps, {"by_sign"});
+  options.mark_idle(kWithSignSteps, {"by_sign"});
+  return std::make_unique<Features>(context.space, by_sign);
 }
 
 }  // namespace dxrun

@@ -40,6 +40,7 @@ class Light final : public Constraint {
 std::unique_ptr<Constraint> make_light(Options& options, const ConstraintContext& context) {
   context.require_images(options);
   const double gain = options.number("gain", 1, kPositive, "a factor on each step");
+  options.mark_idle(kWithOwnSteps, {"gain"});
   const auto share = options.number_or(
       "none", "max_shift", context.mode == Mode::kSound ? std::optional{0.5} : std::nullopt,
       {0, 1, true}, "the largest shift, as a share of the range (sound mode's default)");

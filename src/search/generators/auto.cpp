@@ -16,6 +16,9 @@ namespace {
 
 using Floats = std::vector<float>;
 
+// The default allowance pays for so many inputs, however much one costs.
+constexpr std::size_t kUsualInputs = 100;
+constexpr std::size_t kFewestPasses = 300;
 constexpr int kMostHalvings = 16;
 // An attempt is given up when its pace would take more than so many further steps.
 constexpr double kPatience = 12;
@@ -104,9 +107,18 @@ void blend(const Search& search, const Floats& from, const Floats& to, float sha
 
 class Auto final : public Generator {
  public:
-  explicit Auto(Options& options)
-      : passes_(
-            options.integer("passes", 300, kAtLeastOne, "the most that it spends on one seed")) {}
+  Auto(Options& options, const GeneratorContext& context)
+      : passes_(options.integer("passes",
+                                std::max(kFewestPasses, kUsualInputs * context.input_passes),
+                                kAtLeastOne, "the most that it spends on one seed")),
+        compares_values_{context.regression && context.models > 1} {}
+
+  std::size_t models_per_gradient(const Constraint& constraint) const override {
+    return constraint.largest_shift() ? 0 : (compares_values_ ? 2 : 1);
+  }
+  Conditions conditions(const Constraint& constraint) const override {
+    return constraint.largest_shift() ? Conditions{kWithOwnSteps} : Conditions{};
+  }
 
   Routine search(Search& search) const override {
     search.limit_passes(passes_);
@@ -170,12 +182,13 @@ class Auto final : public Generator {
   }
 
   std::uint64_t passes_;
+  bool compares_values_;
 };
 
 }  // namespace
 
-std::unique_ptr<Generator> make_auto(Options& options, const GeneratorContext& /*context*/) {
-  return std::make_unique<Auto>(options);
+std::unique_ptr<Generator> make_auto(Options& options, const GeneratorContext& context) {
+  return std::make_unique<Auto>(options, context);
 }
 
 }  // namespace dxrun

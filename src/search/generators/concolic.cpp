@@ -129,6 +129,7 @@ class Concolic final : public Generator {
     }
   }
 
+  Conditions conditions(const Constraint& /*constraint*/) const override { return {kWithOwnSteps}; }
   bool takes_guidance() const override { return true; }
   bool constrained_by_default() const override { return false; }
   std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {

@@ -11,6 +11,7 @@ class DeepXplore final : public Generator {
  public:
   DeepXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "paper", "sound"})},
+        models_{context.models},
         regression_{context.regression},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
@@ -31,6 +32,9 @@ class DeepXplore final : public Generator {
   }
 
   Mode mode() const override { return mode_; }
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
+    return models_;
+  }
   bool takes_guidance() const override { return true; }
   bool labels_by_vote() const override { return true; }
 
@@ -118,6 +122,7 @@ class DeepXplore final : public Generator {
   }
 
   Mode mode_;
+  std::size_t models_;
   bool regression_;
   bool by_margin_;
   float lambda1_;

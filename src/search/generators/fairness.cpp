@@ -29,6 +29,8 @@ class Fairness final : public Generator {
       options.reject("name", "needs a table, and models of classes");
   }
 
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+  Conditions conditions(const Constraint& /*constraint*/) const override { return {kWithOwnSteps}; }
   std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
     return constraint.walks_freely() ? ""
                                      : "needs a constraint that lets each feature move on its own";

@@ -1,5 +1,3 @@
-
-
 #include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
@@ -15,8 +13,17 @@ class FastGradientSign final : public Generator {
             options.number("epsilon", 0.25, kPositive, "on the declared scale"))},
         target_{options.integer_or("all", "target", {},
                                    {0, static_cast<double>(context.models) - 1},
-                                   "the index of the model whose loss is raised")} {}
+                                   "the index of the model whose loss is raised")},
+        models_{context.models} {
+    options.mark_idle(kWithOneModel, {"target"});
+  }
 
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
+    return target_ ? 1 : models_;
+  }
+  Conditions conditions(const Constraint& /*constraint*/) const override {
+    return {kWithSignSteps};
+  }
   bool constrained_by_default() const override { return false; }
 
   Routine search(Search& search) const override {
@@ -42,6 +49,7 @@ class FastGradientSign final : public Generator {
  private:
   float epsilon_;
   std::optional<std::int64_t> target_;
+  std::size_t models_;
 };
 
 }  // namespace

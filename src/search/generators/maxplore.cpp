@@ -13,6 +13,7 @@ class MaXplore final : public Generator {
  public:
   MaXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "sound"})},
+        models_{context.models},
         form_{options.choice("form", "multi", {"one", "topk", "multi"}, "what is raised")},
         multi_{form_ == "multi"},
         k_(form_ == "one" ? 1
@@ -30,12 +31,15 @@ class MaXplore final : public Generator {
         lambda2_{multi_ ? static_cast<float>(options.number("lambda2", 1, kNonNegative,
                                                             "the weight of the positions"))
                         : 1} {
-    if (multi_) options.mark_idle(kWithoutGuide, {"lambda2"});
+    options.mark_idle(kWithSignsOnly, {"normalise"});
     if (multi_ && (context.models < 2 || context.regression))
       options.reject("form", "needs two or more models of classes");
   }
 
   Mode mode() const override { return mode_; }
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
+    return multi_ ? models_ : 1;
+  }
   bool constrained_by_default() const override { return false; }
   bool tests_one_model() const override { return !multi_; }
   std::optional<std::int64_t> sole_model() const override {
@@ -114,6 +118,7 @@ class MaXplore final : public Generator {
   }
 
   Mode mode_;
+  std::size_t models_;
   std::string form_;
   bool multi_;
   std::size_t k_;

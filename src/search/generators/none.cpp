@@ -11,6 +11,7 @@ class SeedsOnly final : public Generator {
     if (search.verdict().firm) co_await search.report(0);
   }
 
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
   bool changes_seeds() const override { return false; }
   bool constrained_by_default() const override { return false; }
 };

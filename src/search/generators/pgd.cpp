@@ -24,6 +24,9 @@ class ProjectedGradient final : public Generator {
     require_a_grey_level(options, "epsilon", context.space, epsilon_ * context.space.unit);
   }
 
+  Conditions conditions(const Constraint& /*constraint*/) const override {
+    return random_start_ ? Conditions{} : Conditions{kWithSignSteps};
+  }
   bool constrained_by_default() const override { return false; }
 
   Routine search(Search& search) const override {

@@ -13,6 +13,8 @@ class RandomMoves final : public Generator {
       : step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")} {}
 
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+
   Routine search(Search& search) const override {
     constexpr float kUnitRms = std::numbers::sqrt3_v<float>;
     auto rng = search.rng("moves");

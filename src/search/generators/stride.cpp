@@ -29,7 +29,7 @@ Strider::Strider(const Search& search, std::size_t attempt)
 
 double Strider::gain_of(std::span<const float> gradient, float stride) {
   trial_ = x_;
-  Walk{walk_}(trial_, direction_, stride * search_.space().unit);
+  walk_.with_own_draws()(trial_, direction_, stride * search_.space().unit);
   search_.space().make_valid(trial_, trial_);
   for (std::size_t i = 0; i < trial_.size(); ++i) trial_[i] = (trial_[i] - valid_[i]) * gradient[i];
   return sum_of(trial_, std::identity{});

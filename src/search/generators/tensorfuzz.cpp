@@ -15,9 +15,14 @@ class TensorFuzz final : public Generator {
         max_steps_{options.integer("max_steps", 1000, kAtLeastOne, "mutants for each seed")},
         keep_rate_{static_cast<float>(options.number("keep_rate", 0.01, kUnitInterval,
                                                      "the share of mutants kept without a guide"))},
-        target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {}
+        target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {
+    options.mark_idle(kWithGuide, {"keep_rate"});
+    options.mark_idle(kWithoutGuide, {"target"});
+  }
 
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
   bool takes_guidance() const override { return true; }
+  std::string default_guide() const override { return "nearest"; }
   bool constrained_by_default() const override { return false; }
 
   Routine search(Search& search) const override {

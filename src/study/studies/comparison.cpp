@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -49,6 +50,21 @@ Row medians(const ArmResults& group, const std::function<Row(const TrialResult&)
   return middle;
 }
 
+// The signed-rank test of n pairs gives no p-value below 2 / 2^n, and Holm's correction asks the
+// smallest of m to be below 5% / m.
+void note_too_few_repetitions(Experiment& experiment) {
+  const auto needed = [](double tests) { return std::ceil(std::log2(2 * tests / 0.05)); };
+  const auto arms = static_cast<double>(experiment.arms.size());
+  if (arms < 2 || experiment.repetitions >= needed(1)) return;
+  auto note = fmt::format("With {}, no test can reach significance; that needs {}",
+                          repetitions_of(experiment), needed(1));
+  if (arms > 2) {
+    note += fmt::format(" for one pair of arms, and up to {} for all pairs",
+                        needed(arms * (arms - 1) / 2));
+  }
+  experiment.notes.push_back(note + ".");
+}
+
 class Comparison final : public Study {
  public:
   explicit Comparison(Options& options)
@@ -75,6 +91,14 @@ class Comparison final : public Study {
       experiment.notes.emplace_back(
           "The arms' constraints differ, so some may change a seed in ways that others may not.");
     }
+    require_of_arms(experiment, options, "measure",
+                    R"(other labels than "arm" and ".", since they name its columns)",
+                    [](const Arm& arm) {
+                      return std::ranges::none_of(arm.measures, [](const Measure& measure) {
+                        return measure.label == "arm" || measure.label == ".";
+                      });
+                    });
+    note_too_few_repetitions(experiment);
     require_of_arms(experiment, options, "models", "the same models in all arms",
                     [&](const Arm& arm) { return arm.models == first.models; });
     for (const std::string path : {"neurons", "profile"}) {
@@ -139,6 +163,10 @@ class Comparison final : public Study {
           short_of, results.size()));
     }
     for (auto& table : tables) table.hints = {{"keys", "arm"}};
+    if (experiment.arms.front().measures.empty()) {
+      tables[1].hints.emplace_back("detail", 1);
+      tables[2].hints.emplace_back("detail", 1);
+    }
     tables.back().hints = {{"keys", "trial"}, {"detail", 1}};
     return tables;
   }

@@ -65,8 +65,8 @@ class Detection final : public Study {
           const auto clean =
               surprises(context.engine, trial,
                         rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds)));
-          const auto attacked =
-              surprises(context.engine, trial, generated_inputs(result, findings.take_all()));
+          const auto attacked = surprises(
+              context.engine, trial, generated_inputs(result, budgeted_findings(result, findings)));
           Numbers numbers;
           for (std::size_t m = 0; m < clean.size(); ++m)
             numbers.push_back(detection_auc(clean[m], attacked[m], fitted_share_));

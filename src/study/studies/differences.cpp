@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -33,6 +34,8 @@ class Differences final : public Study {
                      {"already_differ", mean(group.sample(&Tally::already_differ))}} +
                  mean_and_range("found", found) +
                  mean_and_range("confirmed", group.sample(&Tally::confirmed));
+      const auto already_wrong = mean(group.sample(std::mem_fn(&TrialResult::already_wrong)));
+      if (!std::isnan(already_wrong)) row.emplace_back("already_wrong", already_wrong);
       if (group.arm.method.validity)
         row = row + mean_and_range("valid", group.sample(&Tally::valid));
       for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
@@ -51,6 +54,10 @@ class Differences final : public Study {
                     "findings, mean of the models. l1: mean "
                     "distance from the seed.",
                     one_measure ? first[0].label + ", " : "")};
+    if (table.find("already_wrong") != nullptr) {
+      table.notes.emplace_back(
+          "already_wrong: those found from seeds that a model had wrong before any change.");
+    }
     finish_table(table, experiment, arms.front().label, "found");
     std::vector tables{table};
     std::ranges::move(highlights(context, results), std::back_inserter(tables));

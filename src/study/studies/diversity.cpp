@@ -72,7 +72,7 @@ class Diversity final : public Study {
     const auto results = context.engine.run(experiment.trials());
     const auto spreads =
         analyse(context, results, [&](const auto& result, FindingStream& findings) {
-          return spread_of(context.backend(), result, findings.take_all());
+          return spread_of(context.backend(), result, budgeted_findings(result, findings));
         });
     const auto spread = [&](std::size_t i) {
       return [&, i](const TrialResult& r) { return spreads[r.index][i]; };

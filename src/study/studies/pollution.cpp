@@ -82,7 +82,7 @@ class Pollution final : public Study {
     const auto numbers =
         analyse(context, results, [&](const TrialResult& result, FindingStream& findings) {
           return detect(jobs[(2 * result.trial.repetition) + 1].data,
-                        queries(result, findings.take_all()));
+                        queries(result, budgeted_findings(result, findings)));
         });
 
     Table table{"pollution", fmt::format("Finding the {:g}% of class {} that is labelled {}",

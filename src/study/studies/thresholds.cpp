@@ -35,7 +35,7 @@ class Thresholds final : public Study {
     const auto results = context.engine.run(experiment.trials());
     const auto numbers =
         analyse(context, results, [&](const auto& result, FindingStream& findings) {
-          return coverage_of_inputs(context.engine, result, findings.take_all());
+          return coverage_of_inputs(context.engine, result, budgeted_findings(result, findings));
         });
     const auto inputs = [&](const TrialResult& result) { return numbers[result.index][0]; };
     const auto coverage = [&](const TrialResult& result) { return numbers[result.index][1]; };

@@ -216,6 +216,27 @@ Port read_port(const proto::ValueInfoProto& stored) {
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+// scikit-learn's exporter stores them as the keys of its scores, or else to look its label up in.
+std::vector<std::string> stored_classes(const proto::GraphProto& graph) {
+  std::vector<std::string> names;
+  const auto add = [&](const auto& texts, const auto& numbers) {
+    names.assign(texts.begin(), texts.end());
+    for (const auto number : numbers) names.push_back(std::to_string(number));
+  };
+  for (const auto& node : graph.node()) {
+    for (const auto& attribute : node.attribute()) {
+      if (attribute.name().starts_with("classlabels_")) add(attribute.strings(), attribute.ints());
+    }
+    if (node.op_type() != "ArrayFeatureExtractor" || node.input_size() == 0) continue;
+    for (const auto& stored : graph.initializer()) {
+      if (stored.name() != node.input(0)) continue;
+      add(stored.string_data(), stored.int32_data());
+      if (names.empty()) add(stored.string_data(), stored.int64_data());
+    }
+  }
+  return names;
+}
+
 Document decode(std::string bytes, const ExternalReader& external) {
   proto::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph() || model.opset_import().empty())
@@ -225,7 +246,7 @@ Document decode(std::string bytes, const ExternalReader& external) {
   if (std::cmp_greater(graph.node_size(), kMostOperators))
     throw InputError{"has more operators than the limit of " + std::to_string(kMostOperators)};
   if (graph.sparse_initializer_size() > 0) throw InputError{"has sparse weights; store them dense"};
-  Document document;
+  Document document{.classes = stored_classes(graph)};
   for (const auto& set : model.opset_import()) {
     if (is_standard(set.domain())) document.opset = set.version();
   }

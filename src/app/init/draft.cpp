@@ -1,0 +1,235 @@
+#include "app/init/draft.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "config/encoding.hpp"
+#include "config/toml.hpp"
+#include "data/formats/numbers.hpp"
+
+namespace dxrun {
+namespace {
+
+constexpr int kUsualSide = 224;
+constexpr std::size_t kUsualSeeds = 200;
+
+std::string toml_text(const std::string& text) { return to_inline_toml(Value{text}); }
+
+bool all_of_size(const Survey& inputs, Shape shape) {
+  return std::ranges::all_of(inputs.sizes, [&](const auto& size) {
+    return size.shape.height == shape.height && size.shape.width == shape.width;
+  });
+}
+
+class DraftWriter {
+ public:
+  explicit DraftWriter(const Draft& draft)
+      : folder_{fs::weakly_canonical(fs::absolute(draft.out).parent_path())},
+        models_{draft.models},
+        inputs_{draft.inputs},
+        shape_{inputs_.is_table ? Shape{} : draft.image_shape()} {}
+
+  std::string text() && {
+    text_ =
+        "# Written by dxrun init. Each comment marks an assumption: check it before you trust a "
+        "finding.\n";
+    write_search();
+    section("domain.input");
+    if (inputs_.is_table) {
+      write_features();
+    } else {
+      write_images();
+    }
+    write_split();
+    for (const auto& model : models_) write_model(model);
+    return std::move(text_);
+  }
+
+ private:
+  void section(const std::string& name) { text_ += "\n[" + name + "]\n"; }
+  template <class Text>
+  void key(const std::string& name, const Text& value, std::string why = "") {
+    std::ranges::replace_if(
+        why, [](unsigned char letter) { return letter < ' ' || letter == 127; }, ' ');
+    text_ += fmt::format("{} = {}{}\n", name, value, why.empty() ? "" : "  # " + why);
+  }
+  std::string path_of(const fs::path& path) const {
+    const auto whole = fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
+    return toml_text(whole.lexically_proximate(folder_));
+  }
+  bool regression() const {
+    return same_value(*models_.front().keys.find("output"), Value{std::string{"value"}});
+  }
+
+  void write_search() {
+    section("seeds");
+    key("count", std::min(kUsualSeeds, inputs_.rows),
+        fmt::format("of {}, drawn at random; or \"all\"", inputs_.rows));
+    section("generator");
+    key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
+    section("constraint");
+    if (inputs_.is_table) {
+      key("name", toml_text("features"), "any change that the rules below allow");
+    } else {
+      key("name", toml_text("linf"));
+      key("epsilon", 0.032, "8 grey levels are assumed not to change what an image shows");
+    }
+    section("oracle");
+    const bool alone = models_.size() == 1;
+    if (regression()) {
+      key("name", toml_text("gap"));
+      key("against", toml_text(alone ? "seed" : "models"));
+      key("threshold", 0.2, "a gap that matters, in the models' own unit");
+    } else {
+      key("name", toml_text(alone ? "changed" : "disagree"),
+          alone ? "the model's class is not the one that it gave the seed"
+                : "the models' classes differ");
+      key("margin", "0.0", "raise it to keep near-ties between logits out");
+    }
+    section("guide");
+    key("name", toml_text("none"));
+    section("[measure]");
+    key("name", toml_text("nc"));
+    key("threshold", 0.5);
+  }
+
+  void write_labels() {
+    if (regression() && !inputs_.labels.empty())
+      key("regression", true, "the models give one value");
+    // Stored numbers are of no use for labels that are names.
+    const auto& stored = models_.front().description->class_names;
+    const bool usable =
+        !stored.empty() && (inputs_.classes.empty() || !std::ranges::all_of(stored, is_number));
+    Value::Array names;
+    for (const auto& name : usable ? stored : inputs_.classes)
+      names.push_back(Value{decode_text(name, models_.front().file)});
+    // Such as -1 and 1, or 1 to 10: they are no indices, and there is one for each class.
+    const auto& numbers = inputs_.label_numbers;
+    const int classes = std::max(models_.front().description->classes, 2);
+    if (names.empty() && !regression() && std::ssize(numbers) == classes &&
+        (numbers.front() != 0 || numbers.back() != classes - 1)) {
+      for (const double number : numbers) names.push_back(Value{fmt::format("{}", number)});
+    }
+    if (names.empty()) return;
+    key("classes", to_inline_toml(Value{names}),
+        usable ? "as the model's file names them"
+               : "sorted, and assumed to be the order of the models' outputs");
+  }
+
+  void write_images() {
+    const bool open = std::ranges::all_of(
+        models_, [](const auto& model) { return model.description->values() == 0; });
+    key("height", shape_.height, open ? "the models leave the size open" : "from the models");
+    key("width", shape_.width);
+    key("channels", shape_.channels);
+    key("unit", 255, "the grey levels in a distance of 1; each model has its own unit below");
+    if (!all_of_size(inputs_, shape_)) {
+      const bool square = shape_.height == shape_.width;
+      key("resize", square ? std::to_string(shape_.height) : toml_text("stretch"),
+          square
+              ? "the shorter side, and then the centre is cropped; ImageNet models often want 256"
+              : "to the height and width above");
+      key("filter", toml_text("bilinear"), R"(or "bicubic" or "nearest", as in training)");
+    }
+    write_labels();
+  }
+
+  void write_features() {
+    Value::Array names;
+    for (const auto& column : inputs_.features) names.push_back(Value{column.name});
+    key("features", to_inline_toml(Value{names}),
+        "assumed to be the order in which the models take them");
+    write_labels();
+    text_ +=
+        "\n# Bounds and kinds are as seen in the data, and scale is the standard deviation. For a "
+        "feature\n"
+        "# that must not change, or only rise, write change = \"frozen\" or \"increase\".\nrules = "
+        "[\n";
+    for (const auto& column : inputs_.features) {
+      const auto bounds =
+          fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
+                      static_cast<float>(column.high), column.whole);
+      text_ += fmt::format("  {{match = {}, {}, scale = {:.4g}, change = \"free\"}},\n",
+                           toml_text(column.name), column.binary() ? "binary = true" : bounds,
+                           column.deviation > 0 ? column.deviation : 1);
+    }
+    text_ += "]\n";
+  }
+
+  void write_split() {
+    text_ += fmt::format("\n# {} inputs, {}.", inputs_.rows,
+                         inputs_.labels.empty() ? "unlabelled" : "labelled");
+    section("domain.splits.test");
+    for (const auto& [name, value] : inputs_.split.entries()) {
+      const auto guess =
+          std::ranges::find(inputs_.guesses, name, [](const auto& one) { return one.first; });
+      const bool is_path = (name == "images" || name == "table" || name == "labels") &&
+                           value.as<std::string>() != nullptr;
+      key(name, is_path ? path_of(*value.as<std::string>()) : to_inline_toml(value),
+          guess != inputs_.guesses.end() ? guess->second : "");
+    }
+  }
+
+  void write_model(const Draft::Entry& model) {
+    const auto stem = model.file.stem().string();
+    const auto first = stem.empty() || stem.front() == '.' ? "model" : stem;
+    auto name = first;
+    for (int copy = 2; !names_.insert(name).second; ++copy)
+      name = fmt::format("{}_{}", first, copy);
+    section("[domain.models]");
+    key("name", toml_text(name));
+    key("file", path_of(model.file));
+    for (const auto& [setting, value] : model.keys.entries())
+      key(setting, to_inline_toml(value),
+          model.reasons.contains(setting) ? model.reasons.at(setting) : "");
+    if (inputs_.is_table) return;
+    if (const auto own = model.description->image;
+        own.area() > 0 && (own.height != shape_.height || own.width != shape_.width))
+      key("resize", fmt::format("[{}, {}]", own.height, own.width),
+          "it takes another size than the inputs have");
+    if (shape_.channels == 3) key("channel_order", toml_text("rgb"), "or \"bgr\"");
+  }
+
+  fs::path folder_;
+  const std::vector<Draft::Entry>& models_;
+  const Survey& inputs_;
+  Shape shape_;
+  std::set<std::string> names_;
+  std::string text_;
+};
+
+}  // namespace
+
+Shape Draft::image_shape() const {
+  Shape shape{0, 0, 0};
+  for (const auto& model : models) {
+    const auto own = model.description->image;
+    if (own.area() > shape.area()) shape = {shape.channels, own.height, own.width};
+    if (own.channels != 0) shape.channels = own.channels;
+  }
+  const auto seen = inputs.sizes.front().shape;
+  const int usual = seen.channels < 3 ? 1 : 3;
+  if (shape.area() > 0)
+    return {shape.channels > 0 ? shape.channels : usual, shape.height, shape.width};
+
+  // A model that takes a row of pixels fixes only their number.
+  const std::size_t values = models.front().description->features;
+  for (const int channels : {usual, seen.channels, 4 - usual}) {
+    if (values == seen.area() * channels) return {channels, seen.height, seen.width};
+  }
+  for (const int channels : {usual, 4 - usual}) {
+    const auto side = static_cast<int>(std::lround(std::sqrt(values / channels)));
+    if (const Shape square{channels, side, side}; values > 0 && square.size() == values)
+      return square;
+  }
+  const bool alike = all_of_size(inputs, seen);
+  return {shape.channels > 0 ? shape.channels : usual, alike ? seen.height : kUsualSide,
+          alike ? seen.width : kUsualSide};
+}
+
+std::string Draft::text() const { return DraftWriter{*this}.text(); }
+
+}  // namespace dxrun

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+
+#include "data/survey.hpp"
+#include "model/onnx/import.hpp"
+
+namespace dxrun {
+
+// The experiment that `init` is about to write.
+struct Draft {
+  struct Entry {
+    fs::path file;
+    std::shared_ptr<const OnnxDescription> description;
+    Value keys;                                  // that say how it is read
+    std::map<std::string, std::string> reasons;  // by key
+  };
+
+  fs::path out;
+  Survey inputs;
+  std::vector<Entry> models;
+
+  // What the images are brought to: the largest size that a model fixes, or else their own.
+  Shape image_shape() const;
+  // TOML, with each assumption in a comment.
+  std::string text() const;
+};
+
+}  // namespace dxrun

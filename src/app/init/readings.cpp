@@ -1,0 +1,266 @@
+// The readings that are possible. Class order is not among them, and neither is a scale of its own
+// for each model: trying those could make a faulty model look sound.
+#include "app/init/readings.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "app/init/evidence.hpp"
+#include "base/text.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+using Numbers = std::vector<double>;
+
+Value number_or_list(const Numbers& numbers) {
+  Value::Array list;
+  for (const double number : numbers) list.push_back(Value{number});
+  return list.size() == 1 ? list.front() : Value{list};
+}
+
+bool scales_pixels(const OnnxDescription& model) { return model.own_scale() < 1.0 / 32; }
+
+bool have_one_input(const OnnxDescription& a, const OnnxDescription& b) {
+  return a.values() == b.values() && a.image.channels == b.image.channels &&
+         scales_pixels(a) == scales_pixels(b);
+}
+
+class Chooser {
+ public:
+  Chooser(Draft& draft, const Arguments& arguments, const SurveyHints& hints)
+      : draft_{draft}, arguments_{arguments}, hints_{hints} {}
+
+  std::vector<std::string> run() && {
+    for (auto& model : draft_.models) start(model);
+    if (!draft_.inputs.label_candidates.empty()) choose_label();
+    for (std::size_t model = 0; model < draft_.models.size(); ++model) {
+      choose_keys(model);
+      check_outputs(model);
+    }
+    std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
+    return std::move(doubts_);
+  }
+
+ private:
+  static void start(Draft::Entry& model) {
+    const auto& found = *model.description;
+    if (!found.other_outputs.empty()) {
+      model.keys.put("output_name", Value{found.reading.output_name});
+      model.reasons["output_name"] = "it also gives " + join(found.other_outputs, ", ");
+    }
+    if (const auto index = found.reading.output_index)
+      model.keys.put("output_index", Value{*index});
+    model.keys.put("output", Value{found.reading.output});
+    model.reasons["output"] = "as its last operators suggest";
+    model.reasons["mean"] = "taken off after dividing by unit, and before dividing by std";
+    model.reasons["layout"] = "as its input's shape suggests";
+    if (found.reading.output == "logits") {
+      model.reasons["output"] +=
+          R"(; if these are values and no classes, write "value", add output_index = 0, and use the oracle gap)";
+    } else if (found.reading.output == "value") {
+      model.reasons["output"] += R"(; for two classes, write "logits" or "probabilities")";
+    }
+  }
+
+  static Reading with_keys(std::string name, std::size_t model, const Value::Entries& keys) {
+    return {std::move(name), [=](Draft& draft) {
+              for (const auto& [key, value] : keys) draft.models[model].keys.put(key, value);
+            }};
+  }
+
+  Question scale(std::size_t model) const {
+    Question question{"unit"};
+    const auto add = [&](const char* name, std::int64_t unit, const Numbers& mean,
+                         const Numbers& deviation) {
+      question.readings.push_back(with_keys(name, model,
+                                            {{"unit", Value{unit}},
+                                             {"mean", number_or_list(mean)},
+                                             {"std", number_or_list(deviation)}}));
+    };
+    const auto mean = arguments_.mean.empty() ? Numbers{0} : arguments_.mean;
+    const auto deviation = arguments_.deviation.empty() ? Numbers{1} : arguments_.deviation;
+    if (draft_.inputs.is_table) {
+      add("as they are", 1, mean, deviation);
+      if (is_pixel_table()) add("divided by 255", 255, mean, deviation);
+      return question;
+    }
+    add("0 to 255", 1, mean, deviation);
+    if (scales_pixels(*draft_.models[model].description)) return question;
+    add("0 to 1", 255, mean, deviation);
+    if (std::max(std::ranges::max(mean), std::ranges::max(deviation)) < 2)
+      std::swap(question.readings[0], question.readings[1]);
+    if (!arguments_.mean.empty() || !arguments_.deviation.empty()) return question;
+    add("-1 to 1", 255, {0.5}, {0.5});
+    add("-0.5 to 0.5", 255, {0.5}, {1});
+    if (draft_.image_shape().channels == 3)
+      add("ImageNet's mean and std", 255, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225});
+    return question;
+  }
+
+  bool is_pixel_table() const {
+    const auto& columns = draft_.inputs.features;
+    return std::ranges::all_of(columns,
+                               [](const auto& one) { return one.whole && one.low >= 0; }) &&
+           std::ranges::max(columns, {}, &Survey::Column::high).high == 255;
+  }
+
+  Question layout(std::size_t model) const {
+    const auto& found = *draft_.models[model].description;
+    std::vector<std::string> orders{"nhwc", "nchw"};
+    if (found.reading.layout == "nchw") std::swap(orders[0], orders[1]);
+    if (draft_.image_shape().channels == 1) orders.pop_back();
+    Question question{"layout"};
+    for (const auto& order : orders)
+      question.readings.push_back(with_keys(order, model, {{"layout", Value{order}}}));
+    return question;
+  }
+
+  // One value stands for two classes where the labels or the other models have two.
+  Question output(std::size_t model) const {
+    const auto has_two = [](const auto& other) { return other.description->classes == 2; };
+    const auto own = draft_.models[model].description->reading.output;
+    const auto reading = [=](const std::string& kind, bool or_value) {
+      return Reading{kind, [=](Draft& draft) {
+                       const bool classes =
+                           draft.inputs.classes.size() + draft.inputs.label_numbers.size() == 2 ||
+                           std::ranges::any_of(draft.models, has_two);
+                       if (!classes && !or_value) throw InputError{"there are no classes"};
+                       draft.models[model].keys.put("output", Value{classes ? kind : own});
+                     }};
+    };
+    if (own != "value" || is_given("output")) return {"output", {reading(own, true)}};
+    return {"output", {reading("logits", true), reading("probabilities", false)}};
+  }
+
+  bool is_given(const std::string& key) const {
+    return std::ranges::any_of(arguments_.settings,
+                               [&](const auto& text) { return parse_setting(text).key == key; });
+  }
+
+  std::vector<Question> questions(std::size_t model) const {
+    std::vector all{output(model), scale(model)};
+    if (!draft_.inputs.is_table && draft_.image_shape().area() > 1) all.push_back(layout(model));
+    return all;
+  }
+
+  void choose_label() {
+    Question label{"label_column"};
+    for (const auto& name : draft_.inputs.label_candidates) {
+      const auto survey = std::make_shared<std::optional<Survey>>();
+      label.readings.push_back({name, [=, this](Draft& draft) {
+                                  auto hints = hints_;
+                                  hints.split.put("label_column", Value{name});
+                                  if (!*survey) *survey = survey_inputs(arguments_.subject, hints);
+                                  draft.inputs = **survey;
+                                }});
+    }
+    Answer answer;
+    for (std::size_t model = 0; model < draft_.models.size() && !answer.supported; ++model) {
+      auto all = questions(model);
+      all.insert(all.begin(), label);
+      answer = examiner_.answer(draft_, model, all).front();
+    }
+    if (!answer.supported || !answer.stands_out) {
+      doubts_.push_back(fmt::format(
+          "no column stands out as the labels{}; name it with --label, which sets label_column",
+          answer.evidence.empty() ? "" : " (" + answer.evidence + ")"));
+    }
+    if (!answer.supported) return;
+    label.readings[answer.reading].apply(draft_);
+    draft_.inputs.guesses.emplace_back("label_column", answer.evidence);
+  }
+
+  // An earlier model that must be read in the same way.
+  std::optional<std::size_t> leader_of(std::size_t model, const std::string& key) const {
+    const auto& own = *draft_.models[model].description;
+    for (std::size_t earlier = 0; earlier < model; ++earlier) {
+      const auto& other = *draft_.models[earlier].description;
+      if (key == "output" ? own.reading.output == "value" && other.reading.output == "value"
+                          : have_one_input(own, other) &&
+                                (key != "layout" || own.reading.layout == other.reading.layout))
+        return earlier;
+    }
+    return std::nullopt;
+  }
+
+  void choose_keys(std::size_t model) {
+    auto& entry = draft_.models[model];
+    const auto all = questions(model);
+    std::vector<Question> open;
+    for (const auto& question : all) {
+      const auto leader = leader_of(model, question.key);
+      const auto reading = chosen_[{model, question.key}] =
+          leader ? chosen_[{*leader, question.key}] : 0;
+      question.readings[reading].apply(draft_);
+      if (leader) {
+        entry.reasons[question.key] = "as for " + draft_.models[*leader].file.filename().string();
+      } else if (question.readings.size() > 1) {
+        open.push_back(question);
+      } else if (question.key == "unit" && !draft_.inputs.is_table) {
+        entry.reasons["unit"] = "the model scales the pixels itself";
+      }
+    }
+    if (open.empty()) return;
+    for (std::size_t i = 0; const auto& answer : examiner_.answer(draft_, model, open)) {
+      const auto& [key, readings] = open[i++];
+      const auto& taken = readings[chosen_[{model, key}] = answer.reading];
+      taken.apply(draft_);
+      if (answer.evidence.empty() || same_value(*entry.keys.find(key), Value{std::string{"value"}}))
+        continue;
+      entry.reasons[key] = answer.stands_out
+                               ? answer.evidence
+                               : fmt::format("{} is assumed, since no reading stands out: {}",
+                                             taken.name, answer.evidence);
+      // Models are standardised in more ways than can be tried, and a near miss does well too.
+      if (answer.stands_out && key == "unit" && answer.reading > 1) {
+        entry.reasons[key] =
+            fmt::format("{} is the best of those tried, but training may have used another: {}",
+                        taken.name, answer.evidence);
+      } else if (answer.stands_out) {
+        continue;
+      }
+      doubts_.push_back(fmt::format("{}: {}. Check {}", entry.file.filename().string(),
+                                    entry.reasons[key],
+                                    key == "unit" ? "unit, mean and std" : key));
+    }
+  }
+
+  void check_outputs(std::size_t model) {
+    auto& entry = draft_.models[model];
+    const auto& found = entry.description->reading;
+    if (is_given("output") || (found.output != "logits" && !found.multi_label)) return;
+    const auto [scores, card] = examiner_.attempt(draft_, model, /*only_if_labelled=*/false);
+    if (scores.empty()) return;
+    if (found.multi_label && !card.beats_chance(2)) {
+      throw InputError{
+          fmt::format("{} ends in {} sigmoids, as a multi-label model does, and dxrun tests rival "
+                      "classes. To test one "
+                      "of them against 0.5, add --set output_index=0. If they are rivals, add "
+                      "--set output=probabilities",
+                      entry.file.string(), scores.front().size())};
+    }
+    if (found.multi_label || !sum_to_one(scores)) return;
+    entry.keys.put("output", Value{std::string{"probabilities"}});
+    entry.reasons["output"] =
+        fmt::format("on {} inputs, its outputs are never negative and sum to 1", scores.size());
+  }
+
+  Draft& draft_;
+  const Arguments& arguments_;
+  const SurveyHints& hints_;
+  Examiner examiner_;
+  std::map<std::pair<std::size_t, std::string>, std::size_t> chosen_;  // by model and key
+  std::vector<std::string> doubts_;
+};
+
+}  // namespace
+
+std::vector<std::string> choose_readings(Draft& draft, const Arguments& arguments,
+                                         const SurveyHints& hints) {
+  return Chooser{draft, arguments, hints}.run();
+}
+
+}  // namespace dxrun

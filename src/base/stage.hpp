@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <new>
+#include <string>
+
+namespace dxrun {
+
+// Says what this thread is doing for as long as it lives, as in "reading rows.csv".
+class Stage {
+ public:
+  explicit Stage(std::string activity);
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage();
+
+ private:
+  friend class OutOfMemory;
+  std::string activity_;
+  const Stage* outer_;
+};
+
+// Names the size that was refused, and the innermost Stage. It allocates nothing itself.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(std::size_t bytes);
+  const char* what() const noexcept override { return text_.data(); }
+
+ private:
+  std::array<char, 512> text_{};
+};
+
+}  // namespace dxrun

@@ -1,0 +1,115 @@
+#include "study/caveats.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+using Notes = std::vector<std::string>;
+
+// The limits that the arms have, of those that keep a search short or near its seed.
+std::string limits_to_raise(const Experiment& experiment) {
+  std::vector<std::string> keys;
+  for (const std::string key :
+       {"generator.passes", "generator.max_steps", "generator.epsilon", "budget.passes",
+        "budget.passes_per_seed", "constraint.epsilon", "constraint.max_shift", "seeds.count"}) {
+    if (std::ranges::any_of(experiment.arms, [&](const Arm& arm) {
+          return !arm.setting(key).empty() && arm.setting(key) != "none";
+        }))
+      keys.push_back(key);
+  }
+  return join(keys, " or ");
+}
+
+void note_empty_search(const Experiment& experiment, std::span<const TrialResult> results,
+                       Notes& notes) {
+  Tally all;
+  for (const auto& result : results) {
+    if (!result.trial.method.generator->changes_seeds()) continue;
+    if (result.tally.found > 0) return;
+    all.seeds += result.tally.seeds;
+    all.already_differ += result.tally.already_differ;
+    all.unmoved += result.tally.unmoved;
+    all.steps += result.tally.steps;
+    all.passes += result.tally.passes;
+  }
+  if (all.seeds == 0) return;
+  if (all.already_differ == all.seeds) {
+    notes.push_back(fmt::format(
+        "No search was needed: the oracle fires on all {} seeds as they are. If that is a "
+        "surprise, check the models' preprocessing and the oracle.",
+        all.seeds));
+  } else if (all.unmoved == all.seeds) {
+    notes.push_back(fmt::format(
+        "warning: Nothing was found, but none of the {} searches could change its seed, so this "
+        "says "
+        "nothing of the models. Widen the constraint, or try a generator that needs no gradient, "
+        "such as \"random\".",
+        all.seeds));
+  } else {
+    notes.push_back(fmt::format(
+        "Nothing was found in {} seeds, with {} steps and {} passes. That is no proof that there "
+        "is nothing: raise {}, or try another generator.",
+        all.seeds, all.steps, all.passes, limits_to_raise(experiment)));
+  }
+}
+
+void note_misleading_measures(Engine& engine, Notes& notes) {
+  struct Sums {
+    std::uint64_t seeds = 0;
+    std::uint64_t left_out = 0;
+    double covered = 0;
+    double of_dead = 0;
+  };
+  std::map<std::pair<std::string, std::string>, Sums> by_subject;
+  std::map<std::tuple<std::string, const Model*>, double> dead_items;
+  for (const auto& result : engine.results()) {
+    for (std::size_t index = 0; index < result.coverage.size(); ++index) {
+      const auto& model = result.trial.models[index];
+      for (std::size_t m = 0; const auto& measure : result.trial.measuring.measures) {
+        const auto& coverage = result.coverage[index][m++];
+        auto& sums = by_subject[{measure.label, model->name}];
+        sums.seeds += result.tally.seeds;
+        sums.left_out += coverage.unscored[kSeeds] + coverage.non_finite[kSeeds];
+        if (!measure.setup->profiled) continue;
+        const auto [dead, is_new] = dead_items.try_emplace({measure.label, model.get()});
+        if (is_new) {
+          dead->second = static_cast<double>(
+              engine.calibrations().blank(measure.setup, model).suite->dead_items());
+        }
+        sums.covered += coverage.covered[kBoth];
+        sums.of_dead += std::min(dead->second, coverage.covered[kBoth]);
+      }
+    }
+  }
+  for (const auto& [subject, sums] : by_subject) {
+    const auto& [label, model] = subject;
+    if (2 * sums.left_out > sums.seeds) {
+      notes.push_back(fmt::format(
+          "Under {}, {}% of the seeds cover nothing in {}: they are in no bucket, or not finite.",
+          label, 100 * sums.left_out / sums.seeds, model));
+    }
+    if (const double percent = 100 * ratio(sums.of_dead, sums.covered); percent >= 1) {
+      notes.push_back(fmt::format(
+          "Under {}, {:.0f}% of what is covered in {} belongs to dead neurons, which are constant "
+          "on the profile, so that one input covers all their items.",
+          label, percent, model));
+    }
+  }
+}
+
+}  // namespace
+
+Notes caveats(const Experiment& experiment, Engine& engine) {
+  Notes notes;
+  note_empty_search(experiment, engine.results(), notes);
+  note_misleading_measures(engine, notes);
+  return notes;
+}
+
+}  // namespace dxrun
