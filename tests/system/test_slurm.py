@@ -25,7 +25,7 @@ MpiDefault=none
 MailProg=/bin/true
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,requeue_delay=1
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+NodeName={host} NodeAddr=127.0.0.1 Sockets=1 CoresPerSocket={cores} ThreadsPerCore=2
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -52,7 +52,9 @@ def slurm(shell, namespace):
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "key").write_bytes(os.urandom(64))
         (folder / "slurm.conf").write_text(
-            CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder)
+            CONFIGURATION.format(
+                host=socket.gethostname().split(".")[0], folder=folder, cores=os.cpu_count()
+            )
         )
         shell.env["SLURM_CONF"] = str(folder / "slurm.conf")
         files = " ".join(f"--{kind}-file={folder}/{kind}" for kind in ["key", "pid", "seed"])
@@ -85,14 +87,13 @@ def test_a_job_that_is_warned_stops_requeues_and_finishes(shell, slurm):
     run = f"{TABLE} --set repetitions=2 --out out.h5"
     job = slurm(f"sbatch --parsable -n 2 -o log {ROOT}/cluster/dxrun.sbatch {run}").stdout.strip()
     until((shell.folder / "out.h5.journal").exists)
-    # What --signal sends; Slurm's own timer has a resolution of a minute.
     slurm(f"scancel --batch --signal=USR1 {job}")
     until(lambda: not slurm("squeue -h").stdout)
     log = (shell.folder / "log").read_text()
     assert "JobState=COMPLETED" in slurm(f"scontrol show job {job}").stdout, log
     moments = [
         "Attempt 1",
-        "wall limit is near",
+        "Asked to stop",
         "Stopped early",
         "Attempt 2",
         "Resuming",
@@ -100,6 +101,42 @@ def test_a_job_that_is_warned_stops_requeues_and_finishes(shell, slurm):
     ]
     assert sorted(moments, key=log.index) == moments
     assert Result(shell.folder / "out.h5").digest == expected
+
+
+def test_an_array_on_hyperthreads_stops_by_its_end_time_and_each_task_finishes(shell, slurm):
+    """The margin leaves the first attempts one second. The others get Slurm's usual time."""
+    shell.write(
+        "job.sh",
+        "#!/bin/bash\n"
+        "[[ -n $SLURM_RESTART_COUNT ]] || export DXRUN_MARGIN=9999\n"
+        f"exec bash {ROOT}/cluster/dxrun.sbatch {TABLE} --set repetitions=1"
+        " --out $SLURM_ARRAY_TASK_ID.h5\n",
+    )
+    threads = 2 * os.cpu_count()
+    slurm(
+        f"sbatch --array=1-2 --time=20 --ntasks-per-node={threads} --requeue"
+        " --open-mode=append -o %a.log job.sh"
+    )
+    until(lambda: not slurm("squeue -h").stdout)
+    for task in "12":
+        log = (shell.folder / f"{task}.log").read_text()
+        assert log.count("Stopped early") == 1, log
+        assert log.count("Attempt") == 2, log
+        assert Result(shell.folder / f"{task}.h5").attrs["ranks"] == threads
+
+
+def test_under_srun_an_unfinished_run_is_requeued(shell, slurm):
+    shell.env["DXRUN_LAUNCHER"] = "srun --kill-on-bad-exit"
+    shell.write(
+        "job.sh",
+        "#!/bin/bash\n"
+        "[[ -n $SLURM_RESTART_COUNT ]] || set -- --time-limit 0.001s\n"
+        f'exec bash {ROOT}/cluster/dxrun.sbatch {TABLE} --set seeds.count=100 --out out.h5 "$@"\n',
+    )
+    slurm("sbatch -n 1 --requeue -o log job.sh")
+    until(lambda: not slurm("squeue -h").stdout)
+    assert "Attempt 2" in (shell.folder / "log").read_text()
+    assert (shell.folder / "out.h5").exists()
 
 
 def test_srun_without_pmix_is_refused(slurm):
