@@ -132,3 +132,21 @@ def test_no_library_is_looked_for_in_the_working_folder():
         dynamic = subprocess.check_output(["readelf", "-d", binary], text=True)
         (paths,) = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", dynamic)
         assert all(entry.startswith(("/", "$ORIGIN")) for entry in paths.split(":"))
+
+
+def test_a_failed_replay_on_another_back_end_says_why_that_may_be(project):
+    path = project.run("experiment.toml").path
+    with h5py.File(path, "r+") as file:
+        file["findings/input"][0] = file["seeds/input"][0]
+    assert "rounds" not in project("dxrun replay result.h5", status=1).stdout
+    said = project("dxrun replay result.h5 --backend torch", status=1).stdout
+    assert "found on back end lanes" in said
+    assert "rounds differently" in said
+
+
+@pytest.mark.parametrize("command", ["replay result.h5", "train toy/untrained.toml"])
+def test_replay_and_train_ask_for_the_device(toy, command):
+    toy.shell.run("toy.toml", "seeds.count=2")
+    toy.shell.env["CUDA_VISIBLE_DEVICES"] = ""
+    (line,) = errors(toy.shell(f"dxrun {command} --device cuda", status=2))
+    assert line.startswith("error: --device cuda: ")
