@@ -55,11 +55,8 @@ int run_on_all_ranks(const std::function<int(const Communicator&)>& command) {
   return run_alone([&] {
     try {
       check_launch(world);
-      const int status = command(world);
-      if (!world.is_root()) take_warnings();  // rank 0 has the same
-      return status;
+      return command(world);
     } catch (const Stopped&) {
-      take_warnings();
       if (!world.is_root()) return kExitStopped;
       fmt::print(stderr, "Stopped early. The same command goes on from here.\n");
       record_stop();

@@ -102,6 +102,7 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
   }
   world.agree(problems);
   print_stand_in_note(world, *domain);
+  if (!world.is_root()) take_warnings();  // rank 0 has read the same files
   return domain;
 }
 

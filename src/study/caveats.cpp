@@ -47,8 +47,8 @@ void note_empty_search(const Experiment& experiment, std::span<const TrialResult
   } else if (all.unmoved == all.seeds) {
     notes.push_back(fmt::format(
         "warning: Nothing was found, but none of the {} searches could change its seed, so this "
-        "says "
-        "nothing of the models. Widen the constraint, or try a generator that needs no gradient, "
+        "says nothing of the models. Widen the constraint, or try a generator that needs no "
+        "gradient, "
         "such as \"random\".",
         all.seeds));
   } else {
@@ -67,7 +67,6 @@ void note_misleading_measures(Engine& engine, Notes& notes) {
     double of_dead = 0;
   };
   std::map<std::pair<std::string, std::string>, Sums> by_subject;
-  std::map<std::tuple<std::string, const Model*>, double> dead_items;
   for (const auto& result : engine.results()) {
     for (std::size_t index = 0; index < result.coverage.size(); ++index) {
       const auto& model = result.trial.models[index];
@@ -77,13 +76,9 @@ void note_misleading_measures(Engine& engine, Notes& notes) {
         sums.seeds += result.tally.seeds;
         sums.left_out += coverage.unscored[kSeeds] + coverage.non_finite[kSeeds];
         if (!measure.setup->profiled) continue;
-        const auto [dead, is_new] = dead_items.try_emplace({measure.label, model.get()});
-        if (is_new) {
-          dead->second = static_cast<double>(
-              engine.calibrations().blank(measure.setup, model).suite->dead_items());
-        }
+        const auto dead = engine.calibrations().blank(measure.setup, model).suite->dead_items();
         sums.covered += coverage.covered[kBoth];
-        sums.of_dead += std::min(dead->second, coverage.covered[kBoth]);
+        sums.of_dead += std::min(static_cast<double>(dead), coverage.covered[kBoth]);
       }
     }
   }

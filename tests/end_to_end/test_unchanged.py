@@ -96,6 +96,20 @@ def test_spare_bytes_in_a_jpeg_are_passed_over(shell, spare, warns):
     assert ("may be damaged" in reading(shell, 'images = "in"', "height = 6, width = 6")) == warns
 
 
+def test_a_jpeg_that_only_another_rank_decodes_is_warned_of_too(shell):
+    """The first file takes up all the pixels that are decoded ahead."""
+    (shell.folder / "in").mkdir()
+    Image.new("L", (10_000, 10_000), 99).save(shell.folder / "in/a.jpg")
+    buffer = io.BytesIO()
+    Image.fromarray(IMAGES[0, ..., 0]).save(buffer, "JPEG")
+    (shell.folder / "in/b.jpg").write_bytes(buffer.getvalue()[:-2] + bytes(range(99)) + b"\xff\xd9")
+    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
+    reading(shell, 'images = "in"', 'height = 6, width = 6, resize = 6, filter = "nearest"')
+    command = "dxrun x.toml --out y.h5"
+    shell(f"mpirun -n 1 {command} : -n 1 sh -c 'exec {command} 2>second.log'")
+    assert "b.jpg has" in (shell.folder / "second.log").read_text()
+
+
 def test_a_model_and_its_weights_may_both_be_links_into_one_folder(table):
     store, view = table.folder / "store", table.folder / "view"
     store.mkdir()
