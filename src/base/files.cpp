@@ -127,6 +127,10 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+fs::path in_real_folder(const fs::path& path) {
+  return fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
+}
+
 // The name is random because process ids repeat across the hosts that share a file system.
 PendingFile::PendingFile(const fs::path& target)
     : PendingFile{target,

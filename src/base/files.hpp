@@ -19,6 +19,9 @@ std::string read_maybe_gzipped(const fs::path& path, std::size_t limit = kMostFi
 // Like fs::exists, but false where the folder cannot be searched.
 bool is_present(const fs::path& path);
 
+// Absolute, with the links among its folders followed. A link to a file keeps its own name.
+fs::path in_real_folder(const fs::path& path);
+
 // A file that appears under its name whole or not at all. Write to temporary(), then commit().
 class PendingFile {
  public:

@@ -13,9 +13,7 @@ DataFile::DataFile(Options& options, const std::string& key, std::string_view he
   }
   if (const auto beside = options.where(key).folder() / name_; is_present(beside)) {
     // A link to a file keeps its own name and folder, where the files that belong to it lie.
-    const auto whole = fs::absolute(beside);
-    found_ = fs::is_directory(whole) ? fs::weakly_canonical(whole)
-                                     : fs::weakly_canonical(whole.parent_path()) / whole.filename();
+    found_ = fs::is_directory(beside) ? fs::canonical(beside) : in_real_folder(beside);
     name_ = *found_;
     options.resolve(key, name_);
   } else {

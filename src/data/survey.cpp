@@ -180,8 +180,8 @@ void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
   if (negative) {
     throw InputError{fmt::format(
         "{} holds values from {:.3g} to {:.3g}, so it looks standardised. Save the grey levels as "
-        "they "
-        "were before that, and give the mean and std to the model, as in --mean 0.13 --std 0.31",
+        "they were before that, and give the mean and std to the model, as in --mean 0.13 --std "
+        "0.31",
         array.file, levels.lowest, levels.highest)};
   }
   if (may_be_table && !levels.on_grid)
@@ -282,10 +282,6 @@ void describe_labels(Survey& survey, const Labels& labels) {
                   : survey.label_column.empty() ? labels.file
                                                 : "the column " + survey.label_column;
   survey.classes = sorted_classes({labels});
-  survey.regression =
-      survey.classes.empty() && std::ranges::any_of(labels.rows, [](const Label& label) {
-        return label.number && (*label.number < 0 || *label.number != std::floor(*label.number));
-      });
   std::set<double> numbers;
   for (const auto& label : labels.rows) {
     if (label.number && survey.classes.empty()) numbers.insert(*label.number);

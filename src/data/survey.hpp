@@ -35,7 +35,6 @@ struct Survey {
   std::vector<std::string> doubts;
 
   std::string labels;                 // where they come from, in words; empty where there are none
-  bool regression = false;            // then [input] needs regression = true
   std::vector<std::string> classes;   // in sorted order; empty where labels are numbers
   std::vector<double> label_numbers;  // then those, sorted, each once
 

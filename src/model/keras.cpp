@@ -130,6 +130,7 @@ std::string encode_keras_weights(const Graph& graph) {
   // In memory first, because HDF5 does not survive a full disk.
   auto access = without_locks();
   H5Pset_fapl_core(access.getId(), 1 << 20, false);
+  // HDF5 tries to open the name first, so it is one that cannot exist.
   HighFive::File file{"/dev/null/in memory", HighFive::File::Truncate, access};
   std::vector<std::string> layer_names;
   for (const TensorId id : graph.weighted()) {

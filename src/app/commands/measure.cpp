@@ -61,12 +61,15 @@ Experiment load_stored(const ResultReader& result, const Arguments& arguments, P
                            with_present_places(stored, result.path(), copied), arguments.settings,
                            studies(), found);
   };
-  for (const bool copied : {false, true}) {
-    Problems found;
-    auto experiment = load(copied, found);
-    if (found.empty() && has_files_of(result, *experiment.domain)) return experiment;
+  Problems found;
+  auto experiment = load(/*copied=*/false, found);
+  if (!found.empty() || !has_files_of(result, *experiment.domain)) {
+    Problems of_copy;
+    auto copy = load(/*copied=*/true, of_copy);
+    if (of_copy.empty() && has_files_of(result, *copy.domain)) return copy;
   }
-  return load(false, problems);
+  for (const auto& problem : found.list()) problems.add(problem);
+  return experiment;
 }
 
 }  // namespace

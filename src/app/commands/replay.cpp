@@ -20,8 +20,7 @@ int replay_command(const Arguments& arguments) {
       (backend != result.attribute("backend") || asked.device != result.attribute("device"))) {
     fmt::print(
         "They were found on back end {} and device {}. Another adds in another order, and so "
-        "rounds "
-        "differently, most of all in fp16, bf16 and int8 models.\n",
+        "rounds differently, most of all in fp16, bf16 and int8 models.\n",
         result.attribute("backend"), result.attribute("device"));
   }
   return report.failures.empty() ? kExitDone : kExitFailed;

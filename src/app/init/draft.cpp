@@ -27,7 +27,7 @@ bool all_of_size(const Survey& inputs, Shape shape) {
 class DraftWriter {
  public:
   explicit DraftWriter(const Draft& draft)
-      : folder_{fs::weakly_canonical(fs::absolute(draft.out).parent_path())},
+      : folder_{in_real_folder(draft.out).parent_path()},
         models_{draft.models},
         inputs_{draft.inputs},
         shape_{inputs_.is_table ? Shape{} : draft.image_shape()} {}
@@ -57,8 +57,7 @@ class DraftWriter {
     text_ += fmt::format("{} = {}{}\n", name, value, why.empty() ? "" : "  # " + why);
   }
   std::string path_of(const fs::path& path) const {
-    const auto whole = fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
-    return toml_text(whole.lexically_proximate(folder_));
+    return toml_text(in_real_folder(path).lexically_proximate(folder_));
   }
   bool regression() const {
     return same_value(*models_.front().keys.find("output"), Value{std::string{"value"}});

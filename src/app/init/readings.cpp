@@ -237,8 +237,8 @@ class Chooser {
     if (found.multi_label && !card.beats_chance(2)) {
       throw InputError{
           fmt::format("{} ends in {} sigmoids, as a multi-label model does, and dxrun tests rival "
-                      "classes. To test one "
-                      "of them against 0.5, add --set output_index=0. If they are rivals, add "
+                      "classes. To test one of them against 0.5, add --set output_index=0. If they "
+                      "are rivals, add "
                       "--set output=probabilities",
                       entry.file.string(), scores.front().size())};
     }

@@ -56,6 +56,10 @@ fs::path PublicFile::cached() const {
   return cache_folder() / "downloads" / sha256 / fs::path{path}.filename();
 }
 
+bool PublicFile::is_cached() const {
+  return is_present(cached()) && sha256_of(read_file(cached())) == sha256;
+}
+
 std::string Collection::instructions() const {
   return fmt::format("{} A folder that DXRUN_DATA names must then hold {}", obtain,
                      join(places, ", "));
@@ -105,7 +109,7 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
   for (const auto& collection : collections_) {
     for (const auto& file : collection.files) {
       if (!same_place(file.path, relative) || !is_present(file.cached())) continue;
-      if (sha256_of(read_file(file.cached())) == file.sha256) return file.cached();
+      if (file.is_cached()) return file.cached();
       throw InputError{fmt::format("the download {} is damaged; `dxrun fetch {}` gets it again",
                                    file.cached().string(), collection.name)};
     }

@@ -21,6 +21,8 @@ struct PublicFile {
   std::uint64_t bytes = 0;
 
   fs::path cached() const;
+  // Whether that holds the file, undamaged.
+  bool is_cached() const;
 };
 
 // What `dxrun fetch NAME` gets.

@@ -62,7 +62,7 @@ CURLcode perform_patiently(CURL* curl, const std::string& url) {
 }  // namespace
 
 bool download(const PublicFile& file) {
-  if (is_present(file.cached()) && sha256_of(read_file(file.cached())) == file.sha256) return false;
+  if (file.is_cached()) return false;
 
   PendingFile pending{file.cached()};
   Sink sink{std::ofstream{pending.temporary(), std::ios::binary}, file.bytes};

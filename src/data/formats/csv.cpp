@@ -137,8 +137,7 @@ bool is_header(const CsvRecords& records, std::size_t top, const std::string& fi
     if (!mostly_fractions(records, top + 1)) {
       warn(
           fmt::format("{}:{}: this line, 0, 1, 2 and so on, is taken for column names. Set header "
-                      "= false if it "
-                      "is data, and header = true if not",
+                      "= false if it is data, and header = true if not",
                       file, records.line(top)));
     }
     return true;
