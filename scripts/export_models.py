@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
-"""Exports pretrained ImageNet classifiers from Hugging Face as ONNX files for dxrun.
+"""Exports pretrained classifiers for ImageNet and CIFAR-10 as ONNX files for dxrun.
 
     pip install torch timm transformers onnx onnxruntime
     scripts/export_models.py FOLDER resnet18 resnet50 vit --copies resnet18 --photos PHOTOS
+    scripts/export_models.py DATA/cifar10/models resnet20 resnet32
 
-Each model takes [batch, 3, 224, 224] and gives 1,000 logits. The script prints the [[models]]
-entry of each file, with the mean and deviation that the model was trained with. `--copies` also
-writes NAME_int8.onnx, in QDQ form and calibrated on the photographs, and NAME_fp16.onnx.
+resnet20 and resnet32 take [batch, 3, 32, 32] and give 10 logits. The others come from Hugging Face,
+take [batch, 3, 224, 224] and give 1,000. The script prints the [[models]] entry of each file, with
+the mean and deviation that the model was trained with. `--copies` also writes NAME_int8.onnx, in
+QDQ form and calibrated on the photographs, and NAME_fp16.onnx.
 """
 
 import argparse
@@ -15,14 +17,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import cifar_resnets
 import numpy as np
 import onnx
-import timm
 import torch
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from PIL import Image, ImageOps
-from transformers import AutoModelForImageClassification
 
 SIDE = 224
 SOURCES = {
@@ -52,6 +53,10 @@ class Logits(torch.nn.Module):
 
 
 def load(source: str, pretrained: bool) -> Classifier:
+    # Imported here, since the CIFAR-10 models need neither.
+    import timm
+    from transformers import AutoModelForImageClassification
+
     if source.startswith("timm/"):
         network = timm.create_model(source.removeprefix("timm/"), pretrained=pretrained)
         settings = network.pretrained_cfg
@@ -110,7 +115,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="+", choices=SOURCES)
+    parser.add_argument("names", nargs="+", choices=[*SOURCES, *cifar_resnets.CHECKPOINTS])
     parser.add_argument("--copies", nargs="+", choices=SOURCES, default=[], metavar="NAME")
     parser.add_argument("--photos", type=Path, help="a folder of images to calibrate int8 on")
     parser.add_argument(
@@ -123,19 +128,28 @@ def main() -> None:
         parser.error("--copies needs --photos")
     if not set(arguments.copies) <= set(arguments.names):
         parser.error("--copies takes only models that are exported")
-    if arguments.untrained and "vit" in arguments.names:
+    if arguments.untrained and not all(
+        "timm/" in SOURCES.get(name, "") for name in arguments.names
+    ):
         parser.error("--untrained is only for timm's models")
 
     arguments.folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     for name in arguments.names:
-        model = load(SOURCES[name], pretrained=not arguments.untrained)
         path = arguments.folder / f"{name}{'_untrained' * arguments.untrained}.onnx"
-        export(model.network, path)
-        if name in arguments.copies:
-            write_copies(path, Photos(arguments.photos, model))
+        if name in SOURCES:
+            model = load(SOURCES[name], pretrained=not arguments.untrained)
+            mean, std = model.mean, model.std
+            export(model.network, path)
+            if name in arguments.copies:
+                write_copies(path, Photos(arguments.photos, model))
+        else:
+            mean, std = cifar_resnets.MEAN, cifar_resnets.STD
+            with tempfile.TemporaryDirectory() as folder:
+                weights = cifar_resnets.download(name, f"{folder}/checkpoint")
+            onnx.save(cifar_resnets.to_onnx(name, weights), path)
         print(f'[[models]]\nname = "{path.stem}"\nfile = "{path}"')
-        print(f"mean = {model.mean}\nstd = {model.std}\n", flush=True)
+        print(f"mean = {mean}\nstd = {std}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ find_package(Catch2 3 CONFIG REQUIRED)
 add_compile_options($<$<CONFIG:Release>:-O0>)  # the time goes into the libraries, not the tests
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests support.cpp ${sources} ../docs/examples/climb.cpp ../docs/examples/rises.cpp)
+add_executable(unit_tests support.cpp backend/random_models.cpp ${sources} ../docs/examples/climb.cpp ../docs/examples/rises.cpp)
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE dxrun_app HighFive::HighFive Catch2::Catch2WithMain)
 

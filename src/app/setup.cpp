@@ -45,6 +45,8 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
     }
     problems.attempt([&] {
       setup.backend = &choose_backend(backend, experiment.domain->models);
+      if (experiment.batch_size)
+        setup.backend = &setup.backend->with_batch_size(*experiment.batch_size);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);
     });
   }

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "backend/lanes/plan.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -45,7 +47,8 @@ const Backend& choose_backend(const std::string& request, const Models& models) 
 // Dense layers alone are matrix products, at which LibTorch is as good.
 const Backend& choose_trainer(const Graph& graph) {
   const bool convolves = std::ranges::count(graph.nodes(), Op::kConv, &Node::op) > 0;
-  return torch_backend().device() == "cpu" && convolves && lanes_backend().obstacle(graph).empty()
+  return torch_backend().device() == "cpu" && convolves && lanes::is_small_chain(graph) &&
+                 lanes::obstacle(graph).empty()
              ? lanes_backend()
              : torch_backend();
 }

@@ -26,6 +26,8 @@ class Backend {
 
   // The slots of its evaluators.
   virtual std::size_t batch_size(const Models& models) const = 0;
+  // The same back end with that many. Warns where it has no choice.
+  virtual const Backend& with_batch_size(std::size_t slots) const = 0;
   // Whether a search has the same bits whichever searches share its batch.
   virtual bool is_batch_invariant() const = 0;
   // How many evaluators a rank can afford to keep for later use.

@@ -8,6 +8,9 @@
 
 namespace dxrun {
 
+// Two logits closer than this may change places on another back end or machine.
+inline constexpr float kFloatNoise = 1e-4F;
+
 // One summand of an objective: weight times a channel's mean, or times one element. For a dense
 // layer the two are the same. Any smooth objective can be put this way through its derivative.
 struct Term {
@@ -39,6 +42,8 @@ class Readout {
 
   virtual void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) = 0;
   virtual ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) = 0;
+  // More where the kernels round more than direct sums do.
+  virtual float float_noise() const { return kFloatNoise; }
 };
 
 // Runs a set of models on a fixed number of slots. What one slot computes never depends on what

@@ -3,13 +3,15 @@
 #include "backend/backend.hpp"
 #include "backend/lanes/kernels.hpp"
 #include "backend/lanes/lanes.hpp"
+#include "base/warnings.hpp"
 
 namespace dxrun {
 namespace {
 
-// Only LibTorch's learner has dropout.
-bool drops_out(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.dropout > 0; });
+// Only LibTorch's learner has dropout and branches.
+bool trains_on_torch(const Graph& graph) {
+  return !lanes::is_small_chain(graph) ||
+         std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.dropout > 0; });
 }
 
 class LanesBackend final : public Backend {
@@ -22,12 +24,16 @@ class LanesBackend final : public Backend {
     return name();
   }
   std::string training_identity(const Graph& graph) const override {
-    return drops_out(graph) ? torch_backend().training_identity(graph) : instruction_set();
+    return trains_on_torch(graph) ? torch_backend().training_identity(graph) : instruction_set();
   }
   std::string instruction_set() const override { return lanes::chosen_target(); }
 
   std::size_t batch_size(const Models& /*models*/) const override {
     return lanes::kernels_for(lanes::chosen_target()).lanes;
+  }
+  const Backend& with_batch_size(std::size_t /*slots*/) const override {
+    warn("batch_size has no effect on the lanes back end, whose batch is one vector.");
+    return *this;
   }
   bool is_batch_invariant() const override { return true; }
   std::size_t evaluators_kept() const override { return 8; }
@@ -36,8 +42,8 @@ class LanesBackend final : public Backend {
     return lanes::make_evaluator(models);
   }
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
-    return drops_out(graph) ? torch_backend().make_learner(graph, learning_rate)
-                            : lanes::make_learner(graph, learning_rate);
+    return trains_on_torch(graph) ? torch_backend().make_learner(graph, learning_rate)
+                                  : lanes::make_learner(graph, learning_rate);
   }
 };
 

@@ -1,5 +1,6 @@
 // Stands in front of the module in torch/, which is loaded only when a graph is run or trained.
 #include <algorithm>
+#include <map>
 
 #include "backend/backend.hpp"
 #include "backend/torch/module.hpp"
@@ -14,11 +15,13 @@ const TorchModule& torch_module() {
   return module;
 }
 
+bool on_gpu = false;
+
 // LibTorch's bits change with the size of a batch, and in some versions with the place in it. So
 // batches are padded to a size that the graphs alone decide: the least at which a pass's fixed
 // costs are a small part of it, as far as memory allows. Costs are counted in multiply-adds.
 std::size_t torch_slots(const Models& models) {
-  constexpr std::size_t kMostSlots = 32;
+  constexpr std::size_t kUsualSlots = 32;
   constexpr std::int64_t kFloatsInMib = 1 << 18;
   constexpr std::size_t kCostOfWeight = 40;
   constexpr std::size_t kCostOfNode = 1'500'000;
@@ -37,27 +40,36 @@ std::size_t torch_slots(const Models& models) {
   }
   const std::size_t most_values = std::clamp(room, 384 * kFloatsInMib, 768 * kFloatsInMib);
   std::size_t slots = 1;
-  while (slots < kMostSlots && slots * work < kWorkPerFixedCost * fixed &&
+  while (slots < kUsualSlots && slots * work < kWorkPerFixedCost * fixed &&
          2 * slots * values <= most_values)
     slots *= 2;
   return slots;
 }
 
-bool on_gpu = false;
-
 class TorchBackend final : public Backend {
  public:
+  explicit TorchBackend(std::optional<std::size_t> slots = {}) : slots_{slots} {}
+
   std::string name() const override { return "torch"; }
   std::string obstacle(const Graph& /*graph*/) const override { return ""; }
 
   // LibTorch picks its kernels by the processor that it finds.
   std::string identity() const override {
-    return name() + " on " + device() + ", " + (on_gpu ? torch_module().gpu_name() : cpu_name());
+    return name() + " on " + device() + ", " + (on_gpu ? torch_module().gpu_name() : cpu_name()) +
+           (slots_ ? ", in batches of " + std::to_string(*slots_) : "");
   }
-  std::string training_identity(const Graph& /*graph*/) const override { return identity(); }
+  std::string training_identity(const Graph& /*graph*/) const override {
+    return torch_backend().identity();
+  }
   std::string device() const override { return on_gpu ? "cuda" : "cpu"; }
 
-  std::size_t batch_size(const Models& models) const override { return torch_slots(models); }
+  std::size_t batch_size(const Models& models) const override {
+    return slots_.value_or(torch_slots(models));
+  }
+  const Backend& with_batch_size(std::size_t slots) const override {
+    static std::map<std::size_t, TorchBackend> by_size;
+    return by_size.try_emplace(slots, slots).first->second;
+  }
   bool is_batch_invariant() const override { return false; }
   // Each holds a copy of its models' weights.
   std::size_t evaluators_kept() const override { return 1; }
@@ -68,6 +80,9 @@ class TorchBackend final : public Backend {
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
     return torch_module().make_learner(graph, learning_rate);
   }
+
+ private:
+  std::optional<std::size_t> slots_;
 };
 
 }  // namespace

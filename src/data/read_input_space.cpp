@@ -100,6 +100,7 @@ class SplitsAhead {
 
   // Spares reading the inputs where their labels are plainly numbers.
   static bool may_have_text(const SplitFiles& files) {
+    if (!files.batches.empty()) return false;
     if (!files.labels)
       return files.label_column ||
              (files.class_folders &&

@@ -35,6 +35,7 @@ Labels labels_by_folder(const FileSet& set, const FilePicks& files, const SplitF
 
 Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
                 const InputFormat& format, Problems& problems) {
+  if (!split.batches.empty()) return open_cifar_batches(set, split, format);
   const auto label_file =
       split.labels ? split.labels->path().lexically_relative(set->path()).string() : "";
   FilePicks candidates;
@@ -80,7 +81,9 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
 
 Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat& format,
                Problems& problems) {
-  auto& set = format.file_sets[path];
+  // Batches are copied as they are loaded, so their archive need not stay in memory.
+  std::shared_ptr<const FileSet> unshared;
+  auto& set = split.batches.empty() ? format.file_sets[path] : unshared;
   std::error_code ignored;
   if (!set && fs::is_directory(path, ignored)) set = std::make_shared<const FileSet>(path);
   if (set) return open_files(set, split, format, problems);
@@ -128,8 +131,9 @@ Dataset Selection::collect(const InputSpace& space,
 }
 
 std::string_view Rows::kind_text() const {
-  constexpr std::string_view kKinds[] = {"image files", "an array of images", "a CSV table",
-                                         "an array of features", "feature lists"};
+  constexpr std::string_view kKinds[] = {"image files",   "an array of images",
+                                         "a CSV table",   "an array of features",
+                                         "feature lists", "CIFAR-10's batches"};
   return kKinds[static_cast<int>(kind)];
 }
 

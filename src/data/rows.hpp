@@ -23,7 +23,14 @@ struct Selection {
 
 // A split's files, opened, before they meet the input space.
 struct Rows {
-  enum class Kind : std::uint8_t { kImageFiles, kImageArray, kCsv, kTableArray, kFeatureLists };
+  enum class Kind : std::uint8_t {
+    kImageFiles,
+    kImageArray,
+    kCsv,
+    kTableArray,
+    kFeatureLists,
+    kCifarBatches
+  };
 
   Kind kind = Kind::kImageFiles;
   std::size_t count = 0;
@@ -48,6 +55,8 @@ void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, con
 void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
                         const SplitFiles& split, const InputFormat& format);
 Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format);
+Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
+                        const InputFormat& format);
 Rows open_table_array(Array array, const SplitFiles& split);
 Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format);
 

@@ -62,6 +62,8 @@ SplitFiles::SplitFiles(Options& split, bool is_table, const Catalogue& catalogue
   if (split.given("name_column"))
     name_column = split.text("name_column", {}, "the column that names rows");
   if (split.given("ignore")) ignore = split.texts("ignore", {}, "columns or files to leave out");
+  if (!table && split.given("batches"))
+    batches = split.texts("batches", {}, "the files of CIFAR-10's binary version to read");
   if (split.given("label_names")) {
     auto& names = split.table("label_names");
     for (const auto& key : names.keys())

@@ -25,6 +25,7 @@ struct SplitFiles {
   std::optional<std::string> label_column;
   std::optional<std::string> name_column;
   std::vector<std::string> ignore;
+  std::vector<std::string> batches;
   std::map<std::string, std::string> label_names;  // by folded label
   std::optional<std::string> listed;
   std::optional<std::string> unlisted;

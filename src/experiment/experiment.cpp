@@ -16,6 +16,7 @@ namespace dxrun {
 namespace {
 
 constexpr std::size_t kMostTrials = 1'000'000;
+constexpr double kLargestBatch = 4096;
 
 std::vector<Entry> parse_settings(const std::vector<std::string>& texts, Problems& problems) {
   std::vector<Entry> settings;
@@ -37,6 +38,7 @@ void inline_domain(Value& document, std::vector<Entry>& settings, Problems& prob
   } else if (!domain->is_table()) {
     problems.add(domain->where.text() + ": domain: must be a name, a path or a table");
   }
+  if (domain != nullptr) problems.attempt([&] { choose_split_files(*domain); });
 }
 
 std::unique_ptr<Domain> read_checked_domain(Options& options, const Studies& studies) {
@@ -72,8 +74,9 @@ std::string describe(const InputSpace& space) {
 void read_experiment(Value document, std::vector<Entry> settings, const Studies& studies,
                      Experiment& experiment, Problems& problems) {
   inline_domain(document, settings, problems);
-  auto grid = expand_arms(std::move(document), settings,
-                          {"domain", "study", "repetitions", "keep_inputs"}, problems);
+  auto grid =
+      expand_arms(std::move(document), settings,
+                  {"domain", "study", "repetitions", "keep_inputs", "batch_size"}, problems);
   const auto domain = read_shared_domain(grid.arms.front().document, studies, experiment, problems);
 
   Options shared{grid.arms.front().document, "", problems};
@@ -83,6 +86,10 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
     shared.reject("repetitions", fmt::format("makes more than {} trials", kMostTrials));
   }
   experiment.keep_inputs = shared.flag("keep_inputs", true, "store the findings' inputs");
+  if (shared.given("batch_size")) {
+    experiment.batch_size = shared.integer_or("auto", "batch_size", {}, {1, kLargestBatch},
+                                              "searches that the torch back end runs at once");
+  }
   auto& study = shared.table("study");
   experiment.study = studies.make(study, "differences", experiment.domain->defaults);
   experiment.published = Published{study, *experiment.domain};
@@ -91,7 +98,8 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   CriterionPool pool;
   for (auto& [name, settings_of_arm] : grid.arms) {
     Options root{settings_of_arm, "", problems};
-    for (const auto* key : {"domain", "repetitions", "keep_inputs", "study", "vary", "arms"})
+    for (const auto* key :
+         {"domain", "repetitions", "keep_inputs", "batch_size", "study", "vary", "arms"})
       root.raw(key);
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
@@ -178,6 +186,7 @@ std::unique_ptr<Domain> load_domain(const std::string& name,
   std::unique_ptr<Domain> domain;
   problems.attempt([&] {
     auto table = read_domain_table(Value{name, {"command line"}});
+    choose_split_files(table);
     for (const auto& [key, value] : parse_settings(settings, problems)) table.put_path(key, value);
     Options options{table, "", problems};
     domain = read_checked_domain(options, studies);

@@ -17,6 +17,7 @@ struct Experiment {
   std::unique_ptr<Domain> domain;
   int repetitions = 1;
   bool keep_inputs = true;
+  std::optional<std::size_t> batch_size;
   std::shared_ptr<const Study> study;
   Published published;
   std::vector<Arm> arms;

@@ -27,12 +27,11 @@ float read_margin(Options& options, const OracleContext& context) {
       options.number("margin", 0, kNonNegative, "logits closer than this count as a tie"));
 }
 
-Verdict classes_differ(std::span<const Scores> scores, float margin) {
+Verdict classes_differ(std::span<const Scores> scores, float margin, float noise) {
   const int first = predicted_class(scores.front());
   if (std::ranges::all_of(scores, [&](const Scores& one) { return predicted_class(one) == first; }))
     return {};
-  return {.fires = !could_agree(scores, margin),
-          .firm = !could_agree(scores, margin + kFloatNoise)};
+  return {.fires = !could_agree(scores, margin), .firm = !could_agree(scores, margin + noise)};
 }
 
 bool all_finite(const Scores& scores) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/evaluator.hpp"
 #include "config/plug_in.hpp"
 #include "input/dataset.hpp"
 
@@ -18,15 +19,13 @@ struct Verdict {
   void operator|=(Verdict other) { *this = {fires || other.fires, firm || other.firm}; }
 };
 
-// Two logits closer than this may change places on another back end or machine.
-inline constexpr float kFloatNoise = 1e-4F;
-
 // What an oracle judges. Scores are by model, and all finite.
 struct Case {
   std::span<const Scores> scores;
   std::span<const Scores> of_seed;
   Dataset::Truth truth = Dataset::kUnlabelled;  // the seed's
   std::span<const std::vector<Scores>> of_twins;
+  float noise = kFloatNoise;
 };
 
 class Oracle {
@@ -52,7 +51,7 @@ struct OracleContext {
 // Reads `margin` for an oracle of classes, and refuses regression models.
 float read_margin(Options& options, const OracleContext& context);
 // Fires unless some class is within `margin` of the top in all of them.
-Verdict classes_differ(std::span<const Scores> scores, float margin);
+Verdict classes_differ(std::span<const Scores> scores, float margin, float noise = kFloatNoise);
 
 bool all_finite(const Scores& scores);
 // The first of the highest.

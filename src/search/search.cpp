@@ -110,7 +110,7 @@ Twin Search::telling_twin() const {
   Twin best;
   for (std::size_t index = 0; index < twin_scores_.size(); ++index) {
     const auto one = std::span{twin_scores_}.subspan(index, 1);
-    if (!oracle().judge({scores_, seed_scores_, truth(), one}).firm) continue;
+    if (!oracle().judge({scores_, seed_scores_, truth(), one, float_noise()}).firm) continue;
     std::vector<float> row{input_.begin(), input_.end()};
     oracle().make_twin(index, row);
     Twin twin;
@@ -152,7 +152,7 @@ Verdict Search::verdict() const {
     return std::ranges::all_of(all, all_finite);
   };
   if (!finite(seed_scores_) || !std::ranges::all_of(twin_scores_, finite)) return {};
-  return oracle().judge({scores_, seed_scores_, truth(), twin_scores_});
+  return oracle().judge({scores_, seed_scores_, truth(), twin_scores_, float_noise()});
 }
 
 std::vector<float> Search::answers() const {

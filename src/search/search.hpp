@@ -47,6 +47,7 @@ class Search {
   const std::vector<Scores>& seed_scores() const { return seed_scores_; }
   // NaN or infinity in a model's output fires under any oracle.
   Verdict verdict() const;
+  float float_noise() const { return reader_.readout.float_noise(); }
   const Reader& reader() const { return reader_; }
 
   struct MaybeWait {

@@ -10,6 +10,7 @@
 #include <catch2/reporters/catch_reporter_registrars.hpp>
 
 #include "backend/lanes/lanes.hpp"
+#include "backend/random_models.hpp"
 #include "model/keras.hpp"
 #include "support.hpp"
 
@@ -27,50 +28,7 @@ class DeviceChoice final : public Catch::EventListenerBase {
 };
 CATCH_REGISTER_LISTENER(DeviceChoice)
 
-int between(Rng& rng, int low, int high) {
-  return low + static_cast<int>(rng.below(high - low + 1));
-}
-
-// Half of the convolutions have the shapes that the unrolled kernels serve.
-Axis random_axis(Rng& rng, int input, bool usual) {
-  if (usual) {
-    const int size = rng.below(2) == 0 ? 3 : 5;
-    const int padding = input >= size && rng.below(3) == 0 ? 0 : size / 2;
-    return {size, 1, padding, padding};
-  }
-  const int size = between(rng, 1, std::min(input, 5));
-  return {size, between(rng, 1, 3), between(rng, 0, size - 1), between(rng, 0, size - 1)};
-}
-
-std::shared_ptr<const Model> random_model(Shape input, Rng rng) {
-  Graph graph{input};
-  graph.divide(255);
-  const auto window = [&](bool usual) {
-    const auto shape = graph[graph.last()].shape;
-    return Window{random_axis(rng, shape.height, usual), random_axis(rng, shape.width, usual)};
-  };
-  if (input.width % 14 == 0 && input.height % 2 == 0) {  // the block that has a fused backward pass
-    graph.conv("fused", between(rng, 1, 5),
-               {rng.below(2) == 0 ? Axis{5, 1, 2, 2} : Axis{4, 1, 0, 3}, {5, 1, 2, 2}});
-    graph.relu();
-    graph.max_pool({{2, 2}, {2, 2}});
-  }
-  for (int block = between(rng, 0, 3); block > 0; --block) {
-    const int filters = between(rng, 1, 5);
-    graph.conv("conv" + std::to_string(block), filters, window(rng.below(2) == 0));
-    if (rng.below(4) != 0) graph.relu();
-    const auto shape = graph[graph.last()].shape;
-    const auto pool = rng.below(3);
-    if (pool == 0) graph.max_pool(window(false));
-    if (pool == 1 && shape.height > 1 && shape.width > 1) graph.max_pool({{2, 2}, {2, 2}});
-  }
-  graph.flatten();
-  graph.dense("hidden", between(rng, 1, 30));
-  graph.relu();
-  graph.dense("logits", between(rng, 2, 13));
-  graph.softmax();
-  return test::with_random_weights(graph, rng);
-}
+using test::between;
 
 struct GraphCase {
   Models models;
@@ -78,12 +36,14 @@ struct GraphCase {
   std::vector<Term> objective;  // a term on most tensors
 };
 
-GraphCase random_case(int seed) {
+GraphCase random_case(int seed, bool residual = false) {
   Rng rng{static_cast<std::uint64_t>(seed)};
   const Shape shape{between(rng, 1, 3), between(rng, 1, 17),
                     seed % 2 == 0 ? 14 * between(rng, 1, 3) : between(rng, 1, 31)};
-  GraphCase made{{random_model(shape, rng.stream(0)), random_model(shape, rng.stream(1))},
-                 test::random_input(shape, rng)};
+  const auto draw = [&](Rng from) {
+    return residual ? test::random_residual_network(shape, from) : test::random_chain(shape, from);
+  };
+  GraphCase made{{draw(rng.stream(0)), draw(rng.stream(1))}, test::random_input(shape, rng)};
   for (int model = 0; model < 2; ++model) {
     const auto& graph = made.models[model]->graph;
     for (TensorId id = 0; id <= graph.last(); ++id) {
@@ -132,8 +92,10 @@ std::vector<std::vector<float>> compute(Evaluator& evaluator, const GraphCase& m
 TEST_CASE(
     "lanes agrees with torch on random networks, and has the same bits in any lane of any target") {
   const int seed = GENERATE(range(0, 120));
-  CAPTURE(seed);
-  const auto made = random_case(seed);
+  const bool residual = GENERATE(false, true);
+  CAPTURE(seed, residual);
+  const auto made = random_case(seed, residual);
+  REQUIRE(lanes::obstacle(made.models[0]->graph).empty());
   const auto expected = compute(*torch_backend().make_evaluator(made.models), made, 3);
   const auto first = compute(*lanes::make_evaluator(made.models), made, 0);
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -147,6 +109,21 @@ TEST_CASE(
     const auto evaluator = lanes::make_evaluator(made.models, target);
     CHECK(compute(*evaluator, made, evaluator->slots() - 1) == first);
     CHECK(compute(*evaluator, made, seed % evaluator->slots()) == first);
+  }
+}
+
+TEST_CASE("a gradient depends neither on what was read before nor on other lanes' terms") {
+  const int seed = GENERATE(range(0, 60));
+  CAPTURE(seed);
+  auto made = random_case(seed, /*residual=*/true);
+  made.objective.resize(1 + (seed * 7 % made.objective.size()));
+  const auto after_reading = compute(*lanes::make_evaluator(made.models), made, 1).back();
+  const auto evaluator = lanes::make_evaluator(made.models);
+  std::vector<float> gradient(made.input.size());
+  for (int pass = 0; pass < 2; ++pass) {
+    evaluator->forward(std::vector<std::span<const float>>{made.input});
+    evaluator->backward(std::vector<GradientRequest>{{made.objective, gradient}});
+    CHECK(gradient == after_reading);
   }
 }
 

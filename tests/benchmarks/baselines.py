@@ -14,6 +14,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import onnxruntime
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -109,6 +110,62 @@ def search(domain: Domain) -> float:
         return len((x.detach().flatten(1) + 0.1 * move).clamp_(0, 255))
 
     return best_rate(step, [32, 64, 128] if images else [128, 256, 1024])
+
+
+class Residual(nn.Module):
+    """He et al.'s block for CIFAR-10, with its batch norms folded."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.zeros = (width - inputs) // 2
+        self.branch = nn.Sequential(
+            nn.Conv2d(inputs, width, 3, width // inputs, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(width, width, 3, 1, 1),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.branch(x)
+        if self.zeros:
+            x = functional.pad(x[..., ::2, ::2], [0] * 4 + [self.zeros] * 2)
+        return y.add_(x).relu_()
+
+
+def cifar_resnet(blocks: int) -> nn.Module:
+    layers: list[nn.Module] = [nn.Conv2d(3, 16, 3, 1, 1), nn.ReLU(inplace=True)]
+    for inputs, width in [(16, 16), (16, 32), (32, 64)]:
+        layers += [Residual(width if block else inputs, width) for block in range(blocks)]
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)]
+    return nn.Sequential(*layers).requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def cifar_search() -> float:
+    """Seed-steps on ResNet-20 and ResNet-32. Random weights cost the same as trained ones."""
+    target, other = cifar_resnet(3), cifar_resnet(5)
+    seeds = torch.rand(32, 32, 32, 3).permute(0, 3, 1, 2)
+
+    def step(batch: int) -> int:
+        x = seeds[:batch].detach().requires_grad_()
+        gradient = torch.autograd.grad((other(x) - target(x))[:, 0].sum(), x)[0]
+        return len(x.detach().add(gradient.sign(), alpha=0.01).clamp_(0, 1))
+
+    return best_rate(step, [8, 16, 32])
+
+
+def cifar_forward() -> float:
+    """Images through both networks in ONNX Runtime."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    files = [data_file(model["file"]) for model in Domain("cifar10").config["models"]]
+    sessions = [onnxruntime.InferenceSession(file, options) for file in files]
+    images = np.random.default_rng(0).normal(size=(64, 3, 32, 32)).astype(np.float32)
+
+    def part(batch: int) -> int:
+        for session in sessions:
+            session.run(None, {session.get_inputs()[0].name: images[:batch]})
+        return batch
+
+    return best_rate(part, [1, 4, 16, 64], seconds=1)
 
 
 def profile(domain: Domain) -> float:

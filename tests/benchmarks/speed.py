@@ -54,10 +54,13 @@ def cpu_seconds(*command: str | Path, cache: str | None = None) -> float:
 
 
 class Run:
-    def __init__(self, experiment: Path, *launcher: str, cache: str | None = None) -> None:
+    def __init__(
+        self, experiment: Path, *launcher: str, cache: str | None = None, settings: str = ""
+    ) -> None:
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "result.h5"
             command = [*launcher, "dxrun", experiment, "--strict", "--quiet", "--out", out]
+            command += [f"--set={setting}" for setting in settings.split()]
             self.cpu_seconds = cpu_seconds(*command, cache=cache)
             with h5py.File(out) as result:
                 self.attrs = dict(result.attrs) | dict(result["timing"].attrs)
@@ -81,18 +84,32 @@ def measured(criterion: str, options: str = "label = 'it'", cache: str | None = 
         return Run(experiment, cache=cache)
 
 
-def search(domain: str, rounds: int, script: Path | None = None) -> Rates:
+def search(domain: str, rounds: int, script: str = "") -> Rates:
     def baseline() -> float:
-        if script is None:
-            return baselines.search(Domain(domain))
-        return float(subprocess.check_output([sys.executable, script]).split()[-1])
+        if script:
+            return float(subprocess.check_output([sys.executable, *script.split()]).split()[-1])
+        return baselines.cifar_search() if domain == "cifar10" else baselines.search(Domain(domain))
 
+    settings = "repetitions=1 seeds.count=200" if domain == "cifar10" else ""
     after = baseline()
     for _ in range(rounds):
-        before, run, after = after, Run(table_of(domain)), baseline()
+        before, run, after = after, Run(table_of(domain), settings=settings), baseline()
         evaluations = run.attrs["evaluations"] / run.attrs["search_cpu_seconds"]
         yield f"{domain} table, evaluations of the search", evaluations, (before + after) / 2
         yield f"{domain} table, steps of the run", run.steps / run.cpu_seconds, (before + after) / 2
+
+
+def forward(rounds: int) -> Rates:
+    settings = "repetitions=1 seeds.count=1 generator.max_steps=1 measure=[{name='nbc'}]"
+    for _ in range(rounds):
+        with empty_cache() as cache:
+            run = Run(
+                table_of("cifar10"),
+                cache=cache,
+                settings=f"{settings} domain.splits.train.rows=[0,10000]",
+            )
+        ours = 10_000 / run.job_seconds["profiling"]
+        yield "cifar10 profiling, against ONNX Runtime", ours, baselines.cifar_forward()
 
 
 def profiling(rounds: int) -> Rates:
@@ -150,28 +167,31 @@ def print_two_ranks() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--baseline", type=Path, help="for MNIST: a script whose last word is its steps a second"
-    )
+    for flag, domain in [("--baseline", "MNIST"), ("--cifar10-baseline", "CIFAR-10")]:
+        parser.add_argument(
+            flag, default="", help=f"for {domain}: a script whose last word is its steps a second"
+        )
     parser.add_argument("--rounds", type=int, default=3)
-    names = ["mnist", "pdf", "profiling", "criteria", "training", "ranks"]
+    names = ["mnist", "pdf", "cifar10", "forward", "profiling", "criteria", "training", "ranks"]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     arguments = parser.parse_args()
     parts: dict[str, Callable[[int], Rates]] = {
         "mnist": partial(search, "mnist", script=arguments.baseline),
         "pdf": partial(search, "pdf"),
+        "cifar10": partial(search, "cifar10", script=arguments.cifar10_baseline),
+        "forward": forward,
         "profiling": profiling,
         "criteria": criteria,
         "training": training,
     }
-    for domain in ["mnist", "pdf"]:
+    for domain in ["mnist", "pdf", "cifar10"]:
         command = ["dxrun", "check", table_of(domain), "--strict"]
         if (check := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
             sys.exit(f"{check.stderr}The benchmark needs the real data; see docs/performance.md.")
     os.sched_setaffinity(0, CORES[-1:])
     torch.set_num_threads(1)
 
-    print(f"{'For each CPU-second':42}{'dxrun':>8}{'PyTorch':>9}{'ratio':>7}  by round")
+    print(f"{'For each CPU-second':44}{'dxrun':>8}{'PyTorch':>9}{'ratio':>7}  by round")
     for name in [name for name in parts if name in arguments.only]:
         rounds = defaultdict(list)
         for quantity, *rates in parts[name](arguments.rounds):
@@ -179,7 +199,7 @@ def main() -> None:
         for quantity, pairs in rounds.items():
             ours, theirs = map(statistics.median, zip(*pairs, strict=True))
             each = " ".join(f"{a / b:.2f}" for a, b in pairs)
-            print(f"{quantity:42}{ours:8.0f}{theirs:9.0f}{ours / theirs:7.2f}  {each}", flush=True)
+            print(f"{quantity:44}{ours:8.0f}{theirs:9.0f}{ours / theirs:7.2f}  {each}", flush=True)
     if "ranks" in arguments.only:
         print_two_ranks()
 

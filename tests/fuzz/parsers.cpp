@@ -8,6 +8,7 @@
 #include "config/options.hpp"
 #include "config/toml.hpp"
 #include "data/formats/array.hpp"
+#include "data/formats/cifar.hpp"
 #include "data/formats/csv.hpp"
 #include "data/formats/exif.hpp"
 #include "data/formats/numbers.hpp"
@@ -43,6 +44,11 @@ void array(const std::string& bytes) {
     for (std::size_t i = 0; !parsed.holds_text() && i < parsed.row_size(); ++i)
       parsed.number(row, i);
   }
+}
+
+void cifar(const std::string& bytes) {
+  for (const auto& record : parse_cifar_batch(bytes, "f"))
+    require(record.label < 10 && record.pixels().size() == kCifarShape.size());
 }
 
 void exif(const std::string& bytes) {
@@ -108,6 +114,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   dxrun::Problems{}.attempt([&] {
     if (data[0] == 'c') dxrun::csv(bytes);
     if (data[0] == 'a') dxrun::array(bytes);
+    if (data[0] == 'b') dxrun::cifar(bytes);
     if (data[0] == 'e') dxrun::exif(bytes);
     if (data[0] == 't') dxrun::tar(bytes);
     if (data[0] == 'l') dxrun::lists(bytes);

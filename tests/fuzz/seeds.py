@@ -61,6 +61,7 @@ def main(folder: Path) -> None:
         ],
         "a": [npy(cube.astype(kind).T) for kind in ["u1", ">i4", "f2", "f8", "?", "U2", "S2"]]
         + [b"\0\0\x08\x02" + struct.pack(">II", 2, 3) + b"abcdef"],
+        "b": [bytes(3073)],
         "e": [exif("<"), exif(">")],
         "t": [tar(form) for form in [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]],
         "l": ["url::e\u0301\r\npermission::\uff21\n\n".encode()],

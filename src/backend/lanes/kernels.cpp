@@ -12,12 +12,17 @@
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <hwy/cache_control.h>
 
 #include "base/vector-inl.hpp"
 #include "backend/lanes/pool-inl.hpp"
 #include "backend/lanes/conv-inl.hpp"
 #include "backend/lanes/unpool-inl.hpp"
 #include "backend/lanes/learn-inl.hpp"
+#include "backend/lanes/epilogue-inl.hpp"
+#include "backend/lanes/product-inl.hpp"
+#include "backend/lanes/winograd-inl.hpp"
+#include "backend/lanes/im2col-inl.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -31,6 +36,7 @@ void dense(int inputs, int outputs, const float* weights, const float* bias, con
     DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) sums[o] = broadcast(bias[first + o]);
     for (int i = 0; i < inputs; ++i, weights += kDenseBlock) {
       const auto value = load(in, i);
+      hwy::Prefetch(weights + kWeightsAhead);
       DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) {
         sums[o] = fused(broadcast(weights[o]), value, sums[o]);
       }
@@ -45,18 +51,26 @@ void divide(std::size_t size, float divisor, const float* in, float* out) {
   for (std::size_t i = 0; i < size; ++i) store(hn::Div(load(in, i), broadcast(divisor)), out, i);
 }
 
-void add(std::size_t size, const float* in, float* sum) {
-  for (std::size_t i = 0; i < size; ++i) store(hn::Add(load(sum, i), load(in, i)), sum, i);
+void affine(std::size_t size, float centre, float scale, const float* in, float* out) {
+  for (std::size_t i = 0; i < size; ++i)
+    store(hn::Mul(hn::Sub(load(in, i), broadcast(centre)), broadcast(scale)), out, i);
 }
 
-void relu(std::size_t size, const float* in, float* out) {
-  for (std::size_t i = 0; i < size; ++i) store(rectified(load(in, i)), out, i);
+void add(std::size_t size, const float* a, const float* b, float* out) {
+  for (std::size_t i = 0; i < size; ++i) store(hn::Add(load(a, i), load(b, i)), out, i);
 }
 
-void relu_backward(std::size_t size, const float* in, const float* d_out, float* d_in) {
-  for (std::size_t i = 0; i < size; ++i) {
-    store(hn::IfThenElseZero(hn::Gt(load(in, i), broadcast(0)), load(d_out, i)), d_in, i);
-  }
+void add_scaled(std::size_t size, float weight, const float* in, float* sum) {
+  for (std::size_t i = 0; i < size; ++i)
+    store(hn::Add(load(sum, i), hn::Mul(broadcast(weight), load(in, i))), sum, i);
+}
+
+void relu(std::size_t size, const float* in, float* out, LaneBits* off) {
+  for (std::size_t i = 0; i < size; ++i) store(apply_relu(load(in, i), off[i]), out, i);
+}
+
+void relu_backward(std::size_t size, const LaneBits* off, const float* d_out, float* d_in) {
+  for (std::size_t i = 0; i < size; ++i) store(zero_where(off + i, load(d_out, i)), d_in, i);
 }
 
 void summarise(Shape shape, bool rectify, const float* channel, float* summary) {
@@ -73,9 +87,7 @@ void summarise(Shape shape, bool rectify, const float* channel, float* summary) 
     }
     total = hn::Add(total, row);
   }
-  auto mean = hn::Div(total, broadcast(static_cast<float>(shape.area())));
-  mean = hn::IfThenElse(hn::IsFinite(mean), hn::Clamp(mean, low, high), mean);
-  store(mean, summary, 0);
+  store(mean_of(total, shape.area(), low, high), summary, 0);
   store(low, summary, 1);
   store(high, summary, 2);
 }
@@ -83,9 +95,26 @@ void summarise(Shape shape, bool rectify, const float* channel, float* summary) 
 }  // namespace
 
 void offer(std::vector<Kernels>& all) {
-  all.push_back({hwy::TargetName(HWY_TARGET), kLanes, conv, conv_and_halve, dense, divide, add,
-                 relu, relu_backward, max_pool, max_pool_backward, unpool_conv, summarise,
-                 learn_conv, learn_dense, learn_bias});
+  all.push_back({hwy::TargetName(HWY_TARGET),
+                 kLanes,
+                 {kTiles, kChannels},
+                 conv,
+                 conv_and_halve,
+                 tiled_conv,
+                 dense,
+                 divide,
+                 affine,
+                 add,
+                 add_scaled,
+                 relu,
+                 relu_backward,
+                 max_pool,
+                 max_pool_backward,
+                 unpool_conv,
+                 summarise,
+                 learn_conv,
+                 learn_dense,
+                 learn_bias});
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/lanes/tiled.hpp"
 #include "model/graph.hpp"
 
 // Arrays are [channel][row][column][lane] and aligned to a vector.
@@ -33,6 +34,15 @@ struct Geometry {
   }
 };
 
+// A reduction is a pool whose window is its whole input.
+inline Geometry pool_geometry(const Node& node, Shape in) {
+  return {in, node.shape, node.op == Op::kReduce ? Window{{in.height}, {in.width}} : node.window()};
+}
+inline bool takes_maximum(const Node& node) {
+  return node.op == Op::kMaxPool ||
+         (node.op == Op::kReduce && node.as<Reduction>().function == Function::kMaximum);
+}
+
 // The places in a window, starting at input `origin`, that lie inside an input of `size`.
 struct Overlap {
   int begin;
@@ -45,6 +55,7 @@ inline Overlap overlap(int origin, int window, int size) {
 struct Kernels {
   std::string target;
   std::size_t lanes;
+  RegisterBlock block;  // of tiled_conv
 
   // Weights are [block][in][row][column][out within the block]; a last odd channel is a block of 1.
   void (*conv)(const Geometry&, const float* weights, const float* bias, const float* in,
@@ -53,13 +64,16 @@ struct Kernels {
   // cache.
   void (*conv_and_halve)(const Geometry&, const float* weights, const float* bias, const float* in,
                          float* out, float* pooled, float* choice);
+  void (*tiled_conv)(const TiledLayer&, const float* in, const Epilogue&, float* workspace);
   // Weights are [block][in][out within the block], and both they and the bias are padded to blocks.
   void (*dense)(int inputs, int outputs, const float* weights, const float* bias, const float* in,
                 float* out);
   void (*divide)(std::size_t size, float divisor, const float* in, float* out);
-  void (*add)(std::size_t size, const float* in, float* sum);
-  void (*relu)(std::size_t size, const float* in, float* out);
-  void (*relu_backward)(std::size_t size, const float* in, const float* d_out, float* d_in);
+  void (*affine)(std::size_t size, float centre, float scale, const float* in, float* out);
+  void (*add)(std::size_t size, const float* a, const float* b, float* out);
+  void (*add_scaled)(std::size_t size, float weight, const float* in, float* sum);
+  void (*relu)(std::size_t size, const float* in, float* out, LaneBits* off);
+  void (*relu_backward)(std::size_t size, const LaneBits* off, const float* d_out, float* d_in);
   // `choice` gets a code for the place of the first maximum in the window. With `rectify`, a ReLU
   // before the pool is applied too, and no place is chosen where it lets no gradient through.
   void (*max_pool)(const Geometry&, bool rectify, const float* in, float* out, float* choice);

@@ -5,8 +5,7 @@
 #include <fmt/format.h>
 #include <hwy/base.h>
 
-#include "backend/lanes/chain.hpp"
-#include "backend/lanes/plain.hpp"
+#include "backend/lanes/network.hpp"
 #include "backend/lanes/transposer.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -15,74 +14,41 @@
 namespace dxrun::lanes {
 namespace {
 
-// Past these, a vector's worth of tensors or the weights leave the caches, and LibTorch's blocked
-// matrix products do better.
-constexpr std::size_t kMostActivations = 1 << 18;
-constexpr std::size_t kMostParameters = 1 << 22;
-
-// A chain's tensors lie in memory as they are read, channels first.
-bool fits_chain(const Graph& graph, TensorId id) {
-  const auto& node = graph[id];
-  if (node.operands != std::vector{id - 1} || node.dims.empty() ||
-      (node.shape.channels > 1 && elements_of(std::span{node.dims}.first(node.channel_axis)) > 1)) {
-    return false;
-  }
-  const auto& source = graph[node.input()];
-  const auto usual = [](Axis axis) {
-    return axis.dilation == 1 && std::max(axis.pad_before, axis.pad_after) < axis.size;
-  };
-  switch (node.op) {
-    case Op::kConv:
-    case Op::kMaxPool:
-    case Op::kAveragePool:
-      return (node.op != Op::kConv || node.as<Convolution>().groups == 1) &&
-             node.dims.front() == 1 && source.channel_axis == 1 && usual(node.window().rows) &&
-             usual(node.window().columns);
-    case Op::kDense:
-      return node.shape.area() == 1 && source.shape.area() == 1;
-    case Op::kSoftmax:
-      return node.dims[node.as<Softmax>().axis] == elements_of(node.dims);
-    default:
-      return node.op == Op::kDivide || node.op == Op::kRelu || node.is_view() || is_plain(node);
-  }
-}
-
 class LanesEvaluator final : public Evaluator {
  public:
   LanesEvaluator(Models models, const Kernels& kernels)
       : models_{std::move(models)},
         kernels_{kernels},
         shape_{models_.front()->graph[0].shape},
-        input_{arena_.allocate(shape_.size() * kernels.lanes)},
-        gradient_{arena_.allocate(shape_.size() * kernels.lanes)} {
-    std::size_t scratch = 0;
-    chains_.reserve(models_.size());
-    for (const auto& model : models_) {
-      scratch = std::max(
-          scratch, chains_.emplace_back(model->graph, kernels, input_, arena_).scratch_size());
-    }
-    scratch_ = {arena_, scratch};
+        input_{buffers_.permanent(shape_.size() * kernels.lanes)},
+        gradient_{buffers_.permanent(shape_.size() * kernels.lanes).get()} {
+    networks_.reserve(models_.size());
+    for (const auto& model : models_)
+      networks_.emplace_back(model->graph, kernels, input_, buffers_);
   }
 
   std::size_t slots() const override { return kernels_.lanes; }
 
+  // On CIFAR-10's ResNets, Winograd's transforms move a gap between logits by up to 6e-5.
+  float float_noise() const override { return winograd_ ? 10 * kFloatNoise : kFloatNoise; }
+
   void forward(std::span<const std::span<const float>> inputs) override {
-    transposer_.into_lanes(inputs, input_);
-    for (auto& chain : chains_) chain.forward();
+    transposer_.into_lanes(inputs, input_.get());
+    for (auto& network : networks_) network.forward();
   }
 
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
-    chains_[model].read(slot, tensor, values);
+    networks_[model].read(slot, tensor, values);
   }
 
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
-    return chains_[model].summarise(slot, tensor, channel);
+    return networks_[model].summarise(slot, tensor, channel);
   }
 
   void backward(std::span<const GradientRequest> requests) override {
     std::fill_n(gradient_, shape_.size() * slots(), 0.0F);
     // The last model's tensors are the ones still in cache.
-    for (auto model = std::ssize(chains_) - 1; model >= 0; --model) {
+    for (auto model = std::ssize(networks_) - 1; model >= 0; --model) {
       terms_.clear();
       for (std::size_t lane = 0; lane < requests.size(); ++lane) {
         for (const auto& term : requests[lane].objective) {
@@ -90,7 +56,8 @@ class LanesEvaluator final : public Evaluator {
         }
       }
       if (terms_.empty()) continue;
-      kernels_.add(shape_.size(), chains_[model].backward(terms_, scratch_), gradient_);
+      if (const auto part = networks_[model].backward(terms_))
+        kernels_.add(shape_.size(), gradient_, part.get(), gradient_);
     }
     gradients_.clear();
     for (const auto& request : requests) gradients_.push_back(request.gradient);
@@ -102,11 +69,14 @@ class LanesEvaluator final : public Evaluator {
   const Kernels& kernels_;
   Shape shape_;
   Transposer transposer_{shape_, kernels_.lanes};
-  Arena arena_;
-  float* input_;
+  bool winograd_ = std::ranges::any_of(models_, [](const auto& model) {
+    return !is_small_chain(model->graph) &&
+           std::ranges::any_of(model->graph.nodes(), suits_winograd);
+  });
+  Buffers buffers_;
+  Buffer input_;
   float* gradient_;
-  std::vector<Chain> chains_;
-  Scratch scratch_{arena_, 0};
+  std::vector<Network> networks_;
   std::vector<LaneTerm> terms_;
   std::vector<std::span<float>> gradients_;
 };
@@ -120,28 +90,6 @@ const Kernels& kernels_for(const std::string& target) {
         fmt::format("DXRUN_SIMD={}: this CPU and build have {}", target, join(targets(), ", "))};
   }
   return *found;
-}
-
-std::string obstacle(const Graph& graph) {
-  std::size_t activations = 0;
-  for (const auto& node : graph.nodes()) activations += node.shape.size();
-  if (activations > kMostActivations) {
-    return fmt::format("its tensors hold {} values, over the limit of {}", activations,
-                       kMostActivations);
-  }
-  if (graph.parameters() > kMostParameters) {
-    return fmt::format("it has {} parameters, over the limit of {}", graph.parameters(),
-                       kMostParameters);
-  }
-  for (TensorId id = 1; id <= graph.last(); ++id) {
-    if (fits_chain(graph, id)) continue;
-    return id <= graph.preprocessed()
-               ? "it resizes its input"
-               : fmt::format(
-                     "at \"{}\" it is no chain of plain convolutions, pools and dense layers",
-                     graph[id].name);
-  }
-  return "";
 }
 
 std::vector<std::string> targets() {

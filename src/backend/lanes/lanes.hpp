@@ -3,15 +3,13 @@
 #include <string>
 
 #include "backend/evaluator.hpp"
+#include "backend/lanes/plan.hpp"
 #include "backend/training.hpp"
 
 // The SIMD back end: one search in each lane of a vector. Lanes never mix, and every sum runs in
 // one order with fused multiply-adds, so a search's bits depend neither on its neighbours nor on
 // the instruction set.
 namespace dxrun::lanes {
-
-// Why this back end does not suit a graph; empty if it does.
-std::string obstacle(const Graph& graph);
 
 // The instruction sets that this build has kernels for and this CPU runs, best first.
 std::vector<std::string> targets();
@@ -23,7 +21,8 @@ std::string library_version();
 std::unique_ptr<Evaluator> make_evaluator(const Models& models,
                                           const std::string& target = chosen_target());
 
-// Sums over a batch do mix lanes, so trained weights depend on the instruction set.
+// For a small chain. Sums over a batch do mix lanes, so trained weights depend on the instruction
+// set.
 std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate,
                                       const std::string& target = chosen_target());
 

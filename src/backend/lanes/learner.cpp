@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/lanes/chain.hpp"
 #include "backend/lanes/lanes.hpp"
+#include "backend/lanes/network.hpp"
 #include "backend/lanes/transposer.hpp"
 
 namespace dxrun::lanes {
@@ -42,9 +42,8 @@ class LanesLearner final : public Learner {
       : graph_{std::move(graph)},
         rate_{static_cast<float>(rate)},
         kernels_{kernels},
-        input_{arena_.allocate(graph_[0].shape.size() * kernels.lanes)},
-        chain_{graph_, kernels, input_, arena_},
-        scratch_{arena_, chain_.scratch_size()},
+        input_{buffers_.permanent(graph_[0].shape.size() * kernels.lanes)},
+        network_{graph_, kernels, input_, buffers_},
         states_(graph_.nodes().size()) {
     for (const TensorId id : graph_.weighted()) {
       const auto& node = graph_[id];
@@ -54,7 +53,7 @@ class LanesLearner final : public Learner {
       padded.width += columns.pad_before + columns.pad_after;
       states_[id] = {
           Parameters{node.weights.size()}, Parameters{node.bias.size()}, padded,
-          node.op == Op::kConv ? arena_.allocate(padded.size() * kernels.lanes) : nullptr};
+          node.op == Op::kConv ? buffers_.permanent(padded.size() * kernels.lanes).get() : nullptr};
     }
   }
 
@@ -73,14 +72,15 @@ class LanesLearner final : public Learner {
       for (TensorId id = graph_.regresses() ? graph_.last() : graph_.scores();
            id >= weighted.front(); --id) {
         if (!graph_[id].weights.empty()) accumulate(id);
-        if (id > weighted.front()) chain_.step_back(id, scratch_);
+        if (id > weighted.front()) network_.step_back(id);
       }
+      network_.drop_gradient(weighted.front());
     }
     for (const TensorId id : weighted) {
       states_[id].weights.update(graph_[id].weights, rate_);
       states_[id].bias.update(graph_[id].bias, rate_);
     }
-    chain_.pack_weights();
+    network_.pack_weights();
   }
 
   const Graph& graph() override { return graph_; }
@@ -102,8 +102,8 @@ class LanesLearner final : public Learner {
       data.read(row, image);
       inputs.emplace_back(image);
     }
-    transposer_.into_lanes(inputs, input_);
-    chain_.forward();
+    transposer_.into_lanes(inputs, input_.get());
+    network_.forward();
   }
 
   // Cross-entropy's gradient by the logits is the softmax less the one-hot label.
@@ -111,9 +111,9 @@ class LanesLearner final : public Learner {
     // Far below what a float sum notices, and left in they would make subnormal products.
     constexpr double kNegligible = 1e-12;
     std::vector<float> logits(graph_[graph_.scores()].shape.size());
-    std::fill_n(scratch_.gradient, logits.size() * kernels_.lanes, 0.0F);
+    float* gradient = network_.gradient(graph_.scores());
     for (std::size_t lane = 0; lane < rows.size(); ++lane) {
-      chain_.read(lane, graph_.scores(), logits);
+      network_.read(lane, graph_.scores(), logits);
       const double top = std::ranges::max(logits);
       double total = 0;
       for (const float logit : logits) total += std::exp(logit - top);
@@ -121,16 +121,16 @@ class LanesLearner final : public Learner {
         const double error =
             (std::exp(logits[label] - top) / total) - (label == data.label(rows[lane]) ? 1 : 0);
         if (std::abs(error) > kNegligible)
-          scratch_.gradient[(label * kernels_.lanes) + lane] = static_cast<float>(weight * error);
+          gradient[(label * kernels_.lanes) + lane] = static_cast<float>(weight * error);
       }
     }
   }
 
   void error_gradient(const Dataset& data, std::span<const std::uint32_t> rows, double weight) {
-    std::fill_n(scratch_.gradient, kernels_.lanes, 0.0F);
+    float* gradient = network_.gradient(graph_.last());
     for (std::size_t lane = 0; lane < rows.size(); ++lane) {
-      const double error = chain_.values(graph_.last())[lane] - data.value(rows[lane]);
-      scratch_.gradient[lane] = static_cast<float>(2 * weight * error);
+      const double error = network_.values(graph_.last())[lane] - data.value(rows[lane]);
+      gradient[lane] = static_cast<float>(2 * weight * error);
     }
   }
 
@@ -138,10 +138,11 @@ class LanesLearner final : public Learner {
     const auto& node = graph_[id];
     auto& state = states_[id];
     const auto in = graph_[node.input()].shape;
-    const float* from = chain_.values(node.input());
-    kernels_.learn_bias(node.shape, scratch_.gradient, state.bias.gradient.data());
+    const float* from = network_.values(node.input());
+    const float* gradient = network_.gradient(id);
+    kernels_.learn_bias(node.shape, gradient, state.bias.gradient.data());
     if (node.op == Op::kDense) {
-      kernels_.learn_dense(in.channels, node.shape.channels, from, scratch_.gradient,
+      kernels_.learn_dense(in.channels, node.shape.channels, from, gradient,
                            state.weights.gradient.data());
       return;
     }
@@ -154,18 +155,17 @@ class LanesLearner final : public Learner {
         std::copy_n(from, line, state.padded_input + (first * kernels_.lanes));
       }
     }
-    kernels_.learn_conv({state.padded_shape, node.shape, window}, state.padded_input,
-                        scratch_.gradient, state.weights.gradient.data());
+    kernels_.learn_conv({state.padded_shape, node.shape, window}, state.padded_input, gradient,
+                        state.weights.gradient.data());
   }
 
   Graph graph_;
   float rate_;
   const Kernels& kernels_;
   Transposer transposer_{graph_[0].shape, kernels_.lanes};
-  Arena arena_;
-  float* input_;
-  Chain chain_;
-  Scratch scratch_;
+  Buffers buffers_;
+  Buffer input_;
+  Network network_;
   std::vector<State> states_;  // by node
   std::vector<float> images_;
 };

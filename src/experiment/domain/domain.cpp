@@ -41,6 +41,25 @@ Value read_domain_table(const Value& name_or_path) {
                                    : "is not known; " + suggest(name, shipped_names("configs")))};
 }
 
+void choose_split_files(Value& domain) {
+  const auto is_found = [](const Value& split) {
+    Problems ignored;
+    Options options{split, "", ignored};
+    return DataFile{options, options.has("table") ? "table" : "images", "", Catalogue{}}.found();
+  };
+  auto* splits = domain.find("splits");
+  if (splits == nullptr || !splits->is_table()) return;
+  for (auto& [name, split] : std::get<Value::Entries>(splits->data)) {
+    const auto* other = split.find("otherwise");
+    if (other == nullptr || !other->is_table()) continue;
+    if (!is_found(split) && is_found(*other)) {
+      split = Value{*other};
+    } else {
+      split.erase("otherwise");
+    }
+  }
+}
+
 Domain read_domain(Options& options) {
   const Catalogue catalogue;
   Domain domain;

@@ -35,4 +35,8 @@ Value read_domain_table(const Value& name_or_path);
 // Records what is wrong in options.problems().
 Domain read_domain(Options& options);
 
+// Replaces each split whose inputs are missing by its table `otherwise`, if that has them. A result
+// so stores the files that were read.
+void choose_split_files(Value& domain);
+
 }  // namespace dxrun

@@ -48,7 +48,7 @@ class Pursuit {
     const auto now = ranked_classes(search_.scores()[plan_.target]);
     const int best = now[now.front() == label ? 1 : 0];
     const int rival = plan_.rival == 0 ? best : ranked[1 + (plan_.rival % (ranked.size() - 1))];
-    const double wanted = (1.1 * search_.oracle().slack()) + (10 * kFloatNoise);
+    const double wanted = (1.1 * search_.oracle().slack()) + (10 * search_.float_noise());
     double missing = 0;
     for (int model = 0; model < search_.models(); ++model) {
       const auto& logits = search_.scores()[model];
@@ -59,7 +59,7 @@ class Pursuit {
       terms.push_back({model, search_.graph(model).scores(), rival, -sign});
       missing += std::max(short_of, 0.0);
     }
-    return std::max(missing, 10.0 * kFloatNoise);
+    return std::max(missing, 10.0 * search_.float_noise());
   }
 
   double for_value(std::vector<Term>& terms) const {

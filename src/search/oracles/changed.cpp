@@ -10,8 +10,8 @@ class Changed final : public Oracle {
   Verdict judge(const Case& at_hand) const override {
     Verdict verdict;
     for (std::size_t model = 0; model < at_hand.scores.size(); ++model)
-      verdict |=
-          classes_differ(std::vector{at_hand.scores[model], at_hand.of_seed[model]}, margin_);
+      verdict |= classes_differ(std::vector{at_hand.scores[model], at_hand.of_seed[model]}, margin_,
+                                at_hand.noise);
     return verdict;
   }
   bool compares_models() const override { return false; }

@@ -8,7 +8,7 @@ class Disagree final : public Oracle {
   explicit Disagree(float margin) : margin_{margin} {}
 
   Verdict judge(const Case& at_hand) const override {
-    return classes_differ(at_hand.scores, margin_);
+    return classes_differ(at_hand.scores, margin_, at_hand.noise);
   }
   bool compares_models() const override { return true; }
   float slack() const override { return margin_; }

@@ -24,10 +24,10 @@ class Gap final : public Oracle {
     Verdict verdict;
     for (std::size_t model = 0; model < scores.size(); ++model) {
       const double value = scores[model][0];
-      if (against_ == "truth") verdict |= apart(value, at_hand.truth);
-      if (against_ == "seed") verdict |= apart(value, at_hand.of_seed[model][0]);
+      if (against_ == "truth") verdict |= apart(value, at_hand.truth, at_hand.noise);
+      if (against_ == "seed") verdict |= apart(value, at_hand.of_seed[model][0], at_hand.noise);
       for (std::size_t other = 0; against_ == "models" && other < model; ++other)
-        verdict |= apart(value, scores[other][0]);
+        verdict |= apart(value, scores[other][0], at_hand.noise);
     }
     return verdict;
   }
@@ -36,13 +36,13 @@ class Gap final : public Oracle {
   float slack() const override { return static_cast<float>(threshold_); }
 
  private:
-  Verdict apart(double a, double b) const {
+  Verdict apart(double a, double b, double float_noise) const {
     const auto [low, high] = std::minmax(a, b);
     const auto by = [&](double noise) {
       return high - low > threshold_ + noise && (!opposite_ || (low <= -noise && high >= noise));
     };
     // Float noise grows with the values.
-    return {by(0), by(kFloatNoise * std::max({1.0, -low, high}))};
+    return {by(0), by(float_noise * std::max({1.0, -low, high}))};
   }
 
   double threshold_;

@@ -37,9 +37,9 @@ class Unfair final : public Oracle {
         const double gap = std::abs(double{own[0]} - twin[model][0]);
         verdict |=
             own.size() > 1
-                ? classes_differ(std::vector{own, twin[model]}, margin_)
+                ? classes_differ(std::vector{own, twin[model]}, margin_, at_hand.noise)
                 : Verdict{gap > threshold_,
-                          gap > threshold_ + (kFloatNoise * std::max(1.0F, std::abs(own[0])))};
+                          gap > threshold_ + (at_hand.noise * std::max(1.0F, std::abs(own[0])))};
       }
     }
     return verdict;

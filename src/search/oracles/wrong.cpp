@@ -15,7 +15,7 @@ class Wrong final : public Oracle {
     for (const auto& scores : at_hand.scores) {
       if (std::cmp_equal(predicted_class(scores), label)) continue;
       const float behind = std::ranges::max(scores) - scores.at(label);
-      verdict |= {behind >= margin_, behind >= margin_ + kFloatNoise};
+      verdict |= {behind >= margin_, behind >= margin_ + at_hand.noise};
     }
     return verdict;
   }
