@@ -28,9 +28,9 @@ Method method_of(const std::string& generator, const std::string& constraint,
                  const std::string& guide, Shape shape, std::size_t models) {
   Method method{{shape}};
   method.guide = {make(criteria(), guide, Layouts{})};
-  method.generator =
-      make(generators(), generator,
-           GeneratorContext{.models = models, .guide = method.guide.criterion.get()});
+  method.generator = make(
+      generators(), generator,
+      GeneratorContext{.models = models, .guide = method.guide.criterion.get(), .space = {shape}});
   method.constraint =
       make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
   method.oracle = make(oracles(), "name = 'disagree'", OracleContext{});

@@ -21,12 +21,19 @@ def series_names(result: Result) -> "pd.Series[str]":
     return names
 
 
+def effort(result: Result) -> str:
+    """The column that progress is shown against. With a corpus, it goes on after the seeds."""
+    return "steps" if "picks" in result.trials else "seeds"
+
+
 def progress(result: Result, quantity: str) -> pd.DataFrame:
     """Columns series, seeds, mean, low and high, for `coverage` (in percent) or `found`.
 
-    A trial holds its value between rounds, and after a budget has ended it.
+    A trial holds its value between rounds, and after a budget has ended it. `seeds` holds
+    the column that effort() names.
     """
     curve = result.curve.assign(series=series_names(result)[result.curve.trial].to_numpy())
+    curve = curve.assign(seeds=curve[effort(result)])
     if quantity == "coverage":
         curve = curve[curve.total > 0]
         curve = curve.assign(coverage=100 * curve.covered / curve.total)

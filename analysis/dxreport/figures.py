@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from dxreport.cells import describe
-from dxreport.curves import progress
+from dxreport.curves import effort, progress
 from dxreport.result import Result, Table
 
 # Names come from users, so a dollar sign in one must not start a formula.
@@ -193,7 +193,7 @@ def _progress_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
             sheet.draw(axes, str(name), series.rename(columns={"seeds": "x"}))
         if quantity == "coverage":
             _scale_x(axes, curve.seeds)
-        axes.set(xlabel="seeds searched", ylabel=labels[quantity])
+        axes.set(xlabel=f"{effort(result)} searched", ylabel=labels[quantity])
     caption = "After each round; coverage is pooled over the models. Bands span the repetitions."
     if len(names) > MOST_SERIES:
         caption += f" The first {MOST_SERIES} of {len(names)} series are shown."

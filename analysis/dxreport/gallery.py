@@ -32,6 +32,7 @@ class Example:
     changes: list[tuple[str, str, str]]  # of a table's features: name, from, to
     gain: int  # what the difference is multiplied by
     twin: str  # how it differs, and its answers; empty where there is none
+    mutations: str  # the steps from the seed; likewise
 
 
 def choose(result: Result) -> list[int]:
@@ -123,6 +124,14 @@ def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> s
     return f"Its twin, with {features}, gets {answers}"
 
 
+def _mutations(result: Result, row: int) -> str:
+    if result.mutations.empty:
+        return ""
+    steps = result.mutations[result.mutations.finding == row]
+    pairs = zip(steps.mutator, steps.parameter, strict=True)
+    return ", then ".join(f"{mutator} {parameter:g}" for mutator, parameter in pairs)
+
+
 def _example(result: Result, row: int, arm: str) -> Example:
     finding = result.findings.iloc[row]
     seed, found = result.seeds([row])[0], result.inputs([row])[0]
@@ -150,6 +159,7 @@ def _example(result: Result, row: int, arm: str) -> Example:
         changes=[] if pictures else _changes(result, seed, found),
         gain=_gain(seed, found) if pictures else 1,
         twin=_twin(result, row, found, models),
+        mutations=_mutations(result, row),
     )
 
 

@@ -61,6 +61,7 @@ class Result:
     non_finite: pd.DataFrame
     twins: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a fairness test's findings
     twin_outputs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    mutations: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a fuzzer's findings
     preflight: Table | None = None  # the check before the search; older results have none
 
     @property
@@ -191,6 +192,7 @@ def load(path: str | PathLike[str]) -> Result:
                 non_finite=_frame(file.get("non_finite")),
                 twins=_frame(file.get("twins")),
                 twin_outputs=_frame(file.get("twin_outputs")),
+                mutations=_frame(file.get("mutations")),
                 preflight=_table("preflight", file["preflight"]) if "preflight" in file else None,
                 curve=_frame(file["curve"]),
                 study=[_table(name, tables[name]) for name in _lines(tables, "order")],

@@ -212,8 +212,8 @@ std::vector<std::string> Options::texts(const std::string& key,
   return unwrap_list<std::string>(read(key, wrap(fallback), help, list_of(check_text)));
 }
 
-const Value* Options::raw(const std::string& key) {
-  help_.push_back({key, "", ""});
+const Value* Options::raw(const std::string& key, std::string_view help) {
+  help_.push_back({key, "", std::string{help}});
   const auto* given = table_.find(key);
   if (given != nullptr) resolved_.put(key, *given);
   return given;

@@ -67,7 +67,7 @@ class Options {
   std::vector<std::string> texts(const std::string& key, const std::vector<std::string>& fallback,
                                  std::string_view help);
   // Accepts anything; the caller checks it.
-  const Value* raw(const std::string& key);
+  const Value* raw(const std::string& key, std::string_view help = "");
 
   // An absent table reads as an empty one. Children live as long as their parent.
   Options& table(const std::string& key);
@@ -81,6 +81,11 @@ class Options {
   const Value* sibling(std::string_view key) const;
   // Where `key` is not given, reads on as if it were `value`.
   void supply(const std::string& key, Value value);
+  // What is given for `key`, here or in the defaults.
+  std::optional<Value> preferred(std::string_view key) const {
+    const auto* value = lookup(key);
+    return value != nullptr ? std::optional{*value} : std::nullopt;
+  }
   // Puts `defaults` ahead of the fallbacks written in code.
   void prefer(const Value* defaults);
   // Puts the table `name` within those defaults ahead of them in turn.

@@ -28,13 +28,13 @@ struct TrialUpdate {
 };
 
 // A trial that is being searched, with its guides. Where all ranks search it, each holds one, and
-// off rank 0 the tally has only what decides the next round: the seeds searched and, under a
+// off rank 0 the tally has only what decides the next round: the searches done and, under a
 // budget, the passes spent and the differences found.
 struct ActiveTrial {
   ActiveTrial(TrialResult& of, Calibrations& calibrations);
 
   bool finished() const;
-  // The search of the seed at a position in the next round.
+  // The search at a position in the next round.
   Task task(std::size_t position) const;
   void add(std::span<const Addition> additions);
   // Takes in one round, whose additions are the update's from `first_addition` on, and completes
@@ -43,6 +43,11 @@ struct ActiveTrial {
 
   TrialResult* result;
   std::vector<ModelCoverage> guides;  // by model; empty without a guide
+  std::optional<Corpus> corpus;
+
+ private:
+  // The entries of the round that starts at that position, once they have been picked.
+  mutable std::pair<std::size_t, std::vector<std::uint32_t>> picks_;
 };
 
 }  // namespace dxrun

@@ -25,7 +25,7 @@ struct LocalTrials::Run {
 
   void begin_round() {
     tasks.clear();
-    for (auto position = result.tally.seeds; position < result.trial.round_end(result.tally);
+    for (auto position = result.tally.searches(); position < result.trial.round_end(result.tally);
          ++position)
       tasks.push_back(active.task(position));
     outcomes.assign(tasks.size(), {});
@@ -36,13 +36,15 @@ struct LocalTrials::Run {
     const auto first_addition = update.additions.size();
     for (std::size_t i = 0; i < tasks.size(); ++i) {
       auto& outcome = outcomes[i];
-      costs.push_back({.round = static_cast<std::uint32_t>(update.curve.size()),
+      costs.push_back({.round = rounds,
                        .unit = static_cast<std::uint32_t>(result.index),
                        .slot_seconds = static_cast<float>(outcome.slot_seconds),
                        .own_seconds = static_cast<float>(outcome.own_seconds)});
       for (const auto& finding : outcome.findings) bytes += sizeof(finding) + finding.input.size();
+      if (active.corpus) bytes += outcome.additions.size() * sizeof(Addition);
       update.add(result.trial, tasks[i].position, std::move(outcome));
     }
+    ++rounds;
     const Stopwatch watch;
     active.end_round(update, first_addition);
     costs.back().own_seconds += static_cast<float>(watch.cpu_seconds());
@@ -69,7 +71,8 @@ struct LocalTrials::Run {
   std::vector<Task> tasks;
   std::vector<Outcome> outcomes;
   std::vector<Timings::Search> costs;
-  std::size_t bytes = 0;  // of the findings
+  std::uint32_t rounds = 0;
+  std::size_t bytes = 0;  // of the findings, and the changes of a corpus
 };
 
 LocalTrials::LocalTrials(BatcherCache& batchers, Calibrations& calibrations,

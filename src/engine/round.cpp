@@ -59,7 +59,7 @@ class Round {
         if (trial(active).models != trial(leader).models) continue;
         listed[active] = true;
         const auto end = trial(active).round_end(before(active));
-        for (auto position = before(active).seeds; position < end; ++position)
+        for (auto position = before(active).searches(); position < end; ++position)
           items_.push_back({active, position});
       }
       const auto alike = std::span{items_}.subspan(first);
@@ -78,7 +78,7 @@ class Round {
     double guess = 0;
     for (const auto& model : trial(active).models)
       guess += kSecondsPerMultiplyAdd * static_cast<double>(model->graph.multiply_adds());
-    return (before(active).seconds + guess) / static_cast<double>(before(active).seeds + 1);
+    return (before(active).seconds + guess) / static_cast<double>(before(active).searches() + 1);
   }
 
   void assign() {
@@ -134,7 +134,7 @@ class Round {
         tally.passes += passes;
         tally.found += found;
       }
-      ++tally.seeds;
+      ++(item.position < trial(item.active).seeds->size() ? tally.seeds : tally.picks);
     }
   }
 
@@ -151,7 +151,7 @@ class Round {
     Bitmap gained{size * kBits};
     for (auto& item : items_) {
       if (!item.accepted || starts[item.active].empty()) continue;
-      for (const auto& [model, observation] : std::exchange(item.outcome.additions, {})) {
+      for (const auto& [model, observation, corpus] : std::exchange(item.outcome.additions, {})) {
         for (const auto bit : observation.items)
           gained.set((starts[item.active][model] * kBits) + bit);
       }
@@ -207,7 +207,8 @@ class Round {
 
   void share_additions() {
     const auto needs_them = [](const ActiveTrial& active) {
-      return !active.guides.empty() && !active.result->trial.method.merges_by_or();
+      return (active.corpus || !active.guides.empty()) &&
+             !active.result->trial.method.merges_by_or();
     };
     if (world_.size() == 1 || std::ranges::none_of(actives_, needs_them)) return;
     std::vector<std::vector<Addition>> all;

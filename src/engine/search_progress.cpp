@@ -13,7 +13,7 @@ double share_done(const TrialResult& result) {
     return static_cast<double>(used) / static_cast<double>(limit);
   };
   if (result.state == TrialState::kFinished || trial.seeds->empty()) return 1;
-  return std::max({share(tally.seeds, trial.seeds->size()),
+  return std::max({share(tally.searches(), trial.searches()),
                    share(tally.passes, trial.budget.passes),
                    share(tally.found, trial.budget.findings)});
 }
@@ -34,7 +34,8 @@ Progress SearchProgress::sum() const {
   double offered = 0;
   double left = 0;
   for (const auto& result : stage_) {
-    progress.done += result.tally.seeds;
+    progress.done += result.tally.searches();
+    if (result.trial.method.generator->corpus() != nullptr) progress.unit = "seeds and picks";
     progress.steps += result.tally.steps;
     progress.found += result.tally.found;
     offered += static_cast<double>(result.trial.seeds->size());

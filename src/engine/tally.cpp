@@ -3,8 +3,9 @@
 namespace dxrun {
 
 void Tally::add(const Outcome& outcome) {
-  ++seeds;
-  if (!outcome.left_seed) ++unmoved;
+  ++(outcome.of_entry ? picks : seeds);
+  if (!outcome.of_entry && !outcome.left_seed) ++unmoved;
+  if (outcome.of_entry && outcome.left_seed) unmoved = 0;
   steps += outcome.steps;
   passes += outcome.passes;
   seconds += outcome.seconds;

@@ -22,7 +22,12 @@ struct Tally {
   std::uint64_t steps_to_first = 0;
   double seconds_to_first = 0;
 
+  // With a corpus: the searches from its entries, and the mutants that have joined it.
+  std::uint64_t picks = 0;
+  std::uint64_t queued = 0;
+
   void add(const Outcome& outcome);
+  std::uint64_t searches() const { return seeds + picks; }
   std::uint64_t findings() const { return found + already_differ; }
 };
 

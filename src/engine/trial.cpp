@@ -4,6 +4,16 @@
 
 namespace dxrun {
 
+std::size_t Trial::searches() const {
+  constexpr std::size_t kPicksPerSeed = 5;  // as in DeepHunter's evaluation
+  const auto* rules = method.generator->corpus();
+  if (rules == nullptr) return seeds->size();
+  // A pick takes a pass at least.
+  return seeds->size() + rules->picks.value_or(budget.passes != kUnlimited
+                                                   ? budget.passes
+                                                   : kPicksPerSeed * seeds->size());
+}
+
 std::string Trial::seed_list() const {
   return Sha256{}.add(data->content_hash()).add(*seeds).hex().substr(0, 16);
 }

@@ -36,7 +36,7 @@ struct Budget {
   // Searches count in seed order for as long as they fit. The first that does not fit opens the
   // next round, where it knows exactly what is left; so a budget is never exceeded.
   bool admits(const Tally& tally, std::size_t position, std::uint64_t cost) const {
-    return tally.seeds == position && tally.found < findings && cost <= passes - tally.passes;
+    return tally.searches() == position && tally.found < findings && cost <= passes - tally.passes;
   }
 };
 
@@ -57,10 +57,14 @@ struct Trial {
 
   // What it costs to ask about one input.
   std::uint64_t least_passes() const { return models.size() * (1 + method.oracle->twins()); }
-  // The position after the last seed of the next round.
+  // One for each seed, and then with a corpus one for each entry that is picked.
+  std::size_t searches() const;
+  // The position after the last search of the next round. Seeds and entries never share one.
   std::size_t round_end(const Tally& tally) const {
-    return std::min(tally.seeds + round_size, seeds->size());
+    return std::min(tally.searches() + round_size,
+                    tally.seeds < seeds->size() ? seeds->size() : searches());
   }
+  // Of a seed.
   Task task(std::size_t position, std::span<const ModelCoverage> guides,
             std::uint64_t allowance) const {
     const auto seed = (*seeds)[position];

@@ -80,8 +80,9 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
                                           const Dataset* seeds) {
   const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
   const auto& models = domain.models;
-  const OracleContext context{domain.space,
-                              models.empty() ? std::nullopt : std::optional{gives_values(domain)}};
+  const OracleContext context{
+      domain.space, models.empty() ? std::nullopt : std::optional{gives_values(domain)},
+      models.empty() ? 0 : models.front()->graph[models.front()->graph.scores()].shape.channels};
   const std::string fallback = gives_values(domain) ? "gap" : "disagree";
   const auto usual = preview(oracles(), &domain.oracle, fallback, domain, context);
   const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
@@ -107,6 +108,8 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
       (generator == nullptr || generator->constrained_by_default())) {
     fallback = *usual->as<std::string>();
   }
+  if (generator != nullptr && !generator->default_constraint().empty())
+    fallback = generator->default_constraint();
   return constraints().make(
       options, fallback, domain.defaults,
       {domain.space, generator != nullptr ? generator->mode() : Mode::kSound});
@@ -197,6 +200,13 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   }
   Models models;
   for (const auto index : arm.models) models.push_back(domain.models[index]);
+  if (draft && !draft->default_guide_options().empty()) {
+    root.supply("guide",
+                *parse_toml(fmt::format("guide = {{name = '{}', {}}}", draft->default_guide(),
+                                        draft->default_guide_options()),
+                            "")
+                     .find("guide"));
+  }
   CriterionReader reader{root, domain, models, draft ? draft->default_guide() : "nc", pool, notes};
   method.guide = reader.guide();
   context.subjects = models;
@@ -204,6 +214,11 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   context.guide = method.guide.criterion.get();
   context.guide_options = reader.guide_options();
+  if (const auto budget = root.preferred("budget")) {
+    const auto* given = budget->find("passes_per_seed");
+    if (given != nullptr && given->as<std::int64_t>() != nullptr && *given->as<std::int64_t>() > 0)
+      context.passes_per_seed = *given->as<std::int64_t>();
+  }
   auto& generator = root.table("generator");
   method.generator = generators().make(generator, "deepxplore", domain.defaults, context);
   method.constraint = read_constraint(root.table("constraint"), domain, method.generator.get());
@@ -218,9 +233,17 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
       budget.integer_or("none", "passes_per_seed", {}, {1, 9e18}, "passes that one seed may take")
           .value_or(kUnlimited);
   const auto least = domain.models.empty() ? 1 : passes_of_first_step(method, context.input_passes);
-  require_one_step(generator, "passes", least);
+  if (generator.has("passes") || !context.passes_per_seed)
+    require_one_step(generator, "passes", least);
   require_one_step(budget, "passes", least);
   require_one_step(budget, "passes_per_seed", least);
+  if (method.generator && method.generator->corpus() != nullptr) {
+    // The seeds share their passes, as they do the corpus.
+    const auto each = std::exchange(method.passes_per_seed, kUnlimited);
+    if (each < arm.budget.passes / std::max<std::size_t>(arm.seeds.count, 1) && each != kUnlimited)
+      arm.budget.passes = each * arm.seeds.count;
+    require_one_step(budget, "passes", least + (arm.seeds.count * context.input_passes));
+  }
   return arm;
 }
 

@@ -37,29 +37,44 @@ constexpr std::uint64_t kPassesTried = 5000;  // for each seed
 struct TrialCost {
   double seconds = 0;
   double finding_bytes = 0;
-  double round_bytes = 0;  // of one round's findings
-  double guide_bytes = 0;
+  double round_bytes = 0;    // of one round's findings
+  double guide_bytes = 0;    // and the corpus
   double measure_bytes = 0;  // of its largest model
   bool cut_short = false;
 };
 
+// With one round of seeds.
+Trial short_trial(Trial trial) {
+  const auto count = std::min(kSeedsTried, trial.seeds->size());
+  trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(trial.seeds->begin(),
+                                                                   trial.seeds->begin() + count);
+  trial.round_size = kSeedsTried;
+  return trial;
+}
+
 TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& calibrations) {
   constexpr double kBytesBesideInput = 64;
   TrialCost cost;
-  TrialResult result{0, trial};
-  const ActiveTrial active{result, calibrations};
-  std::vector<Task> tasks;
-  for (std::size_t position = 0; position < std::min(kSeedsTried, trial.seeds->size()); ++position)
-    tasks.push_back(
-        trial.task(position, active.guides, std::min(trial.budget.passes, kPassesTried)));
+  const auto* corpus = trial.method.generator->corpus();
+  TrialResult result{0, short_trial(trial)};
+  ActiveTrial active{result, calibrations};
   auto& tally = result.tally;
   std::vector<Finding> found;
   std::size_t additions = 0;
-  for (auto& outcome : batchers.batcher(trial.models).run(tasks)) {
-    tally.add(outcome);
-    if (outcome.passes + trial.least_passes() > kPassesTried) cost.cut_short = true;
-    additions += outcome.additions.size();
-    std::ranges::move(outcome.findings, std::back_inserter(found));
+  for (int round = 0; round < (corpus != nullptr ? 2 : 1) && (round == 0 || !active.finished());
+       ++round) {
+    std::vector<Task> tasks;
+    for (auto position = tally.searches(); position < result.trial.round_end(tally); ++position) {
+      auto& task = tasks.emplace_back(active.task(position));
+      task.allowance = std::min(task.allowance, kPassesTried);
+    }
+    for (auto& outcome : batchers.batcher(trial.models).run(tasks)) {
+      tally.add(outcome);
+      if (outcome.passes + trial.least_passes() > kPassesTried) cost.cut_short = true;
+      additions += outcome.additions.size();
+      if (corpus != nullptr) active.add(outcome.additions);
+      std::ranges::move(outcome.findings, std::back_inserter(found));
+    }
   }
   const auto& measures = trial.measuring.measures;
   const auto seconds_to_measure = [&](std::size_t model) {
@@ -74,7 +89,8 @@ TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& cali
     measuring += seconds_to_measure(model);
   }
 
-  double scale = ratio(trial.seeds->size(), tally.seeds);
+  double scale = tally.picks > 0 ? ratio(trial.searches() - trial.seeds->size(), tally.picks)
+                                 : ratio(trial.seeds->size(), tally.seeds);
   if (tally.passes > 0) scale = std::min(scale, ratio(trial.budget.passes, tally.passes));
   if (tally.found > 0) scale = std::min(scale, ratio(trial.budget.findings, tally.found));
   const auto findings = static_cast<double>(tally.findings());
@@ -83,6 +99,14 @@ TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& cali
   cost.seconds = scale * (tally.seconds + measuring);
   cost.finding_bytes = scale * bytes;
   cost.round_bytes = bytes * std::min(scale, ratio(trial.round_size, tally.seeds));
+
+  if (corpus != nullptr) {
+    const double mutants =
+        std::min(scale * static_cast<double>(tally.picks * corpus->mutants_per_pick),
+                 static_cast<double>(corpus->most_mutants));
+    cost.guide_bytes =
+        Corpus::bytes_per_entry() * (mutants + static_cast<double>(trial.seeds->size()));
+  }
 
   const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
   const auto bytes_of = [&](const CriterionSetup& setup, const auto& model, double inputs) {

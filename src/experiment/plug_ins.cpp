@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "experiment/study.hpp"
+#include "search/mutator.hpp"
 
 namespace dxrun {
 namespace {
@@ -30,6 +31,7 @@ std::vector<PlugInHelp> describe_plug_ins(const Studies& studies) {
   std::vector<PlugInHelp> all;
   describe(all, studies);
   describe(all, generators(), GeneratorContext{.models = 3});
+  describe(all, mutators(), Mode::kSound);
   describe(all, constraints(), ConstraintContext{{{1, kLargeSide, kLargeSide}}});
   describe(all, criteria(), Layouts{});
   describe(all, oracles(), OracleContext{});
@@ -42,7 +44,7 @@ void check_defaults(const Value& defaults, const Studies& studies, Problems& pro
   std::vector<std::string> constraint_names;
   for (const auto& plug_in : describe_plug_ins(studies)) {
     if (plug_in.kind == constraints().kind) constraint_names.push_back(plug_in.name);
-    if (plug_in.options.empty()) continue;
+    if (plug_in.options.empty() || plug_in.kind == mutators().kind) continue;
     auto& section = options.table(plug_in.name);
     check_keys(section, plug_in);
     if (std::ranges::count(plug_in.options, "mode", &OptionHelp::key) == 0) continue;

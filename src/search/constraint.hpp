@@ -8,6 +8,13 @@
 
 namespace dxrun {
 
+enum class Norm : std::uint8_t { kL2, kLinf };
+
+struct Radius {
+  Norm norm;
+  double epsilon;  // on the declared scale
+};
+
 class Constraint {
  public:
   virtual ~Constraint() = default;
@@ -18,6 +25,8 @@ class Constraint {
   virtual void confine(std::span<const float> /*seed*/, std::span<float> /*x*/) const {}
   // Where it only adds one amount to all pixels: the most, in grey levels.
   virtual std::optional<double> largest_shift() const { return std::nullopt; }
+  // Where it keeps inputs within a distance of their seed.
+  virtual std::optional<Radius> radius() const { return std::nullopt; }
   // Whether it allows any move, but for confine().
   virtual bool walks_freely() const { return false; }
   // Those of search/idle.hpp that it brings about.

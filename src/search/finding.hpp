@@ -22,6 +22,15 @@ struct Twin {
   bool operator==(const Twin&) const = default;
 };
 
+// One of the steps from a seed to a fuzzer's finding.
+struct MutationStep {
+  std::string mutator;
+  double parameter = 0;
+  std::uint32_t key = 0;  // of its random numbers; 0 where it draws none
+
+  bool operator==(const MutationStep&) const = default;
+};
+
 // A difference-inducing input.
 struct Finding {
   std::uint32_t seed = 0;     // its seed's row in the split
@@ -39,6 +48,7 @@ struct Finding {
 
   float strangeness = 0;  // of `input`, where the trial has a validity score
   Twin twin;
+  std::vector<MutationStep> mutations;
 
   bool resembles_data() const { return strangeness <= 1; }
   bool non_finite() const { return !bad_layer.empty(); }

@@ -7,6 +7,7 @@
 #include "input/input_space.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
+#include "search/corpus.hpp"
 #include "search/idle.hpp"
 #include "search/mode.hpp"
 #include "search/oracle.hpp"
@@ -28,6 +29,8 @@ class Generator {
   virtual bool changes_seeds() const { return true; }
   // Whether the domain's constraint applies where the experiment names none.
   virtual bool constrained_by_default() const { return true; }
+  // One that it takes in place of both, where the experiment names none.
+  virtual std::string default_constraint() const { return ""; }
   // Why it cannot work under that constraint and oracle; empty if it can.
   virtual std::string obstacle(const Constraint& /*constraint*/, const Oracle& /*oracle*/) const {
     return "";
@@ -39,6 +42,14 @@ class Generator {
   virtual bool takes_guidance() const { return false; }
   // The criterion that guides where the experiment names none.
   virtual std::string default_guide() const { return "nc"; }
+  // That criterion's options, as the keys of an inline table, where the experiment has no guide at
+  // all.
+  virtual std::string default_guide_options() const { return ""; }
+  // Where a trial's seeds share a corpus. It then has searches from picked entries, after its
+  // seeds'.
+  virtual const CorpusRules* corpus() const { return nullptr; }
+  // Where its finding is the nearest that it could find.
+  virtual std::optional<Norm> minimised_norm() const { return std::nullopt; }
   // Whether retraining labels its findings by the models' majority, and not as their seeds.
   virtual bool labels_by_vote() const { return false; }
   // Whether it needs ModelCoverage::hits.
@@ -58,7 +69,18 @@ struct GeneratorContext {
   bool regression = false;
   Models subjects;               // empty where they are not known yet
   std::size_t input_passes = 1;  // what it costs to ask about one input, with its twins
+  std::optional<std::int64_t> passes_per_seed;  // of the budget
 };
+
+// Reads `passes`. Without a budget for each seed, the default pays for 100 inputs at least.
+inline std::uint64_t read_passes(Options& options, const GeneratorContext& context,
+                                 std::size_t usual) {
+  const auto fallback =
+      context.passes_per_seed.value_or(std::max(usual, 100 * context.input_passes));
+  return options.integer(
+      "passes", fallback, {1, 9e18},
+      "the most that it spends on one seed; by default budget.passes_per_seed, if given");
+}
 
 // Reads `target`: a model's index, or nothing for one drawn anew for each seed.
 inline std::optional<std::int64_t> read_target(Options& options, const GeneratorContext& context,

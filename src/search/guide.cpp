@@ -18,7 +18,7 @@ Steering Steering::read(Options& options, const std::string& key, double weight,
 
 Guide::Guide(const Task& task, Reader reader)
     : criterion_{task.method->guide.criterion.get()},
-      merges_by_or_{task.method->merges_by_or()},
+      counts_items_once_{task.method->counts_items_once()},
       frozen_{task.guides},
       reader_{reader},
       own_(frozen_.size()),
@@ -104,7 +104,7 @@ void Guide::cover(int model) {
   if (std::exchange(current_[model].covered, true)) return;
   auto observation = observe(model);
   if (!observation) return;
-  if (merges_by_or_) {
+  if (counts_items_once_) {
     const auto& covered = *coverage(model).suite->bitmap();
     std::erase_if(observation->items, [&](std::size_t item) { return covered.test(item); });
   }
@@ -112,6 +112,16 @@ void Guide::cover(int model) {
   if (!own_[model].suite) own_[model] = frozen_[model].branch();
   own_[model].add(*observation);
   additions_.push_back({static_cast<std::uint32_t>(model), std::move(*observation)});
+}
+
+bool Guide::cover_if_new(int model) {
+  const auto before = additions_.size();
+  if (counts_items_once_ || gain(model) > 0) cover(model);
+  return additions_.size() > before;
+}
+
+void Guide::leave_out() {
+  for (auto& current : current_) current.covered = true;
 }
 
 void Guide::cover() {

@@ -47,6 +47,11 @@ class Guide {
   // Each counts an evaluation once, however often it is called.
   void cover(int model);
   void cover();
+  // Only if that adds coverage, which it returns.
+  bool cover_if_new(int model);
+  // The input is to cover nothing, even as a finding.
+  void leave_out();
+  void change_corpus(CorpusChange change) { additions_.push_back({.corpus = change}); }
 
   void meet_next_input(bool may_cover);
   std::vector<Addition> take_additions() { return std::move(additions_); }
@@ -61,7 +66,7 @@ class Guide {
   std::optional<Observation> observe(int model);
 
   const Criterion* criterion_;
-  bool merges_by_or_;
+  bool counts_items_once_;
   std::span<const ModelCoverage> frozen_;
   Reader reader_;
   std::vector<ModelCoverage> own_;  // each branches off at its first addition

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coverage/suite.hpp"
+#include "search/corpus.hpp"
 #include "search/neuron_map.hpp"
 
 namespace dxrun {
@@ -14,7 +15,11 @@ struct ModelCoverage {
   std::vector<std::uint32_t> hits;  // inputs that covered each item; empty unless count_hits()
   std::uint32_t most_hits = 0;
 
-  ModelCoverage branch() const { return {neurons, suite->branch(), hits, most_hits}; }
+  const Suite* blank = nullptr;  // the empty suite that it has branched from
+
+  ModelCoverage branch() const {
+    return {neurons, suite->branch(), hits, most_hits, blank != nullptr ? blank : suite.get()};
+  }
   void count_hits() { hits.resize(suite->bitmap()->size()); }
 
   void add(const Observation& observation) {
@@ -24,10 +29,11 @@ struct ModelCoverage {
   }
 };
 
-// What a search adds to its trial's guide.
+// What a search adds to its trial's guide, or else changes in its corpus.
 struct Addition {
   std::uint32_t model = 0;
   Observation observation;
+  CorpusChange corpus;
 };
 
 }  // namespace dxrun

@@ -17,18 +17,34 @@ void add_loss(const Search& search, int model, std::vector<Term>& objective) {
     objective.push_back({model, search.graph(model).last(), 0, logits[0] < truth ? -1.0F : 1.0F});
     return;
   }
-  const auto true_label = static_cast<int>(truth);
-  const double top = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - top);
+  const auto aimed = search.aimed_class(model);
+  const int own = aimed.value_or(static_cast<int>(truth));
+  const double sign = aimed ? -1 : 1;
+  const auto probabilities = softmax_of(logits);
   double others = 0;
   for (int label = 0; label < std::ssize(logits); ++label) {
-    if (label == true_label) continue;
-    const double probability = std::exp(logits[label] - top) / total;
-    objective.push_back({model, tensor, label, static_cast<float>(probability)});
-    others += probability;
+    if (label == own) continue;
+    objective.push_back({model, tensor, label, static_cast<float>(sign * probabilities[label])});
+    others += probabilities[label];
   }
-  objective.push_back({model, tensor, true_label, static_cast<float>(-others)});
+  objective.push_back({model, tensor, own, static_cast<float>(-sign * others)});
+}
+
+std::vector<double> softmax_of(const Scores& logits) {
+  const double top = std::ranges::max(logits);
+  std::vector<double> probabilities;
+  double total = 0;
+  for (const float logit : logits) total += probabilities.emplace_back(std::exp(logit - top));
+  for (auto& probability : probabilities) probability /= total;
+  return probabilities;
+}
+
+int best_other(const Scores& logits, int left_out) {
+  int best = left_out == 0 ? 1 : 0;
+  for (int label = best + 1; label < std::ssize(logits); ++label) {
+    if (label != left_out && logits[label] > logits[best]) best = label;
+  }
+  return best;
 }
 
 std::vector<int> ranked_classes(const Scores& logits) {

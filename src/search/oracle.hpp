@@ -36,6 +36,10 @@ class Oracle {
   // Whether it needs two or more models, and nothing of the seed.
   virtual bool compares_models() const = 0;
   virtual bool needs_truth() const { return false; }
+  // Where only findings of one class count.
+  virtual std::optional<int> chosen_class() const { return std::nullopt; }
+  // False where no change of this seed could be a finding. Its search then ends.
+  virtual bool can_fire(const Case& /*of_seed*/) const { return true; }
   // How far past equal the scores must be for it to fire.
   virtual float slack() const { return 0; }
   // Twins are variants of an input that the models are asked about with it, at the same cost each.
@@ -46,10 +50,14 @@ class Oracle {
 struct OracleContext {
   InputSpace space;
   std::optional<bool> regression;  // unknown where there are no models to check against
+  int classes = 0;                 // 0 where unknown
 };
 
 // Reads `margin` for an oracle of classes, and refuses regression models.
 float read_margin(Options& options, const OracleContext& context);
+// Reads `class`, and narrows an oracle of classes to it.
+std::unique_ptr<Oracle> with_chosen_class(std::unique_ptr<Oracle> oracle, Options& options,
+                                          const OracleContext& context);
 // Fires unless some class is within `margin` of the top in all of them.
 Verdict classes_differ(std::span<const Scores> scores, float margin, float noise = kFloatNoise);
 

@@ -1,5 +1,6 @@
 #include "search/constraint.hpp"
 #include "search/generator.hpp"
+#include "search/mutator.hpp"
 #include "search/oracle.hpp"
 #include "search/validity.hpp"
 
@@ -7,20 +8,28 @@ namespace dxrun {
 
 using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContext&);
 MakeGenerator make_auto, make_maxplore, make_tensorfuzz, make_concolic, make_fairness,
-    make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only;
+    make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only,
+    make_smallest, make_deephunter, make_deeptest, make_adapt, make_apgd, make_square;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
       "generator",
       {
           {"auto", make_auto, "our own search, with nothing to tune"},
+          {"smallest", make_smallest, "the nearest input on which the oracle fires"},
           {"deepxplore", make_deepxplore, "gradient ascent until the models disagree"},
           {"dlfuzz", make_dlfuzz, "gradient ascent on one model until its class changes"},
+          {"adapt", make_adapt, "gradient ascent on neurons that it learns to choose"},
           {"maxplore", make_maxplore,
            "gradient ascent on single elements, past their training maximum"},
           {"tensorfuzz", make_tensorfuzz, "random mutations, kept where they add coverage"},
+          {"deephunter", make_deephunter, "image mutations, with one corpus for all seeds"},
+          {"deeptest", make_deeptest,
+           "pairs of image transformations, kept where they add coverage"},
           {"concolic", make_concolic, "the nearest input that covers an item, by a linear program"},
           {"fairness", make_fairness, "negated paths through local decision trees"},
+          {"apgd", make_apgd, "projected gradient ascent that adapts its step"},
+          {"square", make_square, "random squares within a box, kept where they lower the margin"},
           {"pgd", make_pgd, "steps along the sign of the loss's gradient, within a box"},
           {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
           {"random", make_random_moves, "random moves under the constraint"},
@@ -46,6 +55,35 @@ const Registry<Constraint, ConstraintContext>& constraints() {
           {"none", make_unconstrained, "allows any change"},
       }};
   return kConstraints;
+}
+
+using MakeMutator = std::unique_ptr<Mutator>(Options&, const Mode&);
+MakeMutator make_translate, make_scale, make_shear, make_rotate, make_contrast, make_brightness,
+    make_box_blur, make_gaussian_blur, make_median_blur, make_bilateral_blur, make_noise,
+    make_speckle, make_salt_and_pepper, make_pixels, make_jpeg;
+
+const Registry<Mutator, Mode>& mutators() {
+  static const Registry<Mutator, Mode> kMutators{
+      "mutator",
+      {
+          {"translate", make_translate, "moves the image"},
+          {"scale", make_scale, "enlarges or shrinks it about its centre"},
+          {"shear", make_shear, "slants it"},
+          {"rotate", make_rotate, "turns it about its centre"},
+          {"contrast", make_contrast, "multiplies every value"},
+          {"brightness", make_brightness, "adds to every value"},
+          {"box_blur", make_box_blur, "the mean of a square"},
+          {"gaussian_blur", make_gaussian_blur, "a weighted mean of a square"},
+          {"median_blur", make_median_blur, "the median of a square"},
+          {"bilateral_blur", make_bilateral_blur, "a mean of the similar pixels in a disc"},
+          {"noise", make_noise, "adds normal noise"},
+          {"speckle", make_speckle, "multiplies each value by 1 plus normal noise"},
+          {"salt_and_pepper", make_salt_and_pepper,
+           "sets some values to white, and as many to black"},
+          {"pixels", make_pixels, "sets a few values at random"},
+          {"jpeg", make_jpeg, "compresses and decompresses it"},
+      }};
+  return kMutators;
 }
 
 using MakeOracle = std::unique_ptr<Oracle>(Options&, const OracleContext&);

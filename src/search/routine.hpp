@@ -5,7 +5,8 @@
 
 namespace dxrun {
 
-// The coroutine of one search. It starts suspended, and the batcher drives it.
+// The coroutine of one search. It starts suspended, and the batcher drives it. It may
+// co_await another routine, which then runs to its end.
 class Routine {
  public:
   // NOLINTBEGIN(readability-identifier-naming,*-to-static): the language fixes this interface.
@@ -15,7 +16,14 @@ class Routine {
     std::suspend_always final_suspend() noexcept { return {}; }
     void return_void() {}
     [[noreturn]] void unhandled_exception() { throw; }
+
+    const Routine* awaited = nullptr;
   };
+  static bool await_ready() { return false; }
+  void await_suspend(std::coroutine_handle<promise_type> caller) const {
+    caller.promise().awaited = this;
+  }
+  void await_resume() const {}
   // NOLINTEND(readability-identifier-naming,*-to-static)
 
   Routine(Routine&& other) noexcept : handle_{std::exchange(other.handle_, {})} {}
@@ -24,7 +32,18 @@ class Routine {
     if (handle_) handle_.destroy();
   }
 
-  void resume() const { handle_.resume(); }
+  // Runs to the next request for a pass, or to the end.
+  void resume() const {
+    auto& awaited = handle_.promise().awaited;
+    do {
+      if (awaited != nullptr) {
+        awaited->resume();
+        if (!awaited->done()) return;
+        awaited = nullptr;
+      }
+      handle_.resume();
+    } while (awaited != nullptr);
+  }
   bool done() const { return handle_.done(); }
 
  private:

@@ -32,6 +32,7 @@ Search::Search(const Task& task, Reader reader)
       seed_(task.data->shape().size()),
       allowance_{std::min(task.allowance, task.method->passes_per_seed)} {
   task.data->read(task.seed, seed_);
+  outcome_.of_entry = task.entry.has_value();
 }
 
 Walk Search::start_walk(std::size_t attempt) const {
@@ -59,11 +60,11 @@ std::suspend_always Search::gradient(std::span<const Term> objective, std::span<
 }
 
 bool Search::charge() {
-  std::uint64_t cost = request_ == Request::kForward ? models() * (1 + oracle().twins()) : 0;
+  std::uint64_t cost = request_ == Request::kForward ? input_passes() : 0;
   for (int model = 0; request_ == Request::kBackward && model < models(); ++model) {
     if (std::ranges::count(gradient_.objective, model, &Term::model) > 0) ++cost;
   }
-  if (cost > allowance_ - outcome_.passes) return false;
+  if (cost > passes_left() || (cost > 0 && !can_fire_)) return false;
   outcome_.passes += cost;
   if (request_ == Request::kForward) ++outcome_.steps;
   return true;
@@ -93,6 +94,7 @@ bool Search::take_forward_pass() {
 
 void Search::meet_seed() {
   seed_scores_ = scores_;
+  can_fire_ = oracle().can_fire({scores_, seed_scores_, truth()});
   outcome_.seed_is_wrong = std::ranges::any_of(
       scores_, [&](const Scores& one) { return one.size() > 1 && answer_of(one) != truth(); });
 }
@@ -161,6 +163,11 @@ std::vector<float> Search::answers() const {
   return all;
 }
 
+std::optional<int> Search::aimed_class(int model) const {
+  const auto chosen = oracle().chosen_class();
+  return chosen == predicted_class(seed_scores_[model]) ? std::nullopt : chosen;
+}
+
 int Search::choose_target(std::optional<std::int64_t> target) const {
   return models() == 1 ? 0 : static_cast<int>(target.value_or(rng("target").below(models())));
 }
@@ -187,7 +194,8 @@ Search::MaybeWait Search::report(std::size_t step, bool keep_raw) {
       Finding{.seed = task_.seed,
               .step = static_cast<std::uint32_t>(step),
               .output = answers(),
-              .input = task_.method->keeps_inputs ? space().encode(valid_) : Encoded{}});
+              .input = task_.method->keeps_inputs ? space().encode(valid_) : Encoded{},
+              .mutations = std::exchange(mutations_, {})});
   measure_distances(seed_, valid_, space(), finding);
   if (const auto& validity = task_.method->validity)
     finding.strangeness = validity->strangeness(valid_, {});
@@ -197,6 +205,16 @@ Search::MaybeWait Search::report(std::size_t step, bool keep_raw) {
   }
   ask(Request::kConfirm, valid_);
   return {false};
+}
+
+Search::MaybeWait Search::report_mutant(std::vector<MutationStep> steps) {
+  mutations_ = std::move(steps);
+  return report(mutations_.size());
+}
+
+std::suspend_always Search::recall(std::span<const float> input) {
+  ask(Request::kRevisit, input);
+  return {};
 }
 
 Search::MaybeWait Search::revisit(std::span<const float> input) {

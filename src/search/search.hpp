@@ -18,6 +18,10 @@ class Search {
   const InputSpace& space() const { return task_.method->space; }
   int models() const { return static_cast<int>(reader_.models.size()); }
   std::size_t position() const { return task_.position; }
+  std::uint32_t seed_row() const { return task_.seed; }
+  // For a generator with a corpus. There is no entry in the searches that queue the seeds.
+  const Corpus& corpus() const { return *task_.corpus; }
+  std::optional<std::uint32_t> picked_entry() const { return task_.entry; }
   const Graph& graph(int model) const { return reader_.models[model]->graph; }
   Rng rng(std::string_view purpose) const { return task_.rng.stream(purpose); }
   const Constraint& constraint() const { return *task_.method->constraint; }
@@ -26,6 +30,11 @@ class Search {
   const Oracle& oracle() const { return *task_.method->oracle; }
   // Lowers what this search may spend.
   void limit_passes(std::uint64_t passes) { allowance_ = std::min(allowance_, passes); }
+  std::uint64_t passes_left() const { return allowance_ - outcome_.passes; }
+  // What it costs to ask about one input.
+  std::uint64_t input_passes() const { return models() * (1 + oracle().twins()); }
+  // The oracle's chosen class, unless the model gives it to the seed already.
+  std::optional<int> aimed_class(int model) const;
   // Inputs evaluated since the seed.
   std::size_t steps() const { return outcome_.steps - 1; }
   // Keeps the input as it is, where the study wants that. `aim` is as in RawInput.
@@ -59,7 +68,11 @@ class Search {
   // Records the input as a finding, and covers it. Where it is not valid, its valid form is
   // evaluated, free of charge, and becomes "the input".
   [[nodiscard]] MaybeWait report(std::size_t step, bool keep_raw = true);
-  // Undoes that, also free of charge. `input` is what was reported.
+  // The same for a valid input that these steps made of the seed.
+  [[nodiscard]] MaybeWait report_mutant(std::vector<MutationStep> steps);
+  // Makes an input that has been evaluated before "the input" again, free of charge.
+  [[nodiscard]] std::suspend_always recall(std::span<const float> input);
+  // Undoes a report's change of input, also free of charge. `input` is what was reported.
   [[nodiscard]] MaybeWait revisit(std::span<const float> input);
 
  private:
@@ -89,6 +102,8 @@ class Search {
   std::vector<float> valid_;
   std::vector<float> twin_;
   std::vector<std::vector<Scores>> twin_scores_;
+  std::vector<MutationStep> mutations_;  // of the next finding
+  bool can_fire_ = true;
   std::optional<int> broken_;
   std::vector<Scores> scores_;
   std::vector<Scores> seed_scores_;

@@ -31,7 +31,8 @@ struct Method {
   std::uint64_t passes_per_seed = kUnlimited;
 
   // Otherwise each observation must reach every rank, in seed order.
-  bool merges_by_or() const {
+  bool merges_by_or() const { return counts_items_once() && generator->corpus() == nullptr; }
+  bool counts_items_once() const {
     return guide && guide->kind == Traits::Kind::kItems && !generator->counts_hits();
   }
 };
@@ -44,7 +45,9 @@ struct Task {
   std::span<const ModelCoverage> guides;  // by model, as the round began; empty without a guide
   Rng rng;
   std::uint64_t allowance = kUnlimited;  // passes
-  std::size_t position = 0;              // among the trial's seeds
+  std::size_t position = 0;              // among the trial's searches
+  const Corpus* corpus = nullptr;        // as the round began
+  std::optional<std::uint32_t> entry;    // of that, where the search is not of a seed itself
 };
 
 struct Outcome {
@@ -58,6 +61,7 @@ struct Outcome {
   std::vector<Addition> additions;
   std::vector<RawInput> raw_inputs;
   bool ended = false;
+  bool of_entry = false;       // of the corpus
   bool left_seed = false;      // it asked about some other input
   bool seed_is_wrong = false;  // some model's class for it is not its label
 };

@@ -54,9 +54,21 @@ inline void normalise(std::span<float> gradient, const InputSpace& space, double
   to_feature_units(gradient, space);
 }
 
+// Takes a gradient per data unit to the step that it is on the declared scale, over `unit`.
+inline void to_declared_step(std::span<float> gradient, const InputSpace& space) {
+  for (auto& value : gradient) value *= space.unit;
+  to_feature_units(gradient, space);  // once for the gradient, and once for the step
+  to_feature_units(gradient, space);
+}
+
+// 0 for NaN.
+inline float sign_of(float value) {
+  return value > 0 || value < 0 ? std::copysign(1.0F, value) : 0;
+}
+
 // The direction in which each element moves by 1 on the declared scale.
 inline void take_signs(std::span<float> gradient, const InputSpace& space) {
-  for (auto& value : gradient) value = value > 0 || value < 0 ? std::copysign(1.0F, value) : 0;
+  for (auto& value : gradient) value = sign_of(value);
   to_feature_units(gradient, space);
 }
 

@@ -18,11 +18,17 @@ struct FindingBlock {
     Twin twin;
   };
 
+  struct MutationRow {
+    std::uint64_t row = 0;  // within the block
+    MutationStep step;
+  };
+
   std::vector<std::int64_t> trial, seed, step, seed_row;
   std::vector<std::uint8_t> confirmed, non_finite;
   std::vector<float> output, l1, l2, linf, strangeness;
   std::vector<Breakdown> breakdowns;
   std::vector<TwinRow> twins;
+  std::vector<MutationRow> mutations;
   std::vector<InputChunk> inputs;
 
   // All but `trial`, `seed_row` and `inputs`. NaN pads a row of fewer than `outputs` answers.
@@ -32,6 +38,8 @@ struct FindingBlock {
       if (finding.non_finite())
         block.breakdowns.push_back({block.seed.size(), finding.bad_model, finding.bad_layer});
       if (!finding.twin.output.empty()) block.twins.push_back({block.seed.size(), finding.twin});
+      for (const auto& step : finding.mutations)
+        block.mutations.push_back({block.seed.size(), step});
       block.seed.push_back(finding.seed);
       block.step.push_back(finding.step);
       block.confirmed.push_back(finding.confirmed ? 1 : 0);

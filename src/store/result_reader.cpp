@@ -96,6 +96,16 @@ std::map<std::size_t, Twin> twins_in(const Table& changes, const Table& outputs)
   return twins;
 }
 
+// They start at `row`, which is moved past them.
+std::vector<MutationStep> mutations_of(const Table& table, std::size_t finding, std::size_t& row) {
+  std::vector<MutationStep> steps;
+  for (; row < table.rows() && std::cmp_equal(table.integers("finding")[row], finding); ++row) {
+    steps.push_back({table.texts("mutator")[row], table.number("parameter", row),
+                     static_cast<std::uint32_t>(table.integers("key")[row])});
+  }
+  return steps;
+}
+
 std::vector<Encoded> read_inputs(const h5::Group& group, const InputSpace& space, std::size_t first,
                                  std::size_t rows) {
   const auto values = read_rows<float>(group, "input", first, rows);
@@ -237,6 +247,8 @@ void ResultReader::for_each_finding(
     std::size_t next_broken = 0;
     auto twins = state_->file.exist("twins") ? twins_in(table("/twins"), table("/twin_outputs"))
                                              : std::map<std::size_t, Twin>{};
+    const auto mutations = state_->file.exist("mutations") ? table("/mutations") : Table{};
+    std::size_t next_mutation = 0;
     for (std::size_t first = 0; first < total; first += block) {
       const auto rows = std::min(block, total - first);
       const auto whole = [&](const char* name) {
@@ -262,6 +274,7 @@ void ResultReader::for_each_finding(
                         l1[i],   l2[i],   linf[i],           std::move(inputs[i])};
         finding.strangeness = strangeness[i];
         if (auto twin = twins.extract(first + i)) finding.twin = std::move(twin.mapped());
+        finding.mutations = mutations_of(mutations, first + i, next_mutation);
         if (next_broken < broken.rows() &&
             std::cmp_equal(broken.integers("finding")[next_broken], first + i)) {
           finding.bad_model = broken.integers("model")[next_broken];

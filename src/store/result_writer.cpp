@@ -175,6 +175,7 @@ struct ResultWriter::State {
   Table breakdowns{.columns = {{"finding"}, {"model"}, {"layer", std::vector<std::string>{}}}};
   Table twins;
   Table twin_outputs;
+  Table mutations;
 };
 
 ResultWriter::ResultWriter(const fs::path& path, std::function<void(const std::string&)> give_up)
@@ -309,6 +310,12 @@ void ResultWriter::add_findings(const FindingBlock& block) {
     for (int model = 0; const double output : twin.output)
       state.twin_outputs.add({finding, {"model", model++}, {"output", output}});
   }
+  for (const auto& [row, step] : block.mutations) {
+    state.mutations.add({{"finding", state.written + row},
+                         {"mutator", step.mutator},
+                         {"parameter", step.parameter},
+                         {"key", step.key}});
+  }
   state.written += block.seed.size();
   state.start_writing_back();
 }
@@ -323,6 +330,7 @@ void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
     table("/twins", state_->twins);
     table("/twin_outputs", state_->twin_outputs);
   }
+  if (state_->mutations.rows() > 0) table("/mutations", state_->mutations);
   std::vector<std::int64_t> labels;
   for (const auto truth : truths)
     labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)

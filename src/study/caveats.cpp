@@ -15,9 +15,9 @@ using Notes = std::vector<std::string>;
 // The limits that the arms have, of those that keep a search short or near its seed.
 std::string limits_to_raise(const Experiment& experiment) {
   std::vector<std::string> keys;
-  for (const std::string key :
-       {"generator.passes", "generator.max_steps", "generator.epsilon", "budget.passes",
-        "budget.passes_per_seed", "constraint.epsilon", "constraint.max_shift", "seeds.count"}) {
+  for (const std::string key : {"generator.passes", "generator.iterations", "generator.max_steps",
+                                "generator.epsilon", "budget.passes", "budget.passes_per_seed",
+                                "constraint.epsilon", "constraint.max_shift", "seeds.count"}) {
     if (std::ranges::any_of(experiment.arms, [&](const Arm& arm) {
           return !arm.setting(key).empty() && arm.setting(key) != "none";
         }))

@@ -6,7 +6,7 @@ using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
     make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
     make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
-    make_breaking;
+    make_breaking, make_fuzzing;
 
 const Studies& studies() {
   static const Studies kStudies{
@@ -31,6 +31,7 @@ const Studies& studies() {
           {"validity", make_validity,
            "how well a validity score tells real images from made-up ones"},
           {"breaking", make_breaking, "the share of seeds that each arm breaks, and its cost"},
+          {"fuzzing", make_fuzzing, "a fuzzer's coverage, distinct errors and seeds with an error"},
           {"detection", make_detection, "how well surprise tells findings from seeds"},
       }};
   return kStudies;

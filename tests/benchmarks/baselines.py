@@ -168,6 +168,16 @@ def cifar_forward() -> float:
     return best_rate(part, [1, 4, 16, 64], seconds=1)
 
 
+def forward(model: nn.Module, images: Tensor) -> float:
+    """Images through one model, and nothing else."""
+
+    @torch.inference_mode()
+    def part(batch: int) -> int:
+        return len(model(images[:batch]))
+
+    return best_rate(part, [32, 64, 256], seconds=1)
+
+
 def profile(domain: Domain) -> float:
     """Images through all models, with each neuron's range, mean and variance."""
     models, images = domain.models(), domain.inputs("test")

@@ -29,6 +29,7 @@ def cases():
     for name in sorted(path.stem for path in (ROOT / "experiments").glob("*.toml")):
         sizes = {
             "mnist": SIZES.get(name, SHORT),
+            "cifar10": None if "deephunter" in name else SHORT,
             "pdf": SMALL,
             "android": SMALL,
             "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,

@@ -30,6 +30,12 @@ generator.name = "none"
 guide.name = "none"
 measure = [{{{}}}]
 """
+FUZZING = """\
+domain = "mnist"
+repetitions = 3
+seeds.count = 1000
+generator = {name = "deephunter", target = 2}
+"""
 
 # A quantity, with dxrun's rate and the baseline's.
 type Rates = Iterator[tuple[str, float, float]]
@@ -65,6 +71,8 @@ class Run:
             with h5py.File(out) as result:
                 self.attrs = dict(result.attrs) | dict(result["timing"].attrs)
                 self.steps = result["trials/steps"][()].sum()
+                counts = [name for name in ["seeds", "picks"] if name in result["trials"]]
+                self.searches = sum(result["trials"][name][()].sum() for name in counts)
                 self.megabytes = result["timing/ranks/peak_bytes"][()].max() / 1e6
                 coverage, jobs = result["coverage"], result["timing/jobs"]
                 self.covered = coverage["covered"][()][coverage["suite"].asstr()[()] == "seeds"]
@@ -110,6 +118,19 @@ def forward(rounds: int) -> Rates:
             )
         ours = 10_000 / run.job_seconds["profiling"]
         yield "cifar10 profiling, against ONNX Runtime", ours, baselines.cifar_forward()
+
+
+def fuzzing(rounds: int) -> Rates:
+    mnist = Domain("mnist")
+    baseline = partial(baselines.forward, mnist.models()[2], mnist.inputs("test"))
+    with tempfile.TemporaryDirectory() as folder:
+        experiment = Path(folder) / "fuzzing.toml"
+        experiment.write_text(FUZZING)
+        after = baseline()
+        for _ in range(rounds):
+            before, run, after = after, Run(experiment), baseline()
+            mutants = (run.steps - run.searches) / run.attrs["search_cpu_seconds"]
+            yield "deephunter mutants, against a forward pass", mutants, (before + after) / 2
 
 
 def profiling(rounds: int) -> Rates:
@@ -172,7 +193,17 @@ def main() -> None:
             flag, default="", help=f"for {domain}: a script whose last word is its steps a second"
         )
     parser.add_argument("--rounds", type=int, default=3)
-    names = ["mnist", "pdf", "cifar10", "forward", "profiling", "criteria", "training", "ranks"]
+    names = [
+        "mnist",
+        "pdf",
+        "cifar10",
+        "forward",
+        "fuzzing",
+        "profiling",
+        "criteria",
+        "training",
+        "ranks",
+    ]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     arguments = parser.parse_args()
     parts: dict[str, Callable[[int], Rates]] = {
@@ -180,6 +211,7 @@ def main() -> None:
         "pdf": partial(search, "pdf"),
         "cifar10": partial(search, "cifar10", script=arguments.cifar10_baseline),
         "forward": forward,
+        "fuzzing": fuzzing,
         "profiling": profiling,
         "criteria": criteria,
         "training": training,

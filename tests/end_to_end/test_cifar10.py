@@ -69,7 +69,8 @@ def test_confirmed_findings_hold_in_onnx_runtime_on_any_ranks(shell, data):
         for depth in (20, 32)
     ]
     assert (answers[0] != answers[1]).all()
-    assert np.array_equal(np.transpose(answers), result.outputs[confirmed])
+    sound = result.findings.trial[confirmed] == 1  # the other mode's answers are before clipping
+    assert np.array_equal(np.transpose(answers)[sound], result.outputs[confirmed][sound])
 
 
 def pack(path, batches):

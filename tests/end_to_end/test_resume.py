@@ -106,6 +106,25 @@ def test_twenty_kills_at_random_moments_change_nothing(campaign):
     assert not victims
 
 
+@pytest.mark.parametrize("name", ["deephunter", "deeptest", "adapt", "apgd", "square", "smallest"])
+def test_each_search_resumes_after_a_kill(campaign, name):
+    campaign.write(
+        "campaign.toml",
+        f'domain = "toy/domain.toml"\nseeds = {{split = "train", count = 200}}\n'
+        f'generator.name = "{name}"\nguide = {{name = "kmnc", sections = 100}}\nround_size = 10\n'
+        "budget.passes_per_seed = 500\n",
+    )
+    journal = campaign.folder / "out.h5.journal"
+    digest = campaign.run("campaign.toml").digest
+    for ranks, size in [(2, 1500), (1, 1e5 if name == "deephunter" else 3000)]:
+        process = start(campaign, ranks)
+        assert wait_for(lambda least=size: size_of(journal) >= least, process)
+        os.kill(pid_of_rank(process, 0), signal.SIGKILL)
+        process.communicate()
+    assert "Resuming" in campaign("mpirun -n 3 dxrun campaign.toml --out out.h5").stderr
+    assert Result(campaign.folder / "out.h5").digest == digest
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_sigusr1_stops_with_75_and_show_says_how_far_it_is(campaign, ranks):
     process = start(campaign, ranks)

@@ -10,7 +10,9 @@ from dxreport.page import render
 from harness import ROOT, classes, errors, layer_outputs, layer_tensors
 from scipy import stats
 
-EXPERIMENTS = sorted(path.stem for path in (ROOT / "experiments").glob("mnist_*.toml"))
+# The models of these have no stand-ins. test_fuzzers.py and test_attacks.py run them.
+ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened"}
+EXPERIMENTS = sorted({path.stem for path in ROOT.glob("experiments/mnist_*")} - ON_REAL_MODELS)
 TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
 ARMS = [*TINY, "budget.findings=3"]
@@ -26,6 +28,9 @@ SIZES = {
         "domain.training.epochs=1",
     ],
     "mnist_auto": [*TINY, "repetitions=1", "seeds.count=4", "validity.count=200"],
+    "mnist_smallest": TINY,
+    "mnist_deephunter": [*TINY, "generator.iterations=20", "profile.count=300"],
+    "mnist_hardened": [*TINY, "budget.passes_per_seed=50"],
     "mnist_concolic": ["repetitions=1", "seeds.count=1"],
     "mnist_validity": [*SHORT, "validity.count=200"],
     "mnist_maxplore_rq1": ["seeds.first=7", "generator.max_steps=1", "generator.mode=sound"],

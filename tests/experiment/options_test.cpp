@@ -75,8 +75,11 @@ class OptionBench {
   }
 
   std::string behaviour(Experiment& experiment) const {
-    for (std::uint64_t index = 0; auto& model : experiment.domain->models)
-      model = test::with_random_weights(model->graph, Rng{index++});
+    for (std::uint64_t index = 0; auto& model : experiment.domain->models) {
+      auto drawn = *test::with_random_weights(model->graph, Rng{index++});
+      drawn.graph[drawn.graph.weighted()[1]].bias.back() = -100;  // a dead neuron
+      model = std::make_shared<const Model>(std::move(drawn));
+    }
     Journal journal{folder_ / "journal", {"identity"}, false};
     WorkQueue queue{test::world(), {}, &journal};
     experiment.validities.train(queue, *experiment.domain);
@@ -108,20 +111,27 @@ Settings other_values(const Value& value) {
   if (value.as<bool>() != nullptr) return {*value.as<bool>() ? "false" : "true"};
   if (value.as<double>() != nullptr) return {"0.01", "0.3", "1e-9", "0.0", "1.5", "1000.0"};
   if (value.as<std::int64_t>() != nullptr) return {"1", "2", "3", "20"};
-  if (value.as<Value::Array>() != nullptr) return {"['first']", "['weights']"};
-  return {"released", "margin", "own", "probabilities", "topk", "raise", "1", "0.02"};
+  if (value.as<Value::Array>() != nullptr) return {"['first']", "['weights']", "['rotate']"};
+  return {"released", "margin", "own",     "probabilities", "topk", "raise",
+          "1",        "0.02",   "uniform", "linf",          "dlr",  "neurons"};
 }
 
 // Under these a search is short, and reaches every part of its generator.
 std::string usual_options(const std::string& name) {
   const std::map<std::string, std::string> options{
       {"auto", "passes = 40"},
+      {"smallest", "passes = 30"},
+      {"square", "passes = 30"},
+      {"apgd", "max_steps = 10"},
+      {"adapt", "passes = 24, step = 1, max_distance = 2"},
+      {"deeptest", "passes = 12, tries = 4"},
+      {"deephunter", "iterations = 24, mutants = 4, alpha = 0.1, beta = 0.05, strategy = 'random'"},
       {"deepxplore", "step = 0.02, max_steps = 8, lambda2 = 1"},
       {"dlfuzz", "max_distance = 1, min_gain = 0, max_entries = 4"},
       {"maxplore", "step = 0.02, max_steps = 4"},
       {"tensorfuzz", "max_steps = 30, mutations = 4"},
       {"concolic", "max_steps = 4"},
-      {"fairness", "max_steps = 90, samples = 4, spread = 0.1"},
+      {"fairness", "max_steps = 120, samples = 8, spread = 0.2"},
       {"pgd", "max_steps = 6, epsilon = 0.1"},
       {"random", "step = 0.1, max_steps = 10"},
       {"occl", "height = 4, width = 4"},
@@ -191,7 +201,7 @@ TEST_CASE(
       CHECK(ignored->empty());
     }
     CAPTURE(generator, kind);
-    CHECK(pairs >= 3);
+    CHECK(pairs >= (generator == "apgd" || generator == "square" ? 1 : 3));
   }
 }
 

@@ -249,15 +249,20 @@ TEST_CASE("the manual's generator finds differences, within the constraint and i
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {
-      // These are for tables, or need a guide. tests/end_to_end/test_generators.py has them.
+      // These are for tables, or need a profile. tests/end_to_end/test_generators.py has them.
       if (constraint.name == "features" || generator.name == "fairness" ||
           generator.name == "concolic")
         continue;
       CAPTURE(generator.name, constraint.name);
-      const auto trial = test::small_trial("name = '" + generator.name + "'",
-                                           "name = '" + constraint.name + "'", "name = 'none'");
+      const auto trial =
+          test::small_trial("name = '" + generator.name + "'", "name = '" + constraint.name + "'");
+      if (!trial.method.generator->obstacle(*trial.method.constraint, *trial.method.oracle).empty())
+        continue;
+      TrialResult result{0, trial};
+      Calibrations calibrations;
+      const ActiveTrial active{result, calibrations};
       std::vector<Task> tasks(20);
-      for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = trial.task(i, {}, i);
+      for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = trial.task(i, active.guides, i);
       const auto outcomes = BatcherCache{lanes_backend()}.batcher(trial.models).run(tasks);
       for (std::size_t i = 0; i < tasks.size(); ++i) {
         CHECK(outcomes[i].passes <= i);

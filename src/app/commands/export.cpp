@@ -41,6 +41,13 @@ std::string changes_text(const InputSpace& space, const Twin& twin) {
   return join(changes, " | ");
 }
 
+std::string mutations_text(const Finding& finding) {
+  std::vector<std::string> steps;
+  for (const auto& step : finding.mutations)
+    steps.push_back(fmt::format("{} {}", step.mutator, step.parameter));
+  return join(steps, " | ");
+}
+
 class CsvFile {
  public:
   CsvFile(const fs::path& path, const std::vector<Cell>& header)
@@ -134,9 +141,9 @@ int export_command(const Arguments& arguments) {
   }
   CsvFile manifest{
       folder / "manifest.csv",
-      {"file",    "trial",      "arm",   "repetition", "seed",     "step",        "confirmed",
-       "output",  "l1",         "l2",    "linf",       "stand_in", "finding",     "seed_name",
-       "answers", "non_finite", "label", "label_name", "twin",     "twin_answers"}};
+      {"file",    "trial",      "arm",   "repetition", "seed",     "step",         "confirmed",
+       "output",  "l1",         "l2",    "linf",       "stand_in", "finding",      "seed_name",
+       "answers", "non_finite", "label", "label_name", "twin",     "twin_answers", "mutations"}};
   std::int64_t count = 0;
   result.for_each_finding([&](std::size_t trial, Finding&& finding) {
     const auto& name = names.at(seed_rows.at(count));
@@ -168,7 +175,8 @@ int export_command(const Arguments& arguments) {
                   count_cell(truth),
                   space.classes ? answer_text(space, static_cast<float>(truth)) : "",
                   changes_text(space, finding.twin),
-                  answers_text(space, finding.twin.output)});
+                  answers_text(space, finding.twin.output),
+                  mutations_text(finding)});
   });
   manifest.close();
   if (rows) rows->close();

@@ -13,8 +13,9 @@ namespace {
 // stands.
 class MultisectionCoverage final : public Gauge {
  public:
-  MultisectionCoverage(const Subject& subject, std::size_t sections, bool only_raises)
-      : sections_{sections}, only_raises_{only_raises} {
+  MultisectionCoverage(const Subject& subject, std::size_t sections, bool only_raises,
+                       bool counts_dead)
+      : sections_{sections}, only_raises_{only_raises}, counts_dead_{counts_dead} {
     for (std::size_t neuron = 0; neuron < subject.layout.size(); ++neuron) {
       ranges_.push_back({subject.profile->low(neuron), subject.profile->high(neuron)});
       if (width(neuron) > 0) live_.push_back(neuron);
@@ -30,7 +31,8 @@ class MultisectionCoverage final : public Gauge {
     for (std::size_t neuron = 0; neuron < ranges_.size(); ++neuron) {
       const float value = activations.values[neuron];
       if (value < ranges_[neuron].low || value > ranges_[neuron].high) continue;
-      out.items.push_back((neuron * sections_) + section_of(neuron, value));
+      if (counts_dead_ || width(neuron) > 0)
+        out.items.push_back((neuron * sections_) + section_of(neuron, value));
     }
   }
 
@@ -66,7 +68,9 @@ class MultisectionCoverage final : public Gauge {
   std::string remark() const override {
     return fmt::format("{} of {} neurons are dead", ranges_.size() - live_.size(), ranges_.size());
   }
-  std::size_t dead_items() const override { return (ranges_.size() - live_.size()) * sections_; }
+  std::size_t dead_items() const override {
+    return counts_dead_ ? (ranges_.size() - live_.size()) * sections_ : 0;
+  }
 
  private:
   double width(std::size_t neuron) const {
@@ -98,6 +102,7 @@ class MultisectionCoverage final : public Gauge {
 
   std::size_t sections_;
   bool only_raises_;
+  bool counts_dead_;
   std::vector<Extent> ranges_;
   std::vector<std::size_t> live_;
 };
@@ -110,11 +115,14 @@ std::unique_ptr<Criterion> make_kmnc(Options& options, const Layouts& layouts) {
   const auto guidance = options.choice("guidance", "aim", {"aim", "raise"},
                                        "toward the section, or upward as in the CS453 report");
   options.mark_idle(kWithoutSteering, {"guidance"});
+  const bool counts_dead = options.flag(
+      "count_dead", true, "a constant neuron covers all its sections; in DeepHunter none");
   for (const auto& layout : layouts) {
     if (layout.size() * sections <= kMostItems) continue;
     options.reject("sections", fmt::format("makes over 2^30 items for {} neurons", layout.size()));
   }
-  return gauged_by<MultisectionCoverage>({.profiled = true}, sections, guidance == "raise");
+  return gauged_by<MultisectionCoverage>({.profiled = true}, sections, guidance == "raise",
+                                         counts_dead);
 }
 
 }  // namespace dxrun

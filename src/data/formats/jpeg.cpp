@@ -4,6 +4,7 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>
+#include <memory>
 #include <span>
 
 // clang-format off: jerror.h depends on the configuration that jpeglib.h includes
@@ -145,6 +146,32 @@ ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* im
   }
   if (stored == 4) *image = cmyk_to_rgb(std::move(*image));
   return header;
+}
+
+// libjpeg's own handler ends the program, which for a sound image takes running out of memory.
+std::string encode_jpeg(const Image& image, int quality) {
+  jpeg_error_mgr errors{};
+  jpeg_compress_struct info{.err = jpeg_std_error(&errors)};
+  jpeg_create_compress(&info);
+  unsigned char* buffer = nullptr;
+  std::size_t size = 0;
+  jpeg_mem_dest(&info, &buffer, &size);
+  info.image_height = image.shape.height;
+  info.image_width = image.shape.width;
+  info.input_components = image.shape.channels;
+  info.in_color_space = image.shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&info);
+  jpeg_set_quality(&info, quality, TRUE);
+  jpeg_start_compress(&info, TRUE);
+  const auto line = image.pixels.size() / info.image_height;
+  while (info.next_scanline < info.image_height) {
+    auto* row = const_cast<std::uint8_t*>(&image.pixels[info.next_scanline * line]);
+    jpeg_write_scanlines(&info, &row, 1);
+  }
+  jpeg_finish_compress(&info);
+  jpeg_destroy_compress(&info);
+  const std::unique_ptr<unsigned char, void (*)(void*)> owner{buffer, std::free};
+  return {reinterpret_cast<const char*>(buffer), size};
 }
 
 }  // namespace dxrun

@@ -66,6 +66,9 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .seconds = table.number("seconds", row),
                    .steps_to_first = count("steps_to_first"),
                    .seconds_to_first = table.number("seconds_to_first", row)};
+    if (table.find("picks") == nullptr) continue;
+    trial.tally.picks = count("picks");
+    trial.tally.queued = count("queued");
   }
 }
 

@@ -35,12 +35,17 @@ Column counts_column(const std::string& name, std::vector<double> counts) {
 }
 
 Table trials_table(std::span<const TrialResult> results, const Models& models) {
+  const bool any_corpus = std::ranges::any_of(results, [](const TrialResult& result) {
+    return result.trial.method.generator->corpus() != nullptr;
+  });
   Table table;
   for (const auto& result : results) {
     const auto& trial = result.trial;
     const auto& tally = result.tally;
     std::vector<std::string> rows;
     for (const auto& model : trial.models) rows.push_back(std::to_string(row_of(models, model)));
+    const auto of_corpus =
+        !any_corpus ? Row{} : Row{{"picks", tally.picks}, {"queued", tally.queued}};
     table.add(Row{{"arm", trial.arm},
                   {"repetition", trial.repetition},
                   {"seeds", tally.seeds},
@@ -54,8 +59,9 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"passes", tally.passes},
                   {"seconds", tally.seconds},
                   {"steps_to_first", tally.steps_to_first},
-                  {"seconds_to_first", tally.seconds_to_first},
-                  {"split", trial.split},
+                  {"seconds_to_first", tally.seconds_to_first}} +
+              of_corpus +
+              Row{{"split", trial.split},
                   {"seed_list", trial.seed_list()},
                   {"model_rows", join(rows, ",")}} +
               trial.varied);

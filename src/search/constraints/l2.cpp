@@ -11,6 +11,8 @@ class Ball final : public FreeWalk {
   Ball(InputSpace space, double epsilon)
       : space_{std::move(space)}, radius_{epsilon * space_.unit} {}
 
+  std::optional<Radius> radius() const override { return Radius{Norm::kL2, radius_ / space_.unit}; }
+
   // Rounding can lead out of the ball again, so the change shrinks until it does not.
   void confine(std::span<const float> seed, std::span<float> x) const override {
     obey_rules(space_, seed, x);

@@ -7,7 +7,10 @@ namespace {
 
 class Linf final : public FreeWalk {
  public:
-  Linf(InputSpace space, Box box) : space_{std::move(space)}, box_{std::move(box)} {}
+  Linf(InputSpace space, Box box, double epsilon)
+      : space_{std::move(space)}, box_{std::move(box)}, epsilon_{epsilon} {}
+
+  std::optional<Radius> radius() const override { return Radius{Norm::kLinf, epsilon_}; }
 
   void confine(std::span<const float> seed, std::span<float> x) const override {
     box_.clamp(seed, x);
@@ -17,17 +20,18 @@ class Linf final : public FreeWalk {
  private:
   InputSpace space_;
   Box box_;
+  double epsilon_;
 };
 
 }  // namespace
 
 std::unique_ptr<Constraint> make_linf(Options& options, const ConstraintContext& context) {
-  Box box{context.space,
-          options.number("epsilon", 0.1, kPositive,
-                         "the largest change of any element, on the declared scale")};
+  const double epsilon = options.number("epsilon", 0.1, kPositive,
+                                        "the largest change of any element, on the declared scale");
+  Box box{context.space, epsilon};
   if (!box.allows_change())
     options.reject("epsilon", "is less than one whole step, so nothing could change");
-  return std::make_unique<Linf>(context.space, std::move(box));
+  return std::make_unique<Linf>(context.space, std::move(box), epsilon);
 }
 
 }  // namespace dxrun

@@ -81,14 +81,17 @@ class DeepXplore final : public Generator {
                  std::vector<Term>& objective) const {
     const auto& graph = search.graph(model);
     const float weight = is_target ? -lambda1_ : 1;
+    const auto aimed = is_target ? search.aimed_class(model) : std::nullopt;
     if (!by_margin_) {
       objective.push_back(
           {model, mode_ == Mode::kPaper ? graph.last() : graph.scores(), label, weight});
+      if (aimed) objective.push_back({model, objective.back().tensor, *aimed, lambda1_});
       return;
     }
     const auto& logits = search.scores()[model];
     const auto ranked = ranked_classes(logits);
-    const int rival = ranked[ranked.front() == label ? 1 : 0];
+    const int rival = aimed.value_or(ranked[ranked.front() == label ? 1 : 0]);
+    if (aimed) label = best_other(logits, rival);
     if (!is_target && logits[label] - logits[rival] >= 1) return;
     objective.push_back({model, graph.scores(), label, weight});
     objective.push_back({model, graph.scores(), rival, -weight});
@@ -114,9 +117,7 @@ class DeepXplore final : public Generator {
       walk(x, gradient, step_ * unit);
       return;
     }
-    for (auto& value : gradient) value *= unit;
-    to_feature_units(gradient, space);  // once for the gradient, and once for the step
-    to_feature_units(gradient, space);
+    to_declared_step(gradient, space);
     walk(x, gradient, step_ * unit);
     space.clip(x);
   }

@@ -108,10 +108,12 @@ class DlFuzz final : public Generator {
     return seen;
   }
 
-  // w times the runners-up, less the top class.
+  // w times the runners-up, less the top class. A chosen class is the only runner-up.
   std::vector<Term> class_terms(const Search& search, int model) const {
     const auto& graph = search.graph(model);
-    const auto ranked = ranked_classes(search.scores()[model]);
+    auto ranked = ranked_classes(search.scores()[model]);
+    if (const auto aimed = search.aimed_class(model))
+      ranked = {best_other(search.scores()[model], *aimed), *aimed};
     std::vector<Term> terms;
     for (std::size_t i = 0; i <= rivals_ && i < ranked.size(); ++i) {
       terms.push_back({model, probabilities_ ? graph.last() : graph.scores(), ranked[i],

@@ -84,9 +84,7 @@ class MaXplore final : public Generator {
 
   void scale(std::span<float> gradient, const InputSpace& space) const {
     if (normalises_) return normalise(gradient, space);
-    for (auto& value : gradient) value *= space.unit;
-    to_feature_units(gradient, space);  // once for the gradient, and once for the step
-    to_feature_units(gradient, space);
+    to_declared_step(gradient, space);
   }
 
   // One for each element of the first layer, or each filter of it; or of all convolutions.
@@ -97,6 +95,8 @@ class MaXplore final : public Generator {
     for (int model = 0; multi_ && model < search.models(); ++model)
       shared.push_back({model, search.graph(model).scores(), majority(search.answers()),
                         model == target ? -lambda1_ : 1});
+    if (const auto aimed = search.aimed_class(target); aimed && multi_)
+      shared.push_back({target, graph.scores(), *aimed, lambda1_});
     std::vector<std::vector<Term>> all;
     for (const auto& layer : graph.layers()) {
       if (!all.empty() && (!multi_ || graph[layer.origin].op != Op::kConv)) continue;

@@ -42,7 +42,7 @@ class TensorFuzz final : public Generator {
     std::vector<float> noise(x.size());
     std::size_t parent = 0;
     for (std::int64_t step = 0; step < max_steps_; ++step) {
-      if (step % mutations_ == 0) parent = pick(corpus.size(), rng);
+      if (step % mutations_ == 0) parent = pick_recent(corpus.size(), rng);
       space.decode(corpus[parent].input, x);
       auto walk = corpus[parent].walk;
       draw_noise(rng, noise);
@@ -65,13 +65,6 @@ class TensorFuzz final : public Generator {
     Encoded input;
     Walk walk;
   };
-
-  // One of the five newest, or as the sixth candidate any entry.
-  static std::size_t pick(std::size_t entries, Rng& rng) {
-    const auto newest = std::min<std::size_t>(entries, 5);
-    const auto candidate = rng.below(newest + 1);
-    return candidate == newest ? rng.below(entries) : entries - 1 - candidate;
-  }
 
   float sigma_;
   std::int64_t mutations_;

@@ -24,7 +24,8 @@ class Changed final : public Oracle {
 }  // namespace
 
 std::unique_ptr<Oracle> make_changed(Options& options, const OracleContext& context) {
-  return std::make_unique<Changed>(read_margin(options, context));
+  return with_chosen_class(std::make_unique<Changed>(read_margin(options, context)), options,
+                           context);
 }
 
 }  // namespace dxrun

@@ -20,7 +20,8 @@ class Disagree final : public Oracle {
 }  // namespace
 
 std::unique_ptr<Oracle> make_disagree(Options& options, const OracleContext& context) {
-  return std::make_unique<Disagree>(read_margin(options, context));
+  return with_chosen_class(std::make_unique<Disagree>(read_margin(options, context)), options,
+                           context);
 }
 
 }  // namespace dxrun

@@ -30,7 +30,8 @@ class Wrong final : public Oracle {
 }  // namespace
 
 std::unique_ptr<Oracle> make_wrong(Options& options, const OracleContext& context) {
-  return std::make_unique<Wrong>(read_margin(options, context));
+  return with_chosen_class(std::make_unique<Wrong>(read_margin(options, context)), options,
+                           context);
 }
 
 }  // namespace dxrun

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "study/radii.hpp"
 #include "study/replication/claims.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
@@ -119,6 +120,7 @@ class Breaking final : public Study {
                   .effects = differences(figure(name), bar)});
     }
     std::vector tables{table};
+    std::ranges::move(radius_tables(context, results), std::back_inserter(tables));
     claims.append_to(tables);
     return tables;
   }

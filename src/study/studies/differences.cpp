@@ -5,6 +5,7 @@
 
 #include "experiment/study.hpp"
 #include "study/highlights.hpp"
+#include "study/radii.hpp"
 #include "study/replication/verdict.hpp"
 #include "study/tables.hpp"
 
@@ -60,6 +61,7 @@ class Differences final : public Study {
     }
     finish_table(table, experiment, arms.front().label, "found");
     std::vector tables{table};
+    std::ranges::move(radius_tables(context, results), std::back_inserter(tables));
     std::ranges::move(highlights(context, results), std::back_inserter(tables));
     return tables;
   }

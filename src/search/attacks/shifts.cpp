@@ -1,4 +1,4 @@
-#include "search/generators/shifts.hpp"
+#include "search/attacks/shifts.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "search/generators/stride.hpp"
+#include "search/attacks/stride.hpp"
 
 #include <cmath>
 

@@ -1,0 +1,171 @@
+// A series of attempts, each against one model and one rival class. An attempt begins with strides
+// along the gradient. Where those stall, it alternates short descents with random search: a
+// hardened model's gradients say little beyond a step, and random squares lead past that.
+// The constants were chosen on training images.
+#include "search/attacks/portfolio.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/attacks/random_search.hpp"
+#include "search/attacks/stride.hpp"
+#include "search/vectors.hpp"
+
+namespace dxrun {
+
+class Portfolio {
+ public:
+  Portfolio(Search& search, Floats& seen)
+      : search_{search},
+        seen_{seen},
+        seed_{search.seed().begin(), search.seed().end()},
+        gradient_(seed_.size()),
+        of_seed_{search.answers()},
+        by_class_{search.scores().front().size() > 1},
+        radius_{search.constraint().radius()},
+        rng_{search.rng("shares")} {
+    seen_ = seed_;
+  }
+
+  Routine run() {
+    // Within a radius, a new start is worth more than a further class.
+    constexpr std::size_t kRivalsWithinRadius = 3;
+    // Attempts before gradients count as stalled. Where the walk is not free, each has a new place.
+    const std::size_t patience = search_.constraint().walks_freely() ? 4 : 16;
+    const auto targets = weakest_first(search_);
+    for (std::size_t attempt = 0; !done(); ++attempt) {
+      const auto turn = attempt / targets.size();
+      const Pursuit::Plan plan{targets[attempt % targets.size()],
+                               radius_ ? turn % kRivalsWithinRadius : turn,
+                               crossed_together_ && attempt % 2 == 1};
+      const Pursuit pursuit{search_, plan};
+      RandomSearch squares{search_, plan, attempt};
+      has_bisected_ = false;
+      if (radius_ && turn > 0 && !crossed_together_) {
+        co_await squares.start_with_stripes(seen_);
+      } else {
+        if (attempt > 0) co_await search_.evaluate(seen_ = seed_);
+        co_await stride(pursuit, attempt);
+        squares.offer(seen_);
+      }
+      if (!done() && !has_bisected_ && (radius_ || seen_ == seed_ || attempt >= patience))
+        co_await refine(pursuit, squares, turn);
+    }
+  }
+
+ private:
+  bool done() const { return search_.verdict().firm; }
+
+  Routine stride(const Pursuit& pursuit, std::size_t attempt) {
+    // It is given up when its pace would take more than so many further steps.
+    constexpr double kPatience = 12;
+    Strider strider{search_, attempt};
+    double before = INFINITY;
+    for (int stalls = 0; stalls < 2 && !done() && (by_class_ || strider.steps() < kPatience);) {
+      const double missing = std::max(pursuit.objective(objective_), pursuit.least_step());
+      if (by_class_ && missing > kPatience * (before - missing)) ++stalls;
+      before = std::min(before, missing);
+      co_await search_.gradient(objective_, gradient_);
+      const Floats inside = seen_;
+      if (!strider.advance(gradient_, missing, seen_)) break;
+      co_await search_.evaluate(seen_);
+      if (!by_class_ || done() || search_.answers() == of_seed_ || crossed_together_) continue;
+      co_await bisect(inside);
+      break;
+    }
+  }
+
+  // Where all models have crossed a boundary together: they seldom cross at the same point.
+  Routine bisect(const Floats& inside) {
+    constexpr int kMostHalvings = 16;
+    const Floats outside = seen_;
+    float low = 0;
+    float high = 1;
+    for (int halving = 0; halving < kMostHalvings && !done(); ++halving) {
+      const float middle = (low + high) / 2;
+      blend(search_, inside, outside, middle, seen_);
+      co_await search_.evaluate(seen_);
+      (search_.answers() == of_seed_ ? low : high) = middle;
+    }
+    has_bisected_ = true;
+    // Ties are out of reach by bisecting alone where the oracle wants a margin.
+    crossed_together_ = search_.oracle().slack() > 0;
+  }
+
+  // In cycles, until its pace would take too many more. Later attempts are more patient.
+  Routine refine(const Pursuit& pursuit, RandomSearch& squares, std::size_t turn) {
+    constexpr int kFewestQueries = 8;
+    constexpr int kMostQueries = 32;
+    const double patience = 3 * (1 + static_cast<double>(turn));
+    double queries = 0;
+    double pace = 0;
+    for (int cycle = 0; !squares.is_stuck(); ++cycle) {
+      const double before = squares.shortfall();
+      if (radius_) co_await descend(pursuit, squares);
+      const double descended = squares.shortfall();
+      for (int i = 0; i < queries_per_cycle_ && !done() && squares.shortfall() > 0; ++i) {
+        const double root = std::sqrt(1 + (queries++ / 50));
+        co_await squares.try_move(0.07 * rng_.uniform(0.4F, 1.8F) / (root * std::sqrt(root)),
+                                  seen_);
+      }
+      const double after = squares.shortfall();
+      if (done()) co_return;
+      if (after <= 0) {
+        seen_ = squares.best();
+        if (by_class_) co_await bisect(seed_);
+        co_return;
+      }
+      const bool squares_pay = 10 * (descended - after) >= before - descended;
+      queries_per_cycle_ = std::clamp(squares_pay ? 2 * queries_per_cycle_ : queries_per_cycle_ / 2,
+                                      kFewestQueries, kMostQueries);
+      pace = cycle == 0 ? before - after : (pace + before - after) / 2;
+      if (cycle > 0 && !(patience * pace > after)) co_return;
+    }
+  }
+
+  // Projected steps from the best input, which shrink from the whole radius to a tenth of it.
+  Routine descend(const Pursuit& pursuit, RandomSearch& squares) {
+    constexpr int kSteps = 6;
+    constexpr float kMomentum = 0.25;
+    const auto& space = search_.space();
+    const auto walk = search_.start_walk();
+    const bool box = radius_->norm == Norm::kLinf;
+    const double radius = radius_->epsilon * space.unit / (box ? 1 : std::sqrt(seed_.size()));
+    if (seen_ != squares.best()) co_await search_.evaluate(seen_ = squares.best());
+    Floats x = seen_;
+    Floats momentum(x.size());
+    for (int step = 0; step < kSteps && !done() && squares.shortfall() > 0; ++step) {
+      pursuit.objective(objective_);
+      co_await search_.gradient(objective_, gradient_);
+      normalise(gradient_, space, /*floor=*/1e-30);
+      if (!(norm(gradient_) > 0)) co_return;
+      for (std::size_t i = 0; i < x.size(); ++i)
+        gradient_[i] = momentum[i] = (kMomentum * momentum[i]) + gradient_[i];
+      if (box) take_signs(gradient_, space);
+      walk(x, gradient_, static_cast<float>(radius * std::lerp(1, 0.1, step / (kSteps - 1.0))));
+      space.make_valid(x, seen_);
+      co_await search_.evaluate(seen_);
+      squares.offer(seen_);
+    }
+  }
+
+  Search& search_;
+  Floats& seen_;
+  Floats seed_;
+  Floats gradient_;
+  std::vector<Term> objective_;
+  Floats of_seed_;
+  bool by_class_;
+  std::optional<Radius> radius_;
+  Rng rng_;
+  bool crossed_together_ = false;
+  bool has_bisected_ = false;  // in this attempt
+  int queries_per_cycle_ = 16;
+};
+
+Routine break_seed(Search& search, Floats& seen) {
+  Portfolio portfolio{search, seen};
+  co_await portfolio.run();
+}
+
+}  // namespace dxrun

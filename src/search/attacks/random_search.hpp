@@ -1,0 +1,38 @@
+#pragma once
+
+#include "search/attacks/pursuit.hpp"
+
+namespace dxrun {
+
+// The Square attack (Andriushchenko et al. 2020), under any constraint. It moves a random square of
+// an image, or some of a table's features, and keeps the move if the pursuit's shortfall falls.
+class RandomSearch {
+ public:
+  RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt = 0);
+
+  // Evaluates the paper's start: one sign for each column and channel.
+  Routine start_with_stripes(Floats& seen);
+  // Goes on from the input that was evaluated last, if that is better than its own.
+  void offer(const Floats& seen);
+  // One query, which moves this share of the input. It makes none where it finds no move.
+  Routine try_move(double share, Floats& seen);
+
+  const Floats& best() const { return best_; }
+  double shortfall() const { return shortfall_; }
+  bool is_stuck() const { return stuck_; }
+
+ private:
+  void draw_move(double share);
+  float draw_stride();
+
+  Search& search_;
+  Pursuit pursuit_;
+  Walk walk_;
+  Rng rng_;
+  Floats best_;
+  double shortfall_ = INFINITY;
+  Floats move_;
+  bool stuck_ = false;
+};
+
+}  // namespace dxrun

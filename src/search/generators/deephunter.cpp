@@ -1,0 +1,196 @@
+#include <algorithm>
+
+#include "search/mutator_list.hpp"
+
+namespace dxrun {
+namespace {
+
+// The authors' nine transformations, equally likely. Their blur is one of nine, and their noise one
+// of three.
+constexpr const char* kHunterMutators = R"([
+  {name = "translate", weight = 9}, {name = "scale", weight = 9}, {name = "shear", weight = 9},
+  {name = "rotate", weight = 9}, {name = "contrast", weight = 9}, {name = "brightness", weight = 9},
+  {name = "box_blur", weight = 3}, {name = "gaussian_blur", weight = 3},
+  {name = "median_blur", weight = 2}, {name = "bilateral_blur", weight = 1},
+  {name = "pixels", weight = 9}, {name = "noise", from = 0.3162, to = 0.3162, weight = 3},
+  {name = "salt_and_pepper", weight = 3}, {name = "speckle", from = 1, to = 1, weight = 3}])";
+
+// Xie et al. 2019. A trial first queues its seeds. Each later search mutates one entry.
+class DeepHunter final : public Generator {
+ public:
+  DeepHunter(Options& options, const GeneratorContext& context)
+      : mode_{read_mode(options, {"released", "sound"})},
+        strategy_{
+            options.choice("strategy", "probability",
+                           {"probability", "uniform", "tensorfuzz", "deeptest", "random", "seeds"},
+                           "how an entry is picked")},
+        rules_{read_rules(options)},
+        alpha_{options.number("alpha", 0.02, kUnitInterval,
+                              "a mutant changes under this share of the values")},
+        beta_{
+            options.number("beta", 0.2, kUnitInterval, "or each by under this share of the range")},
+        target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
+        mutators_{options, kHunterMutators, context.space, mode_} {
+    if (strategy_ == "seeds") options.declare_idle("where no mutant is queued", "max_entries");
+    if (strategy_ != "random") options.mark_idle(kWithoutGuide, {"max_entries"});
+  }
+
+  Mode mode() const override { return mode_; }
+  const CorpusRules* corpus() const override { return &rules_; }
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+  bool takes_guidance() const override { return true; }
+  std::string default_guide_options() const override { return "threshold = 0.75"; }
+  bool constrained_by_default() const override { return false; }
+  bool tests_one_model() const override { return true; }
+  std::optional<std::int64_t> sole_model() const override { return target_; }
+  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
+    return MutatorList::obstacle(constraint);
+  }
+
+  Routine search(Search& search) const override {
+    return search.picked_entry() ? mutate_entry(search) : queue_seed(search);
+  }
+
+ private:
+  using Change = CorpusChange::Kind;
+
+  struct Difference {
+    std::size_t count = 0;
+    int largest = 0;
+  };
+  struct Mutant {
+    Encoded image;
+    Encoded reference;  // the seed, and once it is transformed, the seed transformed alike
+    bool transformed = false;
+    Difference carried;  // from the reference, before that
+  };
+
+  CorpusRules read_rules(Options& options) const {
+    using Pick = CorpusRules::Pick;
+    CorpusRules rules{.first_chance = 1, .chance_lost = 0.05F, .least_chance = 0.5F};
+    if (mode_ == Mode::kReleased)
+      rules = {.first_chance = 0.8F, .chance_lost = 0.2F, .least_chance = 0.2F};
+    if (strategy_ == "probability" || strategy_ == "seeds") rules.pick = Pick::kProbability;
+    if (strategy_ == "tensorfuzz") rules.pick = Pick::kRecent;
+    if (strategy_ == "deeptest") rules.pick = Pick::kNewest;
+    rules.picks =
+        options.integer_or("auto", "iterations", {}, kAtLeastOne,
+                           "entries picked in a trial; 5 a seed, or as the budget allows");
+    rules.mutants_per_pick =
+        options.integer("mutants", 20, {1, 1e6}, "of each entry that is picked");
+    rules.most_mutants = options.integer("max_entries", 100'000, {1, 1e8}, "mutants in the corpus");
+    return rules;
+  }
+
+  Routine queue_seed(Search& search) const {
+    co_await search.evaluate(search.seed());
+    if (search.verdict().firm) {
+      search.guide().leave_out();
+      co_await search.report(0);
+      co_return;
+    }
+    if (search.guide()) search.guide().cover(search.choose_target(target_));
+    search.guide().change_corpus({Change::kSeed, search.seed_row()});
+  }
+
+  Routine mutate_entry(Search& search) const {
+    const auto entry = *search.picked_entry();
+    const int target = search.choose_target(target_);
+    auto& guide = search.guide();
+    guide.change_corpus({Change::kPick, entry});
+    co_await search.evaluate(search.seed());
+    auto steps = search.corpus().steps_to(entry);
+    const auto seed = search.space().encode(search.seed());
+    Mutant parent{seed, seed};
+    for (const auto& step : steps) advance(search, step, parent);
+
+    auto rng = search.rng("mutations");
+    std::vector<float> x(seed.size());
+    steps.emplace_back();
+    for (std::size_t i = 0; i < rules_.mutants_per_pick; ++i) {
+      const auto mutant = mutate(search, parent, rng, steps.back());
+      if (!mutant) continue;
+      search.space().decode(*mutant, x);
+      co_await search.evaluate(x);
+      if (search.verdict().firm) {
+        guide.leave_out();
+        co_await search.report_mutant(mutators_.named(steps));
+        continue;
+      }
+      const bool is_new = guide && guide.cover_if_new(target);
+      if (strategy_ == "random") {
+        guide.change_corpus({Change::kMutant, entry, steps.back()});
+      } else if (is_new && strategy_ != "seeds") {
+        guide.change_corpus({Change::kMutantIfNew, entry, steps.back()});
+      }
+    }
+  }
+
+  // Such a step is taken once, and has no bound.
+  bool is_transformation(std::size_t mutator) const {
+    const auto kind = mutators_.kind(mutator);
+    return kind == Mutator::Kind::kGeometric ||
+           (mode_ == Mode::kReleased && kind == Mutator::Kind::kUniform);
+  }
+
+  // The authors' code subtracts unsigned bytes, which wraps.
+  Difference difference(const Encoded& image, const Encoded& reference) const {
+    std::uint32_t count = 0;
+    std::uint8_t largest = 0;
+    const std::uint8_t wraps = mode_ == Mode::kReleased ? 0xff : 0;
+    for (std::size_t i = 0; i < image.size(); ++i) {
+      const std::uint8_t down = reference[i] - image[i];
+      const std::uint8_t apart =
+          std::max(image[i], reference[i]) - std::min(image[i], reference[i]);
+      count += down != 0 ? 1 : 0;
+      largest = std::max<std::uint8_t>(largest, (down & wraps) | (apart & ~wraps));
+    }
+    return {count, largest};
+  }
+
+  void advance(const Search& search, const Mutation& step, Mutant& mutant) const {
+    if (is_transformation(step.mutator)) {
+      mutant.carried = difference(mutant.image, mutant.reference);
+      mutant.reference = mutators_.apply(search, step, mutant.reference);
+      mutant.transformed = true;
+    }
+    mutant.image = mutators_.apply(search, step, mutant.image);
+  }
+
+  std::optional<Encoded> mutate(const Search& search, const Mutant& parent, Rng& rng,
+                                Mutation& step) const {
+    constexpr int kMostTries = 50;
+    const auto most_values =
+        static_cast<std::size_t>(alpha_ * static_cast<double>(parent.image.size()));
+    const auto most_levels = static_cast<int>(beta_ * InputSpace::kHigh);
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      const auto mutator = mutators_.choose(
+          rng, [&](std::size_t index) { return !parent.transformed || !is_transformation(index); });
+      if (!mutator) break;
+      step = mutators_.draw(*mutator, rng);
+      auto image = mutators_.apply(search, step, parent.image);
+      if (is_transformation(*mutator)) return image;
+      const auto [count, largest] = difference(image, parent.reference);
+      if (parent.carried.count + count < most_values ||
+          std::max(parent.carried.largest, largest) < most_levels)
+        return image;
+    }
+    return std::nullopt;
+  }
+
+  Mode mode_;
+  std::string strategy_;
+  CorpusRules rules_;
+  double alpha_;
+  double beta_;
+  std::optional<std::int64_t> target_;
+  MutatorList mutators_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_deephunter(Options& options, const GeneratorContext& context) {
+  return std::make_unique<DeepHunter>(options, context);
+}
+
+}  // namespace dxrun

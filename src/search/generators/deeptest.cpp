@@ -1,0 +1,110 @@
+#include <deque>
+
+#include <fmt/format.h>
+
+#include "search/mutator_list.hpp"
+
+namespace dxrun {
+namespace {
+
+// The authors' seven transformations, equally likely. Their blur is one of ten, and their
+// translations are for frames 640 wide.
+std::string deeptest_mutators(Shape shape) {
+  const int reach = std::max(1, (50 * shape.width + 320) / 640);
+  return fmt::format(R"([
+    {{name = "translate", from = -{0}, to = {0}, weight = 10}},
+    {{name = "scale", from = 0.5, to = 1.9, weight = 10}},
+    {{name = "shear", from = -0.5, to = 0.4, weight = 10}},
+    {{name = "rotate", from = -30, to = 29, weight = 10}},
+    {{name = "contrast", from = 0.1, to = 1.9, weight = 10}},
+    {{name = "brightness", from = -21, to = 20, weight = 10}},
+    {{name = "box_blur", to = 6, weight = 4}}, {{name = "gaussian_blur", weight = 3}},
+    {{name = "median_blur", weight = 2}}, {{name = "bilateral_blur", from = 9, deviation = 75}}])",
+                     reach);
+}
+
+// Tian et al. 2018: pairs of transformations, kept on a stack where they add coverage.
+class DeepTest final : public Generator {
+ public:
+  DeepTest(Options& options, const GeneratorContext& context)
+      : tries_{options.integer("tries", 10, kAtLeastOne,
+                               "in a row that add nothing, before an image is dropped")},
+        passes_{read_passes(options, context, 300)},
+        target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
+        mutators_{options, deeptest_mutators(context.space.shape), context.space, Mode::kSound} {}
+
+  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+  bool takes_guidance() const override { return true; }
+  std::string default_guide_options() const override { return "threshold = 0.2"; }
+  bool constrained_by_default() const override { return false; }
+  bool tests_one_model() const override { return true; }
+  std::optional<std::int64_t> sole_model() const override { return target_; }
+  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
+    return MutatorList::obstacle(constraint);
+  }
+
+  Routine search(Search& search) const override {
+    search.limit_passes(passes_);
+    co_await search.evaluate(search.seed());
+    if (search.verdict().firm) {
+      co_await search.report(0);
+      co_return;
+    }
+    const int target = search.choose_target(target_);
+    auto& guide = search.guide();
+    if (guide) guide.cover(target);
+    auto rng = search.rng("mutations");
+    std::vector<Entry> stack{{search.space().encode(search.seed())}};
+    std::deque<std::uint32_t> helpful;  // mutators that have added coverage
+    std::vector<float> x(search.seed().size());
+    for (std::int64_t failures = 0; !stack.empty();) {
+      auto mutant = stack.back();
+      const auto pair = draw_pair(helpful, rng);
+      for (const auto mutator : pair) {
+        mutant.steps.push_back(mutators_.draw(mutator, rng));
+        mutant.image = mutators_.apply(search, mutant.steps.back(), mutant.image);
+      }
+      search.space().decode(mutant.image, x);
+      co_await search.evaluate(x);
+      const bool is_new = guide && guide.cover_if_new(target);
+      if (search.verdict().firm) co_await search.report_mutant(mutators_.named(mutant.steps));
+      if (is_new && mutant.steps.size() + 2 <= Corpus::kMostSteps) {
+        std::ranges::copy(pair, std::back_inserter(helpful));
+        stack.push_back(std::move(mutant));
+        failures = 0;
+      } else if (++failures == tries_) {
+        stack.pop_back();
+        failures = 0;
+      }
+    }
+  }
+
+ private:
+  struct Entry {
+    Encoded image;
+    std::vector<Mutation> steps;
+  };
+
+  std::vector<std::uint32_t> draw_pair(std::deque<std::uint32_t>& helpful, Rng& rng) const {
+    std::vector pair{*mutators_.choose(rng, [](std::size_t) { return true; })};
+    if (const auto second = mutators_.choose(rng, [&](std::size_t i) { return i != pair.front(); }))
+      pair.push_back(*second);
+    if (helpful.empty()) return pair;
+    pair.front() = helpful.front();
+    helpful.pop_front();
+    return pair;
+  }
+
+  std::int64_t tries_;
+  std::uint64_t passes_;
+  std::optional<std::int64_t> target_;
+  MutatorList mutators_;
+};
+
+}  // namespace
+
+std::unique_ptr<Generator> make_deeptest(Options& options, const GeneratorContext& context) {
+  return std::make_unique<DeepTest>(options, context);
+}
+
+}  // namespace dxrun

@@ -1,0 +1,83 @@
+#include "search/mutator_list.hpp"
+
+#include <fmt/format.h>
+
+#include "config/toml.hpp"
+
+namespace dxrun {
+
+MutatorList::MutatorList(Options& generator, const std::string& usual, const InputSpace& space,
+                         Mode mode) {
+  if (space.is_table()) generator.reject("name", "mutates images; on a table, use \"tensorfuzz\"");
+  generator.supply(
+      "mutators",
+      generator.preferred("mutators").value_or(*parse_toml("list = " + usual, "").find("list")));
+  const auto* given = generator.raw("mutators", "the changes to draw from, by name or as tables")
+                          ->as<Value::Array>();
+  if (given == nullptr || given->empty()) {
+    generator.reject("mutators",
+                     R"(must list one or more, as in ["rotate", {name = "jpeg", to = 50}])");
+    return;
+  }
+  Value::Array resolved;
+  for (auto table : *given) {
+    if (!table.is_table()) table = Value{Value::Entries{{"name", table}}, table.where};
+    Options options{table, fmt::format("generator.mutators.{}", resolved.size()),
+                    generator.problems()};
+    auto mutator = mutators().make(options, {}, {}, mode);
+    const double weight = options.number("weight", 1, kPositive, "how often it is drawn");
+    options.finish();
+    resolved.push_back(options.resolved());
+    if (mutator)
+      entries_.push_back({*table.find("name")->as<std::string>(), std::move(mutator), weight});
+  }
+  generator.resolve("mutators", std::move(resolved));
+}
+
+std::optional<std::uint32_t> MutatorList::choose(
+    Rng& rng, const std::function<bool(std::size_t)>& allowed) const {
+  double left = 0;
+  for (std::size_t i = 0; i < size(); ++i) left += allowed(i) ? entries_[i].weight : 0;
+  left *= rng.uniform(0, 1);
+  std::optional<std::uint32_t> chosen;
+  for (std::uint32_t i = 0; i < size() && left >= 0; ++i) {
+    if (!allowed(i)) continue;
+    chosen = i;
+    left -= entries_[i].weight;
+  }
+  return chosen;
+}
+
+Mutation MutatorList::draw(std::uint32_t index, Rng& rng) const {
+  const auto parameter = rng.below(entries_[index].mutator->parameters.size());
+  const auto key = kind(index) == Mutator::Kind::kRandom ? rng.next() : 0;
+  return {index, static_cast<std::uint32_t>(parameter), static_cast<std::uint32_t>(key)};
+}
+
+Encoded MutatorList::apply(const Search& search, const Mutation& mutation,
+                           const Encoded& image) const {
+  const auto& space = search.space();
+  const auto& mutator = *entries_[mutation.mutator].mutator;
+  auto mutant =
+      mutator.apply(image, space.shape, mutator.parameters[mutation.parameter], Rng{mutation.key});
+  if (!search.constraint().radius()) return mutant;
+  auto x = space.decode(mutant);
+  search.constraint().confine(search.seed(), x);
+  space.make_valid(x, x);
+  return space.encode(x);
+}
+
+std::vector<MutationStep> MutatorList::named(std::span<const Mutation> mutations) const {
+  std::vector<MutationStep> steps;
+  for (const auto& [index, parameter, key] : mutations)
+    steps.push_back({entries_[index].name, entries_[index].mutator->parameters[parameter], key});
+  return steps;
+}
+
+std::string MutatorList::obstacle(const Constraint& constraint) {
+  return constraint.walks_freely()
+             ? ""
+             : R"(makes its own changes, so the constraint must be "none", "linf" or "l2")";
+}
+
+}  // namespace dxrun
