@@ -48,6 +48,8 @@ def command_of(result: Result) -> str:
             next(words)
         elif word not in ("--force", "--quiet", "--strict") and not word.startswith("--out="):
             kept.append(word)
+    if kept[1:2] == [result.name]:  # a shipped experiment, by its short name
+        kept[1] = f"experiments/{result.name}.toml"
     return shlex.join(kept)
 
 

@@ -4,18 +4,6 @@
 #include <utility>
 
 namespace dxrun {
-namespace {
-
-constexpr std::uint64_t kGoldenGamma = 0x9e3779b97f4a7c15;
-
-// SplitMix64's finaliser (Steele, Lea and Flood 2014), a bijection on 64 bits.
-std::uint64_t mix(std::uint64_t z) {
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
-}  // namespace
 
 Rng Rng::stream(std::uint64_t index) const {
   return Rng{mix(mix(key_ + kGoldenGamma) + ((index + 1) * kGoldenGamma))};
@@ -26,8 +14,6 @@ Rng Rng::stream(std::string_view purpose) const {
   for (const char letter : purpose) result = result.stream(static_cast<unsigned char>(letter));
   return result;
 }
-
-std::uint64_t Rng::next() { return mix(key_ + (++counter_ * kGoldenGamma)); }
 
 std::uint64_t Rng::below(std::uint64_t bound) {
   const std::uint64_t biased = (0 - bound) % bound;  // 2^64 mod bound

@@ -6,6 +6,7 @@ void Tally::add(const Outcome& outcome) {
   ++(outcome.of_entry ? picks : seeds);
   if (!outcome.of_entry && !outcome.left_seed) ++unmoved;
   if (outcome.of_entry && outcome.left_seed) unmoved = 0;
+  if (!outcome.can_fire && outcome.findings.empty()) ++of_chosen_class;
   steps += outcome.steps;
   passes += outcome.passes;
   seconds += outcome.seconds;

@@ -25,8 +25,10 @@ struct Tally {
   // With a corpus: the searches from its entries, and the mutants that have joined it.
   std::uint64_t picks = 0;
   std::uint64_t queued = 0;
+  std::uint64_t of_chosen_class = 0;  // seeds that have the oracle's class, and so give no finding
 
   void add(const Outcome& outcome);
+  std::uint64_t open_seeds() const { return seeds - already_differ - of_chosen_class; }
   std::uint64_t searches() const { return seeds + picks; }
   std::uint64_t findings() const { return found + already_differ; }
 };

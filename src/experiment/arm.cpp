@@ -89,8 +89,13 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
                        usual->compares_models();
   const auto* for_one =
       gives_values(domain) ? "name = 'gap'\nagainst = 'seed'" : "name = 'changed'";
-  root.supply("oracle", replace ? parse_toml(for_one, "") : domain.oracle);
+  const auto of_arm = replace ? parse_toml(for_one, "") : domain.oracle;
+  root.supply("oracle", of_arm);
   auto& options = root.table("oracle");
+  // A class narrows the oracle that the arm has without it.
+  if (options.has("class") && !options.has("name")) {
+    for (const auto& [key, value] : of_arm.entries()) options.supply(key, value);
+  }
   auto oracle = oracles().make(options, fallback, domain.defaults, context);
   if (oracle && oracle->compares_models() && alone)
     options.reject("name", gives_values(domain) ? "never fires on one model; set against = \"seed\""
@@ -200,16 +205,10 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   }
   Models models;
   for (const auto index : arm.models) models.push_back(domain.models[index]);
-  if (draft && !draft->default_guide_options().empty()) {
-    root.supply("guide",
-                *parse_toml(fmt::format("guide = {{name = '{}', {}}}", draft->default_guide(),
-                                        draft->default_guide_options()),
-                            "")
-                     .find("guide"));
-  }
-  CriterionReader reader{root, domain, models, draft ? draft->default_guide() : "nc", pool, notes};
+  CriterionReader reader{root, domain, models, draft.get(), pool, notes};
   method.guide = reader.guide();
   context.subjects = models;
+  context.aims_at_class = method.oracle && method.oracle->chosen_class();
   context.input_passes =
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   context.guide = method.guide.criterion.get();

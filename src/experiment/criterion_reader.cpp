@@ -26,7 +26,7 @@ std::string default_label(std::span<const OptionHelp> options) {
 }  // namespace
 
 CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
-                                 const std::string& default_guide, CriterionPool& pool,
+                                 const Generator* generator, CriterionPool& pool,
                                  std::vector<std::string>& notes)
     : root_{root},
       domain_{domain},
@@ -35,7 +35,12 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       notes_{notes},
       neurons_{NeuronChoice::read(root.table("neurons"), models_)},
       profile_{read_profile(root.table("profile"))} {
+  const auto default_guide = generator != nullptr ? generator->default_guide() : "nc";
   auto& options = root.table("guide");
+  if (generator != nullptr && !root.has("guide")) {
+    const auto defaults = parse_toml(generator->default_guide_options(), "");
+    options.prefer(&defaults);
+  }
   guide_ = read(options, default_guide, neurons_, profile_);
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;

@@ -16,7 +16,7 @@ inline constexpr const char* kIdleProfile = "[profile] has no effect where no cr
 // Reads an arm's [neurons], [profile], [guide] and [[measure]].
 class CriterionReader {
  public:
-  CriterionReader(Options& root, Domain& domain, Models models, const std::string& default_guide,
+  CriterionReader(Options& root, Domain& domain, Models models, const Generator* generator,
                   CriterionPool& pool, std::vector<std::string>& notes);
 
   const CriterionSetup& guide() const { return guide_; }

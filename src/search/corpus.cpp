@@ -31,7 +31,7 @@ void Corpus::apply(const CorpusChange& change, bool added_coverage) {
   add({.seed = entry.seed,
        .parent = change.index,
        .mutation = change.mutation,
-       .steps = static_cast<std::uint8_t>(entry.steps + 1)});
+       .steps = static_cast<std::uint16_t>(entry.steps + 1)});
 }
 
 std::vector<std::uint32_t> Corpus::pick(std::size_t count, Rng rng) const {

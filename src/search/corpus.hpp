@@ -52,7 +52,7 @@ struct CorpusRules {
 class Corpus {
  public:
   // That bounds the time to make one again.
-  static constexpr std::size_t kMostSteps = 64;
+  static constexpr std::size_t kMostSteps = 1024;
 
   explicit Corpus(const CorpusRules& rules) : rules_{rules} {}
 
@@ -81,7 +81,7 @@ class Corpus {
     std::uint32_t parent = 0;
     Mutation mutation;
     std::uint32_t picks = 0;
-    std::uint8_t steps = 0;
+    std::uint16_t steps = 0;
     bool has_left = false;
   };
 

@@ -42,7 +42,7 @@ class Generator {
   virtual bool takes_guidance() const { return false; }
   // The criterion that guides where the experiment names none.
   virtual std::string default_guide() const { return "nc"; }
-  // That criterion's options, as the keys of an inline table, where the experiment has no guide at
+  // That criterion's options, as TOML, where the experiment has no guide at
   // all.
   virtual std::string default_guide_options() const { return ""; }
   // Where a trial's seeds share a corpus. It then has searches from picked entries, after its
@@ -70,6 +70,7 @@ struct GeneratorContext {
   Models subjects;               // empty where they are not known yet
   std::size_t input_passes = 1;  // what it costs to ask about one input, with its twins
   std::optional<std::int64_t> passes_per_seed;  // of the budget
+  bool aims_at_class = false;                   // the oracle has chosen one
 };
 
 // Reads `passes`. Without a budget for each seed, the default pays for 100 inputs at least.

@@ -64,7 +64,7 @@ bool Search::charge() {
   for (int model = 0; request_ == Request::kBackward && model < models(); ++model) {
     if (std::ranges::count(gradient_.objective, model, &Term::model) > 0) ++cost;
   }
-  if (cost > passes_left() || (cost > 0 && !can_fire_)) return false;
+  if (cost > passes_left() || (cost > 0 && !outcome_.can_fire)) return false;
   outcome_.passes += cost;
   if (request_ == Request::kForward) ++outcome_.steps;
   return true;
@@ -94,7 +94,7 @@ bool Search::take_forward_pass() {
 
 void Search::meet_seed() {
   seed_scores_ = scores_;
-  can_fire_ = oracle().can_fire({scores_, seed_scores_, truth()});
+  outcome_.can_fire = oracle().can_fire({scores_, seed_scores_, truth()});
   outcome_.seed_is_wrong = std::ranges::any_of(
       scores_, [&](const Scores& one) { return one.size() > 1 && answer_of(one) != truth(); });
 }

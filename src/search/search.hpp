@@ -33,6 +33,8 @@ class Search {
   std::uint64_t passes_left() const { return allowance_ - outcome_.passes; }
   // What it costs to ask about one input.
   std::uint64_t input_passes() const { return models() * (1 + oracle().twins()); }
+  // Whether any change of the seed could be a finding. Otherwise the search gets no further pass.
+  bool can_fire() const { return outcome_.can_fire; }
   // The oracle's chosen class, unless the model gives it to the seed already.
   std::optional<int> aimed_class(int model) const;
   // Inputs evaluated since the seed.
@@ -56,6 +58,8 @@ class Search {
   const std::vector<Scores>& seed_scores() const { return seed_scores_; }
   // NaN or infinity in a model's output fires under any oracle.
   Verdict verdict() const;
+  // Whether the input, reported, would be dropped as invalid.
+  bool would_be_dropped() const;
   float float_noise() const { return reader_.readout.float_noise(); }
   const Reader& reader() const { return reader_; }
 
@@ -86,8 +90,7 @@ class Search {
   // Returns whether that answers the request.
   bool take_forward_pass();
   void meet_seed();
-  // Whether the input, reported, would be dropped as invalid.
-  bool would_be_dropped() const;
+
   Twin telling_twin() const;
   void take_backward_pass() const;
   std::optional<int> first_broken() const;
@@ -103,7 +106,7 @@ class Search {
   std::vector<float> twin_;
   std::vector<std::vector<Scores>> twin_scores_;
   std::vector<MutationStep> mutations_;  // of the next finding
-  bool can_fire_ = true;
+
   std::optional<int> broken_;
   std::vector<Scores> scores_;
   std::vector<Scores> seed_scores_;

@@ -61,6 +61,7 @@ struct Outcome {
   std::vector<Addition> additions;
   std::vector<RawInput> raw_inputs;
   bool ended = false;
+  bool can_fire = true;        // the oracle, on some change of its seed
   bool of_entry = false;       // of the corpus
   bool left_seed = false;      // it asked about some other input
   bool seed_is_wrong = false;  // some model's class for it is not its label

@@ -21,7 +21,7 @@ Numbers distances_of(const TrialResult& result, FindingStream& findings) {
       distances.push_back(norm == Norm::kL2 ? finding->l2 : finding->linf);
   }
   std::ranges::sort(distances);
-  if (norm) distances.resize(result.tally.seeds - result.tally.already_differ, INFINITY);
+  if (norm) distances.resize(result.tally.open_seeds(), INFINITY);
   return distances;
 }
 
@@ -58,10 +58,9 @@ std::vector<Table> radius_tables(StudyContext& context, std::span<const TrialRes
 
   Table smallest{"smallest",
                  "The change that it takes",
-                 {"Distances are on the declared scale, over the seeds that the oracle did not "
-                  "fire on at first. "
-                  "A seed with no finding counts as infinitely far, so the median is empty unless "
-                  "over half are broken.",
+                 {"Distances are on the declared scale, over the seeds that could give a finding "
+                  "and were none at first. A seed with no finding counts as infinitely far, so the "
+                  "median is empty unless over half are broken in every repetition.",
                   "They are upper bounds: a longer search may come nearer."}};
   Table radii{"radii", "Percent of seeds broken within each radius"};
   const auto arms = by_arm(experiment, results, {"generator.norm"});
@@ -76,10 +75,10 @@ std::vector<Table> radius_tables(StudyContext& context, std::span<const TrialRes
       });
     };
     const auto grid = radii_up_to(largest[*norm]);
-    const auto medians = group.sample([&](const TrialResult& result) {
-      const double middle = median(distances[result.index]);
-      return std::isfinite(middle) ? middle : kNoValue;
-    });
+    auto medians =
+        group.sample([&](const TrialResult& result) { return median(distances[result.index]); });
+    if (std::ranges::any_of(medians, [](double middle) { return std::isinf(middle); }))
+      medians = {kNoValue};
     smallest.add(group.label + Row{{"broken", mean(within(grid.back()))}} +
                  mean_and_range("median", medians));
     for (const double radius : grid)

@@ -25,6 +25,16 @@ Dataset generated_inputs(const TrialResult& result, std::span<const Finding> fin
   return inputs;
 }
 
+Numbers percent_of_seeds_found(StudyContext& context, std::span<const TrialResult> results) {
+  return analyse(context, results, [](const TrialResult& result, FindingStream& findings) {
+    std::set<std::uint32_t> seeds;
+    while (const auto* finding = findings.next()) {
+      if (finding->step > 0) seeds.insert(finding->seed);
+    }
+    return 100 * ratio(seeds.size(), result.tally.open_seeds());
+  });
+}
+
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
                      const std::string& need, const std::function<bool(const Arm&)>& test) {
   for (const auto& arm : experiment.arms) {

@@ -31,6 +31,9 @@ auto analyse(StudyContext& context, std::span<const TrialResult> results, Work w
                                    });
 }
 
+// For each trial: the percentage of its open seeds that gave a finding. One may give several.
+Numbers percent_of_seeds_found(StudyContext& context, std::span<const TrialResult> results);
+
 // For Study::prepare: records a problem for each arm that fails the test.
 void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
                      const std::string& need, const std::function<bool(const Arm&)>& test);

@@ -145,3 +145,25 @@ def test_auto_passes_apgd_on_a_hardened_model(mnist):
     settings = [arms, "budget.passes_per_seed=200", "seeds.count=300"]
     apgd, auto = mnist.shell.run("mnist_hardened", *settings).trials.found
     assert auto >= apgd > 25
+
+
+def test_a_class_narrows_the_usual_oracle_and_its_own_seeds_are_left_out(shell, linear):
+    result = shell.run("e.toml", "generator.name=smallest", "oracle.class=3")
+    assert 'name = "changed"' in result.experiment
+    assert result.trials.of_chosen_class[0] == (linear[0][:, 3] == 0).sum() > 0
+    assert result.tables["smallest"].broken[0] == 100
+
+
+def test_a_median_needs_half_of_the_seeds_broken_in_every_repetition(shell, linear):
+    radius = np.median(least_change(linear, "l2"))
+    settings = ["generator.name=smallest", f"constraint={{name = 'l2', epsilon = {radius}}}"]
+    result = shell.run("e.toml", *settings, "seeds={count = 7}", "repetitions=10")
+    assert result.trials.found.min() < 4 <= result.trials.found.max()
+    assert np.isnan(result.tables["smallest"]["median"][0])
+
+
+def test_apgds_runs_share_the_budget(shell, linear):
+    generator = "generator={name = 'apgd', loss = 'targeted', restarts = 2}"
+    assert (
+        "max_steps = 12" in shell.run("e.toml", generator, "budget.passes_per_seed=201").experiment
+    )

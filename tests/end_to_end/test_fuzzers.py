@@ -113,3 +113,13 @@ def test_deephunters_criteria_cover_what_was_measured_on_the_authors_lenet(mnist
     coverage = table[table.arm == "lenet1"].set_index("guide").coverage
     assert coverage["tknc"] == pytest.approx(88.57, abs=0.5)
     assert coverage["nc"] == pytest.approx(23.81, abs=0.01)
+
+
+def test_a_sweep_counts_a_seed_once_however_much_it_gives(plain):
+    study = "study={name = 'sweep', key = 'generator.mutants'}"
+    result = plain.run(
+        "e.toml", "generator.name=deephunter", study, "vary.generator.mutants=[5, 60]"
+    )
+    assert result.trials.found[1] > 40
+    seeds = result.findings.groupby("trial").seed.nunique()
+    assert list(result.tables["sweep"]["yield"]) == pytest.approx(list(100 * seeds / 40))

@@ -26,7 +26,7 @@ Corpus with_seeds(CorpusRules rules, std::uint32_t count) {
 }  // namespace
 
 TEST_CASE("a corpus keeps a mutant's steps, and is bounded in entries and in depth") {
-  auto corpus = with_seeds({.most_mutants = 200}, 2);
+  auto corpus = with_seeds({.most_mutants = 2000}, 2);
   corpus.apply({Change::kMutantIfNew, 1, {7}}, false);
   CHECK(corpus.mutants() == 0);
   corpus.apply({Change::kMutantIfNew, 1, {7}}, true);
@@ -34,11 +34,11 @@ TEST_CASE("a corpus keeps a mutant's steps, and is bounded in entries and in dep
   REQUIRE(corpus.steps_to(3).size() == 2);
   CHECK(corpus.steps_to(3).front().mutator == 7);
   CHECK(corpus.seed_of(3) == 101);
-  for (int i = 0; i < 100; ++i)
+  for (int i = 0; i < 1100; ++i)
     corpus.apply({Change::kMutant, static_cast<std::uint32_t>(corpus.mutants() + 1)}, false);
   CHECK(corpus.mutants() == Corpus::kMostSteps - 1);
-  for (int i = 0; i < 300; ++i) corpus.apply({Change::kMutant, 0}, false);
-  CHECK(corpus.mutants() == 200);
+  for (int i = 0; i < 1000; ++i) corpus.apply({Change::kMutant, 0}, false);
+  CHECK(corpus.mutants() == 2000);
 }
 
 TEST_CASE("the newest entry is picked, and leaves when none of its mutants joins") {

@@ -66,6 +66,8 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .seconds = table.number("seconds", row),
                    .steps_to_first = count("steps_to_first"),
                    .seconds_to_first = table.number("seconds_to_first", row)};
+    if (table.find("of_chosen_class") != nullptr)
+      trial.tally.of_chosen_class = count("of_chosen_class");
     if (table.find("picks") == nullptr) continue;
     trial.tally.picks = count("picks");
     trial.tally.queued = count("queued");

@@ -35,6 +35,9 @@ Column counts_column(const std::string& name, std::vector<double> counts) {
 }
 
 Table trials_table(std::span<const TrialResult> results, const Models& models) {
+  const bool any_class = std::ranges::any_of(results, [](const TrialResult& result) {
+    return result.trial.method.oracle->chosen_class().has_value();
+  });
   const bool any_corpus = std::ranges::any_of(results, [](const TrialResult& result) {
     return result.trial.method.generator->corpus() != nullptr;
   });
@@ -44,8 +47,8 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
     const auto& tally = result.tally;
     std::vector<std::string> rows;
     for (const auto& model : trial.models) rows.push_back(std::to_string(row_of(models, model)));
-    const auto of_corpus =
-        !any_corpus ? Row{} : Row{{"picks", tally.picks}, {"queued", tally.queued}};
+    auto optional = any_corpus ? Row{{"picks", tally.picks}, {"queued", tally.queued}} : Row{};
+    if (any_class) optional.emplace_back("of_chosen_class", tally.of_chosen_class);
     table.add(Row{{"arm", trial.arm},
                   {"repetition", trial.repetition},
                   {"seeds", tally.seeds},
@@ -60,7 +63,7 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"seconds", tally.seconds},
                   {"steps_to_first", tally.steps_to_first},
                   {"seconds_to_first", tally.seconds_to_first}} +
-              of_corpus +
+              optional +
               Row{{"split", trial.split},
                   {"seed_list", trial.seed_list()},
                   {"model_rows", join(rows, ",")}} +

@@ -39,7 +39,7 @@ class Portfolio {
                                radius_ ? turn % kRivalsWithinRadius : turn,
                                crossed_together_ && attempt % 2 == 1};
       const Pursuit pursuit{search_, plan};
-      RandomSearch squares{search_, plan, attempt};
+      RandomSearch squares{search_, plan, attempt, /*wanders=*/true};
       has_bisected_ = false;
       if (radius_ && turn > 0 && !crossed_together_) {
         co_await squares.start_with_stripes(seen_);

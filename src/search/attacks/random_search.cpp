@@ -12,13 +12,14 @@ float draw_sign(Rng& rng) { return rng.below(2) == 0 ? -1 : 1; }
 
 }  // namespace
 
-RandomSearch::RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt)
+RandomSearch::RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt, bool wanders)
     : search_{search},
       pursuit_{search, plan},
       walk_{search.start_walk(attempt)},
       rng_{search.rng("squares").stream(attempt)},
       best_{search.seed().begin(), search.seed().end()},
-      move_(best_.size()) {}
+      move_(best_.size()),
+      wanders_{wanders} {}
 
 // From one side of a box to the other. Without a box the right size is not known, so any is tried.
 float RandomSearch::draw_stride() {
@@ -59,9 +60,9 @@ Routine RandomSearch::start_with_stripes(Floats& seen) {
   offer(seen);
 }
 
-// Equal counts as better, so that it wanders where the outputs are flat.
 void RandomSearch::offer(const Floats& seen) {
-  if (const double shortfall = pursuit_.shortfall(); shortfall <= shortfall_) {
+  if (const double shortfall = pursuit_.shortfall();
+      shortfall < shortfall_ || (wanders_ && shortfall == shortfall_)) {
     shortfall_ = shortfall;
     best_ = seen;
   }

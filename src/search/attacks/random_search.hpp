@@ -8,7 +8,8 @@ namespace dxrun {
 // an image, or some of a table's features, and keeps the move if the pursuit's shortfall falls.
 class RandomSearch {
  public:
-  RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt = 0);
+  // With `wanders` it also keeps a move that changes nothing, which helps where outputs are flat.
+  RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt, bool wanders);
 
   // Evaluates the paper's start: one sign for each column and channel.
   Routine start_with_stripes(Floats& seen);
@@ -32,6 +33,7 @@ class RandomSearch {
   Floats best_;
   double shortfall_ = INFINITY;
   Floats move_;
+  bool wanders_;
   bool stuck_ = false;
 };
 

@@ -76,7 +76,7 @@ class Adapt final : public Generator {
 
   bool takes_guidance() const override { return true; }
   std::string default_guide_options() const override {
-    return "threshold = 0.5, range = 'neurons'";
+    return "threshold = 0.5\nrange = 'neurons'";
   }
   Conditions conditions(const Constraint& /*constraint*/) const override {
     return {kWithoutSteering};

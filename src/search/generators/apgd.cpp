@@ -108,12 +108,16 @@ class Apgd final : public Generator {
       : loss_{options.choice(
             "loss", "ce", {"ce", "dlr", "targeted"},
             "cross-entropy, difference of logits ratio, or that for 9 classes in turn")},
+        restarts_(options.integer("restarts", 1, kAtLeastOne, "runs from other starts")),
         max_steps_{options.integer(
             "max_steps", usual_steps(context), kAtLeastOne,
             "N: of a run; fewer by default where budget.passes_per_seed pays for fewer")},
-        restarts_(options.integer("restarts", 1, kAtLeastOne, "runs from other starts")),
         target_{read_target(options, context, 0, "the index of the model whose loss is raised")} {
     if (context.regression) options.reject("name", "needs models of classes");
+    if (context.passes_per_seed &&
+        static_cast<std::size_t>(*context.passes_per_seed) <=
+            2 * context.input_passes + (max_steps_ * (context.input_passes + 1)))
+      options.declare_idle("where budget.passes_per_seed pays for one run only", "restarts");
     const std::size_t needed = loss_ == "ce" ? 0 : (loss_ == "dlr" ? 3 : 4);
     for (const auto& model : context.subjects) {
       if (model->graph[model->graph.scores()].shape.size() >= needed) continue;
@@ -128,7 +132,6 @@ class Apgd final : public Generator {
   }
 
   Routine search(Search& search) const override {
-    constexpr std::size_t kRivals = 9;
     co_await search.evaluate(search.seed());
     const int model = search.choose_target(target_);
     const auto ranked = ranked_classes(search.scores()[model]);
@@ -152,11 +155,19 @@ class Apgd final : public Generator {
     double loss = 0;
   };
 
-  // The seed and the start are evaluated too.
-  static std::int64_t usual_steps(const GeneratorContext& context) {
-    const auto passes = context.passes_per_seed.value_or(1e9);
+  static constexpr std::size_t kRivals = 9;
+
+  // The runs share the budget. The seed and each run's start are evaluated too.
+  std::int64_t usual_steps(const GeneratorContext& context) const {
+    if (!context.passes_per_seed) return 100;
+    std::size_t runs = restarts_;
+    if (loss_ == "targeted" && !context.aims_at_class && !context.subjects.empty()) {
+      const auto& graph = context.subjects.front()->graph;
+      runs *= std::clamp<std::size_t>(graph[graph.scores()].shape.size() - 1, 1, kRivals);
+    }
     const auto each = static_cast<std::int64_t>(context.input_passes);
-    return std::clamp<std::int64_t>((passes - (2 * each)) / (each + 1), 1, 100);
+    const auto for_run = (*context.passes_per_seed - each) / static_cast<std::int64_t>(runs);
+    return std::clamp<std::int64_t>((for_run - each) / (each + 1), 1, 100);
   }
 
   // Adds `times` the radius, as a direction of length 1 in its norm.
@@ -230,8 +241,8 @@ class Apgd final : public Generator {
   }
 
   std::string loss_;
-  std::int64_t max_steps_;
   std::size_t restarts_;
+  std::int64_t max_steps_;
   std::optional<std::int64_t> target_;
 };
 

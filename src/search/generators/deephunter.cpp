@@ -32,6 +32,12 @@ class DeepHunter final : public Generator {
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
         mutators_{options, kHunterMutators, context.space, mode_} {
     if (strategy_ == "seeds") options.declare_idle("where no mutant is queued", "max_entries");
+    bool bounds_any = false;
+    for (std::size_t i = 0; i < mutators_.size(); ++i)
+      bounds_any = bounds_any || !is_transformation(i);
+    for (const auto* key : {"alpha", "beta"}) {
+      if (!bounds_any) options.declare_idle("where all mutators are transformations", key);
+    }
     if (strategy_ != "random") options.mark_idle(kWithoutGuide, {"max_entries"});
   }
 
@@ -89,7 +95,8 @@ class DeepHunter final : public Generator {
       co_await search.report(0);
       co_return;
     }
-    if (search.guide()) search.guide().cover(search.choose_target(target_));
+    if (!search.can_fire()) co_return;
+    search.guide().cover();
     search.guide().change_corpus({Change::kSeed, search.seed_row()});
   }
 
@@ -123,6 +130,7 @@ class DeepHunter final : public Generator {
       } else if (is_new && strategy_ != "seeds") {
         guide.change_corpus({Change::kMutantIfNew, entry, steps.back()});
       }
+      if (is_new) guide.cover();  // in the other models
     }
   }
 

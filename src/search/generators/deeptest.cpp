@@ -44,6 +44,7 @@ class DeepTest final : public Generator {
   }
 
   Routine search(Search& search) const override {
+    constexpr std::size_t kMostSteps = 64;  // which bounds the stack
     search.limit_passes(passes_);
     co_await search.evaluate(search.seed());
     if (search.verdict().firm) {
@@ -68,7 +69,7 @@ class DeepTest final : public Generator {
       co_await search.evaluate(x);
       const bool is_new = guide && guide.cover_if_new(target);
       if (search.verdict().firm) co_await search.report_mutant(mutators_.named(mutant.steps));
-      if (is_new && mutant.steps.size() + 2 <= Corpus::kMostSteps) {
+      if (is_new && mutant.steps.size() + 2 <= kMostSteps) {
         std::ranges::copy(pair, std::back_inserter(helpful));
         stack.push_back(std::move(mutant));
         failures = 0;

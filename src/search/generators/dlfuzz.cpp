@@ -31,6 +31,7 @@ class DlFuzz final : public Generator {
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
     options.mark_idle(kWithoutGuide,
                       {"neurons", "strategies", "min_gain", "max_distance", "max_entries"});
+    if (context.aims_at_class) options.declare_idle("where the oracle has a class", "runners_up");
     if (context.regression) options.reject("name", "needs models of classes");
     if (probabilities_ && !context.probabilities)
       options.reject("scores", "needs models that end in a softmax");

@@ -89,7 +89,7 @@ class Approach {
   }
 
   void keep_if_nearer() {
-    if (!search_.verdict().firm ||
+    if (!search_.verdict().firm || search_.would_be_dropped() ||
         (!nearest_.empty() && distance_of(seen_) >= distance_of(nearest_)))
       return;
     nearest_ = seen_;

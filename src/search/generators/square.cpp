@@ -32,7 +32,7 @@ class Square final : public Generator {
     constexpr std::array kHalvings{10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000};
     search.limit_passes(passes_);
     co_await search.evaluate(search.seed());
-    RandomSearch squares{search, {search.choose_target(target_)}};
+    RandomSearch squares{search, {search.choose_target(target_)}, 0, /*wanders=*/false};
     Floats seen;
     if (!search.verdict().firm) co_await squares.start_with_stripes(seen);
     for (std::int64_t query = 0; !search.verdict().firm && !squares.is_stuck(); ++query) {

@@ -15,13 +15,14 @@ struct InverseMap {
   double yx, yy, y0;
 };
 
-// Bilinear, with zeros outside.
-Encoded warp(const Encoded& image, Shape shape, const InverseMap& map) {
+// Bilinear, with zeros outside. `channels` may be a constant, which unrolls its loop.
+Encoded warp_channels(const Encoded& image, Shape shape, const InverseMap& map, auto channels) {
   constexpr int kPlaceBits = 24;
   constexpr int kWeightBits = 10;
   constexpr int kOne = 1 << kWeightBits;
   const auto fixed = [](double value) { return std::llround(std::ldexp(value, kPlaceBits)); };
-  const auto [channels, height, width] = shape;
+  const int height = shape.height;
+  const int width = shape.width;
   const std::ptrdiff_t line = std::ptrdiff_t{width} * channels;
   const auto pitch = line + (std::ptrdiff_t{2} * channels);
   Encoded framed(pitch * (height + 2));
@@ -39,8 +40,8 @@ Encoded warp(const Encoded& image, Shape shape, const InverseMap& map) {
       const auto left = from_x >> kPlaceBits;
       const auto top = from_y >> kPlaceBits;
       if (left < 0 || left > width || top < 0 || top > height) continue;
-      const auto right = static_cast<int>(from_x >> (kPlaceBits - kWeightBits)) % kOne;
-      const auto down = static_cast<int>(from_y >> (kPlaceBits - kWeightBits)) % kOne;
+      const auto right = static_cast<int>(from_x >> (kPlaceBits - kWeightBits)) & (kOne - 1);
+      const auto down = static_cast<int>(from_y >> (kPlaceBits - kWeightBits)) & (kOne - 1);
       const std::uint8_t* at = framed.data() + (top * pitch) + (left * channels);
       for (int c = 0; c < channels; ++c, ++at) {
         const int upper = (at[0] * (kOne - right)) + (at[channels] * right);
@@ -50,6 +51,11 @@ Encoded warp(const Encoded& image, Shape shape, const InverseMap& map) {
     }
   }
   return out;
+}
+
+Encoded warp(const Encoded& image, Shape shape, const InverseMap& map) {
+  return shape.channels == 1 ? warp_channels(image, shape, map, std::integral_constant<int, 1>{})
+                             : warp_channels(image, shape, map, shape.channels);
 }
 
 Encoded rotate_image(const Encoded& image, Shape shape, double degrees, Rng /*draws*/) {

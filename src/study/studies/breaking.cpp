@@ -74,9 +74,8 @@ class Breaking final : public Study {
         [](const auto& /*result*/, FindingStream& findings) { return seeds_broken(findings); });
     const auto arms = by_arm(experiment, results, {});
     const auto percent = [&](const ArmResults& group, std::size_t kind) {
-      return group.sample([&](const auto& r) {
-        return 100 * ratio(broken[r.index][kind], r.tally.seeds - r.tally.already_differ);
-      });
+      return group.sample(
+          [&](const auto& r) { return 100 * ratio(broken[r.index][kind], r.tally.open_seeds()); });
     };
     const auto covered = [](const ArmResults& group) {
       return group.sample(
@@ -89,6 +88,8 @@ class Breaking final : public Study {
     for (const auto& group : arms) {
       auto row = group.label + Row{{"seeds", mean(group.sample(&Tally::seeds))},
                                    {"already_differ", mean(group.sample(&Tally::already_differ))}};
+      if (group.arm.method.oracle->chosen_class())
+        row.emplace_back("of_chosen_class", mean(group.sample(&Tally::of_chosen_class)));
       if (group.arm.method.validity) row.emplace_back("broken_validly", mean(percent(group, 1)));
       if (covered_model(group.arm)) row.emplace_back("newly_covered", mean(covered(group)));
       table.add(

@@ -99,6 +99,7 @@ class Similarity final : public Study {
     }
     const auto results = context.engine.run(std::move(trials));
 
+    const auto yields = percent_of_seeds_found(context, results);
     Table table{"similarity", "Steps to a difference between a control and its variant"};
     Claims claims{experiment.published};
     const auto arms = by_arm(experiment, results, {"generator.mode"});
@@ -109,9 +110,7 @@ class Similarity final : public Study {
       };
       for (std::size_t v = 0, least = 0; v < variants_.size(); ++v) {
         const auto steps = of(v).sample(mean_steps);
-        const auto timeouts = of(v).sample([](const auto& r) {
-          return 100 - (100 * ratio(r.tally.found, r.tally.seeds - r.tally.already_differ));
-        });
+        const auto timeouts = of(v).sample([&](const auto& r) { return 100 - yields[r.index]; });
         table.add(all.label + variants_[v].keys() +
                   Row{{"already_differ", mean(of(v).sample(&Tally::already_differ))}} +
                   mean_and_range("timeouts", timeouts) + mean_and_range("steps", steps) +

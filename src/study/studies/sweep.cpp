@@ -34,6 +34,7 @@ class Sweep final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
+    const auto yields = percent_of_seeds_found(context, results);
     std::vector<std::string> shown{"generator.mode"};
     if (key_ != shown.front()) shown.push_back(key_);
     const auto arms = by_arm(experiment, results, shown);
@@ -41,8 +42,8 @@ class Sweep final : public Study {
     for (const auto& group : arms) {
       const auto seconds =
           group.sample([](const auto& r) { return until_first(r, r.tally.seconds_to_first); });
-      table.add(group.label + mean_and_range("yield", group.sample([](const auto& r) {
-                  return 100 * ratio(r.tally.found, r.tally.seeds - r.tally.already_differ);
+      table.add(group.label + mean_and_range("yield", group.sample([&](const auto& r) {
+                  return yields[r.index];
                 })) +
                 mean_and_range("per_1000_steps", group.sample(per_thousand_steps)) +
                 mean_and_range("guide_coverage", group.sample(percent_guided)) +
