@@ -28,4 +28,5 @@ dependencies:
       - onnx==1.22.*
       - onnxruntime==1.32.*
       - onnxscript==0.7.*
+      - opencv-python-headless==5.1.*
       - skl2onnx==1.20.*
