@@ -28,11 +28,10 @@ class Portfolio {
   }
 
   Routine run() {
-    // Within a radius, a new start is worth more than a further class.
-    constexpr std::size_t kRivalsWithinRadius = 3;
     // Attempts before gradients count as stalled. Where the walk is not free, each has a new place.
     const std::size_t patience = search_.constraint().walks_freely() ? 4 : 16;
-    const auto targets = weakest_first(search_);
+    auto targets = weakest_first(search_);
+    if (radius_ && targets.size() > 1) co_await rank_by_strides(targets);
     for (std::size_t attempt = 0; !done(); ++attempt) {
       const auto turn = attempt / targets.size();
       const Pursuit::Plan plan{targets[attempt % targets.size()],
@@ -44,7 +43,7 @@ class Portfolio {
       if (radius_ && turn > 0 && !crossed_together_) {
         co_await squares.start_with_stripes(seen_);
       } else {
-        if (attempt > 0) co_await search_.evaluate(seen_ = seed_);
+        if (attempt > 0 || seen_ != seed_) co_await search_.evaluate(seen_ = seed_);
         co_await stride(pursuit, attempt);
         squares.offer(seen_);
       }
@@ -54,7 +53,35 @@ class Portfolio {
   }
 
  private:
+  // Within a radius, a new start is worth more than a further class.
+  static constexpr std::size_t kRivalsWithinRadius = 3;
+  static constexpr int kShortDescent = 6;
+
+  // It starts at the best input. While squares add nothing, it goes on from its own unrounded
+  // point with shorter steps, which a radius of a few grey levels needs.
+  struct Descent {
+    Floats x;
+    Floats momentum;
+    int steps = kShortDescent;
+    double reach = 1;  // its first step, as a share of the radius
+    bool has_gradient = false;
+  };
+
   bool done() const { return search_.verdict().firm; }
+
+  // Refining costs many strides, so each model first gets those, and the nearest is refined first.
+  Routine rank_by_strides(std::vector<int>& targets) {
+    std::vector<double> shortfalls(targets.size(), INFINITY);
+    for (std::size_t attempt = 0; attempt < kRivalsWithinRadius * targets.size() && !done();
+         ++attempt) {
+      const int target = targets[attempt % targets.size()];
+      const Pursuit pursuit{search_, {target, attempt / targets.size()}};
+      if (attempt > 0) co_await search_.evaluate(seen_ = seed_);
+      co_await stride(pursuit, attempt);
+      shortfalls[target] = std::min(shortfalls[target], pursuit.shortfall());
+    }
+    std::ranges::stable_sort(targets, {}, [&](int target) { return shortfalls[target]; });
+  }
 
   Routine stride(const Pursuit& pursuit, std::size_t attempt) {
     // It is given up when its pace would take more than so many further steps.
@@ -94,14 +121,18 @@ class Portfolio {
 
   // In cycles, until its pace would take too many more. Later attempts are more patient.
   Routine refine(const Pursuit& pursuit, RandomSearch& squares, std::size_t turn) {
-    constexpr int kFewestQueries = 8;
+    // The first attempt trusts the gradients. A model that withstands it needs the squares.
+    const bool is_first = turn == 0;
+    const int fewest_queries = is_first ? 2 : 8;
     constexpr int kMostQueries = 32;
     const double patience = 3 * (1 + static_cast<double>(turn));
     double queries = 0;
+    constexpr int kCyclesOfFirstDescent = 5;
     double pace = 0;
+    Descent descent;
     for (int cycle = 0; !squares.is_stuck(); ++cycle) {
       const double before = squares.shortfall();
-      if (radius_) co_await descend(pursuit, squares);
+      if (radius_) co_await descend(pursuit, squares, descent);
       const double descended = squares.shortfall();
       for (int i = 0; i < queries_per_cycle_ && !done() && squares.shortfall() > 0; ++i) {
         const double root = std::sqrt(1 + (queries++ / 50));
@@ -115,34 +146,49 @@ class Portfolio {
         if (by_class_) co_await bisect(seed_);
         co_return;
       }
-      const bool squares_pay = 10 * (descended - after) >= before - descended;
+      const bool only_descends = is_first && descent.has_gradient && after == descended;
+      const bool squares_pay = !only_descends && 10 * (descended - after) >= before - descended;
       queries_per_cycle_ = std::clamp(squares_pay ? 2 * queries_per_cycle_ : queries_per_cycle_ / 2,
-                                      kFewestQueries, kMostQueries);
+                                      fewest_queries, kMostQueries);
+      descent.steps = is_first && !squares_pay ? 2 * kShortDescent : kShortDescent;
+      if (only_descends) {
+        descent.reach = std::max(0.25, descent.reach / 2);
+      } else {
+        descent = {.steps = descent.steps};
+      }
       pace = cycle == 0 ? before - after : (pace + before - after) / 2;
-      if (cycle > 0 && !(patience * pace > after)) co_return;
+      const int fewest_cycles = only_descends ? kCyclesOfFirstDescent : 2;
+      if (cycle + 1 >= fewest_cycles && !(patience * pace > after)) co_return;
     }
   }
 
-  // Projected steps from the best input, which shrink from the whole radius to a tenth of it.
-  Routine descend(const Pursuit& pursuit, RandomSearch& squares) {
-    constexpr int kSteps = 6;
+  // Projected steps, which shrink to a tenth of the first.
+  Routine descend(const Pursuit& pursuit, RandomSearch& squares, Descent& descent) {
     constexpr float kMomentum = 0.25;
     const auto& space = search_.space();
     const auto walk = search_.start_walk();
     const bool box = radius_->norm == Norm::kLinf;
     const double radius = radius_->epsilon * space.unit / (box ? 1 : std::sqrt(seed_.size()));
-    if (seen_ != squares.best()) co_await search_.evaluate(seen_ = squares.best());
-    Floats x = seen_;
-    Floats momentum(x.size());
-    for (int step = 0; step < kSteps && !done() && squares.shortfall() > 0; ++step) {
+    auto& x = descent.x;
+    auto& momentum = descent.momentum;
+    if (x.empty()) {
+      x = squares.best();
+      momentum.assign(x.size(), 0);
+    }
+    Floats valid(x.size());
+    space.make_valid(x, valid);
+    if (seen_ != valid) co_await search_.evaluate(seen_ = valid);
+    for (int step = 0; step < descent.steps && !done() && squares.shortfall() > 0; ++step) {
       pursuit.objective(objective_);
       co_await search_.gradient(objective_, gradient_);
       normalise(gradient_, space, /*floor=*/1e-30);
-      if (!(norm(gradient_) > 0)) co_return;
+      descent.has_gradient = norm(gradient_) > 0;
+      if (!descent.has_gradient) co_return;
       for (std::size_t i = 0; i < x.size(); ++i)
         gradient_[i] = momentum[i] = (kMomentum * momentum[i]) + gradient_[i];
       if (box) take_signs(gradient_, space);
-      walk(x, gradient_, static_cast<float>(radius * std::lerp(1, 0.1, step / (kSteps - 1.0))));
+      const double share = descent.reach * std::lerp(1, 0.1, step / (descent.steps - 1.0));
+      walk(x, gradient_, static_cast<float>(radius * share));
       space.make_valid(x, seen_);
       co_await search_.evaluate(seen_);
       squares.offer(seen_);
