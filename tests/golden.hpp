@@ -43,7 +43,7 @@ class Golden {
   std::shared_ptr<const Dataset> digits;
   std::shared_ptr<const Dataset> training;
 
- private:
+  // Skips the test where the data or the golden values are missing.
   static fs::path find() {
     const auto folder = environment_variable("DXRUN_GOLDEN");
     if (!folder || !environment_variable("DXRUN_DATA")) {
@@ -53,6 +53,7 @@ class Golden {
     return fs::path{folder.value_or("")} / "mnist.h5";
   }
 
+ private:
   HighFive::File file_;
 };
 

@@ -1,6 +1,7 @@
 """Tables as text, rounded as `dxrun show` rounds them."""
 
 import math
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -23,13 +24,13 @@ def with_range(value: Any, low: Any, high: Any) -> str:
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """Shows the columns x, x_min and x_max as one."""
-    ranged = [name for name in frame if {f"{name}_min", f"{name}_max"} <= set(frame)]
+    """Shows the columns x, x_min and x_max as one, and likewise x, x_low and x_high."""
     text = frame.map(cell)
-    for name in ranged:
-        ends = [f"{name}_min", f"{name}_max"]
-        text[name] = [with_range(*row) for row in frame[[name, *ends]].itertuples(index=False)]
-        text = text.drop(columns=ends)
+    for name, (low, high) in product(frame, [("min", "max"), ("low", "high")]):
+        ends = [f"{name}_{low}", f"{name}_{high}"]
+        if set(ends) <= set(frame):
+            text[name] = [with_range(*row) for row in frame[[name, *ends]].itertuples(index=False)]
+            text = text.drop(columns=ends)
     return text
 
 

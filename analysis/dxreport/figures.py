@@ -19,6 +19,7 @@ from matplotlib.lines import Line2D
 
 from dxreport.cells import describe
 from dxreport.curves import effort, progress
+from dxreport.layout import heading
 from dxreport.result import Result, Table
 
 # Names come from users, so a dollar sign in one must not start a formula.
@@ -104,6 +105,7 @@ class Sheet:
             self.figure.set_figwidth(
                 self.figure.get_figwidth() + 0.07 * max(map(len, labels)) + 0.6
             )
+            self.figure.set_figheight(max(self.figure.get_figheight(), 0.2 * len(labels)))
         if stand_in:
             mark_stand_ins(self.figure)
         return Plot(name, caption, self.figure)
@@ -134,21 +136,22 @@ def _draw_table(sheet: Sheet, axes: Axes, table: Table, rows: pd.DataFrame, y: s
         if y == table.compared and "published" in series:
             axes.plot(series[table.x], series.published, "x", color=colour, markersize=5)
     _scale_x(axes, rows[table.x])
-    axes.set(xlabel=table.x, ylabel=y)
+    axes.set(xlabel=heading(table.x), ylabel=heading(y))
 
 
 def _table_plots(table: Table, stand_in: bool) -> Iterator[Plot]:
     caption = "Bands span the repetitions."
     if table.compared in table.y and "published" in table.frame:
         caption += f" Crosses are the published {table.compared}."
-    quantities = [y for y in table.y if table.frame[y].notna().any()]
+    placed = table.frame.dropna(subset=table.x)
+    quantities = [y for y in table.y if placed[y].notna().any()]
     if not table.panels and quantities:
         sheet = Sheet(len(quantities), 2 if len(quantities) == 4 else len(quantities))
         for axes, y in zip(sheet.axes, quantities, strict=True):
             _draw_table(sheet, axes, table, table.frame, y)
         yield sheet.finish(table.name, caption, stand_in)
     for y in quantities if table.panels else []:
-        panels = [rows for _, rows in table.frame.groupby(table.panels, sort=False)]
+        panels = [rows for _, rows in placed.groupby(table.panels, sort=False)]
         sheet = Sheet(len(panels), min(3, len(panels)))
         for axes, rows in zip(sheet.axes, panels, strict=True):
             _draw_table(sheet, axes, table, rows, y)
@@ -172,7 +175,8 @@ def _box_plot(table: Table, stand_in: bool) -> Plot:
             flierprops={"markersize": 2},
         )
         axes.invert_yaxis()
-        axes.set(xlabel=table.box, title=describe(rows.iloc[0], table.panels))
+        sheet.figure.set_figheight(max(sheet.figure.get_figheight(), 0.2 * len(boxes)))
+        axes.set(xlabel=heading(table.box), title=describe(rows.iloc[0], table.panels))
     sheet.figure.set_figwidth(1.4 * sheet.figure.get_figwidth())
     return sheet.finish(table.name, "Boxes span the quartiles, over all repetitions.", stand_in)
 
@@ -185,7 +189,6 @@ def _progress_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
         return
     names = list(dict.fromkeys(name for curve in curves.values() for name in curve.series))
     sheet = Sheet(len(curves), len(curves))
-    sheet.figure.set_figheight(max(2.6, 0.2 * min(len(names), MOST_SERIES)))
     for axes, (quantity, curve) in zip(sheet.axes, curves.items(), strict=True):
         for name, series in curve[curve.series.isin(names[:MOST_SERIES])].groupby(
             "series", sort=False

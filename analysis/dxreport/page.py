@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import jinja2
-import pandas as pd
 
-from dxreport.cells import as_text, cell
+from dxreport.cells import cell
 from dxreport.comparison import Comparison, tables
 from dxreport.conclusions import conclusions
 from dxreport.figures import Plot
 from dxreport.gallery import examples
+from dxreport.layout import Part, parts
 from dxreport.result import Result, Table
 
 PROVENANCE = [
@@ -35,16 +35,20 @@ def _data_uri(content: bytes, media_type: str) -> str:
 
 
 def _table(table: Table, stand_in_note: str) -> dict[str, Any]:
-    text = as_text(table.frame)
-    verdicts = Counter(verdict for verdict in text.get("verdict", []) if verdict)
     return {
-        "title": table.title,
         "notes": [note for note in table.notes if note != stand_in_note],
-        "columns": list(text.columns),
-        "numeric": [pd.api.types.is_numeric_dtype(table.frame[name]) for name in text.columns],
-        "rows": text.to_numpy().tolist(),
-        "verdicts": dict(verdicts),
+        "parts": parts(table),
+        "is_laid_out": bool(table.best),
     }
+
+
+def _verdicts(part: Part) -> Counter[str]:
+    return Counter(
+        cell.text
+        for row in part.rows
+        for name, cell in zip(part.columns, row, strict=True)
+        if name == "verdict" and cell.text
+    )
 
 
 def _protected(result: Result) -> list[str]:
@@ -62,7 +66,12 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
     return {
         "result": result,
         "stand_in_note": note,
-        "tables": [_table(table, note) for table in result.study if not table.detail],
+        "answer": list(result.tables["answer"].sentence) if "answer" in result.tables else [],
+        "tables": [
+            _table(table, note)
+            for table in result.study
+            if not table.detail and table.name != "answer"
+        ],
         "protected": _protected(result),
         "plots": plots,
         "examples": examples(result),
@@ -93,6 +102,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters["data_uri"] = _data_uri
+    environment.filters["verdicts"] = _verdicts
     sections = [_section(result, plots) for result, plots in results]
     return environment.get_template("page.html.jinja").render(
         sections=sections, comparisons=[_comparison(*pair) for pair in comparisons]

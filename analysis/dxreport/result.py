@@ -36,6 +36,8 @@ class Table:
     panels: list[str] = field(default_factory=list)
     box: str = ""  # if not empty, this column is worth a box plot for each of `keys`
     detail: bool = False  # too long to show unasked
+    best: list[str] = field(default_factory=list)  # columns whose largest value is printed bold
+    across: str = ""  # if not empty, a key whose values are printed side by side
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,8 @@ def _table(name: str, group: h5py.Group) -> Table:
         panels=_lines(group, "panels"),
         box=group.attrs.get("box", ""),
         detail="detail" in group.attrs,
+        best=_lines(group, "best"),
+        across=group.attrs.get("across", ""),
     )
 
 

@@ -29,22 +29,26 @@ std::string rounded(const Cell& cell) {
 
 Grid grid_of(const Table& table) {
   Grid grid{Lines(table.rows() + 1)};
-  const auto has_range = [&](const std::string& name) {
-    return table.find(name) != nullptr && table.find(name + "_min") != nullptr &&
-           table.find(name + "_max") != nullptr;
+  // The columns that hold a column's range or interval.
+  const auto ends_of = [&](const std::string& name) -> std::vector<std::string> {
+    for (const auto& [low, high] : {std::pair{"_min", "_max"}, std::pair{"_low", "_high"}}) {
+      if (table.find(name) != nullptr && table.find(name + low) != nullptr &&
+          table.find(name + high) != nullptr)
+        return {name + low, name + high};
+    }
+    return {};
   };
   for (const auto& column : table.columns) {
     const auto& name = column.name;
-    if ((name.ends_with("_min") || name.ends_with("_max")) &&
-        has_range(name.substr(0, name.size() - 4)))
-      continue;
+    if (std::ranges::count(ends_of(name.substr(0, name.rfind('_'))), name) > 0) continue;
+    const auto ends = ends_of(name);
     grid.numeric.push_back(!std::holds_alternative<std::vector<std::string>>(column.values));
     grid.lines[0].push_back(name);
     for (std::size_t row = 0; row < table.rows(); ++row) {
       auto& text = grid.lines[row + 1].emplace_back(rounded(column.at(row)));
-      if (!has_range(name)) continue;
-      const auto low = rounded(table.find(name + "_min")->at(row));
-      const auto high = rounded(table.find(name + "_max")->at(row));
+      if (ends.empty()) continue;
+      const auto low = rounded(table.find(ends[0])->at(row));
+      const auto high = rounded(table.find(ends[1])->at(row));
       if (low != high)
         text += fmt::format(" ({}{}{})", low, low.starts_with('-') ? " to " : "-", high);
     }

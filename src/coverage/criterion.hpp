@@ -10,6 +10,8 @@ namespace dxrun {
 
 // A condition for Options::mark_idle(), for options that only say how a criterion steers.
 inline constexpr std::string_view kWithoutSteering = "where no gradient follows the guide";
+// And one for a placebo's rate.
+inline constexpr std::string_view kWithMatchedRate = "where the study matches it to each guide";
 
 // The ranks that calibrate a criterion together. All make the same calls, and get the same answers.
 struct ParallelMap {
@@ -49,6 +51,8 @@ struct Traits {
   bool per_input = false;          // its score is a mean over the inputs, and can fall
   bool items_are_neurons = false;  // and guidance only raises one, which needs no activations
   bool unit_goals = false;         // each goal's derivative by the neurons has length 1
+  bool hashes_input = false;       // it reads Activations::input_hash
+  bool always_grows = false;       // with every input, even one that the suite has
 };
 
 // A coverage criterion with its options.

@@ -10,8 +10,13 @@ namespace dxrun {
 
 LayerChoice LayerChoice::read(Options& options, const std::string& fallback,
                               std::span<const NeuronLayout> layouts) {
-  LayerChoice choice{
+  const LayerChoice choice{
       options.texts("layers", {fallback}, R"(names, or "all", "last_hidden" or "logits")")};
+  return check(options, "layers", choice, layouts) ? choice : LayerChoice{{"all"}};
+}
+
+bool LayerChoice::check(Options& options, const std::string& key, const LayerChoice& choice,
+                        std::span<const NeuronLayout> layouts) {
   std::vector<std::string> known{"all", "last_hidden", "logits"};
   for (const auto& layout : layouts) {
     for (const auto& layer : layout.layers) {
@@ -20,16 +25,15 @@ LayerChoice LayerChoice::read(Options& options, const std::string& fallback,
   }
   for (const auto& name : choice.names) {
     if (layouts.empty() || std::ranges::count(known, name) > 0) continue;
-    options.reject("layers",
-                   fmt::format("no layer \"{}\" has neurons; {}", name, suggest(name, known)));
-    return {{"all"}};
+    options.reject(key, fmt::format("no layer \"{}\" has neurons; {}", name, suggest(name, known)));
+    return false;
   }
   for (std::size_t model = 0; model < layouts.size(); ++model) {
     if (!choice.neurons(layouts[model]).empty()) continue;
-    options.reject("layers", fmt::format("leaves no neurons in the arm's model {}", model));
-    return {{"all"}};
+    options.reject(key, fmt::format("leaves no neurons in the arm's model {}", model));
+    return false;
   }
-  return choice;
+  return true;
 }
 
 bool LayerChoice::includes(const NeuronLayout& layout, std::size_t layer) const {

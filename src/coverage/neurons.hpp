@@ -44,6 +44,9 @@ struct LayerChoice {
   // Reads the option `layers`. Each name must fit some model, and each model some name.
   static LayerChoice read(Options& options, const std::string& fallback,
                           std::span<const NeuronLayout> layouts);
+  // The same check, of a choice that was read as `key`. Returns whether it passes.
+  static bool check(Options& options, const std::string& key, const LayerChoice& choice,
+                    std::span<const NeuronLayout> layouts);
 
   bool includes(const NeuronLayout& layout, std::size_t layer) const;
   std::vector<std::size_t> neurons(const NeuronLayout& layout) const;
@@ -62,6 +65,7 @@ struct Activations {
   std::vector<Extent> extents;     // by layer
   int predicted = 0;               // the model's class
   bool finite = true;              // an input with NaN or infinity anywhere covers nothing
+  std::uint64_t input_hash = 0;    // only where the criterion asks for it
 
   std::span<const float> of(const NeuronLayer& layer) const {
     return std::span{values}.subspan(layer.first, layer.size);

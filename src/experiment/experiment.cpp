@@ -96,11 +96,15 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   study.finish();
 
   CriterionPool pool;
+  const auto defaults =
+      parse_toml(experiment.study ? experiment.study->defaults(*experiment.domain) : "",
+                 "the study's defaults");
   for (auto& [name, settings_of_arm] : grid.arms) {
     Options root{settings_of_arm, "", problems};
     for (const auto* key :
          {"domain", "repetitions", "keep_inputs", "batch_size", "study", "vary", "arms"})
       root.raw(key);
+    for (const auto& [key, value] : defaults.entries()) root.supply(key, value);
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
     root.resolve("keep_inputs", experiment.keep_inputs);
@@ -113,8 +117,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
     arm.name = name;
     arm.settings = settings_of_arm = root.resolved();
     arm.settings.erase("domain");
-    std::ranges::move(idle_options(root, arm, *experiment.domain),
-                      std::back_inserter(experiment.notes));
+    std::ranges::move(idle_options(root, arm, experiment), std::back_inserter(experiment.notes));
   }
   if (experiment.study && !experiment.domain->models.empty())
     experiment.study->prepare(experiment, study);
@@ -241,7 +244,7 @@ Identity Experiment::identity(const Backend& backend) const {
     training += backend.training_identity(domain->models[trained.model]->graph);
   return Identity{}
       .add("experiment", portable + published.content())
-      .add("data", domain->splits.hash() + describe(domain->space))
+      .add("data", domain->splits.hash() + describe(domain->space) + study->content_hash())
       .add("models", domain->models_hash())
       .add("back end", backend.identity())
       .add("instruction set", training)

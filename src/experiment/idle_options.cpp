@@ -4,11 +4,13 @@
 
 namespace dxrun {
 
-std::vector<std::string> idle_options(const Options& root, const Arm& arm, const Domain& domain) {
+std::vector<std::string> idle_options(const Options& root, const Arm& arm,
+                                      const Experiment& experiment) {
   const auto& method = arm.method;
   if (!method.generator || !method.constraint) return {};
   const auto& generator = *method.generator;
   const auto& constraint = *method.constraint;
+  const bool adjusted = experiment.study && experiment.study->adjusts_guides();
   auto holding = generator.conditions(constraint);
   std::ranges::copy(constraint.conditions(), std::back_inserter(holding));
   for (const auto& [condition, holds] : {
@@ -16,7 +18,9 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm, const
            std::pair{kWithGuide, static_cast<bool>(method.guide)},
            std::pair{kWithUnitGoals,
                      method.guide && (method.guide->items_are_neurons || method.guide->unit_goals)},
-           std::pair{kWithOneModel, domain.models.size() == 1},
+           std::pair{kWithOneModel, experiment.domain->models.size() == 1},
+           std::pair{kWithStudyWeights, adjusted},
+           std::pair{kWithMatchedRate, adjusted && generator.corpus() != nullptr},
            std::pair{kWithoutGradients, generator.models_per_gradient(constraint) == 0},
            std::pair{kWithoutChanges, !generator.changes_seeds()},
            std::pair{kWithoutSteering,

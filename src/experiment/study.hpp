@@ -32,6 +32,12 @@ class Study {
 
   // Loads what else it needs and checks that the arms suit it, before any work.
   virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
+  // Keys of an arm, as TOML, that apply where the experiment does not give them.
+  virtual std::string defaults(const Domain& /*domain*/) const { return ""; }
+  // Of the files that its own options name.
+  virtual std::string content_hash() const { return ""; }
+  // Whether it sets each trial's guide weight, or the rate of a placebo, itself.
+  virtual bool adjusts_guides() const { return false; }
   // How many models each trial has, where the study makes them itself.
   virtual std::optional<std::size_t> voters() const { return std::nullopt; }
   // Whether it looks at the findings' inputs, beyond what its measures do.

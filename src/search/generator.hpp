@@ -40,6 +40,8 @@ class Generator {
   // Those of search/idle.hpp that it brings about.
   virtual Conditions conditions(const Constraint& /*constraint*/) const { return {}; }
   virtual bool takes_guidance() const { return false; }
+  // Whether its guidance has a weight, as Steering reads it.
+  virtual bool weighs_guide() const { return false; }
   // The criterion that guides where the experiment names none.
   virtual std::string default_guide() const { return "nc"; }
   // That criterion's options, as TOML, where the experiment has no guide at

@@ -11,6 +11,7 @@ Steering Steering::read(Options& options, const std::string& key, double weight,
   const auto scale = options.choice("guide_scale", "unit", {"unit", "own"},
                                     "the length of the guide's derivative by the neurons");
   if (given != 0) options.mark_idle(kWithoutGuide, {key});
+  options.mark_idle(kWithStudyWeights, {key});
   options.mark_idle(kWithoutGuide, {"guide_scale"});
   options.mark_idle(kWithUnitGoals, {"guide_scale"});
   return {static_cast<float>(given), scale == "unit", mode == Mode::kSound};
@@ -19,6 +20,7 @@ Steering Steering::read(Options& options, const std::string& key, double weight,
 Guide::Guide(const Task& task, Reader reader)
     : criterion_{task.method->guide.criterion.get()},
       counts_items_once_{task.method->counts_items_once()},
+      weight_{task.method->guide_weight},
       frozen_{task.guides},
       reader_{reader},
       own_(frozen_.size()),
@@ -55,6 +57,7 @@ std::vector<Aim> Guide::pick_each(Rng& rng) {
 }
 
 void Guide::steer(std::span<const Aim> aims, Steering steering, std::vector<Term>& objective) {
+  steering.weight = weight_.value_or(steering.weight);
   if (steering.weight == 0) return;
   for (const auto& [model, goal, weight] : aims) {
     terms_.clear();
@@ -74,6 +77,7 @@ void Guide::steer(std::span<const Aim> aims, Steering steering, std::vector<Term
 
 void Guide::push(int model, std::span<const NeuronTerm> terms, Steering steering,
                  std::vector<Term>& objective) const {
+  steering.weight = weight_.value_or(steering.weight);
   if (steering.weight == 0) return;
   for (const auto& term : terms) {
     objective.push_back(reader_.term(model, *frozen_[model].neurons, term, steering.revive));

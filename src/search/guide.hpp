@@ -67,6 +67,7 @@ class Guide {
 
   const Criterion* criterion_;
   bool counts_items_once_;
+  std::optional<float> weight_;
   std::span<const ModelCoverage> frozen_;
   Reader reader_;
   std::vector<ModelCoverage> own_;  // each branches off at its first addition

@@ -15,6 +15,7 @@ inline constexpr std::string_view kWithUnitGoals = "where the guide's goals have
 inline constexpr std::string_view kWithOneModel = "where the domain has one model";
 inline constexpr std::string_view kWithoutGradients = "where the generator follows no gradient";
 inline constexpr std::string_view kWithoutChanges = "where the generator is \"none\"";
+inline constexpr std::string_view kWithStudyWeights = "where study.weights sets the weight";
 
 // A generator or a constraint says when these hold.
 inline constexpr std::string_view kWithOwnSteps = "where the generator makes its own steps";

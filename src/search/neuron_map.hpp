@@ -24,6 +24,7 @@ struct NeuronMap {
   NeuronLayout layout;
   std::vector<Layer> sources;  // by layer of the layout
   bool elements = false;
+  bool hashes_input = false;
 };
 
 std::vector<NeuronLayout> layouts_of(const Models& models, const NeuronChoice& choice);

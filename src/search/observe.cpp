@@ -16,7 +16,8 @@ struct Viewpoint {
 };
 
 bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
-  return a.elements == b.elements && std::ranges::equal(a.sources, b.sources);
+  return a.elements == b.elements && a.hashes_input == b.hashes_input &&
+         std::ranges::equal(a.sources, b.sources);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "search/reader.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -62,6 +63,13 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
   }
   out.finite = all_finite(logits) && all_finite(out.before_relu);
   out.predicted = out.finite ? predicted_class(logits) : 0;
+  if (!map.hashes_input) return;
+  std::vector<float> input(graph[0].shape.size());
+  readout.read(slot, model, 0, input);
+  Rng hash;
+  // Adding 0 turns -0 into 0.
+  for (const float value : input) hash = hash.stream(std::bit_cast<std::uint32_t>(value + 0.0F));
+  out.input_hash = hash.key();
 }
 
 Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const {

@@ -29,6 +29,7 @@ struct Method {
   bool keeps_raw_inputs = false;  // as the search saw them
   bool keeps_inputs = true;       // of the findings
   std::uint64_t passes_per_seed = kUnlimited;
+  std::optional<float> guide_weight;  // in place of the generator's own
 
   // Otherwise each observation must reach every rank, in seed order.
   bool merges_by_or() const { return counts_items_once() && generator->corpus() == nullptr; }

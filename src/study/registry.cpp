@@ -6,7 +6,7 @@ using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
     make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
     make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
-    make_breaking, make_fuzzing;
+    make_breaking, make_fuzzing, make_guidance, make_adequacy, make_prioritisation;
 
 const Studies& studies() {
   static const Studies kStudies{
@@ -25,6 +25,11 @@ const Studies& studies() {
           {"pollution", make_pollution, "finding mislabelled training images"},
           {"comparison", make_comparison,
            "faults and coverage of each arm at equal cost, for dxreport's tests"},
+          {"guidance", make_guidance,
+           "whether each criterion guides a search better than a placebo"},
+          {"adequacy", make_adequacy, "whether each criterion tells a better suite from a worse"},
+          {"prioritisation", make_prioritisation,
+           "how early each order puts the mispredicted seeds"},
           {"coverage", make_coverage, "each measure of each model, by the seeds and findings"},
           {"versus", make_versus, "each arm against a baseline, on its own terms"},
           {"exceedance", make_exceedance, "how much of each layer the inputs take past its bounds"},

@@ -7,6 +7,29 @@
 #include <boost/math/distributions/students_t.hpp>
 
 namespace dxrun {
+namespace {
+
+double variance_of(const Sample& values) {
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  return squares / (static_cast<double>(values.size()) - 1);
+}
+
+// Less their mean.
+Sample centred_ranks(const Sample& sample) {
+  auto sorted = sample;
+  std::ranges::sort(sorted);
+  Sample ranks;
+  for (const double value : sample) {
+    const auto ties = std::ranges::equal_range(sorted, value);
+    ranks.push_back(
+        static_cast<double>((ties.begin() - sorted.begin()) - (sorted.end() - ties.end())));
+  }
+  return ranks;
+}
+
+}  // namespace
 
 Sample without_gaps(Sample sample) {
   std::erase_if(sample, [](double value) { return std::isnan(value); });
@@ -63,11 +86,20 @@ Interval confidence_interval(const Sample& sample) {
   if (values.size() < 2) return {};
   const auto count = static_cast<double>(values.size());
   const double centre = mean(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - centre) * (value - centre);
   const double t = quantile(boost::math::students_t{count - 1}, 0.975);
-  const double half = t * std::sqrt(squares / (count - 1) / count);
+  const double half = t * std::sqrt(variance_of(values) / count);
   return {centre - half, centre + half};
+}
+
+Interval half_sample_interval(const Sample& estimates) {
+  const double centre = mean(estimates);
+  const double half =
+      (confidence_interval(estimates).high - centre) * std::sqrt(without_gaps(estimates).size());
+  return {centre - half, centre + half};
+}
+
+Row with_interval(const std::string& name, double value, Interval interval) {
+  return {{name, value}, {name + "_low", interval.low}, {name + "_high", interval.high}};
 }
 
 Interval wilson_interval(const Sample& sample) {
@@ -79,6 +111,44 @@ Interval wilson_interval(const Sample& sample) {
       kZ * std::sqrt((share * (1 - share) / count) + (kZ * kZ / (4 * count * count)));
   const double scale = 100 / (1 + (kZ * kZ / count));
   return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
+}
+
+double p_value(const Sample& differences) {
+  const auto values = without_gaps(differences);
+  if (values.size() < 3) return kNoValue;
+  const auto count = static_cast<double>(values.size());
+  // Equal values have no t. The sign test still applies.
+  if (std::ranges::min(values) == std::ranges::max(values))
+    return values.front() == 0 ? 1 : std::exp2(1 - count);
+  const double t = std::abs(mean(values)) / std::sqrt(variance_of(values) / count);
+  return 2 * cdf(boost::math::students_t{count - 1}, -t);
+}
+
+Sample holm(const Sample& p_values) {
+  auto sorted = without_gaps(p_values);
+  std::ranges::sort(sorted);
+  Sample adjusted;
+  for (const double p : p_values) {
+    double largest = 0;
+    for (std::size_t i = 0; i < sorted.size() && sorted[i] <= p; ++i)
+      largest = std::max(largest, static_cast<double>(sorted.size() - i) * sorted[i]);
+    adjusted.push_back(std::isnan(p) ? p : std::min(largest, 1.0));
+  }
+  return adjusted;
+}
+
+double spearman(const Sample& a, const Sample& b) {
+  if (without_gaps(a).size() < a.size() || without_gaps(b).size() < b.size()) return kNoValue;
+  const auto x = centred_ranks(a);
+  const auto y = centred_ranks(b);
+  const auto dot = [](const Sample& u, const Sample& v) {
+    return std::inner_product(u.begin(), u.end(), v.begin(), 0.0);
+  };
+  return ratio(dot(x, y), std::sqrt(dot(x, x) * dot(y, y)));
+}
+
+double partial_correlation(double ab, double ac, double bc) {
+  return ratio(ab - (ac * bc), std::sqrt((1 - (ac * ac)) * (1 - (bc * bc))));
 }
 
 }  // namespace dxrun

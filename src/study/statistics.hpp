@@ -29,7 +29,22 @@ struct Interval {
 };
 // Student's 95% interval for the mean. NaN with fewer than two values.
 Interval confidence_interval(const Sample& sample);
+// Half of the inputs give an estimate that differs from the one on all about as much as that one
+// does from the truth. So this is the 95% interval, given estimates on several random halves.
+Interval half_sample_interval(const Sample& estimates);
+// The columns name, name_low and name_high.
+Row with_interval(const std::string& name, double value, Interval interval);
 // Wilson's 95% interval, in percent, for a sample of 0s and 100s.
 Interval wilson_interval(const Sample& sample);
+
+// Student's two-sided test that the mean is 0. NaN with fewer than three values.
+double p_value(const Sample& differences);
+// Holm's correction. NaN is no test.
+Sample holm(const Sample& p_values);
+
+// Spearman's rho, with mean ranks for ties. NaN where a sample is constant or has gaps.
+double spearman(const Sample& a, const Sample& b);
+// The correlation of a and b with c held fixed, from those of the three pairs.
+double partial_correlation(double ab, double ac, double bc);
 
 }  // namespace dxrun

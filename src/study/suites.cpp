@@ -1,5 +1,7 @@
 #include "study/suites.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 namespace dxrun {

@@ -136,6 +136,16 @@ std::string describe(const Row& label, const std::string& path) {
   return join(parts, ", ");
 }
 
+std::string note_on_spare_passes(std::span<const TrialResult> results) {
+  const auto count = std::ranges::count_if(results, [](const TrialResult& result) {
+    return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
+  });
+  if (count == 0) return "";
+  return fmt::format(
+      "{} of {} trials ended with passes to spare, so costs are not equal; raise seeds.count.",
+      count, results.size());
+}
+
 std::string repetitions_of(const Experiment& experiment) {
   return fmt::format("{} repetition{}", experiment.repetitions,
                      experiment.repetitions == 1 ? "" : "s");

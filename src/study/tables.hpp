@@ -41,6 +41,9 @@ std::vector<std::vector<std::size_t>> arms_along(std::span<const Arm> arms,
 // A label as one line of text, without the column for `path`.
 std::string describe(const Row& label, const std::string& path = "");
 
+// For a study at equal cost. Empty where all trials used their budget.
+std::string note_on_spare_passes(std::span<const TrialResult> results);
+
 // "3 repetitions".
 std::string repetitions_of(const Experiment& experiment);
 

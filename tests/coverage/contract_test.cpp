@@ -241,6 +241,7 @@ TEST_CASE("the guidance gradient agrees with finite differences, and a step alon
 TEST_CASE("following the guidance reaches the goal") {
   Bench bench;
   for (const auto& name : names()) {
+    if (name == "placebo") continue;  // by design, its pushes have nothing to do with its items
     CAPTURE(name);
     int reached = 0;
     for (std::size_t start = 10; start < 20; ++start) {

@@ -10,7 +10,7 @@ SIDE, CLASSES = 8, 5
 
 @pytest.fixture
 def linear(shell):
-    """Returns the images' margins to each class, and the weights of those, in the pixel scale 0 to 1."""
+    """Returns the images' margins to each class, and their weights, on the scale 0 to 1."""
     rng = np.random.default_rng(0)
     images = rng.integers(90, 166, (60, SIDE, SIDE, 1), np.uint8)
     weights = rng.normal(size=(SIDE * SIDE, CLASSES)).astype(np.float32)

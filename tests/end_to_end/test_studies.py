@@ -10,8 +10,8 @@ from dxreport.page import render
 from harness import ROOT, classes, errors, layer_outputs, layer_tensors
 from scipy import stats
 
-# The models of these have no stand-ins. test_fuzzers.py and test_attacks.py run them.
-ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened"}
+# The models of these have no stand-ins. Other tests run them on the real ones.
+ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened", "mnist_adequacy", "mnist_prioritisation"}
 EXPERIMENTS = sorted({path.stem for path in ROOT.glob("experiments/mnist_*")} - ON_REAL_MODELS)
 TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
@@ -29,6 +29,12 @@ SIZES = {
     ],
     "mnist_auto": [*TINY, "repetitions=1", "seeds.count=4", "validity.count=200"],
     "mnist_smallest": TINY,
+    "mnist_guidance": [
+        "repetitions=1",
+        "seeds.count=2",
+        "study.picking_repetitions=1",
+        "study.mutants.count=1",
+    ],
     "mnist_deephunter": [*TINY, "generator.iterations=20", "profile.count=300"],
     "mnist_hardened": [*TINY, "budget.passes_per_seed=50"],
     "mnist_concolic": ["repetitions=1", "seeds.count=1"],

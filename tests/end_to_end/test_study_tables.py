@@ -242,9 +242,11 @@ def test_validity_is_the_share_of_each_kind_of_input_whose_strangeness_is_above_
     made = []
     for repetition in range(3):
         rng = Rng(0, repetition, *b"made up")
+        moves = Rng(0, repetition, *b"noisy")
         for seed in toy.images[:SEEDS].reshape(SEEDS, -1):
             noise = [rng.below(256) for _ in seed]
             made += [seed, noise, np.full(seed.size, rng.below(256)), rng.shuffled(seed)]
+            made.append(np.clip(seed + np.array([moves.below(129) - 64 for _ in seed]), 0, 255))
     images = np.reshape(made, (-1, 12, 12, 3))
 
     # With wrong labels each of them is a finding as it stands, and is stored with its strangeness.
@@ -253,11 +255,13 @@ def test_validity_is_the_share_of_each_kind_of_input_whose_strangeness_is_above_
     write_idx(toy.shell.folder / "toy/test-labels", wrong)
     text = score + "generator.name = 'none'\noracle.name = 'wrong'"
     scored = run(toy, text, "repetitions=1", "seeds.count=all", "constraint={}").findings
-    flagged = 100 * (scored.strangeness.to_numpy().reshape(3, SEEDS, 4) > 1).mean(axis=1)
+    flagged = 100 * (scored.strangeness.to_numpy().reshape(3, SEEDS, 5) > 1).mean(axis=1)
 
     def compute(trial, findings):
         confirmed = findings[(findings.step > 0) & (findings.confirmed == 1)]
-        kinds = zip(["real", "noise", "blank", "shuffled"], flagged[trial.repetition], strict=True)
+        kinds = zip(
+            ["real", "noise", "blank", "shuffled", "noisy"], flagged[trial.repetition], strict=True
+        )
         return dict(kinds, findings=100 * (confirmed.strangeness > 1).mean())
 
     trials = by_trial(result, compute)

@@ -83,7 +83,9 @@ const ModelCoverage& Calibrations::blank(const CriterionSetup& setup,
   const auto key = key_of(setup, model);
   auto& blank = blanks_[{setup.criterion, key}];
   if (!blank.suite) {
-    blank.neurons = std::make_shared<const NeuronMap>(model->graph, setup.neurons);
+    NeuronMap neurons{model->graph, setup.neurons};
+    neurons.hashes_input = setup->hashes_input;
+    blank.neurons = std::make_shared<const NeuronMap>(std::move(neurons));
     blank.suite = setup->start(
         {blank.neurons->layout, setup->profiled ? &profiles_.at(key) : nullptr, parallel});
   }

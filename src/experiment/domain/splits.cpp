@@ -14,13 +14,20 @@ Splits::Splits(Options& domain, std::string domain_name, const InputSpace& space
                const Catalogue& catalogue)
     : domain_name_{std::move(domain_name)}, shape_{space.shape} {
   auto& splits = domain.table("splits");
-  for (const auto& name : splits.keys())
-    sources_.emplace(name, Source{splits.table(name), space, catalogue});
+  for (const auto& name : splits.keys()) {
+    if (auto& split = splits.table(name); split.has("result")) {
+      sources_.emplace(name, ResultSplit{split, space, catalogue});
+    } else {
+      sources_.emplace(name, Source{split, space, catalogue});
+    }
+  }
   if (sources_.empty()) domain.reject("splits", "is required, as in [splits.test]");
 }
 
 bool Splits::any_found() const {
-  return std::ranges::any_of(sources_, [](const auto& split) { return split.second.found(); });
+  return std::ranges::any_of(sources_, [](const auto& split) {
+    return std::visit([](const auto& files) { return files.found(); }, split.second);
+  });
 }
 
 std::vector<std::string> Splits::names() const {
@@ -39,13 +46,14 @@ Dataset Splits::read(const std::string& name) const {
                                name == "train");
   }
   const Stage stage{"loading the " + name + " split"};
-  const auto& files = sources_.at(name);
+  const auto& source = sources_.at(name);
+  const auto prefix = std::visit([](const auto& files) { return files.prefix(); }, source);
   Problems problems;
-  auto data = files.read();
+  auto data = std::visit([](const auto& files) { return files.read(); }, source);
   for (std::size_t row = 0; row < data.size() && problems.empty() && classes_ > 1; ++row) {
     if (data.label(row) < classes_) continue;
-    problems.add(fmt::format("{}row {} has label {}, but the models know classes 0 to {}",
-                             files.prefix(), row, data.label(row), classes_ - 1));
+    problems.add(fmt::format("{}row {} has label {}, but the models know classes 0 to {}", prefix,
+                             row, data.label(row), classes_ - 1));
   }
   problems.throw_if_any();
   return data;

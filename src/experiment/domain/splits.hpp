@@ -4,6 +4,7 @@
 
 #include "base/table.hpp"
 #include "data/source.hpp"
+#include "experiment/domain/result_split.hpp"
 #include "experiment/domain/stand_ins.hpp"
 
 namespace dxrun {
@@ -39,7 +40,7 @@ class Splits {
   Shape shape_;
   StandIns stand_ins_;
   int classes_ = 0;
-  std::map<std::string, Source> sources_;
+  std::map<std::string, std::variant<Source, ResultSplit>> sources_;
   std::map<std::string, std::shared_ptr<const Dataset>> loaded_;
 };
 

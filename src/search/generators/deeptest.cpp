@@ -31,7 +31,10 @@ class DeepTest final : public Generator {
                                "in a row that add nothing, before an image is dropped")},
         passes_{read_passes(options, context, 300)},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
-        mutators_{options, deeptest_mutators(context.space.shape), context.space, Mode::kSound} {}
+        mutators_{options, deeptest_mutators(context.space.shape), context.space, Mode::kSound} {
+    if (context.guide != nullptr && context.guide->always_grows)
+      options.declare_idle("where every input adds coverage", "tries");
+  }
 
   std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
   bool takes_guidance() const override { return true; }

@@ -36,6 +36,7 @@ class DeepXplore final : public Generator {
     return models_;
   }
   bool takes_guidance() const override { return true; }
+  bool weighs_guide() const override { return true; }
   bool labels_by_vote() const override { return true; }
 
   Routine search(Search& search) const override {

@@ -39,6 +39,7 @@ class DlFuzz final : public Generator {
 
   Mode mode() const override { return mode_; }
   bool takes_guidance() const override { return true; }
+  bool weighs_guide() const override { return true; }
   bool constrained_by_default() const override { return false; }
   bool counts_hits() const override { return strategies_.counts_hits(); }
   bool tests_one_model() const override { return true; }

@@ -18,6 +18,8 @@ class TensorFuzz final : public Generator {
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {
     options.mark_idle(kWithGuide, {"keep_rate"});
     options.mark_idle(kWithoutGuide, {"target"});
+    if (context.guide != nullptr && context.guide->hashes_input)
+      options.declare_idle("where the guide sees only the input", "target");
   }
 
   std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }

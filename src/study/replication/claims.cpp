@@ -3,6 +3,7 @@
 namespace dxrun {
 
 Interval Claim::interval() const {
+  if (bounds) return *bounds;
   return binary ? wilson_interval(effects) : confidence_interval(effects);
 }
 
@@ -28,11 +29,10 @@ void Claims::add(const Arm& arm, Claim claim) {
               {"verdict", claim.verdict()}});
 }
 
-void Claims::append_to(std::vector<Table>& tables) const {
+void Claims::append_to(std::vector<Table>& tables, const std::string& over) const {
   if (table_.rows() == 0) return;
   tables.emplace_back(table_).notes = {
-      "low and high bound the 95% interval of the effect over the repetitions, paired by "
-      "repetition.",
+      "low and high bound the 95% interval of the effect over " + over + ".",
       "A claim holds if low is above what it needs, and does not if high is not. Fewer than 3 "
       "repetitions decide nothing."};
 }

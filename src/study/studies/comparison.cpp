@@ -157,11 +157,8 @@ class Comparison final : public Study {
                       measured(result, true, "equal "));
       }
     }
-    if (const auto short_of = std::ranges::count_if(results, ran_out); short_of > 0) {
-      tables[0].notes.push_back(fmt::format(
-          "{} of {} trials ended with passes to spare, so costs are not equal; raise seeds.count.",
-          short_of, results.size()));
-    }
+    if (const auto note = note_on_spare_passes(results); !note.empty())
+      tables[0].notes.push_back(note);
     for (auto& table : tables) table.hints = {{"keys", "arm"}};
     if (experiment.arms.front().measures.empty()) {
       tables[1].hints.emplace_back("detail", 1);
@@ -172,10 +169,6 @@ class Comparison final : public Study {
   }
 
  private:
-  static bool ran_out(const TrialResult& result) {
-    return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
-  }
-
   std::size_t suite_size_;
 };
 

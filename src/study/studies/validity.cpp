@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -27,13 +29,21 @@ class ValidityStudy final : public Study {
     Table table{"validity",
                 "Percent of inputs that the score calls invalid",
                 {"A model's estimate. real: the seeds, so these are false alarms. noise: uniform. "
-                 "blank: one grey level. shuffled: a seed's own pixels."}};
+                 "blank: one grey level. shuffled: a seed's own pixels. noisy: a seed, with each "
+                 "value moved by up to 64 grey levels."}};
     const auto arms = by_arm(experiment, results, {"validity.name"});
     for (const auto& group : arms) {
       auto row = group.label;
-      for (std::size_t kind = 0; const auto* name : {"real", "noise", "blank", "shuffled"}) {
-        row.emplace_back(name,
-                         mean(group.sample([&](const auto& r) { return flagged[r.index][kind]; })));
+      for (std::size_t kind = 0;
+           const auto* name : {"real", "noise", "blank", "shuffled", "noisy"}) {
+        const double percent =
+            mean(group.sample([&](const auto& r) { return flagged[r.index][kind]; }));
+        row.emplace_back(name, percent);
+        if (kind > 0 && percent < 50) {
+          table.notes.push_back(fmt::format(
+              "{} passes {:.0f}% of the {} images, so it cannot see such a change in a finding.",
+              describe(group.label), 100 - percent, name));
+        }
         ++kind;
       }
       row.emplace_back("findings", mean(group.sample([](const auto& r) {
@@ -47,8 +57,9 @@ class ValidityStudy final : public Study {
 
  private:
   static Numbers percent_flagged(const Trial& trial) {
-    Numbers percent(4);
+    Numbers percent(5);
     auto rng = trial.rng.stream("made up");
+    auto noise = trial.rng.stream("noisy");
     std::vector<float> real(trial.data->shape().size());
     auto made = real;
     const auto count = [&](std::size_t kind, const std::vector<float>& input) {
@@ -65,6 +76,11 @@ class ValidityStudy final : public Study {
       std::ranges::transform(rng.sample(real.size(), real.size()), made.begin(),
                              [&](auto from) { return real[from]; });
       count(3, made);
+      std::ranges::transform(real, made.begin(), [&](float pixel) {
+        return std::clamp(pixel + static_cast<float>(noise.below(129)) - 64, InputSpace::kLow,
+                          InputSpace::kHigh);
+      });
+      count(4, made);
     }
     return percent;
   }

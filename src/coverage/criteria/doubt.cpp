@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "coverage/confidence.hpp"
+#include "coverage/criterion.hpp"
+
+namespace dxrun {
+namespace {
+
+const NeuronLayer* logits_in(const NeuronLayout& layout) {
+  const auto found =
+      std::ranges::find(layout.layers, NeuronLayer::Role::kLogits, &NeuronLayer::role);
+  return found != layout.layers.end() && found->size > 1 ? &*found : nullptr;
+}
+
+// The sum over the inputs of 1 less the top probability: the number of errors that the model
+// itself expects. It is the baseline for criteria that look inside the model.
+class Doubt final : public Suite {
+ public:
+  explicit Doubt(const Subject& subject) : logits_{*logits_in(subject.layout)} {}
+
+  std::unique_ptr<Suite> branch() const override { return std::make_unique<Doubt>(*this); }
+
+  void observe(const Activations& activations, Observation& out) const override {
+    out.record = {static_cast<float>(Confidence{activations.of(logits_)}.doubt())};
+  }
+  void add(const Observation& observation) override { sum_ += observation.record.front(); }
+
+  Score score() const override { return {sum_}; }
+  std::size_t bytes() const override { return sizeof(sum_); }
+
+  std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
+    return Goal{};
+  }
+
+  double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
+    const Confidence confidence{now.of(logits_)};
+    const auto& [probabilities, top] = std::tie(confidence.probabilities, confidence.top);
+    for (std::size_t i = 0; i < probabilities.size(); ++i) {
+      const double slope = probabilities[top] * (i == top ? -confidence.doubt() : probabilities[i]);
+      terms.push_back({logits_.first + i, static_cast<float>(slope)});
+    }
+    return confidence.doubt();
+  }
+
+ private:
+  NeuronLayer logits_;
+  double sum_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Criterion> make_doubt(Options& options, const Layouts& layouts) {
+  if (!std::ranges::all_of(layouts, logits_in))
+    options.reject("name", "needs the logits of two or more classes among the neurons");
+  return criterion_of<Doubt>({.kind = Traits::Kind::kCount,
+                              .layered = false,
+                              .goals_add_up = false,
+                              .always_grows = true});
+}
+
+}  // namespace dxrun

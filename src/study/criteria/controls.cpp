@@ -1,0 +1,91 @@
+#include "study/criteria/controls.hpp"
+
+#include "base/text.hpp"
+#include "config/toml.hpp"
+#include "search/observe.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+
+CriterionSetup control(const std::string& options) {
+  Problems problems;
+  Options read{parse_toml(options, ""), "", problems};
+  CriterionSetup setup{criteria().make(read, std::nullopt, Value{}, Layouts{})};
+  problems.throw_if_any();
+  return setup;
+}
+
+std::string seeds_and_usual_measures(const Domain& domain) {
+  std::string measures =
+      "{name = 'nc', threshold = 0.5, label = 'nc'}, {name = 'tknc', label = 'tknc'}";
+  for (const std::string name : {"kmnc", "nbc", "snac", "lsc", "dsc", "mdsc"}) {
+    if (domain.splits.contains("train"))
+      measures += ", {name = '" + name + "', label = '" + name + "'}";
+  }
+  return "generator.name = 'none'\nguide.name = 'none'\nmeasure = [" + measures + "]";
+}
+
+std::size_t classes_in(const Model& model) {
+  return model.graph[model.graph.scores()].shape.size();
+}
+
+std::vector<Scores> logits_of(Evaluator& evaluator, const std::shared_ptr<const Model>& model,
+                              const Dataset& inputs, JobInput& job) {
+  std::vector<Scores> all;
+  std::vector<Scores> scores;
+  evaluate_all(
+      evaluator, {model}, inputs.size(),
+      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      [&](std::size_t /*row*/, const Reader& reader) {
+        if (reader.slot == 0) job.serve();
+        reader.scores(scores);
+        all.push_back(scores.front());
+      });
+  return all;
+}
+
+std::vector<int> classes_of(std::span<const Scores> logits) {
+  std::vector<int> classes;
+  for (const auto& scores : logits)
+    classes.push_back(all_finite(scores) ? predicted_class(scores) : -1);
+  return classes;
+}
+
+std::vector<std::optional<Observation>> observations_of(Engine& engine, const CriterionSetup& setup,
+                                                        const std::shared_ptr<const Model>& model,
+                                                        const Dataset& inputs, JobInput& job) {
+  constexpr std::size_t kInputsPerServe = 64;
+  std::vector<std::optional<Observation>> all(inputs.size());
+  observe_all(engine.batchers(), model, {&engine.calibrations().blank(setup, model), 1}, inputs,
+              [&](std::size_t row, std::size_t /*coverage*/, const Observation& seen) {
+                if (row % kInputsPerServe == 0) job.serve();
+                all[row] = seen;
+              });
+  return all;
+}
+
+std::string subject_name(const std::string& model, const Row& arm) {
+  const auto text = describe(arm);
+  return text.empty() ? model : model + " (" + text + ")";
+}
+
+std::string columns_up_to(const Table& table, std::string_view last) {
+  std::vector<std::string> names;
+  for (const auto& column : table.columns) {
+    if (names.empty() || names.back() != last) names.push_back(column.name);
+  }
+  return join(names, "\n");
+}
+
+Table answer_table(const std::vector<std::string>& sentences) {
+  return {.name = "answer", .title = "The answer", .columns = {{"sentence", sentences}}};
+}
+
+std::string listed(std::vector<std::string> names) {
+  if (names.size() < 2) return join(names, "");
+  const auto last = names.back();
+  names.pop_back();
+  return join(names, ", ") + " and " + last;
+}
+
+}  // namespace dxrun

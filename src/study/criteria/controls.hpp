@@ -1,0 +1,37 @@
+// What the three studies of criteria share.
+#pragma once
+
+#include "experiment/study.hpp"
+#include "study/statistics.hpp"
+
+namespace dxrun {
+
+// A criterion that needs no profile, on the usual neurons. `options` is TOML.
+CriterionSetup control(const std::string& options);
+
+// For Study::defaults: no search, and as measures the criteria whose items single inputs cover.
+std::string seeds_and_usual_measures(const Domain& domain);
+
+std::size_t classes_in(const Model& model);
+
+// A model's logits for each input.
+std::vector<Scores> logits_of(Evaluator& evaluator, const std::shared_ptr<const Model>& model,
+                              const Dataset& inputs, JobInput& job);
+// Its class for each, or -1 where the logits are not finite.
+std::vector<int> classes_of(std::span<const Scores> logits);
+
+// What each input means to a criterion. Nothing where its activations are not finite.
+std::vector<std::optional<Observation>> observations_of(Engine& engine, const CriterionSetup& setup,
+                                                        const std::shared_ptr<const Model>& model,
+                                                        const Dataset& inputs, JobInput& job);
+
+// For sentences: a model's name, with the arm's label where it has one.
+std::string subject_name(const std::string& model, const Row& arm);
+// For the hint `keys`: the first columns, up to and including this one.
+std::string columns_up_to(const Table& table, std::string_view last);
+// The table that a report opens with.
+Table answer_table(const std::vector<std::string>& sentences);
+// "a, b and c".
+std::string listed(std::vector<std::string> names);
+
+}  // namespace dxrun

@@ -1,0 +1,295 @@
+#include "study/criteria/guide_verdicts.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "study/replication/claims.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+using Of = GuidedOutcome;
+
+// A guide less a control, repetition by repetition.
+struct PairedTest {
+  Sample differences;
+  double p_holm = kNoValue;
+
+  bool shows(double sign) const { return p_holm <= 0.05 && sign * mean(differences) > 0; }
+  Row columns(const std::string& name) const {
+    return with_interval(name, mean(differences), confidence_interval(differences));
+  }
+};
+
+enum TestKind : std::uint8_t { kCoverageGain, kOverNone, kOverPlacebo, kScoreOverPlacebo };
+constexpr std::array kTestNames{"coverage_gain", "over_no_guide", "over_placebo",
+                                "score_over_placebo"};
+
+// One guide on the seeds that its weight was not picked on.
+struct TestedGuide {
+  const GuidedRun* run;
+  const GuidedRun* placebo;  // null for the placebo itself
+  std::array<PairedTest, kTestNames.size()> tests;
+
+  std::string verdict() const {
+    if (placebo == nullptr) return "";
+    if (run->outcomes.size() < 3) return "too few repetitions";
+    if (std::isnan(tests[kCoverageGain].p_holm)) return "too few findings to measure coverage";
+    if (tests[kCoverageGain].shows(-1)) return "guidance lowered coverage";
+    if (!tests[kCoverageGain].shows(1)) return "guidance had no effect on coverage";
+    if (tests[kOverNone].shows(-1)) return "worse than no guide";
+    if (!tests[kOverNone].shows(1)) return "no better than no guide";
+    return tests[kOverPlacebo].shows(1) ? "better than both controls"
+                                        : "no better than the placebo";
+  }
+};
+
+std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
+                                     std::span<const GuidedRun* const> runs,
+                                     std::span<const GuidedRun* const> picked) {
+  std::vector<TestedGuide> guides;
+  for (const auto* run : picked) {
+    const auto placebo = std::ranges::find_if(runs, [&](const GuidedRun* other) {
+      return other != run && other->is_test && other->member == GuideFamily::kPlacebo &&
+             (other->matches == run->member || other->weight == run->weight);
+    });
+    auto& guide = guides.emplace_back(TestedGuide{run, placebo != runs.end() ? *placebo : nullptr});
+    const auto over = [&](const GuidedRun* control, double Of::* quantity) {
+      return control != nullptr ? differences(run->sample(quantity), control->sample(quantity))
+                                : Sample{};
+    };
+    guide.tests = {{{guide.placebo != nullptr
+                         ? differences(run->coverage(run->member), unguided.coverage(run->member))
+                         : Sample{}},
+                    {over(&unguided, &Of::seeds_broken)},
+                    {over(guide.placebo, &Of::seeds_broken)},
+                    {over(guide.placebo, &Of::mutation_score)}}};
+  }
+  for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
+    Sample p_values;
+    for (const auto& guide : guides) p_values.push_back(p_value(guide.tests.at(kind).differences));
+    for (std::size_t i = 0; const double p : holm(p_values)) guides[i++].tests.at(kind).p_holm = p;
+  }
+  return guides;
+}
+
+std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> guides) {
+  auto text = fmt::format("{}: without a guide, {:.1f} seeds break.", unguided.family->name,
+                          mean(unguided.sample(&Of::seeds_broken)));
+  std::map<std::string, std::vector<std::string>> by_verdict;
+  for (const auto& guide : guides) {
+    const double broken = mean(guide.run->sample(&Of::seeds_broken));
+    if (guide.placebo == nullptr) {
+      text += fmt::format(" With the placebo at its best weight, {:.1f} do.", broken);
+    } else {
+      by_verdict[guide.verdict()].push_back(fmt::format("{} ({:.1f})", guide.run->guide(), broken));
+    }
+  }
+  for (const auto& [verdict, names] : by_verdict) {
+    text += fmt::format(" {}{}: {}.", static_cast<char>(verdict.front() - 'a' + 'A'),
+                        verdict.substr(1), listed(names));
+  }
+  return text;
+}
+
+// Li et al. 2019: the search finds nearly as much without the criterion.
+void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide> guides,
+                          Claims& claims) {
+  constexpr double kNearly = 0.9;
+  const TestedGuide* best = nullptr;
+  const auto broken = [](const GuidedRun* run) { return run->sample(&Of::seeds_broken); };
+  for (const auto& guide : guides) {
+    // Doubt is a baseline, and no coverage criterion.
+    if (guide.placebo == nullptr || guide.run->arm().setting("guide.name") == "doubt") continue;
+    if (best == nullptr || mean(broken(guide.run)) > mean(broken(best->run))) best = &guide;
+  }
+  if (best == nullptr) return;
+  auto bar = broken(best->run);
+  for (auto& seeds : bar) seeds *= kNearly;
+  for (const auto& [control, name] :
+       {std::pair{&unguided, "no guide"}, std::pair{best->placebo, "the placebo"}}) {
+    claims.add(
+        unguided.arm(),
+        {"Li et al.: findings are owed to the search, not to coverage", unguided.family->name,
+         fmt::format("seeds broken with {}, less 90% of those with the best guide, {}", name,
+                     best->run->guide()),
+         differences(broken(control), bar)});
+  }
+}
+
+// Harel-Canada et al. 2020: what rises and falls with neuron coverage, as its weight is swept.
+void claim_harms_of_nc(const GuideFamily& family, std::span<const GuidedRun* const> runs,
+                       Claims& claims) {
+  for (std::size_t member = 0; member < family.members.size(); ++member) {
+    const auto& arm = *family.members[member].arm;
+    std::vector<const GuidedRun*> sweep;
+    std::ranges::copy_if(runs, std::back_inserter(sweep), [&](const GuidedRun* run) {
+      return run->member == member && !run->is_test;
+    });
+    if (sweep.empty() || arm.setting("guide.name") != "nc") continue;
+    for (const auto& [text, effect, quantity, sign] :
+         {std::tuple{"finds fewer defects", "minus the rho of nc and seeds broken",
+                     &Of::seeds_broken, -1},
+          std::tuple{"looks less natural", "the rho of nc and the L2 change", &Of::l2, 1},
+          std::tuple{"favours some classes", "minus the rho of nc and impartiality",
+                     &Of::impartiality, -1}}) {
+      Sample effects;
+      for (std::size_t repetition = 0; repetition < sweep.front()->outcomes.size(); ++repetition) {
+        Sample coverage;
+        Sample values;
+        for (const auto* run : sweep) {
+          const auto& outcome = run->outcomes[repetition];
+          if (std::isnan(outcome.coverage[member])) continue;
+          coverage.push_back(outcome.coverage[member]);
+          values.push_back(outcome.*quantity);
+        }
+        effects.push_back(sign * spearman(coverage, values));
+      }
+      claims.add(arm,
+                 {fmt::format("Harel-Canada et al.: a suite with higher neuron coverage {}", text),
+                  family.name + ", " + family.members[member].guide,
+                  fmt::format("{}, across the weights", effect), effects});
+    }
+  }
+}
+
+Row label_of(const GuidedRun& run) {
+  return {{"arm", run.family->name}, {"guide", run.guide()}, {"weight", run.weight}};
+}
+
+Row sweep_row(const GuidedRun& run, const GuidedRun& unguided) {
+  auto row = label_of(run) + mean_and_range("seeds_broken", run.sample(&Of::seeds_broken)) +
+             mean_and_range("coverage_gain",
+                            differences(run.coverage(run.member), unguided.coverage(run.member))) +
+             mean_and_range("mutation_score", run.sample(&Of::mutation_score));
+  for (const auto& [name, quantity] :
+       {std::pair{"doubt", &Of::doubt}, std::pair{"findings", &Of::findings},
+        std::pair{"l2", &Of::l2}, std::pair{"impartiality", &Of::impartiality}})
+    row.emplace_back(name, mean(run.sample(quantity)));
+  if (!run.family->is_weighted()) row.emplace_back("queued", mean(run.sample(&Of::queued)));
+  return row;
+}
+
+struct GuidanceTables {
+  Table sweep;
+  Table effects;
+  Table suites;
+  Table tests{"guide_tests", "Each paired test"};
+  Table trials{"guide_trials", "Each repetition of the tests"};
+
+  void add_tested(const GuidedRun& run, const TestedGuide& guide) {
+    const auto label = label_of(run);
+    effects.add(label + guide.tests[kCoverageGain].columns(kTestNames[kCoverageGain]) +
+                Row{{"seeds_broken", mean(run.sample(&Of::seeds_broken))}} +
+                guide.tests[kOverNone].columns(kTestNames[kOverNone]) +
+                guide.tests[kOverPlacebo].columns(kTestNames[kOverPlacebo]) +
+                Row{{"verdict", guide.verdict()}});
+    suites.add(label + Row{{"mutation_score", mean(run.sample(&Of::mutation_score))}} +
+               guide.tests[kScoreOverPlacebo].columns(kTestNames[kScoreOverPlacebo]) +
+               Row{{"doubt", mean(run.sample(&Of::doubt))}, {"l2", mean(run.sample(&Of::l2))}});
+    for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
+      const auto& test = guide.tests.at(kind);
+      if (test.differences.empty()) continue;
+      tests.add(
+          label +
+          Row{{"test", kTestNames.at(kind)}, {"pairs", without_gaps(test.differences).size()}} +
+          test.columns("difference") +
+          Row{{"p", p_value(test.differences)}, {"p_holm", test.p_holm}});
+    }
+    for (std::size_t i = 0; i < run.outcomes.size(); ++i) {
+      const auto& outcome = run.outcomes[i];
+      trials.add(label + Row{{"trial", run.trials[i].index},
+                             {"seeds_broken", outcome.seeds_broken},
+                             {"coverage", outcome.coverage[run.member]},
+                             {"mutation_score", outcome.mutation_score},
+                             {"doubt", outcome.doubt}});
+    }
+  }
+};
+
+GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kept,
+                            std::size_t suite_size) {
+  const auto coverage = fmt::format(
+      "coverage_gain: the guide's own criterion on {} of its findings, less that on {} unguided "
+      "ones; in percent of the items, or as a count. Trials with fewer findings have none.",
+      suite_size, suite_size);
+  const auto* intervals =
+      "Intervals are Student's at 95%, paired by repetition. The placebo has the guide's weight "
+      "or, "
+      "in a fuzzer, its rate.";
+  GuidanceTables made{
+      {"guidance",
+       "Each guide at each weight, at equal passes: mean and range",
+       {"On the seeds that weights are picked on. A fuzzer has no weight, and shows its only runs.",
+        coverage, kept.note}},
+      {"guide_effects",
+       "Seeds broken with each guide, at its picked weight and on other seeds, in " +
+           repetitions_of(experiment),
+       {coverage, intervals, "Verdicts are at 5% after Holm's correction over the guides."}},
+      {"guide_suites",
+       fmt::format("What suites of {} findings do to model mutants", suite_size),
+       {kept.note,
+        "Inputs near a boundary kill almost any mutant, so read the score beside the suite's "
+        "doubt.",
+        intervals}}};
+  made.sweep.hints = {{"keys", "arm\nguide\nweight"},
+                      {"x", "weight"},
+                      {"y", "seeds_broken\nmutation_score"},
+                      {"panels", "arm"},
+                      {"best", "seeds_broken"}};
+  made.effects.hints = {{"keys", "arm\nguide"}, {"panels", "arm"}, {"best", "seeds_broken"}};
+  made.suites.hints = {{"keys", "arm\nguide"}, {"panels", "arm"}, {"best", "mutation_score"}};
+  made.tests.hints = {{"keys", "arm\nguide\ntest"}, {"detail", 1}};
+  made.trials.hints = {
+      {"keys", "guide"}, {"panels", "arm"}, {"box", "seeds_broken"}, {"detail", 1}};
+  return made;
+}
+
+}  // namespace
+
+std::vector<Table> guidance_tables(const Experiment& experiment,
+                                   std::span<const GuideFamily> families,
+                                   std::span<const GuidedRun> all_runs, const KeptMutants& kept,
+                                   std::size_t suite_size) {
+  auto made = blank_tables(experiment, kept, suite_size);
+  Claims claims{experiment.published};
+  std::vector<std::string> answer;
+  for (const auto& family : families) {
+    std::vector<const GuidedRun*> runs;
+    for (const auto& run : all_runs) {
+      if (run.family == &family) runs.push_back(&run);
+    }
+    const auto first_of = [&](std::size_t member, bool is_test) {
+      return *std::ranges::find_if(runs, [&](const GuidedRun* run) {
+        return run->member == member && run->is_test == is_test;
+      });
+    };
+    const bool sweep_is_test = !family.is_weighted();
+    for (const auto* run : runs) {
+      if (run->is_test == sweep_is_test)
+        made.sweep.add(sweep_row(*run, *first_of(GuideFamily::kUnguided, sweep_is_test)));
+    }
+
+    // A fuzzer's placebo has no run of its own, only those that match a guide.
+    std::vector<const GuidedRun*> picked;
+    for (auto member = GuideFamily::kPlacebo + (family.is_weighted() ? 0 : 1);
+         member < family.members.size(); ++member)
+      picked.push_back(first_of(member, true));
+    const auto& unguided = *first_of(GuideFamily::kUnguided, true);
+    const auto guides = test_guides(unguided, runs, picked);
+    made.add_tested(unguided, {});
+    for (const auto& guide : guides) made.add_tested(*guide.run, guide);
+    answer.push_back(in_words(unguided, guides));
+    claim_owed_to_search(unguided, guides, claims);
+    claim_harms_of_nc(family, runs, claims);
+  }
+  std::vector tables{made.sweep, made.effects, made.suites, made.tests, made.trials, kept.table};
+  claims.append_to(tables);
+  tables.push_back(answer_table(answer));
+  return tables;
+}
+
+}  // namespace dxrun

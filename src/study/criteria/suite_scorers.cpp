@@ -1,0 +1,89 @@
+#include "study/criteria/suite_scorers.hpp"
+
+#include "coverage/geometry/diversity.hpp"
+#include "search/reader.hpp"
+#include "study/criteria/model_mutants.hpp"
+
+namespace dxrun {
+namespace {
+
+using ItemsByInput = std::vector<std::vector<std::size_t>>;
+
+SuiteScorer counting(ItemsByInput items, double worth = 1) {
+  return [items = std::move(items), worth](SuiteRows suite) {
+    return worth * distinct_items(items, suite);
+  };
+}
+
+bool is_mispredicted(const InputPool& pool, std::size_t input, int answer) {
+  return pool.inputs.label(input) >= 0 && pool.inputs.label(input) != answer;
+}
+
+}  // namespace
+
+SuiteScorer coverage_scorer(Engine& engine, const CriterionSetup& setup,
+                            const std::shared_ptr<const Model>& model, const InputPool& pool,
+                            JobInput& job) {
+  return [seen = observations_of(engine, setup, model, pool.inputs, job),
+          blank = engine.calibrations().blank(setup, model).suite.get(),
+          counts = setup->kind == Traits::Kind::kCount](SuiteRows rows) {
+    const auto suite = blank->branch();
+    for (const auto row : rows) {
+      if (const auto& one = seen[row]) suite->add(*one);
+    }
+    return counts ? suite->score().covered : 100 * suite->score().share();
+  };
+}
+
+SuiteScorer diversity_scorer(Engine& engine, const NeuronChoice& features,
+                             const std::shared_ptr<const Model>& model, const InputPool& pool,
+                             JobInput& job) {
+  const Models one{model};
+  const NeuronMap map{model->graph, features};
+  std::vector<float> values;
+  values.reserve(pool.inputs.size() * map.layout.size());
+  Activations activations;
+  evaluate_all(
+      engine.batchers().batcher(one).evaluator(), one, pool.inputs.size(),
+      [&](std::size_t row, std::span<float> input) { pool.inputs.read(row, input); },
+      [&](std::size_t /*row*/, const Reader& reader) {
+        if (reader.slot == 0) job.serve();
+        reader.activations(0, map, activations);
+        for (const float value : activations.values)
+          values.push_back(activations.finite ? value : 0);
+      });
+  return [diversity = GeometricDiversity{std::move(values), map.layout.size()}](SuiteRows rows) {
+    return diversity.of(rows);
+  };
+}
+
+SuiteScorer mutation_scorer(const InputPool& pool, std::span<const std::vector<int>> answers,
+                            std::size_t classes) {
+  const auto mutants = answers.subspan(1);
+  ItemsByInput killed(pool.inputs.size());
+  for (std::size_t input = 0; input < killed.size(); ++input) {
+    if (const int original = answers.front()[input]; !is_mispredicted(pool, input, original))
+      killed[input] = pairs_killed(input, original, classes, mutants);
+  }
+  return counting(std::move(killed), ratio(100, mutants.size() * classes));
+}
+
+SuiteScorer error_scorer(const InputPool& pool, std::span<const int> answers) {
+  ItemsByInput errors(answers.size());
+  for (std::size_t input = 0; input < errors.size(); ++input) {
+    if (is_mispredicted(pool, input, answers[input])) errors[input] = {input};
+  }
+  return counting(std::move(errors));
+}
+
+SuiteScorer cluster_scorer(const InputPool& pool, const FaultClusters& clusters) {
+  ItemsByInput faults;
+  for (const auto row : pool.seeds) {
+    auto& own = faults.emplace_back();
+    if (const auto found = clusters.find(row); found != clusters.end() && found->second >= 0)
+      own.push_back(found->second);
+  }
+  return counting(std::move(faults));
+}
+
+}  // namespace dxrun

@@ -1,0 +1,26 @@
+// The ways to score a suite from a pool. Each looks at every input once, so a suite costs no pass.
+#pragma once
+
+#include "study/criteria/fault_clusters.hpp"
+#include "study/criteria/input_pool.hpp"
+
+namespace dxrun {
+
+using SuiteScorer = std::function<double(SuiteRows)>;
+
+// In percent of the items, or as a count where the criterion has no total.
+SuiteScorer coverage_scorer(Engine& engine, const CriterionSetup& setup,
+                            const std::shared_ptr<const Model>& model, const InputPool& pool,
+                            JobInput& job);
+SuiteScorer diversity_scorer(Engine& engine, const NeuronChoice& features,
+                             const std::shared_ptr<const Model>& model, const InputPool& pool,
+                             JobInput& job);
+
+// `answers` holds the model's class for each input, and then each mutant's. Inputs whose label the
+// model misses kill nothing.
+SuiteScorer mutation_scorer(const InputPool& pool, std::span<const std::vector<int>> answers,
+                            std::size_t classes);
+SuiteScorer error_scorer(const InputPool& pool, std::span<const int> answers);
+SuiteScorer cluster_scorer(const InputPool& pool, const FaultClusters& clusters);
+
+}  // namespace dxrun

@@ -1,0 +1,298 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "data/data_file.hpp"
+#include "study/criteria/correlations.hpp"
+#include "study/criteria/model_mutants.hpp"
+#include "study/criteria/suite_scorers.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+// One model on one pool: an arm's inputs, or else a split that is scored whole.
+struct PoolSubject {
+  const ArmResults* group = nullptr;
+  std::string split;
+  std::shared_ptr<const Model> model;
+  std::vector<std::vector<int>> answers;  // the model's for each input, and then each mutant's
+
+  bool is_searched() const {
+    return group != nullptr && group->arm.method.generator->changes_seeds();
+  }
+  Job job(StudyContext& context, std::size_t index) const {
+    Job made{index};
+    for (const auto& result : is_searched() ? group->trials : std::span<const TrialResult>{})
+      std::ranges::copy(context.engine.log().finding_records(result.index),
+                        std::back_inserter(made.records));
+    return made;
+  }
+  InputPool pool(const Experiment& experiment, JobInput& input) const {
+    if (group == nullptr) return pool_of(*experiment.domain->splits.at(split));
+    FindingStream findings{input};
+    return pool_of(group->trials, findings);
+  }
+  const Dataset& source(const Experiment& experiment) const {
+    return *experiment.domain->splits.at(group != nullptr ? group->arm.seeds.split : split);
+  }
+};
+
+// One way to score one subject's suites.
+struct ScoreColumn {
+  const PoolSubject* subject;
+  std::string name;
+  bool is_outcome;
+  std::function<SuiteScorer(const InputPool&, JobInput&)> scorer;
+};
+
+class Adequacy final : public Study {
+ public:
+  explicit Adequacy(Options& options)
+      : suites_{options.integers("sizes", {100}, {2, 1e6}, "of the random suites"),
+                static_cast<std::size_t>(
+                    options.integer("suites", 1000, {10, 1e5}, "for each size and half")),
+                static_cast<std::size_t>(options.integer(
+                    "halves", 10, {3, 100}, "random halves of the inputs, for the intervals"))},
+        features_{.elements = true,
+                  .layers = {options.texts("diversity_layers", {"last_hidden"},
+                                           "whose elements geometric diversity is taken on")}},
+        scored_{options.texts("score", {}, "splits to score, each as one suite")},
+        mutants_{options.table("mutants")} {
+    constexpr double kMostSuites = 1e6;
+    if (suites_.sizes.empty() ||
+        std::ranges::adjacent_find(suites_.sizes, std::greater_equal{}) != suites_.sizes.end())
+      options.reject("sizes", "must list one or more sizes, from the smallest up");
+    if (static_cast<double>(suites_.sizes.size() * suites_.count * suites_.halves) > kMostSuites)
+      options.reject("suites", "makes over a million suites, with these sizes and halves");
+    for (auto* entry : options.tables("clusters")) {
+      const auto model = entry->text("model", {}, "the model's name");
+      if (clusters_.contains(model)) entry->reject("model", "has clusters already");
+      DataFile{*entry, "file", "its mispredicted seeds, with their clusters", Catalogue{}}.attempt(
+          options.problems(),
+          [&](const fs::path& path) { clusters_[model] = read_fault_clusters(path); });
+    }
+  }
+
+  std::string defaults(const Domain& domain) const override {
+    return seeds_and_usual_measures(domain);
+  }
+
+  std::string content_hash() const override {
+    Sha256 hash;
+    for (const auto& [model, clusters] : clusters_) {
+      for (const auto& [row, cluster] : clusters) hash.add(model).add(row).add(cluster);
+    }
+    return hash.hex();
+  }
+
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_classes(experiment, options);
+    mutants_.prepare(experiment, options);
+    const auto& first = experiment.arms.front();
+    for (const std::string path : {"measure", "neurons", "profile"}) {
+      require_of_arms(experiment, options, path, "it to be the same in all arms",
+                      [&](const Arm& arm) { return arm.setting(path) == first.setting(path); });
+    }
+    for (const std::string taken :
+         {kDiversity, "mutation_score", "errors", "fault_clusters", "suite", "model", "inputs"}) {
+      require_of_arms(experiment, options, "measure", "another label than " + taken,
+                      [&](const Arm& arm) {
+                        return std::ranges::count(arm.measures, taken, &Measure::label) == 0;
+                      });
+    }
+    auto& splits = experiment.domain->splits;
+    for (const auto& split : scored_) {
+      if (splits.contains(split)) {
+        splits.load(split, options.problems());
+      } else {
+        options.reject("score", fmt::format("the domain has no split \"{0}\"; add one, as in "
+                                            "domain.splits.{0}.images = \"folder\"",
+                                            split));
+      }
+    }
+    std::vector<std::string> names;
+    for (const auto& model : experiment.domain->models) names.push_back(model->name);
+    for (const auto& [model, clusters] : clusters_) {
+      if (std::ranges::count(names, model) == 0)
+        options.reject("clusters",
+                       fmt::format("no model is named \"{}\"; {}", model, suggest(model, names)));
+    }
+    const auto layouts = layouts_of(experiment.domain->models, {.elements = true});
+    LayerChoice::check(options, "diversity_layers", features_.layers, layouts);
+  }
+
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = context.engine.run(experiment.trials());
+    auto groups = by_arm(experiment, results, {});
+    std::vector<PoolSubject> subjects;
+    Models models;
+    for (auto& group : groups) {
+      std::erase_if(group.label, [](const Field& field) { return field.name == "models"; });
+      for (const auto& model : group.trials.front().trial.models) {
+        subjects.push_back({&group, "", model});
+        if (std::ranges::count(models, model) == 0) models.push_back(model);
+      }
+    }
+    for (const auto& split : scored_) {
+      for (const auto& model : models) subjects.push_back({nullptr, split, model});
+    }
+    const auto kept = mutants_.draw(context, models);
+    answer(context, kept, subjects);
+
+    std::vector<ScoreColumn> columns;
+    for (const auto& subject : subjects) add_columns(context, subject, columns);
+    auto scores = score(context, columns);
+
+    Correlations correlations{suites_, experiment.published};
+    Table whole{"suites",
+                "The given suites",
+                {"Measures are in percent of the items, or counts. All grow with the number of "
+                 "inputs, so compare only suites of one size.",
+                 kept.note}};
+    for (const auto& subject : subjects) {
+      std::vector<SuiteScores> own;
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        if (columns[i].subject == &subject)
+          own.push_back({columns[i].name, columns[i].is_outcome, std::move(scores[i])});
+      }
+      const auto inputs = subject.answers.front().size();
+      if (subject.group != nullptr) {
+        correlations.add(subject.group->arm, subject.group->label, subject.model->name, inputs,
+                         own);
+        continue;
+      }
+      Row row{{"suite", subject.split}, {"model", subject.model->name}, {"inputs", inputs}};
+      for (const auto& column : own) row.emplace_back(column.name, column.values.front());
+      whole.add(row);
+    }
+    auto tables = correlations.tables();
+    tables[1].notes.push_back(kept.note);
+    whole.hints = {{"keys", "suite\nmodel"}};
+    if (whole.rows() > 0) tables.push_back(whole);
+    tables.push_back(kept.table);
+    tables.push_back(answer_table(correlations.sentences()));
+    return tables;
+  }
+
+ private:
+  void answer(StudyContext& context, const KeptMutants& kept,
+              std::span<PoolSubject> subjects) const {
+    std::vector<std::pair<PoolSubject*, const MutantRecipe*>> parts;
+    std::vector<Job> jobs;
+    for (auto& subject : subjects) {
+      parts.emplace_back(&subject, nullptr);
+      for (const auto& recipe : kept.of.at(subject.model.get()))
+        parts.emplace_back(&subject, &recipe);
+      while (jobs.size() < parts.size()) jobs.push_back(subject.job(context, jobs.size()));
+    }
+    auto answers = context.queue.map<std::vector<int>>(
+        "running model mutants", std::move(jobs), [&](const Job& job, JobInput& input) {
+          const auto [subject, recipe] = parts[job.index];
+          const auto& model = subject->model;
+          const auto inputs = subject->pool(context.experiment, input).inputs;
+          if (recipe != nullptr)
+            return mutants_.classes(context.backend(), *model, *recipe, inputs, input);
+          return classes_of(logits_of(context.engine.batchers().batcher({model}).evaluator(), model,
+                                      inputs, input));
+        });
+    for (std::size_t i = 0; i < parts.size(); ++i)
+      parts[i].first->answers.push_back(std::move(answers[i]));
+  }
+
+  // Null unless the subject's inputs are the seeds that the model has clusters of.
+  const FaultClusters* clusters_of(const Experiment& experiment, const PoolSubject& subject) const {
+    const auto found = clusters_.find(subject.model->name);
+    if (found == clusters_.end() || subject.group == nullptr || subject.is_searched())
+      return nullptr;
+    const auto& clusters = found->second;
+    FindingStream none{std::vector<Finding>{}};
+    const auto pool = pool_of(subject.group->trials, none);
+    std::size_t misfits = 0;
+    std::size_t errors = 0;
+    for (std::size_t i = 0; i < pool.seeds.size(); ++i) {
+      const bool is_wrong = subject.answers.front()[i] != pool.inputs.label(i);
+      errors += is_wrong ? 1 : 0;
+      misfits += is_wrong != clusters.contains(pool.seeds[i]) ? 1 : 0;
+    }
+    // Another back end may turn a few near ties.
+    if (misfits > 1 + (errors / 100) ||
+        clusters.rbegin()->first >= subject.source(experiment).size()) {
+      throw Refusal{fmt::format(
+          "study.clusters: the file for {} does not list the inputs that it mispredicts in the {} "
+          "split; they differ in {}. Check the model, its preprocessing and the labels",
+          subject.model->name, subject.group->arm.seeds.split, misfits)};
+    }
+    return &clusters;
+  }
+
+  void add_columns(StudyContext& context, const PoolSubject& subject,
+                   std::vector<ScoreColumn>& columns) const {
+    const auto& experiment = context.experiment;
+    auto& engine = context.engine;
+    const auto add = [&](const std::string& name, bool is_outcome, auto scorer) {
+      columns.push_back({&subject, name, is_outcome, scorer});
+    };
+    auto measures = experiment.arms.front().measures;
+    for (const std::string name : {kDoubt, kPlacebo}) {
+      if (std::ranges::count(measures, name, &Measure::label) == 0)
+        measures.push_back({name, control("name = '" + name + "'")});
+    }
+    for (const auto& measure : measures) {
+      add(measure.label, false, [&, setup = measure.setup](const InputPool& pool, JobInput& job) {
+        return coverage_scorer(engine, setup, subject.model, pool, job);
+      });
+    }
+    add(kDiversity, false, [&](const InputPool& pool, JobInput& job) {
+      return diversity_scorer(engine, features_, subject.model, pool, job);
+    });
+    add("mutation_score", true, [&](const InputPool& pool, JobInput& /*job*/) {
+      return mutation_scorer(pool, subject.answers, classes_in(*subject.model));
+    });
+    if (!subject.is_searched() && subject.source(experiment).labelled()) {
+      add("errors", true, [&](const InputPool& pool, JobInput& /*job*/) {
+        return error_scorer(pool, subject.answers.front());
+      });
+    }
+    if (const auto* clusters = clusters_of(experiment, subject)) {
+      add("fault_clusters", true, [clusters](const InputPool& pool, JobInput& /*job*/) {
+        return cluster_scorer(pool, *clusters);
+      });
+    }
+  }
+
+  std::vector<Sample> score(StudyContext& context, std::span<const ScoreColumn> columns) const {
+    std::vector<Job> jobs;
+    for (const auto& column : columns) jobs.push_back(column.subject->job(context, jobs.size()));
+    return context.queue.map<Sample>(
+        "scoring suites", std::move(jobs), [&](const Job& job, JobInput& input) {
+          const auto& column = columns[job.index];
+          const auto pool = column.subject->pool(context.experiment, input);
+          const auto of = column.scorer(pool, input);
+          if (column.subject->group == nullptr) return Sample{of(pool.seeds)};
+          return suites_.scores(pool, Rng{column.subject->group->arm.rng_seed}.stream("adequacy"),
+                                [&](SuiteRows rows) {
+                                  input.serve();
+                                  return of(rows);
+                                });
+        });
+  }
+
+  RandomSuites suites_;
+  NeuronChoice features_;
+  std::vector<std::string> scored_;
+  ModelMutants mutants_;
+  std::map<std::string, FaultClusters> clusters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_adequacy(Options& options) {
+  return std::make_unique<Adequacy>(options);
+}
+
+}  // namespace dxrun

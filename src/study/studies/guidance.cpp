@@ -1,0 +1,194 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "study/criteria/guide_verdicts.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+
+namespace dxrun {
+namespace {
+
+// The weight that breaks most seeds, of those that raise the guide's own coverage if any do. A
+// negligible weight would otherwise win wherever guidance harms, and hide that.
+double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, std::size_t member) {
+  std::optional<std::pair<bool, double>> best;
+  double weight = kNoValue;
+  for (const auto& run : runs) {
+    if (run.family != unguided.family || run.member != member) continue;
+    const auto gain = differences(run.coverage(member), unguided.coverage(member));
+    const std::pair merit{member != GuideFamily::kPlacebo && confidence_interval(gain).low > 0,
+                          mean(run.sample(&GuidedOutcome::seeds_broken))};
+    if (best && merit <= *best) continue;
+    best = merit;
+    weight = run.weight;
+  }
+  return weight;
+}
+
+// Of the mutants that were no findings, the share that joined the corpus.
+Sample rates_of(const GuidedRun& run) {
+  Sample rates;
+  for (const auto& result : run.trials) {
+    const auto& tally = result.tally;
+    const auto offered = tally.steps - tally.searches() - tally.found;
+    rates.push_back(offered == 0 ? 0 : ratio(tally.queued, offered));
+  }
+  return rates;
+}
+
+// Tests at the picked weights, and for each of a fuzzer's guides a first try of its placebo.
+std::vector<GuidedRun> second_stage(std::span<const GuidedRun> first) {
+  std::vector<GuidedRun> runs;
+  for (const auto& run : first) {
+    const auto* family = run.family;
+    if (!family->is_weighted() && run.member > GuideFamily::kPlacebo)
+      runs.push_back(
+          {family, GuideFamily::kPlacebo, kNoValue, false, run.member, {mean(rates_of(run))}});
+    if (!family->is_weighted() || run.member != GuideFamily::kUnguided) continue;
+    runs.push_back({family, GuideFamily::kUnguided, 0, true});
+    std::set<double> of_placebo;
+    for (auto member = GuideFamily::kPlacebo; member < family->members.size(); ++member) {
+      const double weight = pick_weight(first, run, member);
+      if (of_placebo.insert(weight).second)
+        runs.push_back({family, GuideFamily::kPlacebo, weight, true});
+      if (member != GuideFamily::kPlacebo) runs.push_back({family, member, weight, true});
+    }
+  }
+  return runs;
+}
+
+// A mutant that repeats an earlier one is never new, so a placebo admits fewer than its rate says.
+// The first try shows by how much.
+std::vector<GuidedRun> matched_placebos(std::span<const GuidedRun> earlier) {
+  std::vector<GuidedRun> runs;
+  for (const auto& tried : earlier) {
+    if (tried.matches == 0) continue;
+    auto rates = rates_of(*std::ranges::find_if(earlier, [&](const GuidedRun& run) {
+      return run.family == tried.family && run.member == tried.matches;
+    }));
+    const double admitted = mean(rates_of(tried));
+    for (auto& rate : rates)
+      rate = std::min(1.0, admitted > 0 ? rate * tried.rates.front() / admitted : rate);
+    runs.push_back({tried.family, tried.member, kNoValue, true, tried.matches, rates});
+  }
+  return runs;
+}
+
+class Guidance final : public Study {
+ public:
+  explicit Guidance(Options& options)
+      : weights_{options.numbers("weights", {0.1, 1, 10, 100, 1000}, kPositive, "of each guide")},
+        picking_{options.integer_or("auto", "picking_repetitions", {}, {1, 1e5},
+                                    "runs of each weight; a third of the repetitions")},
+        suite_size_(
+            options.integer("suite_size", 25, kAtLeastOne, "findings in the suites of equal size")),
+        mutants_{options.table("mutants")} {
+    if (weights_.empty() ||
+        std::ranges::adjacent_find(weights_, std::greater_equal{}) != weights_.end())
+      options.reject("weights", "must list one or more weights, from the smallest up");
+  }
+
+  bool adjusts_guides() const override { return true; }
+
+  void prepare(Experiment& experiment, Options& options) const override {
+    require_classes(experiment, options);
+    mutants_.prepare(experiment, options);
+    require_of_arms(experiment, options, "budget.passes", "a budget, as in budget.passes = 30000",
+                    [](const Arm& arm) { return arm.budget.passes != kUnlimited; });
+    require_of_arms(
+        experiment, options, "budget", "passes to be its only limit",
+        [](const Arm& arm) { return arm.budget.findings == kUnlimited && !arm.budget.coverage; });
+    require_of_arms(experiment, options, "generator.name", "deepxplore, dlfuzz or deephunter",
+                    [](const Arm& arm) {
+                      return arm.method.generator->weighs_guide() ||
+                             arm.method.generator->corpus() != nullptr;
+                    });
+    require_of_arms(experiment, options, "seeds",
+                    "a random order and a count of at most half the split, since it picks weights "
+                    "on the other half",
+                    [&](const Arm& arm) {
+                      const auto data =
+                          experiment.domain->splits.load(arm.seeds.split, options.problems());
+                      return !arm.seeds.first && (!data || 2 * arm.seeds.count <= data->size());
+                    });
+    if (!options.problems().empty()) return;
+    for (const auto& family : guide_families(experiment)) {
+      if (family.members.size() > 2) continue;
+      options.reject(
+          "name",
+          fmt::format(R"(needs {} with no guide, a placebo and some guide, as in )"
+                      R"(vary.guide = [{{name = "none"}}, {{name = "placebo"}}, {{name = "nc"}}])",
+                      family.name));
+    }
+  }
+
+  Workload workload(const Experiment& experiment) const override {
+    double trials = 0;
+    for (const auto& arm : experiment.arms) {
+      const double picking = ratio(picking_repetitions(experiment), experiment.repetitions);
+      trials += arm.method.generator->weighs_guide()
+                    ? 1 + (picking * static_cast<double>(weights_.size()))
+                    : 2 + picking;
+    }
+    return {.searches = ratio(trials, experiment.arms.size())};
+  }
+
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto families = guide_families(experiment);
+    Models models;
+    std::vector<GuidedRun> runs;
+    for (const auto& family : families) {
+      const auto model = experiment.models_of(*family.members.front().arm).front();
+      if (std::ranges::count(models, model) == 0) models.push_back(model);
+      add_first_stage(family, runs);
+    }
+    const auto kept = mutants_.draw(context, models);
+    const GuidedSearch search{context, picking_repetitions(experiment), suite_size_, mutants_,
+                              kept};
+    search.run(runs);
+    for (const auto stage : {second_stage, matched_placebos}) {
+      auto later = stage(runs);
+      if (!later.empty()) search.run(later);
+      std::ranges::move(later, std::back_inserter(runs));
+    }
+
+    auto tables = guidance_tables(experiment, families, runs, kept, suite_size_);
+    if (const auto note = note_on_spare_passes(context.engine.results()); !note.empty()) {
+      tables[0].notes.push_back(note);
+      tables[1].notes.push_back(note);
+    }
+    return tables;
+  }
+
+ private:
+  int picking_repetitions(const Experiment& experiment) const {
+    return static_cast<int>(picking_.value_or(std::max(2, (experiment.repetitions + 2) / 3)));
+  }
+
+  void add_first_stage(const GuideFamily& family, std::vector<GuidedRun>& runs) const {
+    for (std::size_t member = 0; member < family.members.size(); ++member) {
+      if (!family.is_weighted()) {
+        if (member != GuideFamily::kPlacebo) runs.push_back({&family, member, kNoValue, true});
+      } else if (member == GuideFamily::kUnguided) {
+        runs.push_back({&family, member, 0});
+      } else {
+        for (const double weight : weights_) runs.push_back({&family, member, weight});
+      }
+    }
+  }
+
+  std::vector<double> weights_;
+  std::optional<std::int64_t> picking_;
+  std::size_t suite_size_;
+  ModelMutants mutants_;
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_guidance(Options& options) {
+  return std::make_unique<Guidance>(options);
+}
+
+}  // namespace dxrun
