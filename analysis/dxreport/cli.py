@@ -73,7 +73,7 @@ def _save_tables(
                 columns=lambda n: re.sub("_max$", "_high", re.sub("_min$", "_low", n))
             )
         write_whole(folder / f"{name}.csv", as_csv(frame, stand_in_note).encode())
-        if not table.detail:
+        if not table.detail and table.name != "answer":
             write_whole(folder / f"{name}.tex", as_latex(table, stand_in_note).encode())
 
 

@@ -96,6 +96,8 @@ class Sheet:
         return colour
 
     def finish(self, name: str, caption: str, stand_in: bool) -> Plot:
+        for band in (band for axes in self.axes for band in axes.collections):
+            band.set_alpha(min(0.15, 0.8 / len(self.lines)))  # or many would hide the lines
         if len(self.lines) > 1:
             # A label that starts with an underscore would be left out.
             labels = [f" {label}" for label in self.lines]

@@ -34,14 +34,18 @@ def heading(column: str) -> str:
     return HEADINGS.get(column, words[:1].upper() + words[1:])
 
 
-def _decimals(frame: pd.DataFrame, name: str) -> int:
-    """Two digits of a usual interval's width, or else four of the largest value."""
+def _decimals(frame: pd.DataFrame, name: str) -> list[int]:
+    """Two digits of a usual interval's width, and one at least of a row's own; or else four of the
+    largest value."""
+
+    def places(digits: int, size: float) -> int:
+        return max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
+
     if f"{name}_low" in frame:
         widths = frame[f"{name}_high"] - frame[f"{name}_low"]
         if (usual := widths[widths > 0].median()) > 0:
-            return max(0, 1 - math.floor(math.log10(usual)))
-    largest = frame[name].abs().max()
-    return max(0, 3 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
+            return [max(places(2, usual), places(1, width / 2)) for width in widths]
+    return [places(4, frame[name].abs().max())] * len(frame)
 
 
 def _aligned_text(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -50,10 +54,12 @@ def _aligned_text(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     for name in text.columns:
         if name in [*keys, "weight"] or not pd.api.types.is_float_dtype(frame[name]):
             continue
-        decimals = _decimals(frame, name)
         ends = [f"{name}{end}" for end in ("_low", "_high", "_min", "_max")]
         rows = frame[[name, *(end for end in ends if end in frame)]].to_numpy()
-        shown = [[f"{value:z.{decimals}f}" for value in row if pd.notna(value)] for row in rows]
+        shown = [
+            [f"{value:z.{decimals}f}" for value in row if pd.notna(value)]
+            for row, decimals in zip(rows, _decimals(frame, name), strict=True)
+        ]
         text[name] = [
             "{} ({} to {})".format(*row) if len(row) == 3 else "".join(row[:1]) for row in shown
         ]

@@ -224,6 +224,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   if (method.generator && method.constraint && method.oracle) {
     const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
     if (!obstacle.empty()) generator.reject("name", obstacle);
+    if (const auto caveat = method.generator->caveat(); !caveat.empty()) notes.push_back(caveat);
   }
   arm.measures = reader.read_measures();
   auto& budget = root.table("budget");

@@ -39,6 +39,8 @@ class Generator {
   virtual std::size_t models_per_gradient(const Constraint& /*constraint*/) const { return 1; }
   // Those of search/idle.hpp that it brings about.
   virtual Conditions conditions(const Constraint& /*constraint*/) const { return {}; }
+  // What a reader of its findings must know; empty if nothing.
+  virtual std::string caveat() const { return ""; }
   virtual bool takes_guidance() const { return false; }
   // Whether its guidance has a weight, as Steering reads it.
   virtual bool weighs_guide() const { return false; }

@@ -37,6 +37,10 @@ class DeepTest final : public Generator {
   }
 
   std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+  std::string caveat() const override {
+    return "deeptest sets no bound on a change, so a finding may no longer show its seed's class. "
+           "Look at the findings, or add [validity].";
+  }
   bool takes_guidance() const override { return true; }
   std::string default_guide_options() const override { return "threshold = 0.2"; }
   bool constrained_by_default() const override { return false; }
