@@ -15,7 +15,7 @@ void TrialUpdate::add(const Trial& of, std::size_t position, Outcome outcome) {
 ActiveTrial::ActiveTrial(TrialResult& of, Calibrations& calibrations) : result{&of} {
   const auto& method = of.trial.method;
   of.guided.clear();
-  if (const auto* rules = method.generator->corpus()) corpus.emplace(*rules);
+  if (const auto* rules = method.generator->corpus()) corpus = std::make_unique<Corpus>(*rules);
   if (!method.guide) return;
   for (const auto& model : of.trial.models) {
     auto& guide = guides.emplace_back(calibrations.start(method.guide, model));
@@ -67,7 +67,7 @@ Task ActiveTrial::task(std::size_t position) const {
           trial.rng.stream("entries").stream(position),
           allowance,
           position,
-          &*corpus,
+          corpus.get(),
           entry};
 }
 

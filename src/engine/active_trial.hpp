@@ -43,7 +43,7 @@ struct ActiveTrial {
 
   TrialResult* result;
   std::vector<ModelCoverage> guides;  // by model; empty without a guide
-  std::optional<Corpus> corpus;
+  std::unique_ptr<Corpus> corpus;     // null where the generator has none
 
  private:
   // The entries of the round that starts at that position, once they have been picked.

@@ -90,9 +90,12 @@ std::vector<std::string> Published::departures(const Arm& arm) const {
   std::vector<std::string> found;
   const auto* setup = table_.find("setup");
   if (setup == nullptr) return found;
+  const bool uses_profile =
+      (arm.method.guide && arm.method.guide->profiled) ||
+      std::ranges::any_of(arm.measures, [](const Measure& one) { return one.setup->profiled; });
   for (const auto& [path, wanted] : setup->entries()) {
     const auto* ours = arm.settings.find_path(path);
-    if (ours == nullptr) continue;
+    if (ours == nullptr || (path_within(path, "profile") && !uses_profile)) continue;
     const auto same = [&](const Value& reading) { return same_value(*ours, reading); };
     const auto* in_mode = wanted.find(arm.setting("generator.mode"));
     const bool by_mode = wanted.find("sound") != nullptr;

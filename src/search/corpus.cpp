@@ -1,6 +1,7 @@
 #include "search/corpus.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace dxrun {
@@ -20,7 +21,7 @@ void Corpus::apply(const CorpusChange& change, bool added_coverage) {
     next_ = change.index + 1;
     // It leaves at once, and comes back below its first mutant that joins.
     if (rules_.pick == Pick::kNewest && !std::exchange(entry.has_left, true))
-      left_.erase(std::find(left_.rbegin(), left_.rend(), change.index).base() - 1);
+      left_.erase(std::ranges::find(std::views::reverse(left_), change.index).base() - 1);
     return;
   }
   if ((change.kind == Kind::kMutantIfNew && !added_coverage) || mutants_ == rules_.most_mutants ||

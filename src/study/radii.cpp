@@ -50,8 +50,10 @@ std::vector<Table> radius_tables(StudyContext& context, std::span<const TrialRes
   const auto distances = analyse(context, results, distances_of);
   std::map<Norm, double> largest;
   for (const auto& result : results) {
+    const auto norm = norm_of(result.trial.method);
+    if (!norm) continue;
     for (const double distance : distances[result.index]) {
-      auto& most = largest[*norm_of(result.trial.method)];
+      auto& most = largest[*norm];
       if (std::isfinite(distance)) most = std::max(most, distance);
     }
   }

@@ -122,7 +122,7 @@ TEST_CASE("the additional method takes what adds most, and then follows the tota
 }
 
 TEST_CASE("a model's confidence keeps its order where the top probability rounds to 1") {
-  const Confidence unsure{std::vector{0.0F, std::log(2.0F), 0.0F}};
+  const Confidence unsure{std::vector{0.0F, std::numbers::ln2_v<float>, 0.0F}};
   CHECK(unsure.doubt() == Approx(0.5));
   CHECK(unsure.gini() == Approx(0.625));
   CHECK(unsure.entropy() == Approx(1.5 * std::numbers::ln2));

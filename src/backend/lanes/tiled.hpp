@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 #include <vector>
 
 #include "model/node.hpp"
@@ -23,7 +24,7 @@ inline constexpr int kPatchArea = kPatchSide * kPatchSide;
 
 // The interpolation points are 0, infinity, and these with either sign. A reciprocal pair near 1
 // has less rounding error than the usual 1 and 2 (Alam et al. 2022).
-inline constexpr double kOuterPoint = 1.4142135623730951;
+inline constexpr double kOuterPoint = std::numbers::sqrt2;
 inline constexpr double kInnerPoint = 1 / kOuterPoint;
 
 struct Place {

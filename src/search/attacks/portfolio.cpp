@@ -132,7 +132,7 @@ class Portfolio {
     Descent descent;
     for (int cycle = 0; !squares.is_stuck(); ++cycle) {
       const double before = squares.shortfall();
-      if (radius_) co_await descend(pursuit, squares, descent);
+      if (radius_) co_await descend(pursuit, *radius_, squares, descent);
       const double descended = squares.shortfall();
       for (int i = 0; i < queries_per_cycle_ && !done() && squares.shortfall() > 0; ++i) {
         const double root = std::sqrt(1 + (queries++ / 50));
@@ -163,12 +163,12 @@ class Portfolio {
   }
 
   // Projected steps, which shrink to a tenth of the first.
-  Routine descend(const Pursuit& pursuit, RandomSearch& squares, Descent& descent) {
+  Routine descend(const Pursuit& pursuit, Radius within, RandomSearch& squares, Descent& descent) {
     constexpr float kMomentum = 0.25;
     const auto& space = search_.space();
     const auto walk = search_.start_walk();
-    const bool box = radius_->norm == Norm::kLinf;
-    const double radius = radius_->epsilon * space.unit / (box ? 1 : std::sqrt(seed_.size()));
+    const bool box = within.norm == Norm::kLinf;
+    const double radius = within.epsilon * space.unit / (box ? 1 : std::sqrt(seed_.size()));
     auto& x = descent.x;
     auto& momentum = descent.momentum;
     if (x.empty()) {

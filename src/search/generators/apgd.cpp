@@ -170,10 +170,15 @@ class Apgd final : public Generator {
     return std::clamp<std::int64_t>((for_run - each) / (each + 1), 1, 100);
   }
 
+  // obstacle() refuses a constraint that has none.
+  static Radius radius_of(const Search& search) {
+    return search.constraint().radius().value_or(Radius{});
+  }
+
   // Adds `times` the radius, as a direction of length 1 in its norm.
   static void move(const Search& search, Floats direction, float times, Floats& x) {
     const auto& space = search.space();
-    const auto [kind, epsilon] = *search.constraint().radius();
+    const auto [kind, epsilon] = radius_of(search);
     const double length = norm(direction);
     for (std::size_t i = 0; i < x.size(); ++i) {
       const double full = kind == Norm::kLinf ? in_data_units(space, i, epsilon)
@@ -187,7 +192,7 @@ class Apgd final : public Generator {
     Floats x{search.seed().begin(), search.seed().end()};
     Floats direction(x.size());
     float largest = 1;
-    if (search.constraint().radius()->norm == Norm::kLinf) {
+    if (radius_of(search).norm == Norm::kLinf) {
       for (auto& value : direction) value = rng.uniform(-1, 1);
       largest = std::max(std::ranges::max(direction), -std::ranges::min(direction));
     } else {
@@ -199,7 +204,7 @@ class Apgd final : public Generator {
 
   static Floats stepped(const Search& search, const Point& from, float step) {
     auto direction = from.gradient;
-    if (search.constraint().radius()->norm == Norm::kLinf) {
+    if (radius_of(search).norm == Norm::kLinf) {
       for (auto& value : direction) value = sign_of(value);
     } else {
       to_feature_units(direction, search.space());
@@ -224,7 +229,7 @@ class Apgd final : public Generator {
       now.loss = loss(search, objective);
       co_await search.gradient(objective, now.gradient);
       if (step == 0 || now.loss > best.loss) best = now;
-      if (step == 0) {
+      if (!checkpoints) {
         checkpoints.emplace(max_steps_, now.loss);
       } else if (checkpoints->halves_after(now.loss, best.loss)) {
         size /= 2;

@@ -54,7 +54,8 @@ class DeepHunter final : public Generator {
   }
 
   Routine search(Search& search) const override {
-    return search.picked_entry() ? mutate_entry(search) : queue_seed(search);
+    const auto entry = search.picked_entry();
+    return entry ? mutate_entry(search, *entry) : queue_seed(search);
   }
 
  private:
@@ -100,8 +101,7 @@ class DeepHunter final : public Generator {
     search.guide().change_corpus({Change::kSeed, search.seed_row()});
   }
 
-  Routine mutate_entry(Search& search) const {
-    const auto entry = *search.picked_entry();
+  Routine mutate_entry(Search& search, std::uint32_t entry) const {
     const int target = search.choose_target(target_);
     auto& guide = search.guide();
     guide.change_corpus({Change::kPick, entry});

@@ -94,7 +94,7 @@ class DeepTest final : public Generator {
   };
 
   std::vector<std::uint32_t> draw_pair(std::deque<std::uint32_t>& helpful, Rng& rng) const {
-    std::vector pair{*mutators_.choose(rng, [](std::size_t) { return true; })};
+    std::vector pair{mutators_.choose(rng, [](std::size_t) { return true; }).value_or(0)};
     if (const auto second = mutators_.choose(rng, [&](std::size_t i) { return i != pair.front(); }))
       pair.push_back(*second);
     if (helpful.empty()) return pair;

@@ -234,7 +234,7 @@ class Adequacy final : public Study {
                    std::vector<ScoreColumn>& columns) const {
     const auto& experiment = context.experiment;
     auto& engine = context.engine;
-    const auto add = [&](const std::string& name, bool is_outcome, auto scorer) {
+    const auto add = [&](const std::string& name, bool is_outcome, const auto& scorer) {
       columns.push_back({&subject, name, is_outcome, scorer});
     };
     auto measures = experiment.arms.front().measures;
