@@ -28,8 +28,12 @@ class Portfolio {
   }
 
   Routine run() {
-    // Attempts before gradients count as stalled. Where the walk is not free, each has a new place.
-    const std::size_t patience = search_.constraint().walks_freely() ? 4 : 16;
+    // Attempts before gradients count as stalled: one for each rival of each model. Where the walk is
+    // not free, each has a new place.
+    const std::size_t patience =
+        search_.constraint().walks_freely()
+            ? std::max<std::size_t>(4, search_.models() * Pursuit::rivals(search_, 0))
+            : 16;
     auto targets = weakest_first(search_);
     if (radius_ && targets.size() > 1) co_await rank_by_strides(targets);
     for (std::size_t attempt = 0; !done(); ++attempt) {
