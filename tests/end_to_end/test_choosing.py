@@ -212,12 +212,30 @@ def test_the_shipped_clusters_fit_their_models_and_doubt_tracks_them(mnist):
     assert "fault_clusters" not in set(table.query("arm == 'findings'").against)
 
 
+@pytest.mark.parametrize("study", ["prioritisation", "adequacy", "guidance"])
+def test_each_cifar10_twin_runs(mnist, study):
+    settings = ["repetitions=1", "seeds.count=8", "profile.count=64"] + {
+        "prioritisation": [],
+        "adequacy": ["study.mutants={count=1, inputs=8}", "study.sizes=[2]", "study.suites=10"],
+        "guidance": [
+            "study={name='guidance', weights=[1], picking_repetitions=1}",
+            "study.mutants={count=1, inputs=8}",
+            "budget.passes=16",
+        ],
+    }[study]
+    result = mnist.shell.run(f"cifar10_{study}", *settings)
+    assert result.attrs["backend"] == "lanes"
+    assert len(result.tables[study]) > 20
+
+
 def test_weights_are_picked_on_other_seeds_and_tested_as_scipy_does(toy):
     toy.shell.write("e.toml", GUIDANCE)
     stored = toy.shell.run("e.toml", ranks=2)
     again = toy.shell.run(toy.shell.write("again.toml", stored.experiment), out="again.h5")
     assert again.digest == stored.digest
     toy.shell("dxrun replay result.h5")
+    other = "dxrun measure result.h5 --set study.weights=[1,2] --out other.h5"
+    assert "not the one that was searched" in errors(toy.shell(other, status=2))[0]
     result = dxreport.load(stored.path)
     trials, findings = result.trials, result.findings
     seeds = findings.groupby(trials.stage[findings.trial].to_numpy()).seed.agg(set)

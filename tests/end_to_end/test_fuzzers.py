@@ -115,6 +115,17 @@ def test_deephunters_criteria_cover_what_was_measured_on_the_authors_lenet(mnist
     assert coverage["nc"] == pytest.approx(23.81, abs=0.01)
 
 
+def test_a_short_profile_withholds_only_the_verdicts_that_depend_on_it(mnist):
+    settings = [
+        "repetitions=1",
+        "profile.count=100",
+        "arms=[{name = 'lenet1', generator.target = 0, seeds.count = 1025}]",
+        "vary={guide = [{name = 'nbc', sections = 11}, {name = 'nc', threshold = 0.75}]}",
+    ]
+    table = mnist.shell.run("mnist_deephunter", *settings).tables["seeds_with_error"]
+    assert list(table.verdict) == ["not comparable", "matches"]
+
+
 def test_a_sweep_counts_a_seed_once_however_much_it_gives(plain):
     study = "study={name = 'sweep', key = 'generator.mutants'}"
     result = plain.run(

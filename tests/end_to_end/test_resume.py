@@ -125,6 +125,25 @@ def test_each_search_resumes_after_a_kill(campaign, name):
     assert Result(campaign.folder / "out.h5").digest == digest
 
 
+def test_a_study_of_several_stages_resumes_after_kills(campaign):
+    campaign.write(
+        "campaign.toml",
+        'domain = "toy/domain.toml"\nrepetitions = 6\nseeds = {split = "train", count = 100}\n'
+        'study.name = "guidance"\nbudget.passes = 3000\n'
+        'vary.guide = [{name = "none"}, {name = "placebo"}, {name = "kmnc"}]\n'
+        'vary."generator.name" = ["deepxplore", "deephunter"]\n',
+    )
+    journal = campaign.folder / "out.h5.journal"
+    digest = campaign.run("campaign.toml").digest
+    for ranks, size in [(2, 1e5), (1, 2e6)]:
+        process = start(campaign, ranks)
+        assert wait_for(lambda least=size: size_of(journal) >= least, process)
+        os.kill(pid_of_rank(process, 0), signal.SIGKILL)
+        process.communicate()
+    assert "Resuming" in campaign("mpirun -n 3 dxrun campaign.toml --out out.h5").stderr
+    assert Result(campaign.folder / "out.h5").digest == digest
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_sigusr1_stops_with_75_and_show_says_how_far_it_is(campaign, ranks):
     process = start(campaign, ranks)

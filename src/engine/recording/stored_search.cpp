@@ -66,6 +66,7 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .seconds = table.number("seconds", row),
                    .steps_to_first = count("steps_to_first"),
                    .seconds_to_first = table.number("seconds_to_first", row)};
+    if (table.find("weight") != nullptr) trial.guide_weight = table.number("weight", row);
     if (table.find("of_chosen_class") != nullptr)
       trial.tally.of_chosen_class = count("of_chosen_class");
     if (table.find("picks") == nullptr) continue;
@@ -113,6 +114,10 @@ History StoredSearch::load(TrialResult& result) const {
   if (!std::ranges::equal(stored->models, trial.models, {}, {},
                           [](const auto& model) { return model->sha256; })) {
     throw refuse("the models are not those that were searched; check DXRUN_DATA and DXRUN_CACHE");
+  }
+  if (const auto weight = trial.method.guide_weight;
+      weight && *weight != static_cast<float>(stored->guide_weight)) {
+    throw refuse("the guide's weight is not the one that was searched");
   }
   result.state = TrialState::kFinished;
   result.tally = stored->tally;

@@ -24,6 +24,7 @@ class StoredSearch {
     Tally tally;
     std::vector<Score> guided;
     History history;
+    double guide_weight = kNoValue;  // where the study set one
   };
 
   void read_trials(const ResultReader& result);

@@ -28,8 +28,8 @@ class Portfolio {
   }
 
   Routine run() {
-    // Attempts before gradients count as stalled: one for each rival of each model. Where the walk is
-    // not free, each has a new place.
+    // Attempts before gradients count as stalled: one for each rival of each model. Where the walk
+    // is not free, each has a new place.
     const std::size_t patience =
         search_.constraint().walks_freely()
             ? std::max<std::size_t>(4, search_.models() * Pursuit::rivals(search_, 0))
