@@ -33,7 +33,8 @@ def partition(costs: Sequence[float], ranks: int) -> NDArray[np.int64]:
     """The costliest first, each to the rank with the least so far; among equals, the highest."""
     idlest = [(0.0, -rank) for rank in reversed(range(ranks))]
     owners = np.zeros(len(costs), np.int64)
-    for unit in sorted(range(len(costs)), key=lambda unit: -costs[unit]):
+    # Equal costs go in the scattered order of src/parallel/scheduling.cpp.
+    for unit in sorted(range(len(costs)), key=lambda u: (-costs[u], u * 0x9E3779B1 % 2**32)):
         load, rank = idlest[0]
         owners[unit] = -rank
         heapq.heapreplace(idlest, (load + costs[unit], rank))

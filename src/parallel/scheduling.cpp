@@ -9,7 +9,11 @@ namespace dxrun {
 std::vector<std::uint32_t> partition(std::span<const double> costs, int ranks) {
   std::vector<std::size_t> order(costs.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t unit) { return costs[unit]; });
+  // Equal costs go in a scattered order. In their own, one rank would get the same seed of every
+  // arm, and a hard seed is hard in all of them.
+  std::ranges::sort(order, {}, [&](std::size_t unit) {
+    return std::pair{-costs[unit], static_cast<std::uint32_t>(unit * 0x9e3779b1U)};
+  });
   std::priority_queue<std::pair<double, std::uint32_t>> idlest;  // minus the load, and the rank
   for (int rank = 0; rank < ranks; ++rank) idlest.emplace(0, rank);
   std::vector<std::uint32_t> owners(costs.size());

@@ -67,7 +67,7 @@ def test_a_round_lasts_until_its_last_slot_is_free():
         }
     )
     assert list(_round_seconds(searches, 1, 2)) == [5.5]
-    assert list(_round_seconds(searches, 4, 2)) == [0, 2.5, 1.5, 4.5]
+    assert list(_round_seconds(searches, 4, 2)) == [0, 1.5, 2.5, 4.5]
 
 
 def test_each_ranks_time_is_recorded_and_the_simulation_is_labelled(toy):

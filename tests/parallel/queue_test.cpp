@@ -1,3 +1,5 @@
+#include <set>
+
 #include <catch2/catch_test_macros.hpp>
 
 #include "engine/finding_stream.hpp"
@@ -18,6 +20,15 @@ Dealt deal_all(JobScheduler& scheduler) {
 }
 
 }  // namespace
+
+TEST_CASE("partitioning spreads a seed's searches in different arms over the ranks") {
+  constexpr int kRanks = 64;
+  constexpr std::size_t kArms = 16;
+  const auto owners = partition(std::vector<double>(kArms * kRanks, 1), kRanks);
+  std::set<std::uint32_t> of_first_seed;
+  for (std::size_t arm = 0; arm < kArms; ++arm) of_first_seed.insert(owners[arm * kRanks]);
+  CHECK(of_first_seed.size() > kArms / 2);
+}
 
 TEST_CASE("partitioning evens out the load and spares rank 0") {
   CHECK(partition(std::vector<double>{1, 1, 4, 2}, 2) == std::vector<std::uint32_t>{0, 0, 1, 0});
