@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "experiment/study.hpp"
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 namespace {

@@ -7,7 +7,7 @@
 #include "input/input_space.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
-#include "search/corpus.hpp"
+#include "search/fuzzing/corpus.hpp"
 #include "search/idle.hpp"
 #include "search/mode.hpp"
 #include "search/oracle.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "coverage/suite.hpp"
-#include "search/corpus.hpp"
+#include "search/fuzzing/corpus.hpp"
 #include "search/neuron_map.hpp"
 
 namespace dxrun {

@@ -1,4 +1,4 @@
-#include "search/corpus.hpp"
+#include "search/fuzzing/corpus.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -7,7 +7,7 @@
 
 #include "base/sha256.hpp"
 #include "search/generators/adapt_strategies.hpp"
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 #include "support.hpp"
 
 namespace dxrun {

@@ -15,14 +15,14 @@
 #include <hwy/cache_control.h>
 
 #include "base/vector-inl.hpp"
-#include "backend/lanes/pool-inl.hpp"
-#include "backend/lanes/conv-inl.hpp"
-#include "backend/lanes/unpool-inl.hpp"
-#include "backend/lanes/learn-inl.hpp"
-#include "backend/lanes/epilogue-inl.hpp"
-#include "backend/lanes/product-inl.hpp"
-#include "backend/lanes/winograd-inl.hpp"
-#include "backend/lanes/im2col-inl.hpp"
+#include "backend/lanes/simd/pool-inl.hpp"
+#include "backend/lanes/simd/conv-inl.hpp"
+#include "backend/lanes/simd/unpool-inl.hpp"
+#include "backend/lanes/simd/learn-inl.hpp"
+#include "backend/lanes/simd/epilogue-inl.hpp"
+#include "backend/lanes/simd/product-inl.hpp"
+#include "backend/lanes/simd/winograd-inl.hpp"
+#include "backend/lanes/simd/im2col-inl.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();

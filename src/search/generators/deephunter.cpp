@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/mutator_list.hpp"
+#include "search/fuzzing/mutator_list.hpp"
 
 namespace dxrun {
 namespace {

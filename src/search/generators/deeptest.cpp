@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "search/mutator_list.hpp"
+#include "search/fuzzing/mutator_list.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 namespace {

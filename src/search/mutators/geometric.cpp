@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 namespace {

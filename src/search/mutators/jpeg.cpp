@@ -1,6 +1,6 @@
 #include "data/formats/jpeg.hpp"
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 namespace {

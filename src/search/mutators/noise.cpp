@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 namespace {

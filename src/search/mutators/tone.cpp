@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
 

@@ -1,4 +1,4 @@
-#include "search/mutator_list.hpp"
+#include "search/fuzzing/mutator_list.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "search/corpus.hpp"
+#include "search/fuzzing/corpus.hpp"
 
 #include <algorithm>
 #include <ranges>

@@ -1,4 +1,4 @@
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 
 #include <cmath>
 

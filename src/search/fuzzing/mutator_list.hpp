@@ -1,6 +1,6 @@
 #pragma once
 
-#include "search/mutator.hpp"
+#include "search/fuzzing/mutator.hpp"
 #include "search/search.hpp"
 
 namespace dxrun {
