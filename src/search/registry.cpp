@@ -1,6 +1,6 @@
 #include "search/constraint.hpp"
-#include "search/generator.hpp"
 #include "search/fuzzing/mutator.hpp"
+#include "search/generator.hpp"
 #include "search/oracle.hpp"
 #include "search/validity.hpp"
 

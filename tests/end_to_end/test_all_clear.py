@@ -88,7 +88,8 @@ def test_where_nothing_is_found_the_output_says_what_was_tried_and_what_to_try(s
 
 def test_a_search_that_could_take_no_step_says_so(shell):
     assert any("zero gradients" in line for line in warnings_of(shell, 0 * MASKS, [1, 0, 0, 0]))
-    assert "none of the 60 searches could change its seed" in shell("dxrun show x.h5").stdout
+    said = shell("dxrun x.toml --set 'generator={name=\"fgsm\"}' --out y.h5 --quiet").stdout
+    assert "none of the 60 searches could change its seed" in said
 
 
 @pytest.mark.parametrize("labels", [LABELS, None])

@@ -94,7 +94,7 @@ FAMILIES = {
             *[nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 5)],
         ),
         [4, 4, 6, 4, 4, 4, 5],
-        "torch",
+        "lanes",
     ),
     "mobilenet": (
         lambda: nn.Sequential(

@@ -34,6 +34,7 @@ SIZES = {
         "seeds.count=2",
         "study.picking_repetitions=1",
         "study.mutants.count=1",
+        "keep_inputs=true",
     ],
     "mnist_deephunter": [*TINY, "generator.iterations=20", "profile.count=300"],
     "mnist_hardened": [*TINY, "budget.passes_per_seed=50"],

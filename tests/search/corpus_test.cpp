@@ -6,8 +6,8 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "base/sha256.hpp"
-#include "search/generators/adapt_strategies.hpp"
 #include "search/fuzzing/mutator.hpp"
+#include "search/generators/adapt_strategies.hpp"
 #include "support.hpp"
 
 namespace dxrun {
