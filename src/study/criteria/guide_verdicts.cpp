@@ -228,7 +228,9 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
       {"guide_effects",
        "Seeds broken with each guide, at its picked weight and on other seeds, in " +
            repetitions_of(experiment),
-       {coverage, intervals, "Verdicts are at 5% after Holm's correction over the guides."}},
+       {coverage, intervals, "Verdicts are at 5% after Holm's correction over the guides.",
+        "A guide's gradient passes through every model that it guides, which can cost passes even "
+        "at a negligible weight."}},
       {"guide_suites",
        fmt::format("What suites of {} findings do to model mutants", suite_size),
        {kept.note,
