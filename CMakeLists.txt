@@ -18,7 +18,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(Boost CONFIG REQUIRED COMPONENTS serialization)
+find_package(Boost CONFIG REQUIRED COMPONENTS json serialization)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL 7.85 REQUIRED)  # for CURLOPT_PROTOCOLS_STR
 find_package(Eigen3 CONFIG REQUIRED)
@@ -31,6 +31,9 @@ find_package(JPEG REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
+find_package(onnxruntime CONFIG REQUIRED)
+# conda-forge puts the headers deeper than the package's own CMake files say.
+find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h REQUIRED PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_package(libdeflate CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)

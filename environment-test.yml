@@ -22,6 +22,8 @@ dependencies:
   - clangxx=22.1
   - compiler-rt=22.1
   - scikit-learn=1.9
+  - nbclient=0.11
+  - ipykernel=7.4
   - pip
   # conda-forge's ONNX Runtime does not solve beside this PyTorch.
   - pip:

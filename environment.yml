@@ -27,6 +27,8 @@ dependencies:
   - libpng=1.6
   - libjpeg-turbo=3.2
   - libonnx=1.22
+  - onnxruntime-cpp=1.24=*cpu
+  - pybind11=3.0
   - highs=1.15
   - libcurl=8.23
   - openssl=3.6

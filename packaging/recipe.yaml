@@ -40,6 +40,9 @@ requirements:
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
     - libprotobuf  # in the version that libonnx was built with
+    - onnxruntime-cpp 1.24.* *cpu
+    - pybind11 3.0.*
+    - python 3.13.*
     - highs 1.15.*
     - libcurl 8.23.*
     - openssl 3.6.*

@@ -1,7 +1,7 @@
 # One library per folder, each depending only on those above it in this file.
 function(dxrun_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|model/onnx/codec/|app/(main|allocation)\\.cpp)")
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|model/onnx/(codec|runtime)/|app/(main|allocation)\\.cpp)")
   add_library(dxrun_${folder} STATIC ${sources})
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
@@ -19,7 +19,7 @@ dxrun_library(parallel PUBLIC dxrun_store Boost::serialization PRIVATE MPI::MPI_
 dxrun_library(engine PUBLIC dxrun_parallel dxrun_store)
 dxrun_library(experiment PUBLIC dxrun_engine)
 dxrun_library(study PUBLIC dxrun_experiment PRIVATE Boost::headers)
-dxrun_library(app PUBLIC dxrun_study PRIVATE CLI11::CLI11)
+dxrun_library(app PUBLIC dxrun_study PRIVATE Boost::json CLI11::CLI11)
 
 # Eigen would otherwise order its sums by the cache sizes of the CPU that it finds.
 target_compile_definitions(dxrun_coverage PRIVATE EIGEN_NO_CPUID)
@@ -54,8 +54,12 @@ target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
 add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
 target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
 
+add_library(dxrun_onnxruntime MODULE model/onnx/runtime/runtime.cpp)
+target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model onnxruntime::onnxruntime)
+target_include_directories(dxrun_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
+
 add_executable(dxrun app/main.cpp app/allocation.cpp)
 set_source_files_properties(app/allocation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
 target_compile_options(dxrun PRIVATE -O0)
-add_dependencies(dxrun dxrun_torch dxrun_onnx)
+add_dependencies(dxrun dxrun_torch dxrun_onnx dxrun_onnxruntime)

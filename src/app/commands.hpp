@@ -12,6 +12,7 @@ namespace dxrun {
 inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitNotPassed = 3;
 inline constexpr int kExitStopped = 75;
 
 // What the command line can say; each command takes the part that it declares in main.cpp.
@@ -25,12 +26,15 @@ struct Arguments {
   std::string table;
   std::string format = "text";
   std::string label;
+  std::string against;
+  std::string replaced;
   std::vector<double> mean;
   std::vector<double> deviation;
 
   bool strict = false;
   bool force = false;
   bool onnx = false;
+  bool gate = false;
   bool quiet = false;
   std::string command_line;
 };

@@ -39,8 +39,7 @@ class CommandLine {
     auto* show = on_result("show", "Print a result's tables", show_command);
     show->add_option("--table", arguments_.table,
                      "A study's table, or a standard one such as trials or coverage");
-    show->add_option("--format", arguments_.format)
-        ->check(CLI::IsMember({"text", "csv", "markdown", "latex"}));
+    format_option(*show);
 
     auto* measure =
         collective("measure", "Score a result's findings by other criteria, with no new search",
@@ -50,6 +49,14 @@ class CommandLine {
     output_flags(*measure);
 
     auto* replay = on_result("replay", "Run every confirmed finding again", replay_command);
+    auto* against = replay->add_option("--against", arguments_.against,
+                                       "An ONNX file: which findings does this new model fix?");
+    replay
+        ->add_option("--replace", arguments_.replaced,
+                     "The model whose place it takes (default: the last)")
+        ->needs(against);
+    settings_option(*replay)->needs(against);
+    format_option(*replay)->needs(against);
     backend_option(*replay);
     device_option(*replay);
 
@@ -77,6 +84,7 @@ class CommandLine {
                      "What is taken off an input: one number, or one a channel")
         ->delimiter(',');
     init->add_option("--std", arguments_.deviation, "What it is then divided by")->delimiter(',');
+    init->add_flag("--gate", arguments_.gate, "Test the other models against the first, for CI");
     settings_option(*init);
     init->add_option("--out", arguments_.out, "Default: experiment.toml");
     init->add_flag("--force", arguments_.force, "Replace that file");
@@ -167,8 +175,14 @@ class CommandLine {
     app.add_option("--device", arguments_.device)->check(CLI::IsMember({"cpu", "cuda"}));
   }
 
-  void settings_option(CLI::App& app) {
-    app.add_option("--set", arguments_.settings, "KEY=VALUE, where VALUE is TOML or a bare word")
+  CLI::Option* format_option(CLI::App& app) {
+    return app.add_option("--format", arguments_.format)
+        ->check(CLI::IsMember({"text", "csv", "markdown", "latex", "json", "junit"}));
+  }
+
+  CLI::Option* settings_option(CLI::App& app) {
+    return app
+        .add_option("--set", arguments_.settings, "KEY=VALUE, where VALUE is TOML or a bare word")
         ->allow_extra_args(false);
   }
 

@@ -17,6 +17,7 @@ Row provenance(const Communicator& world, const Arguments& arguments, const Setu
           {"stand_in", note.empty() ? 0 : 1},
           {"stand_in_note", note},
           {"backend", setup.backend->name()},
+          {"backend_identity", setup.backend->identity()},
           {"device", setup.backend->device()},
           {"simd", setup.backend->instruction_set()},
           {"ranks", world.size()},

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "app/machine_formats.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 
@@ -57,6 +58,8 @@ Grid grid_of(const Table& table) {
 }
 
 std::string as_text(const Table& table) {
+  if (table.name == "answer" && table.find("sentence") != nullptr)
+    return table.title + "\n" + join(table.texts("sentence"), "\n") + "\n";
   const auto [lines, numeric] = grid_of(table);
   std::vector<std::size_t> widths(numeric.size());
   for (const auto& line : lines) {
@@ -178,6 +181,8 @@ std::vector<Table> without_details(std::vector<Table> tables) {
 
 void print_tables(std::span<const Table> tables, const std::string& format,
                   const std::string& stand_in_note) {
+  if (is_for_programs(format))
+    return fmt::print("{}", (format == "json" ? as_json : as_junit)(tables, stand_in_note));
   for (bool first = true; auto table : tables) {
     if (!std::exchange(first, false)) fmt::print("\n");
     std::erase(table.notes, stand_in_note);

@@ -11,6 +11,11 @@ namespace dxrun {
 // round, and show the columns x, x_min and x_max as one.
 std::string render(const Table& table, const std::string& format);
 
+// Such a format makes one document of all tables, the long ones included.
+inline bool is_for_programs(const std::string& format) {
+  return format == "json" || format == "junit";
+}
+
 // Prints to standard output, with the note on stand-ins, if any, on every table.
 void print_tables(std::span<const Table> tables, const std::string& format,
                   const std::string& stand_in_note);

@@ -44,7 +44,11 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
       problems.add("--strict refuses " + experiment.domain->stand_ins.note);
     }
     problems.attempt([&] {
-      setup.backend = &choose_backend(backend, experiment.domain->models);
+      const auto& models = experiment.domain->models;
+      const auto* preferred = experiment.study ? experiment.study->preferred_backend() : nullptr;
+      if (backend == "auto" && preferred != nullptr && preferred->obstacle_among(models).empty())
+        backend = preferred->name();
+      setup.backend = &choose_backend(backend, models);
       if (experiment.batch_size)
         setup.backend = &setup.backend->with_batch_size(*experiment.batch_size);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);

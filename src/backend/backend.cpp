@@ -11,9 +11,16 @@ namespace dxrun {
 namespace {
 
 // In the order in which "auto" tries them.
-constexpr std::array kBackends{lanes_backend, torch_backend};
+constexpr std::array kBackends{lanes_backend, torch_backend, onnxruntime_backend};
 
 }  // namespace
+
+std::string Backend::obstacle_among(const Models& models) const {
+  for (const auto& model : models) {
+    if (const auto why = obstacle(*model); !why.empty()) return model->name + ": " + why;
+  }
+  return "";
+}
 
 std::size_t Backend::group_size(const Models& models, std::size_t searches) const {
   // Larger groups keep the slots busy while the last searches end, but give fewer ranks work.
@@ -35,11 +42,9 @@ const Backend& choose_backend(const std::string& request, const Models& models) 
   for (const auto candidate : kBackends) {
     const auto& backend = candidate();
     if (request != "auto" && request != backend.name()) continue;
-    const auto unfit = std::ranges::find_if(
-        models, [&](const auto& model) { return !backend.obstacle(model->graph).empty(); });
-    if (unfit == models.end()) return backend;
-    refusal = fmt::format("--backend {} cannot run {}: {}", backend.name(), (*unfit)->name,
-                          backend.obstacle((*unfit)->graph));
+    const auto obstacle = backend.obstacle_among(models);
+    if (obstacle.empty()) return backend;
+    refusal = fmt::format("--backend {} cannot run {}", backend.name(), obstacle);
   }
   throw InputError{refusal};
 }

@@ -13,8 +13,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
-  // Why it cannot run a graph; empty if it can.
-  virtual std::string obstacle(const Graph& graph) const = 0;
+  // Why it cannot run a model; empty if it can.
+  virtual std::string obstacle(const Model& model) const = 0;
+  // The same for several, with the name of the first that it cannot run.
+  std::string obstacle_among(const Models& models) const;
 
   // All that decides the bits of its passes, and of the weights that it trains, beyond the build.
   // They go into cache keys and a run's identity. Both throw an InputError for a wrong setting.
@@ -43,6 +45,7 @@ class Backend {
 
 const Backend& lanes_backend();
 const Backend& torch_backend();
+const Backend& onnxruntime_backend();
 
 // What --backend takes: "auto", and each back end's name.
 std::vector<std::string> backend_choices();

@@ -4,6 +4,7 @@
 #include "backend/lanes/kernels.hpp"
 #include "backend/lanes/lanes.hpp"
 #include "base/warnings.hpp"
+#include "model/onnx/binding.hpp"
 
 namespace dxrun {
 namespace {
@@ -17,7 +18,9 @@ bool trains_on_torch(const Graph& graph) {
 class LanesBackend final : public Backend {
  public:
   std::string name() const override { return "lanes"; }
-  std::string obstacle(const Graph& graph) const override { return lanes::obstacle(graph); }
+  std::string obstacle(const Model& model) const override {
+    return model.graph.is_opaque() ? model.binding->unreadable : lanes::obstacle(model.graph);
+  }
 
   std::string identity() const override {
     lanes::chosen_target();  // only to check it: passes have the same bits on all

@@ -6,6 +6,7 @@
 #include "backend/torch/module.hpp"
 #include "base/machine.hpp"
 #include "model/module.hpp"
+#include "model/onnx/binding.hpp"
 
 namespace dxrun {
 namespace {
@@ -51,7 +52,9 @@ class TorchBackend final : public Backend {
   explicit TorchBackend(std::optional<std::size_t> slots = {}) : slots_{slots} {}
 
   std::string name() const override { return "torch"; }
-  std::string obstacle(const Graph& /*graph*/) const override { return ""; }
+  std::string obstacle(const Model& model) const override {
+    return model.graph.is_opaque() ? model.binding->unreadable : "";
+  }
 
   // LibTorch picks its kernels by the processor that it finds.
   std::string identity() const override {

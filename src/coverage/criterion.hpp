@@ -52,7 +52,8 @@ struct Traits {
   bool items_are_neurons = false;  // and guidance only raises one, which needs no activations
   bool unit_goals = false;         // each goal's derivative by the neurons has length 1
   bool hashes_input = false;       // it reads Activations::input_hash
-  bool always_grows = false;       // with every input, even one that the suite has
+  bool needs_hidden_layers = true;
+  bool always_grows = false;  // with every input, even one that the suite has
 };
 
 // A coverage criterion with its options.

@@ -13,6 +13,7 @@
 #include "data/labels/classes.hpp"
 #include "data/limits.hpp"
 #include "data/rows.hpp"
+#include "data/tables/one_hot.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {
@@ -306,6 +307,8 @@ void describe_features(Survey& survey, const Rows& rows) {
   const auto space = InputSpace::table(std::move(features));
   const auto data = rows.load(
       space, {0, rows.count, {0, 1}, std::vector(rows.count, Dataset::kUnlabelled), rows.names});
+  // In lists of features, the groups would be those of chance.
+  if (rows.kind != Rows::Kind::kFeatureLists) survey.one_hot_groups = find_one_hot_groups(data);
   constexpr auto kInfinity = std::numeric_limits<double>::infinity();
   for (const auto& feature : *space.features)
     survey.features.push_back({feature.name, kInfinity, -kInfinity});

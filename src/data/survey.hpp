@@ -45,6 +45,7 @@ struct Survey {
   // Those that could hold the labels, where no name is sure to. Only a model can choose among them.
   std::vector<std::string> label_candidates;
   std::vector<Column> features;
+  OneHotGroups one_hot_groups;
 };
 
 // What is known beforehand.

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
@@ -120,6 +121,20 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
       {domain.space, generator != nullptr ? generator->mode() : Mode::kSound});
 }
 
+void require_gradients(Options& options, const Method& method, const Models& models) {
+  std::vector<std::string> opaque;
+  for (const auto& model : models) {
+    if (model->graph.is_opaque()) opaque.push_back(model->name);
+  }
+  const auto& generator = *method.generator;
+  if (opaque.empty() || generator.does_without_gradients() ||
+      generator.models_per_gradient(*method.constraint) <= models.size() - opaque.size())
+    return;
+  options.reject("name", fmt::format("needs the gradients of {}, which ONNX Runtime does not give; "
+                                     "use \"auto\", or one that needs none, such as \"square\"",
+                                     join(opaque, " and ")));
+}
+
 // For the seed, a gradient and one more input.
 std::size_t passes_of_first_step(const Method& method, std::size_t input_passes) {
   if (!method.generator || !method.constraint || !method.generator->changes_seeds())
@@ -224,6 +239,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   if (method.generator && method.constraint && method.oracle) {
     const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
     if (!obstacle.empty()) generator.reject("name", obstacle);
+    require_gradients(generator, method, models);
     if (const auto caveat = method.generator->caveat(); !caveat.empty()) notes.push_back(caveat);
   }
   arm.measures = reader.read_measures();

@@ -35,9 +35,10 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       notes_{notes},
       neurons_{NeuronChoice::read(root.table("neurons"), models_)},
       profile_{read_profile(root.table("profile"))} {
-  const auto default_guide = generator != nullptr ? generator->default_guide() : "nc";
+  const auto usual_guide = generator != nullptr ? generator->default_guide() : "nc";
+  const auto default_guide = opaque_model() != nullptr ? "none" : usual_guide;
   auto& options = root.table("guide");
-  if (generator != nullptr && !root.has("guide")) {
+  if (generator != nullptr && !root.has("guide") && opaque_model() == nullptr) {
     const auto defaults = parse_toml(generator->default_guide_options(), "");
     options.prefer(&defaults);
   }
@@ -49,6 +50,12 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       of_guide.empty()) {
     guide_options_ = again.resolved();
   }
+}
+
+const Model* CriterionReader::opaque_model() const {
+  const auto found =
+      std::ranges::find_if(models_, [](const auto& model) { return model->graph.is_opaque(); });
+  return found != models_.end() ? found->get() : nullptr;
 }
 
 CriterionReader::ProfileChoice CriterionReader::read_profile(Options& options) const {
@@ -86,6 +93,11 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
   const auto layouts = layouts_of(models_, neurons);
   CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), neurons};
   if (!setup) return setup;
+  if (const auto* opaque = opaque_model(); opaque != nullptr && setup->needs_hidden_layers) {
+    options.reject("name", fmt::format("needs the neurons of {}, which ONNX Runtime does not give",
+                                       opaque->name));
+    return {};
+  }
   for (const auto model : setup->without_items) {
     notes_.push_back(fmt::format("{} has no items under {}, which neither guides nor measures it.",
                                  models_[model]->name,
@@ -106,7 +118,9 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
 }
 
 std::vector<Measure> CriterionReader::read_measures() {
-  root_.supply("measure", Value{Value::Array{guide_options_}});
+  root_.supply(
+      "measure",
+      Value{opaque_model() != nullptr && !guide_ ? Value::Array{} : Value::Array{guide_options_}});
   std::vector<Measure> measures;
   bool profiled = guide_ && guide_->profiled;
   for (auto* options : root_.tables("measure")) {

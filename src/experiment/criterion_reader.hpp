@@ -31,6 +31,8 @@ class CriterionReader {
     std::optional<std::int64_t> count;
   };
 
+  // Null where there is none.
+  const Model* opaque_model() const;
   ProfileChoice read_profile(Options& options) const;
   ProfileSet load(const ProfileChoice& choice);
   CriterionSetup read(Options& options, const std::string& fallback, const NeuronChoice& neurons,

@@ -67,8 +67,25 @@ std::string describe(const InputSpace& space) {
     const auto& feature = (*space.features)[i];
     text += fmt::format("\n{} {} {} {} {} {}", feature.name, feature.low, feature.high,
                         feature.integer, static_cast<int>(feature.change), feature.scale);
+    if (feature.one_hot >= 0) text += fmt::format(" {}", feature.one_hot);
   }
   return text;
+}
+
+// A plug-in's options are filled in too, unless the arm names another.
+Value with_defaults(Value arm, const Value& defaults) {
+  for (const auto& [key, usual] : defaults.entries()) {
+    auto* own = arm.find(key);
+    if (own == nullptr) {
+      arm.put(key, usual);
+    } else if (own->is_table()) {
+      const auto* name = own->find("name");
+      const auto* usual_name = usual.find("name");
+      if (name == nullptr || (usual_name != nullptr && same_value(*name, *usual_name)))
+        *own = with_defaults(*own, usual);
+    }
+  }
+  return arm;
 }
 
 void read_experiment(Value document, std::vector<Entry> settings, const Studies& studies,
@@ -100,11 +117,10 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
       parse_toml(experiment.study ? experiment.study->defaults(*experiment.domain) : "",
                  "the study's defaults");
   for (auto& [name, settings_of_arm] : grid.arms) {
-    Options root{settings_of_arm, "", problems};
+    Options root{with_defaults(settings_of_arm, defaults), "", problems};
     for (const auto* key :
          {"domain", "repetitions", "keep_inputs", "batch_size", "study", "vary", "arms"})
       root.raw(key);
-    for (const auto& [key, value] : defaults.entries()) root.supply(key, value);
     root.resolve("domain", domain.data);
     root.resolve("repetitions", experiment.repetitions);
     root.resolve("keep_inputs", experiment.keep_inputs);

@@ -80,6 +80,7 @@ class Preflight {
   void probe_gradients(std::size_t inputs) {
     const auto size = trial_.data->shape().size();
     for (int model = 0; model < std::ssize(trial_.models); ++model) {
+      if (trial_.models[model]->graph.is_opaque()) continue;
       std::vector<float> gradients(inputs * size);
       std::vector<std::vector<Term>> terms(inputs);
       std::vector<GradientRequest> requests;

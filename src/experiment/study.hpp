@@ -34,6 +34,8 @@ class Study {
   virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
   // Keys of an arm, as TOML, that apply where the experiment does not give them.
   virtual std::string defaults(const Domain& /*domain*/) const { return ""; }
+  // The one that "auto" takes if it can run the models.
+  virtual const Backend* preferred_backend() const { return nullptr; }
   // Of the files that its own options name.
   virtual std::string content_hash() const { return ""; }
   // Whether it sets each trial's guide weight, or the rate of a placebo, itself.

@@ -33,12 +33,28 @@ std::string Shape::text() const {
 
 InputSpace InputSpace::table(std::vector<Feature> features) {
   const Shape shape{static_cast<int>(features.size())};
-  return {shape, 1, std::make_shared<const std::vector<Feature>>(std::move(features))};
+  OneHotGroups groups;
+  for (std::uint32_t i = 0; i < features.size(); ++i) {
+    if (features[i].one_hot < 0) continue;
+    groups.resize(std::max<std::size_t>(groups.size(), features[i].one_hot + 1));
+    groups[features[i].one_hot].push_back(i);
+  }
+  std::erase(groups, std::vector<std::uint32_t>{});
+  return {.shape = shape,
+          .unit = 1,
+          .features = std::make_shared<const std::vector<Feature>>(std::move(features)),
+          .groups = groups.empty() ? nullptr : std::make_shared<const OneHotGroups>(groups)};
 }
 
 void InputSpace::make_valid(std::span<const float> input, std::span<float> valid) const {
+  for (const auto& group : one_hot_groups()) {
+    const auto hot =
+        std::ranges::max(group, {}, [&](auto i) { return std::fmax(input[i], -INFINITY); });
+    for (const auto i : group) valid[i] = i == hot ? 1 : 0;
+  }
   for (std::size_t i = 0; is_table() && i < input.size(); ++i) {
     const auto& feature = (*features)[i];
+    if (feature.one_hot >= 0) continue;
     const float within = std::clamp(std::isnan(input[i]) ? 0 : input[i], feature.low, feature.high);
     // Adding 0 turns -0 into 0, which a sparse row cannot tell apart.
     valid[i] = (feature.integer ? static_cast<float>(std::floor(within + 0.5)) : within) + 0.0F;
@@ -53,6 +69,11 @@ void InputSpace::make_valid(std::span<const float> input, std::span<float> valid
 }
 
 void InputSpace::clip(std::span<float> input) const {
+  // A group is shifted as a whole, or the column that has passed the others would only tie.
+  for (const auto& group : one_hot_groups()) {
+    const float top = input[std::ranges::max(group, {}, [&](auto i) { return input[i]; })];
+    for (const auto i : group) input[i] = input[i] == top ? 1 : input[i] - top + 1;
+  }
   if (is_table()) {
     for (std::size_t i = 0; i < input.size(); ++i) input[i] = std::clamp(input[i], low(i), high(i));
   } else {

@@ -29,8 +29,12 @@ struct Feature {
   float high = std::numeric_limits<float>::max();
   bool integer = false;  // and then so are its bounds
   Change change = Change::kFree;
-  float scale = 1;  // data units in 1 of the declared scale
+  float scale = 1;   // data units in 1 of the declared scale
+  int one_hot = -1;  // its group of columns, of which exactly one is 1; they count from 0
 };
+
+// For each group, its columns.
+using OneHotGroups = std::vector<std::vector<std::uint32_t>>;
 
 struct InputFormat;
 
@@ -49,7 +53,8 @@ struct InputSpace {
   std::shared_ptr<const std::vector<Feature>> features;     // null for images
   std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
   bool regression = false;                                  // whether labels are values
-  std::shared_ptr<const InputFormat> format;  // how a Source reads files into this space
+  std::shared_ptr<const InputFormat> format;   // how a Source reads files into this space
+  std::shared_ptr<const OneHotGroups> groups;  // null where there are none
 
   static InputSpace table(std::vector<Feature> features);
 
@@ -64,7 +69,12 @@ struct InputSpace {
   // A factor on `unit` for one element.
   float scale(std::size_t i) const { return features ? (*features)[i].scale : 1; }
 
-  // Clips and rounds. Halves go up, so that a uniform shift stays uniform.
+  std::span<const std::vector<std::uint32_t>> one_hot_groups() const {
+    return groups ? std::span{*groups} : std::span<const std::vector<std::uint32_t>>{};
+  }
+
+  // Clips and rounds. Halves go up, so that a uniform shift stays uniform. Of a one-hot group, the
+  // first of the largest becomes the 1. The two spans may be the same.
   void make_valid(std::span<const float> input, std::span<float> valid) const;
   void clip(std::span<float> input) const;
 

@@ -1,5 +1,7 @@
 #include "model/entry.hpp"
 
+#include <fmt/format.h>
+
 #include "base/sha256.hpp"
 #include "base/warnings.hpp"
 #include "config/toml.hpp"
@@ -16,7 +18,7 @@ ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& spa
   const auto before = options.problems().list().size();
   if (options.has("file")) {
     options.set_owner("an ONNX model");
-    model.graph = read_onnx(space, catalogue);
+    read_onnx(space, catalogue);
   } else {
     options.raw("file");
     if (options.raw("weights") != nullptr)
@@ -31,11 +33,17 @@ ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& spa
   model.definition = to_inline_toml(rest);
 }
 
-Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) {
+void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) {
   auto& options = *options_;
   const DataFile file{options, "file", "an ONNX file", catalogue};
   model.file = file.name();
-  auto preprocessing = read_preprocessing(options, space);
+  std::optional<OnnxFile> onnx;
+  file.attempt(options.problems(), [&](const fs::path& path) { onnx.emplace(path); });
+  const bool takes_integers = onnx && onnx->takes_integers();
+  if (takes_integers) options.supply("unit", Value{std::int64_t{1}});
+  model.graph = read_preprocessing(options, space);
+  if (takes_integers && model.graph[kScaled].as<Division>().divisor > 1)
+    options.reject("unit", "must be 1, since the model takes whole numbers");
   const auto choice = [&](const std::string& key, const std::vector<std::string>& choices,
                           std::string_view help) {
     const auto chosen = options.choice(key, "auto", choices, help);
@@ -52,21 +60,28 @@ Graph ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue)
         options.integer("output_index", {}, kNonNegative, "which of its values is tested");
   const bool inferred = reading.output.empty();
   const auto precision = read_precision(options);
-  auto graph = preprocessing;
-  if (!file.attempt(options.problems(), [&](const fs::path& path) {
-        model.sha256 = import_onnx(path, reading, graph);
-      }))
-    return preprocessing;
+  for (std::size_t i = 0; space.features && i < space.features->size(); ++i)
+    reading.features.push_back((*space.features)[i].name);
+  if (!onnx || !file.attempt(options.problems(),
+                             [&](const fs::path& /*path*/) { onnx->append_to(model, reading); })) {
+    model.graph = model.graph.preprocessing();
+    return;
+  }
+  if (model.graph.is_opaque()) warn(what_is_lost(model));
   if (reading.multi_label && inferred) {
     warn(model.name +
          " ends in several sigmoids, which are read as rival classes. If it is multi-label, test "
          "one of them by its output_index; if not, write output = \"probabilities\"");
   }
-  graph.reduce_to(precision);
+  if (precision != Precision::kFp32 && model.graph.is_opaque()) {
+    options.reject("precision", kCannotRound);
+  } else if (precision != Precision::kFp32) {
+    model.graph.reduce_to(precision);
+    model.binding.reset();
+  }
   if (!reading.layout.empty()) options.resolve("layout", reading.layout);
   options.resolve("output", reading.output);
   options.resolve("output_name", reading.output_name);
-  return graph;
 }
 
 void ModelEntry::read_weights() {
@@ -77,6 +92,13 @@ void ModelEntry::read_weights() {
     if (sound_) read_keras_weights(path, model.graph);
   });
   model.graph.round_weights();
+}
+
+std::string what_is_lost(const Model& model) {
+  return fmt::format(
+      "{} runs on ONNX Runtime alone, so it has no gradients and no neurons. dxrun's own importer "
+      "refuses it ({}).",
+      model.name, model.binding->unreadable);
 }
 
 Value table_of(const Model& model) {
@@ -92,6 +114,7 @@ Value table_of(const Model& model) {
 Model reduced_copy(const Model& source, std::string name, const std::string& precision) {
   auto copy = source;
   copy.name = std::move(name);
+  if (!copy.graph.is_opaque()) copy.binding.reset();  // otherwise it is being refused
   copy.graph.reduce_to(precision == "fp16" ? Precision::kFp16 : Precision::kBf16);
   auto rest = *parse_toml("rest = " + source.definition, "").find("rest");
   rest.put("precision", Value{precision});

@@ -20,12 +20,17 @@ class ModelEntry {
   Model model;
 
  private:
-  Graph read_onnx(const InputSpace& space, const Catalogue& catalogue);
+  void read_onnx(const InputSpace& space, const Catalogue& catalogue);
 
   Options* options_;
   std::optional<DataFile> weights_;
   bool sound_ = false;
 };
+
+// For an opaque model: what that means, and its cause.
+std::string what_is_lost(const Model& model);
+inline constexpr const char* kCannotRound =
+    "needs a model that dxrun's own importer reads; export this one in that precision";
 
 // The table that makes this model again, without its name.
 Value table_of(const Model& model);

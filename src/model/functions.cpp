@@ -67,6 +67,8 @@ double Unary::operator()(double x) const {
       return std::pow(x, alpha);
     case Function::kSigmoid:
       return sigmoid(x);
+    case Function::kSign:
+      return x > 0 ? 1 : (x < 0 ? -1 : x);
     case Function::kSoftplus:
       return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
     case Function::kTanh:
@@ -79,6 +81,7 @@ double Unary::operator()(double x) const {
 double Unary::derivative(double x) const {
   switch (function) {
     case Function::kIdentity:
+    case Function::kSign:
       return 1;
     case Function::kAbs:
       return x == 0 ? 0 : std::copysign(1, x);

@@ -5,6 +5,7 @@
 namespace dxrun {
 
 // What a node does to each element, to each pair of elements, or along the axes that it reduces.
+// The numbers are hashed, so new ones go at the end.
 enum class Function : std::uint8_t {
   kIdentity,
   kAbs,
@@ -36,7 +37,9 @@ enum class Function : std::uint8_t {
   kMinimum,
   kEqual,  // comparisons give 0 or 1
   kLess,
-  kMean  // only reduces
+  kMean,  // only reduces
+
+  kSign  // of one value. Its gradient passes straight through, as in binarised networks
 };
 
 // `alpha` and `beta` are the function's parameters, under ONNX's names.

@@ -135,7 +135,7 @@ void Graph::reduce_to(Precision precision) {
   if (precision == Precision::kFp32) return;
   auto first = preprocessed_;
   while (nodes_[first].op == Op::kGather) first = nodes_[first].input();
-  for (TensorId id = first; id <= (regresses() ? last() : scores()); ++id) {
+  for (TensorId id = first; id <= answer(); ++id) {
     nodes_[id].precision = precision;
   }
   round_weights();
@@ -165,6 +165,13 @@ TensorId Graph::scores() const {
   const auto& node = nodes_.back();
   const bool squashed = regresses() && node.applies(Function::kAtan);
   return squashed || ends_in_softmax() ? node.input() : last();
+}
+
+Graph Graph::preprocessing() const {
+  Graph start{Shape{}};
+  start.nodes_.assign(nodes_.begin(), nodes_.begin() + preprocessed_ + 1);
+  start.end_preprocessing();
+  return start;
 }
 
 std::size_t Graph::neurons() const {

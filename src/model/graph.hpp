@@ -63,6 +63,12 @@ class Graph {
   TensorId scores() const;
   // The answer is then the last tensor.
   bool regresses() const { return nodes_.back().shape.size() == 1; }
+  // What oracles judge: the logits, or a regression's answer.
+  TensorId answer() const { return regresses() ? last() : scores(); }
+  // Whether nothing is known of it between the preprocessing and the scores.
+  bool is_opaque() const { return nodes_[scores()].op == Op::kOpaque; }
+  // The graph of those first nodes alone.
+  Graph preprocessing() const;
   bool ends_in_softmax() const { return nodes_.back().op == Op::kSoftmax; }
 
   std::size_t neurons() const;
@@ -85,6 +91,10 @@ class Graph {
   TensorId preprocessed_ = 0;
 };
 
+namespace onnx {
+struct Binding;
+}  // namespace onnx
+
 struct Model {
   std::string name;
   std::string sha256;  // of its files; for a model trained here, of its graph and weights
@@ -92,6 +102,8 @@ struct Model {
   std::string layers;  // their list as inline TOML; empty for an ONNX model
   Graph graph{Shape{}};
   std::string definition = "{}";  // its other keys, such as its preprocessing, as inline TOML
+  // Where an ONNX file computes what the graph does, in the same precision.
+  std::shared_ptr<const onnx::Binding> binding;
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
 

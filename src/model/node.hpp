@@ -47,7 +47,8 @@ enum class Op : std::uint8_t {
   kReshape,
   kTranspose,  // Transpose
   kUnary,      // Unary
-  kWhere       // the second operand where the first is not 0, and otherwise the third
+  kWhere,      // the second operand where the first is not 0, and otherwise the third
+  kOpaque      // all of a model that only ONNX Runtime can run
 };
 
 // One axis of a convolution's or a pool's window.

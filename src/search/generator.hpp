@@ -37,6 +37,8 @@ class Generator {
   }
   // The fewest models that one of its gradients passes through; 0 where it follows none.
   virtual std::size_t models_per_gradient(const Constraint& /*constraint*/) const { return 1; }
+  // Whether it searches well enough where no model has a gradient.
+  virtual bool does_without_gradients() const { return false; }
   // Those of search/idle.hpp that it brings about.
   virtual Conditions conditions(const Constraint& /*constraint*/) const { return {}; }
   // What a reader of its findings must know; empty if nothing.

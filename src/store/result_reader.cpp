@@ -77,6 +77,10 @@ std::vector<Feature> features_in(const Table& table) {
     features.push_back({table.texts("name")[row], number("low"), number("high"),
                         number("integer") != 0,
                         static_cast<Feature::Change>(change % kChanges.size()), number("scale")});
+    if (table.find("one_hot") == nullptr) continue;
+    const auto group = table.integers("one_hot")[row];
+    if (std::cmp_greater(group, table.rows())) throw InputError{"/features is damaged"};
+    features.back().one_hot = static_cast<int>(std::max<std::int64_t>(group, -1));
   }
   return features;
 }
@@ -166,6 +170,7 @@ Table ResultReader::table(const std::string& path) const {
     Table table{path.substr(path.rfind('/') + 1), text_of(group, "title"),
                 lines_of(group, "notes")};
     if (group.hasAttribute("detail")) table.hints.emplace_back("detail", 1);
+    if (group.hasAttribute("checks")) table.hints.emplace_back("checks", text_of(group, "checks"));
     for (const auto& name : lines_of(group, "columns")) {
       const auto dataset = group.getDataSet(name);
       auto& values = table.columns.emplace_back(Column{name}).values;

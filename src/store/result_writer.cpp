@@ -259,12 +259,13 @@ void ResultWriter::space(const InputSpace& space) {
   if (!space.features) return;
   Table features;
   for (const auto& feature : *space.features) {
-    features.add({{"name", feature.name},
-                  {"low", double{feature.low}},
-                  {"high", double{feature.high}},
-                  {"integer", feature.integer},
-                  {"change", kChanges.at(static_cast<int>(feature.change))},
-                  {"scale", double{feature.scale}}});
+    features.add(Row{{"name", feature.name},
+                     {"low", double{feature.low}},
+                     {"high", double{feature.high}},
+                     {"integer", feature.integer},
+                     {"change", kChanges.at(static_cast<int>(feature.change))},
+                     {"scale", double{feature.scale}}} +
+                 (space.groups ? Row{{"one_hot", feature.one_hot}} : Row{}));
   }
   table("/features", features);
 }

@@ -5,23 +5,82 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "experiment/moved_files.hpp"
+#include "experiment/scorecard.hpp"
 #include "model/entry.hpp"
 #include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
 namespace {
 
-Models stored_models(const ResultReader& result) {
+Model listed_model(const Table& listing, std::size_t row) {
+  const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
+  Model listed{cell("name"), cell("sha256"), cell("file"), cell("layers")};
+  if (listing.find("definition") != nullptr) listed.definition = cell("definition");
+  return listed;
+}
+
+Dataset stored_seeds(const ResultReader& result) {
+  result.require_inputs();
+  const auto listing = result.table("/seeds");
+  Dataset seeds{result.space()};
+  result.for_each_seed(
+      [&](const Encoded& seed) { seeds.add(seed, listing.number("value", seeds.size())); });
+  return seeds;
+}
+
+bool gives_probabilities(const std::shared_ptr<const Model>& model, const Dataset& seeds) {
+  std::vector<Scores> all;
+  std::vector<Scores> scores;
+  evaluate_all(
+      *choose_backend("auto", {model}).make_evaluator({model}), {model},
+      std::min<std::size_t>(seeds.size(), 8),
+      [&](std::size_t row, std::span<float> input) { seeds.read(row, input); },
+      [&](std::size_t /*row*/, const Reader& reader) {
+        reader.scores(scores);
+        all.push_back(scores.front());
+      });
+  return !all.empty() && sum_to_one(all);
+}
+
+// How the old file was read says little of the new one, so that is inferred again.
+std::shared_ptr<const Model> read_successor(const Successor& successor, const Model& old,
+                                            const Dataset& seeds) {
+  auto table = table_of(old);
+  const auto* stated = table.find("output");
+  const auto old_output = stated != nullptr ? *stated : Value{std::string{"logits"}};
+  for (const auto* key : {"layers", "weights", "precision", "layout", "output", "output_name"})
+    table.erase(key);
+  table.put("file", Value{fs::absolute(successor.file).string(), {"--against"}});
+  const auto read = [&](const Value& output) {
+    auto keys = table;
+    keys.put("output", output);
+    for (const auto& [key, value] : successor.keys.entries()) keys.put(key, value);
+    Problems problems;
+    Options options{keys, "", problems};
+    ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
+    problems.throw_if_any();
+    return std::make_shared<const Model>(std::move(entry.model));
+  };
+  auto model = read(Value{std::string{"auto"}});
+  if (model->graph.regresses()) return stated != nullptr ? read(old_output) : model;
+  return gives_probabilities(model, seeds) ? read(Value{std::string{"probabilities"}}) : model;
+}
+
+// Those that `successor` replaces are not read, so their files may be gone.
+Models stored_models(const ResultReader& result, const std::shared_ptr<const Model>& successor) {
   const auto listing = result.table("/models");
   Problems problems;
   Models models;
   for (std::size_t row = 0; row < listing.rows(); ++row) {
-    const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
-    Model listed{cell("name"), cell("sha256"), cell("file"), cell("layers")};
-    if (listing.find("definition") != nullptr) listed.definition = cell("definition");
+    auto listed = listed_model(listing, row);
+    if (successor && listed.name == successor->name) {
+      models.push_back(successor);
+      continue;
+    }
     const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
     Problems refusals;
     const auto restores = [&](const std::string& place) {
@@ -31,7 +90,8 @@ Models stored_models(const ResultReader& result) {
             std::make_shared<const Model>(restore_model(listed, result.space(), weights)));
       });
     };
-    if (std::ranges::any_of(present_places(cell("file"), result.path()), restores)) continue;
+    if (std::ranges::any_of(present_places(listing.texts("file")[row], result.path()), restores))
+      continue;
     for (const auto& refusal : refusals.list()) problems.add(refusal);
   }
   problems.throw_if_any();
@@ -55,12 +115,16 @@ struct Judges {
   std::shared_ptr<const Oracle> oracle;
 };
 
-std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& models) {
+std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& models,
+                                    bool with_margin) {
   Problems problems;
   std::map<std::string, std::shared_ptr<const Oracle>> by_arm;
   for (const auto& arm :
        expand_arms(parse_toml(result.experiment(), "/experiment"), {}, {}, problems).arms) {
-    Options root{arm.document, "", problems};
+    auto document = arm.document;
+    if (auto* oracle = document.find("oracle"); oracle != nullptr && !with_margin)
+      oracle->erase("margin");
+    Options root{document, "", problems};
     by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {}, {result.space()});
   }
   problems.throw_if_any();
@@ -75,43 +139,74 @@ std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& mo
   return judges;
 }
 
+Model replaced_model(const ResultReader& result, const std::string& name) {
+  const auto listing = result.table("/models");
+  const auto& names = listing.texts("name");
+  const auto found =
+      name.empty() && !names.empty() ? names.end() - 1 : std::ranges::find(names, name);
+  if (found == names.end())
+    throw InputError{
+        fmt::format("--replace {}: there is no such model; {}", name, suggest(name, names))};
+  return listed_model(listing, found - names.begin());
+}
+
+void require_same_classes(const Models& models, const Model& successor, const Dataset& seeds) {
+  const auto outputs = [](const Model& model) {
+    return static_cast<int>(model.graph[model.graph.answer()].shape.size());
+  };
+  const auto& names = seeds.space().classes;
+  bool fits = !names || std::ssize(*names) == outputs(successor);
+  for (const auto& model : models) fits = fits && outputs(*model) == outputs(successor);
+  for (std::size_t row = 0; row < seeds.size() && !seeds.space().regression; ++row)
+    fits = fits && seeds.label(row) < outputs(successor);
+  if (fits) return;
+  throw InputError{fmt::format("{} gives {} scores, which does not fit the result's classes",
+                               successor.file, outputs(successor))};
+}
+
+const Backend& backend_for(const ResultReader& result, const std::string& request,
+                           const Models& models) {
+  const Backend* own = nullptr;
+  if (request == "auto")
+    Problems{}.attempt([&] { own = &choose_backend(result.attribute("backend"), models); });
+  return own != nullptr ? *own : choose_backend(request, models);
+}
+
 }  // namespace
 
-ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request) {
+ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request,
+                             const std::optional<Successor>& successor) {
   constexpr std::size_t kBatch = 256;
-  const auto models = stored_models(result);
-  const auto judges = judges_by_trial(result, models);
-  BatcherCache batchers{choose_backend(backend_request, models)};
-  result.require_inputs();
-  const auto listing = result.table("/seeds");
-
-  Dataset seeds{result.space()};
-  result.for_each_seed(
-      [&](const Encoded& seed) { seeds.add(seed, listing.number("value", seeds.size())); });
-
+  const auto seeds = stored_seeds(result);
   ReplayReport report;
+  if (successor)
+    report.successor =
+        read_successor(*successor, replaced_model(result, successor->replaces), seeds);
+  const auto models = stored_models(result, report.successor);
+  if (successor) require_same_classes(models, *report.successor, seeds);
+  const auto judges = judges_by_trial(result, models, !successor);
+  BatcherCache batchers{backend_for(result, backend_request, models)};
+  report.backend = batchers.backend().name();
+
   std::size_t trial = 0;
   std::vector<std::uint32_t> seed_rows;  // of the batch
   const auto retrial = std::make_shared<Retrial>();
   const auto flush = [&] {
     auto& batch = retrial->findings;
     if (batch.empty()) return;
-    if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
     const Method method{
         .space = result.space(), .generator = retrial, .oracle = judges[trial].oracle};
     std::vector<Task> tasks;
     for (const auto row : seed_rows)
       tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});
+    const auto replayed = std::span{report.findings}.last(batch.size());
     for (std::size_t i = 0;
          const auto& outcome : batchers.batcher(judges[trial].models).run(tasks)) {
-      const auto& finding = batch[i++];
-      if (!outcome.findings.empty() &&
-          outcome.findings.front().non_finite() == finding.non_finite())
-        continue;
-      report.failures.push_back(fmt::format("trial {}, seed {}, step {}: the oracle does not fire",
-                                            trial, finding.seed, finding.step));
+      replayed[i].fires =
+          !outcome.findings.empty() &&
+          (successor || outcome.findings.front().non_finite() == batch[i].non_finite());
+      ++i;
     }
-    report.replayed += batch.size();
     batch.clear();
     seed_rows.clear();
   };
@@ -122,7 +217,11 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
     trial = of;
     const std::size_t seed_row = all_seed_rows.at(row++);
     if (seed_row >= seeds.size()) throw InputError{"/findings does not fit /seeds"};
-    if (!finding.confirmed) return;
+    if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
+    if (!finding.confirmed ||
+        (successor && std::ranges::count(judges[trial].models, report.successor) == 0))
+      return;
+    report.findings.push_back({row - 1, trial, finding.seed, finding.step});
     retrial->findings.push_back(std::move(finding));
     seed_rows.push_back(seed_row);
   });

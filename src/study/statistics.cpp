@@ -4,9 +4,22 @@
 #include <cmath>
 #include <numeric>
 
+#include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 
 namespace dxrun {
+namespace {
+
+constexpr double kZ95 = 1.959963984540054;
+
+Interval wilson_around(double share, double count, double z) {
+  const double centre = share + (z * z / (2 * count));
+  const double half = z * std::sqrt((share * (1 - share) / count) + (z * z / (4 * count * count)));
+  const double scale = 100 / (1 + (z * z / count));
+  return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
+}
+
+}  // namespace
 namespace {
 
 double variance_of(const Sample& values) {
@@ -103,14 +116,21 @@ Row with_interval(const std::string& name, double value, Interval interval) {
 }
 
 Interval wilson_interval(const Sample& sample) {
-  constexpr double kZ = 1.959963984540054;
   const auto count = static_cast<double>(without_gaps(sample).size());
-  const double share = mean(sample) / 100;
-  const double centre = share + (kZ * kZ / (2 * count));
-  const double half =
-      kZ * std::sqrt((share * (1 - share) / count) + (kZ * kZ / (4 * count * count)));
-  const double scale = 100 / (1 + (kZ * kZ / count));
-  return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
+  return wilson_around(mean(sample) / 100, count, kZ95);
+}
+
+Interval wilson_interval(double hits, double count, std::size_t tests) {
+  const double z = quantile(complement(boost::math::normal{}, 0.025 / static_cast<double>(tests)));
+  return wilson_around(ratio(hits, count), count, z);
+}
+
+Interval paired_difference_interval(double losses, double gains, double count) {
+  const double lost = (losses + 1) / (count + 2);
+  const double gained = (gains + 1) / (count + 2);
+  const double net = lost - gained;
+  const double half = kZ95 * std::sqrt((lost + gained - (net * net)) / (count + 2));
+  return {100 * std::max(net - half, -1.0), 100 * std::min(net + half, 1.0)};
 }
 
 double p_value(const Sample& differences) {

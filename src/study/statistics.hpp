@@ -37,6 +37,12 @@ Row with_interval(const std::string& name, double value, Interval interval);
 // Wilson's 95% interval, in percent, for a sample of 0s and 100s.
 Interval wilson_interval(const Sample& sample);
 
+// The same for `hits` in `count`, with the share of 5% that is left to each of `tests` intervals.
+Interval wilson_interval(double hits, double count, std::size_t tests = 1);
+// For the percentage of `count` pairs that are `losses`, less that of the `gains`. Unlike
+// Student's, it has a width even where there are none of either (Bonett and Price 2012).
+Interval paired_difference_interval(double losses, double gains, double count);
+
 // Student's two-sided test that the mean is 0. NaN with fewer than three values.
 double p_value(const Sample& differences);
 // Holm's correction. NaN is no test.

@@ -164,7 +164,6 @@ def test_a_graph_that_mixes_the_inputs_of_a_batch_is_refused(probe, nodes, batch
         ([node("MatMul", "x w")], {"w": WEIGHTS * np.nan}, "NaN"),
         ([node("Relu", "y", "a"), node("Relu", "a")], {}, "not defined"),
         ([node("Relu", "x", slope=2.0)], {}, "attribute slope"),
-        ([node("Cast", "x", "i", to=7), node("Cast", "i", to=1)], {}, "no gradient"),
         ([node("Identity", "w")], {"w": WEIGHTS}, "does not depend"),
     ],
 )

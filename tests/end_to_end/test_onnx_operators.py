@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
+import torch
 from harness import ROOT
 from onnx import TensorProto, helper, numpy_helper
-from probe import Probe, graph_model, node
+from probe import Probe, assert_close, graph_model, mix, node
+from torch.nn import functional
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 MANUAL = (ROOT / "docs/models.md").read_text()
@@ -89,9 +92,79 @@ def test_float_cases_pass_or_are_refused_and_the_manual_counts_them(tmp_path):
                 refused[name] = answer.refusal
     probe.close()
     for name, refusal in refused.items():
-        print(name, refusal.split("model.onnx: ")[1])
+        print(name, refusal)
     for refusal in refused.values():
         assert re.search("not supported|training mode|only .* supported", refusal)
     total = passed.total() + len(refused)
     claim = f"Of the {total} cases, {passed.total()} pass and {len(refused)} are refused"
     assert claim in " ".join(MANUAL.split())
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.head = torch.nn.LazyLinear(3)
+
+    def forward(self, x):
+        return self.head(self.function(x).flatten(1))
+
+
+def resized(**options):
+    return lambda x: functional.interpolate(x, **options)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "function",
+    [
+        resized(scale_factor=2),
+        resized(size=(4, 9), mode="bilinear"),
+        resized(size=(11, 3), mode="bicubic", align_corners=True),
+        torch.nn.InstanceNorm2d(4, affine=True),
+        torch.nn.GroupNorm(2, 4),
+        functional.mish,
+        lambda x: x / torch.linalg.vector_norm(x, dim=1, keepdim=True),
+        lambda x: x.reshape(1, -1),
+    ],
+)
+def test_pytorchs_exports_have_its_values_and_gradients(tmp_path, function):
+    torch.manual_seed(0)
+    x = torch.randn(1, 4, 6, 5, requires_grad=True)
+    network = Calling(function).eval()
+    scores = network(x)
+    (scores @ torch.from_numpy(mix(3))).backward()
+    axes = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(network, (x,), tmp_path / "m.onnx", dynamo=False, opset_version=18, **axes)
+    probe = Probe(tmp_path)
+    answer = probe(tmp_path / "m.onnx", x.detach().permute(0, 2, 3, 1), layout="nchw")
+    probe.close()
+    assert answer.backend in {"lanes", "torch"}, answer.refusal
+    assert_close(answer.scores, scores.detach().numpy())
+    assert_close(answer.gradient, x.grad.permute(0, 2, 3, 1).numpy())
+
+
+@pytest.mark.parametrize("backend", ["lanes", "torch"])
+def test_the_gradient_passes_straight_through_sign(tmp_path, backend):
+    probe = Probe(tmp_path)
+    answer = probe(graph_model([node("Sign", "x")], ["n", 3]), [[-2, 0, 0.5]], backend)
+    probe.close()
+    assert answer.scores.tolist() == [[-1, 0, 1]]
+    assert_close(answer.gradient[0], mix(3))
+
+
+def test_microsofts_quantisers_and_an_empty_auto_pad_are_read_as_the_standard_ones(tmp_path):
+    def model(domain, auto_pad):
+        steps = [
+            node("QuantizeLinear", "x step zero", "whole", domain=domain),
+            node("DequantizeLinear", "whole step zero", "real", domain=domain),
+            node("MaxPool", "real", kernel_shape=[2, 2], auto_pad=auto_pad),
+        ]
+        return graph_model(steps, ["n", 1, 3, 3], step=np.float32(0.3), zero=np.uint8(9))
+
+    probe = Probe(tmp_path)
+    image = np.random.default_rng(0).normal(size=(1, 3, 3, 1))
+    answers = [probe(model(*kind), image) for kind in [("", "NOTSET"), ("com.microsoft", "")]]
+    probe.close()
+    assert answers[1].backend == "torch"
+    assert_close(answers[1].scores, answers[0].scores, 0)

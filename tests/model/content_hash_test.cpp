@@ -80,7 +80,7 @@ TEST_CASE("a graph of layers has the hash that it had in version 0.1") {
 TEST_CASE("an imported graph has the hash that it had in version 0.1") {
   const test::TemporaryFolder folder;
   onnx::write_document(folder / "m.onnx", onnx_operations());
-  CHECK(describe_onnx(folder / "m.onnx").graph.content_hash() ==
+  CHECK(OnnxFile{folder / "m.onnx"}.describe().graph.content_hash() ==
         "20c4d3e87b5115794d066b8451cd600236ec3abb1ab3c9034618c3d5f1cbb465");
 }
 

@@ -85,7 +85,7 @@ TEST_CASE("a steering model keeps its preprocessing, answer and layers in an ONN
   const test::TemporaryFolder folder;
   const auto graph = graph_of(kSteering);
   write_onnx(folder / "m.onnx", graph);
-  const auto found = describe_onnx(folder / "m.onnx");
+  const auto found = OnnxFile{folder / "m.onnx"}.describe();
   CHECK(found.image == kFrame);
   CHECK(found.reading.output == "value");
   CHECK(found.graph.neurons() == graph.neurons());

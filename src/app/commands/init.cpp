@@ -83,7 +83,7 @@ void check_that_it_loads(const Draft& draft, Problems& problems) {
 }  // namespace
 
 int init_command(const Arguments& arguments) {
-  Draft draft{arguments.out.empty() ? "experiment.toml" : arguments.out};
+  Draft draft{arguments.out.empty() ? "experiment.toml" : arguments.out, arguments.gate};
   const auto& out = draft.out;
   Problems problems;
   problems.attempt([&] { require_writable(out); });
@@ -95,7 +95,7 @@ int init_command(const Arguments& arguments) {
   for (const auto& file : arguments.names) {
     problems.attempt([&] {
       draft.models.push_back(
-          {file, std::make_shared<const OnnxDescription>(describe_onnx(file, asked))});
+          {file, std::make_shared<const OnnxDescription>(OnnxFile{file}.describe(asked))});
     });
   }
   if (!draft.models.empty()) {

@@ -8,6 +8,7 @@
 #include "app/setup.hpp"
 #include "base/text.hpp"
 #include "experiment/domain/training.hpp"
+#include "model/entry.hpp"
 #include "model/onnx/import.hpp"
 #include "study/quality.hpp"
 
@@ -60,7 +61,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     problems.add("--set changes a domain, and an ONNX file has none");
   std::vector<Table> tables;
   problems.attempt([&] {
-    auto found = describe_onnx(arguments.subject);
+    auto found = OnnxFile{arguments.subject}.describe();
     const auto name = fs::path{arguments.subject}.stem().string();
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
     if (!found.other_outputs.empty()) {
@@ -68,8 +69,11 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
                                           found.reading.output_name,
                                           join(found.other_outputs, ", ")));
     }
-    const auto model = std::make_shared<const Model>(
-        Model{.name = name, .file = arguments.subject, .graph = std::move(found.graph)});
+    const auto model = std::make_shared<const Model>(Model{.name = name,
+                                                           .file = arguments.subject,
+                                                           .graph = std::move(found.graph),
+                                                           .binding = found.binding});
+    if (model->graph.is_opaque()) summary.notes.push_back(what_is_lost(*model));
     Row output{{"output", found.reading.output}};
     if (found.classes > 0) output.emplace_back("classes", found.classes);
     summary.add(summary_of(*model, output, choose_backend(arguments.backend, {model})));

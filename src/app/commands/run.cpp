@@ -14,6 +14,7 @@
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
 #include "study/caveats.hpp"
+#include "study/checks.hpp"
 
 namespace dxrun {
 namespace {
@@ -77,14 +78,17 @@ void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& set
   writer.commit();
 }
 
-void print_result(const fs::path& output) {
+// Returns the exit status.
+int print_result(const fs::path& output) {
   const ResultReader result{output};
-  print_tables(without_details(result.study_tables()), "text", result.attribute("stand_in_note"));
+  const auto tables = result.study_tables();
+  print_tables(without_details(tables), "text", result.attribute("stand_in_note"));
   flush_output();
   // Open MPI 5 forwards output in pieces, and moves half a line to standard error if something
   // arrives there between two of them. Nothing says when it has taken the last piece.
   if (environment_variable("PMIX_RANK"))
     std::this_thread::sleep_for(std::chrono::milliseconds{150});
+  return overall_verdict(checks_in(tables)) == "pass" ? kExitDone : kExitNotPassed;
 }
 
 }  // namespace
@@ -104,11 +108,11 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   if (world.is_root()) problems.attempt([&] { open_journal(arguments, setup, journal); });
   world.agree(problems);
   if (!world.broadcast(journal ? "" : "finished").empty()) {
-    if (world.is_root()) print_result(setup.output);
+    const int status = world.is_root() ? print_result(setup.output) : kExitDone;
     if (talks)
       fmt::print(stderr, "This run is finished; --force runs it again.\nResult: {}\n",
                  setup.output.string());
-    return kExitDone;
+    return status;
   }
   if (talks) {
     fmt::print(stderr, "{} {} on {} rank{}, back end {}\n",
@@ -163,9 +167,9 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   }
   write_result(queue, arguments, setup, source, engine, checked, tables);
   journal->remove();
-  print_result(setup.output);
+  const int status = print_result(setup.output);
   if (talks) fmt::print(stderr, "Result: {}\n", setup.output.string());
-  return kExitDone;
+  return status;
 }
 
 }  // namespace dxrun

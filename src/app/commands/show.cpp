@@ -42,7 +42,7 @@ int show_command(const Arguments& arguments) {
                                    suggest(asked, names))};
     }
     tables = {result.table(*path)};
-  } else {
+  } else if (!is_for_programs(arguments.format)) {
     tables = without_details(std::move(tables));
   }
   print_tables(tables, arguments.format, result.attribute("stand_in_note"));

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kUsualSide = 224;
 constexpr std::size_t kUsualSeeds = 200;
+constexpr std::size_t kSeedsOfGate = 1000;
 
 std::string toml_text(const std::string& text) { return to_inline_toml(Value{text}); }
 
@@ -30,13 +31,18 @@ class DraftWriter {
       : folder_{in_real_folder(draft.out).parent_path()},
         models_{draft.models},
         inputs_{draft.inputs},
+        is_gate_{draft.is_gate},
         shape_{inputs_.is_table ? Shape{} : draft.image_shape()} {}
 
   std::string text() && {
     text_ =
         "# Written by dxrun init. Each comment marks an assumption: check it before you trust a "
         "finding.\n";
-    write_search();
+    if (is_gate_) {
+      write_gate();
+    } else {
+      write_search();
+    }
     section("domain.input");
     if (inputs_.is_table) {
       write_features();
@@ -63,10 +69,21 @@ class DraftWriter {
     return same_value(*models_.front().keys.find("output"), Value{std::string{"value"}});
   }
 
-  void write_search() {
+  void write_seeds(std::size_t usual) {
     section("seeds");
-    key("count", std::min(kUsualSeeds, inputs_.rows),
+    key("count", std::min(usual, inputs_.rows),
         fmt::format("of {}, drawn at random; or \"all\"", inputs_.rows));
+  }
+
+  void write_gate() {
+    section("study");
+    key("name", toml_text("gate"),
+        "the first model is the reference; `dxrun list` has the limits and their defaults");
+    write_seeds(kSeedsOfGate);
+  }
+
+  void write_search() {
+    write_seeds(kUsualSeeds);
     section("generator");
     key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
     section("constraint");
@@ -90,6 +107,9 @@ class DraftWriter {
     }
     section("guide");
     key("name", toml_text("none"));
+    if (std::ranges::any_of(models_,
+                            [](const auto& one) { return one.description->graph.is_opaque(); }))
+      return;
     section("[measure]");
     key("name", toml_text("nc"));
     key("threshold", 0.5);
@@ -140,14 +160,29 @@ class DraftWriter {
     Value::Array names;
     for (const auto& column : inputs_.features) names.push_back(Value{column.name});
     key("features", to_inline_toml(Value{names}),
-        "assumed to be the order in which the models take them");
+        models_.front().description->reading.features.empty()
+            ? "assumed to be the order in which the models take them"
+            : "the model takes them by name");
     write_labels();
     text_ +=
         "\n# Bounds and kinds are as seen in the data, and scale is the standard deviation. For a "
         "feature\n"
         "# that must not change, or only rise, write change = \"frozen\" or \"increase\".\nrules = "
         "[\n";
-    for (const auto& column : inputs_.features) {
+    std::vector<bool> in_group(inputs_.features.size());
+    for (const auto& group : inputs_.one_hot_groups) {
+      Value::Array columns;
+      for (const auto i : group) {
+        columns.push_back(names[i]);
+        in_group[i] = true;
+      }
+      text_ += fmt::format(
+          "  # Exactly one of these is 1 in each of the {} rows.\n"
+          "  {{match = {}, one_hot = true, change = \"free\"}},\n",
+          inputs_.rows, to_inline_toml(Value{columns}));
+    }
+    for (std::size_t i = 0; const auto& column : inputs_.features) {
+      if (in_group[i++]) continue;
       const auto bounds =
           fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
                       static_cast<float>(column.high), column.whole);
@@ -195,6 +230,7 @@ class DraftWriter {
   fs::path folder_;
   const std::vector<Draft::Entry>& models_;
   const Survey& inputs_;
+  bool is_gate_;
   Shape shape_;
   std::set<std::string> names_;
   std::string text_;

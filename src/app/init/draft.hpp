@@ -17,6 +17,7 @@ struct Draft {
   };
 
   fs::path out;
+  bool is_gate = false;
   Survey inputs;
   std::vector<Entry> models;
 

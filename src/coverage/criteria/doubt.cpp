@@ -55,6 +55,7 @@ std::unique_ptr<Criterion> make_doubt(Options& options, const Layouts& layouts) 
   return criterion_of<Doubt>({.kind = Traits::Kind::kCount,
                               .layered = false,
                               .goals_add_up = false,
+                              .needs_hidden_layers = false,
                               .always_grows = true});
 }
 

@@ -41,8 +41,9 @@ std::unique_ptr<Criterion> make_placebo(Options& options, const Layouts& /*layou
   options.mark_idle(kWithMatchedRate, {"rate"});
   const std::uint64_t key =
       options.integer("key", 0, kNonNegative, "placebos with other keys are independent");
-  return gauged_by<Placebo>({.layered = false, .unit_goals = true, .hashes_input = true}, rate,
-                            key);
+  return gauged_by<Placebo>(
+      {.layered = false, .unit_goals = true, .hashes_input = true, .needs_hidden_layers = false},
+      rate, key);
 }
 
 }  // namespace dxrun

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -106,7 +108,7 @@ void make_binary(Feature& feature) {
   feature.integer = true;
 }
 
-void apply_rule(Options& rule, const std::vector<std::size_t>& chosen,
+void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int number,
                 std::vector<Feature>& features) {
   const auto set = [&](auto Feature::* member, auto value) {
     for (const auto i : chosen) features[i].*member = value;
@@ -115,6 +117,18 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen,
     if (!rule.flag("binary", true, "only 0 and 1"))
       rule.reject("binary", "can only be true; to lift it, set low, high and integer");
     for (const auto i : chosen) make_binary(features[i]);
+  }
+  if (rule.given("one_hot")) {
+    if (!rule.flag("one_hot", true, "exactly one of these columns is 1, and the others are 0"))
+      rule.reject("one_hot", "can only be true");
+    if (std::set(chosen.begin(), chosen.end()).size() == 1)
+      rule.reject("one_hot", "needs two or more columns");
+    for (const auto i : chosen) {
+      if (features[i].one_hot >= 0 && features[i].one_hot != number)
+        rule.reject("one_hot", "takes a column that is in an earlier group");
+      make_binary(features[i]);
+      features[i].one_hot = number;
+    }
   }
   if (rule.given("low"))
     set(&Feature::low,
@@ -134,6 +148,22 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen,
   if (rule.given("scale"))
     set(&Feature::scale,
         static_cast<float>(rule.number("scale", 1, kScales, "what a step of 1 adds")));
+}
+
+// A move to another category changes two columns, so no rule may hold for only one of them.
+void require_uniform_groups(Options& input, const std::vector<Feature>& features) {
+  std::map<int, const Feature*> firsts;
+  for (const auto& feature : features) {
+    if (feature.one_hot < 0) continue;
+    const auto& first = *firsts.try_emplace(feature.one_hot, &feature).first->second;
+    if (feature.low == 0 && feature.high == 1 && feature.integer && feature.scale == first.scale &&
+        feature.change == first.change && feature.change != Feature::Change::kIncrease)
+      continue;
+    return input.reject(
+        "rules", fmt::format("do not fit the one-hot column {}. Its group must be binary, with one "
+                             "scale, and all free or all frozen",
+                             shown(feature.name)));
+  }
 }
 
 }  // namespace
@@ -178,7 +208,10 @@ std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
   if (table.binary) std::ranges::for_each(features, make_binary);
   if (input.given("rules")) {
     Chooser chooser{table};
-    for (auto* rule : input.tables("rules")) apply_rule(*rule, chooser.choose(*rule), features);
+    for (int groups = 0; auto* rule : input.tables("rules")) {
+      apply_rule(*rule, chooser.choose(*rule), groups, features);
+      groups += rule->has("one_hot") ? 1 : 0;
+    }
   }
   bool reported = false;
   for (std::size_t i = 0; i < features.size(); ++i) {
@@ -195,6 +228,7 @@ std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
     reported = true;
     feature = {feature.name};
   }
+  require_uniform_groups(input, features);
   return features;
 }
 

@@ -32,6 +32,22 @@ float checked(double number, const Feature& feature, Describe describe) {
   return value + 0.0F;  // no -0
 }
 
+// `describe` names the row.
+template <class Describe>
+Encoded with_checked_groups(Encoded encoded, const InputSpace& space, Describe describe) {
+  const auto row = space.groups ? space.decode(encoded) : std::vector<float>{};
+  for (const auto& group : space.one_hot_groups()) {
+    const auto ones = std::ranges::count_if(group, [&](auto i) { return row[i] == 1; });
+    if (ones == 1) continue;
+    throw InputError{fmt::format(
+        "{}: {} of the one-hot columns from {} to {} are 1, and exactly one must be; mend the row, "
+        "or its rule in [[input.rules]]",
+        describe(group.front()), ones, shown((*space.features)[group.front()].name),
+        shown((*space.features)[group.back()].name))};
+  }
+  return encoded;
+}
+
 double fill_in(const SplitFiles& split, const std::string& description) {
   if (split.missing) return *split.missing;
   throw InputError{description +
@@ -146,7 +162,8 @@ Dataset load_csv(const Csv& csv, const std::vector<std::size_t>& columns, const 
       values[i] =
           checked(number ? *number : fill_in(split, describe()), (*space.features)[i], describe);
     }
-    return space.encode(values);
+    return with_checked_groups(space.encode(values), space,
+                               [&](std::size_t i) { return csv.describe(row, columns[i]); });
   });
 }
 
@@ -185,7 +202,8 @@ Dataset load_lists(const FeatureLists& lists, const std::string& folder, const S
     for (const auto i : never_zero) {
       if (!std::ranges::binary_search(entries, std::pair{i, 1.0F})) check(i, 0);
     }
-    return space.encode(entries);
+    return with_checked_groups(space.encode(entries), space,
+                               [&](std::size_t /*i*/) { return file(); });
   });
 }
 
@@ -243,7 +261,9 @@ Rows open_table_array(Array array, const SplitFiles& split) {
         values[i] =
             checked(std::isnan(number) ? fill_in(split, describe()) : number, feature, describe);
       }
-      return space.encode(values);
+      return with_checked_groups(space.encode(values), space, [&](std::size_t /*i*/) {
+        return fmt::format("{}, row {}", held->file, row);
+      });
     });
   };
   return rows;

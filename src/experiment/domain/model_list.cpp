@@ -47,6 +47,8 @@ ModelList read_models(Options& domain, const InputSpace& space, const Catalogue&
           source->second.model.graph[source->second.model.graph.scores()].precision !=
               Precision::kFp32) {
         table->reject("copy_of", "must name an earlier model of full precision");
+      } else if (source->second.model.graph.is_opaque()) {
+        table->reject("precision", kCannotRound);
       }
     } else {
       if (table->raw("copy_of") != nullptr) table->reject("copy_of", "must name an earlier model");

@@ -66,7 +66,7 @@ void Builder::charge(std::int64_t values) {
 TensorId Builder::record(Node node, Type type) {
   check_size(node.dims);
   if (elements_of(node.dims) == 0)
-    throw InputError{"makes an empty tensor, which is not supported"};
+    throw Unsupported{"makes an empty tensor, which is not supported"};
   if (nodes_.size() == 10 * kMostOperators) throw InputError{"passes the limit of 1,000,000 steps"};
   charge(values_in(node));
   node.name = name_;
@@ -83,7 +83,7 @@ Program Builder::finish(const Tensor& result) {
 
 Tensor Builder::add(Node node, const std::vector<Tensor>& operands) {
   if (std::ranges::all_of(operands, &Tensor::is_constant))
-    throw InputError{"is not supported on constants alone; export with constant folding"};
+    throw Unsupported{"is not supported on constants alone; export with constant folding"};
   // A constant or a comparison takes the type of what it is combined with.
   const auto leader = std::ranges::max(operands, {}, [](const Tensor& operand) {
     return (is_real(operand.type) ? 2 : 0) + (operand.is_constant() ? 0 : 1);
@@ -101,9 +101,9 @@ Tensor Builder::add(Node node, const std::vector<Tensor>& operands) {
   return result;
 }
 
-Tensor Builder::input(Type type, Dims dims) {
+Tensor Builder::input(Dims dims) {
   const auto id = record({.dims = dims}, Type::kFloat);
-  return cast({.type = Type::kFloat, .dims = std::move(dims), .node = id}, type);
+  return {.type = Type::kFloat, .dims = std::move(dims), .node = id};
 }
 
 Tensor Builder::generate(Type type, Dims dims,
@@ -152,7 +152,8 @@ Tensor Builder::cast(const Tensor& x, Type type) {
   if (type == Type::kBool) {
     result = binary(Function::kLess, scalar(0), unary(x, {Function::kAbs}));
   } else if (!is_real(type)) {
-    throw InputError{"turns values that depend on the input into integers, which have no gradient"};
+    throw Unsupported{
+        "turns values that depend on the input into integers, which have no gradient"};
   }
   result.type = type;
   return precision_of(type) == Precision::kFp32 ? result : unary(result, {Function::kIdentity});
@@ -238,7 +239,7 @@ Tensor Builder::affine(const Tensor& x, int axis, std::vector<float> centres,
 
 Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
   if (axes.empty()) return x;
-  if (x.size() == 0) throw InputError{"reduces an empty tensor, which is not supported"};
+  if (x.size() == 0) throw Unsupported{"reduces an empty tensor, which is not supported"};
   auto dims = x.dims;
   Dims over(dims.size(), 1);
   for (const auto axis : axes) {
@@ -259,6 +260,21 @@ Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
                       x.at(first + offset_of(i, over, strides)));
     return mean ? total / static_cast<double>(count) : total;
   });
+}
+
+// A matrix product and no dense node, which would count as a layer.
+Tensor Builder::mix_along(const Tensor& x, int axis, const Tensor& weights) {
+  const auto matrix = with_rank(x, 2);
+  const int rank = matrix.rank();
+  auto order = counting(rank);
+  std::swap(order[axis + rank - x.rank()], order.back());
+  const auto turned = transpose(matrix, order);
+  auto dims = turned.dims;
+  dims.back() = weights.dims.back();
+  const auto product = add({.op = Op::kMatMul, .dims = dims}, {turned, with_rank(weights, rank)});
+  dims = x.dims;
+  dims[axis] = weights.dims.back();
+  return reshape(transpose(product, order), dims);
 }
 
 Tensor Builder::reshape(Tensor x, Dims dims) {

@@ -26,7 +26,7 @@ class Builder {
 
   // Gives the node its operands, of which at least one must not be constant.
   Tensor add(Node node, const std::vector<Tensor>& operands);
-  Tensor input(Type type, Dims dims);
+  Tensor input(Dims dims);
   Tensor generate(Type type, Dims dims, const std::function<double(std::int64_t)>& value_at);
   // Of constants, with broadcasting.
   Tensor compute(Type type, const std::vector<Tensor>& operands,
@@ -38,6 +38,9 @@ class Builder {
   Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
   Tensor affine(const Tensor& x, int axis, std::vector<float> centres, std::vector<float> scales);
   Tensor reduce(const Tensor& x, Function function, const Dims& axes);
+
+  // Each place of `axis` becomes a weighted sum of the old ones. `weights` is [old][new].
+  Tensor mix_along(const Tensor& x, int axis, const Tensor& weights);
 
   Tensor reshape(Tensor x, Dims dims);
   // Adds axes in front.

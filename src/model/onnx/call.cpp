@@ -16,7 +16,7 @@ const Tensor& Call::operator[](std::size_t input) const {
 const Tensor& Call::constant(std::size_t input) const {
   const auto& tensor = (*this)[input];
   if (tensor.is_constant()) return tensor;
-  throw InputError{
+  throw Unsupported{
       fmt::format("input {} depends on the model's input, which is not supported", input)};
 }
 
@@ -37,7 +37,7 @@ std::optional<Tensor> Call::numbers(const std::string& name) {
   if (found == source_.attributes.end()) return {};
   read_.insert(name);
   if (found->second.numbers.type == Type::kOther)
-    throw InputError{fmt::format("attribute {} is of a type that is not supported", name)};
+    throw Unsupported{fmt::format("attribute {} is of a type that is not supported", name)};
   return found->second.numbers;
 }
 
@@ -69,12 +69,13 @@ std::optional<Dims> Call::list(const std::string& name, std::size_t input) {
 
 void Call::require(const std::string& name, std::int64_t value) {
   if (const auto given = integer(name, value); given != value)
-    throw InputError{fmt::format("{} = {} is not supported", name, given)};
+    throw Unsupported{fmt::format("{} = {} is not supported", name, given)};
 }
 
 void Call::finish() const {
   for (const auto& [name, attribute] : source_.attributes) {
-    if (!read_.contains(name)) throw InputError{fmt::format("attribute {} is not supported", name)};
+    if (!read_.contains(name))
+      throw Unsupported{fmt::format("attribute {} is not supported", name)};
   }
 }
 

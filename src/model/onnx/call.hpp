@@ -57,7 +57,9 @@ using Lowerings = std::map<std::string, Lowering>;
 
 Lowerings arithmetic_operators();
 Lowerings layer_operators();
+Lowerings normalisation_operators();
 Lowerings quantization_operators();
 Lowerings shape_operators();
+Tensor resize(Call& call);
 
 }  // namespace dxrun::onnx

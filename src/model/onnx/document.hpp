@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "model/graph.hpp"
 
 // An ONNX file as plain values, so that only the codec needs protobuf.
@@ -14,6 +15,12 @@ namespace dxrun::onnx {
 inline constexpr std::int64_t kMostElements = 1 << 30;
 inline constexpr std::size_t kMostAxes = 8;
 inline constexpr std::size_t kMostOperators = 100'000;
+
+// What a sound file may hold, and the importer cannot follow.
+class Unsupported : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 // With the numbers of TensorProto.DataType.
 enum class Type : std::uint8_t {

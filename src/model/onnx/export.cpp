@@ -34,16 +34,17 @@ class Exporter {
  public:
   explicit Exporter(const Graph& graph) : graph_{graph}, tensors_(graph.nodes().size(), "input") {}
 
-  Document run() && {
-    for (TensorId id = kScaled; id <= graph_.last(); ++id) {
+  // Of the nodes from `first` to `last`, whose input is the tensor `input`.
+  Document run(TensorId input, TensorId first, TensorId last) && {
+    for (TensorId id = first; id <= last; ++id) {
       const auto& layers = graph_.layers();
       const auto layer = std::ranges::find(layers, id, &Layer::origin);
       name_ = layer != layers.end() ? layer->name : "";
       tensors_[id] = write(graph_[id]);
     }
     document_.operators.back().outputs = {"output"};
-    document_.inputs = {port("input", 0)};
-    document_.outputs = {port("output", graph_.last())};
+    document_.inputs = {port("input", input)};
+    document_.outputs = {port("output", last)};
     return std::move(document_);
   }
 
@@ -141,7 +142,12 @@ class Exporter {
 }  // namespace onnx
 
 void write_onnx(const fs::path& path, const Graph& graph) {
-  onnx::write_document(path, onnx::Exporter{graph}.run());
+  onnx::write_document(path, onnx::Exporter{graph}.run(0, kScaled, graph.last()));
+}
+
+std::string encode_network(const Graph& graph) {
+  const auto input = graph.preprocessed();
+  return onnx::encode_document(onnx::Exporter{graph}.run(input, input + 1, graph.answer()));
 }
 
 }  // namespace dxrun

@@ -109,9 +109,11 @@ File read_document(const fs::path& path) {
   return file;
 }
 
+std::string encode_document(const Document& document) { return codec().encode(document); }
+
 void write_document(const fs::path& path, const Document& document) {
   PendingFile pending{path};
-  write_file(pending.temporary(), codec().encode(document));
+  write_file(pending.temporary(), encode_document(document));
   pending.commit();
 }
 

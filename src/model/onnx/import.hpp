@@ -2,6 +2,8 @@
 
 #include "base/files.hpp"
 #include "model/graph.hpp"
+#include "model/onnx/binding.hpp"
+#include "model/onnx/file.hpp"
 
 namespace dxrun {
 
@@ -12,11 +14,8 @@ struct OnnxReading {
   std::string output_name;                   // needed where several outputs hold real numbers
   std::optional<std::int64_t> output_index;  // of the one value to keep; all, without it
   bool multi_label = false;                  // found: it ends in several sigmoids
+  std::vector<std::string> features;         // of a table, for a model with an input for each
 };
-
-// Appends the file's network to a graph that holds its preprocessing, fills in what was inferred,
-// and returns the checksum of the model's files. Throws an InputError that names the file.
-std::string import_onnx(const fs::path& path, OnnxReading& reading, Graph& graph);
 
 struct OnnxDescription {
   int features = 0;  // of a model that takes a flat row; 0 for one that takes images
@@ -28,15 +27,29 @@ struct OnnxDescription {
   std::vector<std::string> other_outputs;  // that could be tested instead
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
   Graph graph{Shape{}};
+  std::shared_ptr<const onnx::Binding> binding;
 
   // How many values an input has; 0 where that is open.
   std::size_t values() const { return features > 0 ? features : image.size(); }
-  // What its first operators multiply the input by, at most.
+  // What its first operators multiply the input by, at most; 0 where it takes integers.
   double own_scale() const;
 };
 
-// Needs no domain. Of several outputs it takes the first, unless one is asked for. Throws an
-// InputError that names the file.
-OnnxDescription describe_onnx(const fs::path& path, const OnnxReading& asked = {});
+// Everything here throws an InputError that names the file.
+class OnnxFile {
+ public:
+  explicit OnnxFile(fs::path path);
+
+  bool takes_integers() const;
+  // Appends the network to a model whose graph holds its preprocessing, and fills in what was
+  // inferred. One that the importer cannot follow becomes an opaque node.
+  void append_to(Model& model, OnnxReading& reading) const;
+  // Needs no domain. Of several outputs it takes the first, unless one is asked for.
+  OnnxDescription describe(const OnnxReading& asked = {}) const;
+
+ private:
+  fs::path path_;
+  onnx::File file_;
+};
 
 }  // namespace dxrun

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -13,7 +15,9 @@ const Lowerings& lowerings() {
   static const auto all = [] {
     auto table = arithmetic_operators();
     table.merge(layer_operators());
+    table.merge(normalisation_operators());
     table.merge(quantization_operators());
+    table.emplace("Resize", resize);
     table.merge(shape_operators());
     return table;
   }();
@@ -47,9 +51,8 @@ std::vector<const Operator*> needed_for(const Document& document, const std::str
     if (!lowerings().contains(next->type)) unsupported.insert(next->type);
   }
   if (!unsupported.empty()) {
-    throw InputError{fmt::format(
-        "uses operators that are not supported: {}; docs/models.md lists those that are",
-        join({unsupported.begin(), unsupported.end()}, ", "))};
+    throw Unsupported{fmt::format("uses operators that are not supported: {}",
+                                  join({unsupported.begin(), unsupported.end()}, ", "))};
   }
   return needed;
 }
@@ -81,14 +84,14 @@ class Scope {
   Tensor take(const std::string& name) {
     const auto found = tensors_.find(name);
     if (found == tensors_.end()) {
-      throw InputError{
+      throw Unsupported{
           fmt::format("\"{}\" is not defined before it is read, or is an operator's side "
                       "output, which is not supported",
                       name)};
     }
     auto tensor = found->second;
     if (tensor.type == Type::kOther)
-      throw InputError{fmt::format("\"{}\" has a data type that is not supported", name)};
+      throw Unsupported{fmt::format("\"{}\" has a data type that is not supported", name)};
     if (--uses_[name] == 0) tensors_.erase(found);
     return tensor;
   }
@@ -98,16 +101,39 @@ class Scope {
   std::map<std::string, std::ptrdiff_t> uses_;
 };
 
+// Whole numbers are held as floats, which is only right if nothing computes with them as integers.
+void define_inputs(const Document& document, const Binding& binding, const Dims& dims,
+                   Builder& builder, Scope& scope) {
+  const auto whole = builder.input(dims);
+  for (std::size_t i = 0; const auto& port : document.inputs) {
+    auto part = whole;
+    if (const auto feature = binding.inputs[i++].feature) {
+      auto own = port.dims;
+      own.front() = dims.front();
+      part = builder.reshape(builder.gather(whole, 1, {static_cast<std::int64_t>(*feature)}), own);
+    }
+    if (is_real(port.type)) part = builder.cast(part, port.type);
+    part.type = port.type;
+    scope.put(port.name, part);
+    for (const auto& next : document.operators) {
+      if (!is_real(port.type) && std::ranges::count(next.inputs, port.name) > 0 &&
+          next.type != "Cast" && next.type != "Shape" && !next.type.ends_with("DequantizeLinear"))
+        throw Unsupported{"computes with integers, which have no gradient"};
+    }
+  }
+}
+
 }  // namespace
 
-Program lower(const Document& document, const Dims& input, const std::string& output) {
+Program lower(const Document& document, const Binding& binding, const Dims& input,
+              const std::string& output) {
   const auto operators = needed_for(document, output);
   if (document.opset < kOldestOpset)
-    throw InputError{fmt::format("uses operator set {}; export it with {} or later", document.opset,
-                                 kOldestOpset)};
+    throw Unsupported{fmt::format("uses operator set {}, and those before {} are not supported",
+                                  document.opset, kOldestOpset)};
   Builder builder{stored_values(document)};
   Scope scope{document, operators};
-  scope.put(document.inputs.front().name, builder.input(document.inputs.front().type, input));
+  define_inputs(document, binding, input, builder, scope);
   for (const auto* next : operators) {
     const auto& name = next->name.empty() ? next->outputs.front() : next->name;
     builder.set_name(name);
@@ -120,6 +146,8 @@ Program lower(const Document& document, const Dims& input, const std::string& ou
       call.finish();
       for (std::size_t i = 1; const auto& further : call.further_outputs)
         scope.put(next->outputs[i++], further);
+    } catch (const Unsupported& error) {
+      throw Unsupported{fmt::format("{} \"{}\": {}", next->type, name, error.what())};
     } catch (const InputError& error) {
       throw InputError{fmt::format("{} \"{}\": {}", next->type, name, error.what())};
     }

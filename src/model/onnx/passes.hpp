@@ -3,12 +3,14 @@
 #include <optional>
 
 #include "model/onnx/builder.hpp"
+#include "model/onnx/import.hpp"
 
 // The steps from a document to a graph, in order. Each throws an InputError.
 namespace dxrun::onnx {
 
 // Follows the operators that `output` depends on, for an input of these dims.
-Program lower(const Document& document, const Dims& input, const std::string& output);
+Program lower(const Document& document, const Binding& binding, const Dims& input,
+              const std::string& output);
 
 // From a program for `batch` inputs to that for one. Refuses one in which they meet.
 Program for_one_input(Program program, std::int64_t batch);
@@ -27,6 +29,9 @@ Program with_scores(Program program, const std::string& kind);
 
 // Appends the program to a graph whose last tensor is its input, and finds the layers.
 void append_with_layers(Program program, Graph& graph);
+
+// In place of all those steps, where one has thrown Unsupported.
+void append_opaque(const Document& document, Binding& binding, OnnxReading& reading, Graph& graph);
 
 // Drops the nodes that `result` does not depend on, but never the input.
 Program prune(Program program, TensorId result);

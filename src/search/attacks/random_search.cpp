@@ -36,7 +36,9 @@ void RandomSearch::draw_move(double share) {
   if (space.is_table()) {
     for (auto count = std::lround(share * shape.channels); count >= 0; --count) {
       const auto feature = rng_.below(move_.size());
-      move_[feature] = draw_sign(rng_) * space.scale(feature);
+      // A one-hot column is only raised, and far enough to pass the others.
+      const bool is_category = (*space.features)[feature].one_hot >= 0;
+      move_[feature] = is_category ? rng_.uniform(2, 4) : draw_sign(rng_) * space.scale(feature);
     }
     return;
   }

@@ -13,6 +13,7 @@ class Auto final : public Generator {
   std::size_t models_per_gradient(const Constraint& constraint) const override {
     return constraint.largest_shift() ? 0 : (compares_values_ ? 2 : 1);
   }
+  bool does_without_gradients() const override { return true; }
   Conditions conditions(const Constraint& constraint) const override {
     return constraint.largest_shift() ? Conditions{kWithOwnSteps} : Conditions{};
   }

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "config/encoding.hpp"
+#include "search/finding.hpp"
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -26,7 +27,7 @@ class Unfair final : public Oracle {
       return;
     }
     if (names.empty()) options.reject("protected", "must name one or more features");
-    for (const auto& name : names) protect(options, *context.space.features, name);
+    for (const auto& name : names) protect(options, context.space, name);
   }
 
   Verdict judge(const Case& at_hand) const override {
@@ -50,15 +51,20 @@ class Unfair final : public Oracle {
   std::size_t twins() const override { return twins_; }
 
   void make_twin(std::size_t index, std::span<float> input) const override {
-    for (const auto& [place, values] : protected_) {
-      input[place] = values[index % values.size()];
-      index /= values.size();
+    for (const auto& alternatives : protected_) {
+      for (const auto& [place, value] : alternatives[index % alternatives.size()])
+        input[place] = value;
+      index /= alternatives.size();
     }
   }
 
  private:
-  // A whole-numbered feature takes all its values, and another the two ends of its range.
-  void protect(Options& options, const std::vector<Feature>& features, const std::string& name) {
+  using Alternative = std::vector<Twin::Change>;
+
+  // A whole-numbered feature takes all its values, and another the two ends of its range. A one-hot
+  // column stands for its group, which takes each of its categories.
+  void protect(Options& options, const InputSpace& space, const std::string& name) {
+    const auto& features = *space.features;
     auto feature = std::ranges::find(features, name, &Feature::name);
     if (feature == features.end())  // a CSV file's header is composed as it is read
       feature = std::ranges::find(features, compose_accents(name), &Feature::name);
@@ -70,18 +76,29 @@ class Unfair final : public Oracle {
     }
     if (feature->low == Feature{}.low || feature->high == Feature{}.high)
       return options.reject("protected", name + " needs a rule with its bounds, or binary = true");
-    const double count = feature->integer ? 1.0 + feature->high - feature->low : 2;
-    if (count * static_cast<double>(twins_) > kMostTwins)
+    const auto place = static_cast<std::uint32_t>(feature - features.begin());
+    std::vector<Alternative> alternatives;
+    for (const auto& group : space.one_hot_groups()) {
+      if (std::ranges::count(group, place) == 0) continue;
+      for (const auto hot : std::span{group}.first(std::min(group.size(), kMostTwins + 1))) {
+        auto& changes = alternatives.emplace_back();
+        for (const auto i : group) changes.push_back({i, i == hot ? 1.0F : 0.0F});
+      }
+    }
+    if (!feature->integer) alternatives = {{{place, feature->low}}, {{place, feature->high}}};
+    for (double value = feature->low; feature->integer && feature->one_hot < 0 &&
+                                      value <= feature->high && alternatives.size() <= kMostTwins;
+         value = feature->low + static_cast<double>(alternatives.size()))
+      alternatives.push_back({{place, static_cast<float>(value)}});
+    if (std::ranges::count(protected_, alternatives) > 0) return;
+    if (alternatives.size() * twins_ > kMostTwins)
       return options.reject("protected",
                             fmt::format("have more than {} combinations of values", kMostTwins));
-    std::vector values{feature->low};
-    while (static_cast<double>(values.size()) < count)
-      values.push_back(feature->integer ? values.back() + 1 : feature->high);
-    twins_ *= values.size();
-    protected_.emplace_back(feature - features.begin(), std::move(values));
+    twins_ *= alternatives.size();
+    protected_.push_back(std::move(alternatives));
   }
 
-  std::vector<std::pair<std::size_t, std::vector<float>>> protected_;
+  std::vector<std::vector<Alternative>> protected_;
   std::size_t twins_ = 1;
   float margin_ = 0;
   double threshold_ = 0;

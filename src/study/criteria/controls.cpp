@@ -1,5 +1,7 @@
 #include "study/criteria/controls.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "config/toml.hpp"
 #include "search/observe.hpp"
@@ -16,6 +18,8 @@ CriterionSetup control(const std::string& options) {
 }
 
 std::string seeds_and_usual_measures(const Domain& domain) {
+  if (std::ranges::any_of(domain.models, [](const auto& one) { return one->graph.is_opaque(); }))
+    return "generator.name = 'none'\nguide.name = 'none'\nmeasure = []";
   std::string measures =
       "{name = 'nc', threshold = 0.5, label = 'nc'}, {name = 'tknc', label = 'tknc'}";
   for (const std::string name : {"kmnc", "nbc", "snac", "lsc", "dsc", "mdsc"}) {

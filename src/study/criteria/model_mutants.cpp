@@ -45,12 +45,20 @@ void ModelMutants::prepare(Experiment& experiment, Options& study) const {
 std::vector<int> ModelMutants::classes(const Backend& backend, const Model& model,
                                        MutantRecipe recipe, const Dataset& inputs,
                                        JobInput& job) const {
-  const auto mutant = std::make_shared<const Model>(Model{
-      .name = model.name, .graph = mutated(model.graph, recipe.change, share_, Rng{recipe.key})});
+  const auto mutant = std::make_shared<const Model>(
+      Model{.name = model.name,
+            .layers = model.layers,
+            .graph = mutated(model.graph, recipe.change, share_, Rng{recipe.key})});
   return classes_of(logits_of(*backend.make_evaluator({mutant}), mutant, inputs, job));
 }
 
 KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) const {
+  for (const auto& model : models) {
+    if (!context.backend().obstacle({.layers = model->layers, .graph = model->graph}).empty()) {
+      throw Refusal{fmt::format("--backend {} cannot run the mutants of {}, which have no file",
+                                context.backend().name(), model->name)};
+    }
+  }
   const auto& experiment = context.experiment;
   const auto& split = *experiment.domain->splits.at(split_of(experiment));
   auto rng = Rng{experiment.arms.front().rng_seed}.stream("model mutants");

@@ -29,18 +29,30 @@ Tensor fold(Call& call) {
   return result;
 }
 
-template <Function kFunction>
-Tensor reduce(Call& call) {
-  const auto& x = call[0];
+Tensor reduce_by(Call& call, Function function, const Tensor& x) {
   auto axes = axes_in(x.rank(), call.list("axes", 1).value_or(Dims{}));
   if (call.integer("noop_with_empty_axes", 0) == 0 && axes.empty()) axes = counting(x.rank());
-  auto result = call.build.reduce(x, kFunction, axes);
+  auto result = call.build.reduce(x, function, axes);
   if (call.integer("keepdims", 1) != 0) return result;
   Dims dims;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!std::ranges::binary_search(axes, axis)) dims.push_back(x.dims[axis]);
   }
   return call.build.reshape(result, dims);
+}
+
+template <Function kFunction>
+Tensor reduce(Call& call) {
+  return reduce_by(call, kFunction, call[0]);
+}
+
+Tensor sum_of_squares(Call& call) {
+  return reduce_by(call, kAdd, call.build.unary(call[0], {kRaise, 2}));
+}
+
+Tensor mish(Call& call) {
+  auto& build = call.build;
+  return build.binary(kMultiply, call[0], build.unary(build.unary(call[0], {kSoftplus}), {kTanh}));
 }
 
 template <int kLower, int kUpper>
@@ -62,7 +74,7 @@ Tensor cast(Call& call, std::int64_t to) {
   call.ignore("round_mode");
   const auto type = static_cast<Type>(std::clamp<std::int64_t>(to, 0, 255));
   if (!is_real(type) && type != Type::kBool && (type < Type::kUint8 || type > Type::kInt64))
-    throw InputError{fmt::format("data type {} is not supported", to)};
+    throw Unsupported{fmt::format("data type {} is not supported", to)};
   return call.build.cast(call[0], type);
 }
 
@@ -77,7 +89,7 @@ Tensor modulo(Call& call) {
 Tensor gelu(Call& call) {
   const auto kind = call.text("approximate", "none");
   if (kind != "none" && kind != "tanh")
-    throw InputError{"approximate = " + kind + " is not supported"};
+    throw Unsupported{"approximate = " + kind + " is not supported"};
   return call.build.unary(call[0], {kind == "tanh" ? kGeluTanh : kGelu});
 }
 
@@ -139,6 +151,7 @@ Lowerings arithmetic_operators() {
       {"Log", unary<kLog>},
       {"Max", fold<kMaximum>},
       {"Min", fold<kMinimum>},
+      {"Mish", mish},
       {"Mod", modulo},
       {"Mul", binary<kMultiply>},
       {"Neg", [](Call& call) { return call.build.binary(kMultiply, call[0], scalar(-1)); }},
@@ -147,11 +160,14 @@ Lowerings arithmetic_operators() {
       {"PRelu", parametric_relu},
       {"Pow", binary<kPower>},
       {"Reciprocal", [](Call& call) { return call.build.unary(call[0], {kRaise, -1}); }},
+      {"ReduceL2",
+       [](Call& call) { return call.build.unary(sum_of_squares(call), {kRaise, 0.5F}); }},
       {"ReduceMax", reduce<kMaximum>},
       {"ReduceMean", reduce<kMean>},
       {"ReduceMin", reduce<kMinimum>},
       {"ReduceProd", reduce<kMultiply>},
       {"ReduceSum", reduce<kAdd>},
+      {"ReduceSumSquare", sum_of_squares},
       {"Relu", [](Call& call) { return call.build.unary(call[0], {kClip, 0, INFINITY}); }},
       {"Selu",
        [](Call& call) {
@@ -159,6 +175,7 @@ Lowerings arithmetic_operators() {
              call[0], {kElu, call.number("alpha", 1.6732632F), call.number("gamma", 1.050701F)});
        }},
       {"Sigmoid", unary<kSigmoid>},
+      {"Sign", unary<kSign>},
       {"Softplus", unary<kSoftplus>},
       {"Sqrt", [](Call& call) { return call.build.unary(call[0], {kRaise, 0.5F}); }},
       {"Sub", binary<kSubtract>},

@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t kLongestWindow = 1 << 14;
 
 Weights weights_of(const Tensor& tensor) {
-  if (!tensor.floats) throw InputError{"its weights are integers, which is not supported"};
+  if (!tensor.floats) throw Unsupported{"its weights are integers, which is not supported"};
   if (!std::ranges::all_of(*tensor.floats, [](float value) { return std::isfinite(value); }))
     throw InputError{"its weights hold NaN or infinity"};
   return {tensor.floats->begin(), tensor.floats->end()};
@@ -28,7 +28,7 @@ std::vector<float> parameter(const Call& call, std::size_t input, std::int64_t c
 // A signal is taken as an image of one row.
 Tensor as_image(Call& call, const Tensor& x) {
   if (x.rank() == 4) return x;
-  if (x.rank() != 3) throw InputError{"only one or two spatial axes are supported"};
+  if (x.rank() != 3) throw Unsupported{"only one or two spatial axes are supported"};
   return call.build.reshape(x, {x.dims[0], x.dims[1], 1, x.dims[2]});
 }
 
@@ -66,9 +66,9 @@ Window read_window(Call& call, const Dims& kernel) {
   for (std::size_t i = 0; i < count; ++i) {
     auto& axis = i + 1 == count ? window.columns : window.rows;
     axis = {sizes[i], strides[i], pads[i], pads[i + count], dilations[i]};
-    if (mode == "NOTSET" || mode == "VALID") continue;
+    if (mode.empty() || mode == "NOTSET" || mode == "VALID") continue;
     if (mode != "SAME_UPPER" && mode != "SAME_LOWER")
-      throw InputError{"auto_pad = " + mode + " is not supported"};
+      throw Unsupported{"auto_pad = " + mode + " is not supported"};
     const int reach = ((axis.size - 1) * axis.dilation) + 1;
     const int total = std::max(reach - 1 - static_cast<int>((sides[i] - 1) % axis.stride), 0);
     axis.pad_before = (total + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
@@ -122,7 +122,7 @@ Tensor average_pool(Call& call) {
   const auto image = as_image(call, call[0]);
   const auto stated = read_window(call, {});
   if (stated.rows.dilation * stated.columns.dilation != 1)
-    throw InputError{"dilations are not supported"};
+    throw Unsupported{"dilations are not supported"};
   const auto window = with_partial_windows(call, stated, image);
   const bool counts_padding = call.integer("count_include_pad", 0) != 0;
   const auto cells = [&](const Axis& axis, std::int64_t side, std::int64_t place) {

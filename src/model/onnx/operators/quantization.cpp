@@ -40,7 +40,7 @@ Unary range_of(Type type) {
     case Type::kInt16:
       return {Function::kClip, -32768, 32767};
     default:
-      throw InputError{"only integers of 8 and 16 bits are supported"};
+      throw Unsupported{"only integers of 8 and 16 bits are supported"};
   }
 }
 
@@ -89,7 +89,10 @@ Tensor dequantize(Call& call) {
 }  // namespace
 
 Lowerings quantization_operators() {
-  return {{"DequantizeLinear", dequantize}, {"QuantizeLinear", quantize}};
+  return {{"DequantizeLinear", dequantize},
+          {"QuantizeLinear", quantize},
+          {"com.microsoft.DequantizeLinear", dequantize},
+          {"com.microsoft.QuantizeLinear", quantize}};
 }
 
 }  // namespace dxrun::onnx

@@ -25,7 +25,7 @@ Tensor constant(Call& call) {
   for (const auto* name : {"value", "value_float", "value_floats", "value_int", "value_ints"}) {
     if (const auto given = call.numbers(name)) return *given;
   }
-  throw InputError{"holds a kind of value that is not supported"};
+  throw Unsupported{"holds a kind of value that is not supported"};
 }
 
 Tensor constant_of_shape(Call& call) {
@@ -186,7 +186,7 @@ Tensor pad(Call& call) {
   auto x = call[0];
   const auto mode = call.text("mode", "constant");
   if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap")
-    throw InputError{"mode = " + mode + " is not supported"};
+    throw Unsupported{"mode = " + mode + " is not supported"};
   const auto pads = required(call.list("pads", 1), "pads");
   const auto axes = call.list("axes", 3).value_or(counting(x.rank()));
   if (pads.size() != 2 * axes_in(x.rank(), axes).size() || x.size() == 0 ||
@@ -204,7 +204,7 @@ Tensor pad(Call& call) {
     padding.after[axis] = pads[i + axes.size()];
     dims[axis] += pads[i] + pads[i + axes.size()];
     if (std::min(pads[i], pads[i + axes.size()]) < 0)
-      throw InputError{"negative pads are not supported"};
+      throw Unsupported{"negative pads are not supported"};
     if (mode == "constant") continue;
     x = pick(call, x, axis, dims[axis],
              [&](std::int64_t k) { return source_of(mode, k - pads[i], extent); });
@@ -212,6 +212,15 @@ Tensor pad(Call& call) {
   return dims == x.dims
              ? x
              : call.build.add({.op = Op::kPad, .attributes = padding, .dims = dims}, {x});
+}
+
+Tensor vectorise(Call& call) {
+  const auto widths = required(call.list("inputdimensions"), "inputdimensions");
+  const auto parts = call.inputs();
+  const auto width_of = [](const Tensor& part) { return part.rank() == 2 ? part.dims[1] : -1; };
+  if (!std::ranges::equal(parts, widths, {}, width_of))
+    throw Unsupported{"cutting or padding its inputs is not supported"};
+  return call.build.concat(parts, 1);
 }
 
 Tensor dropout(Call& call) {
@@ -249,6 +258,7 @@ Lowerings shape_operators() {
       {"Tile", tile},
       {"Transpose", transpose},
       {"Unsqueeze", unsqueeze},
+      {"ai.onnx.ml.FeatureVectorizer", vectorise},
       {"ai.onnx.ml.ZipMap",
        [](Call& call) {  // a class is its place in the list
          call.ignore("classlabels_int64s");

@@ -1,0 +1,219 @@
+// Every model's answer comes from ONNX Runtime. Our own back ends do the preprocessing and, for the
+// models that they can run, give neurons and gradients once those are asked for.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "backend/backend.hpp"
+#include "backend/lanes/plain.hpp"
+#include "base/machine.hpp"
+#include "base/warnings.hpp"
+#include "model/onnx/runner.hpp"
+
+namespace dxrun {
+namespace {
+
+using Inputs = std::span<const std::span<const float>>;
+
+// One graph on a back end of our own, which runs only when something is read from it.
+class LazyEvaluator {
+ public:
+  explicit LazyEvaluator(std::shared_ptr<const Model> model) : one_{std::move(model)} {}
+
+  std::size_t slots() const { return choose_backend("auto", one_).batch_size(one_); }
+  void forget() { is_current_ = false; }
+  Evaluator& after(Inputs inputs) {
+    if (!evaluator_) evaluator_ = choose_backend("auto", one_).make_evaluator(one_);
+    if (!std::exchange(is_current_, true)) evaluator_->forward(inputs);
+    return *evaluator_;
+  }
+
+ private:
+  Models one_;
+  std::unique_ptr<Evaluator> evaluator_;
+  bool is_current_ = false;
+};
+
+LazyEvaluator preprocessing_of(const Model& model) {
+  return LazyEvaluator{std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()})};
+}
+
+std::size_t runtime_slots(const Models& models) {
+  std::size_t slots = 8;
+  for (const auto& model : models) {
+    slots = std::min(slots, preprocessing_of(*model).slots());
+    if (!model->graph.is_opaque()) slots = std::min(slots, LazyEvaluator{model}.slots());
+  }
+  return slots;
+}
+
+class RuntimeEvaluator final : public Evaluator {
+ public:
+  explicit RuntimeEvaluator(Models models)
+      : models_{std::move(models)}, storage_(runtime_slots(models_)), inputs_(storage_.size()) {
+    for (const auto& model : models_) {
+      parts_.push_back({naming(*model, [&] { return onnx::Runner::of(*model); }),
+                        preprocessing_of(*model), LazyEvaluator{model},
+                        std::vector<std::vector<float>>(slots())});
+    }
+  }
+
+  std::size_t slots() const override { return storage_.size(); }
+
+  void forward(Inputs inputs) override {
+    for (std::size_t slot = 0; slot < slots(); ++slot) {
+      const auto input = slot < inputs.size() ? inputs[slot] : std::span<const float>{};
+      storage_[slot].assign(input.begin(), input.end());
+      inputs_[slot] = storage_[slot];
+    }
+    for (int model = 0; model < std::ssize(models_); ++model) run(model);
+  }
+
+  void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
+    if (auto* own = source_of(model, tensor)) return own->read(slot, 0, tensor, values);
+    const auto& answer = parts_[model].answers[slot];
+    if (tensor == graph(model).answer()) {
+      std::ranges::copy(answer, values.begin());
+    } else {
+      lanes::softmax(answer.size(), 1, answer.data(), values.data());
+    }
+  }
+
+  ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
+    if (auto* own = source_of(model, tensor)) return own->summarise(slot, 0, tensor, channel);
+    std::vector<float> values(graph(model)[tensor].shape.size());
+    read(slot, model, tensor, values);
+    return {values[channel], values[channel], values[channel]};
+  }
+
+  void backward(std::span<const GradientRequest> requests) override {
+    for (const auto& request : requests) std::ranges::fill(request.gradient, 0.0F);
+    for (int model = 0; model < std::ssize(models_); ++model) {
+      std::vector<std::vector<Term>> terms(requests.size());
+      std::vector<std::vector<float>> parts(requests.size());
+      std::vector<GradientRequest> own(requests.size());
+      for (std::size_t slot = 0; slot < requests.size(); ++slot) {
+        terms[slot] = terms_for(model, requests[slot].objective);
+        if (!terms[slot].empty()) parts[slot].resize(requests[slot].gradient.size());
+        own[slot] = {terms[slot], parts[slot]};
+      }
+      if (std::ranges::all_of(terms, &std::vector<Term>::empty)) continue;
+      parts_[model].whole.after(inputs_).backward(own);
+      for (std::size_t slot = 0; slot < requests.size(); ++slot) {
+        const auto sum = requests[slot].gradient;
+        std::ranges::transform(parts[slot], sum, sum.begin(), std::plus{});
+      }
+    }
+  }
+
+ private:
+  struct Parts {
+    onnx::Runner runner;
+    LazyEvaluator preprocessing;
+    LazyEvaluator whole;                      // never asked where the model is opaque
+    std::vector<std::vector<float>> answers;  // by slot
+  };
+
+  template <class Action>
+  static std::invoke_result_t<Action> naming(const Model& model, Action action) {
+    try {
+      return action();
+    } catch (const InputError& error) {
+      throw InputError{model.name + ": " + error.what()};
+    }
+  }
+
+  const Graph& graph(int model) const { return models_[model]->graph; }
+
+  void run(int model) {
+    auto& [runner, preprocessing, whole, answers] = parts_[model];
+    preprocessing.forget();
+    whole.forget();
+    const auto& of = graph(model);
+    std::vector<float> input(of[of.preprocessed()].shape.size());
+    for (std::size_t slot = 0; slot < slots(); ++slot) {
+      if (inputs_[slot].empty()) continue;
+      preprocessing.after(inputs_).read(slot, 0, of.preprocessed(), input);
+      naming(*models_[model], [&] {
+        answers[slot] = parts_[model].runner.scores(input);
+        if (answers[slot].size() != of[of.answer()].shape.size())
+          throw InputError{"gives more values for some inputs than for others"};
+      });
+    }
+  }
+
+  // Null for a tensor that follows from ONNX Runtime's answer.
+  Evaluator* source_of(int model, TensorId tensor) {
+    if (tensor >= graph(model).answer()) return nullptr;
+    auto& parts = parts_[model];
+    return &(tensor <= graph(model).preprocessed() ? parts.preprocessing : parts.whole)
+                .after(inputs_);
+  }
+
+  // The terms that pass through a model, as its own evaluator takes them. The first model that has
+  // gradients also takes those on the scores of opaque ones, whose boundaries lie near its own.
+  std::vector<Term> terms_for(int model, std::span<const Term> objective) const {
+    const auto first_readable =
+        std::ranges::find_if(models_, [](const auto& one) { return !one->graph.is_opaque(); }) -
+        models_.begin();
+    std::vector<Term> terms;
+    for (auto term : objective) {
+      const auto& of = graph(term.model);
+      if (model != (of.is_opaque() ? first_readable : term.model)) continue;
+      if (of.is_opaque())
+        term.tensor = term.tensor == of.answer() ? graph(model).answer() : graph(model).last();
+      term.model = 0;
+      terms.push_back(term);
+    }
+    return terms;
+  }
+
+  Models models_;
+  std::vector<std::vector<float>> storage_;  // of the inputs, by slot
+  std::vector<std::span<const float>> inputs_;
+  std::vector<Parts> parts_;
+};
+
+class RuntimeBackend final : public Backend {
+ public:
+  std::string name() const override { return "onnxruntime"; }
+  std::string obstacle(const Model& model) const override {
+    if (model.binding) return "";
+    if (model.graph[model.graph.answer()].precision != Precision::kFp32)
+      return "dxrun simulates its precision, and ONNX Runtime needs a file that is exported in it";
+    return model.layers.empty() ? "it has neither a file nor a list of layers" : "";
+  }
+
+  // It picks its kernels by the processor, and without VNNI those for int8 saturate.
+  std::string identity() const override {
+    return fmt::format("{} {} on {}", name(), onnx::runtime_version(), cpu_name());
+  }
+  std::string training_identity(const Graph& graph) const override {
+    return choose_trainer(graph).training_identity(graph);
+  }
+
+  std::size_t batch_size(const Models& models) const override { return runtime_slots(models); }
+  const Backend& with_batch_size(std::size_t /*slots*/) const override {
+    warn("batch_size has no effect on the onnxruntime back end, which runs each input alone.");
+    return *this;
+  }
+  // Its gradients may come from LibTorch.
+  bool is_batch_invariant() const override { return false; }
+  std::size_t evaluators_kept() const override { return 1; }
+
+  std::unique_ptr<Evaluator> make_evaluator(const Models& models) const override {
+    return std::make_unique<RuntimeEvaluator>(models);
+  }
+  std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
+    return choose_trainer(graph).make_learner(graph, learning_rate);
+  }
+};
+
+}  // namespace
+
+const Backend& onnxruntime_backend() {
+  static const RuntimeBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace dxrun

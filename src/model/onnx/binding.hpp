@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+#include "model/onnx/document.hpp"
+
+namespace dxrun::onnx {
+
+// How a file's inputs are filled from a preprocessed input, and how its output gives scores.
+struct Binding {
+  struct Input {
+    Type type = Type::kFloat;
+    Dims dims;                           // with a batch of `batch`
+    std::optional<std::size_t> feature;  // the only one that it takes
+  };
+
+  fs::path file;
+  std::vector<Input> inputs;
+  std::int64_t batch = 1;  // where the file fixes a larger one, it is filled with copies
+  int last_channels = 0;   // their number, where they go last; otherwise 0
+
+  std::size_t output = 0;
+  std::vector<std::string> classes;
+  std::optional<std::int64_t> output_index;
+  std::string kind;         // "logits", "probabilities" or "value"
+  bool logarithms = false;  // of the probabilities are given already
+
+  bool quantises = false;
+  std::string unreadable;  // why the importer cannot follow it; empty if it can
+};
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,80 @@
+// A model that only ONNX Runtime can run stands in its graph as one node, which gives its scores.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "model/onnx/passes.hpp"
+#include "model/onnx/ports.hpp"
+#include "model/onnx/runner.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+using Outputs = std::vector<std::vector<float>>;
+
+// Files need not state how many values they give, nor what those are. So the model is tried on a
+// few made-up inputs, of which an encoder of categories may refuse some.
+Outputs try_out(Runner& runner, std::size_t size) {
+  Outputs outputs;
+  Problems refusals;
+  for (const int variant : {0, 1, 2}) {
+    std::vector<float> input(size);
+    for (std::size_t i = 0; i < size; ++i)
+      input[i] = static_cast<float>(variant == 2 ? i % 2 : variant);
+    std::vector<float> again;
+    if (!refusals.attempt([&] {
+          again = runner.output(input);
+          outputs.push_back(runner.output(input));
+        }))
+      continue;
+    const auto same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+    if (!std::ranges::equal(again, outputs.back(), same))
+      throw InputError{"it gives random results; export the model in evaluation mode"};
+  }
+  if (outputs.empty()) throw InputError{refusals.list().front()};
+  return outputs;
+}
+
+bool are_probabilities(const std::vector<float>& values) {
+  return values.size() > 1 && std::ranges::min(values) >= 0 &&
+         std::abs(std::accumulate(values.begin(), values.end(), 0.0) - 1) < 0.01;
+}
+
+}  // namespace
+
+void append_opaque(const Document& document, Binding& binding, OnnxReading& reading, Graph& graph) {
+  binding.output_index.reset();
+  Runner runner{binding};
+  binding.output_index = reading.output_index;
+  const auto outputs = try_out(runner, graph[graph.last()].shape.size());
+  auto size = std::ssize(outputs.front());
+  if (reading.output_index && *reading.output_index >= size)
+    throw InputError{fmt::format("it gives {} values, so output_index must be below that", size)};
+  if (reading.output_index) size = 1;
+
+  const auto last = last_operator(document, reading.output_name);
+  reading.multi_label = last.ends_with("Sigmoid") && size > 1;
+  if (reading.output.empty()) {
+    const bool of_classes =
+        last.ends_with("Softmax") || std::ranges::all_of(outputs, are_probabilities);
+    reading.output = last.ends_with("Sigmoid") || (of_classes && size > 1) ? "probabilities"
+                     : size == 1                                           ? "value"
+                                                                           : "logits";
+  }
+  if (reading.output == "value" && size > 1) {
+    throw InputError{fmt::format(
+        "it gives {} values, and output = \"value\" needs one; choose it with output_index", size)};
+  }
+  graph.add({.op = Op::kOpaque,
+             .operands = {graph.last()},
+             .name = "scores",
+             .dims = {1, reading.output == "value" ? 1 : std::max<std::int64_t>(size, 2)}});
+  graph.mark_layer("scores");
+  if (reading.output != "probabilities") return;
+  graph.softmax();
+  graph.mark_layer("softmax");
+}
+
+}  // namespace dxrun::onnx

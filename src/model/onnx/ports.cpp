@@ -1,0 +1,192 @@
+#include "model/onnx/ports.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "model/onnx/tensors.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+constexpr std::int64_t kMostChannels = 4;
+
+std::string choose_output(const Document& document, const std::string& asked) {
+  const auto names = score_outputs(document);
+  if (std::ranges::count(names, asked) > 0) return asked;
+  if (!asked.empty())
+    throw InputError{fmt::format("has no output named {}; {}", asked, suggest(asked, names))};
+  if (names.size() > 1)
+    throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
+  return names.front();
+}
+
+// The dims of one input as the model takes it, from those of the preprocessed one.
+Dims fit_input(const Dims& stated, const Dims& given, const std::string& layout) {
+  const auto size = elements_of(given);
+  const bool image = given.size() == 4;
+  auto dims = stated;
+  if (dims.size() > 1) dims.front() = 1;
+  if (is_flat(stated) && dims.back() > 0) {
+    // It takes the values in their order, whatever their shape.
+  } else if (image && dims.size() == 4) {
+    dims = layout == "nchw" ? given : Dims{1, given[2], given[3], given[1]};
+  } else if (image && dims.size() == 3) {
+    dims = {1, given[2], given[3]};
+  } else if (dims.back() == 0) {
+    dims.back() = size;
+  }
+  bool fits = elements_of(dims) == size;
+  for (std::size_t axis = stated.size() > 1 ? 1 : 0; axis < dims.size(); ++axis)
+    fits = fits && (stated[axis] == 0 || stated[axis] == dims[axis]);
+  if (fits) return dims;
+  std::vector<std::string> extents;
+  for (const auto extent : stated) extents.push_back(extent == 0 ? "any" : std::to_string(extent));
+  if (!image)
+    throw InputError{fmt::format("takes inputs of [{}], but the domain has {} features",
+                                 join(extents, ", "), size)};
+  throw InputError{fmt::format(
+      "takes inputs of [{}], but gets images of height {}, width {} and {} channels as {}; change "
+      "[input], or give the model resize, crop or layout",
+      join(extents, ", "), given[2], given[3], given[1], layout)};
+}
+
+// Undoes the codec's escapes.
+std::string unescaped(const std::string& name) {
+  std::string text;
+  for (std::size_t i = 0; i < name.size(); i += name[i] == '%' ? 3 : 1)
+    text +=
+        name[i] == '%' ? static_cast<char>(std::stoi(name.substr(i + 1, 2), nullptr, 16)) : name[i];
+  return text;
+}
+
+// scikit-learn's exporter turns all but letters and digits into underscores, and puts one before a
+// leading digit.
+std::string letters_and_digits(const std::string& name) {
+  auto text = lower_case(name);
+  std::erase_if(text, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
+  return text;
+}
+
+std::size_t feature_named(const std::string& name, const std::vector<std::string>& features) {
+  if (const auto exact = std::ranges::find(features, name); exact != features.end())
+    return exact - features.begin();
+  const auto plain = letters_and_digits(name);
+  if (std::ranges::count(features, plain, letters_and_digits) == 1)
+    return std::ranges::find(features, plain, letters_and_digits) - features.begin();
+  throw InputError{
+      fmt::format("takes the column {:?}, which is not one of the features; {}", name,
+                  features.empty() ? "the inputs are images" : suggest(name, features))};
+}
+
+}  // namespace
+
+Port input_of(const Document& document) {
+  const auto& ports = document.inputs;
+  if (ports.empty()) throw InputError{"has no input"};
+  for (const auto& port : ports) {
+    if (port.type == Type::kOther) {
+      throw InputError{fmt::format(
+          "its input {} takes text, or another type that is no number. Encode categories as "
+          "one-hot columns, and export the model that follows",
+          port.name)};
+    }
+    if (port.dims.empty() || port.dims.size() > 4)
+      throw InputError{"its input must be rows of features or images, with 1 to 4 stated axes"};
+    check_size(port.dims);
+    const bool one_value =
+        std::ranges::count(port.dims.begin() + 1, port.dims.end(), 1) + 1 == std::ssize(port.dims);
+    if (ports.size() > 1 && (!one_value || port.dims.front() != ports.front().dims.front())) {
+      throw InputError{fmt::format(
+          "has {} inputs; only models with one, or with one for each column, are supported",
+          ports.size())};
+    }
+  }
+  if (ports.size() == 1) return ports.front();
+  return {"", Type::kFloat, {ports.front().dims.front(), std::ssize(ports)}};
+}
+
+std::vector<std::string> columns_of(const Document& document) {
+  std::vector<std::string> names;
+  for (const auto& port : document.inputs) {
+    if (document.inputs.size() > 1) names.push_back(unescaped(port.name));
+  }
+  return names;
+}
+
+std::vector<std::string> score_outputs(const Document& document) {
+  std::vector<std::string> names;
+  for (const auto& port : document.outputs) {
+    const bool zipped = std::ranges::any_of(document.operators, [&](const Operator& next) {
+      return next.type == "ai.onnx.ml.ZipMap" && std::ranges::count(next.outputs, port.name) > 0;
+    });
+    if (is_real(port.type) || zipped) names.push_back(port.name);
+  }
+  if (names.empty()) throw InputError{"has no output of real numbers; export it with its scores"};
+  return names;
+}
+
+std::string last_operator(const Document& document, std::string output) {
+  constexpr std::string_view kChangesOfForm[] = {"Cast",     "DequantizeLinear", "Flatten",
+                                                 "Identity", "QuantizeLinear",   "Reshape",
+                                                 "Squeeze",  "Unsqueeze"};
+  std::map<std::string, const Operator*> makers;
+  for (const auto& next : document.operators) {
+    for (const auto& name : next.outputs) makers[name] = &next;
+  }
+  // Each is taken out as it is followed, so that a cycle ends.
+  while (auto maker = makers.extract(output)) {
+    const auto& last = *maker.mapped();
+    if (std::ranges::count(kChangesOfForm, last.type) == 0 || last.inputs.empty()) return last.type;
+    output = last.inputs.front();
+  }
+  return "";
+}
+
+std::string infer_layout(const Dims& dims, std::int64_t channels) {
+  if (dims.size() < 4) return "nhwc";
+  const auto fit = [&](std::int64_t extent) {
+    if (extent == 0) return 1;
+    return extent == channels ? 3 : (extent <= kMostChannels ? 2 : 0);
+  };
+  return fit(dims[3]) > fit(dims[1]) ? "nhwc" : "nchw";
+}
+
+bool is_flat(const Dims& dims) {
+  const auto one = std::span{dims}.subspan(dims.size() > 1 ? 1 : 0);
+  return one.size() == 1 ||
+         (std::ranges::count(one, 0) == 0 && std::ranges::count(one, 1) + 1 >= std::ssize(one));
+}
+
+Binding bind_ports(const Document& document, const Dims& given, OnnxReading& reading) {
+  const auto stated = input_of(document).dims;
+  if (given.size() == 4 && reading.layout.empty()) reading.layout = infer_layout(stated, given[1]);
+  reading.output_name = choose_output(document, reading.output_name);
+  Binding binding{.batch = stated.size() == 1 ? 1 : std::max<std::int64_t>(stated.front(), 1),
+                  .last_channels = reading.layout == "nhwc" ? static_cast<int>(given[1]) : 0,
+                  .output = static_cast<std::size_t>(
+                      std::ranges::find(document.outputs, reading.output_name, &Port::name) -
+                      document.outputs.begin()),
+                  .classes = document.classes,
+                  .output_index = reading.output_index,
+                  .logarithms = last_operator(document, reading.output_name) == "LogSoftmax",
+                  .quantises = std::ranges::any_of(document.operators, [](const Operator& next) {
+                    return next.type.ends_with("QuantizeLinear");
+                  })};
+  const auto columns = columns_of(document);
+  for (std::size_t i = 0; const auto& port : document.inputs) {
+    auto& input = binding.inputs.emplace_back(Binding::Input{port.type, port.dims});
+    if (columns.empty()) {
+      input.dims = fit_input(stated, given, reading.layout);
+    } else {
+      input.feature = feature_named(columns[i++], reading.features);
+    }
+    if (stated.size() > 1) input.dims.front() = binding.batch;
+  }
+  return binding;
+}
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "model/onnx/binding.hpp"
+#include "model/onnx/import.hpp"
+
+// A file's inputs and outputs, and how they meet a domain's. All throw an InputError.
+namespace dxrun::onnx {
+
+// The one input or, where each takes one column, the row that they make together.
+Port input_of(const Document& document);
+// The names of those columns; none for a model of one input.
+std::vector<std::string> columns_of(const Document& document);
+// A classifier's label is left aside: it follows from the scores.
+std::vector<std::string> score_outputs(const Document& document);
+// The type of the operator that makes an output, behind changes of its form alone.
+std::string last_operator(const Document& document, std::string output);
+
+// `channels` are the domain's, or 0 where there is none.
+std::string infer_layout(const Dims& dims, std::int64_t channels);
+// Whether one input is a row of values, whatever axes of extent 1 stand around it.
+bool is_flat(const Dims& dims);
+
+// For preprocessed inputs of these dims. Infers the reading's layout and output name, and leaves
+// the kind of output open.
+Binding bind_ports(const Document& document, const Dims& given, OnnxReading& reading);
+
+}  // namespace dxrun::onnx

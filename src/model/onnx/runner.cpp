@@ -1,0 +1,72 @@
+#include "model/onnx/runner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.hpp"
+#include "model/module.hpp"
+#include "model/onnx/export.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+const Runtime& runtime() {
+  static const auto kModule = load_module<Runtime>("onnxruntime");
+  return kModule;
+}
+
+std::vector<float> with_channels_last(std::span<const float> image, std::size_t channels) {
+  const auto area = image.size() / channels;
+  std::vector<float> turned(image.size());
+  for (std::size_t i = 0; i < image.size(); ++i)
+    turned[(i % area * channels) + (i / area)] = image[i];
+  return turned;
+}
+
+}  // namespace
+
+Runner::Runner(Binding binding) : Runner{std::move(binding), ""} {}
+
+Runner::Runner(Binding binding, const std::string& bytes)
+    : binding_{std::move(binding)}, session_{runtime().open(binding_.file, bytes)} {}
+
+Runner Runner::of(const Model& model) {
+  if (model.binding) return Runner{*model.binding};
+  const auto& graph = model.graph;
+  return {{.inputs = {{.dims = graph[graph.preprocessed()].dims}},
+           .kind = graph.regresses() ? "value" : "logits"},
+          encode_network(graph)};
+}
+
+std::vector<float> Runner::output(std::span<const float> input) {
+  const auto whole = with_channels_last(input, std::max(binding_.last_channels, 1));
+  std::vector<Argument> arguments;
+  for (const auto& [type, dims, feature] : binding_.inputs) {
+    const auto part = feature ? input.subspan(*feature, 1) : std::span{whole};
+    auto& values = arguments.emplace_back(Argument{type, dims}).values;
+    for (auto copies = binding_.batch; copies > 0; --copies)
+      values.insert(values.end(), part.begin(), part.end());
+  }
+  auto values = session_->run(arguments, binding_.output, binding_.classes);
+  if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
+  if (std::ssize(values) <= binding_.output_index.value_or(0))
+    throw InputError{"gives too few values"};
+  return values;
+}
+
+// As with_scores() does for an imported graph.
+std::vector<float> Runner::scores(std::span<const float> input) {
+  auto values = output(input);
+  if (binding_.output_index) values = {values[*binding_.output_index]};
+  if (binding_.kind == "value") return values;
+  if (binding_.kind == "logits" || binding_.logarithms)
+    return values.size() > 1 ? values : std::vector{-values[0] / 2, values[0] / 2};
+  if (values.size() == 1) values = {1 - values[0], values[0]};
+  for (auto& value : values) value = std::log(std::max(value, std::numeric_limits<float>::min()));
+  return values;
+}
+
+std::string runtime_version() { return runtime().version(); }
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "model/onnx/binding.hpp"
+#include "model/onnx/runtime/runtime.hpp"
+
+namespace dxrun::onnx {
+
+// Runs a model in ONNX Runtime, one input at a time. So no input can change another's result, as
+// it would in a batch that is quantised as a whole. Inputs are preprocessed, with channels first.
+class Runner {
+ public:
+  explicit Runner(Binding binding);
+  // By its file or, if it is made of layers, by their export.
+  static Runner of(const Model& model);
+
+  // As the file gives it.
+  std::vector<float> output(std::span<const float> input);
+  // The logits, up to a shift that they share, or a regression's value.
+  std::vector<float> scores(std::span<const float> input);
+
+ private:
+  Runner(Binding binding, const std::string& bytes);
+
+  Binding binding_;
+  std::unique_ptr<Session> session_;
+};
+
+std::string runtime_version();
+
+}  // namespace dxrun::onnx

@@ -1,0 +1,171 @@
+#include "model/onnx/runtime/runtime.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <onnxruntime_cxx_api.h>
+
+#include "base/build.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace dxrun::onnx {
+namespace {
+
+template <class Action>
+auto reporting_refusals(Action action) {
+  try {
+    return action();
+  } catch (const Ort::Exception& error) {
+    // It quotes the file's names, which may hold any bytes.
+    std::string message{trim(error.what())};
+    std::ranges::replace_if(
+        message, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, ' ');
+    throw InputError{"ONNX Runtime says: " + message};
+  }
+}
+
+// Calls `action` with a value of the C++ type that holds such elements.
+template <class Action>
+auto with_type(int type, Action action) {
+  switch (static_cast<Type>(type)) {
+    case Type::kFloat:
+      return action(float{});
+    case Type::kDouble:
+      return action(double{});
+    case Type::kFloat16:
+      return action(Ort::Float16_t{});
+    case Type::kBfloat16:
+      return action(Ort::BFloat16_t{});
+    case Type::kUint8:
+      return action(std::uint8_t{});
+    case Type::kInt8:
+      return action(std::int8_t{});
+    case Type::kUint16:
+      return action(std::uint16_t{});
+    case Type::kInt16:
+      return action(std::int16_t{});
+    case Type::kInt32:
+      return action(std::int32_t{});
+    case Type::kInt64:
+      return action(std::int64_t{});
+    case Type::kBool:
+      return action(bool{});
+    default:
+      throw InputError{"takes or gives values that are no numbers"};
+  }
+}
+
+template <class Number>
+Number converted(float value) {
+  if constexpr (std::is_integral_v<Number>) {
+    constexpr double kLargestExact = 0x1p62;
+    using Limits = std::numeric_limits<Number>;
+    const double high = std::min(static_cast<double>(Limits::max()), kLargestExact);
+    return static_cast<Number>(std::fmin(std::fmax(std::round(value), Limits::lowest()), high));
+  } else {
+    return Number{value};
+  }
+}
+
+Ort::Value to_value(const Argument& argument) {
+  return with_type(static_cast<int>(argument.type), [&]<class Number>(Number /*kind*/) {
+    auto value = Ort::Value::CreateTensor<Number>(Ort::AllocatorWithDefaultOptions{},
+                                                  argument.dims.data(), argument.dims.size());
+    std::ranges::transform(argument.values, value.template GetTensorMutableData<Number>(),
+                           converted<Number>);
+    return value;
+  });
+}
+
+std::vector<float> floats_in(const Ort::Value& tensor) {
+  const auto info = tensor.GetTensorTypeAndShapeInfo();
+  return with_type(info.GetElementType(), [&]<class Number>(Number /*kind*/) {
+    std::vector<float> values;
+    for (const auto number : std::span{tensor.GetTensorData<Number>(), info.GetElementCount()})
+      values.push_back(static_cast<float>(number));
+    return values;
+  });
+}
+
+std::vector<float> floats_in_map(const Ort::Value& map, const std::vector<std::string>& keys) {
+  const Ort::AllocatorWithDefaultOptions allocator;
+  const auto own_keys = map.GetValue(0, allocator);
+  const auto values = floats_in(map.GetValue(1, allocator));
+  const bool are_texts =
+      own_keys.GetTensorTypeAndShapeInfo().GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
+  std::vector<float> ordered(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto key = are_texts ? own_keys.GetStringTensorElement(i)
+                               : std::to_string(own_keys.GetTensorData<std::int64_t>()[i]);
+    const std::size_t place = std::ranges::find(keys, key) - keys.begin();
+    if (keys.size() != values.size() || place == keys.size())
+      throw InputError{"gives scores for other classes than it names"};
+    ordered[place] = values[i];
+  }
+  return ordered;
+}
+
+const Ort::Env& environment() {
+  // Never destroyed, since sessions may outlive other statics.
+  static const auto* const kEnvironment = [] {
+    auto* made = new Ort::Env{ORT_LOGGING_LEVEL_FATAL, "dxrun"};  // NOLINT(*-owning-memory)
+    made->DisableTelemetryEvents();
+    return made;
+  }();
+  return *kEnvironment;
+}
+
+// All else stays at its default, so that verdicts are those of a user's own session.
+Ort::SessionOptions on_one_thread() {
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1).SetInterOpNumThreads(1);
+  return options;
+}
+
+class RuntimeSession final : public Session {
+ public:
+  explicit RuntimeSession(Ort::Session session) : session_{std::move(session)} {}
+
+  std::vector<float> run(std::span<const Argument> arguments, std::size_t output,
+                         const std::vector<std::string>& keys) override {
+    if (arguments.size() != inputs_.size() || output >= outputs_.size())
+      throw InputError{"has other inputs or outputs in ONNX Runtime than its file lists"};
+    return reporting_refusals([&] {
+      std::vector<const char*> names;
+      std::vector<Ort::Value> values;
+      for (const auto& argument : arguments) {
+        names.push_back(inputs_[names.size()].c_str());
+        values.push_back(to_value(argument));
+      }
+      const char* wanted = outputs_[output].c_str();
+      const auto results =
+          session_.Run(Ort::RunOptions{}, names.data(), values.data(), values.size(), &wanted, 1);
+      const auto& result = results.front();
+      return result.IsTensor()
+                 ? floats_in(result)
+                 : floats_in_map(result.GetValue(0, Ort::AllocatorWithDefaultOptions{}), keys);
+    });
+  }
+
+ private:
+  Ort::Session session_;
+  std::vector<std::string> inputs_ = session_.GetInputNames();
+  std::vector<std::string> outputs_ = session_.GetOutputNames();
+};
+
+std::unique_ptr<Session> open_session(const std::string& file, const std::string& bytes) {
+  return reporting_refusals([&] {
+    const auto& shared = environment();
+    return std::make_unique<RuntimeSession>(
+        file.empty() ? Ort::Session{shared, bytes.data(), bytes.size(), on_one_thread()}
+                     : Ort::Session{shared, file.c_str(), on_one_thread()});
+  });
+}
+
+}  // namespace
+}  // namespace dxrun::onnx
+
+extern "C" [[gnu::visibility("default")]] const dxrun::onnx::Runtime dxrun_onnxruntime_module{
+    [] { return dxrun::build().source_hash; }, Ort::GetVersionString, dxrun::onnx::open_session};
