@@ -37,6 +37,8 @@ find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h REQUIRED PATH_SUFFIXES onnxr
 find_package(libdeflate CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Embed)
+find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)

@@ -13,6 +13,7 @@ build:
       -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_PREFIX_PATH=$PREFIX -DDXRUN_PYTHON=$PREFIX/bin/python3
     - cmake --build build/conda --parallel $CPU_COUNT
     - cmake --install build/conda
+    - cp -r $PREFIX/share/dxrun/python/* $SP_DIR
 
 # The versions are those of environment.yml.
 requirements:
@@ -63,6 +64,7 @@ tests:
       - export DXRUN_CACHE=$PWD/cache OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
       - mpirun -n 2 dxrun mnist_table --set seeds.count=20 --out table.h5
       - dxreport table.h5
+      - python -c "import dxrun; dxrun.run('mnist_table', seeds={'count':20})"
 
 about:
   summary: Tests neural networks by coverage-guided search

@@ -77,39 +77,44 @@ def _save_tables(
             write_whole(folder / f"{name}.tex", as_latex(table, stand_in_note).encode())
 
 
-def _report(arguments: argparse.Namespace, out: Path) -> None:
-    results = load_all(arguments.results)
-    if out.exists() and any(out.samefile(path) for path in arguments.results):
+@note_on_missing_letters()
+def write_report(
+    paths: Sequence[Path],
+    out: Path,
+    figure_folder: Path | None = None,
+    table_folder: Path | None = None,
+    rank_by: str | None = None,
+    separate: bool = False,
+    force: bool = False,
+) -> None:
+    results = load_all(paths)
+    if out.exists() and any(out.samefile(path) for path in paths):
         raise ResultError(f"{out} is one of the result files; give another -o")
-    if out.exists() and not arguments.force and not _is_report(out):
+    if out.exists() and not force and not _is_report(out):
         raise ResultError(f"{out} exists and is not a report; give another -o, or --force")
     pooled = [result for result in results if is_comparison(result)]
-    if arguments.rank_by and not pooled:
+    if rank_by and not pooled:
         raise ResultError('--rank-by needs a result of the study "comparison"')
-    groups = [[result] for result in pooled] if arguments.separate or not pooled else [pooled]
-    comparisons = [compare(pool(group), arguments.rank_by or "faults") for group in groups]
+    groups = [[result] for result in pooled] if separate or not pooled else [pooled]
+    comparisons = [compare(pool(group), rank_by or "faults") for group in groups]
     drawn = [(result, plots(result)) for result in results]
     mapped = [(comparison, list(heat_maps(comparison))) for comparison in comparisons]
     write_whole(out, render(drawn, mapped).encode())
 
     for result, its_plots in drawn:
-        if arguments.figures:
-            _save_figures(arguments.figures, _prefix(result), its_plots)
-        if arguments.tables:
-            _save_tables(
-                arguments.tables, _prefix(result), result.study, result.attrs["stand_in_note"]
-            )
+        if figure_folder:
+            _save_figures(figure_folder, _prefix(result), its_plots)
+        if table_folder:
+            _save_tables(table_folder, _prefix(result), result.study, result.attrs["stand_in_note"])
     for comparison, its_plots in mapped:
         first = comparison.pool.results[0]
-        prefix = _prefix(first) if arguments.separate else "comparison"
-        if arguments.figures:
-            _save_figures(arguments.figures, prefix, its_plots)
-        if arguments.tables:
+        prefix = _prefix(first) if separate else "comparison"
+        if figure_folder:
+            _save_figures(figure_folder, prefix, its_plots)
+        if table_folder:
             every_test = Table("tests", "", [], comparison.tests, detail=True)
             saved = [*tables(comparison), every_test]
-            _save_tables(
-                arguments.tables, prefix, saved, first.attrs["stand_in_note"], intervals=True
-            )
+            _save_tables(table_folder, prefix, saved, first.attrs["stand_in_note"], intervals=True)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -129,8 +134,15 @@ def main(words: Sequence[str] | None = None) -> int:
     first = arguments.results[0]
     out = arguments.out or first.parent / f"{first.stem}.html"
     try:
-        with note_on_missing_letters():
-            _report(arguments, out)
+        write_report(
+            arguments.results,
+            out,
+            arguments.figures,
+            arguments.tables,
+            arguments.rank_by,
+            arguments.separate,
+            arguments.force,
+        )
     except ResultError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

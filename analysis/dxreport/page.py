@@ -1,6 +1,7 @@
 """The self-contained HTML page."""
 
 import base64
+import html
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -77,6 +78,20 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
         "examples": examples(result),
         "provenance": {key.replace("_", " "): cell(value) for key, value in facts.items()},
     }
+
+
+def render_tables(result: Result) -> str:
+    """For a notebook, which has styles of its own."""
+    note = str(result.attrs["stand_in_note"])
+    pieces = [f"<p><b>{html.escape(note)}</b></p>"]
+    if "answer" in result.tables:
+        pieces += [f"<p>{html.escape(line)}</p>" for line in result.tables["answer"].sentence]
+    for table in result.study:
+        if not table.detail and table.name != "answer":
+            rows = table.frame.to_html(index=False, na_rep="", float_format=cell, max_rows=60)
+            notes = html.escape(" ".join(line for line in table.notes if line != note))
+            pieces.append(f"<h4>{html.escape(table.title)}</h4>{rows}<p><small>{notes}</small></p>")
+    return "\n".join(pieces)
 
 
 def _comparison(comparison: Comparison, plots: Sequence[Plot]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Table:
     across: str = ""  # if not empty, a key whose values are printed side by side
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """Everything in a result file but the inputs, which are read on demand."""
 
@@ -86,6 +86,34 @@ class Result:
     @property
     def has_inputs(self) -> bool:
         return bool(self._settings.get("keep_inputs", True))
+
+    @property
+    def passed(self) -> bool:
+        """Whether every check of a gate has passed."""
+        if "gate_checks" not in self.tables:
+            raise ResultError(f"{self.path} is not the result of a gate")
+        return bool((self.tables["gate_checks"].verdict == "pass").all())
+
+    def report(
+        self,
+        out: str | PathLike[str],
+        figures: str | PathLike[str] | None = None,
+        tables: str | PathLike[str] | None = None,
+    ) -> Path:
+        """Writes the page, and into the folders given, the figures and tables for a paper."""
+        from dxreport.cli import write_report  # Matplotlib takes a second to load
+
+        first, second = (None if folder is None else Path(folder) for folder in (figures, tables))
+        write_report([self.path], Path(out), first, second)
+        return Path(out)
+
+    def __repr__(self) -> str:
+        return f"<dxrun result {self.path}, with the tables {', '.join(self.tables)}>"
+
+    def _repr_html_(self) -> str:
+        from dxreport.page import render_tables
+
+        return render_tables(self)
 
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
         """The images or features of these rows of `findings`."""

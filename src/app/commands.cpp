@@ -1,11 +1,13 @@
 #include "app/commands.hpp"
 
 #include <cstdio>
+#include <thread>
 #include <typeinfo>
 
 #include <fmt/format.h>
 
 #include "app/launch.hpp"
+#include "base/sha256.hpp"
 #include "base/warnings.hpp"
 #include "parallel/stop.hpp"
 
@@ -22,6 +24,16 @@ std::string describe(const std::exception& error) {
   return typeid(error) == typeid(std::bad_alloc) ? "Out of memory" : error.what();
 }
 
+// Ranks often fail together, and cannot agree by messages on who says so. The launcher gives those
+// of a host one folder, which it removes afterwards.
+bool is_first_to_fail() {
+  const auto folder = environment_variable("PMIX_SERVER_TMPDIR");
+  if (!folder) return true;
+  const auto job = sha256_of(environment_variable("PMIX_NAMESPACE").value_or(""));
+  std::error_code error;
+  return fs::create_directory(fs::path{*folder} / ("dxrun-failed-" + job), error) || error;
+}
+
 }  // namespace
 
 void flush_output() {
@@ -30,6 +42,8 @@ void flush_output() {
 }
 
 void fail_now(const Communicator& world, const std::string& problem) {
+  if (world.size() > 1 && !is_first_to_fail())
+    std::this_thread::sleep_for(std::chrono::seconds{30});
   // The launcher's word on the abort may arrive first, and need not end its line.
   fmt::print(stderr, "{}error: {}\n", world.size() > 1 ? "\n" : "", problem);
   if (world.size() > 1) Communicator::abort(kExitFailed);

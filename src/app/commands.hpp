@@ -28,6 +28,8 @@ struct Arguments {
   std::string label;
   std::string against;
   std::string replaced;
+  std::string neurons = "{}";
+  std::size_t count = SIZE_MAX;
   std::vector<double> mean;
   std::vector<double> deviation;
 
@@ -45,6 +47,7 @@ int measure_command(const Communicator& world, const Arguments& arguments);
 int check_command(const Communicator& world, const Arguments& arguments);
 int train_command(const Communicator& world, const Arguments& arguments);
 int inspect_command(const Communicator& world, const Arguments& arguments);
+int activations_command(const Communicator& world, const Arguments& arguments);
 int show_command(const Arguments& arguments);
 int replay_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);

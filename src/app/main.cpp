@@ -67,6 +67,15 @@ class CommandLine {
 
     backend_option(*on_domain("inspect", "Describe a domain's models", inspect_command));
 
+    auto* neurons = on_domain("activations", "Save the models' neurons on the test inputs",
+                              activations_command);
+    neurons->add_option("--out", arguments_.out, "A new or empty folder")->required();
+    neurons->add_option("--count", arguments_.count, "Only the first so many inputs")
+        ->check(CLI::PositiveNumber);
+    neurons->add_option("--neurons", arguments_.neurons, "As an experiment's key, in inline TOML");
+    backend_option(*neurons);
+    format_option(*neurons);
+
     auto* train = on_domain("train", "Train a domain's models by its recipe", train_command);
     train->add_option("--out", arguments_.out, "A folder for copies of the weight files");
     device_option(*train);

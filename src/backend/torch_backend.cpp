@@ -5,7 +5,7 @@
 #include "backend/backend.hpp"
 #include "backend/torch/module.hpp"
 #include "base/machine.hpp"
-#include "model/module.hpp"
+#include "base/module.hpp"
 #include "model/onnx/binding.hpp"
 
 namespace dxrun {

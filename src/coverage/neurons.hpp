@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -24,6 +25,9 @@ struct NeuronLayer {
   float ceiling = std::numeric_limits<float>::infinity();
 
   std::size_t end() const { return first + size; }
+  std::string kind() const {
+    return std::array{"spatial", "dense", "logits", "softmax"}.at(static_cast<std::size_t>(role));
+  }
 };
 
 struct NeuronLayout {

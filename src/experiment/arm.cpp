@@ -267,7 +267,12 @@ Cell to_cell(const Value& value) {
   if (const auto* integer = value.as<std::int64_t>()) return *integer;
   if (const auto* real = value.as<double>()) return *real;
   if (const auto* text = value.as<std::string>()) return *text;
-  return to_inline_toml(value);
+  auto shown = value;
+  if (value.find("sha256") != nullptr) {  // a Python class is the same wherever its file lies
+    shown.erase("file");
+    shown.erase("sha256");
+  }
+  return to_inline_toml(shown);
 }
 
 }  // namespace dxrun

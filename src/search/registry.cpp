@@ -60,7 +60,7 @@ const Registry<Constraint, ConstraintContext>& constraints() {
 using MakeMutator = std::unique_ptr<Mutator>(Options&, const Mode&);
 MakeMutator make_translate, make_scale, make_shear, make_rotate, make_contrast, make_brightness,
     make_box_blur, make_gaussian_blur, make_median_blur, make_bilateral_blur, make_noise,
-    make_speckle, make_salt_and_pepper, make_pixels, make_jpeg;
+    make_speckle, make_salt_and_pepper, make_pixels, make_jpeg, make_python_mutator;
 
 const Registry<Mutator, Mode>& mutators() {
   static const Registry<Mutator, Mode> kMutators{
@@ -82,6 +82,7 @@ const Registry<Mutator, Mode>& mutators() {
            "sets some values to white, and as many to black"},
           {"pixels", make_pixels, "sets a few values at random"},
           {"jpeg", make_jpeg, "compresses and decompresses it"},
+          {"python", make_python_mutator, "your own, as a Python class"},
       }};
   return kMutators;
 }

@@ -8,6 +8,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include "coverage/arrays.hpp"
+#include "data/catalogue/catalogue.hpp"
 #include "engine/measuring/measurer.hpp"
 #include "search/vectors.hpp"
 
@@ -35,11 +36,14 @@ std::vector<std::string> names() {
 
 // Items coarse enough for a walk in small steps not to jump over them.
 std::shared_ptr<const Criterion> criterion(const std::string& name) {
-  std::map<std::string, std::string> options{{"nc", ", scaled = false, threshold = 0.5"},
-                                             {"kmnc", ", sections = 4"},
-                                             {"lsc", ", buckets = 5"},
-                                             {"dsc", ", buckets = 5, upper = 10"},
-                                             {"mdsc", ", buckets = 5, upper = 30"}};
+  std::map<std::string, std::string> options{
+      {"nc", ", scaled = false, threshold = 0.5"},
+      {"kmnc", ", sections = 4"},
+      {"python",
+       ", file = '" + (configs_folder().parent_path() / "docs/examples/rises.py").string() + "'"},
+      {"lsc", ", buckets = 5"},
+      {"dsc", ", buckets = 5, upper = 10"},
+      {"mdsc", ", buckets = 5, upper = 30"}};
   return test::make(registry(), "name = '" + name + "'" + options[name], Layouts{});
 }
 
@@ -111,6 +115,19 @@ void nudge(const NeuronTerms& terms, Activations& now) {
 }
 
 }  // namespace
+
+TEST_CASE("rises.py covers and steers as rises.cpp does") {
+  Bench bench;
+  const auto python = bench.suite("python", 5);
+  const auto twin = bench.suite("rises", 5);
+  CHECK(python->score().covered > 0);
+  CHECK(std::ranges::equal(python->bitmap()->words(), twin->bitmap()->words()));
+  const auto now = bench.run(bench.image());
+  NeuronTerms ours;
+  NeuronTerms theirs;
+  CHECK(python->steer({3}, now, ours) == twin->steer({3}, now, theirs));
+  CHECK(bench.gradient(ours) == bench.gradient(theirs));
+}
 
 TEST_CASE("a criterion stays finite on dead neurons, constant layers, ties and empty classes") {
   const auto name = GENERATE(from_range(names()));

@@ -323,3 +323,12 @@ def test_the_report_opens_with_the_answer_and_its_tables_are_laid_out(mislabelle
     best = result.tables["prioritisation"].groupby("model").apfd.max()
     bold = re.findall(r"\\textbf\{\\boldmath ([\d.]+) \(", latex)
     assert {float(text) for text in bold} == {round(value, 2) for value in best}
+
+
+def test_a_criterion_without_items_orders_by_its_gain_and_cannot_pose_as_a_control(toy):
+    text = PLAIN + 'study.name = "prioritisation"\nmeasure = [{name = "doubt", label = "own"}]'
+    toy.shell.write("e.toml", text)
+    scores = toy.shell.run("e.toml").tables["scores"]
+    np.testing.assert_allclose(scores["own gain"], scores.max_softmax, atol=1e-6)
+    refused = toy.shell("dxrun e.toml --set measure.0.label=placebo", status=2)
+    assert "the labels doubt and placebo" in refused.stderr

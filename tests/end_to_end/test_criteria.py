@@ -17,7 +17,8 @@ def criteria(shell):
 
 
 def tables(names, more=""):
-    return "[" + ", ".join(f"{{name = '{name}'{more}}}" for name in names) + "]"
+    file = {"python": f", file = '{ROOT}/docs/examples/rises.py'"}
+    return "[" + ", ".join(f"{{name = '{n}'{file.get(n, '')}{more}}}" for n in names) + "]"
 
 
 @pytest.mark.parametrize("backend", ["lanes", "torch"])

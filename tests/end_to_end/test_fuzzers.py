@@ -30,7 +30,9 @@ def test_a_name_alone_finds_what_replays_and_so_does_the_stored_experiment(plain
 @pytest.mark.parametrize("name", ["deephunter", "deeptest", "adapt"])
 def test_any_criterion_guides(plain, name):
     names = re.findall(r"^criterion (\w+):", plain("dxrun list").stdout, re.MULTILINE)
-    guides = ", ".join(f"{{name = '{guide}'}}" for guide in names if guide != "none")
+    guides = ", ".join(
+        f"{{name = '{guide}'}}" for guide in names if guide not in ("none", "python")
+    )
     settings = ["seeds.count=4", "budget.passes_per_seed=60", "measure=[]"]
     result = plain.run("e.toml", f"generator.name={name}", f"vary.guide=[{guides}]", *settings)
     assert (result.trials.passes <= 240).all()

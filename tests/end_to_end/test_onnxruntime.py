@@ -105,8 +105,9 @@ def test_a_dynamically_quantised_copy_is_searched_by_the_originals_gradients(she
     for one in result.inputs[result.findings.confirmed == 1]:
         a, b = (own.run_elsewhere(shell.folder / f"{name}.onnx", one[None]) for name in "ab")
         assert a.argmax() != b.argmax()
-        # With no gradient for the copy, these steps would not move.
-    ascent = "generator={name='pgd', target=1, epsilon=0.2, step=0.004, max_steps=100, random_start=false}"
+    # With no gradient for the copy, these steps would not move.
+    steps = "epsilon=0.2, step=0.004, max_steps=100, random_start=false"
+    ascent = f"generator={{name='pgd', target=1, {steps}}}"
     assert (shell.run("experiment.toml", ascent).findings.step > 0).any()
 
 
@@ -226,7 +227,8 @@ def test_fairness_tries_each_category_and_no_impossible_row(shell, categories):
 
 
 def test_rows_and_rules_that_break_a_group_are_refused(shell, categories):
-    rule = "--set \"domain.input.rules=[{match='sex_*', one_hot=true}, {match='sex_f', change='frozen'}]\""
+    rules = "[{match='sex_*', one_hot=true}, {match='sex_f', change='frozen'}]"
+    rule = f'--set "domain.input.rules={rules}"'
     assert "all free or all frozen" in shell(f"dxrun experiment.toml {rule}", status=2).stderr
     categories.loc[4, ["sex_f", "sex_m"]] = True
     categories.to_csv(shell.folder / "rows.csv", index=False)

@@ -106,6 +106,7 @@ TEST_CASE("the mutators give the pixels that they always have") {
     Rng rng{1};
     const auto image = InputSpace{}.encode(test::random_input(shape, rng));
     for (const auto& plug_in : mutators().plug_ins) {
+      if (plug_in.name == "python") continue;
       const auto mutator = test::make(mutators(), "name = '" + plug_in.name + "'", Mode::kSound);
       for (const double parameter : mutator->parameters) {
         const auto mutant = mutator->apply(image, shape, parameter, Rng{2});

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import ROOT, Result, Shell
@@ -37,3 +38,23 @@ def test_an_installation_runs_from_anywhere_without_its_checkout(installed, way,
     subprocess.run(["bash", "-c", script], cwd=tmp_path, env=env, check=True)
     assert Result(tmp_path / "table.h5").attrs["ranks"] == 2
     assert "mnist_dlfuzz" in (tmp_path / "table.html").read_text()
+
+
+def test_pip_installs_both_packages_which_find_an_installed_program(installed, tmp_path, cache):
+    shell = Shell(tmp_path, PYTHONPATH="")
+    shell(f"{sys.executable} -m venv --system-site-packages own")
+    shell(f"own/bin/pip install --quiet git+file://{ROOT}")
+    script = f"""
+        set -e
+        own/bin/python -c "import dxrun; dxrun.run('mnist_table')" 2> missing || true
+        ln -s "{installed}/made here" .local
+        own/bin/python -c "if True:
+            import dxrun, torch
+            net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
+            dxrun.run(models=net, inputs=torch.rand(9, 1, 8, 8), ranks=2, out='own.h5')"
+        own/bin/dxreport own.h5
+    """
+    own_home = {"HOME": str(tmp_path), "DXRUN_CACHE": str(cache)}
+    subprocess.run(["bash", "-c", script], cwd=tmp_path, env=BARE | own_home, check=True)
+    assert f"git clone file://{ROOT} " in (tmp_path / "missing").read_text()
+    assert Result(tmp_path / "own.h5").attrs["ranks"] == 2

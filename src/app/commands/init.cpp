@@ -12,13 +12,14 @@
 namespace dxrun {
 namespace {
 
-// --set takes the keys that choose a model's output, and those of the split.
-OnnxReading read_given_keys(const Arguments& arguments, Value& split, Problems& problems) {
+// --set takes the keys that choose a model's unit and output, and those of the split.
+OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, Value& split,
+                            Problems& problems) {
   Value of_models{Value::Entries{}, {"--set"}};
   for (const auto& text : arguments.settings) {
     problems.attempt([&] {
       const auto [key, value] = parse_setting(text);
-      (key.starts_with("output") ? of_models : split).put_path(key, value);
+      (key.starts_with("output") || key == "unit" ? of_models : split).put_path(key, value);
     });
   }
   if (!arguments.label.empty()) split.put("label_column", Value{arguments.label});
@@ -28,6 +29,7 @@ OnnxReading read_given_keys(const Arguments& arguments, Value& split, Problems& 
     asked.output = options.choice("output", {}, {"logits", "probabilities", "value"}, "");
   if (options.given("output_index"))
     asked.output_index = options.integer("output_index", {}, kNonNegative, "");
+  if (options.given("unit")) draft.unit = options.integer("unit", {}, kAtLeastOne, "");
   options.finish();
   return asked;
 }
@@ -91,7 +93,7 @@ int init_command(const Arguments& arguments) {
     problems.add(out.string() + " exists; give another --out, or replace it with --force");
   if (arguments.force) reserve_for_output(out);
   SurveyHints hints;
-  const auto asked = read_given_keys(arguments, hints.split, problems);
+  const auto asked = read_given_keys(arguments, draft, hints.split, problems);
   for (const auto& file : arguments.names) {
     problems.attempt([&] {
       draft.models.push_back(

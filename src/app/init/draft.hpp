@@ -18,6 +18,7 @@ struct Draft {
 
   fs::path out;
   bool is_gate = false;
+  std::optional<std::int64_t> unit;  // of all models, where it is given
   Survey inputs;
   std::vector<Entry> models;
 

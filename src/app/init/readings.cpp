@@ -82,6 +82,10 @@ class Chooser {
     };
     const auto mean = arguments_.mean.empty() ? Numbers{0} : arguments_.mean;
     const auto deviation = arguments_.deviation.empty() ? Numbers{1} : arguments_.deviation;
+    if (draft_.unit) {
+      add("as given", *draft_.unit, mean, deviation);
+      return question;
+    }
     if (draft_.inputs.is_table) {
       add("as they are", 1, mean, deviation);
       if (is_pixel_table()) add("divided by 255", 255, mean, deviation);
@@ -200,7 +204,7 @@ class Chooser {
       } else if (question.readings.size() > 1) {
         open.push_back(question);
       } else if (question.key == "unit" && !draft_.inputs.is_table) {
-        entry.reasons["unit"] = "the model scales the pixels itself";
+        entry.reasons["unit"] = draft_.unit ? "as given" : "the model scales the pixels itself";
       }
     }
     if (open.empty()) return;

@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/module.hpp"
 #include "base/sha256.hpp"
 #include "base/stage.hpp"
-#include "model/module.hpp"
 #include "model/onnx/codec/codec.hpp"
 
 namespace dxrun::onnx {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "model/module.hpp"
+#include "base/module.hpp"
 #include "model/onnx/export.hpp"
 
 namespace dxrun::onnx {

@@ -4,6 +4,19 @@
 
 namespace dxrun {
 
+void Mutator::check(Options& options, const std::string& key, Shape shape) const {
+  if (!is_users) return;
+  Encoded image(shape.size());
+  for (Rng rng; auto& level : image) level = rng.below(256);
+  const auto mutant = [&] { return apply(image, shape, parameters.back(), Rng{}); };
+  options.problems().attempt(
+      [&] {
+        if (const auto first = mutant(); first != mutant())
+          throw InputError{"mutate changes between calls; draw random numbers from its rng alone"};
+      },
+      options.prefix(key));
+}
+
 std::unique_ptr<Mutator> mutator_of(Options& options, Mutator::Kind kind,
                                     const Parameter& parameter, Mutator::Apply apply) {
   constexpr double kMostValues = 1e5;

@@ -22,6 +22,10 @@ struct Mutator {
   Apply apply;
   Kind kind = Kind::kUniform;
   std::vector<double> parameters;  // one is drawn for each use
+  bool is_users = false;
+
+  // Tries a user's on an image of that shape, and reports a failure under `key`.
+  void check(Options& options, const std::string& key, Shape shape) const;
 };
 
 // What a mutator's parameter means, and the usual values: from `from` to `to` in steps of `step`.

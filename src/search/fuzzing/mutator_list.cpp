@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "config/python_class.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
@@ -28,8 +29,9 @@ MutatorList::MutatorList(Options& generator, const std::string& usual, const Inp
     const double weight = options.number("weight", 1, kPositive, "how often it is drawn");
     options.finish();
     resolved.push_back(options.resolved());
-    if (mutator)
-      entries_.push_back({*table.find("name")->as<std::string>(), std::move(mutator), weight});
+    if (!mutator) continue;
+    if (!space.is_table()) mutator->check(options, "file", space.shape);
+    entries_.push_back({plug_in_name(resolved.back()), std::move(mutator), weight});
   }
   generator.resolve("mutators", std::move(resolved));
 }

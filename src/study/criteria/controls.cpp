@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "config/toml.hpp"
 #include "search/observe.hpp"
+#include "study/suites.hpp"
 #include "study/tables.hpp"
 
 namespace dxrun {
@@ -27,6 +28,19 @@ std::string seeds_and_usual_measures(const Domain& domain) {
       measures += ", {name = '" + name + "', label = '" + name + "'}";
   }
   return "generator.name = 'none'\nguide.name = 'none'\nmeasure = [" + measures + "]";
+}
+
+void require_true_controls(const Experiment& experiment, Options& study) {
+  const auto are_true = [](const Arm& arm) {
+    for (std::size_t i = 0; const auto& measure : arm.measures) {
+      const auto name = arm.setting("measure." + std::to_string(i++) + ".name");
+      if ((measure.label == "doubt" || measure.label == "placebo") && name != measure.label)
+        return false;
+    }
+    return true;
+  };
+  require_of_arms(experiment, study, "measure", "the labels doubt and placebo for those criteria",
+                  are_true);
 }
 
 std::size_t classes_in(const Model& model) {

@@ -12,6 +12,9 @@ CriterionSetup control(const std::string& options);
 // For Study::defaults: no search, and as measures the criteria whose items single inputs cover.
 std::string seeds_and_usual_measures(const Domain& domain);
 
+// For Study::prepare. A study finds its controls by their labels.
+void require_true_controls(const Experiment& experiment, Options& study);
+
 std::size_t classes_in(const Model& model);
 
 // A model's logits for each input.

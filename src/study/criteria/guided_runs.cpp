@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "config/python_class.hpp"
 #include "coverage/confidence.hpp"
 #include "search/observe.hpp"
 #include "study/criteria/input_pool.hpp"
@@ -145,7 +146,7 @@ std::vector<GuideFamily> guide_families(const Experiment& experiment) {
   std::vector<Arm> firsts;
   for (auto indices : arms_along(experiment.arms, "guide")) {
     const auto name_of = [&](std::size_t arm) {
-      return experiment.arms[arm].setting("guide.name");
+      return plug_in_name(*experiment.arms[arm].settings.find("guide"));
     };
     firsts.push_back(experiment.arms[indices.front()]);
     auto& members = families.emplace_back().members;

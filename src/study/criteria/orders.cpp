@@ -1,6 +1,7 @@
 #include "study/criteria/orders.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <queue>
@@ -52,6 +53,23 @@ Order order_by_additional(std::span<const std::optional<Observation>> inputs, st
   std::ranges::copy_if(order_by(items_covered(inputs)), std::back_inserter(order),
                        [&](std::uint32_t input) { return !is_placed[input]; });
   return order;
+}
+
+Sample gains_over_first(std::span<const std::optional<Observation>> inputs, const Suite& blank) {
+  const auto size = std::min<std::size_t>(100, inputs.size() / 2);
+  const std::array suites{blank.branch(), blank.branch()};
+  for (std::size_t i = 0; i < 2 * size; ++i) {
+    if (const auto& seen = inputs[i]) suites.at(i / size)->add(*seen);
+  }
+  const std::array before{suites[0]->score().covered, suites[1]->score().covered};
+  Sample gains;
+  for (const auto& seen : inputs) {
+    const std::size_t other = gains.size() < size ? 1 : 0;
+    const auto grown = suites.at(other)->branch();
+    if (seen) grown->add(*seen);
+    gains.push_back(seen ? grown->score().covered - before.at(other) : kNoValue);
+  }
+  return gains;
 }
 
 }  // namespace dxrun

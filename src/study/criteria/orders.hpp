@@ -19,6 +19,10 @@ Sample items_covered(std::span<const std::optional<Observation>> inputs);
 // any, the rest follow by their totals.
 Order order_by_additional(std::span<const std::optional<Observation>> inputs, std::size_t items);
 
+// For a criterion with no items that single inputs cover: how much each input raises the score of a
+// suite of the first 100, or of the first half. Those are scored against as many that follow.
+Sample gains_over_first(std::span<const std::optional<Observation>> inputs, const Suite& blank);
+
 // APFD is the mean of this over the mispredicted inputs. `place` counts from 0.
 inline double apfd_term(std::size_t place, std::size_t inputs) {
   return 1 - ((static_cast<double>(place) + 0.5) / static_cast<double>(inputs));

@@ -91,6 +91,7 @@ class Adequacy final : public Study {
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_classes(experiment, options);
+    require_true_controls(experiment, options);
     mutants_.prepare(experiment, options);
     const auto& first = experiment.arms.front();
     for (const std::string path : {"measure", "neurons", "profile"}) {

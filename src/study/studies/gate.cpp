@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/machine.hpp"
+#include "config/python_class.hpp"
 #include "config/toml.hpp"
 #include "model/onnx/binding.hpp"
 #include "search/constraints/box.hpp"
@@ -57,7 +58,7 @@ class Gate final : public Study {
     for (auto* table : options.tables("corruptions")) {
       const auto mutator = mutators().make(*table, {}, {}, Mode::kSound);
       if (!mutator) continue;
-      const auto name = *table->resolved().find("name")->as<std::string>();
+      const auto name = plug_in_name(table->resolved());
       for (const double severity : mutator->parameters)
         corruptions_.push_back({fmt::format("{} {:g}", name, severity), mutator->apply, severity});
     }

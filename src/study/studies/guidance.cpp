@@ -118,7 +118,9 @@ class Guidance final : public Study {
       options.reject(
           "name",
           fmt::format(R"(needs {} with no guide, a placebo and some guide, as in )"
-                      R"(vary.guide = [{{name = "none"}}, {{name = "placebo"}}, {{name = "nc"}}])",
+                      R"(vary.guide = [{{name = "none"}}, {{name = "placebo"}}, {{name = "nc"}}]. )"
+                      "All their other settings must agree, so name dlfuzz's strategies, whose "
+                      "default follows the guide",
                       family.name));
     }
   }

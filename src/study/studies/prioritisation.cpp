@@ -42,16 +42,18 @@ void add_confidences(std::span<const Scores> logits, std::vector<Priorities>& or
 }
 
 void add_criterion(const Measure& measure, std::span<const std::optional<Observation>> seen,
-                   std::size_t items, std::vector<Priorities>& orders) {
+                   const Suite& blank, std::vector<Priorities>& orders) {
   const auto kind =
       measure.setup->hashes_input ? Priorities::Kind::kControl : Priorities::Kind::kCriterion;
   if (measure.setup->scores_inputs) {
     auto& scores = orders.emplace_back(Priorities{measure.label + " surprise", kind}).scores;
     for (const auto& one : seen) scores.push_back(one ? one->surprise : kNoValue);
   }
+  if (measure.setup->kind != Traits::Kind::kItems)
+    return orders.push_back({measure.label + " gain", kind, gains_over_first(seen, blank)});
   orders.push_back({measure.label + " ctm", kind, items_covered(seen)});
   Sample scores(seen.size());
-  for (auto left = seen.size(); const auto input : order_by_additional(seen, items))
+  for (auto left = seen.size(); const auto input : order_by_additional(seen, blank.score().total))
     scores[input] = static_cast<double>(left--);
   orders.push_back({measure.label + " cam", kind, scores});
 }
@@ -76,8 +78,7 @@ ScoredSeeds score_seeds(Engine& engine, const TrialResult& result, std::size_t i
     measures.push_back({"placebo", control("name = 'placebo'")});
   for (const auto& measure : measures) {
     add_criterion(measure, observations_of(engine, measure.setup, model, seeds, job),
-                  engine.calibrations().blank(measure.setup, model).suite->score().total,
-                  scored.orders);
+                  *engine.calibrations().blank(measure.setup, model).suite, scored.orders);
   }
   auto& random = scored.orders.emplace_back(Priorities{"random", Priorities::Kind::kControl});
   for (const auto place : trial.rng.stream("order").sample(seeds.size(), seeds.size()))
@@ -155,12 +156,7 @@ class Prioritisation final : public Study {
     require_labels(experiment, options);
     require_of_arms(experiment, options, "generator.name", "\"none\", since it orders the seeds",
                     [](const Arm& arm) { return !arm.method.generator->changes_seeds(); });
-    require_of_arms(experiment, options, "measure", "criteria whose items single inputs cover",
-                    [](const Arm& arm) {
-                      return std::ranges::all_of(arm.measures, [](const Measure& measure) {
-                        return measure.setup->kind == Traits::Kind::kItems;
-                      });
-                    });
+    require_true_controls(experiment, options);
   }
 
   bool reads_inputs() const override { return false; }

@@ -1,4 +1,4 @@
-#include "model/module.hpp"
+#include "base/module.hpp"
 
 #include <dlfcn.h>
 #include <fmt/format.h>

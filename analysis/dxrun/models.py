@@ -1,0 +1,187 @@
+"""Exports live models to ONNX, and checks that dxrun's reading of the file behaves as they do."""
+
+import copy
+import filecmp
+import shutil
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dxrun.inputs import Inputs, is_path
+from dxrun.program import InputError
+
+OPSET = 18
+
+
+class TorchModel:
+    def __init__(self, network: Any, shapes: Sequence[tuple[int, ...]]) -> None:
+        import torch
+
+        self.network = copy.deepcopy(network).cpu().eval()
+        weights = [one for one in self.network.parameters() if one.is_floating_point()]
+        self.dtype = weights[0].dtype if weights else torch.float32
+        rounds = self.dtype.itemsize < 4 or any(
+            "quantized" in type(part).__module__ for part in self.network.modules()
+        )
+        self.tolerance = 0.1 if rounds else 1e-3
+        problem: object = "the shape of the inputs is not known"
+        for self.shape in shapes:
+            try:
+                self.outputs(np.zeros((2, *self.shape)))
+                return
+            except (RuntimeError, ValueError) as error:
+                problem = error
+        raise InputError(f"it does not run on these inputs ({problem}); input_shape= gives a shape")
+
+    def export(self, path: Path) -> None:
+        import torch
+
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                self.network,
+                (torch.zeros(2, *self.shape, dtype=self.dtype),),
+                path,
+                input_names=["input"],
+                dynamic_axes={"input": {0: "batch"}},
+                opset_version=OPSET,
+                dynamo=False,  # the newer exporter takes seconds even for a small model
+            )
+
+    def outputs(self, inputs: NDArray[Any], _columns: Sequence[str] = ()) -> NDArray[Any]:
+        import torch
+
+        with torch.no_grad():
+            given = self.network(torch.tensor(inputs, dtype=self.dtype).reshape(-1, *self.shape))
+        if isinstance(given, Mapping):
+            given = list(given.values())
+        first = given[0] if isinstance(given, list | tuple) else given
+        return np.asarray(first.float().numpy())
+
+
+class ScikitModel:
+    tolerance = 1e-2
+
+    def __init__(self, estimator: Any) -> None:
+        if not hasattr(estimator, "n_features_in_"):
+            raise InputError("it is not fitted")
+        self.estimator = estimator
+        self.columns = list(getattr(estimator, "feature_names_in_", []))
+
+    def export(self, path: Path) -> None:
+        try:
+            import skl2onnx
+        except ImportError:
+            raise InputError("it needs an exporter: pip install skl2onnx") from None
+        row: Any = np.zeros((1, self.estimator.n_features_in_), np.float32)
+        parts = self.estimator.get_params().values()
+        if any(hasattr(part, "transformers_") for part in parts):
+            row = pd.DataFrame(row, columns=self.columns) if self.columns else row
+        model = skl2onnx.to_onnx(self.estimator, row, name="model", target_opset=OPSET)
+        # Their order changes from one process to the next, and the file's checksum with it.
+        model.opset_import.sort(key=lambda entry: entry.domain)
+        path.write_bytes(model.SerializeToString())
+
+    def outputs(self, inputs: NDArray[Any], columns: Sequence[str]) -> NDArray[Any]:
+        rows: Any = inputs.reshape(len(inputs), -1)
+        if self.columns:
+            names = columns if set(self.columns) <= set(columns) else self.columns
+            rows = pd.DataFrame(rows, columns=list(names))[self.columns]
+        methods = ["predict_proba", "decision_function", "predict"]
+        method = next(name for name in methods if hasattr(self.estimator, name))
+        return np.asarray(getattr(self.estimator, method)(rows))
+
+
+LiveModel = TorchModel | ScikitModel
+
+
+def named(models: Any) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        for name in models:
+            if not isinstance(name, str) or name[:1] in ("", ".") or "/" in name:
+                raise InputError(f"the model's name {name!r} must be usable as a file's")
+        return dict(models)
+    found: dict[str, Any] = {}
+    for model in models if isinstance(models, list | tuple) else [models]:
+        name = stem = Path(model).stem if is_path(model) else type(model).__name__.lower()
+        count = 1
+        while name in found:
+            name = f"{stem}_{(count := count + 1)}"
+        found[name] = model
+    return found
+
+
+def _copy_file(source: Path, path: Path) -> None:
+    """With the files that hold its external weights."""
+    if not source.is_file():
+        raise InputError(f"no such file: {source}")
+        shutil.copyfile(source, path)
+    if b"location" not in source.read_bytes():
+        return
+    import onnx
+
+    for tensor in onnx.load(source, load_external_data=False).graph.initializer:
+        for entry in tensor.external_data:
+            beside = path.parent / entry.value
+            if entry.key == "location" and Path(entry.value).name == entry.value:
+                if beside.exists() and not filecmp.cmp(source.with_name(entry.value), beside):
+                    raise InputError(f"another model's weights are named {entry.value} too")
+                if not beside.exists():
+                    shutil.copyfile(source.with_name(entry.value), beside)
+
+
+def export(model: Any, path: Path, inputs: Inputs) -> LiveModel | None:
+    """Returns what to check the file against."""
+    try:
+        if is_path(model):
+            _copy_file(Path(model), path)
+            return None
+        if hasattr(model, "named_modules"):
+            live: LiveModel = TorchModel(model, inputs.shapes)
+        elif hasattr(model, "get_params"):
+            live = ScikitModel(model)
+        else:
+            raise InputError("it is no torch.nn.Module, scikit-learn estimator or ONNX file")
+        live.export(path)
+    except (InputError, OSError, RuntimeError) as error:
+        raise InputError(f"{path.stem} cannot be exported: {error}") from error
+    return live
+
+
+def _comparable(outputs: NDArray[Any], kind: str) -> NDArray[Any]:
+    """Logits count up to a shift that they share."""
+    values = outputs.reshape(len(outputs), -1).astype(np.float64)
+    if kind == "value":
+        return values
+    if kind == "probabilities":
+        values = np.exp(values) if values.max() <= 0 else values
+        return values if values.shape[1] > 1 else np.hstack([1 - values, values])
+    values = values if values.shape[1] > 1 else np.hstack([-values / 2, values / 2])
+    return np.asarray(values - values.mean(axis=1, keepdims=True))
+
+
+def check(
+    live: LiveModel,
+    keys: Mapping[str, Any],
+    inputs: NDArray[Any],
+    columns: Sequence[str],
+    theirs: NDArray[Any],
+) -> None:
+    """`keys` are the model's in the domain, and `theirs` is dxrun's last layer on `inputs`."""
+    given = (inputs / keys["unit"] - np.array(keys["mean"])) / np.array(keys["std"])
+    if keys.get("layout") == "nchw":
+        given = given.transpose(0, 3, 1, 2)
+    ours = _comparable(live.outputs(given.astype(np.float32), columns), keys["output"])
+    theirs = _comparable(theirs, keys["output"])
+    gap = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
+    scale = np.abs(ours).max()
+    if not gap <= live.tolerance * scale:
+        raise InputError(
+            f"{keys['name']} does not behave like its export: on {len(inputs)} inputs, outputs of "
+            f"up to {scale:.3g} differ by up to {gap:.3g}. An export cannot follow branches that "
+            "depend on the input, nor code outside the framework"
+        )

@@ -1,0 +1,107 @@
+// Saves a domain's inputs and its models' neurons on them, as NumPy arrays.
+#include <fstream>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "app/progress_display.hpp"
+#include "app/render.hpp"
+#include "app/setup.hpp"
+#include "config/toml.hpp"
+#include "experiment/domain/training.hpp"
+#include "search/reader.hpp"
+
+namespace dxrun {
+namespace {
+
+// Takes its rows one at a time.
+class FloatArrayFile {
+ public:
+  FloatArrayFile(const fs::path& path, const std::vector<std::size_t>& shape)
+      : pending_{path}, file_{pending_.temporary(), std::ios::binary} {
+    // Version 1.0, with a header of 118 bytes, so that the values start at a multiple of 64.
+    file_ << std::string_view{"\x93NUMPY\x01\x00\x76\x00", 10}
+          << fmt::format("{:<117}\n",
+                         fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({})}}",
+                                     fmt::join(shape, ", ")));
+  }
+
+  void add(const std::vector<float>& row) { file_ << to_bytes(row); }
+  void commit() {
+    file_.close();
+    if (!file_) throw std::runtime_error{"cannot write an array: " + last_system_error()};
+    pending_.commit();
+  }
+
+ private:
+  PendingFile pending_;
+  std::ofstream file_;
+};
+
+void save_inputs(const fs::path& path, const Dataset& data, std::size_t count) {
+  const auto [channels, height, width] = data.shape();
+  std::vector shape{count};
+  if (!data.space().is_table()) shape.insert(shape.end(), {1UL * height, 1UL * width});
+  shape.push_back(channels);
+  FloatArrayFile file{path, shape};
+  for (std::size_t row = 0; row < count; ++row) file.add(data.space().decode(data.encoded(row)));
+  file.commit();
+}
+
+void save_neurons(const fs::path& path, const Backend& backend, const Models& one,
+                  const NeuronMap& map, const Dataset& data, std::size_t count) {
+  FloatArrayFile file{path, {count, map.layout.size()}};
+  Activations activations;
+  evaluate_all(
+      *backend.make_evaluator(one), one, count,
+      [&](std::size_t row, std::span<float> input) { data.read(row, input); },
+      [&](std::size_t /*row*/, const Reader& reader) {
+        reader.activations(0, map, activations);
+        file.add(activations.values);
+      });
+  file.commit();
+}
+
+}  // namespace
+
+int activations_command(const Communicator& world, const Arguments& arguments) {
+  const auto domain = set_up_domain(world, arguments, /*for_training=*/false);
+  const fs::path out{arguments.out};
+  Problems problems;
+  NeuronChoice neurons;
+  const Backend* backend = nullptr;
+  problems.attempt([&] {
+    if (is_present(out) && !(fs::is_directory(out) && fs::is_empty(out)))
+      throw InputError{arguments.out + " exists; name a new or empty folder"};
+    backend = &choose_backend(arguments.backend, domain->models);
+    Options options{parse_setting("neurons=" + arguments.neurons).value, "neurons", problems};
+    neurons = NeuronChoice::read(options, domain->models);
+    options.finish();
+  });
+  world.agree(problems);
+  ProgressDisplay display;
+  WorkQueue queue{world, std::ref(display)};
+  const auto models = train_missing(*domain, domain->models, queue).models;
+  if (!world.is_root()) return kExitDone;
+
+  const auto& data = *domain->splits.at(held_out_split(*domain));
+  const auto count = std::min(arguments.count, data.size());
+  fs::create_directories(out / "neurons");
+  save_inputs(out / "inputs.npy", data, count);
+  Table table{"layers", "The columns of " + (out / "neurons/MODEL.npy").string()};
+  for (const auto& model : models) {
+    const NeuronMap map{model->graph, neurons};
+    save_neurons(out / "neurons" / (model->name + ".npy"), *backend, {model}, map, data, count);
+    for (const auto& layer : map.layout.layers) {
+      table.add({{"model", model->name},
+                 {"layer", layer.name},
+                 {"kind", layer.kind()},
+                 {"first", layer.first},
+                 {"neurons", layer.size}});
+    }
+  }
+  print_tables({&table, 1}, arguments.format, domain->stand_ins.note);
+  return kExitDone;
+}
+
+}  // namespace dxrun

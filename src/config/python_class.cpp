@@ -1,0 +1,77 @@
+#include "config/python_class.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/module.hpp"
+#include "base/sha256.hpp"
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+// Read by their types where they have one of ours, so that they show in a measure's label.
+void declare(Options& options, const Value& own) {
+  constexpr Range kAny{-INFINITY, INFINITY};
+  for (const auto& [key, value] : own.entries()) {
+    if (const auto* flag = value.as<bool>()) {
+      options.flag(key, !*flag, "");
+    } else if (value.as<std::int64_t>() != nullptr) {
+      options.integer(key, {}, kAny, "");
+    } else if (const auto* real = value.as<double>()) {
+      options.number(key, *real == 0 ? 1 : 0, kAny, "");
+    } else if (value.as<std::string>() != nullptr) {
+      options.text(key, {}, "");
+    } else {
+      options.raw(key);
+    }
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const PythonObject> read_python_class(Options& options, const char* method,
+                                                      const std::vector<std::string>& reserved) {
+  constexpr std::size_t kMostSourceBytes = 64 << 20;
+  const auto* file = options.raw("file", "a Python file; further keys are its class's options");
+  const auto* checksum = options.raw("sha256", "of that file, as a result stores it");
+  const auto name = options.has("class") ? options.preferred("class") : Value{std::string{}};
+  std::shared_ptr<const PythonObject> made;
+  if (file == nullptr || file->as<std::string>() == nullptr || name->as<std::string>() == nullptr) {
+    options.reject("file", "must name a Python file, and `class` a class in it");
+    options.text("class", "", "which of the file's classes, if several would do");
+    options.accept_rest();
+    return made;
+  }
+  const auto path =
+      fs::absolute(file->where.folder() / *file->as<std::string>()).lexically_normal();
+  Value own;
+  for (const auto& key : options.keys()) own.put(key, *options.preferred(key));
+  for (const auto* key : {"name", "file", "class", "sha256"}) own.erase(key);
+  for (const auto& key : reserved) own.erase(key);
+  options.problems().attempt(
+      [&] {
+        const auto source = read_maybe_gzipped(path, kMostSourceBytes);
+        const Value actual{sha256_of(source)};
+        if (checksum != nullptr && !same_value(*checksum, actual))
+          throw InputError{"has changed since its sha256 was written; remove that key to run it"};
+        options.resolve("file", path.string());
+        options.resolve("sha256", actual.data);
+        static const auto kModule = load_module<PythonModule>("python");
+        made = kModule.start().make(
+            "_load", {path.string(), source, method, *name->as<std::string>(), to_toml(own)});
+        options.supply("class", Value{made->call("name")});
+      },
+      options.prefix("file"));
+  options.text("class", "", "");
+  declare(options, own);
+  return made;
+}
+
+std::string plug_in_name(const Value& options) {
+  const auto* name = options.find(options.find("sha256") != nullptr ? "class" : "name");
+  return name != nullptr && name->as<std::string>() != nullptr ? *name->as<std::string>() : "";
+}
+
+}  // namespace dxrun

@@ -1,0 +1,188 @@
+"""The package dxrun, which drives the program."""
+
+import copy
+import os
+import re
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import dxrun
+import nbclient
+import nbformat
+import numpy as np
+import own
+import pandas as pd
+import pytest
+import torch
+from harness import ROOT, Result
+from sklearn import compose, ensemble, linear_model, pipeline, preprocessing
+
+pytestmark = pytest.mark.filterwarnings("ignore:Not certain")
+
+
+@pytest.fixture(autouse=True)
+def _in_the_shells_place(shell, monkeypatch):
+    monkeypatch.chdir(shell.folder)
+    monkeypatch.setattr(os, "environ", shell.env)
+
+
+@pytest.fixture(scope="module")
+def subjects():
+    """Colour images with channels first, a model of their brightest corner, and a coarser copy."""
+    images, labels, masks = own.quadrants(120, channels=3)
+    torch.manual_seed(0)
+    nn = torch.nn
+    net = nn.Sequential(
+        nn.Conv2d(3, 3, 1), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(108, 4)
+    )
+    with torch.no_grad():
+        net[0].weight[:], net[0].bias[:] = torch.eye(3)[..., None, None], 0
+        corners = torch.tensor(masks.T.reshape(4, 6, 6, 3)).permute(0, 3, 1, 2).flatten(1)
+        net[4].weight[:] = corners + 0.01 * torch.randn(4, 108)
+        quantised = copy.deepcopy(net)
+        quantised[4].weight[:] = corners
+    images = torch.tensor(images / 255, dtype=torch.float32).permute(0, 3, 1, 2)
+    return {"net": net, "quantised": quantised, "images": images, "labels": torch.tensor(labels)}
+
+
+def answers(net, stored):
+    batch = torch.tensor(stored / 255, dtype=torch.float32).permute(0, 3, 1, 2)
+    return copy.deepcopy(net).eval()(batch).argmax(1).numpy()
+
+
+def test_the_manuals_examples_run(shell, subjects):
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S))
+    names = subjects | {"training_images": subjects["images"][:60], "__name__": "manual"}
+    exec(compile(code, shell.write("manual.py", code), "exec"), names)
+    result = names["result"]
+    found = result.inputs(result.findings.query("confirmed == 1").index)
+    assert len(found) > 50
+    assert (answers(subjects["net"], found) != answers(subjects["quantised"], found)).all()
+    assert subjects["net"].training
+    assert "Differences found" in (shell.folder / "report.html").read_text()
+    assert not names["gate"].passed
+    assert set(names["table"].trials.seeds) == {20}
+    assert set(names["guided"].coverage.criterion) == {"python(class=Rises)", "nc(threshold=0.0)"}
+    assert names["fuzzed"].settings["generator"]["mutators"][0]["class"] == "Fog"
+
+
+def test_a_written_folder_gives_the_same_digest_when_moved_and_on_three_ranks(shell, subjects):
+    keywords = {"models": [subjects["net"], subjects["quantised"]], "inputs": subjects["images"]}
+    result = dxrun.run(**keywords, constraint={"epsilon": 0.02})
+    assert result.settings["constraint"] == {"name": "linf", "epsilon": 0.02}
+    dxrun.write("job", **keywords, constraint={"epsilon": 0.02})
+    with pytest.raises(dxrun.InputError, match="job exists"):
+        dxrun.write("job", **keywords)
+    (shell.folder / "far").mkdir()
+    shutil.move("job", "far/a job")
+    assert shell.run("'far/a job/experiment.toml'", ranks=3).digest == result.attrs["digest"]
+
+
+def test_activations_are_those_of_the_live_model_however_the_images_come(subjects):
+    net, images = copy.deepcopy(subjects["net"]).eval(), subjects["images"]
+    stored = (images * 255).round().byte().permute(0, 2, 3, 1).numpy()
+    own.save_images(folder := Path("images"), stored)
+    for inputs, scale in [(images, 1), (images * 255, 255), (stored, 1), (folder, 1)]:
+        batch = dxrun.activations(net, inputs)
+        np.testing.assert_allclose(batch.logits, net(images * scale).detach(), rtol=1e-5)
+    first, _ = batch.values()
+    np.testing.assert_allclose(first, images.mean((2, 3)), rtol=1e-5)
+    standardised = dxrun.activations(net, images, mean=[0.1, 0.2, 0.3], std=0.5)
+    expected = net((images - torch.tensor([0.1, 0.2, 0.3])[:, None, None]) / 0.5).detach()
+    np.testing.assert_allclose(standardised.logits, expected, rtol=1e-5)
+    assert dxrun.activations(net, images, {"unit": "element"}).neurons.shape == (120, 112)
+
+
+def test_scikit_learn_on_a_data_frame_keeps_to_the_rules_and_repeats(shell):
+    rows = own.loans(shell.folder, bias=0).astype(float)
+    labels = np.where(rows.income - rows.debt > 30, "yes", "no")
+    scaled = compose.make_column_transformer((preprocessing.StandardScaler(), list(rows)))
+    models = {
+        "trees": ensemble.GradientBoostingClassifier(n_estimators=20).fit(rows, labels),
+        "linear": pipeline.make_pipeline(scaled, linear_model.LogisticRegression()).fit(
+            rows, labels
+        ),
+    }
+    keywords = {
+        "models": models,
+        "inputs": rows.assign(approved=labels)[:40],
+        "labels": "approved",
+        "train": rows.assign(approved=labels)[40:],
+        "rules": [{"match": "income", "change": "frozen"}],
+    }
+    result = dxrun.run(**keywords)
+    places = result.findings.index
+    found = pd.DataFrame(result.inputs(places), columns=rows.columns)
+    assert len(found) > 20
+    assert (models["trees"].predict(found) != models["linear"].predict(found)).all()
+    assert (found.income == result.seeds(places)[:, 1]).all()
+    assert result.features.high[1] == np.float32(rows.income.max())
+    assert dxrun.run(**keywords).path == result.path
+
+
+def test_an_export_that_misses_a_branch_is_an_error(subjects):
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            scores = x.mean((2, 3))
+            return -scores if x.sum() > 0 else scores
+
+    with pytest.raises(dxrun.InputError, match="branching does not behave like its export"):
+        dxrun.run(models=Branching(), inputs=subjects["images"])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"generator": "atuo"}, "did you mean"),
+        ({"sedes": {"count": 3}}, "sedes"),
+        ({"models": [len]}, "no torch.nn.Module"),
+        ({"models": "absent.onnx"}, "no such file"),
+        ({"inputs": -np.ones((3, 3, 6, 6))}, "mean= and std="),
+        ({"inputs": np.ones((3, 3, 9, 9))}, "does not run on these inputs"),
+        ({"labels": [0, 1]}, "2 labels"),
+        ({"budget": {"passes": None}}, "cannot hold None"),
+    ],
+)
+def test_bad_input_is_raised_and_leaves_nothing_unfinished(shell, subjects, keywords, message):
+    with pytest.raises(dxrun.InputError, match=message):
+        dxrun.run(**{"models": subjects["net"], "inputs": subjects["images"]} | keywords)
+    assert not list(shell.folder.glob("results/.*"))
+
+
+def test_without_the_program_the_error_says_how_to_install_it(shell, monkeypatch):
+    monkeypatch.setitem(shell.env, "PATH", "")
+    monkeypatch.setitem(shell.env, "HOME", str(shell.folder))
+    with pytest.raises(dxrun.Error, match=r"git clone .* && make -C dxrun-source install"):
+        dxrun.run("mnist_table")
+
+
+def test_a_call_resumes_after_an_interrupt(toy):
+    shell = toy.shell
+    call = "dxrun.run('toy.toml', repetitions=60, ranks=2, out='cut.h5')"
+    command = f'{sys.executable} -c "import dxrun; {call}"'
+    process = shell.start(command)
+    journal = shell.folder / "cut.h5.journal"
+    while not journal.exists() or journal.stat().st_size < 20_000:
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate()[1]
+    assert not (shell.folder / "cut.h5").exists()
+    assert "Resuming" in shell(command).stderr
+    assert Result(shell.folder / "cut.h5").digest == shell.run("toy.toml", "repetitions=60").digest
+
+
+def test_the_notebook_compares_a_criterion_in_all_three_studies(shell):
+    notebook = nbformat.read(ROOT / "docs/examples/compare_criteria.ipynb", as_version=4)
+    variables = shell.env | {"PATH": f"{os.path.dirname(sys.executable)}:{shell.env['PATH']}"}
+    nbclient.NotebookClient(notebook, timeout=600).execute(cwd=shell.folder, env=variables)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    pages = [one.data["text/html"] for one in outputs if "text/html" in one.get("data", {})]
+    assert len(pages) == 3
+    for page in pages:
+        assert all(name in page.lower() for name in ["rises", "kmnc", "nlc", "placebo"])
+    assert list(shell.folder.glob("paper/*adequacy.tex"))
+    assert list(shell.folder.glob("paper/*guidance*.pdf"))
