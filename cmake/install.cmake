@@ -9,7 +9,8 @@ install(DIRECTORY configs experiments cluster DESTINATION share/dxrun USE_SOURCE
 install(DIRECTORY analysis/dxreport analysis/dxrun DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/dxrun)
 install(FILES README.md LICENSE environment.yml scripts/mpi-defaults DESTINATION share/dxrun)
-install(FILES results/README.md DESTINATION share/dxrun/results OPTIONAL)
+file(GLOB record CONFIGURE_DEPENDS results/*.md results/*.png)
+install(FILES ${record} DESTINATION share/dxrun/results)
 
 find_program(DXRUN_PYTHON python3 DOC "The Python that the installed dxreport runs on")
 cmake_path(GET MPIEXEC_EXECUTABLE PARENT_PATH DXRUN_MPI_FOLDER)

@@ -15,6 +15,7 @@ from dxreport.figures import COLOURS
 from dxreport.result import Result
 
 MOST_EXAMPLES = 12
+MOST_CANDIDATES = 600
 MOST_CHANGES = 3
 
 
@@ -36,9 +37,20 @@ class Example:
 
 
 def choose(result: Result) -> list[int]:
-    """Rows of the findings: each arm's first ones in turn, so none is picked for its looks."""
+    """Rows of the findings: each arm's first ones in turn, so none is picked for its looks.
+
+    Repeats are left out. Those that are blank or not confirmed come after an arm's others.
+    """
     found = result.findings[result.findings.step > 0]
-    turn = found.groupby(series_names(result)[found.trial].to_numpy()).cumcount()
+    found = found.assign(arm=series_names(result)[found.trial].to_numpy())
+    found = found.groupby("arm").head(max(1, MOST_CANDIDATES // max(1, found.arm.nunique())))
+    inputs = result.inputs(list(found.index)) if len(found) else []
+    found = found.assign(
+        content=[one.tobytes() for one in inputs],
+        is_blank=[one.min() == one.max() for one in inputs],
+    ).drop_duplicates(["arm", "content"])
+    telling_first = found.sort_values(["is_blank", "confirmed"], ascending=[True, False])
+    turn = telling_first.groupby("arm").cumcount().sort_index()
     last = int(turn.sort_values(kind="stable").iloc[:MOST_EXAMPLES].max()) if len(turn) else 0
     rows = turn[turn <= last].index.to_numpy()
     spread = np.linspace(0, len(rows) - 1, min(len(rows), MOST_EXAMPLES)).round().astype(int)

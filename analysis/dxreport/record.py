@@ -1,4 +1,7 @@
-"""Writes the replication record: python -m dxreport.record RESULT.h5... -o RECORD.md"""
+"""Writes the replication record's tables: python -m dxreport.record RESULT.h5... -o FOLDER
+
+A folder gets one page for each paper. A name that ends in .md gets all results on one page.
+"""
 
 import argparse
 import re
@@ -18,13 +21,29 @@ from dxreport.pooling import is_comparison, pool
 from dxreport.result import Result, ResultError, Table
 
 HEAD = """\
-# Replication record
+# {title}
 
-Written by `scripts/replicate` from the result files; only the quoted remarks are written by hand.
-The rules behind the verdicts, and what was assumed, are in
-[docs/replication.md](../docs/replication.md). Our values are means, with the range over the
-repetitions for a number and the 95% interval for a claim's effect.
+`scripts/replicate` writes this page from the result files, but for the quoted remarks. The
+[summary](README.md) says what it shows, and [Replication](../docs/replication.md) gives the rules
+behind the verdicts. Our values are means, with the range over the repetitions for a number and
+the 95% interval for a claim's effect.
 """
+# A result's page is that of its file in configs/published, or else that of its study.
+PAGES = {
+    "deepxplore": "DeepXplore (Pei, Cao, Yang and Jana, SOSP 2017)",
+    "deepgauge": "DeepGauge (Ma et al., ASE 2018)",
+    "dlfuzz": "DLFuzz (Guo et al., ESEC/FSE 2018)",
+    "surprise": "Surprise Adequacy (Kim, Feldt and Yoo, ICSE 2019)",
+    "tensorfuzz": "TensorFuzz (Odena et al., ICML 2019)",
+    "deephunter": "DeepHunter (Xie et al., ISSTA 2019)",
+    "maxplore": "MaXplore (Lee, a project report)",
+    "cs453": "The CS453 course report (Kim, Cho and Kwon, 2021)",
+    "prioritisation": "DeepGini (Feng et al., ISSTA 2020; Weiss and Tonella, ISSTA 2022)",
+    "adequacy": "Fault clusters (Aghababaeyan et al., TSE 2023)",
+    "guidance": "Studies that question coverage (Li et al., 2019; Harel-Canada et al., 2020)",
+    "own": "Our own experiments",
+}
+NOT_COMPARABLE = "not comparable"
 
 
 def _line(cells: Sequence[str]) -> str:
@@ -53,10 +72,16 @@ def command_of(result: Result) -> str:
     return shlex.join(kept)
 
 
+def page_of(result: Result) -> str:
+    study = result.settings["study"]
+    names = [study.get("published", "").split(".")[0], study["name"]]
+    return next((name for name in names if name in PAGES), "own")
+
+
 def _source(result: Result) -> str:
     notes = [note for table in result.study for note in table.notes]
-    named = (re.match(r"Published: (.*? of \w+)(.*? and | et al)?", note) for note in notes)
-    return next((match[1] + (" et al." if match[2] else "") for match in named if match), "Our own")
+    named = (re.match(r"Published: (.*?) of ", note) for note in notes)
+    return next((match[1] for match in named if match), "Our design")
 
 
 def _claims(result: Result) -> list[list[str]]:
@@ -68,14 +93,17 @@ def _claims(result: Result) -> list[list[str]]:
             + (f" ({cell(row['low'])} to {cell(row['high'])})" if pd.notna(row["low"]) else ""),
             row["verdict"],
             f"{row['effect']}; needs over {cell(row['needs'])}",
-            f"`{command_of(result)}`",
         ]
         for row in result.tables.get("claims", pd.DataFrame()).to_dict("records")
+        if row["verdict"] != NOT_COMPARABLE
     ]
 
 
 def _whole(table: Table) -> str:
-    text = as_text(table.frame)
+    frame = table.frame
+    text = as_text(frame[frame.verdict != NOT_COMPARABLE] if "verdict" in frame else frame)
+    if text.empty:
+        return ""
     body = _markdown(list(text.columns), text.to_numpy().tolist())
     return f"\n{table.title}.\n\n{body}\n" + "".join(f"{note}\n" for note in table.notes)
 
@@ -83,6 +111,16 @@ def _whole(table: Table) -> str:
 def _counts(tables: Iterable[Table]) -> str:
     verdicts = Counter(v for table in tables for v in table.frame.get("verdict", []) if v)
     return ", ".join(f"{verdict} {count}" for verdict, count in sorted(verdicts.items()))
+
+
+def _what_is_missing(result: Result) -> str:
+    count = sum(list(table.frame.get("verdict", [])).count(NOT_COMPARABLE) for table in result.study)
+    notes = (note for table in result.study for note in table.notes)
+    reason = next(
+        (note for note in notes if note.startswith("Not comparable")),
+        "They are times on other hardware, or rest on other models or inputs than the paper's.",
+    )
+    return f"\n{count} rows are left out. {reason}\n" if count else ""
 
 
 def _entries(text: str) -> dict[str, tuple[str, str]]:
@@ -97,7 +135,7 @@ def _entries(text: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def record(results: Sequence[Result], earlier: str = "") -> str:
+def record(results: Sequence[Result], earlier: str = "", title: str = "Replication record") -> str:
     """A result replaces the earlier entry of its command, but for its quoted remarks."""
     entries = _entries(earlier)
     for result in results:
@@ -111,9 +149,13 @@ def record(results: Sequence[Result], earlier: str = "") -> str:
         section = f"## {_source(result)}: {result.name}\n\n"
         section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
         section += "".join(re.findall(r"\n> .*\n", entries.get(command, ("", ""))[1]))
+        section += _what_is_missing(result)
+        counts = [_counts(tables), _counts(judged)]
+        if {v for table in result.study for v in table.frame.get("verdict", []) if v} == {NOT_COMPARABLE} and _source(result) != "Our design":
+            tables = []
         if claims:
             section += "\n" + _markdown(
-                ["Claim", "Published", "Ours", "Verdict", "Effect", "Command"], claims
+                ["Claim", "Published", "Ours", "Verdict", "Effect"], claims
             )
         if is_comparison(result):
             section += "\n" + "".join(
@@ -121,12 +163,12 @@ def record(results: Sequence[Result], earlier: str = "") -> str:
             )
             tables = tables[:1]
         entries[command] = (
-            _line([_source(result), _counts(tables), _counts(judged), command]),
+            _line([_source(result), *counts, command]),
             section + "".join(map(_whole, tables)),
         )
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], [])
     summary += "".join(line for line, _ in entries.values())
-    return "\n".join([HEAD, summary, *(section for _, section in entries.values())])
+    return "\n".join([HEAD.format(title=title), summary, *(section for _, section in entries.values())])
 
 
 def main() -> int:
@@ -136,11 +178,18 @@ def main() -> int:
     parser.add_argument("--update", action="store_true", help="keep its other entries")
     arguments = parser.parse_args()
     try:
+                results = load_all(arguments.results)
+        pages = {arguments.out: ("Replication record", results)}
         if arguments.out.suffix != ".md":
-            raise ResultError(f"{arguments.out}: the record's name must end in .md")
-        earlier = arguments.out.read_text() if arguments.update else ""
-        write_whole(arguments.out, record(load_all(arguments.results), earlier).encode())
-    except (ResultError, OSError) as error:
+            pages = {
+                arguments.out / f"{name}.md": (title, own)
+                for name, title in PAGES.items()
+                if (own := [result for result in results if page_of(result) == name])
+            }
+        for path, (title, own) in pages.items():
+            earlier = path.read_text() if arguments.update and path.exists() else ""
+            write_whole(path, record(own, earlier, title).encode())
+except (ResultError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0

@@ -119,6 +119,10 @@ std::vector<std::string> Published::notes(std::span<const Arm> arms) const {
   }
   if (!reasons.empty())
     lines.push_back("Not comparable where " + join({reasons.begin(), reasons.end()}, "; ") + ".");
+  if (std::ranges::any_of(
+          arms, [&](const Arm& arm) { return is_our_method(arm) && departures(arm).empty(); }))
+    lines.emplace_back("Not scored: the mode sound is dxrun's own method, and not the paper's.");
+  if (const auto* remark = table_.find("remark")) lines.push_back(text_of(remark));
   return lines;
 }
 
@@ -145,6 +149,17 @@ std::optional<double> Published::value(const Arm& arm, const std::string& quanti
   double sum = 0;
   for (const auto& run : runs) sum += number_of(&run);
   return runs.empty() ? number_of(given) : ratio(sum, runs.size());
+}
+
+Row Published::subject(const Arm& arm, const std::string& quantity) const {
+  Row settings;
+  if (const auto* entry = find(arm, quantity, {})) {
+    for (const auto& [key, value] : entry->entries()) {
+      if (key != "quantity" && key != "value" && key != "percent")
+        settings.emplace_back(key, to_cell(value));
+    }
+  }
+  return settings;
 }
 
 bool Published::is_percentage(const Arm& arm, const std::string& quantity, const Row& keys) const {

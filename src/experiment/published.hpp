@@ -14,6 +14,15 @@ class Published {
   std::string content() const;
   // How the arm departs from the published set-up.
   std::vector<std::string> departures(const Arm& arm) const;
+  // The mode `sound` is in no paper.
+  bool is_our_method(const Arm& arm) const {
+    return !source_.empty() && arm.setting("generator.mode") == "sound";
+  }
+  // The settings by which the table picks this arm's value, such as its target.
+  Row subject(const Arm& arm, const std::string& quantity) const;
+  // Empty where the data and the models are the authors'.
+  const std::string& domain_departure() const { return domain_departure_; }
+  const std::string& source() const { return source_; }
   // Notes on the source, and on why arms are not comparable with it.
   std::vector<std::string> notes(std::span<const Arm> arms) const;
 

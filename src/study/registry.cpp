@@ -6,7 +6,8 @@ using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
     make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
     make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
-    make_breaking, make_fuzzing, make_guidance, make_adequacy, make_prioritisation, make_gate;
+    make_breaking, make_fuzzing, make_guidance, make_adequacy, make_prioritisation, make_gate,
+    make_envelope;
 
 const Studies& studies() {
   static const Studies kStudies{
@@ -15,6 +16,7 @@ const Studies& studies() {
           {"differences", make_differences, "differences found and coverage reached, by arm"},
           {"gate", make_gate,
            "whether the other models behave like the first; exits with 3 if not"},
+          {"envelope", make_envelope, "a published table against every reading of its description"},
           {"diversity", make_diversity, "how varied the findings are, with and without guidance"},
           {"sweep", make_sweep, "yield and effort against one varied key"},
           {"seed_coverage", make_seed_coverage, "each model's coverage by the seeds alone"},

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "search/vectors.hpp"
+#include "study/statistics.hpp"
 #include "study/suites.hpp"
 
 namespace dxrun {

@@ -43,7 +43,7 @@ def test_rises_counts_what_its_definition_says_on_any_ranks(toy, shell_with_rise
         return np.hstack([one.reshape(*one.shape[:2], -1).mean(2) for one in layers])
 
     low, high = neurons(toy.images[:30]).min(0), neurons(toy.images[:30]).max(0)
-    found = result.inputs[result.findings.step > 0]
+    found = result.inputs
     covered = (neurons(found) > high - 0.3 * (high - low)).any(0).sum()
     assert 0 < covered == result.coverage.query("model == 0 and suite == 'findings'").covered.item()
 

@@ -108,10 +108,21 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
     lines = record([result]).splitlines()
     command = f"`dxrun {file} --set repetitions=3 --set guide.threshold=0.25`"
     (claim,) = (line.split(" | ") for line in lines if "share more neurons" in line)
-    assert (claim[1], claim[3], claim[5]) == ("28.3", "holds", f"{command} |")
+    assert (claim[1], claim[3]) == ("28.3", "holds")
+    assert any(line.startswith(f"{command}; digest") for line in lines)
     for row in result.tables["overlap"].itertuples():
         ours, published = f"| {row.ours:.4g} (", f"| {row.published} | {row.verdict} |"
         assert sum(ours in line and line.endswith(published) for line in lines) == 1
+
+
+def test_the_record_has_a_page_for_each_paper_and_one_line_for_what_is_not_comparable(mnist):
+    mnist.shell.run(TABLE, "seeds.count=5", out="a.h5")
+    mnist.shell.run("mnist_prioritisation", "measure=[]", "seeds.count=200", out="b.h5")
+    mnist.shell("python -m dxreport.record a.h5 b.h5 -o pages")
+    pages = {path.name: path.read_text() for path in (mnist.shell.folder / "pages").iterdir()}
+    assert set(pages) == {"deepxplore.md", "prioritisation.md"}
+    last = pages["deepxplore.md"].splitlines()[-1]
+    assert last == "6 rows are left out. Not comparable where seeds.count is 5."
 
 
 def test_the_record_refuses_stand_ins(shell):

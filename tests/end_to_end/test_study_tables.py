@@ -267,3 +267,40 @@ def test_validity_is_the_share_of_each_kind_of_input_whose_strangeness_is_above_
     trials = by_trial(result, compute)
     assert trials.mean().is_unique
     assert_summarises(result.tables["validity"], trials)
+
+
+def test_distinct_blank_and_the_odd_one_out_are_counted_among_the_confirmed(mnist):
+    settings = ["repetitions=1", "seeds.count=200", "vary={}", "generator.mode=released"]
+    result = mnist.shell.run("mnist_table", *settings)
+    (row,) = result.tables["differences"].to_dict("records")
+    chosen = (result.findings.confirmed == 1) & (result.findings.step > 0)
+    inputs = result.inputs[chosen].reshape(chosen.sum(), -1)
+    a, b, c = result.outputs[chosen].T
+    assert row["distinct"] == len(np.unique(inputs, axis=0)) < row["confirmed"]
+    assert row["blank"] == (inputs.min(1) == inputs.max(1)).sum() > 0
+    shares = {"lenet1": (a != b) & (b == c), "lenet4": (a != b) & (a == c), "lenet5": (a == b)}
+    name = max(shares, key=lambda model: shares[model].sum())
+    assert row["odd_one_out"] == f"{name} ({100 * shares[name].mean():.0f}%)"
+    assert row["coverage nc(threshold=0.75)"] < 80 < row["coverage"]
+
+
+def test_our_own_mode_is_not_scored_against_the_paper(mnist):
+    settings = ["repetitions=1", "generator.max_steps=1"]
+    table = mnist.shell.run("mnist_table", *settings).tables["differences"]
+    assert set(table.query("mode == 'sound'").verdict) == {"not scored"}
+    assert set(table.query("mode == 'released'").verdict) <= {"differs", "matches"}
+
+
+def test_an_envelope_spans_every_reading_and_names_the_choice_that_moves_it_most(mnist):
+    vary = "vary={'generator.step'=[0.001, 10.0], 'generator.max_steps'=[4, 5]}"
+    settings = [vary, "generator.mode=released", "generator.target=2"]
+    result = mnist.shell.run("mnist_table_envelope", *settings)
+    (row,) = result.tables["envelope"].itertuples()
+    trials = result.trials
+    assert (row.readings, row.published) == (16, 827)
+    assert row.highest == (trials.found + trials.already_differ).max()
+    assert row.lowest == result.tables["readings"].ours.min() <= trials.confirmed.min()
+    assert row.moved_most_by == "generator.step"
+    assert row.verdict.startswith("within" if row.highest >= 0.9 * 827 else "outside")
+    few = mnist.shell.run("mnist_table_envelope", *settings, "seeds.count=50")
+    assert few.tables["envelope"].verdict[0] == "outside it"

@@ -26,6 +26,12 @@ TEST_CASE("a mean that rounds to the published digits matches") {
   CHECK(matches(100, {99.996}, true));
 }
 
+TEST_CASE("repetitions that scatter too widely decide nothing") {
+  CHECK(scatters_too_widely(95.6, {0, 0, 98.66}));
+  CHECK(!scatters_too_widely(95.6, {90, 93, 98.66}));
+  CHECK(!scatters_too_widely(1000, {0, 600}));
+}
+
 TEST_CASE("the interval is Student's") {
   const auto [low, high] = confidence_interval({1, 2, 3, kNoValue});  // t = 4.3027 at 2 degrees
   CHECK(low == Catch::Approx(-0.48414).margin(1e-5));

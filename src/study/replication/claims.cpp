@@ -26,7 +26,8 @@ void Claims::add(const Arm& arm, Claim claim) {
               {"ours", mean(claim.effects)},
               {"low", low},
               {"high", high},
-              {"verdict", claim.verdict()}});
+              {"verdict", claim.comparable && published_.is_our_method(arm) ? "not scored"
+                                                                            : claim.verdict()}});
 }
 
 void Claims::append_to(std::vector<Table>& tables, const std::string& over) const {

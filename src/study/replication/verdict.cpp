@@ -20,12 +20,21 @@ bool matches(double published, const Sample& ours, bool percentage) {
          (std::ranges::min(values) <= published && published <= std::ranges::max(values));
 }
 
+bool scatters_too_widely(double published, const Sample& ours) {
+  const auto values = without_gaps(ours);
+  if (values.empty()) return false;
+  const auto [least, most] = std::ranges::minmax(values);
+  return most - least > std::abs(published) / 2 && least <= published && published <= most;
+}
+
 Row compare(const Published& published, const Arm& arm, const std::string& quantity,
             const Row& keys, const Sample& ours, bool comparable) {
   const auto theirs = published.value(arm, quantity, keys);
   if (!theirs) return {};
   const bool percentage = published.is_percentage(arm, quantity, keys);
   const char* verdict = matches(*theirs, ours, percentage) ? "matches" : "differs";
+  if (scatters_too_widely(*theirs, ours)) verdict = "inconclusive";
+  if (published.is_our_method(arm)) verdict = "not scored";
   comparable = comparable && !is_timing(quantity) && published.departures(arm).empty();
   return {{"published", *theirs}, {"verdict", comparable ? verdict : "not comparable"}};
 }

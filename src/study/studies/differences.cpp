@@ -4,13 +4,64 @@
 #include <fmt/format.h>
 
 #include "experiment/study.hpp"
+#include "study/criteria/controls.hpp"
 #include "study/highlights.hpp"
 #include "study/radii.hpp"
 #include "study/replication/verdict.hpp"
+#include "study/suites.hpp"
 #include "study/tables.hpp"
+#include "study/variety.hpp"
 
 namespace dxrun {
 namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kMeanings[] = {
+    {"distinct", "different inputs among the confirmed findings"},
+    {"blank", "confirmed findings of one value throughout, such as all white"},
+    {"odd_one_out",
+     "the model that most often differed alone, and on what share of those confirmed"},
+    {"already_wrong", "those found from seeds that a model had wrong before any change"}};
+
+Row variety_columns(const ArmResults& group, std::span<const Variety> varieties) {
+  Row row;
+  for (const auto& [name, count] :
+       {std::pair{"distinct", &Variety::distinct}, std::pair{"blank", &Variety::blank}}) {
+    const double value =
+        mean(group.sample([&](const auto& r) { return varieties[r.index].*count; }));
+    if (!std::isnan(value)) row.emplace_back(name, value);
+  }
+  const auto& models = group.trials.front().trial.models;
+  Sample shares;
+  for (std::size_t model = 0; model < models.size(); ++model) {
+    shares.push_back(100 * ratio(mean(group.sample([&](const auto& r) {
+                                   return varieties[r.index].odd_one_out[model];
+                                 })),
+                                 mean(group.sample(&Tally::confirmed))));
+  }
+  if (const auto most = std::ranges::max_element(shares); *most > 0) {
+    row.emplace_back("odd_one_out",
+                     fmt::format("{} ({:.0f}%)", models[most - shares.begin()]->name, *most));
+  }
+  return row;
+}
+
+// At a published table's threshold of 0, a few seeds cover nearly all neurons. So the threshold of
+// DeepXplore's Table 6 is measured beside it.
+std::vector<Trial> trials_with_strict_coverage(const Experiment& experiment) {
+  auto trials = experiment.trials();
+  const auto saturates = [](const Arm& arm) {
+    return arm.measures.size() == 1 && arm.setting("measure.0.name") == "nc" &&
+           arm.setting("measure.0.threshold") == "0";
+  };
+  if (experiment.published.source().empty() || !std::ranges::all_of(experiment.arms, saturates))
+    return trials;
+  const auto strict = control("name = 'nc'\nthreshold = 0.75").criterion;
+  for (auto& trial : trials) {
+    auto& measures = trial.measuring.measures;
+    measures.push_back({"nc(threshold=0.75)", {strict, measures.front().setup.neurons}});
+  }
+  return trials;
+}
 
 class Differences final : public Study {
  public:
@@ -18,7 +69,11 @@ class Differences final : public Study {
 
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
-    const auto results = context.engine.run(experiment.trials());
+    const auto results = context.engine.run(trials_with_strict_coverage(experiment));
+    const auto varieties =
+        analyse(context, results, [](const auto& result, FindingStream& findings) {
+          return variety_of(result.trial, findings);
+        });
     const auto arms =
         by_arm(experiment, results, {"generator.mode", "generator.step", "generator.target"});
     const auto& first = experiment.arms.front().measures;
@@ -34,14 +89,16 @@ class Differences final : public Study {
                  Row{{"seeds", mean(group.sample(&Tally::seeds))},
                      {"already_differ", mean(group.sample(&Tally::already_differ))}} +
                  mean_and_range("found", found) +
-                 mean_and_range("confirmed", group.sample(&Tally::confirmed));
+                 mean_and_range("confirmed", group.sample(&Tally::confirmed)) +
+                 variety_columns(group, varieties);
       const auto already_wrong = mean(group.sample(std::mem_fn(&TrialResult::already_wrong)));
       if (!std::isnan(already_wrong)) row.emplace_back("already_wrong", already_wrong);
       if (group.arm.method.validity)
         row = row + mean_and_range("valid", group.sample(&Tally::valid));
-      for (std::size_t m = 0; m < group.arm.measures.size(); ++m) {
+      const auto& measures = group.trials.front().trial.measuring.measures;
+      for (std::size_t m = 0; m < measures.size(); ++m) {
         row.emplace_back(
-            one_measure ? "coverage" : "coverage " + group.arm.measures[m].label,
+            one_measure && m == 0 ? "coverage" : "coverage " + measures[m].label,
             mean(group.sample([&](const auto& r) { return coverage_of(r, m, kBoth); })));
       }
       row.emplace_back(
@@ -50,14 +107,15 @@ class Differences final : public Study {
       table.add(row + compare(experiment.published, group.arm, "found", {}, found));
     }
     table.notes = {
-        "found leaves out seeds that already differ; confirmed ones still differ as valid inputs.",
+        "found leaves out the seeds that already differ. A finding is confirmed if it still is one "
+        "when it is rounded, clipped and saved; that does not mean that a person could read it.",
         fmt::format("coverage: {}percent (or count, where there is no total) covered by seeds and "
                     "findings, mean of the models. l1: mean "
                     "distance from the seed.",
                     one_measure ? first[0].label + ", " : "")};
-    if (table.find("already_wrong") != nullptr) {
-      table.notes.emplace_back(
-          "already_wrong: those found from seeds that a model had wrong before any change.");
+    for (const auto& [column, meaning] : kMeanings) {
+      if (table.find(column) != nullptr)
+        table.notes.push_back(fmt::format("{}: {}.", column, meaning));
     }
     finish_table(table, experiment, arms.front().label, "found");
     std::vector tables{table};

@@ -1,0 +1,181 @@
+// The range of a published table's numbers over all readings of what its paper leaves open. Each
+// arm is one reading of the set-up, and is read in every way of counting.
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "study/replication/verdict.hpp"
+#include "study/suites.hpp"
+#include "study/tables.hpp"
+#include "study/variety.hpp"
+#include "study/yield.hpp"
+
+namespace dxrun {
+namespace {
+
+struct Counting {
+  std::string quantity;
+  std::string name;
+  double value = 0;
+};
+
+// A gain in coverage needs a baseline, so it is not among these.
+std::vector<Counting> countings_of(const TrialResult& result, const Variety& variety) {
+  const auto& tally = result.tally;
+  const auto yield = yield_of(result);
+  std::vector<Counting> all{
+      {"found", "as found", static_cast<double>(tally.found)},
+      {"found", "with seeds that already differ", static_cast<double>(tally.findings())},
+      {"found", "confirmed", static_cast<double>(tally.confirmed)},
+      {"found", "distinct", variety.distinct},
+      {"l1", "mean", yield.l1},
+      {"relative_l2", "relative to the seed", yield.relative_l2},
+      {"relative_l2", "absolute", yield.l2},
+      {"coverage", "mean of the models", percent_guided(result)}};
+  for (std::size_t model = 0; model < result.guided.size(); ++model)
+    all.push_back(
+        {"coverage", result.trial.models[model]->name, 100 * result.guided[model].share()});
+  return all;
+}
+
+struct Reading {
+  Row choices;
+  Sample values;  // by repetition
+};
+
+struct Number {
+  std::string quantity;
+  std::string subject;
+  double published = 0;
+  bool is_percentage = false;
+  std::vector<Reading> readings;
+
+  // The choice whose alternatives' means lie furthest apart.
+  std::pair<std::string, double> weightiest_choice() const {
+    std::map<std::string, std::map<std::string, Sample>> by_choice;
+    for (const auto& [choices, values] : readings) {
+      for (const auto& [name, taken] : choices)
+        by_choice[name][to_text(taken)].push_back(mean(values));
+    }
+    std::pair<std::string, double> most{"", 0};
+    for (const auto& [name, alternatives] : by_choice) {
+      Sample means;
+      for (const auto& [taken, sample] : alternatives) means.push_back(mean(sample));
+      if (means = without_gaps(means); means.empty()) continue;
+      const auto [low, high] = std::ranges::minmax(means);
+      if (high - low > most.second) most = {name, high - low};
+    }
+    return most;
+  }
+
+  Row summary(bool comparable) const {
+    Sample means;
+    std::size_t matching = 0;
+    for (const auto& reading : readings) {
+      means.push_back(mean(reading.values));
+      matching += matches(published, {means.back()}, is_percentage) ? 1 : 0;
+    }
+    means = without_gaps(means);
+    const auto [low, high] = std::ranges::minmax(means.empty() ? Sample{kNoValue} : means);
+    const auto [choice, by] = weightiest_choice();
+    const auto* verdict = matching > 0 || (low <= published && published <= high)
+                              ? "within what the description allows"
+                              : "outside it";
+    return {{"quantity", quantity},
+            {"subject", subject},
+            {"readings", readings.size()},
+            {"lowest", low},
+            {"highest", high},
+            {"matching", matching},
+            {"moved_most_by", choice},
+            {"by", by},
+            {"published", published},
+            {"verdict", comparable ? verdict : "not comparable"}};
+  }
+};
+
+class Envelope final : public Study {
+ public:
+  void prepare(Experiment& experiment, Options& options) const override {
+    if (experiment.published.source().empty())
+      options.reject("name", "needs `published`, the table whose readings these are");
+    require_of_arms(experiment, options, "generator.mode", "a paper's reading, and sound is ours",
+                    [&](const Arm& arm) { return !experiment.published.is_our_method(arm); });
+  }
+
+  std::vector<Table> run(StudyContext& context) const override {
+    const auto& experiment = context.experiment;
+    const auto results = run_with_yields(context, experiment.trials(), /*confirmed_only=*/false);
+    const auto varieties =
+        analyse(context, results, [](const auto& result, FindingStream& findings) {
+          return variety_of(result.trial, findings);
+        });
+    std::vector<Number> numbers;
+    for (const auto& group : by_arm(experiment, results, {})) {
+      std::vector<std::vector<Counting>> by_repetition;
+      for (const auto& result : group.trials)
+        by_repetition.push_back(countings_of(result, varieties[result.index]));
+      for (std::size_t i = 0; i < by_repetition.front().size(); ++i) {
+        Sample values;
+        for (const auto& countings : by_repetition) values.push_back(countings[i].value);
+        add_reading(experiment.published, group.arm, by_repetition.front()[i], values, numbers);
+      }
+    }
+
+    const auto& departure = experiment.published.domain_departure();
+    Table envelope{
+        "envelope",
+        "Each published number against all readings of its description",
+        {"Published: " + experiment.published.source() + ".",
+         "lowest and highest are over the readings, each a mean over " +
+             repetitions_of(experiment) +
+             ". matching counts those near the published "
+             "number; among so many, a match is no evidence that it is the paper's.",
+         "moved_most_by: the choice whose alternatives' means lie furthest apart, `by` so "
+         "much. The table `readings` has every reading."}};
+    if (!departure.empty()) envelope.notes.push_back("Not comparable where " + departure + ".");
+    envelope.hints = {{"keys", "quantity\nsubject"}};
+    Table readings{"readings", "Every reading: mean and range"};
+    readings.hints = {{"detail", 1}};
+    for (const auto& number : numbers) {
+      envelope.add(number.summary(departure.empty()));
+      for (const auto& [choices, values] : number.readings) {
+        readings.add(Row{{"quantity", number.quantity}, {"subject", number.subject}} + choices +
+                     mean_and_range("ours", values));
+      }
+    }
+    return {envelope, readings};
+  }
+
+ private:
+  static void add_reading(const Published& published, const Arm& arm, const Counting& counting,
+                          const Sample& values, std::vector<Number>& numbers) {
+    const auto& quantity = counting.quantity;
+    const auto theirs = published.value(arm, quantity);
+    if (!theirs) return;
+    const auto picked_by = published.subject(arm, quantity);
+    Row subject;
+    for (const auto& [path, value] : picked_by) subject.emplace_back(column_for(path), value);
+    auto number = std::ranges::find_if(numbers, [&](const Number& known) {
+      return known.quantity == quantity && known.subject == describe(subject);
+    });
+    if (number == numbers.end()) {
+      number = numbers.insert(number, {quantity, describe(subject), *theirs,
+                                       published.is_percentage(arm, quantity, {})});
+    }
+    Row choices{{"counting", counting.name}};
+    for (const auto& field : arm.varied) {
+      if (std::ranges::count(picked_by, field.name, &Field::name) == 0) choices.push_back(field);
+    }
+    number->readings.push_back({choices, values});
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Study> make_envelope(Options& /*options*/) { return std::make_unique<Envelope>(); }
+
+}  // namespace dxrun
