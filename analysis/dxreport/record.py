@@ -151,7 +151,8 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
         section += "".join(re.findall(r"\n> .*\n", entries.get(command, ("", ""))[1]))
         section += _what_is_missing(result)
         counts = [_counts(tables), _counts(judged)]
-        if {v for table in result.study for v in table.frame.get("verdict", []) if v} == {NOT_COMPARABLE} and _source(result) != "Our design":
+        verdicts = {v for table in result.study for v in table.frame.get("verdict", []) if v}
+        if verdicts == {NOT_COMPARABLE} and any(table.compared for table in tables):
             tables = []
         if claims:
             section += "\n" + _markdown(
@@ -178,7 +179,7 @@ def main() -> int:
     parser.add_argument("--update", action="store_true", help="keep its other entries")
     arguments = parser.parse_args()
     try:
-                results = load_all(arguments.results)
+        results = load_all(arguments.results)
         pages = {arguments.out: ("Replication record", results)}
         if arguments.out.suffix != ".md":
             pages = {

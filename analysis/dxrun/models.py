@@ -66,11 +66,16 @@ class TorchModel:
 class ScikitModel:
     tolerance = 1e-2
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, given: Sequence[str]) -> None:
         if not hasattr(estimator, "n_features_in_"):
             raise InputError("it is not fitted")
         self.estimator = estimator
         self.columns = list(getattr(estimator, "feature_names_in_", []))
+        parts = estimator.get_params().values()
+        self.by_name = self.columns and any(hasattr(part, "transformers_") for part in parts)
+        in_order = [name for name in given if name in self.columns]
+        if not self.by_name and in_order != self.columns[: len(in_order)]:
+            raise InputError("it was fitted on the columns in another order than the inputs have")
 
     def export(self, path: Path) -> None:
         try:
@@ -78,9 +83,7 @@ class ScikitModel:
         except ImportError:
             raise InputError("it needs an exporter: pip install skl2onnx") from None
         row: Any = np.zeros((1, self.estimator.n_features_in_), np.float32)
-        parts = self.estimator.get_params().values()
-        if any(hasattr(part, "transformers_") for part in parts):
-            row = pd.DataFrame(row, columns=self.columns) if self.columns else row
+        row = pd.DataFrame(row, columns=self.columns) if self.by_name else row
         model = skl2onnx.to_onnx(self.estimator, row, name="model", target_opset=OPSET)
         # Their order changes from one process to the next, and the file's checksum with it.
         model.opset_import.sort(key=lambda entry: entry.domain)
@@ -119,7 +122,7 @@ def _copy_file(source: Path, path: Path) -> None:
     """With the files that hold its external weights."""
     if not source.is_file():
         raise InputError(f"no such file: {source}")
-        shutil.copyfile(source, path)
+    shutil.copyfile(source, path)
     if b"location" not in source.read_bytes():
         return
     import onnx
@@ -143,12 +146,12 @@ def export(model: Any, path: Path, inputs: Inputs) -> LiveModel | None:
         if hasattr(model, "named_modules"):
             live: LiveModel = TorchModel(model, inputs.shapes)
         elif hasattr(model, "get_params"):
-            live = ScikitModel(model)
+            live = ScikitModel(model, [] if inputs.table is None else list(inputs.table))
         else:
             raise InputError("it is no torch.nn.Module, scikit-learn estimator or ONNX file")
         live.export(path)
-    except (InputError, OSError, RuntimeError) as error:
-        raise InputError(f"{path.stem} cannot be exported: {error}") from error
+    except Exception as error:  # the exporters raise all kinds, some with whole graphs as text
+        raise InputError(f"{path.stem} cannot be exported: {str(error)[:400]}") from error
     return live
 
 

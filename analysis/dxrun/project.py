@@ -35,6 +35,8 @@ class Subjects:
     train_labels: Any = None
     mean: Any = None
     std: Any = None
+    output: str | None = None
+    missing: float | None = None
     rules: Sequence[Mapping[str, Any]] = ()
     input_shape: Sequence[int] | None = None
 
@@ -83,6 +85,8 @@ def _with_train_split(
     train = save_inputs(subjects.train, folder / "train")
     split = test if is_path(subjects.train) and is_path(subjects.inputs) else {}
     split = {key: value for key, value in split.items() if key != "labels"}
+    if subjects.missing is not None:
+        split["missing"] = subjects.missing
     split |= {kind: str(train.path)} | save_labels(subjects.train_labels, folder / "train_labels")
     if isinstance(subjects.labels, str) and subjects.labels in getattr(
         subjects.train, "columns", []
@@ -120,6 +124,9 @@ def write_domain(subjects: Subjects, folder: Path, is_gate: bool = False) -> dic
             arguments.append(f"--{key}={','.join(map(str, as_array(value).ravel().tolist()))}")
     if inputs.unit:
         arguments += ["--set", f"unit={inputs.unit}"]
+    for key, value in [("output", subjects.output), ("missing", subjects.missing)]:
+        if value is not None:
+            arguments.append(f"--set={key}={inline(value)}")
     labels = save_labels(subjects.labels, folder / "labels")
     settings = [f"--set={key}={inline(value)}" for key, value in labels.items()]
     text, printed = _draft(folder, inputs, [*arguments, *settings, *["--gate"] * is_gate])
@@ -145,6 +152,15 @@ def write_domain(subjects: Subjects, folder: Path, is_gate: bool = False) -> dic
 
     if any(live):
         written = tomllib.loads(domain)
+        if (
+            subjects.output is None
+            and subjects.labels is None
+            and written["models"][0]["output"] == "value"
+        ):
+            warnings.warn(
+                'one value is read as a regression; for two classes, give output="logits"',
+                stacklevel=4,
+            )
         some, batches = read_neurons(folder / "domain.toml", CHECKED_INPUTS)
         for model, keys in zip(live, written["models"], strict=True):
             *_, last = batches[keys["name"]].values()

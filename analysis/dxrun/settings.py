@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dxrun.program import InputError
-from dxrun.sources import save_class
+from dxrun.sources import save_class, save_source
 
 PLUG_INS = {"study", "generator", "constraint", "oracle", "guide", "validity", "measure"}
 
@@ -30,7 +30,8 @@ def plain(key: str, value: Any, folder: Path) -> Any:
         if isinstance(own := table.get("name"), type):
             table |= {"name": "python", "file": save_class(own, folder), "class": own.__name__}
         elif isinstance(table.get("file"), str | os.PathLike) and os.path.isfile(table["file"]):
-            table["file"] = Path(table["file"]).absolute()
+            source = Path(table["file"])
+            table["file"] = save_source(source.stem, source.read_bytes(), folder, source.suffix)
         return {str(k): plain(str(k), v, folder) for k, v in table.items()}
     if hasattr(value, "tolist"):
         value = value.tolist()

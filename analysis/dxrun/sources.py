@@ -14,33 +14,73 @@ import numpy as np
 
 from dxrun.program import InputError
 
-HEAD = "from __future__ import annotations\n"
+HEAD = "from __future__ import annotations\n\nimport numpy\n"
 
 
-def _functions(own: Any) -> list[types.FunctionType]:
-    members = vars(own).values() if isinstance(own, type) else [own]
-    return [one for one in members if isinstance(one, types.FunctionType)]
+def _expression(value: Any) -> ast.expr | None:
+    """For numbers, text, arrays and collections of the first two."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        data = f"bytes.fromhex({value.tobytes().hex()!r}), {value.dtype.str!r}"
+        return ast.parse(f"numpy.frombuffer({data}).reshape({value.shape})", mode="eval").body
+    try:
+        if ast.literal_eval(repr(value)) == value:
+            return ast.parse(repr(value), mode="eval").body
+    except (ValueError, SyntaxError):
+        pass
+    return None
+
+
+def _function_node(function: types.FunctionType) -> ast.FunctionDef | None:
+    """With its defaults as they were evaluated."""
+    code = function.__code__
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for node in ast.walk(ast.parse(text)):
+        if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
+            continue
+        if min(part.lineno for part in [node, *node.decorator_list]) != code.co_firstlineno:
+            continue
+        given = node.args
+        pairs = zip(function.__defaults__ or (), given.defaults, strict=True)
+        given.defaults = [_expression(value) or old for value, old in pairs]
+        by_name = function.__kwdefaults__ or {}
+        given.kw_defaults = [
+            old and (_expression(by_name[name.arg]) or old)
+            for name, old in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        ]
+        return node
+    return None
 
 
 def _definition(own: Any) -> tuple[str, dict[str, Any]]:
-    """Its text, and what names mean there. A notebook's class is only found by its methods."""
-    for function in _functions(own):
-        code = function.__code__
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-        for node in ast.walk(ast.parse(text)):
-            if not isinstance(node, ast.ClassDef | ast.FunctionDef) or node.name != own.__name__:
-                continue
-            first = min(part.lineno for part in [node, *node.decorator_list])
-            if first <= code.co_firstlineno <= (node.end_lineno or 0):
-                bases = getattr(own, "__bases__", ())
-                names = function.__globals__ | {base.__name__: base for base in bases}
-                for method in _functions(own):
-                    names |= inspect.getclosurevars(method).nonlocals
-                return ast.unparse(node), names
-    raise InputError(
-        f"the source of {own.__name__} cannot be found; put it in a file, and write "
-        "{'name': 'python', 'file': ...}"
-    )
+    """Its text as it now stands, and what names mean there.
+
+    A class is put together from its members, since a notebook keeps only those of functions, and
+    since its attributes may have been set later.
+    """
+    is_class = isinstance(own, type)
+    names = {base.__name__: base for base in own.__bases__} if is_class else {}
+    head = f"class {own.__name__}({', '.join(names)}):\n    pass\n"
+    lines = []
+    for key, member in (vars(own) if is_class else {own.__name__: own}).items():
+        function = inspect.unwrap(member.fget if isinstance(member, property) else member)
+        if isinstance(function, types.FunctionType) and (node := _function_node(function)):
+            lines.append(ast.unparse(node))
+            lines += [f"{key} = {node.name}"] * (key != node.name)
+            names = function.__globals__ | names | inspect.getclosurevars(function).nonlocals
+        elif key.startswith(("__", "_abc_")) and not callable(member):
+            continue
+        elif value := _expression(member):
+            lines.append(f"{key} = {ast.unparse(value)}")
+        else:
+            raise InputError(
+                f"`{key}` of {own.__name__} cannot be sent to the ranks, or its source not found; "
+                "put it in a file, and write {'name': 'python', 'file': ...}"
+            )
+    if not is_class:
+        return lines[0], names
+    tree = ast.parse(head)
+    tree.body[0].body += ast.parse("\n".join(lines)).body  # type: ignore[attr-defined]
+    return ast.unparse(tree), names
 
 
 def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
@@ -52,15 +92,8 @@ def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
 
 
 def _constant(name: str, value: Any, user: str) -> str:
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-        data = f"bytes.fromhex({value.tobytes().hex()!r})"
-        flat = f"numpy.frombuffer({data}, {value.dtype.str!r})"
-        return f"import numpy\n{name} = {flat}.reshape({value.shape})"
-    try:
-        if ast.literal_eval(repr(value)) == value:
-            return f"{name} = {value!r}"
-    except (ValueError, SyntaxError):
-        pass
+    if expression := _expression(value):
+        return f"{name} = {ast.unparse(expression)}"
     raise InputError(
         f"{user} uses `{name}`, a {type(value).__name__}, which cannot be sent to the ranks; "
         "only modules, functions, classes, numbers, text and arrays can"
@@ -76,7 +109,7 @@ def _statements(own: Any, seen: set[str]) -> Iterator[str]:
         value = names[name]
         if isinstance(value, types.ModuleType):
             yield f"import {value.__name__} as {name}"
-        elif getattr(value, "__module__", None) == own.__module__ and _functions(value):
+        elif isinstance(value, type | types.FunctionType) and value.__module__ == own.__module__:
             yield from _statements(value, seen)
             if value.__name__ != name:
                 yield f"{name} = {value.__name__}"
@@ -87,9 +120,12 @@ def _statements(own: Any, seen: set[str]) -> Iterator[str]:
     yield text
 
 
-def save_class(own: type, folder: Path) -> Path:
-    source = "\n\n".join([HEAD, *_statements(own, {own.__name__})]) + "\n"
-    digest = hashlib.sha256(source.encode()).hexdigest()[:8]
-    path = folder / f"{own.__name__.lower()}_{digest}.py"
-    path.write_text(source, encoding="utf-8")
+def save_source(stem: str, source: bytes, folder: Path, suffix: str = ".py") -> Path:
+    path = folder / f"{stem}_{hashlib.sha256(source).hexdigest()[:8]}{suffix}"
+    path.write_bytes(source)
     return path
+
+
+def save_class(own: type, folder: Path) -> Path:
+    source = "\n\n".join([HEAD, *_statements(own, {own.__name__, "object"})]) + "\n"
+    return save_source(own.__name__.lower(), source.encode(), folder)

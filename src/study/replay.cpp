@@ -8,9 +8,11 @@
 #include "base/text.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
+#include "data/formats/numbers.hpp"
 #include "experiment/moved_files.hpp"
 #include "experiment/scorecard.hpp"
 #include "model/entry.hpp"
+#include "model/onnx/binding.hpp"
 #include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
@@ -159,6 +161,17 @@ void require_same_classes(const Models& models, const Model& successor, const Da
   for (const auto& model : models) fits = fits && outputs(*model) == outputs(successor);
   for (std::size_t row = 0; row < seeds.size() && !seeds.space().regression; ++row)
     fits = fits && seeds.label(row) < outputs(successor);
+  const auto stored = successor.binding ? successor.binding->classes : std::vector<std::string>{};
+  const auto contradicts = [&](const std::vector<std::string>& others) {
+    return !stored.empty() && !others.empty() && stored != others;
+  };
+  // Stored numbers say nothing about labels that are names.
+  if ((names && !std::ranges::all_of(stored, is_number) && contradicts(*names)) ||
+      std::ranges::any_of(models, [&](const auto& one) {
+        return one->binding && contradicts(one->binding->classes);
+      })) {
+    throw InputError{successor.file + " names other classes than the result, or in another order"};
+  }
   if (fits) return;
   throw InputError{fmt::format("{} gives {} scores, which does not fit the result's classes",
                                successor.file, outputs(successor))};

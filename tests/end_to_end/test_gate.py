@@ -88,6 +88,15 @@ def test_near_ties_never_fail_it_but_a_flattened_candidate_does(shell, weights):
     assert verdicts(result)["confident"] == "pass"
 
 
+def test_flat_scores_do_not_excuse_a_candidate_that_guesses(shell, weights):
+    own.dense(shell.folder / "model.onnx", [1, 6, 6], 1e-3 * weights)
+    _, result = gate(shell, 1e-3 * np.roll(weights, 1, 1), status=3)
+    assert verdicts(result)["accuracy_loss"] == "fail"
+    shell.write("gate.toml", GATE.format(name="copy").replace(', labels = "labels.npy"', ""))
+    printed, _ = gate(shell, 1e-3 * np.roll(weights, 1, 1), status=3)
+    assert re.search("UNDECIDED.*lower oracle.margin", printed)
+
+
 def test_only_the_search_finds_a_fault_that_the_seeds_do_not_show(shell, weights):
     stripes = np.where(np.arange(36) % 2 == 0, 1, -1) * (np.arange(36) % 6 < 2)
     hidden = weights + np.outer(stripes - stripes.mean(), [0, 0, 0, 45])

@@ -14,7 +14,16 @@ import skl2onnx
 import torch
 from harness import errors
 from onnxruntime import quantization
-from sklearn import compose, ensemble, linear_model, neural_network, pipeline, preprocessing, tree
+from sklearn import (
+    compose,
+    ensemble,
+    linear_model,
+    neural_network,
+    pipeline,
+    preprocessing,
+    svm,
+    tree,
+)
 
 
 def fitted(path, model, table, labels, by_column=False):
@@ -255,3 +264,30 @@ def test_boosting_against_logistic_regression_on_adult_gives_possible_rows(mnist
         assert (found.filter(regex=f"^{column}_").sum(axis=1) == 1).all()
     assert (found == found.round()).all(axis=None)
     assert (models[0].predict(result.inputs) != models[1].predict(result.inputs)).all()
+
+
+def test_a_binary_svc_has_its_own_classes_and_no_successor_others(shell):
+    table, labels = measurements(shell.folder)
+    labels = np.where(labels == "top", "yes", "no")
+    table.assign(label=labels).to_csv(shell.folder / "rows.csv", index=False)
+    model = fitted(shell.folder / "m.onnx", svm.SVC(), table, labels)
+    shell("dxrun init --models m.onnx --inputs rows.csv")
+    result = shell.run("experiment.toml", "seeds.count=20")
+    assert len(result.inputs) > 10
+    assert (model.classes_[result.outputs[:, 0].astype(int)] == model.predict(result.inputs)).all()
+    fitted(shell.folder / "new.onnx", svm.SVC(), table, np.char.upper(labels))
+    assert "other classes" in shell("dxrun replay result.h5 --against new.onnx", status=2).stderr
+
+
+def test_a_column_that_a_pipeline_encodes_as_a_category_is_frozen(shell):
+    table, labels = measurements(shell.folder)
+    table["kind"] = np.resize([2, 5, 9], len(table))
+    table.assign(label=labels).to_csv(shell.folder / "rows.csv", index=False)
+    steps = [(preprocessing.OneHotEncoder(), ["kind"]), ("passthrough", list(table)[:3])]
+    encoded = compose.make_column_transformer(*steps)
+    model = pipeline.make_pipeline(encoded, linear_model.LogisticRegression())
+    fitted(shell.folder / "m.onnx", model, table, labels, by_column=True)
+    shell("dxrun init --models m.onnx --inputs rows.csv")
+    result = shell.run("experiment.toml", "seeds.count=20")
+    assert len(result.inputs) > 10
+    assert (result.inputs[:, 3] == table.kind.to_numpy()[result.findings.seed]).all()

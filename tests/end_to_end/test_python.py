@@ -186,3 +186,15 @@ def test_the_notebook_compares_a_criterion_in_all_three_studies(shell):
         assert all(name in page.lower() for name in ["rises", "kmnc", "nlc", "placebo"])
     assert list(shell.folder.glob("paper/*adequacy.tex"))
     assert list(shell.folder.glob("paper/*guidance*.pdf"))
+
+
+def test_files_are_copied_into_a_written_folder(shell):
+    own.photos(shell.folder / "photos", size=(16, 16))
+    models = [own.convnet(shell.folder / f"{name}.onnx", i) for i, name in enumerate("ab")]
+    guide = {"name": "python", "file": shutil.copy(ROOT / "docs/examples/rises.py", shell.folder)}
+    keys = {"inputs": "photos", "train": "photos", "generator": "deepxplore", "guide": guide}
+    result = dxrun.run(models=models, **keys)
+    dxrun.write("job", models=models, **keys)
+    for file in [*models, Path(guide["file"])]:
+        file.unlink()
+    assert shell.run("job/experiment.toml").digest == result.attrs["digest"]

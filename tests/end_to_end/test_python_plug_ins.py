@@ -177,3 +177,30 @@ def test_a_class_is_saved_with_what_it_refers_to(tmp_path):
     assert "import pytest" not in source
     with pytest.raises(InputError, match="uses `tmp_path`, a PosixPath"):
         save_class(Holding, tmp_path)
+
+
+def test_a_class_is_saved_with_the_values_that_it_has_now(tmp_path):
+    def make(level):
+        class Base:
+            limit = level
+
+            def __init__(self, first=level, *, second=LEVELS):
+                self.given = first, second
+
+            @property
+            def values(self):
+                return self.limit, self.given[0], self.given[1][1], self.twice(self.extra)
+
+            @staticmethod
+            def twice(number):
+                return 2 * number
+
+        return Base
+
+    class Child(make(7)):
+        extra = 1
+
+    Child.__base__.limit, Child.extra = 8, 3
+    names = {}
+    exec(save_class(Child, tmp_path).read_text(), names)
+    assert names["Child"]().values == Child().values == (8, 7, 0.5, 6)

@@ -9,6 +9,7 @@
 #include "config/encoding.hpp"
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
+#include "model/onnx/ports.hpp"
 
 namespace dxrun {
 namespace {
@@ -156,6 +157,14 @@ class DraftWriter {
     write_labels();
   }
 
+  // Not every number within its bounds need be one.
+  bool is_category(const std::string& column) const {
+    return std::ranges::any_of(models_, [&](const auto& model) {
+      return std::ranges::count(model.description->categorical, onnx::letters_and_digits(column),
+                                onnx::letters_and_digits) > 0;
+    });
+  }
+
   void write_features() {
     Value::Array names;
     for (const auto& column : inputs_.features) names.push_back(Value{column.name});
@@ -186,9 +195,11 @@ class DraftWriter {
       const auto bounds =
           fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
                       static_cast<float>(column.high), column.whole);
-      text_ += fmt::format("  {{match = {}, {}, scale = {:.4g}, change = \"free\"}},\n",
-                           toml_text(column.name), column.binary() ? "binary = true" : bounds,
-                           column.deviation > 0 ? column.deviation : 1);
+      text_ += fmt::format(
+          "  {{match = {}, {}, scale = {:.4g}, change = {}\n", toml_text(column.name),
+          column.binary() ? "binary = true" : bounds, column.deviation > 0 ? column.deviation : 1,
+          is_category(column.name) ? R"("frozen"},  # a model takes it as a category)"
+                                   : R"("free"},)");
     }
     text_ += "]\n";
   }

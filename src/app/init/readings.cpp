@@ -39,6 +39,7 @@ class Chooser {
     for (std::size_t model = 0; model < draft_.models.size(); ++model) {
       choose_keys(model);
       check_outputs(model);
+      if (draft_.is_gate) compare_with_reference(model);
     }
     std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
     return std::move(doubts_);
@@ -229,6 +230,20 @@ class Chooser {
       doubts_.push_back(fmt::format("{}: {}. Check {}", entry.file.filename().string(),
                                     entry.reasons[key],
                                     key == "unit" ? "unit, mean and std" : key));
+    }
+  }
+
+  // A copy that scales its input twice would otherwise be mended here, and pass.
+  void compare_with_reference(std::size_t model) {
+    const auto& own = draft_.models[model];
+    const auto& reference = draft_.models.front();
+    for (const auto* key : {"unit", "mean", "std"}) {
+      if (same_value(*own.keys.find(key), *reference.keys.find(key))) continue;
+      doubts_.push_back(
+          fmt::format("{} seems to need another {} than {}, and gets it. If it is to replace that "
+                      "file with the "
+                      "same inputs, it is faulty: give both the same",
+                      own.file.filename().string(), key, reference.file.filename().string()));
     }
   }
 

@@ -95,6 +95,7 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     found.classes = graph.regresses() ? 0 : graph[graph.scores()].shape.channels;
     if (std::ssize(document.classes) == found.classes && !asked.output_index)
       found.class_names = document.classes;
+    found.categorical = categorical_columns(document);
     found.other_outputs = score_outputs(document);
     std::erase(found.other_outputs, asked.output_name);
     return found;

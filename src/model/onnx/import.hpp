@@ -25,6 +25,7 @@ struct OnnxDescription {
   int axes = 0;                            // of its input, with the batch's
   std::vector<std::string> class_names;    // as the file stores them, if it does
   std::vector<std::string> other_outputs;  // that could be tested instead
+  std::vector<std::string> categorical;    // columns that it encodes itself
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
   Graph graph{Shape{}};
   std::shared_ptr<const onnx::Binding> binding;

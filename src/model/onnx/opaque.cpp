@@ -14,10 +14,16 @@ namespace {
 
 using Outputs = std::vector<std::vector<float>>;
 
+bool are_probabilities(const std::vector<float>& values) {
+  return values.size() > 1 && std::ranges::min(values) >= 0 &&
+         std::abs(std::accumulate(values.begin(), values.end(), 0.0) - 1) < 0.01;
+}
+
 // Files need not state how many values they give, nor what those are. So the model is tried on a
 // few made-up inputs, of which an encoder of categories may refuse some.
-Outputs try_out(Runner& runner, std::size_t size) {
+Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
   Outputs outputs;
+  std::vector<bool> contradictions;
   Problems refusals;
   for (const int variant : {0, 1, 2}) {
     std::vector<float> input(size);
@@ -32,14 +38,16 @@ Outputs try_out(Runner& runner, std::size_t size) {
     const auto same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
     if (!std::ranges::equal(again, outputs.back(), same))
       throw InputError{"it gives random results; export the model in evaluation mode"};
+    if (again.size() == 2 && binding.classes.size() == 2 && again[0] != again[1])
+      contradictions.push_back(runner.label(input) == binding.classes[again[0] > again[1] ? 1 : 0]);
   }
-  if (outputs.empty()) throw InputError{refusals.list().front()};
+  // As in the export of scikit-learn's SVC without probabilities.
+  binding.is_reversed = !contradictions.empty() && std::ranges::count(contradictions, false) == 0 &&
+                        !std::ranges::all_of(outputs, are_probabilities);
+  if (outputs.empty() && binding.classes.empty()) throw InputError{refusals.list().front()};
+  if (const auto classes = binding.classes.size(); outputs.empty())
+    outputs.emplace_back(classes, 1 / static_cast<float>(classes));
   return outputs;
-}
-
-bool are_probabilities(const std::vector<float>& values) {
-  return values.size() > 1 && std::ranges::min(values) >= 0 &&
-         std::abs(std::accumulate(values.begin(), values.end(), 0.0) - 1) < 0.01;
 }
 
 }  // namespace
@@ -48,7 +56,7 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
   binding.output_index.reset();
   Runner runner{binding};
   binding.output_index = reading.output_index;
-  const auto outputs = try_out(runner, graph[graph.last()].shape.size());
+  const auto outputs = try_out(runner, graph[graph.last()].shape.size(), binding);
   auto size = std::ssize(outputs.front());
   if (reading.output_index && *reading.output_index >= size)
     throw InputError{fmt::format("it gives {} values, so output_index must be below that", size)};

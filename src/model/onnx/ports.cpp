@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -63,14 +65,6 @@ std::string unescaped(const std::string& name) {
   return text;
 }
 
-// scikit-learn's exporter turns all but letters and digits into underscores, and puts one before a
-// leading digit.
-std::string letters_and_digits(const std::string& name) {
-  auto text = lower_case(name);
-  std::erase_if(text, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
-  return text;
-}
-
 std::size_t feature_named(const std::string& name, const std::vector<std::string>& features) {
   if (const auto exact = std::ranges::find(features, name); exact != features.end())
     return exact - features.begin();
@@ -83,6 +77,12 @@ std::size_t feature_named(const std::string& name, const std::vector<std::string
 }
 
 }  // namespace
+
+std::string letters_and_digits(const std::string& name) {
+  auto text = lower_case(name);
+  std::erase_if(text, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
+  return text;
+}
 
 Port input_of(const Document& document) {
   const auto& ports = document.inputs;
@@ -113,6 +113,25 @@ std::vector<std::string> columns_of(const Document& document) {
   std::vector<std::string> names;
   for (const auto& port : document.inputs) {
     if (document.inputs.size() > 1) names.push_back(unescaped(port.name));
+  }
+  return names;
+}
+
+std::vector<std::string> categorical_columns(const Document& document) {
+  constexpr std::string_view kPassOn[] = {
+      "Cast", "Concat", "Gather", "Identity", "Reshape", "ai.onnx.ml.ArrayFeatureExtractor"};
+  std::set<std::string> encoded;
+  for (const auto& next : std::views::reverse(document.operators)) {
+    const bool encodes =
+        next.type.ends_with(".OneHotEncoder") || next.type.ends_with(".LabelEncoder");
+    if (encodes || (std::ranges::count(kPassOn, next.type) > 0 && !next.outputs.empty() &&
+                    encoded.contains(next.outputs.front())))
+      encoded.insert(next.inputs.begin(), next.inputs.end());
+  }
+  std::vector<std::string> names;
+  for (const auto& port : document.inputs) {
+    if (document.inputs.size() > 1 && encoded.contains(port.name))
+      names.push_back(unescaped(port.name));
   }
   return names;
 }

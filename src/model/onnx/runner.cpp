@@ -39,7 +39,7 @@ Runner Runner::of(const Model& model) {
           encode_network(graph)};
 }
 
-std::vector<float> Runner::output(std::span<const float> input) {
+std::vector<Argument> Runner::arguments_for(std::span<const float> input) const {
   const auto whole = with_channels_last(input, std::max(binding_.last_channels, 1));
   std::vector<Argument> arguments;
   for (const auto& [type, dims, feature] : binding_.inputs) {
@@ -48,7 +48,15 @@ std::vector<float> Runner::output(std::span<const float> input) {
     for (auto copies = binding_.batch; copies > 0; --copies)
       values.insert(values.end(), part.begin(), part.end());
   }
-  auto values = session_->run(arguments, binding_.output, binding_.classes);
+  return arguments;
+}
+
+std::string Runner::label(std::span<const float> input) {
+  return session_->label(arguments_for(input), 0);
+}
+
+std::vector<float> Runner::output(std::span<const float> input) {
+  auto values = session_->run(arguments_for(input), binding_.output, binding_.classes);
   if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
   if (std::ssize(values) <= binding_.output_index.value_or(0))
     throw InputError{"gives too few values"};
@@ -58,6 +66,7 @@ std::vector<float> Runner::output(std::span<const float> input) {
 // As with_scores() does for an imported graph.
 std::vector<float> Runner::scores(std::span<const float> input) {
   auto values = output(input);
+  if (binding_.is_reversed) std::ranges::reverse(values);
   if (binding_.output_index) values = {values[*binding_.output_index]};
   if (binding_.kind == "value") return values;
   if (binding_.kind == "logits" || binding_.logarithms)

@@ -15,11 +15,15 @@ class Runner {
 
   // As the file gives it.
   std::vector<float> output(std::span<const float> input);
+  // As the file's first output gives it; empty if that is no label.
+  std::string label(std::span<const float> input);
   // The logits, up to a shift that they share, or a regression's value.
   std::vector<float> scores(std::span<const float> input);
 
  private:
   Runner(Binding binding, const std::string& bytes);
+
+  std::vector<Argument> arguments_for(std::span<const float> input) const;
 
   Binding binding_;
   std::unique_ptr<Session> session_;

@@ -11,6 +11,7 @@ struct Agreement {
   int label = -1;
   bool is_near_tie = false;   // each model puts the other's class within the margin of its own
   bool is_confident = false;  // no class is within the margin of the top in both
+  bool is_flat = false;       // all of the reference's scores lie within the margin
 
   static Agreement of(const Scores& reference, const Scores& candidate, int label, float margin);
 

@@ -58,11 +58,13 @@ class Checker {
     }
     if (is_labelled(condition_)) {
       const auto regresses = beyond_near_ties(&Agreement::is_regression);
-      const double losses = count_of(condition_, regresses);
-      const double gains = count_of(condition_, beyond_near_ties(&Agreement::is_improvement));
-      const auto count = static_cast<double>(condition_.inputs.size());
+      // Ties that fall by chance cancel out. A loss that is shown with them counted is real.
+      const auto whole =
+          net_loss(std::mem_fn(&Agreement::is_regression), std::mem_fn(&Agreement::is_improvement));
       check("accuracy_loss",
-            {100 * (losses - gains) / count, paired_difference_interval(losses, gains, count)},
+            limits.accuracy_loss && whole.interval.low > *limits.accuracy_loss
+                ? whole
+                : net_loss(regresses, beyond_near_ties(&Agreement::is_improvement)),
             limits.accuracy_loss, "its accuracy is lower by {} of the inputs");
       check("regressions", percent_of(condition_, regresses), limits.regressions,
             "it is wrong where the reference is right on {} of the inputs");
@@ -97,22 +99,37 @@ class Checker {
   }
 
   // Two models that both get nonsense may well agree.
-  void check_reference(double classes) {
+  // And where all classes tie, as with AdaBoost, every disagreement would be excused.
+  void check_reference(double classes, std::optional<double> most_disagreement) {
     const auto& inputs = condition_.inputs;
     const auto accuracy =
         is_labelled(condition_) ? accuracy_of(condition_, &Agreement::reference) : Estimate{};
-    const bool is_constant = std::ranges::count(inputs, inputs.front().reference,
-                                                &Agreement::reference) == std::ssize(inputs);
-    const bool is_sound = !is_constant && !(accuracy.interval.low <= 100 / classes);
-    add("reference", accuracy, kNoValue, is_sound ? "pass" : "undecided",
-        is_sound ? "the reference tells the inputs apart"
-                 : fmt::format("the reference {}, so agreeing with it says little; check its "
-                               "preprocessing, and that there are enough inputs of several classes",
-                               is_constant ? "gives one class for all inputs"
-                                           : "is not shown to beat guessing"));
+    std::string flaw;
+    if (std::ranges::count(inputs, inputs.front().reference, &Agreement::reference) ==
+        std::ssize(inputs)) {
+      flaw = "gives one class for all inputs; check its preprocessing and the inputs";
+    } else if (accuracy.interval.low <= 100 / classes) {
+      flaw = "is not shown to beat guessing; check its preprocessing, or give more inputs";
+    } else if (percent_of(condition_, std::mem_fn(&Agreement::is_flat)).value > 50 &&
+               percent_of(condition_, std::mem_fn(&Agreement::differs)).value >
+                   most_disagreement.value_or(100)) {
+      flaw =
+          "mostly has all its scores within the margin, so that any disagreement counts as a "
+          "near-tie; lower oracle.margin";
+    }
+    add("reference", accuracy, kNoValue, flaw.empty() ? "pass" : "undecided",
+        "the reference " + (flaw.empty() ? "tells the inputs apart" : flaw));
   }
 
  private:
+  template <class Test>
+  Estimate net_loss(Test regresses, Test improves) const {
+    const double losses = count_of(condition_, regresses);
+    const double gains = count_of(condition_, improves);
+    const auto count = static_cast<double>(condition_.inputs.size());
+    return {100 * (losses - gains) / count, paired_difference_interval(losses, gains, count)};
+  }
+
   static std::string in_words(const Estimate& estimate) {
     return fmt::format("{:.1f}% ({:.1f} to {:.1f})", estimate.value, estimate.interval.low,
                        estimate.interval.high);
@@ -166,6 +183,10 @@ std::vector<std::string> answer_for(const std::string& candidate, const std::str
                     "limits.",
                     candidate, reference, inputs, checks.size())};
   }
+  if (verdict == "undecided" && checks.front().verdict == verdict) {
+    return {fmt::format("UNDECIDED: on these {} inputs, agreeing with {} says little, since {}.",
+                        inputs, reference, checks.front().reason)};
+  }
   const std::size_t count = std::ranges::count(checks, verdict, &Check::verdict);
   std::vector sentences{
       verdict == "fail"
@@ -209,7 +230,7 @@ std::vector<Table> gate_tables(std::span<const Condition> conditions, const Gate
        "differ.",
        fmt::format(
            "near_ties: disagreements in which each model puts the other's class within {:g} "
-           "logits of its own. No check counts them. confident: those in which no class is "
+           "logits of its own. The checks leave them out. confident: those in which no class is "
            "that near the top in both.",
            margin),
        "search: each input is replaced by a confident disagreement near it, where one was found."}};
@@ -225,7 +246,7 @@ std::vector<Table> gate_tables(std::span<const Condition> conditions, const Gate
     Checker checker{condition, checks};
     if (condition.kind == Condition::Kind::kClean) {
       first_of_candidate = first;
-      checker.check_reference(static_cast<double>(classes_in(reference)));
+      checker.check_reference(static_cast<double>(classes_in(reference)), limits.disagreement);
       checker.check_classes(limits.one_class, space);
     }
     checker.check_shares(limits);

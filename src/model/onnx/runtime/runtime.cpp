@@ -22,6 +22,8 @@ auto reporting_refusals(Action action) {
     std::string message{trim(error.what())};
     std::ranges::replace_if(
         message, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, ' ');
+    if (message.find("Unknown Category") != std::string::npos)
+      message += R"( Give the columns that hold categories the rule change = "frozen")";
     throw InputError{"ONNX Runtime says: " + message};
   }
 }
@@ -89,16 +91,21 @@ std::vector<float> floats_in(const Ort::Value& tensor) {
   });
 }
 
+std::string text_at(const Ort::Value& tensor, std::size_t i) {
+  const auto type = tensor.GetTensorTypeAndShapeInfo().GetElementType();
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) return tensor.GetStringTensorElement(i);
+  return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64
+             ? std::to_string(tensor.GetTensorData<std::int64_t>()[i])
+             : "";
+}
+
 std::vector<float> floats_in_map(const Ort::Value& map, const std::vector<std::string>& keys) {
   const Ort::AllocatorWithDefaultOptions allocator;
   const auto own_keys = map.GetValue(0, allocator);
   const auto values = floats_in(map.GetValue(1, allocator));
-  const bool are_texts =
-      own_keys.GetTensorTypeAndShapeInfo().GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
   std::vector<float> ordered(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto key = are_texts ? own_keys.GetStringTensorElement(i)
-                               : std::to_string(own_keys.GetTensorData<std::int64_t>()[i]);
+    const auto key = text_at(own_keys, i);
     const std::size_t place = std::ranges::find(keys, key) - keys.begin();
     if (keys.size() != values.size() || place == keys.size())
       throw InputError{"gives scores for other classes than it names"};
@@ -130,26 +137,39 @@ class RuntimeSession final : public Session {
 
   std::vector<float> run(std::span<const Argument> arguments, std::size_t output,
                          const std::vector<std::string>& keys) override {
-    if (arguments.size() != inputs_.size() || output >= outputs_.size())
-      throw InputError{"has other inputs or outputs in ONNX Runtime than its file lists"};
     return reporting_refusals([&] {
-      std::vector<const char*> names;
-      std::vector<Ort::Value> values;
-      for (const auto& argument : arguments) {
-        names.push_back(inputs_[names.size()].c_str());
-        values.push_back(to_value(argument));
-      }
-      const char* wanted = outputs_[output].c_str();
-      const auto results =
-          session_.Run(Ort::RunOptions{}, names.data(), values.data(), values.size(), &wanted, 1);
-      const auto& result = results.front();
+      const auto result = evaluate(arguments, output);
       return result.IsTensor()
                  ? floats_in(result)
                  : floats_in_map(result.GetValue(0, Ort::AllocatorWithDefaultOptions{}), keys);
     });
   }
 
+  std::string label(std::span<const Argument> arguments, std::size_t output) override {
+    return reporting_refusals([&] {
+      const auto result = evaluate(arguments, output);
+      return result.IsTensor() && result.GetTensorTypeAndShapeInfo().GetElementCount() > 0
+                 ? text_at(result, 0)
+                 : "";
+    });
+  }
+
  private:
+  Ort::Value evaluate(std::span<const Argument> arguments, std::size_t output) {
+    if (arguments.size() != inputs_.size() || output >= outputs_.size())
+      throw InputError{"has other inputs or outputs in ONNX Runtime than its file lists"};
+    std::vector<const char*> names;
+    std::vector<Ort::Value> values;
+    for (const auto& argument : arguments) {
+      names.push_back(inputs_[names.size()].c_str());
+      values.push_back(to_value(argument));
+    }
+    const char* wanted = outputs_[output].c_str();
+    return std::move(
+        session_.Run(Ort::RunOptions{}, names.data(), values.data(), values.size(), &wanted, 1)
+            .front());
+  }
+
   Ort::Session session_;
   std::vector<std::string> inputs_ = session_.GetInputNames();
   std::vector<std::string> outputs_ = session_.GetOutputNames();
