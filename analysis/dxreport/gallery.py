@@ -44,7 +44,7 @@ def choose(result: Result) -> list[int]:
     found = result.findings[result.findings.step > 0]
     found = found.assign(arm=series_names(result)[found.trial].to_numpy())
     found = found.groupby("arm").head(max(1, MOST_CANDIDATES // max(1, found.arm.nunique())))
-    inputs = result.inputs(list(found.index)) if len(found) else []
+    inputs = result.inputs(list(found.index)) if len(found) else np.empty(0)
     found = found.assign(
         content=[one.tobytes() for one in inputs],
         is_blank=[one.min() == one.max() for one in inputs],

@@ -114,7 +114,9 @@ def _counts(tables: Iterable[Table]) -> str:
 
 
 def _what_is_missing(result: Result) -> str:
-    count = sum(list(table.frame.get("verdict", [])).count(NOT_COMPARABLE) for table in result.study)
+    count = sum(
+        list(table.frame.get("verdict", [])).count(NOT_COMPARABLE) for table in result.study
+    )
     notes = (note for table in result.study for note in table.notes)
     reason = next(
         (note for note in notes if note.startswith("Not comparable")),
@@ -155,9 +157,7 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
         if verdicts == {NOT_COMPARABLE} and any(table.compared for table in tables):
             tables = []
         if claims:
-            section += "\n" + _markdown(
-                ["Claim", "Published", "Ours", "Verdict", "Effect"], claims
-            )
+            section += "\n" + _markdown(["Claim", "Published", "Ours", "Verdict", "Effect"], claims)
         if is_comparison(result):
             section += "\n" + "".join(
                 f"- {line}\n" for line in conclusions(compare(pool([result])))
@@ -169,7 +169,9 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
         )
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], [])
     summary += "".join(line for line, _ in entries.values())
-    return "\n".join([HEAD.format(title=title), summary, *(section for _, section in entries.values())])
+    return "\n".join(
+        [HEAD.format(title=title), summary, *(section for _, section in entries.values())]
+    )
 
 
 def main() -> int:
@@ -190,7 +192,7 @@ def main() -> int:
         for path, (title, own) in pages.items():
             earlier = path.read_text() if arguments.update and path.exists() else ""
             write_whole(path, record(own, earlier, title).encode())
-except (ResultError, OSError) as error:
+    except (ResultError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0

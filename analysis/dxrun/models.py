@@ -146,7 +146,7 @@ def export(model: Any, path: Path, inputs: Inputs) -> LiveModel | None:
         if hasattr(model, "named_modules"):
             live: LiveModel = TorchModel(model, inputs.shapes)
         elif hasattr(model, "get_params"):
-            live = ScikitModel(model, [] if inputs.table is None else list(inputs.table))
+            live = ScikitModel(model, [] if inputs.table is None else list(inputs.table.columns))
         else:
             raise InputError("it is no torch.nn.Module, scikit-learn estimator or ONNX file")
         live.export(path)

@@ -37,7 +37,7 @@ def _function_node(function: types.FunctionType) -> ast.FunctionDef | None:
     for node in ast.walk(ast.parse(text)):
         if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
             continue
-        if min(part.lineno for part in [node, *node.decorator_list]) != code.co_firstlineno:
+        if (node.decorator_list or [node])[0].lineno != code.co_firstlineno:
             continue
         given = node.args
         pairs = zip(function.__defaults__ or (), given.defaults, strict=True)
@@ -62,11 +62,11 @@ def _definition(own: Any) -> tuple[str, dict[str, Any]]:
     head = f"class {own.__name__}({', '.join(names)}):\n    pass\n"
     lines = []
     for key, member in (vars(own) if is_class else {own.__name__: own}).items():
-        function = inspect.unwrap(member.fget if isinstance(member, property) else member)
+        function = inspect.unwrap(getattr(member, "fget", member))
         if isinstance(function, types.FunctionType) and (node := _function_node(function)):
             lines.append(ast.unparse(node))
             lines += [f"{key} = {node.name}"] * (key != node.name)
-            names = function.__globals__ | names | inspect.getclosurevars(function).nonlocals
+            names = function.__globals__ | names | dict(inspect.getclosurevars(function).nonlocals)
         elif key.startswith(("__", "_abc_")) and not callable(member):
             continue
         elif value := _expression(member):

@@ -215,3 +215,10 @@ def test_the_reference_names_every_plug_in_and_option(shell):
     names = re.findall(r"^(?:\w+ (\w+): |  (\w+) )", shell("dxrun list").stdout, re.MULTILINE)
     assert len(names) > 20
     assert [a or b for a, b in names if f"`{a or b}`" not in manual] == []
+
+
+@pytest.mark.parametrize("page", ["criteria", "fuzzing", "generators", "oracles", "studies"])
+def test_the_example_that_opens_a_page_is_complete(shell, page):
+    example = re.search(r"```toml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)[1]
+    result = shell.run(shell.write("e.toml", example), "seeds.count=4")
+    assert set(result.trials.seeds) == {4}

@@ -1,6 +1,7 @@
 import base64
 import dataclasses
 import io
+import re
 from html.parser import HTMLParser
 
 import dxreport
@@ -129,3 +130,22 @@ def test_the_record_refuses_stand_ins(shell):
     result = dxreport.load(shell.run(TABLE, "seeds.count=2").path)
     with pytest.raises(dxreport.ResultError, match="stand-ins"):
         record([result])
+
+
+def test_each_number_in_the_records_summary_is_in_the_tables_of_its_page():
+    """A section may round, and names its pages by links."""
+    summary = (ROOT / "results/README.md").read_text()
+    assert summary.count("\n") <= 200
+    pattern = r"(?<![\w.,-])-?\d[\d,]*(?:\.\d+)?(?![\w-])"
+    checked = 0
+    for section in summary.split("\n## ")[1:]:
+        pages = "".join(
+            (ROOT / "results" / n).read_text() for n in re.findall(r"\((\w+\.md)\)", section)
+        )
+        known = np.abs([float(n) for n in re.findall(r"\d+(?:\.\d+)?(?:e[-+]\d+)?", pages)])
+        for number in re.findall(pattern, re.sub(r"\]\(.*?\)|`.*?`", "", section)):
+            digits = len(number.partition(".")[2])
+            value = abs(float(number.replace(",", "")))
+            assert (np.abs(known - value) <= 0.5001 / 10**digits).any(), (number, section[:40])
+            checked += 1
+    assert checked > 50
