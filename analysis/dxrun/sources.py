@@ -37,7 +37,7 @@ def _function_node(function: types.FunctionType) -> ast.FunctionDef | None:
     for node in ast.walk(ast.parse(text)):
         if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
             continue
-        if (node.decorator_list or [node])[0].lineno != code.co_firstlineno:
+        if (node.decorator_list[0] if node.decorator_list else node).lineno != code.co_firstlineno:
             continue
         given = node.args
         pairs = zip(function.__defaults__ or (), given.defaults, strict=True)

@@ -36,9 +36,9 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
   constexpr std::size_t kMostSourceBytes = 64 << 20;
   const auto* file = options.raw("file", "a Python file; further keys are its class's options");
   const auto* checksum = options.raw("sha256", "of that file, as a result stores it");
-  const auto name = options.has("class") ? options.preferred("class") : Value{std::string{}};
+  const auto name = options.preferred("class").value_or(Value{std::string{}});
   std::shared_ptr<const PythonObject> made;
-  if (file == nullptr || file->as<std::string>() == nullptr || name->as<std::string>() == nullptr) {
+  if (file == nullptr || file->as<std::string>() == nullptr || name.as<std::string>() == nullptr) {
     options.reject("file", "must name a Python file, and `class` a class in it");
     options.text("class", "", "which of the file's classes, if several would do");
     options.accept_rest();
@@ -47,7 +47,7 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
   const auto path =
       fs::absolute(file->where.folder() / *file->as<std::string>()).lexically_normal();
   Value own;
-  for (const auto& key : options.keys()) own.put(key, *options.preferred(key));
+  for (const auto& key : options.keys()) own.put(key, options.preferred(key).value_or(Value{}));
   for (const auto* key : {"name", "file", "class", "sha256"}) own.erase(key);
   for (const auto& key : reserved) own.erase(key);
   options.problems().attempt(
@@ -60,7 +60,7 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
         options.resolve("sha256", actual.data);
         static const auto kModule = load_module<PythonModule>("python");
         made = kModule.start().make(
-            "_load", {path.string(), source, method, *name->as<std::string>(), to_toml(own)});
+            "_load", {path.string(), source, method, *name.as<std::string>(), to_toml(own)});
         options.supply("class", Value{made->call("name")});
       },
       options.prefix("file"));

@@ -86,10 +86,11 @@ class Unfair final : public Oracle {
       }
     }
     if (!feature->integer) alternatives = {{{place, feature->low}}, {{place, feature->high}}};
-    for (double value = feature->low; feature->integer && feature->one_hot < 0 &&
-                                      value <= feature->high && alternatives.size() <= kMostTwins;
-         value = feature->low + static_cast<double>(alternatives.size()))
+    while (feature->integer && feature->one_hot < 0 && alternatives.size() <= kMostTwins) {
+      const double value = feature->low + static_cast<double>(alternatives.size());
+      if (value > feature->high) break;
       alternatives.push_back({{place, static_cast<float>(value)}});
+    }
     if (std::ranges::count(protected_, alternatives) > 0) return;
     if (alternatives.size() * twins_ > kMostTwins)
       return options.reject("protected",

@@ -26,9 +26,9 @@ Row variety_columns(const ArmResults& group, std::span<const Variety> varieties)
   Row row;
   for (const auto& [name, count] :
        {std::pair{"distinct", &Variety::distinct}, std::pair{"blank", &Variety::blank}}) {
-    const double value =
+    const double average =
         mean(group.sample([&](const auto& r) { return varieties[r.index].*count; }));
-    if (!std::isnan(value)) row.emplace_back(name, value);
+    if (!std::isnan(average)) row.emplace_back(name, average);
   }
   const auto& models = group.trials.front().trial.models;
   Sample shares;
