@@ -28,7 +28,7 @@ HEAD = """\
 behind the verdicts. Our values are means, with the range over the repetitions for a number and
 the 95% interval for a claim's effect.
 """
-# A result's page is that of its file in configs/published, or else that of its study.
+# A result's page is that of its file in configs/published, or else of its study or its name.
 PAGES = {
     "deepxplore": "DeepXplore (Pei, Cao, Yang and Jana, SOSP 2017)",
     "deepgauge": "DeepGauge (Ma et al., ASE 2018)",
@@ -36,6 +36,8 @@ PAGES = {
     "surprise": "Surprise Adequacy (Kim, Feldt and Yoo, ICSE 2019)",
     "tensorfuzz": "TensorFuzz (Odena et al., ICML 2019)",
     "deephunter": "DeepHunter (Xie et al., ISSTA 2019)",
+    "deeptest": "DeepTest (Tian, Pei, Jana and Ray, ICSE 2018)",
+    "adapt": "ADAPT (Lee, Cha, Lee and Oh, ISSTA 2020)",
     "maxplore": "MaXplore (Lee, a project report)",
     "cs453": "The CS453 course report (Kim, Cho and Kwon, 2021)",
     "prioritisation": "DeepGini (Feng et al., ISSTA 2020; Weiss and Tonella, ISSTA 2022)",
@@ -74,7 +76,7 @@ def command_of(result: Result) -> str:
 
 def page_of(result: Result) -> str:
     study = result.settings["study"]
-    names = [study.get("published", "").split(".")[0], study["name"]]
+    names = [study.get("published", "").split(".")[0], study["name"], result.name.split("_")[-1]]
     return next((name for name in names if name in PAGES), "own")
 
 

@@ -15,6 +15,7 @@ namespace {
 struct Overlay {
   std::vector<std::string> name;
   std::vector<Entry> changes;  // by path
+  std::optional<Value> vary;   // a named arm's own
 };
 
 bool within_any(const std::string& path, const std::vector<std::string>& prefixes) {
@@ -79,6 +80,8 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
       problems.add(fmt::format("{}: arms.name = \"{}\": another arm has that name",
                                entry.where.text(), arm.name.front()));
     }
+    if (const auto* vary = entry.find("vary")) arm.vary = *vary;
+    entry.erase("vary");
     entry.erase("name");
     flatten(entry, "", names_another, arm.changes);
   }
@@ -86,7 +89,7 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
   return arms;
 }
 
-std::vector<Entry> vary_axes(const Value& document, const std::vector<Entry>& settings,
+std::vector<Entry> vary_axes(const Value* vary_table, const std::vector<Entry>& settings,
                              Problems& problems) {
   std::vector<Entry> axes;
   const auto never = [](const auto&...) { return false; };
@@ -95,7 +98,7 @@ std::vector<Entry> vary_axes(const Value& document, const std::vector<Entry>& se
     flatten(vary, "", never, axes);
     if (!vary.is_table()) problems.add(vary.where.text() + ": vary: must be a table");
   };
-  if (const auto* vary = document.find("vary")) replace(*vary);
+  if (vary_table != nullptr) replace(*vary_table);
   for (const auto& [key, value] : settings) {
     const bool adds_axis = key.starts_with("vary.");
     const auto path = adds_axis ? key.substr(5) : key;
@@ -157,6 +160,28 @@ std::vector<Overlay> cross(std::vector<Overlay> arms, const std::vector<Entry>& 
   return arms;
 }
 
+// An axis from the command line is among `shared`, and takes the place of an arm's own.
+std::vector<Overlay> cross_own_axes(const std::vector<Overlay>& named,
+                                    const std::vector<Entry>& shared,
+                                    const std::vector<Entry>& settings, Problems& problems) {
+  std::vector<Overlay> arms;
+  for (const auto& arm : named) {
+    auto axes = arm.vary ? vary_axes(&*arm.vary, settings, problems) : std::vector<Entry>{};
+    std::erase_if(axes, [&](const Entry& own) {
+      return std::ranges::any_of(shared, [&](const Entry& axis) {
+        return axis.key == own.key && same_value(axis.value, own.value);
+      });
+    });
+    std::ranges::move(cross({arm}, axes, problems), std::back_inserter(arms));
+    if (arm.vary && arms.size() > kMostArms) {
+      problems.add(
+          fmt::format("{}: vary: makes more than {} arms", arm.vary->where.text(), kMostArms));
+      return {{}};
+    }
+  }
+  return arms;
+}
+
 // Takes out of `shared` what differs between the arms, and records its path.
 void remove_differences(Value& shared, const std::string& prefix, Grid& grid) {
   std::vector<std::string> keys;
@@ -205,8 +230,9 @@ Grid expand_arms(Value document, const std::vector<Entry>& settings,
       }
     });
   }
-  auto axes = vary_axes(document, settings, problems);
-  const auto overlays = cross(named_arms(document, problems), axes, problems);
+  auto axes = vary_axes(document.find("vary"), settings, problems);
+  const auto overlays = cross(
+      cross_own_axes(named_arms(document, problems), axes, settings, problems), axes, problems);
   document.erase("vary");
   document.erase("arms");
 

@@ -185,4 +185,17 @@ double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind sui
   return mean(by_model);
 }
 
+double coverage_gain(const TrialResult& ours, const TrialResult& baseline) {
+  Sample gains;
+  const auto& theirs = baseline.trial.models;
+  for (std::size_t model = 0; model < ours.trial.models.size(); ++model) {
+    const std::size_t same = std::ranges::find(theirs, ours.trial.models[model]) - theirs.begin();
+    if (same == theirs.size() ||
+        ours.trial.measuring.measures[0].label != baseline.trial.measuring.measures[0].label)
+      continue;
+    gains.push_back(coverage_of(ours, 0, kBoth, model) - coverage_of(baseline, 0, kBoth, same));
+  }
+  return mean(gains);
+}
+
 }  // namespace dxrun

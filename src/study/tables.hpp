@@ -61,5 +61,7 @@ double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind sui
                    std::size_t model);
 // The mean over the models that have items.
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite);
+// Of the seeds and findings together, by the first measure, in the models that both trials have.
+double coverage_gain(const TrialResult& ours, const TrialResult& baseline);
 
 }  // namespace dxrun

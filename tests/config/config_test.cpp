@@ -204,4 +204,18 @@ TEST_CASE("folded arms expand to the same arms") {
   CHECK(again.varied == Texts{"g.a", "g.follows"});
 }
 
+TEST_CASE("an arm's own lists cross that arm alone, and yield to the command line") {
+  const std::string toml =
+      "vary.t = [1, 2]\narms = [{name = 'a', vary.g.x = [3, 4]}, {name = 'b', g.x = 5}]";
+  const auto grid = grid_of(toml);
+  CHECK(column(grid, "g.x") == Texts{"3", "3", "4", "4", "5", "5"});
+  CHECK(column(grid, "t") == Texts{"1", "2", "1", "2", "1", "2"});
+  CHECK(grid.arms[2].name == "a x=4 t=1");
+  CHECK(column(grid_of(toml, {"g.x=9"}), "g.x") == Texts{"9", "9", "9", "9"});
+  CHECK(grid_of(toml, {"vary={}"}).arms.size() == 2);
+  CHECK(column(grid_of("arms = [{vary.x = [1, 2]}]", {"vary.x=[7]"}), "x") == Texts{"7"});
+  CHECK_THROWS(grid_of("vary.x = [3]\narms = [{vary.x = [1, 2]}]"));
+  CHECK_THROWS(grid_of("arms = [{vary.x = 1}]"));
+}
+
 }  // namespace dxrun

@@ -136,3 +136,31 @@ def test_a_sweep_counts_a_seed_once_however_much_it_gives(plain):
     assert result.trials.found[1] > 40
     seeds = result.findings.groupby("trial").seed.nunique()
     assert list(result.tables["sweep"]["yield"]) == pytest.approx(list(100 * seeds / 40))
+
+
+def test_deeptests_sweep_tries_each_value_once(plain):
+    mutators = "[{name='rotate', from=30, to=180, step=30}, {name='contrast', from=0, to=0.2}]"
+    generator = f"generator={{name='deeptest', strategy='sweep', mutators={mutators}}}"
+    result = plain.run("e.toml", generator)
+    (trial,) = result.trials.itertuples()
+    assert trial.passes == trial.seeds + 9 * (trial.seeds - trial.already_differ)
+    assert trial.found > 0
+    assert set(result.findings.step) == {1}
+    plain("dxrun replay result.h5")
+
+
+def test_adapts_controls_differ_from_it_only_where_they_should(plain):
+    """Learning starts after a first generation of at least 600 passes."""
+    vary = (
+        "vary={'generator.strategy'=['learnt', 'unlearnt', 'random'], "
+        "'generator.passes'=[500, 2500]}"
+    )
+    result = plain.run("e.toml", "generator.name=adapt", "seeds.count=2", vary)
+    inputs = {
+        (row["generator.strategy"], row["generator.passes"]): result.inputs[
+            (result.findings.trial == trial).to_numpy()
+        ].tobytes()
+        for trial, row in result.trials.iterrows()
+    }
+    assert inputs["learnt", 500] == inputs["unlearnt", 500] != inputs["random", 500]
+    assert inputs["learnt", 2500] != inputs["unlearnt", 2500]

@@ -304,3 +304,24 @@ def test_an_envelope_spans_every_reading_and_names_the_choice_that_moves_it_most
     assert row.verdict.startswith("within" if row.highest >= 0.9 * 827 else "outside")
     few = mnist.shell.run("mnist_table_envelope", *settings, "seeds.count=50")
     assert few.tables["envelope"].verdict[0] == "outside it"
+
+
+def test_an_envelopes_gain_in_coverage_is_over_each_baseline_that_measures_alike(mnist):
+    arms = (
+        "arms=[{name='dlfuzz', generator={name='dlfuzz', mode='released', target=1}}, "
+        "{name='base', generator={name='deepxplore', mode='released'}, "
+        "vary.generator.max_steps=[1, 30]}]"
+    )
+    result = mnist.shell.run("mnist_dlfuzz_envelope", arms, "repetitions=1")
+    gains = result.tables["readings"].query("quantity == 'coverage_gain'")
+    lenet4 = result.coverage.model.map(result.models.name) == "lenet4"
+    covered = result.coverage[lenet4 & (result.coverage.suite == "both")].join(
+        result.trials[["guide.threshold", "generator.name", "generator.max_steps"]], on="trial"
+    )
+    assert len(gains) == 4
+    for _, gain in gains.iterrows():
+        alike = covered[covered["guide.threshold"] == gain["guide.threshold"]]
+        ours = alike[alike["generator.name"] == "dlfuzz"]
+        theirs = alike[alike["generator.max_steps"] == gain["baseline.generator.max_steps"]]
+        expected = 100 * (ours.covered.item() - theirs.covered.item()) / ours.total.item()
+        assert gain.ours == pytest.approx(expected)

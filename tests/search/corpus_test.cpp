@@ -62,7 +62,7 @@ TEST_CASE("picks by probability go on in a circle, and shun entries that were pi
 }
 
 TEST_CASE("ADAPT's population learns what covers") {
-  adapt::Population population{Rng{1}};
+  adapt::Population population{Rng{1}, /*learns=*/true};
   // A strategy covers the more, the larger its first weight.
   const auto mean_of_generation = [&] {
     double sum = 0;

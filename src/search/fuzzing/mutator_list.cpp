@@ -56,6 +56,15 @@ Mutation MutatorList::draw(std::uint32_t index, Rng& rng) const {
   return {index, static_cast<std::uint32_t>(parameter), static_cast<std::uint32_t>(key)};
 }
 
+std::vector<Mutation> MutatorList::all(Rng& rng) const {
+  std::vector<Mutation> mutations;
+  for (std::uint32_t index = 0; index < size(); ++index) {
+    for (std::uint32_t i = 0; i < entries_[index].mutator->parameters.size(); ++i)
+      mutations.emplace_back(draw(index, rng)).parameter = i;
+  }
+  return mutations;
+}
+
 Encoded MutatorList::apply(const Search& search, const Mutation& mutation,
                            const Encoded& image) const {
   const auto& space = search.space();

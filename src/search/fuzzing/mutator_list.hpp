@@ -18,6 +18,8 @@ class MutatorList {
   std::optional<std::uint32_t> choose(Rng& rng,
                                       const std::function<bool(std::size_t)>& allowed) const;
   Mutation draw(std::uint32_t index, Rng& rng) const;
+  // Each mutator with each of its parameters.
+  std::vector<Mutation> all(Rng& rng) const;
   // The result is kept to the search's constraint.
   Encoded apply(const Search& search, const Mutation& mutation, const Encoded& image) const;
   std::vector<MutationStep> named(std::span<const Mutation> mutations) const;

@@ -59,6 +59,8 @@ class Adapt final : public Generator {
  public:
   Adapt(Options& options, const GeneratorContext& context)
       : passes_{read_passes(options, context, 2000)},
+        strategy_{options.choice("strategy", "learnt", {"learnt", "unlearnt", "random"},
+                                 "how neurons are chosen; the last two are controls")},
         neurons_(options.integer("neurons", 10, kAtLeastOne, "raised at once")),
         lambda_{static_cast<float>(options.number("lambda", 0.5, kNonNegative, "their weight"))},
         step_{
@@ -94,11 +96,11 @@ class Adapt final : public Generator {
     }
     const int target = search.choose_target(target_);
     const auto& map = *search.guide().coverage(target).neurons;
-    Run run{target, {search.guide(), target}, {search.graph(target), map}};
+    Run run{target, {search.guide(), target}, {search.graph(target), map}, search.rng("neurons")};
     search.guide().cover(target);
     run.coverage.add();
     run.features.add(run.coverage.neurons(), /*adversarial=*/false);
-    for (adapt::Population population{search.rng("strategies")};;) {
+    for (adapt::Population population{search.rng("strategies"), strategy_ == "learnt"};;) {
       Bitmap covered{map.layout.size()};
       co_await episode(search, run, population.current(), covered);
       population.record(std::move(covered));
@@ -110,6 +112,7 @@ class Adapt final : public Generator {
     int target;
     OwnCoverage coverage;
     adapt::NeuronFeatures features;
+    Rng rng;
     std::size_t episodes = 0;
     std::vector<float> seen;  // the last input
   };
@@ -117,6 +120,19 @@ class Adapt final : public Generator {
     std::vector<float> x;
     Walk walk;
   };
+
+  NeuronTerms choose_neurons(Run& run, const adapt::Strategy& strategy) const {
+    NeuronTerms raised;
+    if (strategy_ == "random") {
+      const auto size = run.features.size();
+      for (const auto neuron : run.rng.sample(size, std::min(neurons_, size)))
+        raised.push_back({neuron, 1});
+    } else {
+      for (const auto neuron : run.features.choose(strategy, neurons_))
+        raised.push_back({neuron, 1});
+    }
+    return raised;
+  }
 
   Routine episode(Search& search, Run& run, const adapt::Strategy& strategy,
                   Bitmap& covered) const {
@@ -130,9 +146,7 @@ class Adapt final : public Generator {
       auto& [x, walk] = queue.front();
       space.make_valid(x, valid);
       if (run.seen != valid) co_await search.evaluate(run.seen = valid);
-      NeuronTerms raised;
-      for (const auto neuron : run.features.choose(strategy, neurons_))
-        raised.push_back({neuron, 1});
+      const auto raised = choose_neurons(run, strategy);
       for (std::int64_t step = 0; step < max_steps_; ++step) {
         auto objective = class_terms(search, run.target);
         search.guide().push(run.target, raised, {.weight = lambda_, .revive = true}, objective);
@@ -174,6 +188,7 @@ class Adapt final : public Generator {
   }
 
   std::uint64_t passes_;
+  std::string strategy_;
   std::size_t neurons_;
   float lambda_;
   float step_;

@@ -92,7 +92,10 @@ std::vector<std::size_t> NeuronFeatures::choose(const Strategy& strategy, std::s
   return chosen;
 }
 
-Population::Population(Rng rng) : rng_{rng}, waiting_(kPopulation) {
+Population::Population(Rng rng, bool learns) : rng_{rng}, learns_{learns} { draw(); }
+
+void Population::draw() {
+  waiting_.resize(kPopulation);
   for (auto& strategy : waiting_) {
     for (auto& weight : strategy) weight = rng_.uniform(-kLargestWeight, kLargestWeight);
   }
@@ -102,7 +105,8 @@ void Population::record(Bitmap covered) {
   records_.push_back({waiting_.front(), std::move(covered)});
   if (records_.size() > kRecords) records_.pop_front();
   waiting_.pop_front();
-  if (waiting_.empty()) breed();
+  if (waiting_.empty() && learns_) breed();
+  if (waiting_.empty()) draw();
 }
 
 // Greedily those that add most to the union, and then those that covered most.

@@ -19,6 +19,7 @@ class NeuronFeatures {
  public:
   NeuronFeatures(const Graph& graph, const NeuronMap& map);
 
+  std::size_t size() const { return neurons_.size(); }
   // Counts the neurons that an input covered.
   void add(std::span<const std::size_t> neurons, bool adversarial);
   // Those whose features weigh most. Among equals the lower index wins.
@@ -38,7 +39,8 @@ class NeuronFeatures {
 // The strategies to try: random ones at first, and then offspring of those that covered most.
 class Population {
  public:
-  explicit Population(Rng rng);
+  // One that does not learn draws every generation at random.
+  Population(Rng rng, bool learns);
 
   const Strategy& current() const { return waiting_.front(); }
   // Ends the current strategy's episode, in which its inputs covered these neurons.
@@ -51,9 +53,11 @@ class Population {
   };
 
   std::vector<Strategy> parents() const;
+  void draw();
   void breed();
 
   Rng rng_;
+  bool learns_;
   std::deque<Strategy> waiting_;
   std::deque<Record> records_;
 };

@@ -23,16 +23,37 @@ std::string deeptest_mutators(Shape shape) {
                      reach);
 }
 
+// The values of their sweep.
+std::string swept_mutators(Shape shape) {
+  const int step = std::max(1, (10 * shape.width + 320) / 640);
+  return fmt::format(R"([
+    {{name = "translate", from = {0}, to = {1}, step = {0}}},
+    {{name = "scale", from = 1.5, to = 6, step = 0.5}},
+    {{name = "shear", from = 0.1, to = 1, step = 0.1}},
+    {{name = "rotate", from = 3, to = 30, step = 3}},
+    {{name = "contrast", from = 1.2, to = 3, step = 0.2}},
+    {{name = "brightness", from = 10, to = 100, step = 10}},
+    {{name = "box_blur", to = 6}}, "gaussian_blur", "median_blur",
+    {{name = "bilateral_blur", from = 9, deviation = 75}}])",
+                     step, std::max(1, 100 * shape.width / 640 / step) * step);
+}
+
 // Tian et al. 2018: pairs of transformations, kept on a stack where they add coverage.
 class DeepTest final : public Generator {
  public:
   DeepTest(Options& options, const GeneratorContext& context)
-      : tries_{options.integer("tries", 10, kAtLeastOne,
+      : sweeps_{options.choice("strategy", "guided", {"guided", "sweep"},
+                               "sweep applies each mutator at each value to the seed, once") ==
+                "sweep"},
+        tries_{options.integer("tries", 10, kAtLeastOne,
                                "in a row that add nothing, before an image is dropped")},
         passes_{read_passes(options, context, 300)},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
-        mutators_{options, deeptest_mutators(context.space.shape), context.space, Mode::kSound} {
-    if (context.guide != nullptr && context.guide->always_grows)
+        mutators_{options, (sweeps_ ? swept_mutators : deeptest_mutators)(context.space.shape),
+                  context.space, Mode::kSound} {
+    if (sweeps_)
+      options.declare_idle("in a sweep", "tries");
+    else if (context.guide != nullptr && context.guide->always_grows)
       options.declare_idle("where every input adds coverage", "tries");
   }
 
@@ -51,7 +72,6 @@ class DeepTest final : public Generator {
   }
 
   Routine search(Search& search) const override {
-    constexpr std::size_t kMostSteps = 64;  // which bounds the stack
     search.limit_passes(passes_);
     co_await search.evaluate(search.seed());
     if (search.verdict().firm) {
@@ -59,8 +79,34 @@ class DeepTest final : public Generator {
       co_return;
     }
     const int target = search.choose_target(target_);
+    if (search.guide()) search.guide().cover(target);
+    if (sweeps_) {
+      co_await sweep(search, target);
+    } else {
+      co_await grow_stack(search, target);
+    }
+  }
+
+ private:
+  struct Entry {
+    Encoded image;
+    std::vector<Mutation> steps;
+  };
+
+  Routine sweep(Search& search, int target) const {
+    auto rng = search.rng("mutations");
+    const auto seed = search.space().encode(search.seed());
+    for (const auto& mutation : mutators_.all(rng)) {
+      const auto x = search.space().decode(mutators_.apply(search, mutation, seed));
+      co_await search.evaluate(x);
+      if (search.guide()) search.guide().cover_if_new(target);
+      if (search.verdict().firm) co_await search.report_mutant(mutators_.named({&mutation, 1}));
+    }
+  }
+
+  Routine grow_stack(Search& search, int target) const {
+    constexpr std::size_t kMostSteps = 64;  // which bounds the stack
     auto& guide = search.guide();
-    if (guide) guide.cover(target);
     auto rng = search.rng("mutations");
     std::vector<Entry> stack{{search.space().encode(search.seed())}};
     std::deque<std::uint32_t> helpful;  // mutators that have added coverage
@@ -87,12 +133,6 @@ class DeepTest final : public Generator {
     }
   }
 
- private:
-  struct Entry {
-    Encoded image;
-    std::vector<Mutation> steps;
-  };
-
   std::vector<std::uint32_t> draw_pair(std::deque<std::uint32_t>& helpful, Rng& rng) const {
     std::vector pair{mutators_.choose(rng, [](std::size_t) { return true; }).value_or(0)};
     if (const auto second = mutators_.choose(rng, [&](std::size_t i) { return i != pair.front(); }))
@@ -103,6 +143,7 @@ class DeepTest final : public Generator {
     return pair;
   }
 
+  bool sweeps_;
   std::int64_t tries_;
   std::uint64_t passes_;
   std::optional<std::int64_t> target_;

@@ -22,7 +22,6 @@ struct Counting {
   double value = 0;
 };
 
-// A gain in coverage needs a baseline, so it is not among these.
 std::vector<Counting> countings_of(const TrialResult& result, const Variety& variety) {
   const auto& tally = result.tally;
   const auto yield = yield_of(result);
@@ -97,11 +96,26 @@ struct Number {
   }
 };
 
+bool describes_search(const Field& field) {
+  return path_within(field.name, "generator") || path_within(field.name, "constraint");
+}
+
 class Envelope final : public Study {
  public:
+  explicit Envelope(Options& options)
+      : baseline_{options.text("baseline", "deepxplore",
+                               "the generator over which a published gain in coverage is taken")} {}
+
   void prepare(Experiment& experiment, Options& options) const override {
     if (experiment.published.source().empty())
       options.reject("name", "needs `published`, the table whose readings these are");
+    require_of_arms(experiment, options, "measure", "a measure, for the gain in coverage",
+                    [&](const Arm& arm) {
+                      return !arm.measures.empty() ||
+                             std::ranges::none_of(experiment.arms, [&](const Arm& any) {
+                               return experiment.published.value(any, "coverage_gain").has_value();
+                             });
+                    });
     require_of_arms(experiment, options, "generator.mode", "a paper's reading, and sound is ours",
                     [&](const Arm& arm) { return !experiment.published.is_our_method(arm); });
   }
@@ -114,7 +128,8 @@ class Envelope final : public Study {
           return variety_of(result.trial, findings);
         });
     std::vector<Number> numbers;
-    for (const auto& group : by_arm(experiment, results, {})) {
+    const auto groups = by_arm(experiment, results, {});
+    for (const auto& group : groups) {
       std::vector<std::vector<Counting>> by_repetition;
       for (const auto& result : group.trials)
         by_repetition.push_back(countings_of(result, varieties[result.index]));
@@ -123,6 +138,8 @@ class Envelope final : public Study {
         for (const auto& countings : by_repetition) values.push_back(countings[i].value);
         add_reading(experiment.published, group.arm, by_repetition.front()[i], values, numbers);
       }
+      if (experiment.published.value(group.arm, "coverage_gain"))
+        add_gains(experiment.published, group, groups, numbers);
     }
 
     const auto& departure = experiment.published.domain_departure();
@@ -151,8 +168,31 @@ class Envelope final : public Study {
   }
 
  private:
+  // A gain has one reading for each reading of the baseline that measures alike.
+  void add_gains(const Published& published, const ArmResults& group,
+                 std::span<const ArmResults> groups, std::vector<Number>& numbers) const {
+    for (const auto& baseline : groups) {
+      Row choices;
+      bool alike = baseline.arm.setting("generator.name") == baseline_;
+      for (const auto& field : baseline.arm.varied) {
+        if (describes_search(field)) {
+          choices.emplace_back("baseline." + field.name, field.value);
+        } else {
+          alike = alike && group.arm.setting(field.name) == baseline.arm.setting(field.name);
+        }
+      }
+      if (!alike) continue;
+      const auto gains = group.sample([&](const TrialResult& result) {
+        return coverage_gain(result, baseline.trials[result.trial.repetition]);
+      });
+      add_reading(published, group.arm, {"coverage_gain", "seeds and findings"}, gains, numbers,
+                  choices);
+    }
+  }
+
   static void add_reading(const Published& published, const Arm& arm, const Counting& counting,
-                          const Sample& values, std::vector<Number>& numbers) {
+                          const Sample& values, std::vector<Number>& numbers,
+                          const Row& further = {}) {
     const auto& quantity = counting.quantity;
     const auto theirs = published.value(arm, quantity);
     if (!theirs) return;
@@ -170,12 +210,16 @@ class Envelope final : public Study {
     for (const auto& field : arm.varied) {
       if (std::ranges::count(picked_by, field.name, &Field::name) == 0) choices.push_back(field);
     }
-    number->readings.push_back({choices, values});
+    number->readings.push_back({choices + further, values});
   }
+
+  std::string baseline_;
 };
 
 }  // namespace
 
-std::unique_ptr<Study> make_envelope(Options& /*options*/) { return std::make_unique<Envelope>(); }
+std::unique_ptr<Study> make_envelope(Options& options) {
+  return std::make_unique<Envelope>(options);
+}
 
 }  // namespace dxrun

@@ -11,32 +11,23 @@
 namespace dxrun {
 namespace {
 
-// By the first measure, in the models that both trials have.
-double coverage_gain(const TrialResult& ours, const TrialResult& baseline) {
-  Sample gains;
-  const auto& theirs = baseline.trial.models;
-  for (std::size_t model = 0; model < ours.trial.models.size(); ++model) {
-    const std::size_t same = std::ranges::find(theirs, ours.trial.models[model]) - theirs.begin();
-    if (same == theirs.size() ||
-        ours.trial.measuring.measures[0].label != baseline.trial.measuring.measures[0].label)
-      continue;
-    gains.push_back(coverage_of(ours, 0, kBoth, model) - coverage_of(baseline, 0, kBoth, same));
-  }
-  return mean(gains);
-}
-
 struct Quantity {
   std::string name;
-  double Yield::* value;
+  std::function<double(const TrialResult&)> value;  // none where it needs the baseline
   std::string claim;
   bool less_is_better = false;
 };
 
+auto of_yield(double Yield::* value) {
+  return [value](const TrialResult& result) { return yield_of(result).*value; };
+}
+
 const std::vector<Quantity>& quantities() {
   static const std::vector<Quantity> kQuantities{
-      {"found", &Yield::findings, "finds more inputs than"},
-      {"seeds_broken", &Yield::seeds_broken, "breaks more seeds than"},
-      {"relative_l2", &Yield::relative_l2, "changes its seeds less than", true},
+      {"found", of_yield(&Yield::findings), "finds more inputs than"},
+      {"seeds_broken", of_yield(&Yield::seeds_broken), "breaks more seeds than"},
+      {"relative_l2", of_yield(&Yield::relative_l2), "changes its seeds less than", true},
+      {"guide_coverage", percent_guided, "covers more in its search than"},
       {"coverage_gain", nullptr, "covers more than"}};
   return kQuantities;
 }
@@ -81,13 +72,15 @@ class Versus final : public Study {
     const auto results = run_with_yields(context, experiment.trials(), /*confirmed_only=*/false);
     const auto arms = by_arm(experiment, results, {"generator.mode", key_});
     const auto of = [&](const ArmResults& group, double Yield::* value) {
-      return group.sample([&](const TrialResult& result) { return yield_of(result).*value; });
+      return group.sample(of_yield(value));
     };
 
     Table table{"versus",
                 "What each arm finds",
                 {"Distances are to the valid form; relative_l2 is over the seed's own norm. "
-                 "coverage is by the arm's first measure."}};
+                 "coverage is that of the seeds and findings by the arm's first measure, and "
+                 "seed_coverage that of the seeds alone. guide_coverage is the guide's, of all "
+                 "that the search kept."}};
     Table compared{"published",
                    "Against the published values",
                    {"coverage_gain is over the baseline, in the models that both have."}};
@@ -103,6 +96,10 @@ class Versus final : public Study {
                     {"relative_l2", mean(of(group, &Yield::relative_l2))},
                     {"coverage",
                      mean(group.sample([](const auto& r) { return coverage_of(r, 0, kBoth); }))},
+                    {"seed_coverage",
+                     mean(group.sample([](const auto& r) { return coverage_of(r, 0, kSeeds); }))},
+                    {"guide_coverage", mean(group.sample(percent_guided))},
+                    {"passes", mean(group.sample(&Tally::passes))},
                     {"seconds_per_finding", mean(group.sample([](const auto& r) {
                        return ratio(r.tally.seconds, r.tally.found);
                      }))}});
@@ -110,7 +107,7 @@ class Versus final : public Study {
           arms, [&](const ArmResults& other) { return is_baseline_of(other.arm, group.arm); });
       for (const auto& [name, value, claim, less_is_better] : quantities()) {
         const auto ours =
-            value != nullptr ? of(group, value) : group.sample([&](const TrialResult& result) {
+            value != nullptr ? group.sample(value) : group.sample([&](const TrialResult& result) {
               return coverage_gain(result, baseline.trials[result.trial.repetition]);
             });
         if (const auto verdict = compare(experiment.published, group.arm, name, {}, ours);
@@ -119,7 +116,7 @@ class Versus final : public Study {
                        verdict);
         }
         if (&baseline == &group || std::ranges::count(claims_, name) == 0) continue;
-        const auto theirs = value != nullptr ? of(baseline, value) : Sample(ours.size());
+        const auto theirs = value != nullptr ? baseline.sample(value) : Sample(ours.size());
         const double published =
             experiment.published.number(group.arm, name) -
             (value != nullptr ? experiment.published.number(baseline.arm, name) : 0);
