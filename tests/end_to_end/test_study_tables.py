@@ -316,12 +316,12 @@ def test_an_envelopes_gain_in_coverage_is_over_each_baseline_that_measures_alike
     gains = result.tables["readings"].query("quantity == 'coverage_gain'")
     lenet4 = result.coverage.model.map(result.models.name) == "lenet4"
     covered = result.coverage[lenet4 & (result.coverage.suite == "both")].join(
-        result.trials[["guide.threshold", "generator.name", "generator.max_steps"]], on="trial"
+        result.trials[["guide.threshold", "arm", "generator.max_steps"]], on="trial"
     )
     assert len(gains) == 4
     for _, gain in gains.iterrows():
         alike = covered[covered["guide.threshold"] == gain["guide.threshold"]]
-        ours = alike[alike["generator.name"] == "dlfuzz"]
+        ours = alike[alike.arm.str.startswith("dlfuzz")]
         theirs = alike[alike["generator.max_steps"] == gain["baseline.generator.max_steps"]]
         expected = 100 * (ours.covered.item() - theirs.covered.item()) / ours.total.item()
         assert gain.ours == pytest.approx(expected)

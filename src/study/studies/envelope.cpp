@@ -96,8 +96,14 @@ struct Number {
   }
 };
 
-bool describes_search(const Field& field) {
-  return path_within(field.name, "generator") || path_within(field.name, "constraint");
+// Without a table whose own keys vary, since it would only repeat them.
+Row choices_of(const Arm& arm) {
+  Row choices;
+  for (const auto& field : arm.varied) {
+    const auto is_part = [&](const Field& other) { return path_within(other.name, field.name); };
+    if (std::ranges::count_if(arm.varied, is_part) == 1) choices.push_back(field);
+  }
+  return choices;
 }
 
 class Envelope final : public Study {
@@ -172,16 +178,14 @@ class Envelope final : public Study {
   void add_gains(const Published& published, const ArmResults& group,
                  std::span<const ArmResults> groups, std::vector<Number>& numbers) const {
     for (const auto& baseline : groups) {
+      if (baseline.arm.setting("generator.name") != baseline_ ||
+          baseline.arm.measures[0].label != group.arm.measures[0].label)
+        continue;
       Row choices;
-      bool alike = baseline.arm.setting("generator.name") == baseline_;
-      for (const auto& field : baseline.arm.varied) {
-        if (describes_search(field)) {
-          choices.emplace_back("baseline." + field.name, field.value);
-        } else {
-          alike = alike && group.arm.setting(field.name) == baseline.arm.setting(field.name);
-        }
+      for (const auto& [path, value] : choices_of(baseline.arm)) {
+        if (path_within(path, "generator") || path_within(path, "constraint"))
+          choices.emplace_back("baseline." + path, value);
       }
-      if (!alike) continue;
       const auto gains = group.sample([&](const TrialResult& result) {
         return coverage_gain(result, baseline.trials[result.trial.repetition]);
       });
@@ -207,7 +211,7 @@ class Envelope final : public Study {
                                        published.is_percentage(arm, quantity, {})});
     }
     Row choices{{"counting", counting.name}};
-    for (const auto& field : arm.varied) {
+    for (const auto& field : choices_of(arm)) {
       if (std::ranges::count(picked_by, field.name, &Field::name) == 0) choices.push_back(field);
     }
     number->readings.push_back({choices + further, values});
