@@ -217,8 +217,12 @@ def test_the_reference_names_every_plug_in_and_option(shell):
     assert [a or b for a, b in names if f"`{a or b}`" not in manual] == []
 
 
-@pytest.mark.parametrize("page", ["criteria", "fuzzing", "generators", "oracles", "studies"])
-def test_the_example_that_opens_a_page_is_complete(shell, page):
+@pytest.mark.parametrize(
+    "page", ["criteria", "domains", "fuzzing", "generators", "oracles", "studies"]
+)
+def test_the_example_that_opens_a_page_is_complete(request, shell, page):
+    if page == "domains":  # it names MNIST's files, and so has no stand-ins
+        shell = request.getfixturevalue("mnist").shell
     example = re.search(r"```toml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)[1]
     result = shell.run(shell.write("e.toml", example), "seeds.count=4")
     assert set(result.trials.seeds) == {4}

@@ -112,8 +112,8 @@ Settings other_values(const Value& value) {
   if (value.as<double>() != nullptr) return {"0.01", "0.3", "1e-9", "0.0", "1.5", "1000.0"};
   if (value.as<std::int64_t>() != nullptr) return {"1", "2", "3", "20"};
   if (value.as<Value::Array>() != nullptr) return {"['first']", "['weights']", "['rotate']"};
-  return {"released", "margin",  "own",  "probabilities", "topk",    "raise", "1",
-          "0.02",     "uniform", "linf", "dlr",           "neurons", "seeds"};
+  return {"released", "margin", "own", "probabilities", "topk",  "raise",  "1",    "0.02",
+          "uniform",  "linf",   "dlr", "neurons",       "seeds", "random", "sweep"};
 }
 
 // Under these a search is short, and reaches every part of its generator.
