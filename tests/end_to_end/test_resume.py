@@ -302,7 +302,9 @@ def test_findings_can_be_counted_without_their_inputs(toy, measure):
     counted = toy.shell.run("toy.toml", f"measure={measure}", "keep_inputs=false", ranks=2)
     assert len(counted.inputs) == 0
     assert counted.findings.equals(kept.findings)
-    assert counted.tables["differences"].equals(kept.tables["differences"])
+    needing_inputs = ["distinct", "blank"] if measure == "[]" else []
+    expected = kept.tables["differences"].drop(columns=needing_inputs)
+    assert counted.tables["differences"].equals(expected)
     for command in ["replay result.h5", "export result.h5 out", "measure result.h5"]:
         assert "keep_inputs = false" in toy.shell(f"dxrun {command}", status=2).stderr
     toy.shell("dxreport result.h5")

@@ -29,7 +29,7 @@ SIZES = {
     ],
     "mnist_auto": [*TINY, "repetitions=1", "seeds.count=4", "validity.count=200"],
     "mnist_smallest": TINY,
-    "mnist_adapt": ["repetitions=2", "generator.passes=40"],
+    "mnist_adapt": ["repetitions=2", "generator.passes=40", "keep_inputs=true"],
     "mnist_deeptest": ["repetitions=2", "seeds.count=3"],
     "mnist_guidance": [
         "repetitions=1",
