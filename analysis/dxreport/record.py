@@ -1,6 +1,7 @@
 """Writes the replication record's tables: python -m dxreport.record RESULT.h5... -o FOLDER
 
-A folder gets one page for each paper. A name that ends in .md gets all results on one page.
+A folder gets one page for each paper, and the figures of the summary.
+A name that ends in .md gets all results on one page.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from dxreport.cli import load_all, write_whole
 from dxreport.comparison import compare
 from dxreport.conclusions import conclusions
 from dxreport.pooling import is_comparison, pool
+from dxreport.record_figures import figure_of
 from dxreport.result import Result, ResultError, Table
 
 HEAD = """\
@@ -194,6 +196,9 @@ def main() -> int:
         for path, (title, own) in pages.items():
             earlier = path.read_text() if arguments.update and path.exists() else ""
             write_whole(path, record(own, earlier, title).encode())
+            for result in own if arguments.out.suffix != ".md" else []:
+                if figure := figure_of(result, command_of(result)):
+                    write_whole(arguments.out / f"{result.name}.png", figure)
     except (ResultError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -80,7 +80,10 @@ std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> gui
   auto text = fmt::format("{}: without a guide, {:.1f} seeds break.", unguided.family->name,
                           mean(unguided.sample(&Of::seeds_broken)));
   std::map<std::string, std::vector<std::string>> by_verdict;
+  std::vector<std::string> winners;
   for (const auto& guide : guides) {
+    if (guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
+      winners.push_back(guide.run->guide());
     const double broken = mean(guide.run->sample(&Of::seeds_broken));
     if (guide.placebo == nullptr) {
       text += fmt::format(" With the placebo at its best weight, {:.1f} do.", broken);
@@ -88,6 +91,12 @@ std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> gui
       by_verdict[guide.verdict()].push_back(fmt::format("{} ({:.1f})", guide.run->guide(), broken));
     }
   }
+  // A verdict credits only a guide that raised its coverage, which would leave these unmentioned.
+  text += winners.empty() ? " No guide is shown to break more than both no guide and the placebo."
+                          : fmt::format(
+                                " More than with no guide and with the placebo break with {}, "
+                                "whether or not coverage rose.",
+                                listed(winners));
   for (const auto& [verdict, names] : by_verdict) {
     text += fmt::format(" {}{}: {}.", static_cast<char>(verdict.front() - 'a' + 'A'),
                         verdict.substr(1), listed(names));

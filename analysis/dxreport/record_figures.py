@@ -1,0 +1,68 @@
+"""The figures of the replication record's summary."""
+
+from collections.abc import Callable
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+from dxreport.figures import COLOURS, STYLE, Plot
+from dxreport.result import Result
+
+FINDINGS_SHOWN = 20
+
+
+def _first_findings(result: Result) -> Figure:
+    """Taken in the order of the search, so that blank ones appear as often as they occur."""
+    trials = result.trials.drop_duplicates("generator.mode")
+    figure = Figure(figsize=(9, 1.25 * len(trials)), layout="constrained")
+    for place, trial in enumerate(trials.index):
+        findings = result.findings.query("confirmed == 1 and step > 0")
+        rows = findings.index[findings.trial == trial][:FINDINGS_SHOWN]
+        axes = figure.add_subplot(len(trials), 1, place + 1)
+        pairs = np.concatenate([result.seeds(rows), result.inputs(rows)], axis=1)[..., 0]
+        framed = np.pad(pairs, ((0, 0), (1, 1), (1, 1)), constant_values=128)
+        axes.imshow(np.hstack(list(framed)), cmap="gray", vmin=0, vmax=255)
+        mode = trials.loc[trial, "generator.mode"]
+        axes.set_title(f"The first findings in the mode {mode}, each below its seed", loc="left")
+        axes.set_axis_off()
+    return figure
+
+
+def _tracking_of_faults(result: Result) -> Figure:
+    rows = result.tables["adequacy"].query("against == 'fault_clusters'").dropna(subset="rho")
+    rows = rows[rows["size"] == rows["size"].min()].sort_values("rho")
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    axes = figure.add_subplot()
+    is_control = rows.measure.isin(["doubt", "placebo"])
+    axes.barh(
+        rows.measure,
+        rows.rho,
+        xerr=[rows.rho - rows.rho_low, rows.rho_high - rows.rho],
+        color=np.where(is_control, COLOURS[1], COLOURS[0]),
+    )
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_title(
+        f"How well each measure tracks the faults in {rows['size'].iloc[0]} test images "
+        f"({rows.model.iloc[0]})",
+        loc="left",
+    )
+    axes.set_xlabel(
+        "Spearman's rho, with its 95% interval. Orange: controls, which use no coverage"
+    )
+    return figure
+
+
+# By the command that the figure belongs to.
+FIGURES: dict[str, Callable[[Result], Figure]] = {
+    "dxrun experiments/mnist_table.toml": _first_findings,
+    "dxrun experiments/cifar10_adequacy.toml": _tracking_of_faults,
+}
+
+
+def figure_of(result: Result, command: str) -> bytes | None:
+    """As a PNG file, where the summary shows one of that command."""
+    if command not in FIGURES:
+        return None
+    with mpl.rc_context(STYLE | {"savefig.dpi": 130}):
+        return Plot(result.name, "", FIGURES[command](result)).encoded("png")
