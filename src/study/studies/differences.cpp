@@ -27,7 +27,7 @@ Row variety_columns(const ArmResults& group, std::span<const Variety> varieties)
   for (const auto& [name, count] :
        {std::pair{"distinct", &Variety::distinct}, std::pair{"blank", &Variety::blank}}) {
     const double average =
-        mean(group.sample([&](const auto& r) { return varieties[r.index].*count; }));
+        mean(group.sample([&](const TrialResult& r) { return varieties[r.index].*count; }));
     if (!std::isnan(average)) row.emplace_back(name, average);
   }
   const auto& models = group.trials.front().trial.models;
