@@ -9,7 +9,7 @@ import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -103,13 +103,18 @@ def _claims(result: Result) -> list[list[str]]:
     ]
 
 
-def _whole(table: Table) -> str:
-    frame = table.frame
-    text = as_text(frame[frame.verdict != NOT_COMPARABLE] if "verdict" in frame else frame)
-    if text.empty:
-        return ""
-    body = _markdown(list(text.columns), text.to_numpy().tolist())
-    return f"\n{table.title}.\n\n{body}\n" + "".join(f"{note}\n" for note in table.notes)
+def _whole(tables: Iterable[Table]) -> Iterator[str]:
+    """A note that several tables carry stands under the first."""
+    said: set[str] = set()
+    for table in tables:
+        frame = table.frame
+        text = as_text(frame[frame.verdict != NOT_COMPARABLE] if "verdict" in frame else frame)
+        if text.empty:
+            continue
+        yield f"\n{table.title}.\n\n" + _markdown(list(text.columns), text.to_numpy().tolist())
+        if notes := [note for note in table.notes if note not in said]:
+            yield "\n" + "".join(f"{note}\n" for note in notes)
+        said.update(table.notes)
 
 
 def _counts(tables: Iterable[Table]) -> str:
@@ -124,7 +129,7 @@ def _what_is_missing(result: Result) -> str:
     notes = (note for table in result.study for note in table.notes)
     reason = next(
         (note for note in notes if note.startswith("Not comparable")),
-        "They are times on other hardware, or rest on other models or inputs than the paper's.",
+        "They are times on other hardware, or need the paper's own models, features or inputs.",
     )
     return f"\n{count} rows are left out. {reason}\n" if count else ""
 
@@ -169,7 +174,7 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
             tables = tables[:1]
         entries[command] = (
             _line([_source(result), *counts, command]),
-            section + "".join(map(_whole, tables)),
+            section + "".join(_whole(tables)),
         )
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], [])
     summary += "".join(line for line, _ in entries.values())

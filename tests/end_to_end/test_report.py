@@ -126,6 +126,15 @@ def test_the_record_has_a_page_for_each_paper_and_one_line_for_what_is_not_compa
     assert last == "6 rows are left out. Not comparable where seeds.count is 5."
 
 
+def test_the_record_gives_a_note_that_every_table_carries_once(mnist):
+    result = dxreport.load(
+        mnist.shell.run("mnist_prioritisation", 'measure=[{name="ss"}]', "seeds.count=200").path
+    )
+    note = "lenet1 has no items under ss, which neither guides nor measures it."
+    assert sum(note in table.notes for table in result.study if not table.detail) > 1
+    assert record([result]).count(note) == 1
+
+
 def test_the_record_refuses_stand_ins(shell):
     result = dxreport.load(shell.run(TABLE, "seeds.count=2").path)
     with pytest.raises(dxreport.ResultError, match="stand-ins"):
