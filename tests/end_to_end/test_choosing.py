@@ -265,6 +265,24 @@ def test_weights_are_picked_on_other_seeds_and_tested_as_scipy_does(toy):
     assert queued["kmnc"] > 2 * queued["placebo for snac"] > 0
 
 
+def test_guidance_says_where_a_row_cannot_show_a_gain(toy):
+    toy.shell.write("e.toml", GUIDANCE)
+    guides = "vary.guide=[{name='none'}, {name='placebo'}, {name='doubt'}, "
+    result = toy.shell.run("e.toml", guides + "{name='nc', threshold=1e9, scaled=false}]")
+    effects = result.tables["guide_effects"].set_index(["arm", "guide"])
+    assert effects.verdict["gradient", "nc"] == "suites too small to cover anything"
+    notes = next(table.notes for table in result.study if table.name == "guide_effects")
+    assert [note for note in notes if "keeps every mutant" in note] == [
+        "doubt grows with every input, so with it fuzzer keeps every mutant. "
+        "That row shows only the cost of doing so."
+    ]
+
+    gains = result.tables["guide_gains"].query("arm == 'gradient' and guide == 'doubt'").iloc[0]
+    trials = result.tables["guide_trials"].query("arm == 'gradient'")
+    assert gains.coverage == pytest.approx(trials.query("guide == 'doubt'").coverage.mean())
+    assert gains.coverage_gain != gains.coverage_over_placebo
+
+
 def test_the_study_sets_the_weight_that_the_generator_would_read(toy):
     toy.shell.write("e.toml", GUIDANCE)
     arm = "arms=[{name='g', generator={step=0.1, max_steps=8, lambda2=%s}, "

@@ -24,9 +24,15 @@ struct PairedTest {
   }
 };
 
-enum TestKind : std::uint8_t { kCoverageGain, kOverNone, kOverPlacebo, kScoreOverPlacebo };
-constexpr std::array kTestNames{"coverage_gain", "over_no_guide", "over_placebo",
-                                "score_over_placebo"};
+enum TestKind : std::uint8_t {
+  kCoverageGain,
+  kCoverageOverPlacebo,
+  kOverNone,
+  kOverPlacebo,
+  kScoreOverPlacebo
+};
+constexpr std::array kTestNames{"coverage_gain", "coverage_over_placebo", "over_no_guide",
+                                "over_placebo", "score_over_placebo"};
 
 // One guide on the seeds that its weight was not picked on.
 struct TestedGuide {
@@ -38,6 +44,8 @@ struct TestedGuide {
     if (placebo == nullptr) return "";
     if (run->outcomes.size() < 3) return "too few repetitions";
     if (std::isnan(tests[kCoverageGain].p_holm)) return "too few findings to measure coverage";
+    if (mean(run->coverage(run->member)) == 0 && mean(tests[kCoverageGain].differences) == 0)
+      return "suites too small to cover anything";
     if (tests[kCoverageGain].shows(-1)) return "guidance lowered coverage";
     if (!tests[kCoverageGain].shows(1)) return "guidance had no effect on coverage";
     if (tests[kOverNone].shows(-1)) return "worse than no guide";
@@ -61,9 +69,13 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
       return control != nullptr ? differences(run->sample(quantity), control->sample(quantity))
                                 : Sample{};
     };
-    guide.tests = {{{guide.placebo != nullptr
-                         ? differences(run->coverage(run->member), unguided.coverage(run->member))
-                         : Sample{}},
+    const auto coverage_over = [&](const GuidedRun* control) {
+      return guide.placebo != nullptr
+                 ? differences(run->coverage(run->member), control->coverage(run->member))
+                 : Sample{};
+    };
+    guide.tests = {{{coverage_over(&unguided)},
+                    {coverage_over(guide.placebo)},
                     {over(&unguided, &Of::seeds_broken)},
                     {over(guide.placebo, &Of::seeds_broken)},
                     {over(guide.placebo, &Of::mutation_score)}}};
@@ -120,12 +132,12 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
   for (auto& seeds : bar) seeds *= kNearly;
   for (const auto& [control, name] :
        {std::pair{&unguided, "no guide"}, std::pair{best->placebo, "the placebo"}}) {
-    claims.add(
-        unguided.arm(),
-        {"Li et al.: findings are owed to the search, not to coverage", unguided.family->name,
-         fmt::format("seeds broken with {}, less 90% of those with the best guide, {}", name,
-                     best->run->guide()),
-         differences(broken(control), bar)});
+    claims.add(unguided.arm(),
+               {"Li et al.: findings are owed to the search, not to its coverage term",
+                unguided.family->name,
+                fmt::format("seeds broken with {}, less 90% of those with the best guide, {}", name,
+                            best->run->guide()),
+                differences(broken(control), bar)});
   }
 }
 
@@ -185,6 +197,7 @@ Row sweep_row(const GuidedRun& run, const GuidedRun& unguided) {
 struct GuidanceTables {
   Table sweep;
   Table effects;
+  Table gains;
   Table suites;
   Table tests{"guide_tests", "Each paired test"};
   Table trials{"guide_trials", "Each repetition of the tests"};
@@ -196,6 +209,11 @@ struct GuidanceTables {
                 guide.tests[kOverNone].columns(kTestNames[kOverNone]) +
                 guide.tests[kOverPlacebo].columns(kTestNames[kOverPlacebo]) +
                 Row{{"verdict", guide.verdict()}});
+    if (guide.placebo != nullptr) {
+      gains.add(label + Row{{"coverage", mean(run.coverage(run.member))}} +
+                guide.tests[kCoverageGain].columns(kTestNames[kCoverageGain]) +
+                guide.tests[kCoverageOverPlacebo].columns(kTestNames[kCoverageOverPlacebo]));
+    }
     suites.add(label + Row{{"mutation_score", mean(run.sample(&Of::mutation_score))}} +
                guide.tests[kScoreOverPlacebo].columns(kTestNames[kScoreOverPlacebo]) +
                Row{{"doubt", mean(run.sample(&Of::doubt))}, {"l2", mean(run.sample(&Of::l2))}});
@@ -239,7 +257,15 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
            repetitions_of(experiment),
        {coverage, intervals, "Verdicts are at 5% after Holm's correction over the guides.",
         "A guide's gradient passes through every model that it guides, which can cost passes even "
-        "at a negligible weight."}},
+        "at a negligible weight. The placebo guides every model, so a guide that skips one pays "
+        "less."}},
+      {"guide_gains",
+       fmt::format("Does a guide raise its own criterion on a suite of {} findings?", suite_size),
+       {"coverage: in percent of the items, or as a count. A count of inputs cannot exceed the "
+        "suite's size, so near that there is no room for a gain.",
+        "coverage_gain: over no guide. A placebo changes the findings too, and so can raise a "
+        "criterion by itself.",
+        intervals}},
       {"guide_suites",
        fmt::format("What suites of {} findings do to model mutants", suite_size),
        {kept.note,
@@ -252,6 +278,7 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
                       {"panels", "arm"},
                       {"best", "seeds_broken"}};
   made.effects.hints = {{"keys", "arm\nguide"}, {"panels", "arm"}, {"best", "seeds_broken"}};
+  made.gains.hints = {{"keys", "arm\nguide"}, {"panels", "arm"}};
   made.suites.hints = {{"keys", "arm\nguide"}, {"panels", "arm"}, {"best", "mutation_score"}};
   made.tests.hints = {{"keys", "arm\nguide\ntest"}, {"detail", 1}};
   made.trials.hints = {
@@ -293,11 +320,20 @@ std::vector<Table> guidance_tables(const Experiment& experiment,
     const auto guides = test_guides(unguided, runs, picked);
     made.add_tested(unguided, {});
     for (const auto& guide : guides) made.add_tested(*guide.run, guide);
+    for (const auto* run : picked) {
+      if (!family.is_weighted() && run->arm().method.guide->always_grows) {
+        made.effects.notes.push_back(
+            fmt::format("{} grows with every input, so with it {} keeps every mutant. That row "
+                        "shows only the cost of doing so.",
+                        run->guide(), family.name));
+      }
+    }
     answer.push_back(in_words(unguided, guides));
     claim_owed_to_search(unguided, guides, claims);
     claim_harms_of_nc(family, runs, claims);
   }
-  std::vector tables{made.sweep, made.effects, made.suites, made.tests, made.trials, kept.table};
+  std::vector tables{made.sweep, made.effects, made.gains, made.suites,
+                     made.tests, made.trials,  kept.table};
   claims.append_to(tables);
   tables.push_back(answer_table(answer));
   return tables;

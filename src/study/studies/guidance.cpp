@@ -10,15 +10,21 @@ namespace dxrun {
 namespace {
 
 // The weight that breaks most seeds, of those that raise the guide's own coverage if any do. A
-// negligible weight would otherwise win wherever guidance harms, and hide that.
+// negligible weight would otherwise win wherever guidance harms, and hide that. The test is
+// corrected for the number of weights, since one chance rise would decide the pick.
 double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, std::size_t member) {
+  const auto is_own = [&](const GuidedRun& run) {
+    return run.family == unguided.family && run.member == member;
+  };
+  const double level = 0.05 / static_cast<double>(std::ranges::count_if(runs, is_own));
   std::optional<std::pair<bool, double>> best;
   double weight = kNoValue;
   for (const auto& run : runs) {
-    if (run.family != unguided.family || run.member != member) continue;
+    if (!is_own(run)) continue;
     const auto gain = differences(run.coverage(member), unguided.coverage(member));
-    const std::pair merit{member != GuideFamily::kPlacebo && confidence_interval(gain).low > 0,
-                          mean(run.sample(&GuidedOutcome::seeds_broken))};
+    const std::pair merit{
+        member != GuideFamily::kPlacebo && mean(gain) > 0 && p_value(gain) <= level,
+        mean(run.sample(&GuidedOutcome::seeds_broken))};
     if (best && merit <= *best) continue;
     best = merit;
     weight = run.weight;
