@@ -271,7 +271,8 @@ def test_guidance_says_where_a_row_cannot_show_a_gain(toy):
     result = toy.shell.run("e.toml", guides + "{name='nc', threshold=1e9, scaled=false}]")
     effects = result.tables["guide_effects"].set_index(["arm", "guide"])
     assert effects.verdict["gradient", "nc"] == "suites too small to cover anything"
-    notes = next(table.notes for table in result.study if table.name == "guide_effects")
+    study = dxreport.load(result.path).study
+    notes = next(table.notes for table in study if table.name == "guide_effects")
     assert [note for note in notes if "keeps every mutant" in note] == [
         "doubt grows with every input, so with it fuzzer keeps every mutant. "
         "That row shows only the cost of doing so."
