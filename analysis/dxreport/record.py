@@ -111,7 +111,8 @@ def _whole(tables: Iterable[Table]) -> Iterator[str]:
         text = as_text(frame[frame.verdict != NOT_COMPARABLE] if "verdict" in frame else frame)
         if text.empty:
             continue
-        yield f"\n{table.title}.\n\n" + _markdown(list(text.columns), text.to_numpy().tolist())
+        sentence = table.title if table.title.endswith("?") else f"{table.title}."
+        yield f"\n{sentence}\n\n" + _markdown(list(text.columns), text.to_numpy().tolist())
         if notes := [note for note in table.notes if note not in said]:
             yield "\n" + "".join(f"{note}\n" for note in notes)
         said.update(table.notes)
