@@ -95,9 +95,9 @@ def _part(title: str, frame: pd.DataFrame, text: pd.DataFrame, table: Table) -> 
 
 
 def parts(table: Table) -> list[Part]:
-    """Only a table that says which values are `best` is split, spread and rounded."""
+    """Only a table with `best` values, or with keyed panels to read, is split and rounded."""
     frame = table.frame.reset_index(drop=True)
-    if not table.best:
+    if not (table.best or (table.keys and table.panels and not table.detail)):
         return [_part(table.title, frame, as_text(frame), table)]
     if not table.panels:
         return [_part(table.title, frame, _aligned_text(frame, table.keys), table)]

@@ -10,21 +10,39 @@ from dxreport.figures import COLOURS, STYLE, Plot
 from dxreport.result import Result
 
 FINDINGS_SHOWN = 20
+MEASURES_IN_WORDS = {
+    "doubt": "1 less the top probability",
+    "placebo": "a hash of the input",
+    "nc": "neuron coverage",
+    "kmnc": "sections of each neuron's range",
+    "nbc": "neurons outside their range",
+    "snac": "neurons above their range",
+    "tknc": "top neurons of each layer",
+    "lsc": "surprise, by likelihood",
+    "dsc": "surprise, by distance",
+    "mdsc": "surprise, by Mahalanobis distance",
+    "nearest": "outputs unlike earlier ones",
+    "nlc": "covariance of each layer",
+}
 
 
-def _first_findings(result: Result) -> Figure:
-    """Taken in the order of the search, so that blank ones appear as often as they occur."""
+def _sample_of_findings(result: Result) -> Figure:
+    """Evenly spaced over a search, so that blank ones appear as often as they occur."""
     trials = result.trials.drop_duplicates("generator.mode")
     figure = Figure(figsize=(9, 1.25 * len(trials)), layout="constrained")
     for place, trial in enumerate(trials.index):
         findings = result.findings.query("confirmed == 1 and step > 0")
-        rows = findings.index[findings.trial == trial][:FINDINGS_SHOWN]
+        own = findings.index[findings.trial == trial]
+        rows = own[np.unique(np.arange(FINDINGS_SHOWN) * len(own) // FINDINGS_SHOWN)]
         axes = figure.add_subplot(len(trials), 1, place + 1)
         pairs = np.concatenate([result.seeds(rows), result.inputs(rows)], axis=1)[..., 0]
         framed = np.pad(pairs, ((0, 0), (1, 1), (1, 1)), constant_values=128)
         axes.imshow(np.hstack(list(framed)), cmap="gray", vmin=0, vmax=255)
         mode = trials.loc[trial, "generator.mode"]
-        axes.set_title(f"The first findings in the mode {mode}, each below its seed", loc="left")
+        axes.set_title(
+            f"Mode {mode}: {len(rows)} of {len(own):,} findings, evenly spaced, each below the image that it started from",
+            loc="left",
+        )
         axes.set_axis_off()
     return figure
 
@@ -32,11 +50,16 @@ def _first_findings(result: Result) -> Figure:
 def _tracking_of_faults(result: Result) -> Figure:
     rows = result.tables["adequacy"].query("against == 'fault_clusters'").dropna(subset="rho")
     rows = rows[rows["size"] == rows["size"].min()].sort_values("rho")
-    figure = Figure(figsize=(7, 3), layout="constrained")
+    figure = Figure(figsize=(9, 3), layout="constrained")
     axes = figure.add_subplot()
     is_control = rows.measure.isin(["doubt", "placebo"])
     axes.barh(
-        rows.measure,
+        [
+            f"{MEASURES_IN_WORDS[name]} ({name})"
+            if name in MEASURES_IN_WORDS
+            else name.replace("_", " ")
+            for name in rows.measure
+        ],
         rows.rho,
         xerr=[rows.rho - rows.rho_low, rows.rho_high - rows.rho],
         color=np.where(is_control, COLOURS[1], COLOURS[0]),
@@ -55,7 +78,7 @@ def _tracking_of_faults(result: Result) -> Figure:
 
 # By the command that the figure belongs to.
 FIGURES: dict[str, Callable[[Result], Figure]] = {
-    "dxrun experiments/mnist_table.toml": _first_findings,
+    "dxrun experiments/mnist_table.toml": _sample_of_findings,
     "dxrun experiments/cifar10_adequacy.toml": _tracking_of_faults,
 }
 
