@@ -80,6 +80,14 @@ def test_full_size_experiments_are_comparable_with_what_was_published(mnist):
     assert set(whole.verdict) == {"differs"}
 
 
+@pytest.mark.parametrize("name", ["cs453", "dlfuzz", "maxplore_rq2", "overlap"])
+def test_no_default_makes_a_shipped_replication_depart_from_its_paper(mnist, name):
+    result = dxreport.load(mnist.shell.run(f"mnist_{name}", "repetitions=1").path)
+    notes = [note for table in result.study for note in table.notes]
+    assert any(note.startswith("Published") for note in notes)
+    assert not [note for note in notes if note.startswith("Not comparable")]
+
+
 def test_fgsm_steps_along_the_sign_of_pytorchs_gradient(toy):
     settings = ["vary={}", "generator={name='fgsm', epsilon=0.2, target=1}", "constraint={}"]
     result = toy.shell.run("toy.toml", *settings)
