@@ -40,7 +40,8 @@ def _sample_of_findings(result: Result) -> Figure:
         axes.imshow(np.hstack(list(framed)), cmap="gray", vmin=0, vmax=255)
         mode = trials.loc[trial, "generator.mode"]
         axes.set_title(
-            f"Mode {mode}: {len(rows)} of {len(own):,} findings, evenly spaced, each below the image that it started from",
+            f"Mode {mode}: {len(rows)} of {len(own):,} findings, evenly spaced, "
+            "each below the image that it started from",
             loc="left",
         )
         axes.set_axis_off()
