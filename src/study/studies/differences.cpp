@@ -24,12 +24,11 @@ constexpr std::pair<std::string_view, std::string_view> kMeanings[] = {
 
 Row variety_columns(const ArmResults& group, std::span<const Variety> varieties) {
   Row row;
-  for (const auto& [name, count] :
-       {std::pair{"distinct", &Variety::distinct}, std::pair{"blank", &Variety::blank}}) {
-    const double average =
-        mean(group.sample([&](const TrialResult& r) { return varieties[r.index].*count; }));
-    if (!std::isnan(average)) row.emplace_back(name, average);
-  }
+  const auto add = [&](const std::string& name, const Sample& counts) {
+    if (!std::isnan(mean(counts))) row.emplace_back(name, mean(counts));
+  };
+  add("distinct", group.sample([&](const TrialResult& r) { return varieties[r.index].distinct; }));
+  add("blank", group.sample([&](const TrialResult& r) { return varieties[r.index].blank; }));
   const auto& models = group.trials.front().trial.models;
   Sample shares;
   for (std::size_t model = 0; model < models.size(); ++model) {
