@@ -14,5 +14,7 @@ add_executable(model_probe model/probe.cpp)
 target_link_libraries(model_probe PRIVATE dxrun_search)
 
 add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe)
-add_test(NAME unit COMMAND unit_tests --rng-seed 1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(unit PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")
+# Two halves of about equal length, which run side by side.
+add_test(NAME unit COMMAND unit_tests --rng-seed 1 ~[slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME unit_slow COMMAND unit_tests --rng-seed 1 [slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(unit unit_slow PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")

@@ -187,7 +187,8 @@ Settings names_in(const Registry& registry) {
 }  // namespace
 
 TEST_CASE(
-    "each option has an effect, or is said to have none, whatever the generator is paired with") {
+    "each option has an effect, or is said to have none, whatever the generator is paired with",
+    "[slow]") {
   const auto [kind, partners] = GENERATE(std::pair{"constraint", names_in(constraints())},
                                          std::pair{"guide", names_in(criteria())},
                                          std::pair{"validity", names_in(validities())});
