@@ -110,6 +110,19 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
         yield "These results come from different builds or back ends."
 
 
+def _saturation(comparison: Comparison) -> Iterator[str]:
+    if comparison.quantity != "faults":
+        return
+    broken = comparison.pool.outcomes.seeds_broken.groupby("arm").median()
+    first = comparison.ranking.arm.iloc[0]
+    if broken.max() > broken[first]:
+        yield (
+            f"But {broken.idxmax()} breaks more seeds: {cell(float(broken.max()))} against "
+            f"{cell(float(broken[first]))}. The count of faults is one of pairs of classes, so it "
+            "soon stops growing; --rank-by seeds_broken ranks by seeds."
+        )
+
+
 def conclusions(comparison: Comparison) -> list[str]:
     """Numbers in brackets are median differences."""
     pool, top = comparison.pool, comparison.ranking.iloc[0]
@@ -120,6 +133,7 @@ def conclusions(comparison: Comparison) -> list[str]:
             f"Of all {len(pool.arms)} arms, {top.arm} ranks first in {comparison.quantity}, "
             f"with a median of {median}. A rank alone is no proof of a difference."
         )
+        sentences += _saturation(comparison)
     sentences += _guides(comparison)
     for arms in pool.families():
         guided = [arm for arm in arms if pool.guided(arm)]

@@ -128,6 +128,17 @@ def test_the_report_says_when_repetitions_are_too_few(toy, whole):
     )
 
 
+def test_the_report_says_when_the_arm_with_most_faults_breaks_fewer_seeds(toy, whole):
+    pool = dxreport.pool([dxreport.load(whole.path)])
+    timid = pool.outcomes.index.get_level_values("arm") == "timid"
+    pool.outcomes["faults"] = np.where(timid, 9, 8)
+    pool.outcomes["seeds_broken"] = np.where(timid, 10, 50)
+    assert "breaks more seeds" not in " ".join(conclusions(dxreport.compare(pool, "seeds_broken")))
+    assert "breaks more seeds: 50 against 10." in conclusions(dxreport.compare(pool))[1]
+    pool.outcomes["seeds_broken"] = np.where(timid, 50, 10)
+    assert "breaks more seeds" not in " ".join(conclusions(dxreport.compare(pool)))
+
+
 def test_unconfirmed_findings_add_no_coverage(toy, whole):
     arm = "{name='a', generator={mode='released', step=10}, constraint.name='blackout'}"
     result = toy.shell.run(
