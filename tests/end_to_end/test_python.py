@@ -162,7 +162,9 @@ def test_without_the_program_the_error_says_how_to_install_it(shell, monkeypatch
 def test_a_call_resumes_after_an_interrupt(toy):
     shell = toy.shell
     call = "dxrun.run('toy.toml', repetitions=60, ranks=2, out='cut.h5')"
-    command = f'{sys.executable} -c "import dxrun; {call}"'
+    # A suite that a shell starts in the background inherits SIGINT as ignored, unlike a terminal.
+    interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = f'{sys.executable} -c "{interruptible}; import dxrun; {call}"'
     process = shell.start(command)
     journal = shell.folder / "cut.h5.journal"
     while not journal.exists() or journal.stat().st_size < 20_000:
