@@ -1,6 +1,7 @@
 #include "backend/lanes/linear_maps.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace dxrun::lanes {
 namespace {
