@@ -6,7 +6,7 @@ install(TARGETS dxrun_torch dxrun_onnx dxrun_onnxruntime dxrun_python LIBRARY DE
 set_target_properties(dxrun dxrun_torch dxrun_onnx dxrun_onnxruntime dxrun_python PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(DIRECTORY configs experiments cluster DESTINATION share/dxrun USE_SOURCE_PERMISSIONS)
-install(DIRECTORY analysis/dxreport analysis/dxrun DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY analysis/dxreport python/dxrun DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/dxrun)
 install(FILES README.md LICENSE environment.yml scripts/mpi-defaults DESTINATION share/dxrun)
 file(GLOB record CONFIGURE_DEPENDS results/*.md results/*.png)

@@ -59,7 +59,7 @@ target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model onnxruntime::onnxrun
 target_include_directories(dxrun_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
 # And the Python interpreter. The module holds the Python side of the plug-ins' interface as text.
-set(plug_in ${PROJECT_SOURCE_DIR}/analysis/dxrun/plug_in.py)
+set(plug_in ${PROJECT_SOURCE_DIR}/python/dxrun/plug_in.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plug_in})
 file(READ ${plug_in} plug_in_source)
 file(CONFIGURE OUTPUT plug_in_source.inc CONTENT "R\"python(@plug_in_source@)python\"" @ONLY)

@@ -8,7 +8,7 @@
 
 namespace dxrun {
 
-// An object of analysis/dxrun/plug_in.py, whose methods take bytes. What they raise is thrown as an
+// An object of python/dxrun/plug_in.py, whose methods take bytes. What they raise is thrown as an
 // InputError, with the traceback.
 class PythonObject {
  public:

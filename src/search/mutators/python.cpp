@@ -1,4 +1,4 @@
-// A mutator that is a Python class. analysis/dxrun/plug_in.py is the other side of these calls.
+// A mutator that is a Python class. python/dxrun/plug_in.py is the other side of these calls.
 #include "config/python_class.hpp"
 #include "search/fuzzing/mutator.hpp"
 
