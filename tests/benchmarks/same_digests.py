@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "tests/end_to_end"), str(ROOT / "analysis")]
 
 from harness import Shell  # noqa: E402
-from test_studies import SHORT, SIZES  # noqa: E402
+from study.test_studies import SHORT, SIZES  # noqa: E402
 
 SMALL = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
 FEW_STEPS = ["repetitions=1", "seeds.count=2", "generator.max_steps=2", "domain.training.epochs=1"]
