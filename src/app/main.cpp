@@ -4,10 +4,10 @@
 #include <CLI/CLI.hpp>
 
 #include "app/commands.hpp"
+#include "backend/backend.hpp"
 #include "base/build.hpp"
 #include "base/text.hpp"
-#include "data/catalogue/catalogue.hpp"
-#include "experiment/experiment.hpp"
+#include "experiment/shipped.hpp"
 #include "parallel/stop.hpp"
 
 namespace dxrun {
@@ -142,7 +142,7 @@ class CommandLine {
     }
     std::vector<std::string> names;
     for (const auto* command : app_.get_subcommands({})) names.push_back(command->get_name());
-    if (const auto shipped = nearest_word(word, shipped_names("experiments"));
+    if (const auto shipped = nearest_word(word, shipped_experiments());
         shipped && !nearest_word(word, names))
       names = {*shipped};
     return "\"" + word + "\" is neither a file nor a command; " + suggest(word, names);

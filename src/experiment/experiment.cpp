@@ -10,6 +10,7 @@
 #include "experiment/domain/training.hpp"
 #include "experiment/idle_options.hpp"
 #include "experiment/moved_files.hpp"
+#include "experiment/shipped.hpp"
 #include "experiment/study.hpp"
 
 namespace dxrun {
@@ -167,15 +168,6 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
 }
 
 }  // namespace
-
-fs::path find_experiment(const fs::path& file) {
-  if (file.has_parent_path() || is_present(file) ||
-      (file.has_extension() && file.extension() != ".toml"))
-    return file;
-  const auto shipped =
-      (configs_folder().parent_path() / "experiments" / file).replace_extension(".toml");
-  return is_present(shipped) ? shipped : file;
-}
 
 Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
                            const Studies& studies, Problems& problems) {

@@ -33,9 +33,6 @@ struct Experiment {
   Identity identity(const Backend& backend) const;
 };
 
-// `file`, or else the shipped experiment of that name, if there is one.
-fs::path find_experiment(const fs::path& file);
-
 // Records all that is wrong in `problems`; the experiment is usable only if there is nothing.
 Experiment load_experiment(const fs::path& file, const std::vector<std::string>& settings,
                            const Studies& studies, Problems& problems);

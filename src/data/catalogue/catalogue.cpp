@@ -41,11 +41,10 @@ std::vector<fs::path> data_folders() {
   return folders;
 }
 
-std::vector<std::string> shipped_names(const std::string& folder) {
+std::vector<std::string> shipped_domains() {
   std::vector<std::string> names;
   std::error_code absent;
-  for (const auto& entry :
-       fs::directory_iterator{configs_folder().parent_path() / folder, absent}) {
+  for (const auto& entry : fs::directory_iterator{configs_folder(), absent}) {
     if (entry.path().extension() == ".toml") names.push_back(entry.path().stem());
   }
   std::ranges::sort(names);

@@ -11,8 +11,8 @@ namespace dxrun {
 fs::path cache_folder();
 // Where the shipped configs/ are: in the installation, or else in the checkout.
 fs::path configs_folder();
-// Of the TOML files in "configs" or "experiments", sorted.
-std::vector<std::string> shipped_names(const std::string& folder);
+// The names of the shipped domains, sorted.
+std::vector<std::string> shipped_domains();
 
 struct PublicFile {
   std::string path;  // within a data folder

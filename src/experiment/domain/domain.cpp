@@ -36,9 +36,8 @@ Value read_domain_table(const Value& name_or_path) {
       is_path ? name_or_path.where.folder() / name : configs_folder() / (name + ".toml");
   if (is_present(file)) return read_toml(file);
   throw InputError{fmt::format("{}: domain = \"{}\": {}", name_or_path.where.text(), name,
-                               is_path
-                                   ? "no such file: " + file.string()
-                                   : "is not known; " + suggest(name, shipped_names("configs")))};
+                               is_path ? "no such file: " + file.string()
+                                       : "is not known; " + suggest(name, shipped_domains()))};
 }
 
 void choose_split_files(Value& domain) {

@@ -7,7 +7,7 @@ import torch
 from harness import ROOT, classes, errors, layer_outputs, layer_tensors
 from scipy import stats
 
-DEEPGAUGE = ROOT / "experiments/mnist_deepgauge.toml"
+DEEPGAUGE = "mnist_deepgauge"
 ONLY_SEEDS = ["vary={}", "generator={name='none'}", "constraint={}", "guide={name='none'}"]
 
 

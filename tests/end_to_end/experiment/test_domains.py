@@ -73,7 +73,7 @@ def test_a_domain_without_its_data_says_how_to_get_it(shell, domain):
 OTHERS = sorted(
     path.stem
     for prefix in ["any", "pdf", "android"]
-    for path in ROOT.glob(f"experiments/{prefix}_*")
+    for path in ROOT.glob(f"experiments/**/{prefix}_*")
 )
 
 

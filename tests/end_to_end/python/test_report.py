@@ -104,7 +104,7 @@ def test_a_result_of_format_1_still_makes_a_report(shell):
 
 
 def test_the_record_has_a_line_for_each_claim_and_number(mnist):
-    file = ROOT / "experiments/mnist_overlap.toml"
+    file = "mnist_overlap"
     result = dxreport.load(mnist.shell.run(file, "repetitions=3", "guide.threshold=0.25").path)
     lines = record([result]).splitlines()
     command = f"`dxrun {file} --set repetitions=3 --set guide.threshold=0.25`"

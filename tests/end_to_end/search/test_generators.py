@@ -5,7 +5,7 @@ import dxreport
 import numpy as np
 import own
 import pytest
-from harness import ROOT, classes, layer_outputs
+from harness import classes, layer_outputs
 
 GENERATORS = re.findall(
     r"^generator +(\w+)", subprocess.check_output(["dxrun", "list"], text=True), re.M
@@ -134,9 +134,7 @@ def test_layer_snac_is_the_mean_count_past_the_training_maximum(toy):
 
 
 def test_maxplores_first_question_has_the_authors_counts(mnist):
-    result = mnist.shell.run(
-        ROOT / "experiments/mnist_maxplore_rq1.toml", "generator.mode=released"
-    )
+    result = mnist.shell.run("mnist_maxplore_rq1", "generator.mode=released")
     assert list(result.tables["elements"].elements) == [244, 227]
 
 

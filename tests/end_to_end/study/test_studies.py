@@ -12,7 +12,7 @@ from scipy import stats
 
 # The models of these have no stand-ins. Other tests run them on the real ones.
 ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened", "mnist_adequacy", "mnist_prioritisation"}
-EXPERIMENTS = sorted({path.stem for path in ROOT.glob("experiments/mnist_*")} - ON_REAL_MODELS)
+EXPERIMENTS = sorted({path.stem for path in ROOT.glob("experiments/**/mnist_*")} - ON_REAL_MODELS)
 TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
 ARMS = [*TINY, "budget.findings=3"]
@@ -73,7 +73,7 @@ def test_each_experiment_runs_on_stand_ins_alike_on_one_and_two_ranks(shell, nam
 
 
 def test_full_size_experiments_are_comparable_with_what_was_published(mnist):
-    result = mnist.shell.run(ROOT / "experiments/mnist_seed_coverage.toml", "repetitions=1")
+    result = mnist.shell.run("mnist_seed_coverage", "repetitions=1")
     whole = result.tables["seed_coverage"].query("count == 'all'")
     assert list(whole.coverage.round(1)) == [38.5, 66.2, 65.3]
     assert list(whole.published) == [57.7, 76.4, 83.6]

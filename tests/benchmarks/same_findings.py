@@ -1,8 +1,8 @@
-"""Checks that a change leaves the shipped experiments' results as another build gives them.
+"""Checks that a change leaves the shipped experiments' findings as another build gives them.
 
-    python tests/benchmarks/same_digests.py OTHER/build/release/bin/dxrun FOLDER [NAME...]
+    python tests/benchmarks/same_findings.py OTHER/build/release/bin/dxrun FOLDER [NAME...]
 
-Digests follow the CPU, so none is committed. The other build's results stay in FOLDER, and are
+Findings follow the CPU, so none is committed. The other build's results stay in FOLDER, and are
 made only once. It needs the test environment and DXRUN_DATA.
 """
 
@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "tests/end_to_end"), str(ROOT / "analysis")]
@@ -22,11 +23,12 @@ from study.test_studies import SHORT, SIZES  # noqa: E402
 
 SMALL = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
 FEW_STEPS = ["repetitions=1", "seeds.count=2", "generator.max_steps=2", "domain.training.epochs=1"]
+COLUMNS = ["trial", "seed", "step", "confirmed", "output", "input"]
 
 
 def cases():
     """By name: the experiment, its settings and its back end. ImageNet's models are not at hand."""
-    for name in sorted(path.stem for path in (ROOT / "experiments").glob("*.toml")):
+    for name in sorted(path.stem for path in (ROOT / "experiments").rglob("*.toml")):
         sizes = {
             "mnist": SIZES.get(name, SHORT),
             "cifar10": None if "deephunter" in name else SHORT,
@@ -41,7 +43,7 @@ def cases():
         yield f"{name}_on_torch", (name, SIZES.get(name, SHORT), "torch")
 
 
-def digest(program, folder, name, case, flags):
+def findings(program, folder, name, case, flags):
     experiment, settings, backend = case
     sets = " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
     shell = Shell(folder, DXRUN_CACHE=folder / "cache", DXRUN_DATA=os.environ["DXRUN_DATA"])
@@ -50,7 +52,7 @@ def digest(program, folder, name, case, flags):
         command = f"{program} {experiment} {sets} --backend {backend} --out {name}.h5 {flags}"
         shell(f"mpirun -n 2 {command}", timeout=3600)
     with h5py.File(folder / f"{name}.h5") as file:
-        return file.attrs["digest"]
+        return [file["findings"][column][()] for column in COLUMNS]
 
 
 def main():
@@ -64,10 +66,11 @@ def main():
     for name, case in cases():
         if arguments.names and name not in arguments.names:
             continue
-        theirs = digest(arguments.other.resolve(), folder / "other", name, case, "")
-        ours = digest("dxrun", folder / ROOT.name, name, case, "--force")
-        changed += ours != theirs
-        print(f"{name:32} {'same' if ours == theirs else 'CHANGED'}", flush=True)
+        theirs = findings(arguments.other.resolve(), folder / "other", name, case, "")
+        ours = findings("dxrun", folder / ROOT.name, name, case, "--force")
+        same = all(np.array_equal(a, b, equal_nan=True) for a, b in zip(ours, theirs, strict=True))
+        changed += not same
+        print(f"{name:32} {len(ours[0]):6} findings, {'same' if same else 'CHANGED'}", flush=True)
     return 1 if changed else 0
 
 
