@@ -49,18 +49,18 @@ bool gives_probabilities(const std::shared_ptr<const Model>& model, const Datase
 }
 
 // How the old file was read says little of the new one, so that is inferred again.
-std::shared_ptr<const Model> read_successor(const Successor& successor, const Model& old,
-                                            const Dataset& seeds) {
+std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacement, const Model& old,
+                                              const Dataset& seeds) {
   auto table = table_of(old);
   const auto* stated = table.find("output");
   const auto old_output = stated != nullptr ? *stated : Value{std::string{"logits"}};
   for (const auto* key : {"layers", "weights", "precision", "layout", "output", "output_name"})
     table.erase(key);
-  table.put("file", Value{fs::absolute(successor.file).string(), {"--against"}});
+  table.put("file", Value{fs::absolute(replacement.file).string(), {"--against"}});
   const auto read = [&](const Value& output) {
     auto keys = table;
     keys.put("output", output);
-    for (const auto& [key, value] : successor.keys.entries()) keys.put(key, value);
+    for (const auto& [key, value] : replacement.keys.entries()) keys.put(key, value);
     Problems problems;
     Options options{keys, "", problems};
     ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
@@ -72,15 +72,15 @@ std::shared_ptr<const Model> read_successor(const Successor& successor, const Mo
   return gives_probabilities(model, seeds) ? read(Value{std::string{"probabilities"}}) : model;
 }
 
-// Those that `successor` replaces are not read, so their files may be gone.
-Models stored_models(const ResultReader& result, const std::shared_ptr<const Model>& successor) {
+// Those that `replacement` replaces are not read, so their files may be gone.
+Models stored_models(const ResultReader& result, const std::shared_ptr<const Model>& replacement) {
   const auto listing = result.table("/models");
   Problems problems;
   Models models;
   for (std::size_t row = 0; row < listing.rows(); ++row) {
     auto listed = listed_model(listing, row);
-    if (successor && listed.name == successor->name) {
-      models.push_back(successor);
+    if (replacement && listed.name == replacement->name) {
+      models.push_back(replacement);
       continue;
     }
     const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
@@ -101,7 +101,7 @@ Models stored_models(const ResultReader& result, const std::shared_ptr<const Mod
 }
 
 // Puts stored findings before the oracle as a search would, and reports those that it fires on.
-struct Retrial final : Generator {
+struct ReplayGenerator final : Generator {
   Routine search(Search& search) const override {
     if (!search.oracle().compares_models()) co_await search.evaluate(search.seed());
     const auto input = search.space().decode(findings[search.position()].input);
@@ -112,13 +112,13 @@ struct Retrial final : Generator {
   std::vector<Finding> findings;  // by position
 };
 
-struct Judges {
+struct TrialOracle {
   Models models;
   std::shared_ptr<const Oracle> oracle;
 };
 
-std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& models,
-                                    bool with_margin) {
+std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Models& models,
+                                          bool with_margin) {
   Problems problems;
   std::map<std::string, std::shared_ptr<const Oracle>> by_arm;
   for (const auto& arm :
@@ -131,14 +131,14 @@ std::vector<Judges> judges_by_trial(const ResultReader& result, const Models& mo
   }
   problems.throw_if_any();
   const auto trials = result.table("/trials");
-  std::vector<Judges> judges;
+  std::vector<TrialOracle> by_trial;
   for (std::size_t trial = 0; trial < trials.rows(); ++trial) {
-    auto& next = judges.emplace_back(Judges{{}, by_arm[trials.texts("arm")[trial]]});
+    auto& next = by_trial.emplace_back(TrialOracle{{}, by_arm[trials.texts("arm")[trial]]});
     if (!next.oracle) throw InputError{"/trials does not fit /experiment"};
     for (const auto row : model_rows(trials, trial, models.size()))
       next.models.push_back(models[row]);
   }
-  return judges;
+  return by_trial;
 }
 
 Model replaced_model(const ResultReader& result, const std::string& name) {
@@ -152,16 +152,17 @@ Model replaced_model(const ResultReader& result, const std::string& name) {
   return listed_model(listing, found - names.begin());
 }
 
-void require_same_classes(const Models& models, const Model& successor, const Dataset& seeds) {
+void require_same_classes(const Models& models, const Model& replacement, const Dataset& seeds) {
   const auto outputs = [](const Model& model) {
     return static_cast<int>(model.graph[model.graph.answer()].shape.size());
   };
   const auto& names = seeds.space().classes;
-  bool fits = !names || std::ssize(*names) == outputs(successor);
-  for (const auto& model : models) fits = fits && outputs(*model) == outputs(successor);
+  bool fits = !names || std::ssize(*names) == outputs(replacement);
+  for (const auto& model : models) fits = fits && outputs(*model) == outputs(replacement);
   for (std::size_t row = 0; row < seeds.size() && !seeds.space().regression; ++row)
-    fits = fits && seeds.label(row) < outputs(successor);
-  const auto stored = successor.binding ? successor.binding->classes : std::vector<std::string>{};
+    fits = fits && seeds.label(row) < outputs(replacement);
+  const auto stored =
+      replacement.binding ? replacement.binding->classes : std::vector<std::string>{};
   const auto contradicts = [&](const std::vector<std::string>& others) {
     return !stored.empty() && !others.empty() && stored != others;
   };
@@ -170,11 +171,12 @@ void require_same_classes(const Models& models, const Model& successor, const Da
       std::ranges::any_of(models, [&](const auto& one) {
         return one->binding && contradicts(one->binding->classes);
       })) {
-    throw InputError{successor.file + " names other classes than the result, or in another order"};
+    throw InputError{replacement.file +
+                     " names other classes than the result, or in another order"};
   }
   if (fits) return;
   throw InputError{fmt::format("{} gives {} scores, which does not fit the result's classes",
-                               successor.file, outputs(successor))};
+                               replacement.file, outputs(replacement))};
 }
 
 const Backend& backend_for(const ResultReader& result, const std::string& request,
@@ -188,36 +190,36 @@ const Backend& backend_for(const ResultReader& result, const std::string& reques
 }  // namespace
 
 ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request,
-                             const std::optional<Successor>& successor) {
+                             const std::optional<ReplacementModel>& replacement) {
   constexpr std::size_t kBatch = 256;
   const auto seeds = stored_seeds(result);
   ReplayReport report;
-  if (successor)
-    report.successor =
-        read_successor(*successor, replaced_model(result, successor->replaces), seeds);
-  const auto models = stored_models(result, report.successor);
-  if (successor) require_same_classes(models, *report.successor, seeds);
-  const auto judges = judges_by_trial(result, models, !successor);
+  if (replacement)
+    report.replacement =
+        read_replacement(*replacement, replaced_model(result, replacement->replaces), seeds);
+  const auto models = stored_models(result, report.replacement);
+  if (replacement) require_same_classes(models, *report.replacement, seeds);
+  const auto by_trial = oracles_by_trial(result, models, !replacement);
   BatcherCache batchers{backend_for(result, backend_request, models)};
   report.backend = batchers.backend().name();
 
   std::size_t trial = 0;
   std::vector<std::uint32_t> seed_rows;  // of the batch
-  const auto retrial = std::make_shared<Retrial>();
+  const auto generator = std::make_shared<ReplayGenerator>();
   const auto flush = [&] {
-    auto& batch = retrial->findings;
+    auto& batch = generator->findings;
     if (batch.empty()) return;
     const Method method{
-        .space = result.space(), .generator = retrial, .oracle = judges[trial].oracle};
+        .space = result.space(), .generator = generator, .oracle = by_trial[trial].oracle};
     std::vector<Task> tasks;
     for (const auto row : seed_rows)
       tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});
     const auto replayed = std::span{report.findings}.last(batch.size());
     for (std::size_t i = 0;
-         const auto& outcome : batchers.batcher(judges[trial].models).run(tasks)) {
+         const auto& outcome : batchers.batcher(by_trial[trial].models).run(tasks)) {
       replayed[i].fires =
           !outcome.findings.empty() &&
-          (successor || outcome.findings.front().non_finite() == batch[i].non_finite());
+          (replacement || outcome.findings.front().non_finite() == batch[i].non_finite());
       ++i;
     }
     batch.clear();
@@ -230,12 +232,12 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
     trial = of;
     const std::size_t seed_row = all_seed_rows.at(row++);
     if (seed_row >= seeds.size()) throw InputError{"/findings does not fit /seeds"};
-    if (trial >= judges.size()) throw InputError{"/findings does not fit /trials"};
+    if (trial >= by_trial.size()) throw InputError{"/findings does not fit /trials"};
     if (!finding.confirmed ||
-        (successor && std::ranges::count(judges[trial].models, report.successor) == 0))
+        (replacement && std::ranges::count(by_trial[trial].models, report.replacement) == 0))
       return;
     report.findings.push_back({row - 1, trial, finding.seed, finding.step});
-    retrial->findings.push_back(std::move(finding));
+    generator->findings.push_back(std::move(finding));
     seed_rows.push_back(seed_row);
   });
   flush();

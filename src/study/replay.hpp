@@ -7,7 +7,7 @@
 namespace dxrun {
 
 // A new model, in the place of one of a result's. It takes over that one's preprocessing.
-struct Successor {
+struct ReplacementModel {
   fs::path file;
   std::string replaces;  // by name; the last model where it is empty
   Value keys;            // of a [[models]] table, which take precedence
@@ -24,15 +24,15 @@ struct Replayed {
 struct ReplayReport {
   std::vector<Replayed> findings;
   std::string backend;
-  std::shared_ptr<const Model> successor;  // under the name of the model that it replaces
+  std::shared_ptr<const Model> replacement;  // under the name of the model that it replaces
 };
 
 // Runs every confirmed finding through its trial's models again. It needs no data set; weight
 // files must be at hand and unchanged. "auto" is the result's own back end, where that will do.
 //
-// With a successor, only the trials that it is part of count, and their oracles lose their margin:
-// a finding is not fixed by a model that is still wrong, and only less sure.
+// With a replacement, only the trials that it is part of count, and their oracles lose their
+// margin: a finding is not fixed by a model that is still wrong, and only less sure.
 ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request,
-                             const std::optional<Successor>& successor = {});
+                             const std::optional<ReplacementModel>& replacement = {});
 
 }  // namespace dxrun

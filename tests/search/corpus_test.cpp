@@ -7,7 +7,7 @@
 
 #include "base/sha256.hpp"
 #include "search/fuzzing/mutator.hpp"
-#include "search/generators/adapt_strategies.hpp"
+#include "search/strategies/adapt_strategies.hpp"
 #include "support.hpp"
 
 namespace dxrun {

@@ -6,7 +6,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "search/generators/dlfuzz_strategies.hpp"
+#include "search/strategies/dlfuzz_strategies.hpp"
 #include "support.hpp"
 
 namespace dxrun {

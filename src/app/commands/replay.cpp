@@ -13,17 +13,17 @@ namespace {
 
 int replay_against(const ResultReader& result, const Arguments& arguments,
                    const std::string& backend) {
-  Successor successor{arguments.against, arguments.replaced};
+  ReplacementModel replacement{arguments.against, arguments.replaced};
   for (const auto& text : arguments.settings) {
     const auto [key, value] = parse_setting(text);
-    successor.keys.put_path(key, value);
+    replacement.keys.put_path(key, value);
   }
-  const auto report = replay_findings(result, backend, successor);
+  const auto report = replay_findings(result, backend, replacement);
   const auto failing = std::ranges::count(report.findings, true, &Replayed::fires);
   Table table{
       "regression",
       fmt::format("{} in the place of {}, on back end {}", arguments.against,
-                  report.successor->name, report.backend),
+                  report.replacement->name, report.backend),
       {fmt::format("Of {} confirmed findings, {} are fixed and {} still fail.",
                    report.findings.size(), std::ssize(report.findings) - failing, failing)}};
   table.hints = {{"checks", "finding"}};

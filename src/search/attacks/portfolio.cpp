@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "search/attacks/line_search.hpp"
 #include "search/attacks/random_search.hpp"
-#include "search/attacks/stride.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {
@@ -32,27 +32,27 @@ class Portfolio {
     // is not free, each has a new place.
     const std::size_t patience =
         search_.constraint().walks_freely()
-            ? std::max<std::size_t>(4, search_.models() * Pursuit::rivals(search_, 0))
+            ? std::max<std::size_t>(4, search_.models() * MarginObjective::rivals(search_, 0))
             : 16;
     auto targets = weakest_first(search_);
     if (radius_ && targets.size() > 1) co_await rank_by_strides(targets);
     for (std::size_t attempt = 0; !done(); ++attempt) {
       const auto turn = attempt / targets.size();
-      const Pursuit::Plan plan{targets[attempt % targets.size()],
-                               radius_ ? turn % kRivalsWithinRadius : turn,
-                               crossed_together_ && attempt % 2 == 1};
-      const Pursuit pursuit{search_, plan};
+      const MarginObjective::Plan plan{targets[attempt % targets.size()],
+                                       radius_ ? turn % kRivalsWithinRadius : turn,
+                                       crossed_together_ && attempt % 2 == 1};
+      const MarginObjective margin{search_, plan};
       RandomSearch squares{search_, plan, attempt, /*wanders=*/true};
       has_bisected_ = false;
       if (radius_ && turn > 0 && !crossed_together_) {
         co_await squares.start_with_stripes(seen_);
       } else {
         if (attempt > 0 || seen_ != seed_) co_await search_.evaluate(seen_ = seed_);
-        co_await stride(pursuit, attempt);
+        co_await stride(margin, attempt);
         squares.offer(seen_);
       }
       if (!done() && !has_bisected_ && (radius_ || seen_ == seed_ || attempt >= patience))
-        co_await refine(pursuit, squares, turn);
+        co_await refine(margin, squares, turn);
     }
   }
 
@@ -79,26 +79,26 @@ class Portfolio {
     for (std::size_t attempt = 0; attempt < kRivalsWithinRadius * targets.size() && !done();
          ++attempt) {
       const int target = targets[attempt % targets.size()];
-      const Pursuit pursuit{search_, {target, attempt / targets.size()}};
+      const MarginObjective margin{search_, {target, attempt / targets.size()}};
       if (attempt > 0) co_await search_.evaluate(seen_ = seed_);
-      co_await stride(pursuit, attempt);
-      shortfalls[target] = std::min(shortfalls[target], pursuit.shortfall());
+      co_await stride(margin, attempt);
+      shortfalls[target] = std::min(shortfalls[target], margin.shortfall());
     }
     std::ranges::stable_sort(targets, {}, [&](int target) { return shortfalls[target]; });
   }
 
-  Routine stride(const Pursuit& pursuit, std::size_t attempt) {
+  Routine stride(const MarginObjective& margin, std::size_t attempt) {
     // It is given up when its pace would take more than so many further steps.
     constexpr double kPatience = 12;
-    Strider strider{search_, attempt};
+    LineSearch line_search{search_, attempt};
     double before = INFINITY;
-    for (int stalls = 0; stalls < 2 && !done() && (by_class_ || strider.steps() < kPatience);) {
-      const double missing = std::max(pursuit.objective(objective_), pursuit.least_step());
+    for (int stalls = 0; stalls < 2 && !done() && (by_class_ || line_search.steps() < kPatience);) {
+      const double missing = std::max(margin.objective(objective_), margin.least_step());
       if (by_class_ && missing > kPatience * (before - missing)) ++stalls;
       before = std::min(before, missing);
       co_await search_.gradient(objective_, gradient_);
       const Floats inside = seen_;
-      if (!strider.advance(gradient_, missing, seen_)) break;
+      if (!line_search.advance(gradient_, missing, seen_)) break;
       co_await search_.evaluate(seen_);
       if (!by_class_ || done() || search_.answers() == of_seed_ || crossed_together_) continue;
       co_await bisect(inside);
@@ -124,7 +124,7 @@ class Portfolio {
   }
 
   // In cycles, until its pace would take too many more. Later attempts are more patient.
-  Routine refine(const Pursuit& pursuit, RandomSearch& squares, std::size_t turn) {
+  Routine refine(const MarginObjective& margin, RandomSearch& squares, std::size_t turn) {
     // The first attempt trusts the gradients. A model that withstands it needs the squares.
     const bool is_first = turn == 0;
     const int fewest_queries = is_first ? 2 : 8;
@@ -136,7 +136,7 @@ class Portfolio {
     Descent descent;
     for (int cycle = 0; !squares.is_stuck(); ++cycle) {
       const double before = squares.shortfall();
-      if (radius_) co_await descend(pursuit, *radius_, squares, descent);
+      if (radius_) co_await descend(margin, *radius_, squares, descent);
       const double descended = squares.shortfall();
       for (int i = 0; i < queries_per_cycle_ && !done() && squares.shortfall() > 0; ++i) {
         const double root = std::sqrt(1 + (queries++ / 50));
@@ -167,7 +167,8 @@ class Portfolio {
   }
 
   // Projected steps, which shrink to a tenth of the first.
-  Routine descend(const Pursuit& pursuit, Radius within, RandomSearch& squares, Descent& descent) {
+  Routine descend(const MarginObjective& margin, Radius within, RandomSearch& squares,
+                  Descent& descent) {
     constexpr float kMomentum = 0.25;
     const auto& space = search_.space();
     const auto walk = search_.start_walk();
@@ -183,7 +184,7 @@ class Portfolio {
     space.make_valid(x, valid);
     if (seen_ != valid) co_await search_.evaluate(seen_ = valid);
     for (int step = 0; step < descent.steps && !done() && squares.shortfall() > 0; ++step) {
-      pursuit.objective(objective_);
+      margin.objective(objective_);
       co_await search_.gradient(objective_, gradient_);
       normalise(gradient_, space, /*floor=*/1e-30);
       descent.has_gradient = norm(gradient_) > 0;

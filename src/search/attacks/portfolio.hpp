@@ -1,6 +1,6 @@
 #pragma once
 
-#include "search/attacks/pursuit.hpp"
+#include "search/attacks/margin_objective.hpp"
 
 namespace dxrun {
 

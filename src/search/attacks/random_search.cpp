@@ -12,9 +12,10 @@ float draw_sign(Rng& rng) { return rng.below(2) == 0 ? -1 : 1; }
 
 }  // namespace
 
-RandomSearch::RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt, bool wanders)
+RandomSearch::RandomSearch(Search& search, MarginObjective::Plan plan, std::size_t attempt,
+                           bool wanders)
     : search_{search},
-      pursuit_{search, plan},
+      margin_{search, plan},
       walk_{search.start_walk(attempt)},
       rng_{search.rng("squares").stream(attempt)},
       best_{search.seed().begin(), search.seed().end()},
@@ -63,7 +64,7 @@ Routine RandomSearch::start_with_stripes(Floats& seen) {
 }
 
 void RandomSearch::offer(const Floats& seen) {
-  if (const double shortfall = pursuit_.shortfall();
+  if (const double shortfall = margin_.shortfall();
       shortfall < shortfall_ || (wanders_ && shortfall == shortfall_)) {
     shortfall_ = shortfall;
     best_ = seen;

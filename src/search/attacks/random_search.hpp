@@ -1,15 +1,15 @@
 #pragma once
 
-#include "search/attacks/pursuit.hpp"
+#include "search/attacks/margin_objective.hpp"
 
 namespace dxrun {
 
 // The Square attack (Andriushchenko et al. 2020), under any constraint. It moves a random square of
-// an image, or some of a table's features, and keeps the move if the pursuit's shortfall falls.
+// an image, or some of a table's features, and keeps the move if the margin's shortfall falls.
 class RandomSearch {
  public:
   // With `wanders` it also keeps a move that changes nothing, which helps where outputs are flat.
-  RandomSearch(Search& search, Pursuit::Plan plan, std::size_t attempt, bool wanders);
+  RandomSearch(Search& search, MarginObjective::Plan plan, std::size_t attempt, bool wanders);
 
   // Evaluates the paper's start: one sign for each column and channel.
   Routine start_with_stripes(Floats& seen);
@@ -27,7 +27,7 @@ class RandomSearch {
   float draw_stride();
 
   Search& search_;
-  Pursuit pursuit_;
+  MarginObjective margin_;
   Walk walk_;
   Rng rng_;
   Floats best_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "search/generators/adapt_strategies.hpp"
 #include "search/objectives.hpp"
+#include "search/strategies/adapt_strategies.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "input/units.hpp"
-#include "search/attacks/pursuit.hpp"
+#include "search/attacks/margin_objective.hpp"
 #include "search/noise.hpp"
 #include "search/objectives.hpp"
 #include "search/vectors.hpp"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/generators/nearest_point.hpp"
-#include "search/generators/pattern.hpp"
 #include "search/search.hpp"
+#include "search/symbolic/nearest_point.hpp"
+#include "search/symbolic/pattern.hpp"
 
 namespace dxrun {
 namespace {

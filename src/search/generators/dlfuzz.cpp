@@ -1,7 +1,7 @@
 #include <deque>
 
-#include "search/generators/dlfuzz_strategies.hpp"
 #include "search/objectives.hpp"
+#include "search/strategies/dlfuzz_strategies.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

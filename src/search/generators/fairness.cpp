@@ -1,9 +1,9 @@
 #include <deque>
 #include <set>
 
-#include "search/generators/tree_path.hpp"
 #include "search/noise.hpp"
 #include "search/search.hpp"
+#include "search/symbolic/tree_path.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

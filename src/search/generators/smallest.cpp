@@ -38,7 +38,7 @@ class Approach {
 
  private:
   struct Attempt {
-    Pursuit::Plan plan;
+    MarginObjective::Plan plan;
     Floats x;
     Floats direction;
     float length = 0;  // of the last move along it, in data units
@@ -57,8 +57,8 @@ class Approach {
   std::vector<Attempt> first_attempts() const {
     constexpr std::size_t kStepsPerAttempt = 16;
     const auto targets = weakest_first(search_);
-    const auto most =
-        std::min(targets.size() * Pursuit::rivals(search_, targets.front()), std::size_t{16});
+    const auto most = std::min(targets.size() * MarginObjective::rivals(search_, targets.front()),
+                               std::size_t{16});
     std::vector<Attempt> attempts;
     while (attempts.size() < std::clamp<std::size_t>(steps_left() / kStepsPerAttempt, 1, most)) {
       const auto i = attempts.size();
@@ -146,14 +146,14 @@ class Approach {
   }
 
   Routine advance(Attempt& attempt, std::uint64_t steps) {
-    const Pursuit pursuit{search_, attempt.plan};
+    const MarginObjective margin{search_, attempt.plan};
     std::vector<Term> objective;
     if (steps > 0 && seen_ != attempt.x) {
       --steps;
       co_await consider(attempt.x);
     }
     for (; steps > 0; --steps) {
-      const double wanted = pursuit.objective(objective);
+      const double wanted = margin.objective(objective);
       co_await search_.gradient(objective, gradient_);
       if (!turn(attempt)) co_return;
       if (attempt.steps == 1) {
@@ -197,7 +197,7 @@ class Approach {
     constexpr double kShrinking = 0.93;
     constexpr std::size_t kMovesAcross = 16;
     const auto& space = search_.space();
-    const Pursuit pursuit{search_, {weakest_first(search_).front()}};
+    const MarginObjective margin{search_, {weakest_first(search_).front()}};
     auto rng = search_.rng("shrinking");
     Attempt best{.x = seed_, .direction = Floats(seed_.size()), .length = 1};
     for (double radius = INFINITY; !nearest_.empty() && can_evaluate();) {
@@ -221,7 +221,7 @@ class Approach {
           /*short_of=*/true);
       if (next.x == seed_) co_return;
       co_await consider(next.x);
-      next.promise = pursuit.shortfall();
+      next.promise = margin.shortfall();
       if (next.promise <= best.promise) best = std::move(next);
     }
   }

@@ -1,4 +1,4 @@
-#include "search/generators/nearest_point.hpp"
+#include "search/symbolic/nearest_point.hpp"
 
 #include <algorithm>
 #include <array>

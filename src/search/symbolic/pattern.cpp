@@ -1,4 +1,4 @@
-#include "search/generators/pattern.hpp"
+#include "search/symbolic/pattern.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "search/attacks/pursuit.hpp"
+#include "search/attacks/margin_objective.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,27 +8,27 @@
 
 namespace dxrun {
 
-double Pursuit::objective(std::vector<Term>& terms) const {
+double MarginObjective::objective(std::vector<Term>& terms) const {
   terms.clear();
   return at_seed_.size() == 1 ? for_value(terms) : for_class(terms);
 }
 
-double Pursuit::shortfall() const {
+double MarginObjective::shortfall() const {
   std::vector<Term> unused;
   return objective(unused);
 }
 
-double Pursuit::least_step() const {
+double MarginObjective::least_step() const {
   return at_seed_.size() == 1 ? search_.oracle().slack() / 2 : 10.0 * search_.float_noise();
 }
 
-std::size_t Pursuit::rivals(const Search& search, int model) {
+std::size_t MarginObjective::rivals(const Search& search, int model) {
   const auto outputs = search.seed_scores()[model].size();
   if (outputs == 1) return 2;
   return search.aimed_class(model) ? 1 : outputs - 1;
 }
 
-double Pursuit::for_class(std::vector<Term>& terms) const {
+double MarginObjective::for_class(std::vector<Term>& terms) const {
   const auto& now = search_.scores()[plan_.target];
   const auto aimed = search_.aimed_class(plan_.target);
   const int label = aimed ? best_other(now, *aimed) : predicted_class(at_seed_);
@@ -49,7 +49,7 @@ double Pursuit::for_class(std::vector<Term>& terms) const {
   return missing;
 }
 
-double Pursuit::for_value(std::vector<Term>& terms) const {
+double MarginObjective::for_value(std::vector<Term>& terms) const {
   const float sign = plan_.rival % 2 == 0 ? 1 : -1;
   const double own = search_.scores()[plan_.target][0];
   double reference = at_seed_[0];

@@ -1,4 +1,4 @@
-#include "search/generators/tree_path.hpp"
+#include "search/symbolic/tree_path.hpp"
 
 #include <algorithm>
 #include <map>

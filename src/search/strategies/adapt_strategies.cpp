@@ -1,4 +1,4 @@
-#include "search/generators/adapt_strategies.hpp"
+#include "search/strategies/adapt_strategies.hpp"
 
 #include <algorithm>
 #include <bit>

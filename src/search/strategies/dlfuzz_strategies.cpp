@@ -1,4 +1,4 @@
-#include "search/generators/dlfuzz_strategies.hpp"
+#include "search/strategies/dlfuzz_strategies.hpp"
 
 #include <algorithm>
 #include <cmath>

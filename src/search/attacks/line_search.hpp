@@ -6,9 +6,9 @@ namespace dxrun {
 
 // A walk from the seed that sizes its own steps, by trying them against the gradient. That needs
 // no pass, and no knowledge of the constraint or of the data's scale.
-class Strider {
+class LineSearch {
  public:
-  Strider(const Search& search, std::size_t attempt);
+  LineSearch(const Search& search, std::size_t attempt);
 
   // Takes the shortest step that would raise the objective by `wanted`, were it linear; or else one
   // that gains a good part of what any could. Returns false where none gains anything.

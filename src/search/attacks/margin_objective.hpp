@@ -9,7 +9,7 @@ namespace dxrun {
 using Floats = std::vector<float>;
 
 // The margin by which one model is still on the wrong side for the oracle to fire.
-class Pursuit {
+class MarginObjective {
  public:
   struct Plan {
     int target = 0;
@@ -18,7 +18,7 @@ class Pursuit {
     bool apart = false;  // the other models are held back, as it is no use if they follow
   };
 
-  Pursuit(const Search& search, Plan plan)
+  MarginObjective(const Search& search, Plan plan)
       : search_{search}, plan_{plan}, at_seed_{search.seed_scores()[plan.target]} {}
 
   // Fills the objective, and returns how much it must still rise: below 0 once it is past the goal.

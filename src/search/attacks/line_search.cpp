@@ -1,4 +1,4 @@
-#include "search/attacks/stride.hpp"
+#include "search/attacks/line_search.hpp"
 
 #include <cmath>
 
@@ -19,7 +19,7 @@ constexpr int kPlacesTried = 20;
 
 }  // namespace
 
-Strider::Strider(const Search& search, std::size_t attempt)
+LineSearch::LineSearch(const Search& search, std::size_t attempt)
     : search_{search},
       walk_{search.start_walk(attempt)},
       x_{search.seed().begin(), search.seed().end()},
@@ -27,7 +27,7 @@ Strider::Strider(const Search& search, std::size_t attempt)
       momentum_(x_.size()),
       direction_(x_.size()) {}
 
-double Strider::gain_of(std::span<const float> gradient, float stride) {
+double LineSearch::gain_of(std::span<const float> gradient, float stride) {
   trial_ = x_;
   walk_.with_own_draws()(trial_, direction_, stride * search_.space().unit);
   search_.space().make_valid(trial_, trial_);
@@ -35,7 +35,7 @@ double Strider::gain_of(std::span<const float> gradient, float stride) {
   return sum_of(trial_, std::identity{});
 }
 
-bool Strider::advance(std::span<const float> gradient, double wanted, std::span<float> valid) {
+bool LineSearch::advance(std::span<const float> gradient, double wanted, std::span<float> valid) {
   const auto& space = search_.space();
   std::ranges::copy(gradient, direction_.begin());
   normalise(direction_, space, /*floor=*/1e-30);
