@@ -28,11 +28,16 @@ Method method_of(const std::string& generator, const std::string& constraint,
                  const std::string& guide, Shape shape, std::size_t models) {
   Method method{{shape}};
   method.guide = {make(criteria(), guide, Layouts{})};
-  method.generator = make(
-      generators(), generator,
-      GeneratorContext{.models = models, .guide = method.guide.criterion.get(), .space = {shape}});
+  Problems problems;
+  Options options{table_of(generator), "", problems};
+  const std::shared_ptr made =
+      generators().make(options, {}, {}, {.models = models, .space = {shape}});
+  method.generator = made;
   method.constraint =
-      make(constraints(), constraint, ConstraintContext{{shape}, method.generator->mode()});
+      make(constraints(), constraint, ConstraintContext{{shape}, made->traits.mode});
+  made->prepare(options, {*method.constraint, method.guide.criterion.get()});
+  options.finish();
+  problems.throw_if_any();
   method.oracle = make(oracles(), "name = 'disagree'", OracleContext{});
 
   return method;

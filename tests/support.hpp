@@ -20,8 +20,8 @@ class TemporaryFolder {
 // Builds a plug-in from the keys of its table, and throws on any problem.
 Value table_of(const std::string& keys);
 template <class Product, class... Context>
-std::shared_ptr<const Product> make(const Registry<Product, Context...>& registry,
-                                    const std::string& keys, const Context&... context) {
+std::shared_ptr<Product> make(const Registry<Product, Context...>& registry,
+                              const std::string& keys, const Context&... context) {
   Problems problems;
   Options options{table_of(keys), "", problems};
   auto product = registry.make(options, {}, {}, context...);

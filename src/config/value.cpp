@@ -106,6 +106,12 @@ bool same_value(const Value& a, const Value& b) {
       a.data);
 }
 
+Value toml_table(std::initializer_list<std::pair<const char*, Value::Data>> entries) {
+  Value table;
+  for (const auto& [key, data] : entries) table.put(key, Value{data});
+  return table;
+}
+
 bool path_within(std::string_view path, std::string_view prefix) {
   return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '.');
 }

@@ -53,6 +53,9 @@ struct Entry {
   Value value;
 };
 
+// A table that is written in code, as in toml_table({{"name", "linf"}, {"epsilon", 0.1}}).
+Value toml_table(std::initializer_list<std::pair<const char*, Value::Data>> entries);
+
 // Ignores positions and the order of keys; 1 equals 1.0.
 bool same_value(const Value& a, const Value& b);
 // Whether `path` is `prefix` or lies under it.

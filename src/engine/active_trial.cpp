@@ -15,11 +15,12 @@ void TrialUpdate::add(const Trial& of, std::size_t position, Outcome outcome) {
 ActiveTrial::ActiveTrial(TrialResult& of, Calibrations& calibrations) : result{&of} {
   const auto& method = of.trial.method;
   of.guided.clear();
-  if (const auto* rules = method.generator->corpus()) corpus = std::make_unique<Corpus>(*rules);
+  if (const auto* rules = method.generator->traits.corpus)
+    corpus = std::make_unique<Corpus>(*rules);
   if (!method.guide) return;
   for (const auto& model : of.trial.models) {
     auto& guide = guides.emplace_back(calibrations.start(method.guide, model));
-    if (method.generator->counts_hits()) guide.count_hits();
+    if (method.generator->traits.counts_hits) guide.count_hits();
     of.guided.push_back(guide.suite->score());
   }
 }

@@ -35,7 +35,7 @@ Progress SearchProgress::sum() const {
   double left = 0;
   for (const auto& result : stage_) {
     progress.done += result.tally.searches();
-    if (result.trial.method.generator->corpus() != nullptr) progress.unit = "seeds and picks";
+    if (result.trial.method.generator->traits.corpus != nullptr) progress.unit = "seeds and picks";
     progress.steps += result.tally.steps;
     progress.found += result.tally.found;
     offered += static_cast<double>(result.trial.seeds->size());

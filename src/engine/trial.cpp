@@ -6,7 +6,7 @@ namespace dxrun {
 
 std::size_t Trial::searches() const {
   constexpr std::size_t kPicksPerSeed = 5;  // as in DeepHunter's evaluation
-  const auto* rules = method.generator->corpus();
+  const auto* rules = method.generator->traits.corpus;
   if (rules == nullptr) return seeds->size();
   // A pick takes a pass at least.
   return seeds->size() + rules->picks.value_or(budget.passes != kUnlimited

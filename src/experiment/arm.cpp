@@ -79,18 +79,18 @@ std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, 
 std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
                                           const Generator* generator, std::size_t voters,
                                           const Dataset* seeds) {
-  const bool alone = generator != nullptr && generator->changes_seeds() && voters == 1;
+  const bool alone = generator != nullptr && generator->traits.changes_seeds && voters == 1;
   const auto& models = domain.models;
   const OracleContext context{
       domain.space, models.empty() ? std::nullopt : std::optional{gives_values(domain)},
       models.empty() ? 0 : models.front()->graph[models.front()->graph.scores()].shape.channels};
   const std::string fallback = gives_values(domain) ? "gap" : "disagree";
   const auto usual = preview(oracles(), &domain.oracle, fallback, domain, context);
-  const bool replace = (alone || (generator != nullptr && generator->tests_one_model())) && usual &&
-                       usual->compares_models();
-  const auto* for_one =
-      gives_values(domain) ? "name = 'gap'\nagainst = 'seed'" : "name = 'changed'";
-  const auto of_arm = replace ? parse_toml(for_one, "") : domain.oracle;
+  const bool replace = (alone || (generator != nullptr && generator->traits.tests_one_model)) &&
+                       usual && usual->compares_models();
+  const auto for_one = gives_values(domain) ? toml_table({{"name", "gap"}, {"against", "seed"}})
+                                            : toml_table({{"name", "changed"}});
+  const auto of_arm = replace ? for_one : domain.oracle;
   root.supply("oracle", of_arm);
   auto& options = root.table("oracle");
   // A class narrows the oracle that the arm has without it.
@@ -111,14 +111,14 @@ std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain
   std::string fallback = domain.space.is_table() ? "features" : "none";
   if (const auto* usual = domain.defaults.find("constraint");
       usual != nullptr && usual->as<std::string>() != nullptr &&
-      (generator == nullptr || generator->constrained_by_default())) {
+      (generator == nullptr || generator->traits.constrained_by_default)) {
     fallback = *usual->as<std::string>();
   }
-  if (generator != nullptr && !generator->default_constraint().empty())
-    fallback = generator->default_constraint();
+  if (generator != nullptr && !generator->traits.default_constraint.empty())
+    fallback = generator->traits.default_constraint;
   return constraints().make(
       options, fallback, domain.defaults,
-      {domain.space, generator != nullptr ? generator->mode() : Mode::kSound});
+      {domain.space, generator != nullptr ? generator->traits.mode : Mode::kSound});
 }
 
 void require_gradients(Options& options, const Method& method, const Models& models) {
@@ -126,9 +126,9 @@ void require_gradients(Options& options, const Method& method, const Models& mod
   for (const auto& model : models) {
     if (model->graph.is_opaque()) opaque.push_back(model->name);
   }
-  const auto& generator = *method.generator;
-  if (opaque.empty() || generator.does_without_gradients() ||
-      generator.models_per_gradient(*method.constraint) <= models.size() - opaque.size())
+  const auto& generator = method.generator->traits;
+  if (opaque.empty() || generator.works_without_gradients ||
+      generator.models_per_gradient <= models.size() - opaque.size())
     return;
   options.reject("name", fmt::format("needs the gradients of {}, which ONNX Runtime does not give; "
                                      "use \"auto\", or one that needs none, such as \"square\"",
@@ -137,9 +137,9 @@ void require_gradients(Options& options, const Method& method, const Models& mod
 
 // For the seed, a gradient and one more input.
 std::size_t passes_of_first_step(const Method& method, std::size_t input_passes) {
-  if (!method.generator || !method.constraint || !method.generator->changes_seeds())
+  if (!method.generator || !method.constraint || !method.generator->traits.changes_seeds)
     return input_passes;
-  return (2 * input_passes) + method.generator->models_per_gradient(*method.constraint);
+  return (2 * input_passes) + method.generator->traits.models_per_gradient;
 }
 
 // With less, a run would report that it found nothing, and would not have searched.
@@ -205,60 +205,54 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   };
   context.space = domain.space;
   context.regression = gives_values(domain);
-  // Generator and oracle decide on the models, those on the guide, and that on the generator's
-  // options.
-  const auto draft = preview(generators(), root.raw("generator"), "deepxplore", domain, context);
-  auto& method = arm.method = {domain.space};
-  method.oracle = read_oracle(root, domain, draft.get(), context.models,
+  // The generator's traits decide the defaults of all that follows.
+  auto& options = root.table("generator");
+  const std::shared_ptr generator =
+      generators().make(options, "deepxplore", domain.defaults, context);
+  if (generator && generator->traits.needs_classes && context.regression)
+    options.reject("name", "needs models of classes");
+  auto& method = arm.method = {domain.space, generator};
+  method.oracle = read_oracle(root, domain, generator.get(), context.models,
                               domain.splits.names().empty()
                                   ? nullptr
                                   : domain.splits.load(arm.seeds.split, root.problems()).get());
-  if (const auto sole = draft ? draft->sole_model() : std::nullopt;
+  if (const auto sole = generator ? generator->traits.sole_model : std::nullopt;
       sole && !voters && !arm.models.empty() && method.oracle &&
       !method.oracle->compares_models()) {
     arm.models = {arm.models[*sole]};
   }
   Models models;
   for (const auto index : arm.models) models.push_back(domain.models[index]);
-  CriterionReader reader{root, domain, models, draft.get(), pool, notes};
+  CriterionReader reader{root, domain, models, generator.get(), pool, notes};
   method.guide = reader.guide();
-  context.subjects = models;
-  context.aims_at_class = method.oracle && method.oracle->chosen_class();
-  context.input_passes =
+  method.constraint = read_constraint(root.table("constraint"), domain, generator.get());
+  const auto input_passes =
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
-  context.guide = method.guide.criterion.get();
-  context.guide_options = reader.guide_options();
-  if (const auto budget = root.preferred("budget")) {
-    const auto* given = budget->find("passes_per_seed");
-    if (given != nullptr && given->as<std::int64_t>() != nullptr && *given->as<std::int64_t>() > 0)
-      context.passes_per_seed = *given->as<std::int64_t>();
-  }
-  auto& generator = root.table("generator");
-  method.generator = generators().make(generator, "deepxplore", domain.defaults, context);
-  method.constraint = read_constraint(root.table("constraint"), domain, method.generator.get());
-  if (method.generator && method.constraint && method.oracle) {
-    const auto obstacle = method.generator->obstacle(*method.constraint, *method.oracle);
-    if (!obstacle.empty()) generator.reject("name", obstacle);
-    require_gradients(generator, method, models);
-    if (const auto caveat = method.generator->caveat(); !caveat.empty()) notes.push_back(caveat);
+  auto& budget = root.table("budget");
+  const auto passes_per_seed =
+      budget.integer_or("none", "passes_per_seed", {}, {1, 9e18}, "passes that one seed may take");
+  if (generator && method.constraint) {
+    generator->prepare(
+        options, {*method.constraint, method.guide.criterion.get(), reader.guide_options(), models,
+                  input_passes, passes_per_seed, method.oracle && method.oracle->chosen_class()});
+    require_gradients(options, method, models);
+    if (!generator->traits.caveat.empty()) notes.push_back(generator->traits.caveat);
+  } else {
+    options.accept_rest();
   }
   arm.measures = reader.read_measures();
-  auto& budget = root.table("budget");
   arm.budget = read_budget(budget, method.guide);
-  method.passes_per_seed =
-      budget.integer_or("none", "passes_per_seed", {}, {1, 9e18}, "passes that one seed may take")
-          .value_or(kUnlimited);
-  const auto least = domain.models.empty() ? 1 : passes_of_first_step(method, context.input_passes);
-  if (generator.has("passes") || !context.passes_per_seed)
-    require_one_step(generator, "passes", least);
+  method.passes_per_seed = passes_per_seed.value_or(kUnlimited);
+  const auto least = domain.models.empty() ? 1 : passes_of_first_step(method, input_passes);
+  if (options.has("passes") || !passes_per_seed) require_one_step(options, "passes", least);
   require_one_step(budget, "passes", least);
   require_one_step(budget, "passes_per_seed", least);
-  if (method.generator && method.generator->corpus() != nullptr) {
+  if (method.generator && method.generator->traits.corpus != nullptr) {
     // The seeds share their passes, as they do the corpus.
     const auto each = std::exchange(method.passes_per_seed, kUnlimited);
     if (each < arm.budget.passes / std::max<std::size_t>(arm.seeds.count, 1) && each != kUnlimited)
       arm.budget.passes = each * arm.seeds.count;
-    require_one_step(budget, "passes", least + (arm.seeds.count * context.input_passes));
+    require_one_step(budget, "passes", least + (arm.seeds.count * input_passes));
   }
   return arm;
 }

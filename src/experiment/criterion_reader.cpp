@@ -35,13 +35,11 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       notes_{notes},
       neurons_{NeuronChoice::read(root.table("neurons"), models_)},
       profile_{read_profile(root.table("profile"))} {
-  const auto usual_guide = generator != nullptr ? generator->default_guide() : "nc";
+  const auto usual_guide = generator != nullptr ? generator->traits.default_guide : "nc";
   const auto default_guide = opaque_model() != nullptr ? "none" : usual_guide;
   auto& options = root.table("guide");
-  if (generator != nullptr && !root.has("guide") && opaque_model() == nullptr) {
-    const auto defaults = parse_toml(generator->default_guide_options(), "");
-    options.prefer(&defaults);
-  }
+  if (generator != nullptr && !root.has("guide") && opaque_model() == nullptr)
+    options.prefer(&generator->traits.default_guide_options);
   guide_ = read(options, default_guide, neurons_, profile_);
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;

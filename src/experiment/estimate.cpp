@@ -55,7 +55,7 @@ Trial short_trial(Trial trial) {
 TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& calibrations) {
   constexpr double kBytesBesideInput = 64;
   TrialCost cost;
-  const auto* corpus = trial.method.generator->corpus();
+  const auto* corpus = trial.method.generator->traits.corpus;
   TrialResult result{0, short_trial(trial)};
   ActiveTrial active{result, calibrations};
   auto& tally = result.tally;

@@ -8,10 +8,10 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
                                       const Experiment& experiment) {
   const auto& method = arm.method;
   if (!method.generator || !method.constraint) return {};
-  const auto& generator = *method.generator;
+  const auto& generator = method.generator->traits;
   const auto& constraint = *method.constraint;
   const bool adjusted = experiment.study && experiment.study->adjusts_guides();
-  auto holding = generator.conditions(constraint);
+  auto holding = generator.conditions;
   std::ranges::copy(constraint.conditions(), std::back_inserter(holding));
   for (const auto& [condition, holds] : {
            std::pair{kWithoutGuide, !method.guide},
@@ -20,11 +20,11 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
                      method.guide && (method.guide->items_are_neurons || method.guide->unit_goals)},
            std::pair{kWithOneModel, experiment.domain->models.size() == 1},
            std::pair{kWithStudyWeights, adjusted},
-           std::pair{kWithMatchedRate, adjusted && generator.corpus() != nullptr},
-           std::pair{kWithoutGradients, generator.models_per_gradient(constraint) == 0},
-           std::pair{kWithoutChanges, !generator.changes_seeds()},
+           std::pair{kWithMatchedRate, adjusted && generator.corpus != nullptr},
+           std::pair{kWithoutGradients, generator.models_per_gradient == 0},
+           std::pair{kWithoutChanges, !generator.changes_seeds},
            std::pair{kWithoutSteering,
-                     !generator.takes_guidance() || generator.models_per_gradient(constraint) == 0},
+                     !generator.takes_guidance || generator.models_per_gradient == 0},
        }) {
     if (holds) holding.push_back(condition);
   }
@@ -33,10 +33,10 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
     const auto name = arm.setting(plug_in + ".name");
     return root.has(plug_in) && name != "none";
   };
-  if (!generator.changes_seeds() && chosen("constraint"))
+  if (!generator.changes_seeds && chosen("constraint"))
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");
-  if (generator.changes_seeds() && !generator.takes_guidance() && chosen("guide") &&
-      arm.setting("guide.name") != generator.default_guide()) {
+  if (generator.changes_seeds && !generator.takes_guidance && chosen("guide") &&
+      arm.setting("guide.name") != generator.default_guide) {
     notes.push_back("The guide has no effect on the search of \"" + arm.setting("generator.name") +
                     "\"; it only counts what the findings cover.");
   }

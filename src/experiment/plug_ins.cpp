@@ -14,7 +14,8 @@ void describe(std::vector<PlugInHelp>& all, const Registry<Product, Context...>&
   for (const auto& plug_in : registry.plug_ins) {
     Problems ignored;
     Options options{{}, "", ignored};
-    plug_in.make(options, context...);
+    [[maybe_unused]] const auto product = plug_in.make(options, context...);
+    if constexpr (std::same_as<Product, Generator>) product->prepare(options, {FreeWalk{}});
     all.push_back({registry.kind, plug_in.name, plug_in.summary, options.help()});
   }
 }

@@ -1,93 +1,114 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "config/plug_in.hpp"
 #include "coverage/criterion.hpp"
-#include "input/input_space.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
 #include "search/fuzzing/corpus.hpp"
-#include "search/idle.hpp"
-#include "search/mode.hpp"
-#include "search/oracle.hpp"
 #include "search/routine.hpp"
 
 namespace dxrun {
 
+inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
+
 class Search;
+
+// What the rest of dxrun must know of a generator.
+struct GeneratorTraits {
+  // The constraint's defaults follow the mode. Only in sound mode must the oracle fire firmly.
+  Mode mode = Mode::kSound;
+  bool needs_classes = false;
+  // False where an arm's inputs are its seeds themselves.
+  bool changes_seeds = true;
+  // The generator evaluates the seed itself, and goes on even if the oracle fires there.
+  bool handles_seed = false;
+
+  // The constraint to use if the experiment names none. Empty leaves the choice to the domain.
+  std::string default_constraint;
+  // False ignores the domain's constraint, and keeps only to the rules of the input.
+  bool constrained_by_default = true;
+
+  // The fewest models that one of its gradients passes through; 0 where it follows none.
+  std::size_t models_per_gradient = 1;
+  bool works_without_gradients = false;
+  // It ascends one model, and expects an oracle that needs no other.
+  bool tests_one_model = false;
+  // Under such an oracle a trial holds only this model. It is absent where each seed draws its own.
+  std::optional<std::int64_t> sole_model;
+
+  bool takes_guidance = false;
+  // Its guidance has a weight, as Steering reads it.
+  bool weighs_guide = false;
+  // It reads ModelCoverage::hits.
+  bool counts_hits = false;
+  // The criterion to use if the experiment names none, and its options if it has no guide at all.
+  std::string default_guide = "nc";
+  Value default_guide_options;
+
+  // Above 0, it has the option `passes`. The default is this, or else pays for so many inputs.
+  std::size_t usual_passes = 0;
+  std::size_t usual_inputs = 100;
+
+  // With a corpus, a trial searches from picked entries once it has searched its seeds.
+  const CorpusRules* corpus = nullptr;
+  // Its finding is the nearest that it could find, by this norm.
+  std::optional<Norm> minimised_norm;
+  // Retraining labels its findings by the models' majority, and not as their seeds.
+  bool labels_by_vote = false;
+  // The conditions of search/idle.hpp that it brings about.
+  Conditions conditions;
+  // What a reader of its findings must know.
+  std::string caveat;
+};
+
+// What is known before the rest of an arm is read.
+struct GeneratorContext {
+  std::size_t models = 0;
+  bool probabilities = true;  // every model ends in a softmax
+  InputSpace space;
+  bool regression = false;
+};
+
+// The rest of the arm, whose defaults have followed the generator's traits.
+struct ArmContext {
+  const Constraint& constraint;
+  const Criterion* guide = nullptr;
+  Value guide_options;                          // resolved
+  Models subjects;                              // empty where there is no domain
+  std::size_t input_passes = 1;                 // the cost of one input, with its twins
+  std::optional<std::int64_t> passes_per_seed;  // of the budget
+  bool aims_at_class = false;
+};
 
 class Generator {
  public:
   virtual ~Generator() = default;
 
-  // Searches from one seed. It may be destroyed at any co_await, when the budget runs out.
+  // Searches from one seed, which has been evaluated and on which the oracle does not fire. It may
+  // be destroyed at any co_await, when the budget runs out.
   virtual Routine search(Search& search) const = 0;
-  // What the constraint's defaults follow.
-  virtual Mode mode() const { return Mode::kSound; }
-  // False where an arm's inputs are its seeds themselves.
-  virtual bool changes_seeds() const { return true; }
-  // Whether the domain's constraint applies where the experiment names none.
-  virtual bool constrained_by_default() const { return true; }
-  // One that it takes in place of both, where the experiment names none.
-  virtual std::string default_constraint() const { return ""; }
-  // Why it cannot work under that constraint and oracle; empty if it can.
-  virtual std::string obstacle(const Constraint& /*constraint*/, const Oracle& /*oracle*/) const {
-    return "";
+
+  void prepare(Options& options, const ArmContext& arm) {
+    fit(options, arm);
+    if (traits.usual_passes == 0) return;
+    const auto usual = std::max(traits.usual_passes, traits.usual_inputs * arm.input_passes);
+    most_passes_ = options.integer(
+        "passes", arm.passes_per_seed.value_or(usual), {1, 9e18},
+        "the most that it spends on one seed; by default budget.passes_per_seed, if given");
   }
-  // The fewest models that one of its gradients passes through; 0 where it follows none.
-  virtual std::size_t models_per_gradient(const Constraint& /*constraint*/) const { return 1; }
-  // Whether it searches well enough where no model has a gradient.
-  virtual bool does_without_gradients() const { return false; }
-  // Those of search/idle.hpp that it brings about.
-  virtual Conditions conditions(const Constraint& /*constraint*/) const { return {}; }
-  // What a reader of its findings must know; empty if nothing.
-  virtual std::string caveat() const { return ""; }
-  virtual bool takes_guidance() const { return false; }
-  // Whether its guidance has a weight, as Steering reads it.
-  virtual bool weighs_guide() const { return false; }
-  // The criterion that guides where the experiment names none.
-  virtual std::string default_guide() const { return "nc"; }
-  // That criterion's options, as TOML, where the experiment has no guide at
-  // all.
-  virtual std::string default_guide_options() const { return ""; }
-  // Where a trial's seeds share a corpus. It then has searches from picked entries, after its
-  // seeds'.
-  virtual const CorpusRules* corpus() const { return nullptr; }
-  // Where its finding is the nearest that it could find.
-  virtual std::optional<Norm> minimised_norm() const { return std::nullopt; }
-  // Whether retraining labels its findings by the models' majority, and not as their seeds.
-  virtual bool labels_by_vote() const { return false; }
-  // Whether it needs ModelCoverage::hits.
-  virtual bool counts_hits() const { return false; }
-  // Whether it ascends one model and expects an oracle that needs no other. Under such an oracle,
-  // a trial holds only the sole model, unless that differs from seed to seed.
-  virtual bool tests_one_model() const { return false; }
-  virtual std::optional<std::int64_t> sole_model() const { return std::nullopt; }
-};
+  std::uint64_t most_passes() const { return most_passes_; }
 
-struct GeneratorContext {
-  std::size_t models = 0;
-  bool probabilities = true;  // every model ends in a softmax
-  const Criterion* guide = nullptr;
-  Value guide_options;  // resolved
-  InputSpace space;
-  bool regression = false;
-  Models subjects;               // empty where they are not known yet
-  std::size_t input_passes = 1;  // what it costs to ask about one input, with its twins
-  std::optional<std::int64_t> passes_per_seed;  // of the budget
-  bool aims_at_class = false;                   // the oracle has chosen one
-};
+  GeneratorTraits traits;  // the constructor sets them, and fit() may add to them
 
-// Reads `passes`. Without a budget for each seed, the default pays for 100 inputs at least.
-inline std::uint64_t read_passes(Options& options, const GeneratorContext& context,
-                                 std::size_t usual) {
-  const auto fallback =
-      context.passes_per_seed.value_or(std::max(usual, 100 * context.input_passes));
-  return options.integer(
-      "passes", fallback, {1, 9e18},
-      "the most that it spends on one seed; by default budget.passes_per_seed, if given");
-}
+ private:
+  // Reads the options that depend on the rest of the arm, and rejects what it cannot work with.
+  virtual void fit(Options& /*options*/, const ArmContext& /*arm*/) {}
+
+  std::uint64_t most_passes_ = kUnlimited;
+};
 
 // Reads `target`: a model's index, or nothing for one drawn anew for each seed.
 inline std::optional<std::int64_t> read_target(Options& options, const GeneratorContext& context,
@@ -98,6 +119,12 @@ inline std::optional<std::int64_t> read_target(Options& options, const Generator
                          {0, std::max(1.0, static_cast<double>(context.models)) - 1}, help);
   options.mark_idle(kWithOneModel, {"target"});
   return target;
+}
+
+// For a generator that makes its own steps, in any direction.
+inline void require_free_walk(Options& options, const ArmContext& arm) {
+  if (!arm.constraint.walks_freely())
+    options.reject("name", R"(needs the constraint "none", "linf", "l2" or "features")");
 }
 
 const Registry<Generator, GeneratorContext>& generators();

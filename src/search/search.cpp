@@ -30,9 +30,22 @@ Search::Search(const Task& task, Reader reader)
       reader_{reader},
       guide_{task, reader},
       seed_(task.data->shape().size()),
-      allowance_{std::min(task.allowance, task.method->passes_per_seed)} {
+      allowance_{std::min(
+          {task.allowance, task.method->passes_per_seed, task.method->generator->most_passes()})} {
   task.data->read(task.seed, seed_);
   outcome_.of_entry = task.entry.has_value();
+}
+
+Routine Search::run() {
+  const auto& generator = *task_.method->generator;
+  if (!generator.traits.handles_seed) {
+    co_await evaluate(seed_);
+    if (fires()) {
+      co_await report(0);
+      co_return;
+    }
+  }
+  co_await generator.search(*this);
 }
 
 Walk Search::start_walk(std::size_t attempt) const {
@@ -48,9 +61,11 @@ void Search::ask(Request request, std::span<const float> input) {
   twin_scores_.clear();
 }
 
-std::suspend_always Search::evaluate(std::span<const float> input) {
+Search::MaybeWait Search::evaluate(std::span<const float> input) {
+  if (outcome_.steps == 1 && input.data() == seed_.data() && input_.data() == seed_.data())
+    return {true};
   ask(Request::kForward, input);
-  return {};
+  return {false};
 }
 
 std::suspend_always Search::gradient(std::span<const Term> objective, std::span<float> out) {
@@ -155,6 +170,10 @@ Verdict Search::verdict() const {
   };
   if (!finite(seed_scores_) || !std::ranges::all_of(twin_scores_, finite)) return {};
   return oracle().judge({scores_, seed_scores_, truth(), twin_scores_, float_noise()});
+}
+
+bool Search::fires() const {
+  return task_.method->generator->traits.mode == Mode::kSound ? verdict().firm : verdict().fires;
 }
 
 std::vector<float> Search::answers() const {

@@ -28,8 +28,6 @@ class Search {
   // Each attempt has its own random numbers, and so perhaps its own place.
   Walk start_walk(std::size_t attempt = 0) const;
   const Oracle& oracle() const { return *task_.method->oracle; }
-  // Lowers what this search may spend.
-  void limit_passes(std::uint64_t passes) { allowance_ = std::min(allowance_, passes); }
   std::uint64_t passes_left() const { return allowance_ - outcome_.passes; }
   // What it costs to ask about one input.
   std::uint64_t input_passes() const { return models() * (1 + oracle().twins()); }
@@ -48,9 +46,15 @@ class Search {
   int choose_target(std::optional<std::int64_t> target) const;
   Guide& guide() { return guide_; }
 
-  // The first input is always the seed. The spans must stay valid until the co_await ends, and the
-  // input's until the next evaluate().
-  [[nodiscard]] std::suspend_always evaluate(std::span<const float> input);
+  struct MaybeWait {
+    bool needless;
+    bool await_ready() const { return needless; }
+    void await_suspend(std::coroutine_handle<> /*routine*/) const {}
+    void await_resume() const {}
+  };
+  // The spans must stay valid until the co_await ends, and the input's until the next evaluate().
+  // Asking for seed() is free until the search has taken a step.
+  [[nodiscard]] MaybeWait evaluate(std::span<const float> input);
   [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, std::span<float> out);
 
   const std::vector<Scores>& scores() const { return scores_; }
@@ -58,17 +62,13 @@ class Search {
   const std::vector<Scores>& seed_scores() const { return seed_scores_; }
   // NaN or infinity in a model's output fires under any oracle.
   Verdict verdict() const;
+  // Whether the verdict is a finding in the generator's mode.
+  bool fires() const;
   // Whether the input, reported, would be dropped as invalid.
   bool would_be_dropped() const;
   float float_noise() const { return reader_.readout.float_noise(); }
   const Reader& reader() const { return reader_; }
 
-  struct MaybeWait {
-    bool needless;
-    bool await_ready() const { return needless; }
-    void await_suspend(std::coroutine_handle<> /*routine*/) const {}
-    void await_resume() const {}
-  };
   // Records the input as a finding, and covers it. Where it is not valid, its valid form is
   // evaluated, free of charge, and becomes "the input".
   [[nodiscard]] MaybeWait report(std::size_t step, bool keep_raw = true);
@@ -83,6 +83,8 @@ class Search {
   friend class Batcher;
   enum class Request : std::uint8_t { kNone, kForward, kConfirm, kRevisit, kBackward };
 
+  // Evaluates the seed, and then runs the generator unless the oracle fires there already.
+  Routine run();
   // Charges the pending request, or says that the allowance does not cover it.
   bool charge();
   void ask(Request request, std::span<const float> input);

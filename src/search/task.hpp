@@ -14,8 +14,6 @@
 
 namespace dxrun {
 
-inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
-
 // How an arm searches.
 struct Method {
   InputSpace space;
@@ -32,9 +30,9 @@ struct Method {
   std::optional<float> guide_weight;  // in place of the generator's own
 
   // Otherwise each observation must reach every rank, in seed order.
-  bool merges_by_or() const { return counts_items_once() && generator->corpus() == nullptr; }
+  bool merges_by_or() const { return counts_items_once() && generator->traits.corpus == nullptr; }
   bool counts_items_once() const {
-    return guide && guide->kind == Traits::Kind::kItems && !generator->counts_hits();
+    return guide && guide->kind == Traits::Kind::kItems && !generator->traits.counts_hits;
   }
 };
 

@@ -30,7 +30,7 @@ void note_empty_search(const Experiment& experiment, std::span<const TrialResult
                        Notes& notes) {
   Tally all;
   for (const auto& result : results) {
-    if (!result.trial.method.generator->changes_seeds()) continue;
+    if (!result.trial.method.generator->traits.changes_seeds) continue;
     if (result.tally.found > 0) return;
     all.seeds += result.tally.seeds;
     all.already_differ += result.tally.already_differ;

@@ -10,7 +10,9 @@
 namespace dxrun {
 namespace {
 
-std::optional<Norm> norm_of(const Method& method) { return method.generator->minimised_norm(); }
+std::optional<Norm> norm_of(const Method& method) {
+  return method.generator->traits.minimised_norm;
+}
 
 // For each seed on which the oracle was silent, ascending. Infinity where nothing was found.
 Numbers distances_of(const TrialResult& result, FindingStream& findings) {

@@ -102,6 +102,8 @@ Models stored_models(const ResultReader& result, const std::shared_ptr<const Mod
 
 // Puts stored findings before the oracle as a search would, and reports those that it fires on.
 struct ReplayGenerator final : Generator {
+  ReplayGenerator() { traits.handles_seed = true; }
+
   Routine search(Search& search) const override {
     if (!search.oracle().compares_models()) co_await search.evaluate(search.seed());
     const auto input = search.space().decode(findings[search.position()].input);

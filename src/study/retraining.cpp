@@ -82,7 +82,7 @@ class Stages {
     for (std::size_t i = 0; i < results.size(); ++i) {
       auto& start = starts_[i / arms_.size()];
       const auto truth = generated_inputs(results[i], findings[i]);
-      const bool votes = arms_[i % arms_.size()].method.generator->labels_by_vote();
+      const bool votes = arms_[i % arms_.size()].method.generator->traits.labels_by_vote;
       std::erase_if(findings[i], [](const Finding& finding) { return finding.step == 0; });
       Dataset labelled{truth.space()};
       double wrong = 0;

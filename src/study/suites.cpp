@@ -17,7 +17,7 @@ std::vector<Finding> budgeted_findings(const TrialResult& result, FindingStream&
 
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings) {
   const auto& trial = result.trial;
-  if (!trial.method.generator->changes_seeds()) {
+  if (!trial.method.generator->traits.changes_seeds) {
     return rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds));
   }
   Dataset inputs{trial.data->space()};

@@ -27,14 +27,11 @@ class Chooser final : public Generator {
     Problems problems;
     Options options{test::table_of(keys), "", problems};
     strategies_ = std::make_unique<Strategies>(
-        options,
-        GeneratorContext{.guide = guide,
-                         .guide_options = test::table_of("threshold = 0.4, scaled = true")},
+        options, ArmContext{FreeWalk{}, guide, test::table_of("threshold = 0.4, scaled = true")},
         mode);
     problems.throw_if_any();
+    traits = {.handles_seed = true, .counts_hits = true};
   }
-
-  bool counts_hits() const override { return true; }
 
   Routine search(Search& search) const override {
     co_await search.evaluate(search.seed());

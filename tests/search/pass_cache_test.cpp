@@ -36,7 +36,9 @@ struct Visit {
 class Tourist final : public Generator {
  public:
   Tourist(std::vector<Visit> visits, std::vector<float>& log)
-      : visits_{std::move(visits)}, log_{log} {}
+      : visits_{std::move(visits)}, log_{log} {
+    traits.handles_seed = true;
+  }
 
   Routine search(Search& search) const override {
     std::vector<float> gradient(search.seed().size());

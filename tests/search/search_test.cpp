@@ -226,9 +226,9 @@ TEST_CASE("only deepxplore's findings are labelled by vote, and every default gu
     Problems ignored;
     Options options{{}, "", ignored};
     const auto generator = plug_in.make(options, {.models = 3});
-    CHECK(generator->labels_by_vote() == (plug_in.name == "deepxplore"));
+    CHECK(generator->traits.labels_by_vote == (plug_in.name == "deepxplore"));
     CHECK(std::ranges::any_of(criteria().plug_ins, [&](const auto& criterion) {
-      return criterion.name == generator->default_guide();
+      return criterion.name == generator->traits.default_guide;
     }));
   }
 }
@@ -254,10 +254,15 @@ TEST_CASE("every generator under every constraint stays within its allowance") {
           generator.name == "concolic")
         continue;
       CAPTURE(generator.name, constraint.name);
-      const auto trial =
-          test::small_trial("name = '" + generator.name + "'", "name = '" + constraint.name + "'");
-      if (!trial.method.generator->obstacle(*trial.method.constraint, *trial.method.oracle).empty())
+      Trial trial;
+      Problems refusal;
+      if (!refusal.attempt([&] {
+            trial = test::small_trial("name = '" + generator.name + "'",
+                                      "name = '" + constraint.name + "'");
+          })) {
+        CHECK(refusal.list().front().find("the constraint") != std::string::npos);
         continue;
+      }
       TrialResult result{0, trial};
       Calibrations calibrations;
       const ActiveTrial active{result, calibrations};

@@ -39,7 +39,7 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
     return result.trial.method.oracle->chosen_class().has_value();
   });
   const bool any_corpus = std::ranges::any_of(results, [](const TrialResult& result) {
-    return result.trial.method.generator->corpus() != nullptr;
+    return result.trial.method.generator->traits.corpus != nullptr;
   });
   Table table;
   for (const auto& result : results) {

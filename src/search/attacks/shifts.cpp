@@ -48,10 +48,9 @@ std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, boo
 
 Routine scan_shifts(Search& search, double reach) {
   const auto limit = static_cast<int>(std::min<double>(reach, InputSpace::kHigh));
-  std::map<int, Probe> probes;
+  std::map<int, Probe> probes{{0, probe_of(search)}};
   std::vector<float> x(search.seed().size());
-  for (std::optional<int> shift = 0; shift;
-       shift = next_shift(probes, limit, search.scores().front().size() > 1)) {
+  while (const auto shift = next_shift(probes, limit, search.scores().front().size() > 1)) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = search.seed()[i] + static_cast<float>(*shift);
     search.space().make_valid(x, x);
     co_await search.evaluate(x);

@@ -7,7 +7,7 @@
 namespace dxrun {
 
 Batcher::Slot::Slot(const Task& task, Reader reader, Outcome& out)
-    : search{task, reader}, routine{task.method->generator->search(search)}, outcome{out} {}
+    : search{task, reader}, routine{search.run()}, outcome{out} {}
 
 Batcher::Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t cached_inputs)
     : models_{std::move(models)},

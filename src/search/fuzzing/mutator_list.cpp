@@ -85,10 +85,4 @@ std::vector<MutationStep> MutatorList::named(std::span<const Mutation> mutations
   return steps;
 }
 
-std::string MutatorList::obstacle(const Constraint& constraint) {
-  return constraint.walks_freely()
-             ? ""
-             : R"(makes its own changes, so the constraint must be "none", "linf" or "l2")";
-}
-
 }  // namespace dxrun

@@ -24,9 +24,6 @@ class MutatorList {
   Encoded apply(const Search& search, const Mutation& mutation, const Encoded& image) const;
   std::vector<MutationStep> named(std::span<const Mutation> mutations) const;
 
-  // For Generator::obstacle.
-  static std::string obstacle(const Constraint& constraint);
-
  private:
   struct Entry {
     std::string name;

@@ -58,8 +58,7 @@ class OwnCoverage {
 class Adapt final : public Generator {
  public:
   Adapt(Options& options, const GeneratorContext& context)
-      : passes_{read_passes(options, context, 2000)},
-        strategy_{options.choice("strategy", "learnt", {"learnt", "unlearnt", "random"},
+      : strategy_{options.choice("strategy", "learnt", {"learnt", "unlearnt", "random"},
                                  "how neurons are chosen; the last two are controls")},
         neurons_(options.integer("neurons", 10, kAtLeastOne, "raised at once")),
         lambda_{static_cast<float>(options.number("lambda", 0.5, kNonNegative, "their weight"))},
@@ -70,30 +69,23 @@ class Adapt final : public Generator {
             options.number("max_distance", 0.5, kNonNegative,
                            "an input is queued below this L2 distance, over the seed's norm")},
         target_{read_target(options, context, 0, "the index of the model under test")} {
-    if (context.regression) options.reject("name", "needs models of classes");
-    if (context.guide == nullptr)
-      options.reject("name", "learns from a guide's coverage, so it needs one");
     options.mark_idle(kWithSignsOnly, {"lambda"});
+    traits = {.needs_classes = true,
+              .constrained_by_default = false,
+              .tests_one_model = true,
+              .sole_model = target_,
+              .takes_guidance = true,
+              .default_guide_options = toml_table({{"threshold", 0.5}, {"range", "neurons"}}),
+              .usual_passes = 2000,
+              .conditions = {kWithoutSteering}};
   }
 
-  bool takes_guidance() const override { return true; }
-  std::string default_guide_options() const override {
-    return "threshold = 0.5\nrange = 'neurons'";
+  void fit(Options& options, const ArmContext& arm) override {
+    if (arm.guide == nullptr)
+      options.reject("name", "learns from a guide's coverage, so it needs one");
   }
-  Conditions conditions(const Constraint& /*constraint*/) const override {
-    return {kWithoutSteering};
-  }
-  bool constrained_by_default() const override { return false; }
-  bool tests_one_model() const override { return true; }
-  std::optional<std::int64_t> sole_model() const override { return target_; }
 
   Routine search(Search& search) const override {
-    search.limit_passes(passes_);
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     const int target = search.choose_target(target_);
     const auto& map = *search.guide().coverage(target).neurons;
     Run run{target, {search.guide(), target}, {search.graph(target), map}, search.rng("neurons")};
@@ -187,7 +179,6 @@ class Adapt final : public Generator {
     return terms;
   }
 
-  std::uint64_t passes_;
   std::string strategy_;
   std::size_t neurons_;
   float lambda_;

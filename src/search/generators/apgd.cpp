@@ -109,30 +109,28 @@ class Apgd final : public Generator {
             "loss", "ce", {"ce", "dlr", "targeted"},
             "cross-entropy, difference of logits ratio, or that for 9 classes in turn")},
         restarts_(options.integer("restarts", 1, kAtLeastOne, "runs from other starts")),
-        max_steps_{options.integer(
-            "max_steps", usual_steps(context), kAtLeastOne,
-            "N: of a run; fewer by default where budget.passes_per_seed pays for fewer")},
         target_{read_target(options, context, 0, "the index of the model whose loss is raised")} {
-    if (context.regression) options.reject("name", "needs models of classes");
-    if (context.passes_per_seed &&
-        static_cast<std::size_t>(*context.passes_per_seed) <=
-            2 * context.input_passes + (max_steps_ * (context.input_passes + 1)))
+    traits = {.needs_classes = true, .default_constraint = "linf"};
+  }
+
+  void fit(Options& options, const ArmContext& arm) override {
+    if (!arm.constraint.radius())
+      options.reject("name", R"(takes its radius from the constraint "linf" or "l2")");
+    max_steps_ = options.integer(
+        "max_steps", usual_steps(arm), kAtLeastOne,
+        "N: of a run; fewer by default where budget.passes_per_seed pays for fewer");
+    if (arm.passes_per_seed && static_cast<std::size_t>(*arm.passes_per_seed) <=
+                                   2 * arm.input_passes + (max_steps_ * (arm.input_passes + 1)))
       options.declare_idle("where budget.passes_per_seed pays for one run only", "restarts");
     const std::size_t needed = loss_ == "ce" ? 0 : (loss_ == "dlr" ? 3 : 4);
-    for (const auto& model : context.subjects) {
+    for (const auto& model : arm.subjects) {
       if (model->graph[model->graph.scores()].shape.size() >= needed) continue;
       options.reject("loss", fmt::format("needs {} classes or more; use \"ce\"", needed));
       break;
     }
   }
 
-  std::string default_constraint() const override { return "linf"; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return constraint.radius() ? "" : R"(takes its radius from the constraint "linf" or "l2")";
-  }
-
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
     const int model = search.choose_target(target_);
     const auto ranked = ranked_classes(search.scores()[model]);
     std::vector rivals{search.aimed_class(model)};
@@ -158,7 +156,7 @@ class Apgd final : public Generator {
   static constexpr std::size_t kRivals = 9;
 
   // The runs share the budget. The seed and each run's start are evaluated too.
-  std::int64_t usual_steps(const GeneratorContext& context) const {
+  std::int64_t usual_steps(const ArmContext& context) const {
     if (!context.passes_per_seed) return 100;
     std::size_t runs = restarts_;
     if (loss_ == "targeted" && !context.aims_at_class && !context.subjects.empty()) {
@@ -170,7 +168,7 @@ class Apgd final : public Generator {
     return std::clamp<std::int64_t>((for_run - each) / (each + 1), 1, 100);
   }
 
-  // obstacle() refuses a constraint that has none.
+  // fit() refuses a constraint that has none.
   static Radius radius_of(const Search& search) {
     return search.constraint().radius().value_or(Radius{});
   }
@@ -247,7 +245,7 @@ class Apgd final : public Generator {
 
   std::string loss_;
   std::size_t restarts_;
-  std::int64_t max_steps_;
+  std::int64_t max_steps_ = 0;
   std::optional<std::int64_t> target_;
 };
 

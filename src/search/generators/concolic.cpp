@@ -115,35 +115,27 @@ class Concolic final : public Generator {
         max_steps_{options.integer("max_steps", 10, kAtLeastOne, "solutions for each item")},
         target_{
             read_target(options, context, 0, "the index of the model whose items are covered")} {
-    if (context.subjects.empty()) return;
-    if (context.guide == nullptr || !context.guide->linear)
+    traits = {
+        .constrained_by_default = false, .takes_guidance = true, .conditions = {kWithOwnSteps}};
+  }
+
+  void fit(Options& options, const ArmContext& arm) override {
+    require_free_walk(options, arm);
+    if (arm.subjects.empty()) return;
+    if (arm.guide == nullptr || !arm.guide->linear)
       options.reject("name",
                      "needs nc, nbc, snac or ss as its guide; the others' goals are not linear "
                      "conditions on neurons");
-    for (std::int64_t index = 0; const auto& model : context.subjects) {
+    for (std::int64_t index = 0; const auto& model : arm.subjects) {
       const auto obstacle = Pattern::obstacle(model->graph);
-      if (!obstacle.empty() && (context.subjects.size() == 1 || target_.value_or(index) == index))
+      if (!obstacle.empty() && (arm.subjects.size() == 1 || target_.value_or(index) == index))
         options.reject("name", "needs a model that is linear piece by piece, but " + model->name +
                                    " " + obstacle);
       ++index;
     }
   }
 
-  Conditions conditions(const Constraint& /*constraint*/) const override { return {kWithOwnSteps}; }
-  bool takes_guidance() const override { return true; }
-  bool constrained_by_default() const override { return false; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return constraint.walks_freely()
-               ? ""
-               : "needs a constraint that is a box or a ball: linf, l2, features or none";
-  }
-
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     const int target = search.choose_target(target_);
     auto& guide = search.guide();
     guide.cover(target);

@@ -39,19 +39,18 @@ class DeepHunter final : public Generator {
       if (!bounds_any) options.declare_idle("where all mutators are transformations", key);
     }
     if (strategy_ != "random") options.mark_idle(kWithoutGuide, {"max_entries"});
+    traits = {.mode = mode_,
+              .handles_seed = true,
+              .constrained_by_default = false,
+              .models_per_gradient = 0,
+              .tests_one_model = true,
+              .sole_model = target_,
+              .takes_guidance = true,
+              .default_guide_options = toml_table({{"threshold", 0.75}}),
+              .corpus = &rules_};
   }
 
-  Mode mode() const override { return mode_; }
-  const CorpusRules* corpus() const override { return &rules_; }
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  bool takes_guidance() const override { return true; }
-  std::string default_guide_options() const override { return "threshold = 0.75"; }
-  bool constrained_by_default() const override { return false; }
-  bool tests_one_model() const override { return true; }
-  std::optional<std::int64_t> sole_model() const override { return target_; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return MutatorList::obstacle(constraint);
-  }
+  void fit(Options& options, const ArmContext& arm) override { require_free_walk(options, arm); }
 
   Routine search(Search& search) const override {
     const auto entry = search.picked_entry();

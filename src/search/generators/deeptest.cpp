@@ -47,37 +47,29 @@ class DeepTest final : public Generator {
                 "sweep"},
         tries_{options.integer("tries", 10, kAtLeastOne,
                                "in a row that add nothing, before an image is dropped")},
-        passes_{read_passes(options, context, 300)},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
         mutators_{options, (sweeps_ ? swept_mutators : deeptest_mutators)(context.space.shape),
                   context.space, Mode::kSound} {
-    if (sweeps_)
-      options.declare_idle("in a sweep", "tries");
-    else if (context.guide != nullptr && context.guide->always_grows)
+    if (sweeps_) options.declare_idle("in a sweep", "tries");
+    traits = {.constrained_by_default = false,
+              .models_per_gradient = 0,
+              .tests_one_model = true,
+              .sole_model = target_,
+              .takes_guidance = true,
+              .default_guide_options = toml_table({{"threshold", 0.2}}),
+              .usual_passes = 300,
+              .caveat =
+                  "deeptest sets no bound on a change, so a finding may no longer show its seed's "
+                  "class. Look at the findings, or add [validity]."};
+  }
+
+  void fit(Options& options, const ArmContext& arm) override {
+    require_free_walk(options, arm);
+    if (!sweeps_ && arm.guide != nullptr && arm.guide->always_grows)
       options.declare_idle("where every input adds coverage", "tries");
   }
 
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  std::string caveat() const override {
-    return "deeptest sets no bound on a change, so a finding may no longer show its seed's class. "
-           "Look at the findings, or add [validity].";
-  }
-  bool takes_guidance() const override { return true; }
-  std::string default_guide_options() const override { return "threshold = 0.2"; }
-  bool constrained_by_default() const override { return false; }
-  bool tests_one_model() const override { return true; }
-  std::optional<std::int64_t> sole_model() const override { return target_; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return MutatorList::obstacle(constraint);
-  }
-
   Routine search(Search& search) const override {
-    search.limit_passes(passes_);
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     const int target = search.choose_target(target_);
     if (search.guide()) search.guide().cover(target);
     if (sweeps_) {
@@ -145,7 +137,6 @@ class DeepTest final : public Generator {
 
   bool sweeps_;
   std::int64_t tries_;
-  std::uint64_t passes_;
   std::optional<std::int64_t> target_;
   MutatorList mutators_;
 };

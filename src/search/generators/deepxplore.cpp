@@ -11,7 +11,6 @@ class DeepXplore final : public Generator {
  public:
   DeepXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "paper", "sound"})},
-        models_{context.models},
         regression_{context.regression},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
@@ -29,22 +28,14 @@ class DeepXplore final : public Generator {
     if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !context.regression) {
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
     }
+    traits = {.mode = mode_,
+              .models_per_gradient = context.models,
+              .takes_guidance = true,
+              .weighs_guide = true,
+              .labels_by_vote = true};
   }
-
-  Mode mode() const override { return mode_; }
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
-    return models_;
-  }
-  bool takes_guidance() const override { return true; }
-  bool weighs_guide() const override { return true; }
-  bool labels_by_vote() const override { return true; }
 
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (differ(search)) {
-      co_await search.report(0);
-      co_return;
-    }
     const int label = regression_ ? 0 : majority(search.answers());
     const int target = search.choose_target(target_);
     auto draws = search.rng("goals");
@@ -67,7 +58,7 @@ class DeepXplore final : public Generator {
       ascend(walk, x, gradient, search.space());
       if (mode_ != Mode::kReleased) search.space().make_valid(x, valid);
       co_await search.evaluate(mode_ == Mode::kReleased ? x : valid);
-      if (differ(search) &&
+      if (search.fires() &&
           (mode_ != Mode::kPaper || regression_ || stands_alone(search.answers(), target))) {
         co_await search.report(step);
         co_return;
@@ -104,11 +95,6 @@ class DeepXplore final : public Generator {
     return std::ranges::count(answers, answers.front()) == std::ssize(answers);
   }
 
-  bool differ(const Search& search) const {
-    const auto verdict = search.verdict();
-    return mode_ == Mode::kSound ? verdict.firm : verdict.fires;
-  }
-
   // `x` and the gradient are in data units, the step on the declared scale.
   void ascend(const Walk& walk, std::span<float> x, std::span<float> gradient,
               const InputSpace& space) const {
@@ -124,7 +110,6 @@ class DeepXplore final : public Generator {
   }
 
   Mode mode_;
-  std::size_t models_;
   bool regression_;
   bool by_margin_;
   float lambda1_;

@@ -21,7 +21,6 @@ class DlFuzz final : public Generator {
         step_{static_cast<float>(options.number("step", 0.02, kPositive, "on the declared scale"))},
         max_steps_{options.integer("max_steps", 3, kAtLeastOne, "steps for each queue entry")},
         target_{read_target(options, context, 0, "the index of the model under test")},
-        strategies_{options, context, mode_},
         least_gain_{
             options.number("min_gain", 0.01, kNonNegative,
                            "the i-th seed's mutant is queued for a gain above this over i")},
@@ -29,28 +28,26 @@ class DlFuzz final : public Generator {
                                       "if its L2 distance is below this share of the seed's norm")},
         most_entries_{
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
-    options.mark_idle(kWithoutGuide,
-                      {"neurons", "strategies", "min_gain", "max_distance", "max_entries"});
-    if (context.aims_at_class) options.declare_idle("where the oracle has a class", "runners_up");
-    if (context.regression) options.reject("name", "needs models of classes");
     if (probabilities_ && !context.probabilities)
       options.reject("scores", "needs models that end in a softmax");
+    traits = {.mode = mode_,
+              .needs_classes = true,
+              .constrained_by_default = false,
+              .tests_one_model = true,
+              .sole_model = target_,
+              .takes_guidance = true,
+              .weighs_guide = true};
   }
 
-  Mode mode() const override { return mode_; }
-  bool takes_guidance() const override { return true; }
-  bool weighs_guide() const override { return true; }
-  bool constrained_by_default() const override { return false; }
-  bool counts_hits() const override { return strategies_.counts_hits(); }
-  bool tests_one_model() const override { return true; }
-  std::optional<std::int64_t> sole_model() const override { return target_; }
+  void fit(Options& options, const ArmContext& arm) override {
+    strategies_ = {options, arm, mode_};
+    traits.counts_hits = strategies_.counts_hits();
+    options.mark_idle(kWithoutGuide,
+                      {"neurons", "strategies", "min_gain", "max_distance", "max_entries"});
+    if (arm.aims_at_class) options.declare_idle("where the oracle has a class", "runners_up");
+  }
 
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (fires(search)) {
-      co_await search.report(0);
-      co_return;
-    }
     const bool released = mode_ == Mode::kReleased;
     const int target = search.choose_target(target_);
     auto& guide = search.guide();
@@ -82,7 +79,7 @@ class DlFuzz final : public Generator {
         co_await search.evaluate(view(search, entry, seen));
         ++steps;
 
-        const bool found = fires(search);
+        const bool found = search.fires();
         const bool queued = (released || !found) && worth_queueing(search, target, seen);
         if (queued) queue.push_back(released ? Entry{} : entry);
         if (guide && (queued || released)) guide.cover(target);
@@ -97,10 +94,6 @@ class DlFuzz final : public Generator {
     std::vector<float> x;
     Walk walk;
   };
-
-  bool fires(const Search& search) const {
-    return mode_ == Mode::kSound ? search.verdict().firm : search.verdict().fires;
-  }
 
   // Fills `seen` with what the models get to see.
   std::span<const float> view(const Search& search, const Entry& entry,

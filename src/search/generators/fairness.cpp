@@ -25,24 +25,20 @@ class Fairness final : public Generator {
         local_steps_(options.integer("local_steps", 0, kNonNegative,
                                      "further inputs tried around the first finding")),
         target_{read_target(options, context, 0, "the index of the model that the tree imitates")} {
-    if (!context.space.is_table() || context.regression)
-      options.reject("name", "needs a table, and models of classes");
+    if (!context.space.is_table()) options.reject("name", "needs a table");
+    traits = {.needs_classes = true, .models_per_gradient = 0, .conditions = {kWithOwnSteps}};
   }
 
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  Conditions conditions(const Constraint& /*constraint*/) const override { return {kWithOwnSteps}; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return constraint.walks_freely() ? ""
-                                     : "needs a constraint that lets each feature move on its own";
-  }
+  void fit(Options& options, const ArmContext& arm) override { require_free_walk(options, arm); }
 
   Routine search(Search& search) const override {
     const int target = search.choose_target(target_);
     auto rng = search.rng("samples");
-    std::deque<Floats> queue{{search.seed().begin(), search.seed().end()}};
-    std::set<Floats> tried{queue.front()};
-    std::vector<Labelled> near;  // the first is the input whose tree is being fitted
-    Floats x;
+    Floats x{search.seed().begin(), search.seed().end()};
+    std::deque<Floats> queue;
+    std::set<Floats> tried{x};
+    // The first of these is the input whose tree is being fitted.
+    std::vector<Labelled> near{{x, search.answers()[target]}};
     do {
       if (near.size() > samples_) {
         negate(search, std::exchange(near, {}), tried, queue, rng);
@@ -62,7 +58,7 @@ class Fairness final : public Generator {
     // The local phase changes one feature at a time.
     std::vector<Floats> found{x};
     tried = {x};
-    for (std::size_t step = 0; search.steps() > 0 && step < local_steps_; ++step) {
+    for (std::size_t step = 0; step < local_steps_; ++step) {
       x = found[rng.below(found.size())];
       const auto feature = rng.below(x.size());
       x[feature] = around(search, x, rng)[feature];

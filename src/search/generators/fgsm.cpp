@@ -13,25 +13,14 @@ class FastGradientSign final : public Generator {
             options.number("epsilon", 0.25, kPositive, "on the declared scale"))},
         target_{options.integer_or("all", "target", {},
                                    {0, static_cast<double>(context.models) - 1},
-                                   "the index of the model whose loss is raised")},
-        models_{context.models} {
+                                   "the index of the model whose loss is raised")} {
     options.mark_idle(kWithOneModel, {"target"});
+    traits = {.constrained_by_default = false,
+              .models_per_gradient = target_ ? 1 : context.models,
+              .conditions = {kWithSignSteps}};
   }
-
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
-    return target_ ? 1 : models_;
-  }
-  Conditions conditions(const Constraint& /*constraint*/) const override {
-    return {kWithSignSteps};
-  }
-  bool constrained_by_default() const override { return false; }
 
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     std::vector<Term> objective;
     for (int model = 0; model < search.models(); ++model) {
       if (target_.value_or(model) == model) add_loss(search, model, objective);
@@ -49,7 +38,6 @@ class FastGradientSign final : public Generator {
  private:
   float epsilon_;
   std::optional<std::int64_t> target_;
-  std::size_t models_;
 };
 
 }  // namespace

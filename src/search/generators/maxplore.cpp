@@ -13,7 +13,6 @@ class MaXplore final : public Generator {
  public:
   MaXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "sound"})},
-        models_{context.models},
         form_{options.choice("form", "multi", {"one", "topk", "multi"}, "what is raised")},
         multi_{form_ == "multi"},
         k_(form_ == "one" ? 1
@@ -32,26 +31,16 @@ class MaXplore final : public Generator {
                                                             "the weight of the positions"))
                         : 1} {
     options.mark_idle(kWithSignsOnly, {"normalise"});
-    if (multi_ && (context.models < 2 || context.regression))
-      options.reject("form", "needs two or more models of classes");
-  }
-
-  Mode mode() const override { return mode_; }
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override {
-    return multi_ ? models_ : 1;
-  }
-  bool constrained_by_default() const override { return false; }
-  bool tests_one_model() const override { return !multi_; }
-  std::optional<std::int64_t> sole_model() const override {
-    return multi_ ? std::nullopt : target_;
+    if (multi_ && context.models < 2) options.reject("form", "needs two or more models");
+    traits = {.mode = mode_,
+              .needs_classes = multi_,
+              .constrained_by_default = false,
+              .models_per_gradient = multi_ ? context.models : 1,
+              .tests_one_model = !multi_,
+              .sole_model = multi_ ? std::nullopt : target_};
   }
 
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (fires(search)) {
-      co_await search.report(0);
-      co_return;
-    }
     const auto& space = search.space();
     std::vector<float> x;
     std::vector<float> seen(search.seed().size());
@@ -62,7 +51,7 @@ class MaXplore final : public Generator {
       seen = x;
       const auto walk = search.start_walk(run++);
       bool moved = false;
-      for (std::int64_t step = 0; step < max_steps_ && !(multi_ && fires(search)); ++step) {
+      for (std::int64_t step = 0; step < max_steps_ && !(multi_ && search.fires()); ++step) {
         co_await search.gradient(objective, gradient);
         if (std::ranges::count(gradient, 0.0F) == std::ssize(gradient)) break;
         scale(gradient, space);
@@ -73,15 +62,11 @@ class MaXplore final : public Generator {
         moved = true;
       }
       if (moved && !multi_) search.keep_raw_input(form_ == "one" ? objective.front().index : -1);
-      if (moved && fires(search)) co_await search.report(search.steps(), /*keep_raw=*/multi_);
+      if (moved && search.fires()) co_await search.report(search.steps(), /*keep_raw=*/multi_);
     }
   }
 
  private:
-  bool fires(const Search& search) const {
-    return mode_ == Mode::kSound ? search.verdict().firm : search.verdict().fires;
-  }
-
   void scale(std::span<float> gradient, const InputSpace& space) const {
     if (normalises_) return normalise(gradient, space);
     to_declared_step(gradient, space);
@@ -118,7 +103,6 @@ class MaXplore final : public Generator {
   }
 
   Mode mode_;
-  std::size_t models_;
   std::string form_;
   bool multi_;
   std::size_t k_;

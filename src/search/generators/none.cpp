@@ -5,15 +5,14 @@ namespace {
 
 class SeedsOnly final : public Generator {
  public:
-  Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    search.guide().cover();
-    if (search.verdict().firm) co_await search.report(0);
+  SeedsOnly() {
+    traits = {.changes_seeds = false, .constrained_by_default = false, .models_per_gradient = 0};
   }
 
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  bool changes_seeds() const override { return false; }
-  bool constrained_by_default() const override { return false; }
+  Routine search(Search& search) const override {
+    search.guide().cover();
+    co_return;
+  }
 };
 
 }  // namespace

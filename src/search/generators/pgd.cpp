@@ -22,19 +22,11 @@ class ProjectedGradient final : public Generator {
         stops_early_{
             options.flag("stop_early", true, "end at the first finding, not the last step")} {
     require_a_grey_level(options, "epsilon", context.space, epsilon_ * context.space.unit);
+    traits = {.constrained_by_default = false,
+              .conditions = random_start_ ? Conditions{} : Conditions{kWithSignSteps}};
   }
-
-  Conditions conditions(const Constraint& /*constraint*/) const override {
-    return random_start_ ? Conditions{} : Conditions{kWithSignSteps};
-  }
-  bool constrained_by_default() const override { return false; }
 
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     const int target = search.choose_target(target_);
     const auto unit = search.space().unit;
     auto walk = search.start_walk();

@@ -11,9 +11,9 @@ class RandomMoves final : public Generator {
  public:
   explicit RandomMoves(Options& options)
       : step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
-        max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")} {}
-
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
+        max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")} {
+    traits = {.models_per_gradient = 0};
+  }
 
   Routine search(Search& search) const override {
     constexpr float kUnitRms = std::numbers::sqrt3_v<float>;
@@ -22,13 +22,11 @@ class RandomMoves final : public Generator {
     std::vector<float> x{search.seed().begin(), search.seed().end()};
     std::vector<float> valid = x;
     std::vector<float> noise(x.size());
-    for (std::int64_t step = 0; step <= max_steps_; ++step) {
-      if (step > 0) {
-        for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
-        to_feature_units(noise, search.space());
-        walk(x, noise, step_ * search.space().unit);
-        search.space().make_valid(x, valid);
-      }
+    for (std::int64_t step = 1; step <= max_steps_; ++step) {
+      for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
+      to_feature_units(noise, search.space());
+      walk(x, noise, step_ * search.space().unit);
+      search.space().make_valid(x, valid);
       co_await search.evaluate(valid);
       if (search.verdict().firm) {
         co_await search.report(step);

@@ -239,39 +239,28 @@ class Approach {
 
 class Smallest final : public Generator {
  public:
-  Smallest(Options& options, const GeneratorContext& context)
+  explicit Smallest(Options& options)
       : norm_{options.choice("norm", "l2", {"l2", "linf"}, "the distance to the seed") == "l2"
                   ? Norm::kL2
-                  : Norm::kLinf},
-        passes_{read_passes(options, context, 200)} {}
-
-  std::optional<Norm> minimised_norm() const override { return norm_; }
-  bool constrained_by_default() const override { return false; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    return constraint.walks_freely() ? ""
-                                     : R"(needs the constraint "none", "linf", "l2" or "features")";
+                  : Norm::kLinf} {
+    traits = {.constrained_by_default = false, .usual_passes = 200, .minimised_norm = norm_};
   }
 
+  void fit(Options& options, const ArmContext& arm) override { require_free_walk(options, arm); }
+
   Routine search(Search& search) const override {
-    search.limit_passes(passes_);
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     Approach approach{search, norm_};
     co_await approach.run();
   }
 
  private:
   Norm norm_;
-  std::uint64_t passes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Generator> make_smallest(Options& options, const GeneratorContext& context) {
-  return std::make_unique<Smallest>(options, context);
+std::unique_ptr<Generator> make_smallest(Options& options, const GeneratorContext& /*context*/) {
+  return std::make_unique<Smallest>(options);
 }
 
 }  // namespace dxrun

@@ -11,30 +11,28 @@ namespace {
 class Square final : public Generator {
  public:
   Square(Options& options, const GeneratorContext& context)
-      : passes_{read_passes(options, context, 5002 * context.input_passes)},
-        first_share_{
+      : first_share_{
             options.number("share", 0.8, {0, 1, true}, "p: of the input, in the first squares")},
         target_{
             read_target(options, context, 0, "the index of the model whose margin is lowered")} {
-    if (context.regression) options.reject("name", "needs models of classes");
+    traits = {.needs_classes = true,
+              .default_constraint = "linf",
+              .models_per_gradient = 0,
+              .usual_passes = 1,
+              .usual_inputs = 5002,
+              .conditions = {kWithOwnSteps}};
   }
 
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  std::string default_constraint() const override { return "linf"; }
-  Conditions conditions(const Constraint& /*constraint*/) const override { return {kWithOwnSteps}; }
-  std::string obstacle(const Constraint& constraint, const Oracle& /*oracle*/) const override {
-    const auto radius = constraint.radius();
-    return radius && radius->norm == Norm::kLinf ? ""
-                                                 : "takes its radius from the constraint \"linf\"";
+  void fit(Options& options, const ArmContext& arm) override {
+    if (const auto radius = arm.constraint.radius(); !radius || radius->norm != Norm::kLinf)
+      options.reject("name", "takes its radius from the constraint \"linf\"");
   }
 
   Routine search(Search& search) const override {
     constexpr std::array kHalvings{10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000};
-    search.limit_passes(passes_);
-    co_await search.evaluate(search.seed());
     RandomSearch squares{search, {search.choose_target(target_)}, 0, /*wanders=*/false};
     Floats seen;
-    if (!search.verdict().firm) co_await squares.start_with_stripes(seen);
+    co_await squares.start_with_stripes(seen);
     for (std::int64_t query = 0; !search.verdict().firm && !squares.is_stuck(); ++query) {
       const auto halvings = std::ranges::lower_bound(kHalvings, query) - kHalvings.begin();
       co_await squares.try_move(std::ldexp(first_share_, -static_cast<int>(halvings)), seen);
@@ -43,7 +41,6 @@ class Square final : public Generator {
   }
 
  private:
-  std::uint64_t passes_;
   double first_share_;
   std::optional<std::int64_t> target_;
 };

@@ -18,21 +18,18 @@ class TensorFuzz final : public Generator {
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {
     options.mark_idle(kWithGuide, {"keep_rate"});
     options.mark_idle(kWithoutGuide, {"target"});
-    if (context.guide != nullptr && context.guide->hashes_input)
+    traits = {.constrained_by_default = false,
+              .models_per_gradient = 0,
+              .takes_guidance = true,
+              .default_guide = "nearest"};
+  }
+
+  void fit(Options& options, const ArmContext& arm) override {
+    if (arm.guide != nullptr && arm.guide->hashes_input)
       options.declare_idle("where the guide sees only the input", "target");
   }
 
-  std::size_t models_per_gradient(const Constraint& /*constraint*/) const override { return 0; }
-  bool takes_guidance() const override { return true; }
-  std::string default_guide() const override { return "nearest"; }
-  bool constrained_by_default() const override { return false; }
-
   Routine search(Search& search) const override {
-    co_await search.evaluate(search.seed());
-    if (search.verdict().firm) {
-      co_await search.report(0);
-      co_return;
-    }
     const auto& space = search.space();
     const int target = search.choose_target(target_);
     auto& guide = search.guide();

@@ -78,7 +78,7 @@ Items scaled_within(const NeuronLayout& layout, const Activations& now, double l
 
 }  // namespace
 
-Strategies::Strategies(Options& options, const GeneratorContext& context, Mode mode)
+Strategies::Strategies(Options& options, const ArmContext& context, Mode mode)
     : goals_(options.integer("neurons", 10, {1, 1e4}, "m: goals for each queue entry")) {
   const std::vector<std::string> known{"often", "rarely", "weights", "threshold", "uncovered"};
   const auto* guide = context.guide;

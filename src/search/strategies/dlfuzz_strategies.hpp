@@ -12,13 +12,14 @@ class Strategies {
     NeuronTerms pushes;  // neurons that are raised or lowered, whatever the guide's items are
   };
 
-  Strategies(Options& options, const GeneratorContext& context, Mode mode);
+  Strategies() = default;
+  Strategies(Options& options, const ArmContext& context, Mode mode);
 
   bool counts_hits() const;
   Choice choose(Search& search, int model, Rng& rng) const;
 
  private:
-  std::size_t goals_;
+  std::size_t goals_ = 0;
   std::vector<std::string> names_;
   double threshold_ = 0;
 };

@@ -16,7 +16,7 @@ struct GuideFamily {
 
   static constexpr std::size_t kUnguided = 0;
   static constexpr std::size_t kPlacebo = 1;
-  bool is_weighted() const { return members.front().arm->method.generator->weighs_guide(); }
+  bool is_weighted() const { return members.front().arm->method.generator->traits.weighs_guide; }
 };
 
 // Those that lack one of the two controls have no members.

@@ -10,7 +10,7 @@ namespace dxrun {
 
 InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) {
   const auto& first = trials.front().trial;
-  if (!first.method.generator->changes_seeds()) {
+  if (!first.method.generator->traits.changes_seeds) {
     std::set<std::uint32_t> distinct;
     for (const auto& result : trials)
       distinct.insert(

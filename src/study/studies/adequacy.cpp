@@ -22,7 +22,7 @@ struct PoolSubject {
   std::vector<std::vector<int>> answers;  // the model's for each input, and then each mutant's
 
   bool is_searched() const {
-    return group != nullptr && group->arm.method.generator->changes_seeds();
+    return group != nullptr && group->arm.method.generator->traits.changes_seeds;
   }
   Job job(StudyContext& context, std::size_t index) const {
     Job made{index};

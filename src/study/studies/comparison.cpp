@@ -82,9 +82,10 @@ class Comparison final : public Study {
       require_of_arms(experiment, options, path, "it to be the same in all arms",
                       [&](const Arm& arm) { return arm.setting(path) == first.setting(path); });
     }
-    require_of_arms(
-        experiment, options, "guide.name", "\"none\" where the generator takes no guidance",
-        [](const Arm& arm) { return !arm.method.guide || arm.method.generator->takes_guidance(); });
+    require_of_arms(experiment, options, "guide.name",
+                    "\"none\" where the generator takes no guidance", [](const Arm& arm) {
+                      return !arm.method.guide || arm.method.generator->traits.takes_guidance;
+                    });
     if (std::ranges::any_of(experiment.arms, [&](const Arm& arm) {
           return arm.setting("constraint") != first.setting("constraint");
         })) {

@@ -96,7 +96,7 @@ class Gate final : public Study {
                     });
     require_of_arms(experiment, options, "generator.name", "a generator that searches",
                     [](const Arm& arm) {
-                      return !arm.method.generator || arm.method.generator->changes_seeds();
+                      return !arm.method.generator || arm.method.generator->traits.changes_seeds;
                     });
     require_of_arms(experiment, options, "budget",
                     "every seed to be searched, so no limit but passes_per_seed",

@@ -107,8 +107,8 @@ class Guidance final : public Study {
         [](const Arm& arm) { return arm.budget.findings == kUnlimited && !arm.budget.coverage; });
     require_of_arms(experiment, options, "generator.name", "deepxplore, dlfuzz or deephunter",
                     [](const Arm& arm) {
-                      return arm.method.generator->weighs_guide() ||
-                             arm.method.generator->corpus() != nullptr;
+                      return arm.method.generator->traits.weighs_guide ||
+                             arm.method.generator->traits.corpus != nullptr;
                     });
     require_of_arms(experiment, options, "seeds",
                     "a random order and a count of at most half the split, since it picks weights "
@@ -135,7 +135,7 @@ class Guidance final : public Study {
     double trials = 0;
     for (const auto& arm : experiment.arms) {
       const double picking = ratio(picking_repetitions(experiment), experiment.repetitions);
-      trials += arm.method.generator->weighs_guide()
+      trials += arm.method.generator->traits.weighs_guide
                     ? 1 + (picking * static_cast<double>(weights_.size()))
                     : 2 + picking;
     }

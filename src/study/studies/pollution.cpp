@@ -146,7 +146,8 @@ class Pollution final : public Study {
   }
 
   Dataset queries(const TrialResult& result, std::span<const Finding> findings) const {
-    if (!result.trial.method.generator->changes_seeds()) return generated_inputs(result, findings);
+    if (!result.trial.method.generator->traits.changes_seeds)
+      return generated_inputs(result, findings);
     Dataset inputs{result.trial.data->shape()};
     for (const auto& finding : findings) {
       if (finding.output == std::vector{static_cast<float>(from_), static_cast<float>(to_)})

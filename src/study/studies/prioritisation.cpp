@@ -155,7 +155,7 @@ class Prioritisation final : public Study {
   void prepare(Experiment& experiment, Options& options) const override {
     require_labels(experiment, options);
     require_of_arms(experiment, options, "generator.name", "\"none\", since it orders the seeds",
-                    [](const Arm& arm) { return !arm.method.generator->changes_seeds(); });
+                    [](const Arm& arm) { return !arm.method.generator->traits.changes_seeds; });
     require_true_controls(experiment, options);
   }
 
