@@ -35,6 +35,7 @@ dependencies:
   - python=3.13
   - h5py=3.16
   - pandas=3.0
+  - tomli-w=1.2
   - scipy=1.18
   - matplotlib-base=3.11
   - jinja2=3.1

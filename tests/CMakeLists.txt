@@ -11,7 +11,7 @@ target_include_directories(failing_job PRIVATE .)
 target_link_libraries(failing_job PRIVATE dxrun_app)
 
 add_executable(model_probe model/probe.cpp)
-target_link_libraries(model_probe PRIVATE dxrun_search)
+target_link_libraries(model_probe PRIVATE dxrun_experiment)
 
 add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe)
 # Two halves of about equal length, which run side by side.

@@ -1,7 +1,6 @@
 """Saves a user's inputs as files that the program reads."""
 
 import os
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ class Inputs:
     path: Path
     shapes: list[tuple[int, ...]] = field(default_factory=list)  # that a model may take one in
     table: pd.DataFrame | None = None  # where the columns have names
-    unit: int | None = None  # where they are floats, which a model takes as they are
+    as_stored: bool = False  # a model takes floats as they are, and may scale whole grey levels
 
 
 def is_path(value: Any) -> bool:
@@ -36,33 +35,16 @@ def as_array(value: Any) -> NDArray[Any]:
     return array.astype(str) if array.dtype == object else array
 
 
-def _channels_last(images: NDArray[Any]) -> NDArray[Any]:
-    if images.ndim == 3:
-        return images[..., None]
-    return images if images.shape[3] <= MOST_CHANNELS else images.transpose(0, 2, 3, 1)
-
-
 def _shapes(array: NDArray[Any]) -> list[tuple[int, ...]]:
-    if array.ndim == 2:
-        return [array.shape[1:]]
-    height, width, channels = _channels_last(array).shape[1:]
-    return [(channels, height, width), array.shape[1:]]
-
-
-def _save_images(images: NDArray[Any], path: Path) -> int | None:
-    low, high = images.min(), images.max()
-    if not 0 <= low <= high <= 255:
-        raise InputError(
-            f"the images hold values from {low:.3g} to {high:.3g}; give them from 0 to 1 or to "
-            "255, and any standardisation as mean= and std="
-        )
-    unit = None if images.dtype.kind != "f" else (255 if high <= 1 else 1)
-    levels = _channels_last(images) * (unit or 1)
-    rounded = np.rint(levels) if unit else levels
-    if unit and np.abs(rounded - levels).max() > 0.1:
-        warnings.warn("the images are rounded to 256 grey levels", stacklevel=6)
-    np.save(path, np.ascontiguousarray(rounded, np.uint8))
-    return unit
+    """Its own, and as an image with its channels first. Floats are likely to be a model's own."""
+    own = array.shape[1:]
+    if array.ndim == 3:
+        image = (1, *own)
+    elif array.ndim == 4 and own[2] <= MOST_CHANNELS:
+        image = (own[2], *own[:2])
+    else:
+        return [own]
+    return [own, image] if array.dtype.kind == "f" else [image, own]
 
 
 def _describe_file(path: Path) -> Inputs:
@@ -86,15 +68,14 @@ def save_inputs(inputs: Any, stem: Path) -> Inputs:
         inputs.to_csv(path := stem.with_suffix(".csv"), index=False)
         return Inputs(path, [inputs.shape[1:]], inputs)
     array = as_array(inputs)
-    if array.ndim not in (2, 3, 4) or not array.size or array.dtype.kind not in "biuf":
+    if array.ndim < 2 or not array.size or array.dtype.kind not in "biuf":
         raise InputError(
-            f"inputs must be rows or images of numbers, not {array.dtype} of shape {array.shape}"
+            f"inputs must be rows, images or tensors of numbers, not {array.dtype} of shape "
+            f"{array.shape}"
         )
-    path = stem.with_suffix(".npy")
-    if array.ndim > 2:
-        return Inputs(path, _shapes(array), unit=_save_images(array, path))
-    np.save(path, array.astype(np.float32))
-    return Inputs(path, _shapes(array), unit=1)
+    are_floats = array.ndim == 2 or array.dtype.kind == "f"
+    np.save(path := stem.with_suffix(".npy"), array.astype(np.float32) if are_floats else array)
+    return Inputs(path, _shapes(array), as_stored=are_floats)
 
 
 def save_labels(labels: Any, stem: Path) -> dict[str, Any]:

@@ -33,6 +33,9 @@ def _unfinished_folder(parent: Path) -> Iterator[Path]:
 
 def _write(folder: Path, keywords: Mapping[str, Any]) -> None:
     own = {field.name for field in fields(Subjects)}
+    if "input.kind" in keywords:
+        keywords = dict(keywords)
+        keywords["input"] = {"kind": keywords.pop("input.kind")}
     if missing := {"models", "inputs"} - set(keywords):
         raise InputError(f"give {' and '.join(sorted(missing))}, or name an experiment")
     keys = plain_keys({key: value for key, value in keywords.items() if key not in own}, folder)
@@ -100,6 +103,6 @@ def activations(
 ) -> Batch:
     """The model's neurons on each input, by layer. It is what a criterion's `observe` gets."""
     with _unfinished_folder(Path(tempfile.gettempdir())) as folder:
-        write_domain(Subjects([model], inputs, **keywords), folder)
+        write_domain(Subjects([model], inputs, **keywords), folder, is_searched=False)
         (batch,) = read_neurons(folder / "domain.toml", neurons=neurons)[1].values()
     return batch

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from dxrun.inputs import Inputs, is_path
 from dxrun.program import InputError
@@ -19,6 +20,8 @@ OPSET = 18
 
 
 class TorchModel:
+    gives_values = False  # nothing in a module says so
+
     def __init__(self, network: Any, shapes: Sequence[tuple[int, ...]]) -> None:
         import torch
 
@@ -69,7 +72,10 @@ class ScikitModel:
     def __init__(self, estimator: Any, given: Sequence[str]) -> None:
         if not hasattr(estimator, "n_features_in_"):
             raise InputError("it is not fitted")
+        from sklearn.base import is_regressor
+
         self.estimator = estimator
+        self.gives_values = bool(is_regressor(estimator))
         self.columns = list(getattr(estimator, "feature_names_in_", []))
         parts = estimator.get_params().values()
         self.by_name = self.columns and any(hasattr(part, "transformers_") for part in parts)
@@ -158,7 +164,9 @@ def export(model: Any, path: Path, inputs: Inputs) -> LiveModel | None:
 def _comparable(outputs: NDArray[Any], kind: str) -> NDArray[Any]:
     """Logits count up to a shift that they share."""
     values = outputs.reshape(len(outputs), -1).astype(np.float64)
-    if kind == "value":
+    if kind.startswith("tag"):
+        return values if 0 <= values.min() <= values.max() <= 1 else np.asarray(expit(values))
+    if kind not in ("logits", "probabilities"):
         return values
     if kind == "probabilities":
         values = np.exp(values) if values.max() <= 0 else values
@@ -171,15 +179,21 @@ def check(
     live: LiveModel,
     keys: Mapping[str, Any],
     inputs: NDArray[Any],
-    columns: Sequence[str],
+    space: Mapping[str, Any],
     theirs: NDArray[Any],
 ) -> None:
-    """`keys` are the model's in the domain, and `theirs` is dxrun's last layer on `inputs`."""
-    given = (inputs / keys["unit"] - np.array(keys["mean"])) / np.array(keys["std"])
+    """`keys` are the model's in the domain, `space` is the domain's [input], and `theirs` is
+    dxrun's last layer on `inputs`."""
+    later_axes = inputs.ndim - 2 - space["channel_axis"] if "channel_axis" in space else 0
+    mean, std = (np.reshape(keys[key], (-1, *[1] * later_axes)) for key in ("mean", "std"))
+    given = (inputs / keys["unit"] - mean) / std
+    columns = space.get("features", [])
     if keys.get("layout") == "nchw":
         given = given.transpose(0, 3, 1, 2)
     ours = _comparable(live.outputs(given.astype(np.float32), columns), keys["output"])
-    theirs = _comparable(theirs, keys["output"])
+    theirs = _comparable(
+        expit(theirs) if keys["output"].startswith("tag") else theirs, keys["output"]
+    )
     gap = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
     scale = np.abs(ours).max()
     if not gap <= live.tolerance * scale:

@@ -1,9 +1,7 @@
 """Writes a folder with models, inputs, a domain and an experiment."""
 
 import json
-import re
 import tempfile
-import tomllib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import tomli_w
 from numpy.typing import NDArray
 
 from dxrun import models as live_models
@@ -20,7 +19,7 @@ from dxrun.plug_in import Batch, layers_of
 from dxrun.program import InputError, call
 from dxrun.settings import inline, merged, plain
 
-RULES = re.compile(r"^rules = \[\n.*?(?=^\]\n)", re.S | re.M)
+FILE_KEYS = ("images", "table", "tensors")
 CHECKED_INPUTS = 32
 
 
@@ -35,6 +34,7 @@ class Subjects:
     train_labels: Any = None
     mean: Any = None
     std: Any = None
+    input: Mapping[str, str] | None = None
     output: str | None = None
     missing: float | None = None
     rules: Sequence[Mapping[str, Any]] = ()
@@ -59,13 +59,14 @@ def read_neurons(
         return np.load(Path(out, "inputs.npy")), batches
 
 
-def _draft(folder: Path, inputs: Inputs, arguments: Sequence[str | Path]) -> tuple[str, str]:
-    """What `dxrun init` writes, and prints."""
-    path = folder / "draft.toml"
-    printed = call(["init", "--inputs", inputs.path, "--out", path, *arguments])
-    text = path.read_text(encoding="utf-8")
-    path.unlink()
-    return text, printed.tables
+def _draft(folder: Path, inputs: Inputs, arguments: Sequence[str | Path]) -> dict[str, Any]:
+    """What `dxrun init` proposes. Its paths are relative to `folder`."""
+    place = ["--inputs", inputs.path, "--out", folder / "domain.toml"]
+    return dict(json.loads(call(["init", "--format", "json", *place, *arguments]).tables))
+
+
+def _settings(keys: Mapping[str, Any]) -> list[str]:
+    return [f"--set={key}={inline(value)}" for key, value in keys.items() if value is not None]
 
 
 def _relative(value: Any, folder: Path) -> Any:
@@ -77,36 +78,46 @@ def _relative(value: Any, folder: Path) -> Any:
     return value.removeprefix(f"{folder}/") if isinstance(value, str) else value
 
 
-def _with_train_split(
-    domain: str, subjects: Subjects, folder: Path, arguments: Sequence[str | Path]
-) -> str:
-    test = tomllib.loads(domain)["splits"]["test"]
-    kind = "table" if "table" in test else "images"
+def _add_train_split(
+    domain: dict[str, Any], subjects: Subjects, folder: Path, arguments: Sequence[str | Path]
+) -> None:
+    test = domain["splits"]["test"]
+    (file_key,) = set(FILE_KEYS) & set(test)
     train = save_inputs(subjects.train, folder / "train")
     split = test if is_path(subjects.train) and is_path(subjects.inputs) else {}
     split = {key: value for key, value in split.items() if key != "labels"}
     if subjects.missing is not None:
-        split["missing"] = subjects.missing
-    split |= {kind: str(train.path)} | save_labels(subjects.train_labels, folder / "train_labels")
+        split["missing"] = float(subjects.missing)
+    if file_key == "images" and train.as_stored and as_array(subjects.train).max() <= 1:
+        split["white"] = 1
+    split |= {file_key: str(train.path)}
+    split |= save_labels(subjects.train_labels, folder / "train_labels")
     if isinstance(subjects.labels, str) and subjects.labels in getattr(
         subjects.train, "columns", []
     ):
         split["label_column"] = subjects.labels
-    if kind == "table" and not is_path(subjects.train) and not is_path(subjects.inputs):
-        # The rules must allow the rows of both.
-        parts = [subjects.inputs, subjects.train]
-        both = (
-            np.concatenate(list(map(as_array, parts))) if train.table is None else pd.concat(parts)
-        )
-        saved = save_inputs(both, folder / "both")
-        wider = RULES.findall(_draft(folder, saved, arguments)[0])[0]
-        saved.path.unlink()
-        domain = RULES.sub(lambda _: wider, domain)
-    lines = (f"{key} = {inline(value)}\n" for key, value in _relative(split, folder).items())
-    return f"{domain}\n[splits.train]\n{''.join(lines)}"
+    domain["splits"]["train"] = _relative(split, folder)
+    if "rules" not in domain["input"] or is_path(subjects.train) or is_path(subjects.inputs):
+        return
+    # The rules must allow the rows of both.
+    parts = [subjects.inputs, subjects.train]
+    both = np.concatenate(list(map(as_array, parts))) if train.table is None else pd.concat(parts)
+    saved = save_inputs(both, folder / "both")
+    kind = _settings({"input.kind": domain["input"].get("kind")})
+    wider = _draft(folder, saved, [*arguments, *kind])["experiment"]["domain"]["input"]
+    saved.path.unlink()
+    domain["input"].pop("channel_axis", None)
+    domain["input"] |= {key: wider[key] for key in ("rules", "channel_axis") if key in wider}
 
 
-def write_domain(subjects: Subjects, folder: Path, is_gate: bool = False) -> dict[str, Any]:
+def _write_toml(path: Path, table: Mapping[str, Any], comments: Sequence[str] = ()) -> None:
+    text = "".join(f"# {comment}\n" for comment in comments) + tomli_w.dumps(table)
+    path.write_text(text, encoding="utf-8")
+
+
+def write_domain(
+    subjects: Subjects, folder: Path, is_gate: bool = False, is_searched: bool = True
+) -> dict[str, Any]:
     """Writes domain.toml, and returns the rest of what `dxrun init` proposes."""
     inputs = save_inputs(subjects.inputs, folder / "inputs")
     if subjects.input_shape is not None:
@@ -122,51 +133,48 @@ def write_domain(subjects: Subjects, folder: Path, is_gate: bool = False) -> dic
     for key, value in [("mean", subjects.mean), ("std", subjects.std)]:
         if value is not None:
             arguments.append(f"--{key}={','.join(map(str, as_array(value).ravel().tolist()))}")
-    if inputs.unit:
-        arguments += ["--set", f"unit={inputs.unit}"]
-    for key, value in [("output", subjects.output), ("missing", subjects.missing)]:
-        if value is not None:
-            arguments.append(f"--set={key}={inline(value)}")
+    of_regressor = "values" if any(model and model.gives_values for model in live) else None
+    arguments += _settings(
+        {
+            "unit": "stored" if inputs.as_stored else None,
+            "input": subjects.input,
+            "output": subjects.output or of_regressor,
+            "missing": None if subjects.missing is None else float(subjects.missing),
+        }
+    )
     labels = save_labels(subjects.labels, folder / "labels")
-    settings = [f"--set={key}={inline(value)}" for key, value in labels.items()]
-    text, printed = _draft(folder, inputs, [*arguments, *settings, *["--gate"] * is_gate])
-    for doubt in re.findall(r"^Not certain: .*", printed, re.M):
-        warnings.warn(doubt, stacklevel=4)
+    draft = _draft(folder, inputs, [*arguments, *_settings(labels), *["--gate"] * is_gate])
+    if is_searched and draft["questions"]:
+        raise InputError("\n".join(f'{one}, as in output="values"' for one in draft["questions"]))
+    for doubt in draft["doubts"]:
+        warnings.warn(f"Not certain: {doubt}.", stacklevel=4)
 
-    search, domain = text.split("\n[domain.input]\n")
-    domain = re.sub(r"^(\[+)domain\.", r"\1", f"[input]\n{domain}", flags=re.M)
-    for key in ["images", "table", "labels"]:  # those outside, which init has made relative
-        outside = tomllib.loads(domain)["splits"]["test"].get(key, "")
-        if outside.startswith("../"):
-            whole = inline(str((folder / outside).resolve()))
-            domain = domain.replace(f"{key} = {inline(outside)}", f"{key} = {whole}")
+    domain = draft["experiment"].pop("domain")
+    test = domain["splits"]["test"]
+    for key in {*FILE_KEYS, "labels"} & set(test):
+        if test[key].startswith("../"):  # outside the folder, so it does not move with it
+            test[key] = str((folder / test[key]).resolve())
     if subjects.train is not None:
-        by_column = settings if "label_column" in labels else []
-        domain = _with_train_split(domain, subjects, folder, [*arguments, *by_column])
+        by_column = _settings(labels) if "label_column" in labels else []
+        _add_train_split(domain, subjects, folder, [*arguments, *by_column])
     if subjects.rules:
-        rules = "".join(f"  {inline(plain('rules', rule, folder))},\n" for rule in subjects.rules)
-        domain, places = RULES.subn(lambda found: found[0] + rules, domain)
-        if not places:
-            raise InputError("rules are for tables, and these inputs are images")
-    (folder / "domain.toml").write_text(domain, encoding="utf-8")
+        if "rules" not in domain["input"]:
+            raise InputError("rules are for tables and tensors, and these inputs are images")
+        domain["input"]["rules"] += plain("rules", subjects.rules, folder)
+    assumptions = [
+        f"{key.removeprefix('domain.')}: {why}"
+        for key, why in draft["comments"].items()
+        if key.startswith("domain.")
+    ]
+    _write_toml(folder / "domain.toml", domain, ["Check these assumptions.", *assumptions])
 
     if any(live):
-        written = tomllib.loads(domain)
-        if (
-            subjects.output is None
-            and subjects.labels is None
-            and written["models"][0]["output"] == "value"
-        ):
-            warnings.warn(
-                'one value is read as a regression; for two classes, give output="logits"',
-                stacklevel=4,
-            )
         some, batches = read_neurons(folder / "domain.toml", CHECKED_INPUTS)
-        for model, keys in zip(live, written["models"], strict=True):
+        for model, keys in zip(live, domain["models"], strict=True):
             *_, last = batches[keys["name"]].values()
             if model is not None:
-                live_models.check(model, keys, some, written["input"].get("features", []), last)
-    return tomllib.loads(search)
+                live_models.check(model, keys, some, domain["input"], last)
+    return dict(draft["experiment"])
 
 
 def write_project(subjects: Subjects, keys: Mapping[str, Any], folder: Path) -> None:
@@ -180,5 +188,4 @@ def write_project(subjects: Subjects, keys: Mapping[str, Any], folder: Path) -> 
     elif own.get("generator", {}).get("name", "auto") != "auto":
         usual.pop("guide", None)
     experiment = {"domain": "domain.toml"} | _relative(merged(usual, keys), folder)
-    lines = (f"{inline(key)[1:-1]} = {inline(value)}\n" for key, value in experiment.items())
-    (folder / "experiment.toml").write_text("".join(lines), encoding="utf-8")
+    _write_toml(folder / "experiment.toml", experiment)

@@ -1,10 +1,11 @@
 """Turns keywords into an experiment's keys."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from dxrun.program import InputError
 from dxrun.sources import save_class, save_source
@@ -18,7 +19,7 @@ def inline(value: Any) -> str:
         return "{" + ", ".join(f"{inline(k)} = {inline(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(inline, value)) + "]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").removesuffix("\n")
 
 
 def plain(key: str, value: Any, folder: Path) -> Any:

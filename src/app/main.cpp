@@ -61,7 +61,7 @@ class CommandLine {
     device_option(*replay);
 
     auto* save =
-        on_result("export", "Save findings as PNG or CSV, with a manifest", export_command);
+        on_result("export", "Save findings as PNG, CSV or .npy, with a manifest", export_command);
     save->add_option("DIR", arguments_.out, "A new or empty folder")->required();
     save->add_flag("--force", arguments_.force, "Write into a folder that is not empty");
 
@@ -97,6 +97,9 @@ class CommandLine {
     settings_option(*init);
     init->add_option("--out", arguments_.out, "Default: experiment.toml");
     init->add_flag("--force", arguments_.force, "Replace that file");
+    init->add_option("--format", arguments_.format,
+                     "json prints the experiment, and writes no file")
+        ->check(CLI::IsMember({"text", "json"}));
 
     alone("list", "List every plug-in with its options and defaults", list_command);
     alone("fetch", "Download public data or weights, by checksum", fetch_command)

@@ -91,11 +91,6 @@ std::string use_device(const Arguments& arguments, int local_rank) {
   return "torch";
 }
 
-std::string held_out_split(const Domain& domain) {
-  const auto names = domain.splits.names();
-  return std::ranges::count(names, "test") > 0 ? "test" : names.at(0);
-}
-
 std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments& arguments,
                                       bool for_training) {
   Problems problems;
@@ -103,7 +98,7 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
   check_data_folders(problems);
   problems.attempt([&] { use_device(arguments, world.local_rank()); });
   if (domain && !domain->splits.names().empty()) {
-    domain->splits.load(held_out_split(*domain), problems);
+    domain->splits.load(domain->splits.held_out(), problems);
     if (for_training) domain->splits.load("train", problems);
   }
   world.agree(problems);

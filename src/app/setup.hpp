@@ -37,7 +37,4 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
 // Obeys --device, and returns the back end to ask for. Throws an InputError.
 std::string use_device(const Arguments& arguments, int local_rank);
 
-// The split to report accuracy on.
-std::string held_out_split(const Domain& domain);
-
 }  // namespace dxrun

@@ -13,7 +13,7 @@ namespace dxrun {
 
 // Neurons are numbered layer by layer.
 struct NeuronLayer {
-  enum class Role : std::uint8_t { kSpatial, kDense, kLogits, kSoftmax };
+  enum class Role : std::uint8_t { kSpatial, kDense, kLogits, kSoftmax, kOtherOutput };
 
   std::size_t first = 0;
   std::size_t size = 0;
@@ -26,7 +26,8 @@ struct NeuronLayer {
 
   std::size_t end() const { return first + size; }
   std::string kind() const {
-    return std::array{"spatial", "dense", "logits", "softmax"}.at(static_cast<std::size_t>(role));
+    return std::array{"spatial", "dense", "logits", "softmax", "output"}.at(
+        static_cast<std::size_t>(role));
   }
 };
 

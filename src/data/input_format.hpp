@@ -15,6 +15,7 @@ struct InputFormat {
 
   Fit fit;
   Names names = Names::kNowhere;
+  bool regression = false;  // whether the labels are declared to be values
   // Why the classes could not be put in order. It matters only once a label is text.
   std::vector<std::string> class_problems;
 

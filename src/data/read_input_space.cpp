@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <iterator>
 #include <list>
+#include <numeric>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "data/input_kind.hpp"
 #include "data/labels/classes.hpp"
 #include "data/limits.hpp"
 #include "data/rows.hpp"
@@ -20,21 +22,34 @@ constexpr double kLongestInput = 8192;
 // A look at the domain's splits ahead of their Sources, which report the mistakes in their tables.
 class SplitsAhead {
  public:
-  SplitsAhead(const Options& input, const Catalogue& catalogue, const InputFormat& format)
+  SplitsAhead(Options& input, const Catalogue& catalogue, const InputFormat& format)
       : format_{format} {
     const auto* given = input.sibling("splits");
     Options tables{given != nullptr ? *given : Value{}, "splits", mistakes_};
     std::vector<Options*> each;
     for (const auto& name : tables.keys()) each.push_back(&tables.table(name));
-    is_table_ = input.has("features") ||
-                (!input.has("height") && std::ranges::any_of(each, [](const Options* split) {
-                  return split->has("table");
-                }));
-    for (auto* split : each) splits_.push_back({SplitFiles{*split, is_table_, catalogue}});
+    const auto is_named = [&](const char* key) {
+      return !input.has("height") &&
+             std::ranges::any_of(each, [&](const Options* split) { return split->has(key); });
+    };
+    if (is_named("table") || input.has("features")) kind_ = InputKind::kTable;
+    if (is_named("tensors")) kind_ = InputKind::kTensor;
+    kind_ = read_input_kind(input).value_or(kind_);
+    for (auto* split : each) splits_.push_back({SplitFiles{*split, kind_, catalogue}});
     tables.finish();
   }
 
-  bool is_table() const { return is_table_; }
+  InputKind kind() const { return kind_; }
+
+  // Throws an InputError.
+  const Rows& first() {
+    mistakes_.throw_if_any();
+    if (splits_.empty())
+      throw InputError{
+          fmt::format("the {} come from the splits, as in [splits.test], and there are none",
+                      traits_of(kind_).channels)};
+    return open(splits_.front());
+  }
 
   // The columns that are no features in some split.
   std::vector<std::string> other_columns() const {
@@ -58,13 +73,9 @@ class SplitsAhead {
 
   // Those of the first split or, for feature lists, all that any split has.
   FeatureTable features(InputFormat::Names& origin) {
-    mistakes_.throw_if_any();
-    if (splits_.empty())
-      throw InputError{
-          "a table's features come from its splits, as in [splits.test], and there are none"};
-    const auto& first = open(splits_.front());
-    origin = first.features_named ? InputFormat::Names::kData : InputFormat::Names::kNowhere;
-    FeatureTable table{first.features(), {}, first.kind == Rows::Kind::kFeatureLists};
+    const auto& rows = first();
+    origin = rows.features_named ? InputFormat::Names::kData : InputFormat::Names::kNowhere;
+    FeatureTable table{rows.features(), {}, rows.kind == Rows::Kind::kFeatureLists};
     for (auto split = std::next(splits_.begin()); table.binary && split != splits_.end(); ++split) {
       if (open(*split).kind != Rows::Kind::kFeatureLists || split->files.drop_unknown) continue;
       std::vector<std::string> all;
@@ -117,7 +128,7 @@ class SplitsAhead {
 
   const InputFormat& format_;
   Problems mistakes_;
-  bool is_table_ = false;
+  InputKind kind_ = InputKind::kImage;
   std::list<Split> splits_;
 };
 
@@ -205,6 +216,49 @@ FeatureTable read_features(Options& input, const Catalogue& catalogue, SplitsAhe
   return table;
 }
 
+InputSpace read_table(Options& input, const Catalogue& catalogue, SplitsAhead& splits,
+                      InputFormat& format) {
+  auto table = read_features(input, catalogue, splits, format);
+  // With no width, all that is said of the models would mislead.
+  if (table.names.empty()) throw InputError{input.problems().list()};
+  return InputSpace::table(apply_rules(input, std::move(table)));
+}
+
+InputSpace read_tensors(Options& input, SplitsAhead& splits) {
+  const auto stated = input.given("shape")
+                          ? input.integers("shape", {}, kAtLeastOne, "the extents of one input")
+                          : std::vector<std::int64_t>{};
+  Axes axes{{stated.begin(), stated.end()}};
+  if (stated.empty()) axes.extents = splits.first().extents;
+  if (axes.extents.empty() || std::accumulate(axes.extents.begin(), axes.extents.end(), 1.0,
+                                              std::multiplies{}) > kMostFeatures)
+    throw InputError{fmt::format("{}a tensor needs one or more axes, and at most {} values",
+                                 input.prefix("shape"), kMostFeatures)};
+  if (input.given("channel_axis")) {
+    axes.channel_axis = static_cast<int>(
+        input.integer("channel_axis", 0, {0, static_cast<double>(axes.extents.size()) - 1},
+                      "the axis whose places have rules of their own"));
+  }
+  FeatureTable channels;
+  while (channels.names.size() < axes.channels())
+    channels.names.push_back(fmt::format("channel{}", channels.names.size() + 1));
+  if (input.given("features")) {
+    auto names = input.texts("features", {}, "the channels' names");
+    if (std::set(names.begin(), names.end()).size() == names.size() &&
+        names.size() == axes.channels()) {
+      channels.names = std::move(names);
+    } else {
+      input.reject(
+          "features",
+          fmt::format("must name each of the {} places along channel_axis, once", axes.channels()));
+    }
+  }
+  const auto rules = apply_rules(input, std::move(channels));
+  if (std::ranges::max(rules, {}, &Feature::one_hot).one_hot >= 0)
+    throw InputError{input.prefix("rules") + "one_hot is for tables"};
+  return InputSpace::tensor(std::move(axes), rules);
+}
+
 std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue) {
   std::vector<std::string> names;
   if (!read_if_file(input, "classes", catalogue,
@@ -221,24 +275,27 @@ InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
   const auto format = std::make_shared<InputFormat>();
   SplitsAhead splits{input, catalogue, *format};
   InputSpace space;
-  if (splits.is_table()) {
-    auto table = read_features(input, catalogue, splits, *format);
-    // With no width, all that is said of the models would mislead.
-    if (table.names.empty()) throw InputError{input.problems().list()};
-    space = InputSpace::table(apply_rules(input, std::move(table)));
-  } else {
-    space = read_images(input, *format);
+  switch (splits.kind()) {
+    case InputKind::kImage:
+      space = read_images(input, *format);
+      break;
+    case InputKind::kTable:
+      space = read_table(input, catalogue, splits, *format);
+      break;
+    case InputKind::kTensor:
+      space = read_tensors(input, splits);
+      break;
   }
-  space.regression =
+  format->regression =
       input.given("regression") && input.flag("regression", false, "whether labels are values");
   std::vector<std::string> classes;
   if (input.given("classes")) {
     classes = read_classes(input, catalogue);
-    if (space.regression) input.reject("classes", "has no effect, since regression is true");
-  } else if (!space.regression) {
+    if (format->regression) input.reject("classes", "has no effect, since regression is true");
+  } else if (!format->regression) {
     classes = splits.classes(format->class_problems);
   }
-  if (!classes.empty() && !space.regression)
+  if (!classes.empty() && !format->regression)
     space.classes = std::make_shared<const std::vector<std::string>>(std::move(classes));
   space.format = format;
   return space;

@@ -36,12 +36,13 @@ Labels labels_by_folder(const FileSet& set, const FilePicks& files, const SplitF
 Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
                 const InputFormat& format, Problems& problems) {
   if (!split.batches.empty()) return open_cifar_batches(set, split, format);
+  const bool of_table = split.kind == InputKind::kTable;
   const auto label_file =
       split.labels ? split.labels->path().lexically_relative(set->path()).string() : "";
   FilePicks candidates;
   std::vector<std::string> names;
   for (const auto& file : set->files()) {
-    if (split.table ? file.name == label_file : !has_image_extension(file.name)) continue;
+    if (of_table ? file.name == label_file : !has_image_extension(file.name)) continue;
     candidates.push_back(&file);
     names.push_back(file.name);
   }
@@ -61,7 +62,7 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   }
   if (kept.empty()) {
     throw InputError{fmt::format("{} holds no {}", set->path().string(),
-                                 split.table ? "files" : "PNG or JPEG images")};
+                                 of_table ? "files" : "PNG or JPEG images")};
   }
   FilePicks files;
   for (const auto i : kept) {
@@ -71,7 +72,7 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   rows.count = files.size();
   rows.keys.emplace_back("ignore");
   if (!split.labels) rows.labels = labels_by_folder(*set, files, split);
-  if (split.table) {
+  if (of_table) {
     open_feature_lists(rows, *set, files, split, format);
   } else {
     open_image_files(rows, set, files, split, format);
@@ -81,6 +82,11 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
 
 Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat& format,
                Problems& problems) {
+  if (split.kind == InputKind::kTensor) {
+    auto bytes = read_maybe_gzipped(path);
+    if (!is_array(bytes)) throw InputError{path.string() + " is no .npy file, as tensors must be"};
+    return open_real_array(parse_array(std::move(bytes), path), split);
+  }
   // Batches are copied as they are loaded, so their archive need not stay in memory.
   std::shared_ptr<const FileSet> unshared;
   auto& set = split.batches.empty() ? format.file_sets[path] : unshared;
@@ -94,10 +100,12 @@ Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat&
     set = std::make_shared<const FileSet>(path, std::move(bytes));
     return open_files(set, split, format, problems);
   }
-  if (!split.table && has_image_extension(path))
-    throw InputError{path.string() + " is one image; name its folder"};
-  if (!split.table) return open_image_array(parse_array(std::move(bytes), path), split, format);
-  if (is_array(bytes)) return open_table_array(parse_array(std::move(bytes), path), split);
+  if (split.kind == InputKind::kImage) {
+    if (has_image_extension(path))
+      throw InputError{path.string() + " is one image; name its folder"};
+    return open_image_array(parse_array(std::move(bytes), path), split, format);
+  }
+  if (is_array(bytes)) return open_real_array(parse_array(std::move(bytes), path), split);
   return open_csv(Csv{std::move(bytes), path, split.csv}, split, format);
 }
 
@@ -132,7 +140,7 @@ Dataset Selection::collect(const InputSpace& space,
 
 std::string_view Rows::kind_text() const {
   constexpr std::string_view kKinds[] = {"image files",   "an array of images",
-                                         "a CSV table",   "an array of features",
+                                         "a CSV table",   "an array of numbers",
                                          "feature lists", "CIFAR-10's batches"};
   return kKinds[static_cast<int>(kind)];
 }
@@ -148,8 +156,7 @@ Rows open_rows(const SplitFiles& split, const InputFormat& format) {
       rows.labels = read_labels_in_order(split, rows.keys);
       if (rows.labels.rows.size() == rows.count) return;
       throw InputError{fmt::format("{} holds {} labels for {} {}", path.string(),
-                                   rows.labels.rows.size(), rows.count,
-                                   split.table ? "rows" : "images")};
+                                   rows.labels.rows.size(), rows.count, traits_of(split.kind).row)};
     });
   }
   if (!rows.load || !problems.empty()) throw InputError{problems.list()};

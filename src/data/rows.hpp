@@ -27,7 +27,7 @@ struct Rows {
     kImageFiles,
     kImageArray,
     kCsv,
-    kTableArray,
+    kRealArray,
     kFeatureLists,
     kCifarBatches
   };
@@ -39,6 +39,7 @@ struct Rows {
   std::vector<std::string> keys;  // those of the split's table that apply
   bool features_named = false;
   std::function<std::vector<std::string>()> features;  // of a table
+  std::vector<std::size_t> extents;                    // of one row of an array
   std::function<Shape(std::size_t)> image_shape;
   std::function<Dataset(const InputSpace&, const Selection&)> load;
 
@@ -57,7 +58,8 @@ void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
 Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format);
 Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
                         const InputFormat& format);
-Rows open_table_array(Array array, const SplitFiles& split);
+// For tables and tensors.
+Rows open_real_array(Array array, const SplitFiles& split);
 Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format);
 
 }  // namespace dxrun

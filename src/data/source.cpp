@@ -9,7 +9,7 @@ namespace dxrun {
 
 Source::Source(Options& split, InputSpace space, const Catalogue& catalogue)
     : space_{std::move(space)},
-      files_{std::make_shared<const SplitFiles>(split, space_.is_table(), catalogue)} {
+      files_{std::make_shared<const SplitFiles>(split, space_.kind, catalogue)} {
   if (!space_.format)
     space_.format = std::make_shared<const InputFormat>(InputFormat{{space_.shape}});
 }

@@ -9,6 +9,9 @@ namespace dxrun {
 namespace {
 
 constexpr Range kFloats{-3e38, 3e38};
+// By InputKind.
+constexpr std::array kFiles{"a folder, or a tar, .npy or IDX file",
+                            "a CSV or .npy file, or a folder of feature lists", "a .npy file"};
 
 CsvOptions read_csv_options(Options& split) {
   CsvOptions csv;
@@ -49,11 +52,9 @@ std::optional<std::array<Number, 2>> as_range(Options& split, const std::string&
 
 }  // namespace
 
-SplitFiles::SplitFiles(Options& split, bool is_table, const Catalogue& catalogue)
-    : table{is_table},
-      data{split, table ? "table" : "images",
-           table ? "a CSV or .npy file, or a folder of feature lists"
-                 : "a folder, or a tar, .npy or IDX file",
+SplitFiles::SplitFiles(Options& split, InputKind of_inputs, const Catalogue& catalogue)
+    : kind{of_inputs},
+      data{split, std::string{traits_of(kind).split_key}, kFiles.at(static_cast<int>(kind)),
            catalogue} {
   if (split.given("labels")) labels.emplace(split, "labels", "a CSV, .npy or IDX file", catalogue);
   csv = read_csv_options(split);
@@ -62,7 +63,7 @@ SplitFiles::SplitFiles(Options& split, bool is_table, const Catalogue& catalogue
   if (split.given("name_column"))
     name_column = split.text("name_column", {}, "the column that names rows");
   if (split.given("ignore")) ignore = split.texts("ignore", {}, "columns or files to leave out");
-  if (!table && split.given("batches"))
+  if (kind == InputKind::kImage && split.given("batches"))
     batches = split.texts("batches", {}, "the files of CIFAR-10's binary version to read");
   if (split.given("label_names")) {
     auto& names = split.table("label_names");
@@ -100,11 +101,11 @@ SplitFiles::SplitFiles(Options& split, bool is_table, const Catalogue& catalogue
 }
 
 void SplitFiles::allow_only(const std::vector<std::string>& keys, const std::string& what) const {
-  constexpr std::string_view kCommon[] = {"images",      "table", "labels",
-                                          "label_names", "rows",  "share"};
+  constexpr std::string_view kCommon[] = {"labels", "label_names", "rows", "share"};
   Problems problems;
   for (const auto& [key, start] : prefixes) {
-    if (std::ranges::count(keys, key) == 0 && std::ranges::count(kCommon, key) == 0) {
+    if (key != traits_of(kind).split_key && std::ranges::count(keys, key) == 0 &&
+        std::ranges::count(kCommon, key) == 0) {
       problems.add(start + "does not apply to " + what + "; remove it");
     }
   }

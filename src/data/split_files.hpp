@@ -5,12 +5,13 @@
 
 #include "data/data_file.hpp"
 #include "data/formats/csv.hpp"
+#include "input/input_kind.hpp"
 
 namespace dxrun {
 
 // What a [splits.NAME] table says. docs/data.md explains each key.
 struct SplitFiles {
-  SplitFiles(Options& split, bool is_table, const Catalogue& catalogue);
+  SplitFiles(Options& split, InputKind of_inputs, const Catalogue& catalogue);
 
   // Which keys apply shows only once the files are open. Throws an InputError for any that is
   // neither among these nor common to all files.
@@ -18,7 +19,7 @@ struct SplitFiles {
   // The start of a message about a key that was given.
   const std::string& prefix(const std::string& key) const { return prefixes.at(key); }
 
-  bool table;
+  InputKind kind;
   DataFile data;
   std::optional<DataFile> labels;
   CsvOptions csv;

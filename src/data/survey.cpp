@@ -30,7 +30,12 @@ void guess(Survey& survey, const std::string& key, Value::Data value, std::strin
 SplitFiles files_of(const Survey& survey) {
   Problems problems;
   Options options{survey.split, "", problems};
-  return {options, survey.is_table, Catalogue{}};
+  return {options, survey.kind, Catalogue{}};
+}
+
+void read_as(InputKind kind, const std::string& path, Survey& survey) {
+  survey.kind = kind;
+  survey.split.put(std::string{traits_of(kind).split_key}, Value{path});
 }
 
 // Messages about a table that nobody wrote would point at no line.
@@ -41,7 +46,7 @@ void without_prefixes(const SplitFiles& files, Action action) {
   auto list = problems.list();
   for (auto& problem : list) {
     for (const auto& [key, prefix] : files.prefixes) {
-      const bool names_file = key == "images" || key == "table" || key == "labels";
+      const bool names_file = key == traits_of(files.kind).split_key || key == "labels";
       if (problem.starts_with(prefix))
         problem.replace(0, prefix.size(), names_file ? "" : key + ": ");
     }
@@ -104,7 +109,8 @@ void find_label_table(Survey& survey, const FileSet& set, const InputFormat& for
   }
 }
 
-void plan_files(Survey& survey, const FileSet& set, const InputFormat& format) {
+void plan_files(Survey& survey, const FileSet& set, const InputFormat& format,
+                const SurveyHints& hints) {
   const auto& files = set.files();
   std::size_t images = 0;
   std::size_t nested = 0;
@@ -112,9 +118,9 @@ void plan_files(Survey& survey, const FileSet& set, const InputFormat& format) {
     images += has_image_extension(file.name) ? 1 : 0;
     nested += has_image_extension(file.name) && file.name.find('/') != std::string::npos ? 1 : 0;
   }
-  survey.is_table = images == 0 && !files.empty() &&
-                    set.read(files[files.size() / 2]).find("::") != std::string::npos;
-  survey.split.put(survey.is_table ? "table" : "images", Value{set.path().string()});
+  const bool lists = images == 0 && !files.empty() &&
+                     set.read(files[files.size() / 2]).find("::") != std::string::npos;
+  read_as(hints.kind.value_or(lists ? InputKind::kTable : InputKind::kImage), set.path(), survey);
   find_label_table(survey, set, format);
   if (survey.split.find("labels") == nullptr && nested > 0 &&
       (nested < images || set.folders().size() == 1)) {
@@ -150,45 +156,65 @@ void find_label_array(Survey& survey, const fs::path& path) {
 struct Levels {
   double lowest = 0;
   double highest = 0;
-  bool on_grid = true;  // all are whole, or whole 255ths
+  bool whole = true;
+  bool in_255ths = true;
 
   double white() const { return highest <= 1 ? 1 : (highest <= 255 ? 255 : 65535); }
+  bool are_grey_levels() const {
+    return lowest >= 0 &&
+           (highest <= 1 ? in_255ths && 255 * highest > 0.5 : whole && highest <= 255);
+  }
 };
 
 Levels levels_of(const Array& array) {
+  // Half floats are up to 0.07 of a grey level off.
+  const auto is_whole = [](double level) { return std::abs(level - std::round(level)) < 0.1; };
   Levels levels;
   const auto size = array.row_size();
   for (std::size_t i = 0; i < array.rows() * size; ++i) {
     const double value = array.number(i / size, i % size);
     levels.lowest = std::min(levels.lowest, value);
     levels.highest = std::max(levels.highest, value);
-    const double level = value <= 1 ? 255 * value : value;
-    levels.on_grid = levels.on_grid && std::abs(level - std::round(level)) < 0.1;
+    levels.whole = levels.whole && is_whole(value);
+    levels.in_255ths = levels.in_255ths && is_whole(255 * value);
   }
   return levels;
 }
 
+// An array of three or more axes holds images only if its shape and its values both fit them.
+InputKind kind_of(const Array& array, const Levels& levels, bool fits_images) {
+  const auto& extents = array.extents;
+  if (extents.size() <= 2) return InputKind::kTable;
+  if (!fits_images || levels.lowest < 0) return InputKind::kTensor;
+  // Resizing leaves a colour image's values between the grey levels.
+  const bool colours = extents.size() == 4 && (extents[1] == 3 || extents[3] == 3) &&
+                       levels.highest > 0.5 && levels.highest <= 1;
+  const bool fit = array.kind == Array::Kind::kFloat ? levels.are_grey_levels() || colours
+                                                     : levels.highest <= 65535;
+  return fit ? InputKind::kImage : InputKind::kTensor;
+}
+
 void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
-  const bool plain = array.extents.size() <= 2 || array.holds_text() ||
+  const auto& extents = array.extents;
+  const bool plain = extents.size() <= 2 || array.holds_text() ||
                      (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1);
   const auto levels = plain ? Levels{} : levels_of(array);
-  const bool negative = levels.lowest < -levels.highest / 510;  // by over half a grey level
-  const bool may_be_table = !hints.needs_images && array.row_size() == hints.values;
-  survey.is_table = array.extents.size() <= 2 || (negative && may_be_table);
-  survey.split.put(survey.is_table ? "table" : "images", Value{array.file});
+  survey.fits_images =
+      extents.size() == 3 || (extents.size() == 4 && std::min(extents[1], extents[3]) <= 4);
+  read_as(hints.kind.value_or(kind_of(array, levels, survey.fits_images)), array.file, survey);
   find_label_array(survey, array.file);
-  if (survey.is_table || plain) return;
-  if (negative) {
+  if (survey.kind != InputKind::kImage || plain) return;
+  if (levels.lowest < -levels.highest / 510) {  // by over half a grey level
     throw InputError{fmt::format(
         "{} holds values from {:.3g} to {:.3g}, so it looks standardised. Save the grey levels as "
         "they were before that, and give the mean and std to the model, as in --mean 0.13 --std "
         "0.31",
         array.file, levels.lowest, levels.highest)};
   }
-  if (may_be_table && !levels.on_grid)
+  if (!levels.are_grey_levels() && !hints.kind)
     survey.doubts.push_back(array.file +
-                            " is read as images, and rounded to 256 levels. If its values are "
-                            "features, save it with two axes");
+                            " is read as images, and rounded to 256 grey levels. To keep its "
+                            "values, set input.kind to \"tensor\"");
   if (levels.white() != 255 || array.kind == Array::Kind::kFloat) {
     guess(survey, "white", static_cast<std::int64_t>(levels.white()),
           fmt::format("the greatest value is {:g}", levels.highest));
@@ -301,23 +327,21 @@ void describe_images(Survey& survey, const Rows& rows) {
   std::ranges::stable_sort(survey.sizes, std::greater{}, &Survey::Size::count);
 }
 
-void describe_features(Survey& survey, const Rows& rows) {
-  std::vector<Feature> features;
-  for (auto& name : rows.features()) features.push_back({std::move(name)});
-  const auto space = InputSpace::table(std::move(features));
-  const auto data = rows.load(
+Dataset load_all(const Rows& rows, const InputSpace& space) {
+  return rows.load(
       space, {0, rows.count, {0, 1}, std::vector(rows.count, Dataset::kUnlabelled), rows.names});
-  // In lists of features, the groups would be those of chance.
-  if (rows.kind != Rows::Kind::kFeatureLists) survey.one_hot_groups = find_one_hot_groups(data);
-  constexpr auto kInfinity = std::numeric_limits<double>::infinity();
-  for (const auto& feature : *space.features)
-    survey.features.push_back({feature.name, kInfinity, -kInfinity});
+}
 
+// One for each place along the channel axis.
+std::vector<Survey::Column> columns_of(const Dataset& data, const Axes& axes) {
+  constexpr auto kInfinity = std::numeric_limits<double>::infinity();
+  std::vector<Survey::Column> columns(axes.channels(), {"", kInfinity, -kInfinity});
   // Welford's update over the values that are not 0, so that a wide sparse row costs little.
-  std::vector<double> counts(survey.features.size());
+  std::vector<double> counts(columns.size());
   for (std::size_t row = 0; row < data.size(); ++row) {
-    for (const auto& [i, value] : space.entries(data.encoded(row))) {
-      auto& column = survey.features[i];
+    for (const auto& [element, value] : data.space().entries(data.encoded(row))) {
+      const auto i = axes.channel_of(element);
+      auto& column = columns[i];
       const double step = value - column.mean;
       column.mean += step / ++counts[i];
       column.deviation += step * (value - column.mean);
@@ -326,9 +350,11 @@ void describe_features(Survey& survey, const Rows& rows) {
       column.whole = column.whole && value == std::floor(value);
     }
   }
-  const auto total = static_cast<double>(data.size());
+  const auto total =
+      static_cast<double>(data.size() * axes.size()) / static_cast<double>(columns.size());
   for (std::size_t i = 0; i < counts.size(); ++i) {
-    auto& column = survey.features[i];
+    auto& column = columns[i];
+    column.name = fmt::format("channel{}", i + 1);
     const double zeros = total - counts[i];
     column.deviation = std::sqrt(
         (column.deviation + (column.mean * column.mean * counts[i] * zeros / total)) / total);
@@ -336,6 +362,37 @@ void describe_features(Survey& survey, const Rows& rows) {
     if (zeros == 0) continue;
     column.low = std::min(column.low, 0.0);
     column.high = std::max(column.high, 0.0);
+  }
+  return columns;
+}
+
+void describe_features(Survey& survey, const Rows& rows) {
+  std::vector<Feature> features;
+  for (auto& name : rows.features()) features.push_back({std::move(name)});
+  const auto data = load_all(rows, InputSpace::table(features));
+  // In lists of features, the groups would be those of chance.
+  if (rows.kind != Rows::Kind::kFeatureLists) survey.one_hot_groups = find_one_hot_groups(data);
+  survey.features = columns_of(data, data.space().axes());
+  for (std::size_t i = 0; i < features.size(); ++i) survey.features[i].name = features[i].name;
+}
+
+// One scale for all would drown a quiet sensor, or one whose values lie far from the others'. So
+// the channels are along the axis whose least deviation is the furthest below that of the whole.
+void describe_tensors(Survey& survey, const Rows& rows) {
+  constexpr double kTellingRatio = 2;
+  survey.axes = {rows.extents};
+  const auto data = load_all(rows, InputSpace::tensor(survey.axes, {Feature{}}));
+  survey.features = columns_of(data, survey.axes);
+  double least = survey.features.front().deviation / kTellingRatio;
+  for (int axis = 0; axis < std::ssize(rows.extents); ++axis) {
+    const auto columns = columns_of(data, {rows.extents, axis});
+    const auto is_quieter = [&](const auto& one) {
+      return one.deviation > 0 && one.deviation < least;
+    };
+    if (std::ranges::none_of(columns, is_quieter)) continue;
+    for (const auto& column : columns) least = is_quieter(column) ? column.deviation : least;
+    survey.axes.channel_axis = axis;
+    survey.features = columns;
   }
 }
 
@@ -349,29 +406,33 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
   if (has_image_extension(whole) && !fs::is_directory(whole))
     throw InputError{path.string() + " is one image; name its folder"};
   if (fs::is_directory(whole)) {
-    plan_files(survey, *(format.file_sets[whole] = std::make_shared<const FileSet>(whole)), format);
+    plan_files(survey, *(format.file_sets[whole] = std::make_shared<const FileSet>(whole)), format,
+               hints);
   } else if (auto bytes = read_maybe_gzipped(whole); is_tar(bytes)) {
     plan_files(
         survey,
         *(format.file_sets[whole] = std::make_shared<const FileSet>(whole, std::move(bytes))),
-        format);
+        format, hints);
   } else if (is_array(bytes)) {
     plan_array(survey, parse_array(std::move(bytes), whole), hints);
   } else {
-    survey.is_table = true;
-    survey.split.put("table", Value{whole.string()});
+    if (hints.kind.value_or(InputKind::kTable) != InputKind::kTable)
+      throw InputError{path.string() + " can only be read as a table; leave out input.kind"};
+    read_as(InputKind::kTable, whole, survey);
     plan_csv(survey, Csv{std::move(bytes), whole, files_of(survey).csv}, hints.values);
   }
   const auto files = files_of(survey);
   without_prefixes(files, [&] {
     const auto rows = open_rows(files, format);
-    survey.kind = rows.kind_text();
     survey.rows = rows.count;
     describe_labels(survey, rows.labels);
-    if (survey.is_table) {
-      describe_features(survey, rows);
-    } else {
-      describe_images(survey, rows);
+    switch (survey.kind) {
+      case InputKind::kImage:
+        return describe_images(survey, rows);
+      case InputKind::kTable:
+        return describe_features(survey, rows);
+      case InputKind::kTensor:
+        return describe_tensors(survey, rows);
     }
   });
   return survey;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "config/value.hpp"
 #include "input/input_space.hpp"
@@ -24,8 +25,9 @@ struct Survey {
     bool binary() const { return whole && low >= 0 && high <= 1; }
   };
 
-  bool is_table = false;
-  std::string kind;  // in words, such as "image files"
+  InputKind kind = InputKind::kImage;
+  Axes axes;                 // of a tensor
+  bool fits_images = false;  // an array's shape does, whatever its values
   std::size_t rows = 0;
   // A [splits.NAME] table that reads it, with absolute paths.
   Value split;
@@ -44,15 +46,15 @@ struct Survey {
   std::string label_column;          // or empty
   // Those that could hold the labels, where no name is sure to. Only a model can choose among them.
   std::vector<std::string> label_candidates;
-  std::vector<Column> features;
+  std::vector<Column> features;  // or a tensor's channels
   OneHotGroups one_hot_groups;
 };
 
 // What is known beforehand.
 struct SurveyHints {
-  std::size_t values = 0;     // of one input, as the models take it; 0 where that is open
-  bool needs_images = false;  // the models' input has channels, height and width
-  Value split;                // keys that the user has given
+  std::size_t values = 0;         // of one input, as the models take it; 0 where that is open
+  std::optional<InputKind> kind;  // where the user has given it
+  Value split;                    // likewise its keys
 };
 
 // Throws an InputError.

@@ -5,7 +5,7 @@
 namespace dxrun {
 
 double TrialResult::already_wrong() const {
-  const bool known = trial.data->labelled() && !trial.models.front()->graph.regresses();
+  const bool known = trial.data->labelled() && trial.models.front()->graph.output().has_classes();
   return known ? tally.already_wrong : kNoValue;
 }
 

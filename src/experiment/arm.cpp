@@ -15,10 +15,6 @@ namespace {
 // Without a domain, any index of a model gets the benefit of the doubt.
 constexpr std::size_t kManyModels = 1000;
 
-bool gives_values(const Domain& domain) {
-  return !domain.models.empty() && domain.models.front()->graph.regresses();
-}
-
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
   std::vector<std::int64_t> all(domain.models.size());
   std::iota(all.begin(), all.end(), 0);
@@ -76,20 +72,20 @@ std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, 
 }
 
 // The domain's, unless that needs more models than the generator works on.
-std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
-                                          const Generator* generator, std::size_t voters,
-                                          const Dataset* seeds) {
+std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const Generator* generator,
+                                          std::size_t voters, const Dataset* seeds) {
   const bool alone = generator != nullptr && generator->traits.changes_seeds && voters == 1;
-  const auto& models = domain.models;
-  const OracleContext context{
-      domain.space, models.empty() ? std::nullopt : std::optional{gives_values(domain)},
-      models.empty() ? 0 : models.front()->graph[models.front()->graph.scores()].shape.channels};
-  const std::string fallback = gives_values(domain) ? "gap" : "disagree";
-  const auto usual = preview(oracles(), &domain.oracle, fallback, domain, context);
+  OracleContext context{domain.space, domain.output()};
+  if (seeds != nullptr && root.problems().empty())
+    context.deviations = [&] { return domain.deviations_on(*seeds); };
+  const bool gives_values = context.output.kind == OutputKind::kValues;
+  const std::string fallback = gives_values ? "gap" : "disagree";
+  const auto usual = preview(oracles(), &domain.oracle, fallback, domain,
+                             OracleContext{context.space, context.output});
   const bool replace = (alone || (generator != nullptr && generator->traits.tests_one_model)) &&
                        usual && usual->compares_models();
-  const auto for_one = gives_values(domain) ? toml_table({{"name", "gap"}, {"against", "seed"}})
-                                            : toml_table({{"name", "changed"}});
+  const auto for_one = gives_values ? toml_table({{"name", "gap"}, {"against", "seed"}})
+                                    : toml_table({{"name", "changed"}});
   const auto of_arm = replace ? for_one : domain.oracle;
   root.supply("oracle", of_arm);
   auto& options = root.table("oracle");
@@ -99,8 +95,8 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
   }
   auto oracle = oracles().make(options, fallback, domain.defaults, context);
   if (oracle && oracle->compares_models() && alone)
-    options.reject("name", gives_values(domain) ? "never fires on one model; set against = \"seed\""
-                                                : "never fires on one model; use \"changed\"");
+    options.reject("name", gives_values ? "never fires on one model; set against = \"seed\""
+                                        : "never fires on one model; use \"changed\"");
   if (oracle && oracle->needs_truth() && seeds != nullptr && !seeds->labelled())
     options.reject("name", "needs labels, and the seeds have none");
   return oracle;
@@ -108,7 +104,7 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, const Domain& domain,
 
 std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
                                                   const Generator* generator) {
-  std::string fallback = domain.space.is_table() ? "features" : "none";
+  std::string fallback{domain.space.traits().free_constraint};
   if (const auto* usual = domain.defaults.find("constraint");
       usual != nullptr && usual->as<std::string>() != nullptr &&
       (generator == nullptr || generator->traits.constrained_by_default)) {
@@ -204,12 +200,12 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
           [&](std::int64_t model) { return domain.models[model]->graph.ends_in_softmax(); }),
   };
   context.space = domain.space;
-  context.regression = gives_values(domain);
+  if (domain.output().kind != OutputKind::kUnknown) context.output = domain.output();
   // The generator's traits decide the defaults of all that follows.
   auto& options = root.table("generator");
-  const std::shared_ptr generator =
-      generators().make(options, "deepxplore", domain.defaults, context);
-  if (generator && generator->traits.needs_classes && context.regression)
+  const std::shared_ptr generator = generators().make(
+      options, context.output.fits_labels() ? "deepxplore" : "auto", domain.defaults, context);
+  if (generator && generator->traits.needs_classes && !context.output.has_classes())
     options.reject("name", "needs models of classes");
   auto& method = arm.method = {domain.space, generator};
   method.oracle = read_oracle(root, domain, generator.get(), context.models,

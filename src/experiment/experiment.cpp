@@ -58,14 +58,14 @@ Value read_shared_domain(const Value& document, const Studies& studies, Experime
   Options options{usable ? *table : parse_toml("input = {height = 8192, width = 8192}", ""),
                   "domain", usable ? problems : ignored};
   experiment.domain = read_checked_domain(options, studies);
+  for (const auto& question : experiment.domain->open_questions) problems.add(question);
   return options.resolved();
 }
 
 // What files of feature and class names have put into it.
 std::string describe(const InputSpace& space) {
   auto text = space.classes ? join(*space.classes, "\n") : "";
-  for (std::size_t i = 0; space.features && i < space.features->size(); ++i) {
-    const auto& feature = (*space.features)[i];
+  for (const auto& feature : space.channel_rules()) {
     text += fmt::format("\n{} {} {} {} {} {}", feature.name, feature.low, feature.high,
                         feature.integer, static_cast<int>(feature.change), feature.scale);
     if (feature.one_hot >= 0) text += fmt::format(" {}", feature.one_hot);
@@ -136,7 +136,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
     arm.settings.erase("domain");
     std::ranges::move(idle_options(root, arm, experiment), std::back_inserter(experiment.notes));
   }
-  if (experiment.study && !experiment.domain->models.empty())
+  if (experiment.study && experiment.domain->output().kind != OutputKind::kUnknown)
     experiment.study->prepare(experiment, study);
   if (!problems.empty()) return;
 

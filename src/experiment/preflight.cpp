@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "experiment/scorecard.hpp"
-#include "input/units.hpp"
+#include "model/answer_text.hpp"
 #include "search/objectives.hpp"
 
 namespace dxrun {
@@ -36,10 +37,11 @@ class Preflight {
     std::vector<std::string> facts;
     check_range();
     for (std::size_t model = 0; model < trial_.models.size(); ++model) {
-      std::vector<Scores> own;
-      for (const auto& all : scores_) own.push_back(all[model]);
+      OutputSample own;
+      for (const auto& all : scores_) own.scores.push_back(all[model]);
+      const bool labelled = trial_.data->labelled() && output().fits_labels();
+      if (labelled) own.truths = truths_;
       check_outputs(model, own);
-      const bool labelled = trial_.data->labelled();
       const double accuracy = labelled && !regression() ? accuracy_of(model, own) : kNoValue;
       const double error = labelled && regression() ? error_of(model) : kNoValue;
       table_.add({{"model", name(model)},
@@ -60,7 +62,7 @@ class Preflight {
       }
     }
     if (const auto& names = trial_.method.space.classes;
-        names && names->size() != scores_.front().front().size())
+        names && output().has_classes() && names->size() != scores_.front().front().size())
       warn(fmt::format("input.classes has {} names, but the models give {} scores", names->size(),
                        scores_.front().front().size()));
     if (!facts.empty()) {
@@ -71,7 +73,8 @@ class Preflight {
   }
 
  private:
-  bool regression() const { return scores_.front().front().size() == 1; }
+  OutputSpec output() const { return trial_.models.front()->graph.output(); }
+  bool regression() const { return !output().has_classes(); }
   const std::string& name(std::size_t model) const { return trial_.models[model]->name; }
   double count() const { return static_cast<double>(rows_.size()); }
   void warn(const std::string& text) { table_.notes.push_back("warning: " + text); }
@@ -104,7 +107,7 @@ class Preflight {
   void check_range() {
     constexpr float kQuarter = 64;
     const auto& space = trial_.method.space;
-    if (space.is_table()) return;
+    if (space.features) return;
     float brightest = 0;
     std::vector<float> image(space.shape.size());
     for (const auto row : rows_) {
@@ -118,28 +121,37 @@ class Preflight {
         brightest));
   }
 
-  void check_outputs(std::size_t model, std::span<const Scores> scores) {
+  void check_outputs(std::size_t model, const OutputSample& sample) {
+    const auto& scores = sample.scores;
     // Data of two classes is often lopsided, so there it takes more inputs to be a surprise.
-    const std::size_t telling = scores.front().size() == 2 ? 30 : 10;
-    const float answer = answer_of(scores.front());
-    const auto is_that = [&](const Scores& one) { return answer_of(one) == answer; };
-    if (scores.size() >= telling && std::ranges::all_of(scores, is_that) &&
-        std::ranges::count(truths_, answer) < std::ssize(truths_)) {
-      warn(
-          fmt::format("{} gives one answer, {}, for all {} inputs tried; check its preprocessing, "
-                      "such as unit, mean and std",
-                      name(model), answer_text(trial_.method.space, answer), scores.size()));
+    const std::size_t telling = output().is_discrete() && output().size <= 2 ? 30 : 10;
+    std::set<std::vector<float>> answers;
+    for (const auto& one : scores) {
+      std::vector<float> answer;
+      if (all_finite(one)) trial_.method.oracle->comparison->add_answer(one, answer);
+      answer.resize(output().answer_size(), INFINITY);
+      answers.insert(std::move(answer));
     }
-    if (!trial_.models[model]->graph.ends_in_softmax() && sum_to_one(scores)) {
+    if (const auto& answer = *answers.begin();
+        scores.size() >= telling && answers.size() == 1 &&
+        (sample.truths.empty() ||
+         std::ranges::count(truths_, answer.front()) < std::ssize(truths_))) {
+      warn(fmt::format(
+          "{} gives one answer, {}, for all {} inputs tried; check its preprocessing, "
+          "such as unit, mean and std",
+          name(model), answer_text(trial_.method.space, output().kind, answer), scores.size()));
+    }
+    if (output().has_classes() && !trial_.models[model]->graph.ends_in_softmax() &&
+        sample.sums_to_one()) {
       warn(name(model) +
            "'s outputs sum to 1, but are read as logits, which weakens the search; "
            "write output = \"probabilities\"");
     }
   }
 
-  double accuracy_of(std::size_t model, std::span<const Scores> scores) {
+  double accuracy_of(std::size_t model, const OutputSample& sample) {
     constexpr std::string_view kAdvice = "check its preprocessing and the order of the classes";
-    const Scorecard card{scores, truths_};
+    const Scorecard card{sample, output_form("logits")};
     if (!card.beats_chance(2) && card.accuracy() < 1) {
       warn(fmt::format("{} is no better than chance, which gets {:.0f}%; {}", name(model),
                        100 * card.chance(), kAdvice));
@@ -170,11 +182,12 @@ class Preflight {
     const auto& oracle = *trial_.method.oracle;
     double sum = 0;
     for (const auto& all : scores_) {
-      if (!std::ranges::all_of(all, all_finite)) {
+      if (!std::ranges::all_of(all, all_finite) ||
+          (oracle.compares_models() ? oracle.judge({all})
+                                    : oracle.comparison->differ(all, kFloatNoise))
+              .fires)
         ++sum;
-      } else if (oracle.compares_models()) {
-        sum += oracle.judge({all}).fires ? 1 : 0;
-      } else {
+      else {
         sum += std::ranges::any_of(all,
                                    [&](const Scores& one) {
                                      return std::abs(answer_of(one) - answer_of(all.front())) >

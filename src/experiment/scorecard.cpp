@@ -4,31 +4,21 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/rng.hpp"
-
 namespace dxrun {
 
-std::vector<std::uint32_t> sample_rows(const Dataset& data, const Models& models,
-                                       double multiply_adds) {
-  constexpr double kFewestRows = 12;
-  constexpr double kMostRows = 500;
-  double each = 1;
-  for (const auto& model : models) each += static_cast<double>(model->graph.multiply_adds());
-  const auto affordable =
-      static_cast<std::size_t>(std::clamp(multiply_adds / each, kFewestRows, kMostRows));
-  return Rng{}.sample(data.size(), std::min(affordable, data.size()));
-}
-
-bool sum_to_one(std::span<const Scores> scores) {
-  return std::ranges::all_of(scores, [](const Scores& one) {
-    return one.size() > 1 && std::ranges::min(one) >= 0 &&
-           std::abs(std::accumulate(one.begin(), one.end(), 0.0) - 1) < 0.01;
-  });
-}
-
-Scorecard::Scorecard(std::span<const Scores> scores, std::span<const Dataset::Truth> truths) {
+Scorecard::Scorecard(const OutputSample& sample, OutputForm form) {
+  const auto& [scores, truths] = sample;
+  if (truths.empty() || !OutputSpec{form.kind, scores.front().size()}.fits_labels()) return;
   const auto count = static_cast<double>(truths.size());
-  const auto classes = static_cast<double>(scores.front().size());
+  const double classes =
+      form.kind == OutputKind::kClasses ? std::max<double>(scores.front().size(), 2) : 1;
+  // One score of two classes is the second one's logit or probability.
+  const auto answer_of = [&](const Scores& one) -> double {
+    if (!all_finite(one)) return INFINITY;
+    if (classes == 1) return one.front();
+    return one.size() > 1 ? predicted_class(one)
+                          : static_cast<int>(one.front() > (form.probabilities ? 0.5 : 0));
+  };
   const double mean = std::accumulate(truths.begin(), truths.end(), 0.0) / count;
   double variance = 0;
   for (const double truth : truths) variance += (truth - mean) * (truth - mean) / count;

@@ -1,23 +1,16 @@
 #pragma once
 
-#include "model/graph.hpp"
-#include "search/oracle.hpp"
+#include "experiment/output_sample.hpp"
 
 namespace dxrun {
-
-// Up to 500 rows at random, and fewer where the models would take more than `multiply_adds`.
-std::vector<std::uint32_t> sample_rows(const Dataset& data, const Models& models,
-                                       double multiply_adds);
-
-// Whether they look like probabilities that were read as logits.
-bool sum_to_one(std::span<const Scores> scores);
 
 // How one model's answers on some inputs compare with their labels. A value is right within half a
 // standard deviation of the labels.
 class Scorecard {
  public:
   Scorecard() = default;
-  Scorecard(std::span<const Scores> scores, std::span<const Dataset::Truth> truths);
+  // The scores are read in that form. It is empty where no label fits them.
+  Scorecard(const OutputSample& sample, OutputForm form);
 
   std::size_t size() const { return right_.size(); }
   double accuracy() const;

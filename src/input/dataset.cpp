@@ -17,7 +17,7 @@ Dataset::Dataset(InputSpace space, std::vector<Truth> truths,
       truths_{std::move(truths)} {}
 
 void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
-  if (load_ || (!space_.is_table() && encoded.size() != shape().size()))
+  if (load_ || (!space_.features && encoded.size() != shape().size()))
     throw std::logic_error{"a row was added that does not fit the data set"};
   bytes_.insert(bytes_.end(), encoded.begin(), encoded.end());
   starts_.push_back(bytes_.size());
@@ -26,7 +26,7 @@ void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
 }
 
 void Dataset::reserve(std::size_t rows) {
-  if (!space_.is_table()) reserve_in_huge_pages(bytes_, rows * shape().size());
+  if (!space_.features) reserve_in_huge_pages(bytes_, rows * shape().size());
 }
 
 bool Dataset::labelled() const {

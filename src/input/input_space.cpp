@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace dxrun {
 namespace {
@@ -31,6 +33,17 @@ std::string Shape::text() const {
   return area() == 1 ? std::to_string(channels) : fmt::format("{}x{}x{}", height, width, channels);
 }
 
+std::size_t Axes::size() const {
+  return std::accumulate(extents.begin(), extents.end(), 1UL, std::multiplies{});
+}
+
+std::size_t Axes::stride() const {
+  return std::accumulate(extents.begin() + (channel_axis + 1), extents.end(), 1UL,
+                         std::multiplies{});
+}
+
+std::string Axes::text() const { return fmt::to_string(fmt::join(extents, "x")); }
+
 InputSpace InputSpace::table(std::vector<Feature> features) {
   const Shape shape{static_cast<int>(features.size())};
   OneHotGroups groups;
@@ -42,8 +55,39 @@ InputSpace InputSpace::table(std::vector<Feature> features) {
   std::erase(groups, std::vector<std::uint32_t>{});
   return {.shape = shape,
           .unit = 1,
+          .kind = InputKind::kTable,
           .features = std::make_shared<const std::vector<Feature>>(std::move(features)),
           .groups = groups.empty() ? nullptr : std::make_shared<const OneHotGroups>(groups)};
+}
+
+InputSpace InputSpace::tensor(Axes axes, const std::vector<Feature>& channels) {
+  std::vector<Feature> elements(axes.size());
+  for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = channels.at(axes.channel_of(i));
+  auto space = table(std::move(elements));
+  space.kind = InputKind::kTensor;
+  space.tensor_axes = std::move(axes);
+  return space;
+}
+
+Axes InputSpace::axes() const {
+  const auto [channels, height, width] = shape;
+  switch (kind) {
+    case InputKind::kImage:
+      return {{1UL * height, 1UL * width, 1UL * channels}, 2};
+    case InputKind::kTable:
+      return {{shape.size()}, 0};
+    case InputKind::kTensor:
+      break;
+  }
+  return tensor_axes;
+}
+
+std::vector<Feature> InputSpace::channel_rules() const {
+  std::vector<Feature> rules;
+  const auto own = axes();
+  for (std::size_t channel = 0; features && channel < own.channels(); ++channel)
+    rules.push_back((*features)[channel * own.stride()]);
+  return rules;
 }
 
 void InputSpace::make_valid(std::span<const float> input, std::span<float> valid) const {
@@ -52,14 +96,14 @@ void InputSpace::make_valid(std::span<const float> input, std::span<float> valid
         std::ranges::max(group, {}, [&](auto i) { return std::fmax(input[i], -INFINITY); });
     for (const auto i : group) valid[i] = i == hot ? 1 : 0;
   }
-  for (std::size_t i = 0; is_table() && i < input.size(); ++i) {
+  for (std::size_t i = 0; features && i < input.size(); ++i) {
     const auto& feature = (*features)[i];
     if (feature.one_hot >= 0) continue;
     const float within = std::clamp(std::isnan(input[i]) ? 0 : input[i], feature.low, feature.high);
     // Adding 0 turns -0 into 0, which a sparse row cannot tell apart.
     valid[i] = (feature.integer ? static_cast<float>(std::floor(within + 0.5)) : within) + 0.0F;
   }
-  if (is_table()) return;
+  if (features) return;
   for (std::size_t i = 0; i < input.size(); ++i) {
     const float above = input[i] > kLow ? input[i] : kLow;  // also takes NaN to kLow
     const float within = above < kHigh ? above : kHigh;
@@ -74,7 +118,7 @@ void InputSpace::clip(std::span<float> input) const {
     const float top = input[std::ranges::max(group, {}, [&](auto i) { return input[i]; })];
     for (const auto i : group) input[i] = input[i] == top ? 1 : input[i] - top + 1;
   }
-  if (is_table()) {
+  if (features) {
     for (std::size_t i = 0; i < input.size(); ++i) input[i] = std::clamp(input[i], low(i), high(i));
   } else {
     for (auto& value : input) value = std::clamp(value, kLow, kHigh);
@@ -82,7 +126,7 @@ void InputSpace::clip(std::span<float> input) const {
 }
 
 Encoded InputSpace::encode(std::span<const float> valid) const {
-  if (!is_table()) return {valid.begin(), valid.end()};
+  if (!features) return {valid.begin(), valid.end()};
   std::vector<std::pair<std::uint32_t, float>> entries;
   for (std::uint32_t i = 0; i < valid.size(); ++i) {
     if (valid[i] != 0) entries.emplace_back(i, valid[i]);
@@ -104,7 +148,7 @@ Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entr
 std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
     std::span<const std::uint8_t> encoded) const {
   std::vector<std::pair<std::uint32_t, float>> found;
-  if (is_table() && encoded.size() != dense_bytes()) {
+  if (features && encoded.size() != dense_bytes()) {
     for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
       std::memcpy(&entry, encoded.data(), sizeof(entry));
       found.emplace_back(entry.index, entry.value);
@@ -119,7 +163,7 @@ std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
 }
 
 void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> input) const {
-  if (!is_table()) {
+  if (!features) {
     std::ranges::copy(encoded, input.begin());
   } else if (encoded.size() == input.size_bytes()) {
     std::memcpy(input.data(), encoded.data(), encoded.size());

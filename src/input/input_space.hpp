@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "input/input_kind.hpp"
+
 namespace dxrun {
 
 struct Shape {
@@ -20,7 +22,7 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-// A column of a table. A binary one is an integer between 0 and 1.
+// A column of a table, or a channel of a tensor. A binary one is an integer between 0 and 1.
 struct Feature {
   enum class Change : std::uint8_t { kFree, kIncrease, kFrozen };
 
@@ -36,30 +38,50 @@ struct Feature {
 // For each group, its columns.
 using OneHotGroups = std::vector<std::vector<std::uint32_t>>;
 
+// The axes of one input, with the last innermost. The elements at one place along `channel_axis`
+// share their rule, mean and std; without that axis, all do.
+struct Axes {
+  std::vector<std::size_t> extents;
+  int channel_axis = -1;
+
+  std::size_t size() const;
+  std::size_t channels() const { return channel_axis < 0 ? 1 : extents[channel_axis]; }
+  // How many elements lie between two neighbouring channels.
+  std::size_t stride() const;
+  std::size_t channel_of(std::size_t element) const { return element / stride() % channels(); }
+  std::string text() const;
+};
+
 struct InputFormat;
 
 // A valid input as it is stored and sent. For an image, its pixels.
 using Encoded = std::vector<std::uint8_t>;
 
-// What a valid input is: an 8-bit image, row by row with its channels innermost, or a table's row.
-// Either is held as floats in data units.
+// What a valid input is: an 8-bit image with its channels innermost, a table's row, or a tensor of
+// real numbers. Each is held as floats in data units.
 struct InputSpace {
   static constexpr float kLow = 0;
   static constexpr float kHigh = 255;
 
-  Shape shape;  // a table's features are its channels
-  // Data units in 1 of the declared scale, on which steps and distances are given. 1 for a table.
+  Shape shape;  // as a graph takes it: all but images are flat
+  // Data units in 1 of the declared scale, on which steps and distances are given.
   float unit = kHigh;
-  std::shared_ptr<const std::vector<Feature>> features;     // null for images
+  InputKind kind = InputKind::kImage;
+  Axes tensor_axes;
+  std::shared_ptr<const std::vector<Feature>> features;     // by element; null for grey levels
   std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
-  bool regression = false;                                  // whether labels are values
   std::shared_ptr<const InputFormat> format;   // how a Source reads files into this space
   std::shared_ptr<const OneHotGroups> groups;  // null where there are none
 
   static InputSpace table(std::vector<Feature> features);
+  static InputSpace tensor(Axes axes, const std::vector<Feature>& channels);
 
-  // For code that needs one kind. Code that works on both asks about element i instead.
-  bool is_table() const { return features != nullptr; }
+  const InputTraits& traits() const { return traits_of(kind); }
+  // As inputs are stored and exported.
+  Axes axes() const;
+  // What table() or tensor() was given; none for images.
+  std::vector<Feature> channel_rules() const;
+
   bool is_whole(std::size_t i) const { return !features || (*features)[i].integer; }
   Feature::Change change(std::size_t i) const {
     return features ? (*features)[i].change : Feature::Change::kFree;
@@ -86,8 +108,8 @@ struct InputSpace {
   std::vector<std::pair<std::uint32_t, float>> entries(std::span<const std::uint8_t> encoded) const;
   void decode(std::span<const std::uint8_t> encoded, std::span<float> input) const;
   std::vector<float> decode(std::span<const std::uint8_t> encoded) const;
-  // With its zeros written out, so that it takes dense_bytes(): a byte a pixel, or a float a
-  // feature.
+  // With its zeros written out, so that it takes dense_bytes(): a byte a grey level, or else a
+  // float.
   Encoded dense(Encoded encoded) const;
   std::size_t dense_bytes() const { return shape.size() * (features ? sizeof(float) : 1); }
 };

@@ -15,8 +15,8 @@ inline float in_data_units(const InputSpace& space, std::size_t i, double distan
   return static_cast<float>(space.is_whole(i) ? std::floor(units + 1e-9) : units);
 }
 
-// A model's answer, by its class's name where that is known.
-inline std::string answer_text(const InputSpace& space, float answer) {
+// A class by its name where that is known, or else the number.
+inline std::string class_text(const InputSpace& space, float answer) {
   const bool named =
       space.classes && answer >= 0 && answer < static_cast<float>(space.classes->size());
   return named ? (*space.classes)[static_cast<std::size_t>(answer)] : to_text(count_cell(answer));

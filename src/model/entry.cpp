@@ -7,7 +7,6 @@
 #include "config/toml.hpp"
 #include "model/keras.hpp"
 #include "model/layers.hpp"
-#include "model/onnx/import.hpp"
 #include "model/preprocessing.hpp"
 
 namespace dxrun {
@@ -16,6 +15,8 @@ ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& spa
                        const Catalogue& catalogue)
     : model{.name = std::move(name)}, options_{&options} {
   const auto before = options.problems().list().size();
+  const auto key = options.choice("output", "auto", output_keys(), "what it gives");
+  precision_ = read_precision(options);
   if (options.has("file")) {
     options.set_owner("an ONNX model");
     read_onnx(space, catalogue);
@@ -24,64 +25,93 @@ ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& spa
     if (options.raw("weights") != nullptr)
       weights_.emplace(options, "weights", "a Keras weight file", catalogue);
     model.graph = read_layers(options, space);
+    const auto& last = model.graph[model.graph.last()];
+    model.signs = {.softmax = last.op == Op::kSoftmax || last.applies(Function::kLog),
+                   .regressor = last.shape.size() == 1,
+                   .trained_here = !weights_};
   }
+  set_output(key);
   options.finish();
   sound_ = options.problems().list().size() == before;
-  auto rest = options.resolved();
-  if (const auto* layers = rest.find("layers")) model.layers = to_inline_toml(*layers);
-  for (const auto* key : {"name", "file", "weights", "layers"}) rest.erase(key);
-  model.definition = to_inline_toml(rest);
 }
 
 void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) {
   auto& options = *options_;
-  const DataFile file{options, "file", "an ONNX file", catalogue};
+  const auto& file = file_.emplace(options, "file", "an ONNX file", catalogue);
   model.file = file.name();
-  std::optional<OnnxFile> onnx;
-  file.attempt(options.problems(), [&](const fs::path& path) { onnx.emplace(path); });
-  const bool takes_integers = onnx && onnx->takes_integers();
+  file.attempt(options.problems(), [&](const fs::path& path) { onnx_.emplace(path); });
+  const bool takes_integers = onnx_ && onnx_->takes_integers();
   if (takes_integers) options.supply("unit", Value{std::int64_t{1}});
   model.graph = read_preprocessing(options, space);
   if (takes_integers && model.graph[kScaled].as<Division>().divisor > 1)
     options.reject("unit", "must be 1, since the model takes whole numbers");
-  const auto choice = [&](const std::string& key, const std::vector<std::string>& choices,
-                          std::string_view help) {
-    const auto chosen = options.choice(key, "auto", choices, help);
-    return chosen == "auto" ? "" : chosen;
-  };
-  OnnxReading reading{
-      space.shape.area() > 1
-          ? choice("layout", {"auto", "nchw", "nhwc"}, "the order of its input's axes")
-          : "",
-      choice("output", {"auto", "logits", "probabilities", "value"}, "what it gives"),
-      options.text("output_name", "", "which of several outputs is tested")};
+  if (space.shape.area() > 1) {
+    reading_.layout =
+        options.choice("layout", "auto", {"auto", "nchw", "nhwc"}, "the order of its input's axes");
+    if (reading_.layout == "auto") reading_.layout.clear();
+  }
+  reading_.output_name = options.text("output_name", "", "which of several outputs is tested");
   if (options.given("output_index"))
-    reading.output_index =
+    reading_.output_index =
         options.integer("output_index", {}, kNonNegative, "which of its values is tested");
-  const bool inferred = reading.output.empty();
-  const auto precision = read_precision(options);
-  for (std::size_t i = 0; space.features && i < space.features->size(); ++i)
-    reading.features.push_back((*space.features)[i].name);
-  if (!onnx || !file.attempt(options.problems(),
-                             [&](const fs::path& /*path*/) { onnx->append_to(model, reading); })) {
+  for (auto& feature : space.channel_rules()) reading_.features.push_back(std::move(feature.name));
+  reading_.axes = space.tensor_axes.extents;
+}
+
+void ModelEntry::append_onnx() {
+  auto& options = *options_;
+  const bool first = model.graph.layers().empty();
+  model.graph = model.graph.preprocessing();
+  reading_.output = output_form(model.output_key);
+  if (!onnx_ || !file_ || !file_->attempt(options.problems(), [&](const fs::path& /*path*/) {
+        onnx_->append_to(model, reading_);
+      })) {
     model.graph = model.graph.preprocessing();
+    sound_ = false;
     return;
   }
-  if (model.graph.is_opaque()) warn(what_is_lost(model));
-  if (reading.multi_label && inferred) {
-    warn(model.name +
-         " ends in several sigmoids, which are read as rival classes. If it is multi-label, test "
-         "one of them by its output_index; if not, write output = \"probabilities\"");
+  const auto kind = model.graph.output().kind;
+  if (kind != OutputKind::kUnknown && kind != OutputKind::kTags) onnx_.reset();
+  if (!model.graph.is_opaque()) {
+    model.graph.reduce_to(precision_);
+    if (precision_ != Precision::kFp32) model.binding.reset();
+  } else if (first) {
+    warn(what_is_lost(model));
+    if (precision_ != Precision::kFp32) options.reject("precision", kCannotRound);
   }
-  if (precision != Precision::kFp32 && model.graph.is_opaque()) {
-    options.reject("precision", kCannotRound);
-  } else if (precision != Precision::kFp32) {
-    model.graph.reduce_to(precision);
-    model.binding.reset();
+  if (!reading_.layout.empty()) options.resolve("layout", reading_.layout);
+  options.resolve("output_name", reading_.output_name);
+}
+
+void ModelEntry::finish_layers() {
+  auto& graph = model.graph;
+  const auto form = output_form(model.output_key);
+  graph.set_output_kind(form.kind);
+  if (form.kind == OutputKind::kUnknown) return;
+  const auto output = graph.output();
+  if ((output.has_classes() ? output.size == 1 : model.signs.softmax) ||
+      (form.probabilities && !model.signs.softmax) || (form.key == "value" && output.size > 1) ||
+      (model.signs.trained_here && !output.fits_labels())) {
+    options_->reject(
+        "output", model.signs.trained_here
+                      ? "does not fit these layers; dxrun trains two or more classes, or one value"
+                      : "does not fit the last of the layers");
   }
-  if (!reading.layout.empty()) options.resolve("layout", reading.layout);
-  options.resolve("output", reading.output);
-  options.resolve("output_name", reading.output_name);
+  graph.reduce_to(precision_);
+}
+
+void ModelEntry::set_output(const std::string& key) {
+  model.output_key = key;
+  if (file_) {
+    append_onnx();
+  } else {
+    finish_layers();
+  }
+  options_->resolve("output", key);
+  auto rest = options_->resolved();
+  if (const auto* layers = rest.find("layers")) model.layers = to_inline_toml(*layers);
+  for (const auto* other : {"name", "file", "weights", "layers"}) rest.erase(other);
+  model.definition = to_inline_toml(rest);
 }
 
 void ModelEntry::read_weights() {

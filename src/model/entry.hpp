@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/data_file.hpp"
-#include "model/graph.hpp"
+#include "model/onnx/import.hpp"
 
 namespace dxrun {
 
@@ -14,16 +14,25 @@ class ModelEntry {
 
   // Whether the graph is what the table asks for.
   bool sound() const { return sound_; }
+  bool has_full_precision() const { return precision_ == Precision::kFp32; }
   const std::optional<DataFile>& weights() const { return weights_; }
   void read_weights();
+  // Reads the model in that form from now on, as if its key `output` had said so.
+  void set_output(const std::string& key);
 
   Model model;
 
  private:
   void read_onnx(const InputSpace& space, const Catalogue& catalogue);
+  void append_onnx();
+  void finish_layers();
 
   Options* options_;
   std::optional<DataFile> weights_;
+  std::optional<DataFile> file_;
+  std::optional<OnnxFile> onnx_;  // kept while the form of the output may change
+  OnnxReading reading_;
+  Precision precision_ = Precision::kFp32;
   bool sound_ = false;
 };
 

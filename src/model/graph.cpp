@@ -163,7 +163,7 @@ std::vector<TensorId> Graph::weighted() const {
 
 TensorId Graph::scores() const {
   const auto& node = nodes_.back();
-  const bool squashed = regresses() && node.applies(Function::kAtan);
+  const bool squashed = output_kind_ == OutputKind::kValues && node.applies(Function::kAtan);
   return squashed || ends_in_softmax() ? node.input() : last();
 }
 

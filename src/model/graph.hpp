@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/node.hpp"
+#include "model/output.hpp"
 
 namespace dxrun {
 
@@ -58,18 +59,20 @@ class Graph {
   // Convolutions and dense layers.
   std::vector<TensorId> weighted() const;
 
-  // The logits of two or more classes: the last tensor, or the one before a final softmax. In a
-  // regression, the one value that is ascended: the answer, or what a final arctangent makes it of.
+  void set_output_kind(OutputKind kind) { output_kind_ = kind; }
+  OutputSpec output() const { return {output_kind_, nodes_.back().shape.size()}; }
+  // What is ascended: the last tensor, or the logits before the softmax of classes, or what a final
+  // arctangent makes a value of.
   TensorId scores() const;
-  // The answer is then the last tensor.
-  bool regresses() const { return nodes_.back().shape.size() == 1; }
-  // What oracles judge: the logits, or a regression's answer.
-  TensorId answer() const { return regresses() ? last() : scores(); }
+  // What oracles judge: the logits of classes or tags, or else the last tensor.
+  TensorId answer() const { return ends_in_softmax() ? scores() : last(); }
   // Whether nothing is known of it between the preprocessing and the scores.
   bool is_opaque() const { return nodes_[scores()].op == Op::kOpaque; }
   // The graph of those first nodes alone.
   Graph preprocessing() const;
-  bool ends_in_softmax() const { return nodes_.back().op == Op::kSoftmax; }
+  bool ends_in_softmax() const {
+    return output().has_classes() && nodes_.back().op == Op::kSoftmax;
+  }
 
   std::size_t neurons() const;
   std::size_t parameters() const;
@@ -89,6 +92,7 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
   TensorId preprocessed_ = 0;
+  OutputKind output_kind_ = OutputKind::kClasses;
 };
 
 namespace onnx {
@@ -104,6 +108,9 @@ struct Model {
   std::string definition = "{}";  // its other keys, such as its preprocessing, as inline TOML
   // Where an ONNX file computes what the graph does, in the same precision.
   std::shared_ptr<const onnx::Binding> binding;
+  OutputSigns signs;
+  std::string output_key;       // the form in which it is read
+  std::string output_evidence;  // for that, in words; empty where the key was given
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
 

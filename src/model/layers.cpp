@@ -114,13 +114,11 @@ Graph read_layers(Options& model, const InputSpace& space) {
   }
   const auto output = graph[graph.last()].shape;
   if (graph.weighted().empty() || output.area() != 1 ||
-      (graph.regresses() && graph.ends_in_softmax())) {
+      (output.size() == 1 && graph.ends_in_softmax())) {
     model.reject(
         "layers",
-        "must end in the scores of two or more classes, or in one value without a softmax, "
-        "as a dense layer gives");
+        "must end in a row of values, as a dense layer gives, and a softmax needs two or more");
   }
-  graph.reduce_to(read_precision(model));
   return graph;
 }
 

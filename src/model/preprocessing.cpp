@@ -167,12 +167,13 @@ std::vector<float> by_channel(Options& model, const std::string& key, const Inpu
                               float fallback) {
   const auto given = read_numbers(model, key);
   std::vector<float> values(space.shape.channels, fallback);
-  if (given.size() > 1 && given.size() != values.size()) {
-    model.reject(key, fmt::format("must be one number, or one for each of the {} {}", values.size(),
-                                  space.is_table() ? "features" : "channels"));
+  const auto axes = space.axes();
+  if (given.size() > 1 && given.size() != axes.channels()) {
+    model.reject(key, fmt::format("must be one number, or one for each of the {} {}",
+                                  axes.channels(), space.traits().channels));
   } else if (!given.empty()) {
     for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = static_cast<float>(given[i % given.size()]);
+      values[i] = static_cast<float>(given[axes.channel_of(i) % given.size()]);
   }
   return values;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/plug_in.hpp"
-#include "input/input_space.hpp"
+#include "data/input_kind.hpp"
 #include "search/idle.hpp"
 #include "search/mode.hpp"
 #include "search/walk.hpp"
@@ -38,17 +38,14 @@ struct ConstraintContext {
   Mode mode = Mode::kSound;
 
   void require_images(Options& options) const {
-    if (space.is_table()) options.reject("name", "is for images; on a table, use \"features\"");
-  }
-  void require_table(Options& options) const {
-    if (!space.is_table()) options.reject("name", "is for tables, and these inputs are images");
+    takes_only({InputKind::kImage}, space, options, R"(use "linf" or "features")");
   }
 };
 
 // For an option that limits the change, to `most` in data units.
 inline void require_a_grey_level(Options& options, std::string_view key, const InputSpace& space,
                                  double most) {
-  if (!space.is_table() && most < 1)
+  if (most < space.traits().least_change)
     options.reject(key, "is less than one grey level, so nothing could change");
 }
 

@@ -36,7 +36,7 @@ struct Finding {
   std::uint32_t seed = 0;     // its seed's row in the split
   std::uint32_t step = 0;     // steps applied; 0 where the seed already differed
   bool confirmed = false;     // the oracle fires firmly on `input`
-  std::vector<float> output;  // each model's answer, for the input that the search saw
+  std::vector<float> output;  // as Search::answers() gave them, for the input that it saw
   // From the seed to `input`, on the declared scale.
   float l1 = 0;
   float l2 = 0;

@@ -69,7 +69,7 @@ struct GeneratorContext {
   std::size_t models = 0;
   bool probabilities = true;  // every model ends in a softmax
   InputSpace space;
-  bool regression = false;
+  OutputSpec output{OutputKind::kClasses};
 };
 
 // The rest of the arm, whose defaults have followed the generator's traits.

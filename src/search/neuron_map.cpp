@@ -17,7 +17,9 @@ bool is_pool(const Node& node) {
 }
 
 Role role_of(const Graph& graph, const Layer& layer) {
-  if (layer.tensor == graph.scores()) return Role::kLogits;
+  const auto output = graph.output();
+  if (layer.tensor == graph.scores())
+    return output.has_classes() || output.size == 1 ? Role::kLogits : Role::kOtherOutput;
   if (layer.tensor == graph.last()) return Role::kSoftmax;
   const auto& origin = graph[layer.origin];
   const bool spatial = origin.op == Op::kConv || is_pool(origin) || origin.shape.area() > 1;

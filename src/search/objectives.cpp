@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+
+#include "search/attacks/margin_objective.hpp"
 
 namespace dxrun {
 
@@ -11,9 +12,15 @@ namespace dxrun {
 void add_loss(const Search& search, int model, std::vector<Term>& objective) {
   const auto& logits = search.scores()[model];
   const auto tensor = search.graph(model).scores();
-  const bool labelled = !std::isnan(search.truth());
-  const double truth = labelled ? search.truth() : answer_of(search.seed_scores()[model]);
-  if (logits.size() == 1) {  // the absolute error
+  if (!search.output().fits_labels()) {
+    std::vector<Term> terms;
+    MarginObjective{search, {model}}.objective(terms);
+    objective.insert(objective.end(), terms.begin(), terms.end());
+    return;
+  }
+  const double truth =
+      std::isnan(search.truth()) ? search.answers_to(search.seed_scores())[model] : search.truth();
+  if (!search.output().has_classes()) {  // the absolute error
     objective.push_back({model, search.graph(model).last(), 0, logits[0] < truth ? -1.0F : 1.0F});
     return;
   }
@@ -37,23 +44,6 @@ std::vector<double> softmax_of(const Scores& logits) {
   for (const float logit : logits) total += probabilities.emplace_back(std::exp(logit - top));
   for (auto& probability : probabilities) probability /= total;
   return probabilities;
-}
-
-int best_other(const Scores& logits, int left_out) {
-  int best = left_out == 0 ? 1 : 0;
-  for (int label = best + 1; label < std::ssize(logits); ++label) {
-    if (label != left_out && logits[label] > logits[best]) best = label;
-  }
-  return best;
-}
-
-std::vector<int> ranked_classes(const Scores& logits) {
-  std::vector<int> classes(logits.size());
-  std::iota(classes.begin(), classes.end(), 0);
-  std::ranges::sort(classes, {}, [&](int label) {
-    return std::pair{std::isnan(logits[label]) ? INFINITY : -logits[label], label};
-  });
-  return classes;
 }
 
 }  // namespace dxrun

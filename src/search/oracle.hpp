@@ -1,35 +1,15 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "backend/evaluator.hpp"
 #include "config/plug_in.hpp"
-#include "input/dataset.hpp"
+#include "search/outputs/comparison.hpp"
 
 namespace dxrun {
 
-// One model's logits, or the single value of a regression.
-using Scores = std::vector<float>;
-
-struct Verdict {
-  bool fires = false;
-  bool firm = false;  // it fires, and would whichever way the near-ties fell
-
-  void operator|=(Verdict other) { *this = {fires || other.fires, firm || other.firm}; }
-};
-
-// What an oracle judges. Scores are by model, and all finite.
-struct Case {
-  std::span<const Scores> scores;
-  std::span<const Scores> of_seed;
-  Dataset::Truth truth = Dataset::kUnlabelled;  // the seed's
-  std::span<const std::vector<Scores>> of_twins;
-  float noise = kFloatNoise;
-};
-
+// An oracle says which answers are compared. Its comparison says when they differ.
 class Oracle {
  public:
+  explicit Oracle(std::shared_ptr<const Comparison> of_outputs)
+      : comparison{std::move(of_outputs)} {}
   virtual ~Oracle() = default;
 
   virtual Verdict judge(const Case& at_hand) const = 0;
@@ -40,32 +20,22 @@ class Oracle {
   virtual std::optional<int> chosen_class() const { return std::nullopt; }
   // False where no change of this seed could be a finding. Its search then ends.
   virtual bool can_fire(const Case& /*of_seed*/) const { return true; }
-  // How far past equal the scores must be for it to fire.
-  virtual float slack() const { return 0; }
   // Twins are variants of an input that the models are asked about with it, at the same cost each.
   virtual std::size_t twins() const { return 0; }
   virtual void make_twin(std::size_t /*index*/, std::span<float> /*input*/) const {}
+
+  // The terms to raise for it to fire, as Comparison::objective gives them.
+  double objective(const Case& at_hand, Aim aim, std::vector<Term>& terms) const;
+  // The chosen class, unless a model with these scores gives it to the seed already.
+  std::optional<int> aimed_class(const Scores& of_seed) const;
+  float slack() const { return comparison->slack(); }
+
+  std::shared_ptr<const Comparison> comparison;
 };
 
-struct OracleContext {
-  InputSpace space;
-  std::optional<bool> regression;  // unknown where there are no models to check against
-  int classes = 0;                 // 0 where unknown
-};
-
-// Reads `margin` for an oracle of classes, and refuses regression models.
-float read_margin(Options& options, const OracleContext& context);
-// Reads `class`, and narrows an oracle of classes to it.
+// Reads `class`, and narrows an oracle to it where the models give classes.
 std::unique_ptr<Oracle> with_chosen_class(std::unique_ptr<Oracle> oracle, Options& options,
                                           const OracleContext& context);
-// Fires unless some class is within `margin` of the top in all of them.
-Verdict classes_differ(std::span<const Scores> scores, float margin, float noise = kFloatNoise);
-
-bool all_finite(const Scores& scores);
-// The first of the highest.
-int predicted_class(const Scores& scores);
-// The class, or a regression's value. Infinity where the scores are not finite.
-float answer_of(const Scores& scores);
 // The class that most models give; among equals, that of the earliest model.
 int majority(std::span<const float> answers);
 

@@ -62,7 +62,7 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
     }
   }
   out.finite = all_finite(logits) && all_finite(out.before_relu);
-  out.predicted = out.finite ? predicted_class(logits) : 0;
+  out.predicted = out.finite && graph.output().has_classes() ? predicted_class(logits) : 0;
   if (!map.hashes_input) return;
   std::vector<float> input(graph[0].shape.size());
   readout.read(slot, model, 0, input);

@@ -15,7 +15,6 @@ struct Reader {
   const Models& models;
   std::size_t slot;
 
-  // Each model's logits, or its answer if it regresses.
   void scores(std::vector<Scores>& out) const;
   // The name of the first layer that holds NaN or infinity, before or after its activation. Empty
   // if none does.

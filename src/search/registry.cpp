@@ -51,7 +51,7 @@ const Registry<Constraint, ConstraintContext>& constraints() {
           {"blackout", make_blackout, "darkens a small rectangle at a new place in each step"},
           {"linf", make_linf, "changes no element by more than epsilon"},
           {"l2", make_l2, "stays within a Euclidean distance of the seed"},
-          {"features", make_features, "changes a table's features as their rules allow"},
+          {"features", make_features, "changes features or channels as their rules allow"},
           {"none", make_unconstrained, "allows any change"},
       }};
   return kConstraints;
@@ -94,11 +94,11 @@ const Registry<Oracle, OracleContext>& oracles() {
   static const Registry<Oracle, OracleContext> kOracles{
       "oracle",
       {
-          {"disagree", make_disagree, "the models' classes are not all equal"},
-          {"changed", make_changed, "a model's class is not the one that it gave the seed"},
+          {"disagree", make_disagree, "the models' answers are not all the same"},
+          {"changed", make_changed, "a model's answer is not the one that it gave the seed"},
           {"wrong", make_wrong, "a model's class is not the seed's label"},
           {"fairness", make_unfair, "changing only protected features changes a model's answer"},
-          {"gap", make_gap, "regression values are too far apart"},
+          {"gap", make_gap, "values or embeddings are too far apart"},
       }};
   return kOracles;
 }

@@ -110,8 +110,8 @@ bool Search::take_forward_pass() {
 void Search::meet_seed() {
   seed_scores_ = scores_;
   outcome_.can_fire = oracle().can_fire({scores_, seed_scores_, truth()});
-  outcome_.seed_is_wrong = std::ranges::any_of(
-      scores_, [&](const Scores& one) { return one.size() > 1 && answer_of(one) != truth(); });
+  outcome_.seed_is_wrong =
+      output().has_classes() && std::ranges::count(answers(), truth()) < models();
 }
 
 bool Search::would_be_dropped() const {
@@ -134,7 +134,7 @@ Twin Search::telling_twin() const {
     for (std::uint32_t i = 0; i < row.size(); ++i) {
       if (row[i] != input_[i]) twin.changes.push_back({i, row[i]});
     }
-    for (const auto& scores : one.front()) twin.output.push_back(answer_of(scores));
+    twin.output = answers_to(one.front());
     if (best.output.empty() || twin.changes.size() < best.changes.size()) best = std::move(twin);
   }
   return best;
@@ -150,15 +150,15 @@ void Search::take_backward_pass() const {
 }
 
 std::optional<int> Search::first_broken() const {
-  Scores output;
+  Scores last;
   for (int model = 0; model < models(); ++model) {
     const auto& of = graph(model);
     // The built-in softmax of finite logits is finite; a model's own may not be.
     if (of.last() != of.scores() && !of.ends_in_softmax()) {
-      output.resize(of[of.last()].shape.size());
-      reader_.readout.read(reader_.slot, model, of.last(), output);
+      last.resize(of[of.last()].shape.size());
+      reader_.readout.read(reader_.slot, model, of.last(), last);
     }
-    if (!all_finite(scores_[model]) || !all_finite(output)) return model;
+    if (!all_finite(scores_[model]) || !all_finite(last)) return model;
   }
   return std::nullopt;
 }
@@ -169,22 +169,23 @@ Verdict Search::verdict() const {
     return std::ranges::all_of(all, all_finite);
   };
   if (!finite(seed_scores_) || !std::ranges::all_of(twin_scores_, finite)) return {};
-  return oracle().judge({scores_, seed_scores_, truth(), twin_scores_, float_noise()});
+  return oracle().judge(at_hand());
 }
 
 bool Search::fires() const {
   return task_.method->generator->traits.mode == Mode::kSound ? verdict().firm : verdict().fires;
 }
 
-std::vector<float> Search::answers() const {
-  std::vector<float> all(scores_.size());
-  std::ranges::transform(scores_, all.begin(), answer_of);
-  return all;
-}
-
-std::optional<int> Search::aimed_class(int model) const {
-  const auto chosen = oracle().chosen_class();
-  return chosen == predicted_class(seed_scores_[model]) ? std::nullopt : chosen;
+std::vector<float> Search::answers_to(std::span<const Scores> scores) const {
+  std::vector<float> answers;
+  for (const auto& one : scores) {
+    if (all_finite(one)) {
+      oracle().comparison->add_answer(one, answers);
+    } else {
+      answers.insert(answers.end(), output().answer_size(), INFINITY);
+    }
+  }
+  return answers;
 }
 
 int Search::choose_target(std::optional<std::int64_t> target) const {

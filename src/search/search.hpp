@@ -34,7 +34,10 @@ class Search {
   // Whether any change of the seed could be a finding. Otherwise the search gets no further pass.
   bool can_fire() const { return outcome_.can_fire; }
   // The oracle's chosen class, unless the model gives it to the seed already.
-  std::optional<int> aimed_class(int model) const;
+  std::optional<int> aimed_class(int model) const {
+    return oracle().aimed_class(seed_scores_[model]);
+  }
+  OutputSpec output() const { return graph(0).output(); }
   // Inputs evaluated since the seed.
   std::size_t steps() const { return outcome_.steps - 1; }
   // Keeps the input as it is, where the study wants that. `aim` is as in RawInput.
@@ -58,7 +61,11 @@ class Search {
   [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, std::span<float> out);
 
   const std::vector<Scores>& scores() const { return scores_; }
-  std::vector<float> answers() const;
+  // Each model's OutputSpec::answer_size() numbers, in turn. Scores that are not finite give
+  // infinity.
+  std::vector<float> answers_to(std::span<const Scores> scores) const;
+  std::vector<float> answers() const { return answers_to(scores_); }
+  Case at_hand() const { return {scores_, seed_scores_, truth(), twin_scores_, float_noise()}; }
   const std::vector<Scores>& seed_scores() const { return seed_scores_; }
   // NaN or infinity in a model's output fires under any oracle.
   Verdict verdict() const;

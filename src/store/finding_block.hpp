@@ -31,7 +31,7 @@ struct FindingBlock {
   std::vector<MutationRow> mutations;
   std::vector<InputChunk> inputs;
 
-  // All but `trial`, `seed_row` and `inputs`. NaN pads a row of fewer than `outputs` answers.
+  // All but `trial`, `seed_row` and `inputs`. NaN pads a row of fewer than `outputs` numbers.
   static FindingBlock of(std::span<const Finding> findings, std::size_t outputs) {
     FindingBlock block;
     for (const auto& finding : findings) {

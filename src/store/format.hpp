@@ -7,7 +7,7 @@
 namespace dxrun {
 
 // docs/results.md describes the format.
-inline constexpr std::int64_t kFormatVersion = 1;
+inline constexpr std::int64_t kFormatVersion = 2;
 
 // By Feature::Change.
 inline constexpr std::array kChanges{"free", "increase", "frozen"};

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "store/format.hpp"
 #include "store/input_chunks.hpp"
+#include "store/upgrade.hpp"
 
 namespace dxrun {
 namespace {
@@ -63,10 +64,6 @@ std::vector<Element> row_of(const std::vector<Element>& block, std::size_t rows,
   return {part.begin(), part.end()};
 }
 
-}  // namespace
-
-namespace {
-
 std::vector<Feature> features_in(const Table& table) {
   std::vector<Feature> features;
   for (std::size_t row = 0; row < table.rows(); ++row) {
@@ -77,7 +74,6 @@ std::vector<Feature> features_in(const Table& table) {
     features.push_back({table.texts("name")[row], number("low"), number("high"),
                         number("integer") != 0,
                         static_cast<Feature::Change>(change % kChanges.size()), number("scale")});
-    if (table.find("one_hot") == nullptr) continue;
     const auto group = table.integers("one_hot")[row];
     if (std::cmp_greater(group, table.rows())) throw InputError{"/features is damaged"};
     features.back().one_hot = static_cast<int>(std::max<std::int64_t>(group, -1));
@@ -137,17 +133,27 @@ struct ResultReader::State {
     }
   }
 
+  std::string findings_attribute(const std::string& name) const {
+    const auto& upgraded = upgrade.findings_attributes;
+    return upgraded.contains(name)
+               ? upgraded.at(name)
+               : guarded([&] { return text_of(file.getGroup("/findings"), name); });
+  }
+
   fs::path path;
   h5::SilenceHDF5 quiet;
   h5::File file;
+  Upgrade upgrade;
   std::optional<InputSpace> space;
 };
 
 ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State>(path)} {
   const auto version = attribute("format_version");
   if (version.empty()) throw InputError{path.string() + " is not a dxrun result"};
-  if (version != std::to_string(kFormatVersion)) {
-    throw InputError{fmt::format("{} has format version {}; this dxrun reads version {}",
+  if (version == "1") {
+    state_->upgrade = upgrade_format_1(*this);
+  } else if (version != std::to_string(kFormatVersion)) {
+    throw InputError{fmt::format("{} has format version {}; this dxrun reads up to version {}",
                                  path.string(), version, kFormatVersion)};
   }
 }
@@ -161,10 +167,12 @@ std::string ResultReader::attribute(const std::string& name) const {
 }
 
 std::string ResultReader::experiment() const {
+  if (!state_->upgrade.experiment.empty()) return state_->upgrade.experiment;
   return state_->guarded([&] { return state_->file.getDataSet("experiment").read<std::string>(); });
 }
 
 Table ResultReader::table(const std::string& path) const {
+  if (state_->upgrade.tables.contains(path)) return state_->upgrade.tables.at(path);
   return state_->guarded([&] {
     const auto group = state_->file.getGroup(path);
     Table table{path.substr(path.rfind('/') + 1), text_of(group, "title"),
@@ -216,9 +224,7 @@ std::vector<float> ResultReader::weights(std::size_t model) const {
 }
 
 void ResultReader::require_inputs() const {
-  if (state_->guarded([&] { return text_of(state_->file.getGroup("/findings"), "keep_inputs"); }) !=
-      "0")
-    return;
+  if (state_->findings_attribute("keep_inputs") != "0") return;
   throw InputError{state_->path.string() +
                    " was made with keep_inputs = false, so it holds no inputs"};
 }
@@ -229,15 +235,40 @@ const InputSpace& ResultReader::space() const {
     const auto group = state_->file.getGroup("/findings");
     const auto extents = group.getDataSet("input").getDimensions();
     const auto extent = [&](std::size_t axis) { return static_cast<int>(extents[axis]); };
-    auto space = extents.size() == 4
-                     ? InputSpace{{extent(3), extent(1), extent(2)},
-                                  static_cast<float>(group.getAttribute("unit").read<double>())}
-                     : InputSpace::table(features_in(table("/features")));
+    const auto kind = state_->findings_attribute("input_kind");
+    InputSpace space;
+    if (kind == traits_of(InputKind::kImage).name && extents.size() == 4) {
+      space = {{extent(3), extent(1), extent(2)},
+               static_cast<float>(group.getAttribute("unit").read<double>())};
+    } else if (kind == traits_of(InputKind::kTable).name) {
+      space = InputSpace::table(features_in(table("/features")));
+    } else if (kind == traits_of(InputKind::kTensor).name && extents.size() > 1) {
+      const Axes axes{{extents.begin() + 1, extents.end()},
+                      group.getAttribute("channel_axis").read<int>()};
+      const auto channels = features_in(table("/features"));
+      if (axes.channel_axis < -1 || axes.channel_axis >= std::ssize(axes.extents) ||
+          axes.channels() != channels.size())
+        throw h5::Exception{"/features does not fit the inputs"};
+      space = InputSpace::tensor(axes, channels);
+    } else {
+      throw h5::Exception{"its inputs are of no known kind"};
+    }
     if (state_->file.exist("classes"))
       space.classes =
           std::make_shared<const std::vector<std::string>>(table("/classes").texts("name"));
     return space;
   }));
+}
+
+OutputKind ResultReader::output_kind() const {
+  const auto* found = std::ranges::find(kOutputKinds, state_->findings_attribute("output_kind"));
+  return static_cast<OutputKind>((found - kOutputKinds.begin()) % kOutputKinds.size());
+}
+
+std::size_t ResultReader::answer_size() const {
+  const auto extents =
+      state_->guarded([&] { return state_->file.getDataSet("/findings/output").getDimensions(); });
+  return extents.size() > 2 ? std::max<std::size_t>(extents[2], 1) : 1;
 }
 
 void ResultReader::for_each_finding(
@@ -250,9 +281,8 @@ void ResultReader::for_each_finding(
     const auto block = rows_per_chunk(space(), total);
     const auto broken = table("/non_finite");
     std::size_t next_broken = 0;
-    auto twins = state_->file.exist("twins") ? twins_in(table("/twins"), table("/twin_outputs"))
-                                             : std::map<std::size_t, Twin>{};
-    const auto mutations = state_->file.exist("mutations") ? table("/mutations") : Table{};
+    auto twins = twins_in(table("/twins"), table("/twin_outputs"));
+    const auto mutations = table("/mutations");
     std::size_t next_mutation = 0;
     for (std::size_t first = 0; first < total; first += block) {
       const auto rows = std::min(block, total - first);

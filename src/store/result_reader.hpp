@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/table.hpp"
 #include "input/input_space.hpp"
+#include "model/output.hpp"
 #include "search/finding.hpp"
 
 namespace dxrun {
@@ -29,6 +30,9 @@ class ResultReader {
 
   void require_inputs() const;
   const InputSpace& space() const;
+  OutputKind output_kind() const;
+  // The numbers that each model has in a finding's output.
+  std::size_t answer_size() const;
   // In the file's order, holding only a few in memory at a time.
   void for_each_finding(const std::function<void(std::size_t trial, Finding&&)>& visit) const;
 

@@ -27,12 +27,9 @@ class InputRows {
  public:
   InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
       : chunk_rows_{rows_per_chunk(space, rows)} {
-    std::vector extents{rows};
-    if (!space.is_table()) {
-      extents.push_back(space.shape.height);
-      extents.push_back(space.shape.width);
-    }
-    extents.push_back(space.shape.channels);
+    auto extents = space.axes().extents;
+    extents.insert(extents.begin(), rows);
+    offset_.resize(extents.size());
     h5::DataSetCreateProps layout;
     if (rows > 0) {
       std::vector<hsize_t> chunk{extents.begin(), extents.end()};
@@ -41,8 +38,8 @@ class InputRows {
       layout.add(h5::Deflate{1});
     }
     const h5::DataSpace size{extents};
-    dataset_ = space.is_table() ? group.createDataSet<float>("input", size, layout)
-                                : group.createDataSet<std::uint8_t>("input", size, layout);
+    dataset_ = space.features ? group.createDataSet<float>("input", size, layout)
+                              : group.createDataSet<std::uint8_t>("input", size, layout);
   }
 
   void add(std::span<const InputChunk> chunks, Sha256& digest) {
@@ -56,30 +53,30 @@ class InputRows {
 
  private:
   std::size_t chunk_rows_;
-  std::array<hsize_t, 4> offset_{};
+  std::vector<hsize_t> offset_;
   h5::DataSet dataset_;
 };
 
 namespace {
 
-// Calls `visit` with the name, the values and the width of each column but `input`.
-template <class Visit>
-void for_each_column(const FindingBlock& block, std::size_t outputs, Visit visit) {
-  visit("trial", block.trial, 0);
-  visit("seed", block.seed, 0);
-  visit("step", block.step, 0);
-  visit("confirmed", block.confirmed, 0);
-  visit("non_finite", block.non_finite, 0);
-  visit("output", block.output, outputs);
-  visit("l1", block.l1, 0);
-  visit("l2", block.l2, 0);
-  visit("linf", block.linf, 0);
-  visit("strangeness", block.strangeness, 0);
-  visit("seed_row", block.seed_row, 0);
-}
+using Extents = std::vector<std::size_t>;
 
-std::vector<std::size_t> extents_of(std::size_t rows, std::size_t width) {
-  return width == 0 ? std::vector{rows} : std::vector{rows, width};
+// Calls `visit` with the name, the values and the extents of each column but `input`.
+template <class Visit>
+void for_each_column(const FindingBlock& block, std::size_t rows, Extents of_output, Visit visit) {
+  const Extents plain{rows};
+  of_output.insert(of_output.begin(), rows);
+  visit("trial", block.trial, plain);
+  visit("seed", block.seed, plain);
+  visit("step", block.step, plain);
+  visit("confirmed", block.confirmed, plain);
+  visit("non_finite", block.non_finite, plain);
+  visit("output", block.output, of_output);
+  visit("l1", block.l1, plain);
+  visit("l2", block.l2, plain);
+  visit("linf", block.linf, plain);
+  visit("strangeness", block.strangeness, plain);
+  visit("seed_row", block.seed_row, plain);
 }
 
 void write_column(h5::Group group, const Column& column) {
@@ -169,13 +166,17 @@ struct ResultWriter::State {
   // While findings or seeds are being written.
   std::unique_ptr<InputRows> inputs;
   std::map<std::string, h5::DataSet> findings;
-  std::size_t outputs = 0;
+  Extents output;  // of one finding
+  std::size_t answer_size = 1;
   std::size_t rows = 0;
   std::size_t written = 0;
   Table breakdowns{.columns = {{"finding"}, {"model"}, {"layer", std::vector<std::string>{}}}};
-  Table twins;
-  Table twin_outputs;
-  Table mutations;
+  Table twins{.columns = {{"finding"}, {"feature"}, {"value", std::vector<double>{}}}};
+  Table twin_outputs{.columns = {{"finding"}, {"model"}, {"output", std::vector<double>{}}}};
+  Table mutations{.columns = {{"finding"},
+                              {"mutator", std::vector<std::string>{}},
+                              {"parameter", std::vector<double>{}},
+                              {"key"}}};
 };
 
 ResultWriter::ResultWriter(const fs::path& path, std::function<void(const std::string&)> give_up)
@@ -258,47 +259,49 @@ void ResultWriter::space(const InputSpace& space) {
   if (space.classes) table("/classes", {.columns = {{"name", *space.classes}}});
   if (!space.features) return;
   Table features;
-  for (const auto& feature : *space.features) {
-    features.add(Row{{"name", feature.name},
-                     {"low", double{feature.low}},
-                     {"high", double{feature.high}},
-                     {"integer", feature.integer},
-                     {"change", kChanges.at(static_cast<int>(feature.change))},
-                     {"scale", double{feature.scale}}} +
-                 (space.groups ? Row{{"one_hot", feature.one_hot}} : Row{}));
+  for (const auto& feature : space.channel_rules()) {
+    features.add({{"name", feature.name},
+                  {"low", double{feature.low}},
+                  {"high", double{feature.high}},
+                  {"integer", feature.integer},
+                  {"change", kChanges.at(static_cast<int>(feature.change))},
+                  {"scale", double{feature.scale}},
+                  {"one_hot", feature.one_hot}});
   }
   table("/features", features);
 }
 
-void ResultWriter::begin_findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
-                                  bool with_inputs) {
+void ResultWriter::begin_findings(std::size_t rows, std::size_t models, OutputSpec output,
+                                  const InputSpace& space, bool with_inputs) {
   auto group = state_->group("/findings");
   attributes("/findings",
-             {{"unit", double{space.unit}},
+             {{"input_kind", std::string{space.traits().name}},
+              {"output_kind", output.name()},
+              {"channel_axis", space.axes().channel_axis},
+              {"unit", double{space.unit}},
               {"keep_inputs", with_inputs ? 1 : 0},
               {"columns",
                "trial\nseed\nstep\nconfirmed\nnon_finite\nl1\nl2\nlinf\nstrangeness\nseed_row"}});
-  for_each_column({}, outputs,
+  state_->answer_size = output.answer_size();
+  state_->output =
+      state_->answer_size == 1 ? Extents{models} : Extents{models, state_->answer_size};
+  for_each_column({}, rows, state_->output,
                   [&]<class Element>(const char* name, const std::vector<Element>& /*none*/,
-                                     std::size_t width) {
+                                     const Extents& extents) {
                     state_->findings.emplace(
-                        name,
-                        group.createDataSet<Element>(name, h5::DataSpace{extents_of(rows, width)}));
+                        name, group.createDataSet<Element>(name, h5::DataSpace{extents}));
                   });
   state_->inputs = std::make_unique<InputRows>(group, space, with_inputs ? rows : 0);
-  state_->outputs = outputs;
   state_->rows = rows;
 }
 
 void ResultWriter::add_findings(const FindingBlock& block) {
   auto& state = *state_;
-  for_each_column(block, state.outputs,
-                  [&](const char* name, const auto& values, std::size_t width) {
-                    std::vector<std::size_t> offset(width == 0 ? 1 : 2);
+  for_each_column(block, block.seed.size(), state.output,
+                  [&](const char* name, const auto& values, const Extents& extents) {
+                    Extents offset(extents.size());
                     offset[0] = state.written;
-                    state.findings.at(name)
-                        .select(offset, extents_of(block.seed.size(), width))
-                        .write_raw(values.data());
+                    state.findings.at(name).select(offset, extents).write_raw(values.data());
                     state.digest.add(values);
                   });
   state.inputs->add(block.inputs, state.digest);
@@ -308,8 +311,8 @@ void ResultWriter::add_findings(const FindingBlock& block) {
     const Field finding{"finding", state.written + row};
     for (const auto& [feature, value] : twin.changes)
       state.twins.add({finding, {"feature", feature}, {"value", double{value}}});
-    for (int model = 0; const double output : twin.output)
-      state.twin_outputs.add({finding, {"model", model++}, {"output", output}});
+    for (std::size_t i = 0; const double output : twin.output)
+      state.twin_outputs.add({finding, {"model", i++ / state.answer_size}, {"output", output}});
   }
   for (const auto& [row, step] : block.mutations) {
     state.mutations.add({{"finding", state.written + row},
@@ -327,11 +330,9 @@ void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
     throw std::logic_error{"other findings were written than were counted"};
   state_->findings.clear();
   table("/non_finite", state_->breakdowns);
-  if (state_->twins.rows() > 0) {
-    table("/twins", state_->twins);
-    table("/twin_outputs", state_->twin_outputs);
-  }
-  if (state_->mutations.rows() > 0) table("/mutations", state_->mutations);
+  table("/twins", state_->twins);
+  table("/twin_outputs", state_->twin_outputs);
+  table("/mutations", state_->mutations);
   std::vector<std::int64_t> labels;
   for (const auto truth : truths)
     labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)

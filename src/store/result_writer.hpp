@@ -35,8 +35,8 @@ class ResultWriter {
   void space(const InputSpace& space);
 
   // Blocks must follow with exactly `rows` findings, each but the last in whole chunks.
-  void begin_findings(std::size_t rows, std::size_t outputs, const InputSpace& space,
-                      bool with_inputs);
+  void begin_findings(std::size_t rows, std::size_t models, OutputSpec output,
+                      const InputSpace& space, bool with_inputs);
   void add_findings(const FindingBlock& block);
   // The seeds that findings came from, so that a report needs no data set. Ends the findings.
   void begin_seeds(const std::vector<Dataset::Truth>& truths, const std::vector<std::string>& names,

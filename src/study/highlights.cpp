@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "input/units.hpp"
+#include "model/answer_text.hpp"
 #include "study/suites.hpp"
 #include "study/tables.hpp"
 
@@ -84,9 +84,12 @@ Lines most_frequent(const NextFinding& next,
 Lines commonest_answers(const Trial& trial, const NextFinding& next) {
   return most_frequent(next, [&](const Finding& finding) {
     std::vector<std::string> answers;
-    for (std::size_t model = 0; model < finding.output.size(); ++model)
+    const auto output = trial.models.front()->graph.output();
+    const auto size = output.answer_size();
+    for (std::size_t model = 0; model < trial.models.size(); ++model)
       answers.push_back(trial.models[model]->name + ": " +
-                        answer_text(trial.method.space, finding.output[model]));
+                        answer_text(trial.method.space, output.kind,
+                                    std::span{finding.output}.subspan(model * size, size)));
     return std::vector{join(answers, "; ")};
   });
 }
@@ -111,7 +114,7 @@ struct Highlight {
 std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult> results) {
   const auto& space = context.experiment.domain->space;
   std::vector<Highlight> wanted;
-  if (space.is_table() && results.front().trial.method.keeps_inputs) {
+  if (space.kind == InputKind::kTable && results.front().trial.method.keeps_inputs) {
     wanted.push_back({{"changed_features",
                        "The features that changed most, in the first repetition",
                        {"By their summed change on the declared scale. Of the findings that "
@@ -121,7 +124,7 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
                       {"feature", "values", "mean_change", "rose"},
                       most_changed});
   }
-  if (space.classes)
+  if (space.classes && context.experiment.domain->output().is_discrete())
     wanted.push_back({{"answers", "The commonest answers, in the first repetition"},
                       {"answers"},
                       commonest_answers});

@@ -17,7 +17,7 @@ Row quality_of(const Backend& backend, const std::shared_ptr<const Model>& model
     rows.push_back(row);
     mean += data.value(row);
   }
-  if (rows.empty()) return {};
+  if (rows.empty() || !model->graph.output().fits_labels()) return {};
   const auto count = static_cast<double>(rows.size());
   mean /= count;
   const Models one{model};
@@ -35,16 +35,18 @@ Row quality_of(const Backend& backend, const std::shared_ptr<const Model>& model
         error += std::pow(scores.front().front() - truth, 2);
         spread += std::pow(mean - truth, 2);
       });
-  if (model->graph.regresses()) return {{"mse", error / count}, {"mse_of_mean", spread / count}};
+  if (!model->graph.output().has_classes())
+    return {{"mse", error / count}, {"mse_of_mean", spread / count}};
   return {{"accuracy", 100 * correct / count}};
 }
 
 std::string quality_title(const Model& model, const Dataset& data, const std::string& split) {
-  const auto* measure = model.graph.regresses()
+  const auto* measure = !model.graph.output().has_classes()
                             ? "mean squared error, and that of always answering the mean,"
                             : "accuracy in percent";
-  return fmt::format("{} on the {} {} of the {} split", data.labelled() ? measure : "no labels",
-                     data.size(), data.space().is_table() ? "rows" : "images", split);
+  return fmt::format("{} on the {} {} of the {} split",
+                     data.labelled() && model.graph.output().fits_labels() ? measure : "no labels",
+                     data.size(), data.space().traits().row, split);
 }
 
 }  // namespace dxrun

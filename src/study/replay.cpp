@@ -9,9 +9,8 @@
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
+#include "experiment/domain/output_kind.hpp"
 #include "experiment/moved_files.hpp"
-#include "experiment/scorecard.hpp"
-#include "model/entry.hpp"
 #include "model/onnx/binding.hpp"
 #include "search/batching/batcher_cache.hpp"
 
@@ -20,9 +19,11 @@ namespace {
 
 Model listed_model(const Table& listing, std::size_t row) {
   const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
-  Model listed{cell("name"), cell("sha256"), cell("file"), cell("layers")};
-  if (listing.find("definition") != nullptr) listed.definition = cell("definition");
-  return listed;
+  return {.name = cell("name"),
+          .sha256 = cell("sha256"),
+          .file = cell("file"),
+          .layers = cell("layers"),
+          .definition = cell("definition")};
 }
 
 Dataset stored_seeds(const ResultReader& result) {
@@ -34,42 +35,22 @@ Dataset stored_seeds(const ResultReader& result) {
   return seeds;
 }
 
-bool gives_probabilities(const std::shared_ptr<const Model>& model, const Dataset& seeds) {
-  std::vector<Scores> all;
-  std::vector<Scores> scores;
-  evaluate_all(
-      *choose_backend("auto", {model}).make_evaluator({model}), {model},
-      std::min<std::size_t>(seeds.size(), 8),
-      [&](std::size_t row, std::span<float> input) { seeds.read(row, input); },
-      [&](std::size_t /*row*/, const Reader& reader) {
-        reader.scores(scores);
-        all.push_back(scores.front());
-      });
-  return !all.empty() && sum_to_one(all);
-}
-
-// How the old file was read says little of the new one, so that is inferred again.
+// It gives the same kind of output as the old file, but perhaps in another form.
 std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacement, const Model& old,
-                                              const Dataset& seeds) {
+                                              OutputSpec output, const Dataset& seeds) {
   auto table = table_of(old);
-  const auto* stated = table.find("output");
-  const auto old_output = stated != nullptr ? *stated : Value{std::string{"logits"}};
-  for (const auto* key : {"layers", "weights", "precision", "layout", "output", "output_name"})
+  for (const auto* key : {"layers", "weights", "precision", "layout", "output_name"})
     table.erase(key);
   table.put("file", Value{fs::absolute(replacement.file).string(), {"--against"}});
-  const auto read = [&](const Value& output) {
-    auto keys = table;
-    keys.put("output", output);
-    for (const auto& [key, value] : replacement.keys.entries()) keys.put(key, value);
-    Problems problems;
-    Options options{keys, "", problems};
-    ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
-    problems.throw_if_any();
-    return std::make_shared<const Model>(std::move(entry.model));
-  };
-  auto model = read(Value{std::string{"auto"}});
-  if (model->graph.regresses()) return stated != nullptr ? read(old_output) : model;
-  return gives_probabilities(model, seeds) ? read(Value{std::string{"probabilities"}}) : model;
+  table.put("output", Value{std::string{output.has_classes() ? "auto" : output.name()}});
+  for (const auto& [key, value] : replacement.keys.entries()) table.put(key, value);
+  Problems problems;
+  Options options{table, "", problems};
+  ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
+  problems.throw_if_any();
+  decide_outputs(std::array{&entry}, seeds.space(), [&] { return &seeds; }, output.kind);
+  problems.throw_if_any();
+  return std::make_shared<const Model>(std::move(entry.model));
 }
 
 // Those that `replacement` replaces are not read, so their files may be gone.
@@ -129,7 +110,8 @@ std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Mode
     if (auto* oracle = document.find("oracle"); oracle != nullptr && !with_margin)
       oracle->erase("margin");
     Options root{document, "", problems};
-    by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {}, {result.space()});
+    by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {},
+                                      {result.space(), models.at(0)->graph.output()});
   }
   problems.throw_if_any();
   const auto trials = result.table("/trials");
@@ -154,15 +136,15 @@ Model replaced_model(const ResultReader& result, const std::string& name) {
   return listed_model(listing, found - names.begin());
 }
 
-void require_same_classes(const Models& models, const Model& replacement, const Dataset& seeds) {
-  const auto outputs = [](const Model& model) {
-    return static_cast<int>(model.graph[model.graph.answer()].shape.size());
-  };
-  const auto& names = seeds.space().classes;
-  bool fits = !names || std::ssize(*names) == outputs(replacement);
-  for (const auto& model : models) fits = fits && outputs(*model) == outputs(replacement);
-  for (std::size_t row = 0; row < seeds.size() && !seeds.space().regression; ++row)
-    fits = fits && seeds.label(row) < outputs(replacement);
+void require_same_output(const ResultReader& result, const Models& models, const Model& replacement,
+                         const Dataset& seeds) {
+  const auto output = replacement.graph.output();
+  const auto names = output.has_classes() ? seeds.space().classes : nullptr;
+  bool fits = output.kind == result.output_kind() && output.answer_size() == result.answer_size() &&
+              (!names || names->size() == output.size);
+  for (const auto& model : models) fits = fits && model->graph.output() == output;
+  for (std::size_t row = 0; row < seeds.size() && output.has_classes(); ++row)
+    fits = fits && std::cmp_less(seeds.label(row), output.size);
   const auto stored =
       replacement.binding ? replacement.binding->classes : std::vector<std::string>{};
   const auto contradicts = [&](const std::vector<std::string>& others) {
@@ -177,8 +159,9 @@ void require_same_classes(const Models& models, const Model& replacement, const 
                      " names other classes than the result, or in another order"};
   }
   if (fits) return;
-  throw InputError{fmt::format("{} gives {} scores, which does not fit the result's classes",
-                               replacement.file, outputs(replacement))};
+  throw InputError{fmt::format("{} gives {} scores, which does not fit the result's {}",
+                               replacement.file, output.size,
+                               OutputSpec{result.output_kind()}.name())};
 }
 
 const Backend& backend_for(const ResultReader& result, const std::string& request,
@@ -197,10 +180,10 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   const auto seeds = stored_seeds(result);
   ReplayReport report;
   if (replacement)
-    report.replacement =
-        read_replacement(*replacement, replaced_model(result, replacement->replaces), seeds);
+    report.replacement = read_replacement(
+        *replacement, replaced_model(result, replacement->replaces), {result.output_kind()}, seeds);
   const auto models = stored_models(result, report.replacement);
-  if (replacement) require_same_classes(models, *report.replacement, seeds);
+  if (replacement) require_same_output(result, models, *report.replacement, seeds);
   const auto by_trial = oracles_by_trial(result, models, !replacement);
   BatcherCache batchers{backend_for(result, backend_request, models)};
   report.backend = batchers.backend().name();

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "data/input_kind.hpp"
+
 namespace dxrun {
 
 std::vector<Finding> budgeted_findings(const TrialResult& result, FindingStream& findings) {
@@ -47,13 +49,12 @@ void require_of_arms(const Experiment& experiment, Options& study, const std::st
 }
 
 void require_images(const Experiment& experiment, Options& study) {
-  if (experiment.domain->space.is_table())
-    study.reject("name", "needs images, and these inputs are a table");
+  takes_only({InputKind::kImage}, experiment.domain->space, study);
 }
 
 void require_classes(const Experiment& experiment, Options& study) {
-  if (experiment.domain->models.front()->graph.regresses())
-    study.reject("name", "needs models of classes, and these give values");
+  if (const auto output = experiment.domain->output(); !output.has_classes())
+    study.reject("name", fmt::format("needs models of classes, and these give {}", output.name()));
 }
 
 void require_labels(Experiment& experiment, Options& study) {

@@ -17,7 +17,9 @@ Variety variety_of(const Trial& trial, FindingStream& findings) {
     checksums.insert(sha256_of(to_bytes(input)));
     blank += std::ranges::adjacent_find(input, std::not_equal_to{}) == input.end() ? 1 : 0;
     const auto& answers = finding->output;
-    for (std::size_t model = 0; answers.size() > 2 && model < answers.size(); ++model) {
+    for (std::size_t model = 0;
+         answers.size() > 2 && answers.size() == trial.models.size() && model < answers.size();
+         ++model) {
       const float other = answers[model == 0 ? 1 : 0];
       if (answers[model] != other && std::ranges::count(answers, other) + 1 == std::ssize(answers))
         ++variety.odd_one_out[model];
@@ -25,7 +27,7 @@ Variety variety_of(const Trial& trial, FindingStream& findings) {
   }
   if (!trial.method.keeps_inputs) return variety;
   variety.distinct = static_cast<double>(checksums.size());
-  if (!trial.method.space.is_table()) variety.blank = blank;
+  if (!trial.method.space.features) variety.blank = blank;
   return variety;
 }
 

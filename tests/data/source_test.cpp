@@ -254,7 +254,7 @@ TEST_CASE("a survey of a table finds its labels and measures its features") {
   files.write("t.csv",
               ",age,member,ratio,kind\n0,2,TRUE,0.5,dog\n1,4,FALSE,?,cat\n2,6,TRUE,-0.5,dog\n");
   const auto survey = survey_inputs(files / "t.csv");
-  CHECK((survey.is_table && survey.rows == 3 && survey.label_column == "kind"));
+  CHECK((survey.kind == InputKind::kTable && survey.rows == 3 && survey.label_column == "kind"));
   CHECK(survey.classes == Texts{"cat", "dog"});
   CHECK(survey.split.find("missing") != nullptr);
   REQUIRE(survey.features.size() == 3);

@@ -10,6 +10,8 @@ namespace {
 
 class Failing final : public Oracle {
  public:
+  using Oracle::Oracle;
+
   bool compares_models() const override { return true; }
   Verdict judge(const Case& /*at_hand*/) const override {
     throw std::runtime_error{"the oracle caught fire"};
@@ -19,7 +21,8 @@ class Failing final : public Oracle {
 int job(const Communicator& world) {
   auto trial = test::small_trial("name = 'deepxplore'");
   trial.round_size = 16;
-  if (world.rank() == world.size() - 1) trial.method.oracle = std::make_shared<Failing>();
+  if (world.rank() == world.size() - 1)
+    trial.method.oracle = std::make_shared<Failing>(trial.method.oracle->comparison);
   std::optional<Journal> journal;
   if (world.is_root()) journal.emplace("journal", Identity{"identity"}, true);
   WorkQueue queue{world, {}, journal ? &*journal : nullptr};

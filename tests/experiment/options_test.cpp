@@ -20,7 +20,9 @@ using Settings = std::vector<std::string>;
 // Sums up a hash of all that it is asked about. A silent one lets each search run to its limits.
 class WatchingOracle final : public Oracle {
  public:
-  explicit WatchingOracle(bool silent) : silent_{silent} {}
+  explicit WatchingOracle(bool silent)
+      : Oracle{test::make(oracles(), "name = 'changed'", OracleContext{})->comparison},
+        silent_{silent} {}
 
   Verdict judge(const Case& at_hand) const override {
     std::uint64_t hash = 0;

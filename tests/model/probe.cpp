@@ -10,7 +10,7 @@
 
 #include "backend/backend.hpp"
 #include "config/toml.hpp"
-#include "model/entry.hpp"
+#include "experiment/domain/output_kind.hpp"
 #include "search/reader.hpp"
 
 namespace dxrun {
@@ -51,6 +51,11 @@ std::string probe(fs::path path) {
   const bool differentiate = options.flag("gradient", true, "");
   ModelEntry entry{options.table("model"), "model", space, Catalogue{}};
   entry.read_weights();
+  decide_outputs(std::array{&entry}, space, [] { return nullptr; });
+  // Most networks here are single operators, whose outputs mean nothing.
+  if (const auto [kind, size] = entry.model.graph.output(); kind == OutputKind::kUnknown)
+    entry.set_output(size == 1 ? "value"
+                               : (entry.model.signs.sigmoid ? "probabilities" : "logits"));
   problems.throw_if_any();
   const Models models{std::make_shared<const Model>(std::move(entry.model))};
   const auto& backend = choose_backend(options.text("backend", "auto", ""), models);
@@ -75,7 +80,7 @@ std::string probe(fs::path path) {
   write_file(path.replace_extension(".out"),
              {reinterpret_cast<const char*>(out.data()), out.size() * sizeof(float)});
   const auto& graph = models.front()->graph;
-  auto answer = "ok " + backend.name() + " " + (graph.regresses() ? "value" : "classes");
+  auto answer = "ok " + backend.name() + " " + (graph.output().has_classes() ? "classes" : "value");
   for (const auto& next : graph.layers())
     answer += " " + std::to_string(graph[next.tensor].shape.channels);
   return answer;

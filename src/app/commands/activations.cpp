@@ -1,56 +1,25 @@
 // Saves a domain's inputs and its models' neurons on them, as NumPy arrays.
-#include <fstream>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "config/toml.hpp"
+#include "data/formats/npy.hpp"
 #include "experiment/domain/training.hpp"
 #include "search/reader.hpp"
 
 namespace dxrun {
 namespace {
 
-// Takes its rows one at a time.
-class FloatArrayFile {
- public:
-  FloatArrayFile(const fs::path& path, const std::vector<std::size_t>& shape)
-      : pending_{path}, file_{pending_.temporary(), std::ios::binary} {
-    // Version 1.0, with a header of 118 bytes, so that the values start at a multiple of 64.
-    file_ << std::string_view{"\x93NUMPY\x01\x00\x76\x00", 10}
-          << fmt::format("{:<117}\n",
-                         fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({})}}",
-                                     fmt::join(shape, ", ")));
-  }
-
-  void add(const std::vector<float>& row) { file_ << to_bytes(row); }
-  void commit() {
-    file_.close();
-    if (!file_) throw std::runtime_error{"cannot write an array: " + last_system_error()};
-    pending_.commit();
-  }
-
- private:
-  PendingFile pending_;
-  std::ofstream file_;
-};
-
 void save_inputs(const fs::path& path, const Dataset& data, std::size_t count) {
-  const auto [channels, height, width] = data.shape();
-  std::vector shape{count};
-  if (!data.space().is_table()) shape.insert(shape.end(), {1UL * height, 1UL * width});
-  shape.push_back(channels);
-  FloatArrayFile file{path, shape};
+  NpyFile file{path, count, data.space().axes().extents};
   for (std::size_t row = 0; row < count; ++row) file.add(data.space().decode(data.encoded(row)));
   file.commit();
 }
 
 void save_neurons(const fs::path& path, const Backend& backend, const Models& one,
                   const NeuronMap& map, const Dataset& data, std::size_t count) {
-  FloatArrayFile file{path, {count, map.layout.size()}};
+  NpyFile file{path, count, {map.layout.size()}};
   Activations activations;
   evaluate_all(
       *backend.make_evaluator(one), one, count,
@@ -84,7 +53,7 @@ int activations_command(const Communicator& world, const Arguments& arguments) {
   const auto models = train_missing(*domain, domain->models, queue).models;
   if (!world.is_root()) return kExitDone;
 
-  const auto& data = *domain->splits.at(held_out_split(*domain));
+  const auto& data = *domain->splits.at(domain->splits.held_out());
   const auto count = std::min(arguments.count, data.size());
   fs::create_directories(out / "neurons");
   save_inputs(out / "inputs.npy", data, count);

@@ -7,8 +7,9 @@
 #include "app/commands.hpp"
 #include "app/render.hpp"
 #include "base/text.hpp"
+#include "data/formats/npy.hpp"
 #include "data/formats/png.hpp"
-#include "input/units.hpp"
+#include "model/answer_text.hpp"
 #include "store/result_reader.hpp"
 
 namespace dxrun {
@@ -28,9 +29,11 @@ std::string harmless(const std::string& name) {
   return stem.empty() ? "" : "_" + stem;
 }
 
-std::string answers_text(const InputSpace& space, std::span<const float> output) {
+std::string answers_text(const InputSpace& space, OutputKind kind, std::size_t size,
+                         std::span<const float> output) {
   std::vector<std::string> answers;
-  for (const float answer : output) answers.push_back(answer_text(space, answer));
+  for (; output.size() >= size; output = output.subspan(size))
+    answers.push_back(answer_text(space, kind, output.first(size)));
   return join(answers, " | ");
 }
 
@@ -133,11 +136,18 @@ int export_command(const Arguments& arguments) {
   const auto& names = listing.texts("name");
   const auto& space = result.space();
   const auto stand_in = result.attribute("stand_in");
+  const auto kind = result.output_kind();
+  const auto answer_size = result.answer_size();
   std::optional<RowExport> rows;
+  std::optional<NpyFile> tensors;
+  std::optional<NpyFile> their_seeds;
   std::vector<Encoded> seeds;
-  if (space.is_table()) {
-    rows.emplace(folder, space);
+  if (space.kind != InputKind::kImage)
     result.for_each_seed([&](const Encoded& seed) { seeds.push_back(seed); });
+  if (space.kind == InputKind::kTable) rows.emplace(folder, space);
+  if (space.kind == InputKind::kTensor) {
+    tensors.emplace(folder / "findings.npy", seed_rows.size(), space.axes().extents);
+    their_seeds.emplace(folder / "seeds.npy", seed_rows.size(), space.axes().extents);
   }
   CsvFile manifest{
       folder / "manifest.csv",
@@ -147,12 +157,15 @@ int export_command(const Arguments& arguments) {
   std::int64_t count = 0;
   result.for_each_finding([&](std::size_t trial, Finding&& finding) {
     const auto& name = names.at(seed_rows.at(count));
-    const auto file = rows ? rows->file()
-                           : fmt::format("{:06}_trial{}_seed{}{}.png", count, trial, finding.seed,
-                                         harmless(name));
+    std::string file = "findings.npy";
     if (rows) {
+      file = rows->file();
       rows->add(count, seeds.at(seed_rows[count]), finding);
+    } else if (tensors && their_seeds) {
+      tensors->add(space.decode(finding.input));
+      their_seeds->add(space.decode(seeds.at(seed_rows[count])));
     } else {
+      file = fmt::format("{:06}_trial{}_seed{}{}.png", count, trial, finding.seed, harmless(name));
       write_png(folder / file, finding.input, space.shape);
     }
     const double truth = listing.number("value", seed_rows[count]);
@@ -170,16 +183,18 @@ int export_command(const Arguments& arguments) {
                   stand_in,
                   count++,
                   name,
-                  answers_text(space, finding.output),
+                  answers_text(space, kind, answer_size, finding.output),
                   finding.bad_layer,
                   count_cell(truth),
-                  space.classes ? answer_text(space, static_cast<float>(truth)) : "",
+                  space.classes ? class_text(space, static_cast<float>(truth)) : "",
                   changes_text(space, finding.twin),
-                  answers_text(space, finding.twin.output),
+                  answers_text(space, kind, answer_size, finding.twin.output),
                   mutations_text(finding)});
   });
   manifest.close();
   if (rows) rows->close();
+  if (tensors) tensors->commit();
+  if (their_seeds) their_seeds->commit();
   if (const auto note = result.attribute("stand_in_note"); !note.empty()) fmt::print("{}\n", note);
   fmt::print("{} findings and manifest.csv are in {}\n", count, folder.string());
   return kExitDone;

@@ -1,37 +1,56 @@
 // Writes an experiment for a user's own models and inputs.
 
+#include <cmath>
+
 #include <fmt/format.h>
 
+#include "app/init/draft_json.hpp"
 #include "app/init/readings.hpp"
 #include "base/text.hpp"
 #include "base/warnings.hpp"
 #include "config/toml.hpp"
+#include "data/input_kind.hpp"
 #include "experiment/experiment.hpp"
 #include "study/registry.hpp"
 
 namespace dxrun {
 namespace {
 
-// --set takes the keys that choose a model's unit and output, and those of the split.
-OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, Value& split,
+// --set takes the kind of input, the keys that choose a model's unit and output, and those of the
+// split.
+OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHints& hints,
                             Problems& problems) {
-  Value of_models{Value::Entries{}, {"--set"}};
+  Value own{Value::Entries{}, {"--set"}};
   for (const auto& text : arguments.settings) {
     problems.attempt([&] {
       const auto [key, value] = parse_setting(text);
-      (key.starts_with("output") || key == "unit" ? of_models : split).put_path(key, value);
+      (key.starts_with("output") || key == "unit" || path_within(key, "input") ? own : hints.split)
+          .put_path(key, value);
     });
   }
-  if (!arguments.label.empty()) split.put("label_column", Value{arguments.label});
-  Options options{of_models, "", problems};
-  OnnxReading asked{.output_name = options.text("output_name", "", "")};
-  if (options.given("output"))
-    asked.output = options.choice("output", {}, {"logits", "probabilities", "value"}, "");
+  if (!arguments.label.empty()) hints.split.put("label_column", Value{arguments.label});
+  Options options{own, "", problems};
+  OnnxReading asked{.output = output_form(options.choice("output", "auto", output_keys(), "")),
+                    .output_name = options.text("output_name", "", "")};
   if (options.given("output_index"))
     asked.output_index = options.integer("output_index", {}, kNonNegative, "");
-  if (options.given("unit")) draft.unit = options.integer("unit", {}, kAtLeastOne, "");
+  if (options.given("unit")) {
+    const auto unit = options.integer_or("stored", "unit", {}, kAtLeastOne, "");
+    draft.unit = unit ? Value{*unit} : Value{};
+  }
+  hints.kind = read_input_kind(options.table("input"));
   options.finish();
   return asked;
+}
+
+// For models that take the values as the file stores them.
+Value stored_unit(const Survey& inputs) {
+  const auto* white = inputs.split.find("white");
+  if (white == nullptr) return {std::int64_t{1}};
+  Problems ignored;
+  Options split{inputs.split, "", ignored};
+  const double unit = InputSpace::kHigh / split.number("white", 1, kPositive, "");
+  return unit == std::floor(unit) ? Value{static_cast<std::int64_t>(unit)} : Value{unit};
 }
 
 void check_classes(const Draft& draft, Problems& problems) {
@@ -70,15 +89,32 @@ void check_width(const Draft& draft, const std::string& table, Problems& problem
   }
 }
 
-// Its messages would point at the lines of a file that is not written.
-void check_that_it_loads(const Draft& draft, Problems& problems) {
+// Loading shows what the models give and which oracle fits, and the draft then states both. Its
+// messages would point at the lines of a file that is not written.
+// What only the user can say goes to `questions`.
+void load_and_complete(Draft& draft, std::vector<std::string>& questions, Problems& problems) {
   const auto place = draft.out.string() + ":";
   Problems own;
-  own.attempt(
-      [&] { load_experiment("", parse_toml(draft.text(), draft.out), {}, studies(), own); });
+  const auto experiment =
+      load_experiment("", parse_toml(draft.text(), draft.out), {}, studies(), own);
+  if (experiment.domain && !experiment.arms.empty()) {
+    draft.output = experiment.domain->output();
+    draft.oracle = *experiment.arms.front().settings.find("oracle");
+    for (std::size_t i = 0; const auto& model : experiment.domain->models) {
+      auto& entry = draft.models.at(i++);
+      entry.keys.put("output", Value{model->output_key});
+      entry.reasons["output"] = model->output_evidence;
+    }
+  }
   for (auto problem : own.list()) {
+    const bool is_open =
+        experiment.domain && std::ranges::count(experiment.domain->open_questions, problem) > 0;
     if (problem.starts_with(place)) problem.erase(0, problem.find(' ', place.size()) + 1);
-    problems.add(problem);
+    if (is_open) {
+      questions.push_back(problem.substr(problem.find(": ") + 2));
+    } else {
+      problems.add(problem);
+    }
   }
 }
 
@@ -88,24 +124,37 @@ int init_command(const Arguments& arguments) {
   Draft draft{arguments.out.empty() ? "experiment.toml" : arguments.out, arguments.gate};
   const auto& out = draft.out;
   Problems problems;
-  problems.attempt([&] { require_writable(out); });
-  if (is_present(out) && !arguments.force)
+  const bool writes = arguments.format != "json";
+  if (writes) problems.attempt([&] { require_writable(out); });
+  if (writes && is_present(out) && !arguments.force)
     problems.add(out.string() + " exists; give another --out, or replace it with --force");
-  if (arguments.force) reserve_for_output(out);
+  if (writes && arguments.force) reserve_for_output(out);
   SurveyHints hints;
-  const auto asked = read_given_keys(arguments, draft, hints.split, problems);
-  for (const auto& file : arguments.names) {
+  auto asked = read_given_keys(arguments, draft, hints, problems);
+  std::vector<OnnxFile> files;
+  for (const auto& name : arguments.names) {
     problems.attempt([&] {
-      draft.models.push_back(
-          {file, std::make_shared<const OnnxDescription>(OnnxFile{file}.describe(asked))});
+      const auto extents = files.emplace_back(name).input_extents();
+      if (files.size() == 1) hints.values = elements_of(extents);
     });
   }
-  if (!draft.models.empty()) {
-    const auto& first = *draft.models.front().description;
-    hints.values = first.values();
-    hints.needs_images = first.features == 0 && first.axes == 4;
-  }
   problems.attempt([&] { draft.inputs = survey_inputs(arguments.subject, hints); });
+  problems.throw_if_any();
+  asked.axes = draft.inputs.axes.extents;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    problems.attempt([&] {
+      draft.models.push_back(
+          {arguments.names[i], std::make_shared<const OnnxDescription>(files[i].describe(asked))});
+    });
+  }
+  files.clear();
+  if (draft.unit && draft.unit->is_table()) draft.unit = stored_unit(draft.inputs);
+  if (!draft.has_images() && draft.inputs.fits_images && !hints.kind && !arguments.mean.empty()) {
+    problems.add(fmt::format(
+        "{} holds no grey levels, so it looks standardised already. Save the images as they were "
+        "before that or, for a tensor, set input.kind to \"tensor\"",
+        arguments.subject));
+  }
   problems.throw_if_any();
 
   // The draft's paths lead out of its folder.
@@ -113,16 +162,21 @@ int init_command(const Arguments& arguments) {
   const auto doubts = choose_readings(draft, arguments, hints);
   take_warnings();  // of readings that were only tried
   check_classes(draft, problems);
-  if (draft.inputs.is_table) check_width(draft, arguments.subject, problems);
-  if (problems.empty()) check_that_it_loads(draft, problems);
+  if (draft.inputs.kind == InputKind::kTable) check_width(draft, arguments.subject, problems);
+  std::vector<std::string> questions;
+  if (problems.empty()) load_and_complete(draft, questions, problems);
+  for (const auto& question : questions) {
+    if (writes) problems.add(question + ", as in --set output=values");
+  }
   for (const auto& doubt : doubts) {
-    if (problems.empty()) {
-      fmt::print("Not certain: {}.\n", doubt);
-    } else if (doubt.starts_with("no column")) {
-      problems.add(doubt);
-    }
+    if (!problems.empty() && doubt.starts_with("no column")) problems.add(doubt);
   }
   problems.throw_if_any();
+  if (!writes) {
+    fmt::print("{}", draft_as_json(draft, doubts, questions));
+    return kExitDone;
+  }
+  for (const auto& doubt : doubts) fmt::print("Not certain: {}.\n", doubt);
   PendingFile file{out};
   write_file(file.temporary(), draft.text());
   file.commit();

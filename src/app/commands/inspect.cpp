@@ -2,11 +2,13 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "base/text.hpp"
+#include "experiment/domain/output_kind.hpp"
 #include "experiment/domain/training.hpp"
 #include "model/entry.hpp"
 #include "model/onnx/import.hpp"
@@ -47,6 +49,8 @@ Row summary_of(const Model& model, const Row& further, const Backend& backend) {
 }
 
 std::string input_text(const OnnxDescription& found) {
+  if (!found.reading.axes.empty())
+    return fmt::format("tensors, here of {}", fmt::join(found.reading.axes, "x"));
   if (found.features > 0) return fmt::format("rows of {} features", found.features);
   const auto extent = [](int stated) { return stated == 0 ? "any" : std::to_string(stated); };
   const auto [channels, height, width] = found.image;
@@ -61,21 +65,37 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     problems.add("--set changes a domain, and an ONNX file has none");
   std::vector<Table> tables;
   problems.attempt([&] {
-    auto found = OnnxFile{arguments.subject}.describe();
+    const OnnxFile file{arguments.subject};
     const auto name = fs::path{arguments.subject}.stem().string();
+    auto found = file.describe();
+    const auto as_model = [&] {
+      return Model{.name = name,
+                   .file = arguments.subject,
+                   .graph = std::move(found.graph),
+                   .binding = found.binding,
+                   .signs = found.reading.signs};
+    };
+    const OutputSample no_inputs;
+    auto read = as_model();
+    const auto key = decide_output(read, {}, [&]() -> auto& { return no_inputs; }).key;
+    if (!key.empty()) {
+      found = file.describe({.output = output_form(key)});
+      read = as_model();
+    }
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
     if (!found.other_outputs.empty()) {
       summary.notes.push_back(fmt::format("This is its output {}; output_name can also choose {}.",
                                           found.reading.output_name,
                                           join(found.other_outputs, ", ")));
     }
-    const auto model = std::make_shared<const Model>(Model{.name = name,
-                                                           .file = arguments.subject,
-                                                           .graph = std::move(found.graph),
-                                                           .binding = found.binding});
+    const auto model = std::make_shared<const Model>(std::move(read));
+    if (key.empty())
+      summary.notes.push_back("In a search, " + output_is_required(*model) +
+                              ". Labels may show it.");
     if (model->graph.is_opaque()) summary.notes.push_back(what_is_lost(*model));
-    Row output{{"output", found.reading.output}};
-    if (found.classes > 0) output.emplace_back("classes", found.classes);
+    const auto gives = model->graph.output();
+    const Row output{{"output", key.empty() ? gives.name() : key},
+                     {gives.has_classes() ? "classes" : "values", gives.size}};
     summary.add(summary_of(*model, output, choose_backend(arguments.backend, {model})));
     tables.push_back(layers_of(*model));
   });
@@ -105,7 +125,7 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
   domain->models = train_missing(*domain, std::move(domain->models), queue).models;
   if (!world.is_root()) return kExitDone;
 
-  const auto split = held_out_split(*domain);
+  const auto split = domain->splits.held_out();
   const auto& data = *domain->splits.at(split);
   std::vector tables{
       Table{"models", fmt::format("{}: inputs of {}; {}", domain->name, data.shape().text(),

@@ -41,12 +41,11 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   for (const auto& trained : train_models(queue, jobs)) models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
   const auto& backend = choose_backend(arguments.device == "cuda" ? "torch" : "auto", models);
-  const auto split = held_out_split(*domain);
+  const auto split = domain->splits.held_out();
   const auto& data = *domain->splits.at(split);
-  Table table{"models",
-              fmt::format("Trained on {} {} for {} epochs; {}", jobs.front().data.size(),
-                          data.space().is_table() ? "rows" : "images", jobs.front().recipe.epochs,
-                          quality_title(*models.front(), data, split))};
+  Table table{"models", fmt::format("Trained on {} {} for {} epochs; {}", jobs.front().data.size(),
+                                    data.space().traits().row, jobs.front().recipe.epochs,
+                                    quality_title(*models.front(), data, split))};
   for (std::size_t i = 0; i < models.size(); ++i) {
     if (!arguments.out.empty())
       (arguments.onnx ? write_onnx : write_keras_weights)(files[i], models[i]->graph);

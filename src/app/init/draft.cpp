@@ -5,6 +5,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "config/encoding.hpp"
 #include "config/toml.hpp"
@@ -32,42 +33,49 @@ class DraftWriter {
       : folder_{in_real_folder(draft.out).parent_path()},
         models_{draft.models},
         inputs_{draft.inputs},
-        is_gate_{draft.is_gate},
-        shape_{inputs_.is_table ? Shape{} : draft.image_shape()} {}
-
-  std::string text() && {
+        draft_{draft},
+        shape_{draft.has_images() ? draft.image_shape() : Shape{}} {
     text_ =
         "# Written by dxrun init. Each comment marks an assumption: check it before you trust a "
         "finding.\n";
-    if (is_gate_) {
+    if (draft.is_gate) {
       write_gate();
     } else {
       write_search();
     }
     section("domain.input");
-    if (inputs_.is_table) {
-      write_features();
-    } else {
-      write_images();
+    switch (inputs_.kind) {
+      case InputKind::kImage:
+        write_images();
+        break;
+      case InputKind::kTable:
+        write_features();
+        break;
+      case InputKind::kTensor:
+        write_tensors();
+        break;
     }
     write_split();
     for (const auto& model : models_) write_model(model);
-    return std::move(text_);
   }
 
+  const std::string& text() const { return text_; }
+  const std::map<std::string, std::string>& comments() const { return comments_; }
+
  private:
-  void section(const std::string& name) { text_ += "\n[" + name + "]\n"; }
+  void section(const std::string& name) {
+    text_ += "\n[" + name + "]\n";
+    path_ = name;
+  }
   template <class Text>
   void key(const std::string& name, const Text& value, std::string why = "") {
     std::ranges::replace_if(
         why, [](unsigned char letter) { return letter < ' ' || letter == 127; }, ' ');
     text_ += fmt::format("{} = {}{}\n", name, value, why.empty() ? "" : "  # " + why);
+    if (!why.empty()) comments_[path_ + "." + name] = why;
   }
   std::string path_of(const fs::path& path) const {
     return toml_text(in_real_folder(path).lexically_proximate(folder_));
-  }
-  bool regression() const {
-    return same_value(*models_.front().keys.find("output"), Value{std::string{"value"}});
   }
 
   void write_seeds(std::size_t usual) {
@@ -88,24 +96,17 @@ class DraftWriter {
     section("generator");
     key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
     section("constraint");
-    if (inputs_.is_table) {
+    if (inputs_.kind == InputKind::kTable) {
       key("name", toml_text("features"), "any change that the rules below allow");
+    } else if (inputs_.kind == InputKind::kTensor) {
+      key("name", toml_text("linf"));
+      key("epsilon", traits_of(inputs_.kind).small_change,
+          "so much of the scale below is assumed not to change what an input means");
     } else {
       key("name", toml_text("linf"));
       key("epsilon", 0.032, "8 grey levels are assumed not to change what an image shows");
     }
-    section("oracle");
-    const bool alone = models_.size() == 1;
-    if (regression()) {
-      key("name", toml_text("gap"));
-      key("against", toml_text(alone ? "seed" : "models"));
-      key("threshold", 0.2, "a gap that matters, in the models' own unit");
-    } else {
-      key("name", toml_text(alone ? "changed" : "disagree"),
-          alone ? "the model's class is not the one that it gave the seed"
-                : "the models' classes differ");
-      key("margin", "0.0", "raise it to keep near-ties between logits out");
-    }
+    write_oracle();
     section("guide");
     key("name", toml_text("none"));
     if (std::ranges::any_of(models_,
@@ -116,20 +117,37 @@ class DraftWriter {
     key("threshold", 0.5);
   }
 
+  void write_oracle() {
+    const std::map<std::string, std::string> reasons{
+        {"name", models_.size() == 1 ? "the model's answer is not the one that it gave the seed"
+                                     : "the models' answers differ"},
+        {"against", ""},
+        {"margin", "raise it to keep near-ties between logits out"},
+        {"threshold",
+         "a fifth of the outputs' standard deviation; set the gap that matters, in their unit"}};
+    section("oracle");
+    for (const auto& [name, value] : draft_.oracle.entries()) {
+      if (reasons.contains(name)) key(name, to_inline_toml(value), reasons.at(name));
+    }
+  }
+
   void write_labels() {
-    if (regression() && !inputs_.labels.empty())
+    const bool may_be_classes =
+        draft_.output.has_classes() || draft_.output.kind == OutputKind::kUnknown;
+    if (!may_be_classes && draft_.output.fits_labels() && !inputs_.label_numbers.empty())
       key("regression", true, "the models give one value");
     // Stored numbers are of no use for labels that are names.
     const auto& stored = models_.front().description->class_names;
-    const bool usable =
-        !stored.empty() && (inputs_.classes.empty() || !std::ranges::all_of(stored, is_number));
+    const bool usable = may_be_classes && !stored.empty() &&
+                        (inputs_.classes.empty() || !std::ranges::all_of(stored, is_number));
     Value::Array names;
     for (const auto& name : usable ? stored : inputs_.classes)
       names.push_back(Value{decode_text(name, models_.front().file)});
     // Such as -1 and 1, or 1 to 10: they are no indices, and there is one for each class.
     const auto& numbers = inputs_.label_numbers;
-    const int classes = std::max(models_.front().description->classes, 2);
-    if (names.empty() && !regression() && std::ssize(numbers) == classes &&
+    const int classes =
+        std::max(static_cast<int>(models_.front().description->graph.output().size), 2);
+    if (names.empty() && may_be_classes && std::ssize(numbers) == classes &&
         (numbers.front() != 0 || numbers.back() != classes - 1)) {
       for (const double number : numbers) names.push_back(Value{fmt::format("{}", number)});
     }
@@ -173,6 +191,23 @@ class DraftWriter {
             ? "assumed to be the order in which the models take them"
             : "the model takes them by name");
     write_labels();
+    write_rules();
+  }
+
+  void write_tensors() {
+    key("kind", toml_text("tensor"),
+        inputs_.fits_images ? R"(its values are kept as they are; or "image")" : "");
+    key("shape", fmt::format("[{}]", fmt::join(inputs_.axes.extents, ", ")));
+    if (inputs_.axes.channel_axis >= 0)
+      key("channel_axis", inputs_.axes.channel_axis,
+          "the spread of the values differs along it, so each place has its own rule");
+    write_labels();
+    write_rules();
+  }
+
+  void write_rules() {
+    comments_[path_ + ".rules"] =
+        "bounds and kinds are as seen in the data, and scale is the standard deviation";
     text_ +=
         "\n# Bounds and kinds are as seen in the data, and scale is the standard deviation. For a "
         "feature\n"
@@ -182,7 +217,7 @@ class DraftWriter {
     for (const auto& group : inputs_.one_hot_groups) {
       Value::Array columns;
       for (const auto i : group) {
-        columns.push_back(names[i]);
+        columns.push_back(Value{inputs_.features[i].name});
         in_group[i] = true;
       }
       text_ += fmt::format(
@@ -211,7 +246,7 @@ class DraftWriter {
     for (const auto& [name, value] : inputs_.split.entries()) {
       const auto guess =
           std::ranges::find(inputs_.guesses, name, [](const auto& one) { return one.first; });
-      const bool is_path = (name == "images" || name == "table" || name == "labels") &&
+      const bool is_path = (name == traits_of(inputs_.kind).split_key || name == "labels") &&
                            value.as<std::string>() != nullptr;
       key(name, is_path ? path_of(*value.as<std::string>()) : to_inline_toml(value),
           guess != inputs_.guesses.end() ? guess->second : "");
@@ -225,12 +260,13 @@ class DraftWriter {
     for (int copy = 2; !names_.insert(name).second; ++copy)
       name = fmt::format("{}_{}", first, copy);
     section("[domain.models]");
+    path_ = fmt::format("domain.models.{}", names_.size() - 1);
     key("name", toml_text(name));
     key("file", path_of(model.file));
     for (const auto& [setting, value] : model.keys.entries())
       key(setting, to_inline_toml(value),
           model.reasons.contains(setting) ? model.reasons.at(setting) : "");
-    if (inputs_.is_table) return;
+    if (!draft_.has_images()) return;
     if (const auto own = model.description->image;
         own.area() > 0 && (own.height != shape_.height || own.width != shape_.width))
       key("resize", fmt::format("[{}, {}]", own.height, own.width),
@@ -241,10 +277,12 @@ class DraftWriter {
   fs::path folder_;
   const std::vector<Draft::Entry>& models_;
   const Survey& inputs_;
-  bool is_gate_;
+  const Draft& draft_;
   Shape shape_;
   std::set<std::string> names_;
   std::string text_;
+  std::string path_;  // of the table that is being written
+  std::map<std::string, std::string> comments_;
 };
 
 }  // namespace
@@ -277,5 +315,7 @@ Shape Draft::image_shape() const {
 }
 
 std::string Draft::text() const { return DraftWriter{*this}.text(); }
+
+std::map<std::string, std::string> Draft::comments() const { return DraftWriter{*this}.comments(); }
 
 }  // namespace dxrun

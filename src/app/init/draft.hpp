@@ -18,7 +18,10 @@ struct Draft {
 
   fs::path out;
   bool is_gate = false;
-  std::optional<std::int64_t> unit;  // of all models, where it is given
+  std::optional<Value> unit;  // of all models, where it is given
+  // These two are known once the draft has been loaded.
+  OutputSpec output;
+  Value oracle;
   Survey inputs;
   std::vector<Entry> models;
 
@@ -26,6 +29,9 @@ struct Draft {
   Shape image_shape() const;
   // TOML, with each assumption in a comment.
   std::string text() const;
+  // Those comments, by the path of their key.
+  std::map<std::string, std::string> comments() const;
+  bool has_images() const { return inputs.kind == InputKind::kImage; }
 };
 
 }  // namespace dxrun

@@ -6,8 +6,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
-#include "model/entry.hpp"
-#include "search/batching/batcher_cache.hpp"
+#include "experiment/domain/output_kind.hpp"
 
 namespace dxrun {
 namespace {
@@ -57,7 +56,7 @@ Answer judge(const Question& question, std::size_t index, std::span<const Combin
 
 }  // namespace
 
-Examiner::Attempt Examiner::attempt(const Draft& draft, std::size_t model, bool only_if_labelled) {
+std::optional<Scorecard> Examiner::attempt(const Draft& draft, std::size_t model) {
   constexpr double kMultiplyAdds = 2e11;
   const auto table = *parse_toml(draft.text(), draft.out).find("domain");
   const Catalogue catalogue;
@@ -79,23 +78,18 @@ Examiner::Attempt Examiner::attempt(const Draft& draft, std::size_t model, bool 
 
   const Models one{std::make_shared<const Model>(std::move(entry.model))};
   auto rows = sample_rows(*data_, one, kMultiplyAdds);
-  if (only_if_labelled && !data_->labelled()) rows.resize(1);
-  Attempt result;
-  std::vector<Dataset::Truth> truths;
-  std::vector<Scores> scores;
-  evaluate_all(
-      *choose_backend("auto", one).make_evaluator(one), one, rows.size(),
-      [&](std::size_t i, std::span<float> input) { data_->read(rows[i], input); },
-      [&](std::size_t i, const Reader& reader) {
-        reader.scores(scores);
-        result.scores.push_back(scores.front());
-        truths.push_back(data_->value(rows[i]));
-      });
-  if (!data_->labelled()) return result;
-  const auto classes = static_cast<double>(scores.front().size());
-  if (classes > 1 && std::ranges::max(truths) >= classes) return {};
-  result.card = {result.scores, truths};
-  return result;
+  if (!data_->labelled()) rows.resize(1);
+  const OutputSample sample{*one.front(), *data_, rows};
+  const auto size = sample.scores.front().size();
+  auto key = decide_output(*one.front(), data_->space(), [&]() -> auto& { return sample; }).key;
+  if (key.empty()) key = one.front()->output_key;
+  // A reading that leaves no evidence is scored too, so that it can be seen to be worse.
+  if (key == "auto") key = size > 1 ? "logits" : "value";
+  const auto form = output_form(key);
+  if (form.kind == OutputKind::kClasses && data_->labelled() &&
+      !sample.has_class_indices(std::max<std::size_t>(size, 2)))
+    return {};
+  return Scorecard{sample, form};
 }
 
 std::vector<Answer> Examiner::answer(const Draft& draft, std::size_t model,
@@ -107,8 +101,7 @@ std::vector<Answer> Examiner::answer(const Draft& draft, std::size_t model,
       auto variant = draft;
       for (std::size_t i = 0; i < questions.size(); ++i)
         questions[i].readings[readings[i]].apply(variant);
-      auto [scores, card] = attempt(variant, model, /*only_if_labelled=*/true);
-      if (!scores.empty()) loaded.push_back({readings, std::move(card)});
+      if (auto card = attempt(variant, model)) loaded.push_back({readings, std::move(*card)});
     });
   } while (advance(readings, questions));
 

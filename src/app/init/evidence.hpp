@@ -34,14 +34,10 @@ class Examiner {
   std::vector<Answer> answer(const Draft& draft, std::size_t model,
                              std::span<const Question> questions);
 
-  struct Attempt {
-    std::vector<Scores> scores;  // empty where the draft does not load
-    Scorecard card;              // empty also without labels
-  };
-  // With `only_if_labelled`, one input is enough for unlabelled data.
-  Attempt attempt(const Draft& draft, std::size_t model, bool only_if_labelled);
-
  private:
+  // Nothing where the draft does not load. It is empty where there are no labels.
+  std::optional<Scorecard> attempt(const Draft& draft, std::size_t model);
+
   // The last data that was loaded, and the keys that it was loaded by.
   std::string data_keys_;
   Splits splits_;

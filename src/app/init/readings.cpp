@@ -38,7 +38,6 @@ class Chooser {
     if (!draft_.inputs.label_candidates.empty()) choose_label();
     for (std::size_t model = 0; model < draft_.models.size(); ++model) {
       choose_keys(model);
-      check_outputs(model);
       if (draft_.is_gate) compare_with_reference(model);
     }
     std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
@@ -54,16 +53,9 @@ class Chooser {
     }
     if (const auto index = found.reading.output_index)
       model.keys.put("output_index", Value{*index});
-    model.keys.put("output", Value{found.reading.output});
-    model.reasons["output"] = "as its last operators suggest";
+    model.keys.put("output", Value{std::string{found.reading.output.key}});
     model.reasons["mean"] = "taken off after dividing by unit, and before dividing by std";
     model.reasons["layout"] = "as its input's shape suggests";
-    if (found.reading.output == "logits") {
-      model.reasons["output"] +=
-          R"(; if these are values and no classes, write "value", add output_index = 0, and use the oracle gap)";
-    } else if (found.reading.output == "value") {
-      model.reasons["output"] += R"(; for two classes, write "logits" or "probabilities")";
-    }
   }
 
   static Reading with_keys(std::string name, std::size_t model, const Value::Entries& keys) {
@@ -74,7 +66,7 @@ class Chooser {
 
   Question scale(std::size_t model) const {
     Question question{"unit"};
-    const auto add = [&](const char* name, std::int64_t unit, const Numbers& mean,
+    const auto add = [&](const char* name, const Value::Data& unit, const Numbers& mean,
                          const Numbers& deviation) {
       question.readings.push_back(with_keys(name, model,
                                             {{"unit", Value{unit}},
@@ -84,10 +76,10 @@ class Chooser {
     const auto mean = arguments_.mean.empty() ? Numbers{0} : arguments_.mean;
     const auto deviation = arguments_.deviation.empty() ? Numbers{1} : arguments_.deviation;
     if (draft_.unit) {
-      add("as given", *draft_.unit, mean, deviation);
+      add("as given", draft_.unit->data, mean, deviation);
       return question;
     }
-    if (draft_.inputs.is_table) {
+    if (!draft_.has_images()) {
       add("as they are", 1, mean, deviation);
       if (is_pixel_table()) add("divided by 255", 255, mean, deviation);
       return question;
@@ -107,7 +99,8 @@ class Chooser {
 
   bool is_pixel_table() const {
     const auto& columns = draft_.inputs.features;
-    return std::ranges::all_of(columns,
+    return draft_.inputs.kind == InputKind::kTable &&
+           std::ranges::all_of(columns,
                                [](const auto& one) { return one.whole && one.low >= 0; }) &&
            std::ranges::max(columns, {}, &Survey::Column::high).high == 255;
   }
@@ -123,31 +116,9 @@ class Chooser {
     return question;
   }
 
-  // One value stands for two classes where the labels or the other models have two.
-  Question output(std::size_t model) const {
-    const auto has_two = [](const auto& other) { return other.description->classes == 2; };
-    const auto own = draft_.models[model].description->reading.output;
-    const auto reading = [=](const std::string& kind, bool or_value) {
-      return Reading{kind, [=](Draft& draft) {
-                       const bool classes =
-                           draft.inputs.classes.size() + draft.inputs.label_numbers.size() == 2 ||
-                           std::ranges::any_of(draft.models, has_two);
-                       if (!classes && !or_value) throw InputError{"there are no classes"};
-                       draft.models[model].keys.put("output", Value{classes ? kind : own});
-                     }};
-    };
-    if (own != "value" || is_given("output")) return {"output", {reading(own, true)}};
-    return {"output", {reading("logits", true), reading("probabilities", false)}};
-  }
-
-  bool is_given(const std::string& key) const {
-    return std::ranges::any_of(arguments_.settings,
-                               [&](const auto& text) { return parse_setting(text).key == key; });
-  }
-
   std::vector<Question> questions(std::size_t model) const {
-    std::vector all{output(model), scale(model)};
-    if (!draft_.inputs.is_table && draft_.image_shape().area() > 1) all.push_back(layout(model));
+    std::vector all{scale(model)};
+    if (draft_.has_images() && draft_.image_shape().area() > 1) all.push_back(layout(model));
     return all;
   }
 
@@ -183,9 +154,8 @@ class Chooser {
     const auto& own = *draft_.models[model].description;
     for (std::size_t earlier = 0; earlier < model; ++earlier) {
       const auto& other = *draft_.models[earlier].description;
-      if (key == "output" ? own.reading.output == "value" && other.reading.output == "value"
-                          : have_one_input(own, other) &&
-                                (key != "layout" || own.reading.layout == other.reading.layout))
+      if (have_one_input(own, other) &&
+          (key != "layout" || own.reading.layout == other.reading.layout))
         return earlier;
     }
     return std::nullopt;
@@ -204,7 +174,7 @@ class Chooser {
         entry.reasons[question.key] = "as for " + draft_.models[*leader].file.filename().string();
       } else if (question.readings.size() > 1) {
         open.push_back(question);
-      } else if (question.key == "unit" && !draft_.inputs.is_table) {
+      } else if (question.key == "unit" && draft_.has_images()) {
         entry.reasons["unit"] = draft_.unit ? "as given" : "the model scales the pixels itself";
       }
     }
@@ -213,8 +183,7 @@ class Chooser {
       const auto& [key, readings] = open[i++];
       const auto& taken = readings[chosen_[{model, key}] = answer.reading];
       taken.apply(draft_);
-      if (answer.evidence.empty() || same_value(*entry.keys.find(key), Value{std::string{"value"}}))
-        continue;
+      if (answer.evidence.empty()) continue;
       entry.reasons[key] = answer.stands_out
                                ? answer.evidence
                                : fmt::format("{} is assumed, since no reading stands out: {}",
@@ -245,26 +214,6 @@ class Chooser {
                       "same inputs, it is faulty: give both the same",
                       own.file.filename().string(), key, reference.file.filename().string()));
     }
-  }
-
-  void check_outputs(std::size_t model) {
-    auto& entry = draft_.models[model];
-    const auto& found = entry.description->reading;
-    if (is_given("output") || (found.output != "logits" && !found.multi_label)) return;
-    const auto [scores, card] = examiner_.attempt(draft_, model, /*only_if_labelled=*/false);
-    if (scores.empty()) return;
-    if (found.multi_label && !card.beats_chance(2)) {
-      throw InputError{
-          fmt::format("{} ends in {} sigmoids, as a multi-label model does, and dxrun tests rival "
-                      "classes. To test one of them against 0.5, add --set output_index=0. If they "
-                      "are rivals, add "
-                      "--set output=probabilities",
-                      entry.file.string(), scores.front().size())};
-    }
-    if (found.multi_label || !sum_to_one(scores)) return;
-    entry.keys.put("output", Value{std::string{"probabilities"}});
-    entry.reasons["output"] =
-        fmt::format("on {} inputs, its outputs are never negative and sum to 1", scores.size());
   }
 
   Draft& draft_;

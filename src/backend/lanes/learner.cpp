@@ -64,13 +64,12 @@ class LanesLearner final : public Learner {
       rest = rest.subspan(part.size());
       forward(data, part);
       const double weight = 1 / static_cast<double>(rows.size());
-      if (graph_.regresses()) {
+      if (!graph_.output().has_classes()) {
         error_gradient(data, part, weight);
       } else {
         loss_gradient(data, part, weight);
       }
-      for (TensorId id = graph_.regresses() ? graph_.last() : graph_.scores();
-           id >= weighted.front(); --id) {
+      for (TensorId id = graph_.answer(); id >= weighted.front(); --id) {
         if (!graph_[id].weights.empty()) accumulate(id);
         if (id > weighted.front()) network_.step_back(id);
       }

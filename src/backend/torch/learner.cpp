@@ -77,7 +77,7 @@ class TorchLearner final : public Learner {
     const auto tensors = network_.run(images.to(torch_device()), &masks);
     const auto wanted = truths.to(torch_device());
     optimiser_.minimise(
-        graph_.regresses()
+        !graph_.output().has_classes()
             ? at::mse_loss(tensors.back().flatten(), wanted)
             : at::cross_entropy_loss(tensors[graph_.scores()].flatten(1), wanted.to(at::kLong)));
   }

@@ -4,7 +4,9 @@
 #include <charconv>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/words.hpp"
@@ -85,6 +87,24 @@ Array parse_npy(std::string bytes, const std::string& file) {
   if (array.extents.empty()) throw fail("holds a single value, not rows");
   array.take_data(std::move(bytes), start + length);
   return array;
+}
+
+NpyFile::NpyFile(const fs::path& path, std::size_t rows,
+                 const std::vector<std::size_t>& row_extents)
+    : pending_{path}, file_{pending_.temporary(), std::ios::binary} {
+  // Version 1.0, with a header of 246 bytes, so that the values start at a multiple of 64.
+  file_ << kNpyMagic << std::string_view{"\x01\x00\xf6\x00", 4}
+        << fmt::format("{:<245}\n",
+                       fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}",
+                                   rows, fmt::join(row_extents, ", ")));
+}
+
+void NpyFile::add(const std::vector<float>& row) { file_ << to_bytes(row); }
+
+void NpyFile::commit() {
+  file_.close();
+  if (!file_) throw std::runtime_error{"cannot write an array: " + last_system_error()};
+  pending_.commit();
 }
 
 }  // namespace dxrun

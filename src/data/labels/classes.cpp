@@ -91,15 +91,11 @@ class ClassFinder {
 
 Dataset::Truth as_number(const Labels& labels, std::size_t row, const InputSpace& space) {
   const auto& number = labels.rows[row].number;
-  if (!number && !space.regression && space.format && !space.format->class_problems.empty()) {
+  if (!number && space.format && !space.format->class_problems.empty()) {
     throw InputError{space.format->class_problems};
   }
   if (!number || !std::isfinite(*number))
     throw InputError{labels.describe(row) + " is not a number; mend it"};
-  if (!space.regression && (*number != std::floor(*number) || *number < 0 || *number > kLargest)) {
-    throw InputError{labels.describe(row) +
-                     " is not a class's index; in [input], set regression = true, or list classes"};
-  }
   return *number + 0.0;  // no -0
 }
 

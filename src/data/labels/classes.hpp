@@ -11,7 +11,7 @@ namespace dxrun {
 std::vector<std::string> read_class_names(const fs::path& path);
 // The labels of all splits, in torchvision's order. Empty where they are all numbers.
 std::vector<std::string> sorted_classes(const std::vector<Labels>& splits);
-// Class indices, or values where the space is one of regression.
+// The indices of the space's classes or, where it names none, the numbers as they are.
 std::vector<Dataset::Truth> to_truths(const Labels& labels, const InputSpace& space);
 
 }  // namespace dxrun

@@ -148,7 +148,9 @@ Labels labels_in(const Csv& csv, std::size_t column, std::vector<std::size_t> nu
 Labels labels_in(const Array& array) {
   const auto width = array.row_size();
   const auto refusal = [&] {
-    return InputError{array.describe() + ", not a list of labels or one-hot rows"};
+    return InputError{array.describe() +
+                      ", not a list of labels or one-hot rows. Labels of several values or tags "
+                      "cannot be used; leave them out"};
   };
   if (array.extents.size() > 2 || (array.holds_text() && width > 1)) throw refusal();
   Labels labels{array.file};

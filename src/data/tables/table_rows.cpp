@@ -233,14 +233,15 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
   return rows;
 }
 
-Rows open_table_array(Array array, const SplitFiles& split) {
+Rows open_real_array(Array array, const SplitFiles& split) {
   if (array.holds_text()) throw InputError{array.describe() + ", not rows of numbers"};
   if (array.row_size() > kMostFeatures) {
-    throw InputError{
-        fmt::format("{}, beyond the limit of {} features", array.describe(), kMostFeatures)};
+    throw InputError{fmt::format("{}, beyond the limit of {} values for an input", array.describe(),
+                                 kMostFeatures)};
   }
   const auto held = std::make_shared<const Array>(std::move(array));
-  Rows rows{Rows::Kind::kTableArray, held->rows()};
+  Rows rows{Rows::Kind::kRealArray, held->rows()};
+  rows.extents.assign(held->extents.begin() + 1, held->extents.end());
   rows.keys = {"missing"};
   rows.features = [=] {
     std::vector<std::string> names;
@@ -248,7 +249,10 @@ Rows open_table_array(Array array, const SplitFiles& split) {
       names.push_back(fmt::format("column{}", names.size() + 1));
     return names;
   };
-  rows.load = [=, &split](const InputSpace& space, const Selection& selection) {
+  rows.load = [=, &split, extents = rows.extents](const InputSpace& space,
+                                                  const Selection& selection) {
+    if (space.kind == InputKind::kTensor && extents != space.axes().extents)
+      throw InputError{fmt::format("{}, not tensors of {}", held->describe(), space.axes().text())};
     require_width(held->file, held->row_size(), space);
     std::vector<float> values(held->row_size());
     return selection.collect(space, [&](std::size_t row) {

@@ -38,10 +38,12 @@ std::vector<SeedPlace> write_findings(ResultWriter* writer, WorkQueue& queue, co
   const auto results = engine.results();
   std::vector<std::size_t> ends;  // of each trial's rows
   std::size_t rows = 0;
-  std::size_t outputs = 1;
+  std::size_t models = 1;
+  OutputSpec output{OutputKind::kUnknown, 1};
   for (const auto& result : results) {
     ends.push_back(rows += result.tally.findings());
-    outputs = std::max(outputs, result.trial.models.size());
+    models = std::max(models, result.trial.models.size());
+    output = result.trial.models.front()->graph.output();
   }
   const auto chunk = rows_per_chunk(space, rows);
   const auto each = chunk * kChunksPerJob;
@@ -51,7 +53,7 @@ std::vector<SeedPlace> write_findings(ResultWriter* writer, WorkQueue& queue, co
     for (auto before = unpack<std::size_t>(job.argument); before > 0; --before) findings.next();
     std::vector<Finding> own(std::min(each, rows - (job.index * each)));
     for (auto& finding : own) finding = findings.take();
-    auto block = FindingBlock::of(own, outputs);
+    auto block = FindingBlock::of(own, models * output.answer_size());
     if (with_inputs)
       block.inputs =
           make_chunks(space, chunk, own.size(), [&](std::size_t i) { return own[i].input; });
@@ -70,7 +72,7 @@ std::vector<SeedPlace> write_findings(ResultWriter* writer, WorkQueue& queue, co
     }
     writer->add_findings(block);
   };
-  if (writer != nullptr) writer->begin_findings(rows, outputs, space, with_inputs);
+  if (writer != nullptr) writer->begin_findings(rows, models, output, space, with_inputs);
   queue.for_each<FindingBlock>("compressing", block_jobs(engine, each), compress, write);
   return seeds;
 }

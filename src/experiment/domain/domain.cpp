@@ -7,6 +7,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "experiment/output_sample.hpp"
 
 namespace dxrun {
 namespace {
@@ -44,7 +45,10 @@ void choose_split_files(Value& domain) {
   const auto is_found = [](const Value& split) {
     Problems ignored;
     Options options{split, "", ignored};
-    return DataFile{options, options.has("table") ? "table" : "images", "", Catalogue{}}.found();
+    return std::ranges::any_of(kInputKinds, [&](const InputTraits& kind) {
+      return options.has(kind.split_key) &&
+             DataFile{options, std::string{kind.split_key}, "", Catalogue{}}.found();
+    });
   };
   auto* splits = domain.find("splits");
   if (splits == nullptr || !splits->is_table()) return;
@@ -73,17 +77,30 @@ Domain read_domain(Options& options) {
   domain.oracle = table_or_empty(options, "oracle");
   domain.defaults = table_or_empty(options, "defaults");
 
-  auto list = read_models(options, domain.space, catalogue, !domain.splits.any_found());
+  auto list = read_models(options, domain.space, catalogue, domain.splits);
+  domain.open_questions = std::move(list.open_questions);
   domain.models = std::move(list.models);
   domain.copies = std::move(list.copies);
   domain.stand_ins = std::move(list.stand_ins);
-  domain.splits.use(domain.stand_ins);
   domain.splits.limit_classes(list.classes);
   const auto untrained = [](const auto& model) {
     return model->file.empty() && !model->layers.empty();
   };
   if (std::ranges::any_of(domain.models, untrained)) require_training_data(domain, options);
   return domain;
+}
+
+std::vector<double> Domain::deviations_on(const Dataset& data) {
+  if (const auto known = known_deviations.find(&data); known != known_deviations.end())
+    return known->second;
+  OutputSample sample;
+  if (const auto& model = *models.front(); !model.file.empty()) {
+    sample = {model, data};
+  } else {
+    for (std::size_t row = 0; row < data.size(); ++row)
+      sample.scores.push_back({static_cast<float>(data.value(row))});
+  }
+  return known_deviations[&data] = sample.deviations();
 }
 
 std::string Domain::models_hash() const {

@@ -27,6 +27,16 @@ struct Domain {
     return !models.at(model)->layers.empty() && !copies.contains(model);
   }
   std::string models_hash() const;
+  // That of all its models.
+  OutputSpec output() const {
+    return models.empty() ? OutputSpec{} : models.front()->graph.output();
+  }
+  // Of each of the first model's scores, or of the labels where it is still to be trained.
+  std::vector<double> deviations_on(const Dataset& data);
+
+  std::map<const Dataset*, std::vector<double>> known_deviations;
+  // Why its models cannot be searched, though they can be inspected.
+  std::vector<std::string> open_questions;
 };
 
 // The table of a domain that is given by its name in configs/ or by its path.

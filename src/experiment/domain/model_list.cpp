@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "experiment/domain/output_kind.hpp"
+
 namespace dxrun {
 namespace {
-
-int classes_of(const Model& model) { return model.graph[model.graph.scores()].shape.channels; }
 
 std::string read_model_name(Options& table, const std::vector<std::string>& earlier) {
   auto name = table.text("name", fmt::format("model{}", earlier.size()), "the model's name");
@@ -30,9 +30,9 @@ ModelCopy read_copy(Options& table, const std::vector<std::string>& earlier) {
 }  // namespace
 
 ModelList read_models(Options& domain, const InputSpace& space, const Catalogue& catalogue,
-                      bool data_missing) {
+                      Splits& splits) {
   ModelList list;
-  auto& [models, copies, classes, stand_ins] = list;
+  auto& [models, copies, classes, stand_ins, open_questions] = list;
   const auto tables = domain.tables("models");
   if (tables.empty()) domain.reject("models", "is required; write [[models]] above each model");
   std::vector<std::string> names;
@@ -43,9 +43,7 @@ ModelList read_models(Options& domain, const InputSpace& space, const Catalogue&
     if (index > 0 && table->has("copy_of")) {
       copies[index] = read_copy(*table, names);
       if (const auto source = entries.find(copies[index].source);
-          source == entries.end() ||
-          source->second.model.graph[source->second.model.graph.scores()].precision !=
-              Precision::kFp32) {
+          source == entries.end() || !source->second.has_full_precision()) {
         table->reject("copy_of", "must name an earlier model of full precision");
       } else if (source->second.model.graph.is_opaque()) {
         table->reject("precision", kCannotRound);
@@ -64,18 +62,14 @@ ModelList read_models(Options& domain, const InputSpace& space, const Catalogue&
       return weights && weights->found();
     };
     stand_ins = choose_stand_ins(
-        domain.table("stand_in"), data_missing,
+        domain.table("stand_in"), !splits.any_found(),
         std::ranges::any_of(entries, named) && std::ranges::none_of(entries, found));
   } else {
     domain.raw("stand_in");
   }
-  models.resize(names.size());
+  splits.use(stand_ins);
+  std::vector<ModelEntry*> sound;
   for (auto& [index, entry] : entries) {
-    if (index > 0 && entry.sound() && entries.at(0).sound() &&
-        classes_of(entry.model) != classes_of(*models.front())) {
-      tables[index]->reject(entry.model.layers.empty() ? "file" : "layers",
-                            "ends in another number of classes than the first model");
-    }
     if (!stand_ins.replace_weights) {
       entry.read_weights();
     } else if (entry.weights() &&
@@ -84,9 +78,32 @@ ModelList read_models(Options& domain, const InputSpace& space, const Catalogue&
       // The user's own file, and not the one that the stand-ins are for.
       tables[index]->reject("weights", "would not be used, because of " + stand_ins.note);
     }
+    if (entry.sound()) sound.push_back(&entry);
+  }
+  std::optional<Dataset> inputs;
+  decide_outputs(sound, space, [&] {
+    // What is wrong with the split is reported when it is loaded.
+    if (!inputs && !splits.names().empty())
+      Problems{}.attempt([&] { inputs = splits.read(splits.held_out()); });
+    return inputs ? &*inputs : nullptr;
+  });
+  models.resize(names.size());
+  for (auto& [index, entry] : entries) {
+    const auto own = entry.model.graph.output();
+    const auto first = index == 0 ? own : models.front()->graph.output();
+    if (entry.sound() && own.kind == OutputKind::kUnknown) {
+      open_questions.push_back(tables[index]->prefix("output") + output_is_required(entry.model));
+    } else if (entry.sound() && entries.at(0).sound() && own != first) {
+      tables[index]->reject(
+          own.kind != first.kind ? "output" : (entry.model.layers.empty() ? "file" : "layers"),
+          own.kind != first.kind
+              ? fmt::format("gives {}, and the first model {}", own.name(), first.name())
+              : fmt::format("ends in another number of {} than the first model",
+                            own.is_discrete() ? own.name() : "values"));
+    }
+    if (index == 0 && entry.sound() && own.has_classes()) classes = static_cast<int>(own.size);
     models[index] = std::make_shared<const Model>(std::move(entry.model));
   }
-  classes = !entries.empty() && entries.at(0).sound() ? classes_of(*models.front()) : 0;
   for (auto& [index, copy] : copies) copy.name = names[index];
   make_copies(copies, models);
   return list;

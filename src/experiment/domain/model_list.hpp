@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "experiment/domain/stand_ins.hpp"
+#include "experiment/domain/splits.hpp"
 #include "model/entry.hpp"
 
 namespace dxrun {
@@ -18,13 +18,15 @@ using ModelCopies = std::map<std::size_t, ModelCopy>;  // by model
 struct ModelList {
   Models models;
   ModelCopies copies;
-  int classes = 0;  // 0 where the first model could not be read
+  int classes = 0;  // 0 where the first model gives none, or could not be read
   StandIns stand_ins;
+  std::vector<std::string> open_questions;
 };
 
-// The domain's [[models]], and its [stand_in], which decides whether their weights are read.
+// The domain's [[models]], and its [stand_in], which decides whether their weights are read, and
+// which data `splits` give.
 ModelList read_models(Options& domain, const InputSpace& space, const Catalogue& catalogue,
-                      bool data_missing);
+                      Splits& splits);
 
 void make_copies(const ModelCopies& copies, Models& models);
 

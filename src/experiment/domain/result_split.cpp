@@ -21,7 +21,8 @@ Dataset ResultSplit::read() const {
     require_not_output(path);
     const ResultReader result{path};
     result.require_inputs();
-    if (result.space().shape != space_.shape || result.space().is_table() != space_.is_table())
+    if (result.space().axes().extents != space_.axes().extents ||
+        result.space().kind != space_.kind)
       throw InputError{"its inputs have another shape than the domain's"};
     const auto arms = result.table("/trials").texts("arm");
     if (arm_ && std::ranges::count(arms, *arm_) == 0) {

@@ -1,6 +1,7 @@
 #include "experiment/domain/splits.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -51,9 +52,13 @@ Dataset Splits::read(const std::string& name) const {
   Problems problems;
   auto data = std::visit([](const auto& files) { return files.read(); }, source);
   for (std::size_t row = 0; row < data.size() && problems.empty() && classes_ > 1; ++row) {
-    if (data.label(row) < classes_) continue;
-    problems.add(fmt::format("{}row {} has label {}, but the models know classes 0 to {}", prefix,
-                             row, data.label(row), classes_ - 1));
+    const double label = data.value(row);
+    if (std::isnan(label) || (label == std::floor(label) && label >= 0 && label < classes_))
+      continue;
+    problems.add(fmt::format(
+        "{}row {} has label {}, but the models know classes 0 to {}{}", prefix, row, label,
+        classes_ - 1,
+        data.space().classes ? "" : "; in [input], list classes, or set regression = true"));
   }
   problems.throw_if_any();
   return data;

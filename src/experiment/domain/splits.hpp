@@ -18,7 +18,7 @@ class Splits {
 
   bool any_found() const;
   void use(const StandIns& stand_ins) { stand_ins_ = stand_ins; }
-  // Labels from this number on are then refused.
+  // Labels that are not the index of one of so many classes are then refused.
   void limit_classes(int classes) { classes_ = classes; }
 
   std::vector<std::string> names() const;
@@ -32,10 +32,12 @@ class Splits {
   // Of those loaded so far.
   std::string hash() const;
   Table table() const;
+  // Anew, and not to be kept. Throws an InputError.
+  Dataset read(const std::string& name) const;
+  // "test", or else the first.
+  std::string held_out() const { return contains("test") ? "test" : names().at(0); }
 
  private:
-  Dataset read(const std::string& name) const;
-
   std::string domain_name_;
   Shape shape_;
   StandIns stand_ins_;

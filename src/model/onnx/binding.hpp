@@ -23,7 +23,7 @@ struct Binding {
   std::size_t output = 0;
   std::vector<std::string> classes;
   std::optional<std::int64_t> output_index;
-  std::string kind;          // "logits", "probabilities" or "value"
+  OutputForm form = kOutputForms.front();
   bool is_reversed = false;  // its two scores are in the opposite order to its classes
   bool logarithms = false;   // of the probabilities are given already
 

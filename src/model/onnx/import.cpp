@@ -59,8 +59,7 @@ void append_readable(const Document& document, const Binding& binding, OnnxReadi
   auto program = simplify(adapt(follow(document, binding, given, reading.output_name), given,
                                 binding.last_channels > 0));
   if (reading.output_index) program = with_one_output(std::move(program), *reading.output_index);
-  reading.multi_label = ends_in_sigmoids(program);
-  if (reading.output.empty()) reading.output = kind_of_output(program);
+  find_signs(program, reading.signs);
   append_with_layers(with_scores(std::move(program), reading.output), graph);
 }
 
@@ -68,6 +67,7 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
                                       OnnxReading& reading, Graph& graph) {
   auto binding = bind_ports(document, graph[graph.last()].dims, reading);
   binding.file = fs::absolute(path);
+  graph.set_output_kind(reading.output.kind);
   try {
     append_readable(document, binding, reading, graph);
   } catch (const Unsupported& gap) {
@@ -77,23 +77,25 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
                      binding.unreadable + ". Nor can it run on ONNX Runtime: ");
     problems.throw_if_any();
   }
-  binding.kind = reading.output;
+  binding.form = reading.output;
+  if (binding.form.kind == OutputKind::kTags && reading.signs.sigmoid)
+    binding.form.probabilities = true;
   return std::make_shared<const Binding>(std::move(binding));
 }
 
 OnnxDescription describe(const fs::path& path, const Document& document, OnnxReading asked) {
   constexpr int kUsualSide = 224;
+  constexpr int kUsualExtent = 16;
   const auto input = input_of(document);
   const std::vector<int> dims(input.dims.begin(), input.dims.end());
   const auto layout = infer_layout(input.dims, 0);
   asked.features = columns_of(document);
   const auto on = [&](int features, Shape image, Shape tried) {
-    OnnxDescription found{features, image, asked, 0, static_cast<int>(dims.size())};
+    OnnxDescription found{features, image, asked};
     if (tried.area() > 1) found.reading.layout = layout;
     auto& graph = found.graph = Graph{tried};
     found.binding = append(path, document, found.reading, graph);
-    found.classes = graph.regresses() ? 0 : graph[graph.scores()].shape.channels;
-    if (std::ssize(document.classes) == found.classes && !asked.output_index)
+    if (document.classes.size() == graph.output().size && !asked.output_index)
       found.class_names = document.classes;
     found.categorical = categorical_columns(document);
     found.other_outputs = score_outputs(document);
@@ -101,6 +103,14 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     return found;
   };
   if (asked.output_name.empty()) asked.output_name = score_outputs(document).front();
+  if (asked.axes.empty() && dims.size() > 4) {
+    for (const int extent : std::span{dims}.subspan(1))
+      asked.axes.push_back(extent > 0 ? extent : kUsualExtent);
+  }
+  if (!asked.axes.empty()) {
+    const auto size = static_cast<int>(Axes{asked.axes}.size());
+    return on(size, {0, 0, 0}, {size});
+  }
   if (is_flat(input.dims)) {
     const int features = *std::max_element(dims.begin() + (dims.size() > 1 ? 1 : 0), dims.end());
     if (features == 0) throw InputError{"does not state its number of features"};
@@ -142,10 +152,16 @@ bool OnnxFile::takes_integers() const {
   return inputs.size() == 1 && !onnx::is_real(inputs.front().type);
 }
 
+Dims OnnxFile::input_extents() const {
+  const auto dims = onnx::naming(path_, [&] { return onnx::input_of(file_.document).dims; });
+  return {dims.begin() + (dims.size() > 1 ? 1 : 0), dims.end()};
+}
+
 void OnnxFile::append_to(Model& model, OnnxReading& reading) const {
   model.binding = onnx::naming(
       path_, [&] { return onnx::append(path_, file_.document, reading, model.graph); });
   model.sha256 = file_.sha256;
+  model.signs = reading.signs;
 }
 
 OnnxDescription OnnxFile::describe(const OnnxReading& asked) const {

@@ -7,22 +7,21 @@
 
 namespace dxrun {
 
-// What a model's keys say about its ONNX file. An empty one is inferred.
+// What a model's keys say about its ONNX file. An empty layout or name is inferred.
 struct OnnxReading {
-  std::string layout;                        // "nchw" or "nhwc"; stays empty for a table
-  std::string output;                        // "logits", "probabilities" or "value"
+  std::string layout;  // "nchw" or "nhwc"; stays empty for a table
+  OutputForm output = kOutputForms.front();
   std::string output_name;                   // needed where several outputs hold real numbers
   std::optional<std::int64_t> output_index;  // of the one value to keep; all, without it
-  bool multi_label = false;                  // found: it ends in several sigmoids
+  OutputSigns signs;                         // are found
+  std::vector<std::size_t> axes;             // of a tensor, which the file's input must have
   std::vector<std::string> features;         // of a table, for a model with an input for each
 };
 
 struct OnnxDescription {
-  int features = 0;  // of a model that takes a flat row; 0 for one that takes images
+  int features = 0;  // of a model that takes a flat row or a tensor; 0 for one that may take images
   Shape image;       // 0 where the file leaves an extent open
   OnnxReading reading;
-  int classes = 0;                         // 0 for a regression
-  int axes = 0;                            // of its input, with the batch's
   std::vector<std::string> class_names;    // as the file stores them, if it does
   std::vector<std::string> other_outputs;  // that could be tested instead
   std::vector<std::string> categorical;    // columns that it encodes itself
@@ -42,6 +41,8 @@ class OnnxFile {
   explicit OnnxFile(fs::path path);
 
   bool takes_integers() const;
+  // The extents of one input, with 0 where the file leaves one open.
+  Dims input_extents() const;
   // Appends the network to a model whose graph holds its preprocessing, and fills in what was
   // inferred. One that the importer cannot follow becomes an opaque node.
   void append_to(Model& model, OnnxReading& reading) const;

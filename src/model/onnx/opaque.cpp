@@ -63,24 +63,21 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
   if (reading.output_index) size = 1;
 
   const auto last = last_operator(document, reading.output_name);
-  reading.multi_label = last.ends_with("Sigmoid") && size > 1;
-  if (reading.output.empty()) {
-    const bool of_classes =
-        last.ends_with("Softmax") || std::ranges::all_of(outputs, are_probabilities);
-    reading.output = last.ends_with("Sigmoid") || (of_classes && size > 1) ? "probabilities"
-                     : size == 1                                           ? "value"
-                                                                           : "logits";
-  }
-  if (reading.output == "value" && size > 1) {
-    throw InputError{fmt::format(
-        "it gives {} values, and output = \"value\" needs one; choose it with output_index", size)};
-  }
+  reading.signs.sigmoid = last.ends_with("Sigmoid");
+  // A softmax for each of several places sums to their number, and a quantised one only nearly
+  // to 1.
+  const bool one_softmax =
+      last == "Softmax" && std::reduce(outputs[0].begin(), outputs[0].end()) < 1.5F;
+  reading.signs.softmax = size > 1 && (one_softmax || last == "LogSoftmax" ||
+                                       std::ranges::all_of(outputs, are_probabilities));
+  require_fit(reading.output, size);
+  const bool classes = reading.output.kind == OutputKind::kClasses;
   graph.add({.op = Op::kOpaque,
              .operands = {graph.last()},
              .name = "scores",
-             .dims = {1, reading.output == "value" ? 1 : std::max<std::int64_t>(size, 2)}});
+             .dims = {1, classes ? std::max<std::int64_t>(size, 2) : size}});
   graph.mark_layer("scores");
-  if (reading.output != "probabilities") return;
+  if (!classes || !reading.output.probabilities) return;
   graph.softmax();
   graph.mark_layer("softmax");
 }

@@ -20,12 +20,12 @@ Program simplify(Program program);
 
 // Keeps one of its output's values.
 Program with_one_output(Program program, std::int64_t index);
-// As a model does that gives several labels at once.
-bool ends_in_sigmoids(const Program& program);
-// "logits", "probabilities" or "value".
-std::string kind_of_output(const Program& program);
+// Whether it ends in a softmax or in sigmoids.
+void find_signs(const Program& program, OutputSigns& signs);
+// Throws where a model that gives so many values cannot be read in that form.
+void require_fit(OutputForm form, std::int64_t size);
 // Gives the program the ending that Graph::scores() describes.
-Program with_scores(Program program, const std::string& kind);
+Program with_scores(Program program, OutputForm form);
 
 // Appends the program to a graph whose last tensor is its input, and finds the layers.
 void append_with_layers(Program program, Graph& graph);

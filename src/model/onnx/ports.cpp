@@ -26,6 +26,33 @@ std::string choose_output(const Document& document, const std::string& asked) {
   return names.front();
 }
 
+std::string extents_text(const Dims& stated) {
+  std::vector<std::string> extents;
+  for (const auto extent : stated) extents.push_back(extent == 0 ? "any" : std::to_string(extent));
+  return join(extents, ", ");
+}
+
+// The model must take the same axes in the same order, but for those of extent 1, or else one row.
+Dims fit_tensor(const Dims& stated, std::vector<std::size_t> axes) {
+  const Axes whole{axes};
+  if (is_flat(stated)) axes = {whole.size()};
+  if (stated.size() != axes.size() + 1) std::erase(axes, 1);
+  auto dims = stated;
+  auto next = axes.begin();
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    const bool is_batch = axis == 0 && dims.size() > 1;
+    const bool takes_next = !is_batch && next != axes.end() &&
+                            (stated[axis] == 0 || std::cmp_equal(stated[axis], *next));
+    dims[axis] = takes_next ? static_cast<std::int64_t>(*next++) : 1;
+    if (is_batch || stated[axis] == 0 || stated[axis] == dims[axis]) continue;
+    dims[axis] = 0;
+  }
+  if (std::cmp_equal(elements_of(dims), whole.size())) return dims;
+  throw InputError{
+      fmt::format("takes inputs of [{}], but gets tensors of {}; save them with the model's axes",
+                  extents_text(stated), whole.text())};
+}
+
 // The dims of one input as the model takes it, from those of the preprocessed one.
 Dims fit_input(const Dims& stated, const Dims& given, const std::string& layout) {
   const auto size = elements_of(given);
@@ -45,15 +72,13 @@ Dims fit_input(const Dims& stated, const Dims& given, const std::string& layout)
   for (std::size_t axis = stated.size() > 1 ? 1 : 0; axis < dims.size(); ++axis)
     fits = fits && (stated[axis] == 0 || stated[axis] == dims[axis]);
   if (fits) return dims;
-  std::vector<std::string> extents;
-  for (const auto extent : stated) extents.push_back(extent == 0 ? "any" : std::to_string(extent));
   if (!image)
     throw InputError{fmt::format("takes inputs of [{}], but the domain has {} features",
-                                 join(extents, ", "), size)};
+                                 extents_text(stated), size)};
   throw InputError{fmt::format(
       "takes inputs of [{}], but gets images of height {}, width {} and {} channels as {}; change "
       "[input], or give the model resize, crop or layout",
-      join(extents, ", "), given[2], given[3], given[1], layout)};
+      extents_text(stated), given[2], given[3], given[1], layout)};
 }
 
 // Undoes the codec's escapes.
@@ -94,8 +119,8 @@ Port input_of(const Document& document) {
           "one-hot columns, and export the model that follows",
           port.name)};
     }
-    if (port.dims.empty() || port.dims.size() > 4)
-      throw InputError{"its input must be rows of features or images, with 1 to 4 stated axes"};
+    if (port.dims.empty() || port.dims.size() > kMostAxes)
+      throw InputError{fmt::format("its input must have 1 to {} stated axes", kMostAxes)};
     check_size(port.dims);
     const bool one_value =
         std::ranges::count(port.dims.begin() + 1, port.dims.end(), 1) + 1 == std::ssize(port.dims);
@@ -195,11 +220,21 @@ Binding bind_ports(const Document& document, const Dims& given, OnnxReading& rea
                   .quantises = std::ranges::any_of(document.operators, [](const Operator& next) {
                     return next.type.ends_with("QuantizeLinear");
                   })};
+  const auto is_label = [](const Port& port) {
+    return !is_real(port.type) && lower_case(port.name).find("label") != std::string::npos;
+  };
+  const bool whole = !reading.output_index;
+  reading.signs = {
+      .named_logits = whole && lower_case(reading.output_name) == "logits",
+      .has_label =
+          whole && (!document.classes.empty() || std::ranges::any_of(document.outputs, is_label)),
+      .regressor = last_operator(document, reading.output_name).ends_with("Regressor")};
   const auto columns = columns_of(document);
   for (std::size_t i = 0; const auto& port : document.inputs) {
     auto& input = binding.inputs.emplace_back(Binding::Input{port.type, port.dims});
     if (columns.empty()) {
-      input.dims = fit_input(stated, given, reading.layout);
+      input.dims = reading.axes.empty() ? fit_input(stated, given, reading.layout)
+                                        : fit_tensor(stated, reading.axes);
     } else {
       input.feature = feature_named(columns[i++], reading.features);
     }

@@ -25,8 +25,8 @@ std::string infer_layout(const Dims& dims, std::int64_t channels);
 // Whether one input is a row of values, whatever axes of extent 1 stand around it.
 bool is_flat(const Dims& dims);
 
-// For preprocessed inputs of these dims. Infers the reading's layout and output name, and leaves
-// the kind of output open.
+// For preprocessed inputs of these dims. Infers the reading's layout and output name, and finds the
+// signs that the ports show.
 Binding bind_ports(const Document& document, const Dims& given, OnnxReading& reading);
 
 }  // namespace dxrun::onnx

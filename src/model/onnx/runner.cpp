@@ -34,9 +34,9 @@ Runner::Runner(Binding binding, const std::string& bytes)
 Runner Runner::of(const Model& model) {
   if (model.binding) return Runner{*model.binding};
   const auto& graph = model.graph;
-  return {{.inputs = {{.dims = graph[graph.preprocessed()].dims}},
-           .kind = graph.regresses() ? "value" : "logits"},
-          encode_network(graph)};
+  return {
+      {.inputs = {{.dims = graph[graph.preprocessed()].dims}}, .form = {"", graph.output().kind}},
+      encode_network(graph)};
 }
 
 std::vector<Argument> Runner::arguments_for(std::span<const float> input) const {
@@ -68,11 +68,14 @@ std::vector<float> Runner::scores(std::span<const float> input) {
   auto values = output(input);
   if (binding_.is_reversed) std::ranges::reverse(values);
   if (binding_.output_index) values = {values[*binding_.output_index]};
-  if (binding_.kind == "value") return values;
-  if (binding_.kind == "logits" || binding_.logarithms)
-    return values.size() > 1 ? values : std::vector{-values[0] / 2, values[0] / 2};
-  if (values.size() == 1) values = {1 - values[0], values[0]};
-  for (auto& value : values) value = std::log(std::max(value, std::numeric_limits<float>::min()));
+  const auto logarithm = [](float share) {
+    return std::log(std::max(share, std::numeric_limits<float>::min()));
+  };
+  const bool classes = binding_.form.kind == OutputKind::kClasses;
+  if (!binding_.form.probabilities || binding_.logarithms)
+    return classes && values.size() == 1 ? std::vector{-values[0] / 2, values[0] / 2} : values;
+  if (classes && values.size() == 1) values = {1 - values[0], values[0]};
+  for (auto& value : values) value = logarithm(value) - (classes ? 0 : logarithm(1 - value));
   return values;
 }
 

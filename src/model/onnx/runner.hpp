@@ -17,7 +17,7 @@ class Runner {
   std::vector<float> output(std::span<const float> input);
   // As the file's first output gives it; empty if that is no label.
   std::string label(std::span<const float> input);
-  // The logits, up to a shift that they share, or a regression's value.
+  // What Graph::answer() holds. The logits of classes are right up to a shift that they share.
   std::vector<float> scores(std::span<const float> input);
 
  private:

@@ -64,6 +64,34 @@ void make_pair(Program& program, std::vector<float> centres, std::vector<float> 
          {.op = Op::kAffine, .attributes = Affine{1, std::move(centres), std::move(scales)}});
 }
 
+// What a final sigmoid reads.
+std::optional<TensorId> behind_sigmoids(const Program& program) {
+  const auto& last = program[before_views(program, last_of(program), true)];
+  return last.applies(Function::kSigmoid) ? std::optional{last.input()} : std::nullopt;
+}
+
+// A probability that has underflowed to 0 is no fault of the model.
+void take_logarithms(Program& program) {
+  using Limits = std::numeric_limits<float>;
+  extend(program, {.op = Op::kUnary,
+                   .attributes = Unary{Function::kClip, Limits::min(), Limits::infinity()}});
+  extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kLog}});
+}
+
+// From p to log(p) - log(1 - p).
+void take_log_odds(Program& program) {
+  const auto shares = last_of(program);
+  const auto size = static_cast<std::size_t>(size_of(program.back()));
+  take_logarithms(program);
+  const auto logarithms = last_of(program);
+  extend(program, {.op = Op::kAffine,
+                   .attributes = Affine{1, std::vector(size, 1.0F), std::vector(size, -1.0F)}});
+  program.back().operands = {shares};
+  take_logarithms(program);
+  extend(program, {.op = Op::kBinary, .attributes = Binary{Function::kSubtract}});
+  program.back().operands.insert(program.back().operands.begin(), logarithms);
+}
+
 }  // namespace
 
 Program with_one_output(Program program, std::int64_t index) {
@@ -71,49 +99,44 @@ Program with_one_output(Program program, std::int64_t index) {
   if (index >= size)
     throw InputError{fmt::format("gives {} values, so output_index must be below that", size)};
   // A sigmoid stays last, so that the logit behind it is still found.
-  const bool sigmoids = ends_in_sigmoids(program);
-  if (sigmoids) end_at(program, program[before_views(program, last_of(program), true)].input());
+  const auto sigmoids = behind_sigmoids(program);
+  if (sigmoids) end_at(program, *sigmoids);
   flatten(program);
   extend(program, {.op = Op::kGather, .attributes = Gather{1, {index}}, .dims = {1, 1}});
   if (sigmoids) extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kSigmoid}});
   return program;
 }
 
-bool ends_in_sigmoids(const Program& program) {
-  const auto& last = program[before_views(program, last_of(program), true)];
-  return last.applies(Function::kSigmoid) && size_of(last) > 1;
+void find_signs(const Program& program, OutputSigns& signs) {
+  signs.sigmoid = behind_sigmoids(program).has_value();
+  signs.softmax = !signs.sigmoid && logits_behind(program);
 }
 
-std::string kind_of_output(const Program& program) {
-  if (logits_behind(program) ||
-      program[before_views(program, last_of(program), true)].applies(Function::kSigmoid))
-    return "probabilities";
-  return size_of(program.back()) == 1 ? "value" : "logits";
+void require_fit(OutputForm form, std::int64_t size) {
+  if (form.key != "value" || size == 1) return;
+  throw InputError{fmt::format(
+      R"(gives {} values, and output = "value" needs one; write "values", or choose one with output_index)",
+      size)};
 }
 
-Program with_scores(Program program, const std::string& kind) {
-  const bool probabilities = kind == "probabilities";
-  const auto logits = probabilities ? logits_behind(program) : std::nullopt;
+Program with_scores(Program program, OutputForm form) {
+  const bool probabilities = form.probabilities;
+  const auto logits = form.kind == OutputKind::kTags ? behind_sigmoids(program)
+                      : probabilities                ? logits_behind(program)
+                                                     : std::nullopt;
   end_at(program, logits.value_or(last_of(program)));
   const auto size = size_of(program.back());
-  if (kind == "value") {
-    if (size > 1)
-      throw InputError{
-          fmt::format("gives {} values, and output = \"value\" needs one; choose it with "
-                      "output_index, and use the oracle gap",
-                      size)};
-    if (program.back().op == Op::kSoftmax)
-      throw InputError{"ends in a softmax of one value, which is always 1"};
+  require_fit(form, size);
+  if (size == 1 && program.back().op == Op::kSoftmax)
+    throw InputError{"ends in a softmax of one value, which is always 1"};
+  if (size > 1 || form.kind != OutputKind::kValues) flatten(program);
+  if (form.kind != OutputKind::kClasses) {
+    if (probabilities && !logits) take_log_odds(program);
     return program;
   }
-  flatten(program);
   if (probabilities && !logits) {
     if (size == 1) make_pair(program, {1, 0}, {-1, 1});
-    // A probability that has underflowed to 0 is no fault of the model.
-    using Limits = std::numeric_limits<float>;
-    extend(program, {.op = Op::kUnary,
-                     .attributes = Unary{Function::kClip, Limits::min(), Limits::infinity()}});
-    extend(program, {.op = Op::kUnary, .attributes = Unary{Function::kLog}});
+    take_logarithms(program);
   } else if (size == 1) {
     make_pair(program, {0, 0},
               {-0.5F, 0.5F});  // softmax(-z / 2, z / 2) is (1 - sigmoid(z), sigmoid(z))

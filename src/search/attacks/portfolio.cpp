@@ -21,7 +21,7 @@ class Portfolio {
         seed_{search.seed().begin(), search.seed().end()},
         gradient_(seed_.size()),
         of_seed_{search.answers()},
-        by_class_{search.scores().front().size() > 1},
+        is_discrete_{search.output().is_discrete()},
         radius_{search.constraint().radius()},
         rng_{search.rng("shares")} {
     seen_ = seed_;
@@ -38,9 +38,8 @@ class Portfolio {
     if (radius_ && targets.size() > 1) co_await rank_by_strides(targets);
     for (std::size_t attempt = 0; !done(); ++attempt) {
       const auto turn = attempt / targets.size();
-      const MarginObjective::Plan plan{targets[attempt % targets.size()],
-                                       radius_ ? turn % kRivalsWithinRadius : turn,
-                                       crossed_together_ && attempt % 2 == 1};
+      const Aim plan{targets[attempt % targets.size()], radius_ ? turn % kRivalsWithinRadius : turn,
+                     crossed_together_ && attempt % 2 == 1};
       const MarginObjective margin{search_, plan};
       RandomSearch squares{search_, plan, attempt, /*wanders=*/true};
       has_bisected_ = false;
@@ -92,15 +91,16 @@ class Portfolio {
     constexpr double kPatience = 12;
     LineSearch line_search{search_, attempt};
     double before = INFINITY;
-    for (int stalls = 0; stalls < 2 && !done() && (by_class_ || line_search.steps() < kPatience);) {
+    for (int stalls = 0;
+         stalls < 2 && !done() && (is_discrete_ || line_search.steps() < kPatience);) {
       const double missing = std::max(margin.objective(objective_), margin.least_step());
-      if (by_class_ && missing > kPatience * (before - missing)) ++stalls;
+      if (is_discrete_ && missing > kPatience * (before - missing)) ++stalls;
       before = std::min(before, missing);
       co_await search_.gradient(objective_, gradient_);
       const Floats inside = seen_;
       if (!line_search.advance(gradient_, missing, seen_)) break;
       co_await search_.evaluate(seen_);
-      if (!by_class_ || done() || search_.answers() == of_seed_ || crossed_together_) continue;
+      if (!is_discrete_ || done() || search_.answers() == of_seed_ || crossed_together_) continue;
       co_await bisect(inside);
       break;
     }
@@ -147,7 +147,7 @@ class Portfolio {
       if (done()) co_return;
       if (after <= 0) {
         seen_ = squares.best();
-        if (by_class_) co_await bisect(seed_);
+        if (is_discrete_) co_await bisect(seed_);
         co_return;
       }
       const bool only_descends = is_first && descent.has_gradient && after == descended;
@@ -206,7 +206,7 @@ class Portfolio {
   Floats gradient_;
   std::vector<Term> objective_;
   Floats of_seed_;
-  bool by_class_;
+  bool is_discrete_;
   std::optional<Radius> radius_;
   Rng rng_;
   bool crossed_together_ = false;

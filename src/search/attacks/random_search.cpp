@@ -12,8 +12,7 @@ float draw_sign(Rng& rng) { return rng.below(2) == 0 ? -1 : 1; }
 
 }  // namespace
 
-RandomSearch::RandomSearch(Search& search, MarginObjective::Plan plan, std::size_t attempt,
-                           bool wanders)
+RandomSearch::RandomSearch(Search& search, Aim plan, std::size_t attempt, bool wanders)
     : search_{search},
       margin_{search, plan},
       walk_{search.start_walk(attempt)},
@@ -27,14 +26,14 @@ float RandomSearch::draw_stride() {
   const auto& space = search_.space();
   if (const auto radius = search_.constraint().radius(); radius && radius->norm == Norm::kLinf)
     return static_cast<float>(2 * radius->epsilon * space.unit);
-  return std::ldexp(space.is_table() ? 4 : InputSpace::kHigh, -static_cast<int>(rng_.below(6)));
+  return std::ldexp(space.traits().large_change, -static_cast<int>(rng_.below(6)));
 }
 
 void RandomSearch::draw_move(double share) {
   const auto& space = search_.space();
   const auto shape = space.shape;
   std::ranges::fill(move_, 0.0F);
-  if (space.is_table()) {
+  if (space.features) {
     for (auto count = std::lround(share * shape.channels); count >= 0; --count) {
       const auto feature = rng_.below(move_.size());
       // A one-hot column is only raised, and far enough to pass the others.

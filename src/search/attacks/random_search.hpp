@@ -5,11 +5,11 @@
 namespace dxrun {
 
 // The Square attack (Andriushchenko et al. 2020), under any constraint. It moves a random square of
-// an image, or some of a table's features, and keeps the move if the margin's shortfall falls.
+// an image, or else some of the elements, and keeps the move if the margin's shortfall falls.
 class RandomSearch {
  public:
   // With `wanders` it also keeps a move that changes nothing, which helps where outputs are flat.
-  RandomSearch(Search& search, MarginObjective::Plan plan, std::size_t attempt, bool wanders);
+  RandomSearch(Search& search, Aim plan, std::size_t attempt, bool wanders);
 
   // Evaluates the paper's start: one sign for each column and channel.
   Routine start_with_stripes(Floats& seen);

@@ -4,29 +4,27 @@
 #include <cmath>
 #include <map>
 
-#include "search/objectives.hpp"
-
 namespace dxrun {
 struct Probe {
   std::vector<float> answers;
-  double lead = 0;  // the smallest of any model's top class
+  double lead = 0;  // the smallest of any model's answer
 };
 
 namespace {
 
 Probe probe_of(const Search& search) {
   Probe probe{search.answers(), INFINITY};
-  for (const auto& logits : search.scores()) {
-    const auto ranked = ranked_classes(logits);
-    probe.lead = std::min<double>(probe.lead,
-                                  logits.size() == 1 ? 1 : logits[ranked[0]] - logits[ranked[1]]);
+  for (const auto& scores : search.scores()) {
+    probe.lead = std::min<double>(probe.lead, search.output().is_discrete()
+                                                  ? search.oracle().comparison->lead(scores, {})
+                                                  : 1);
   }
   return probe;
 }
 
 // The ends first, and then the middle of the most promising gap: one that a boundary runs through,
 // or else a wide one between small leads.
-std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, bool by_class) {
+std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, bool is_discrete) {
   for (const int end : {reach, -reach}) {
     if (!probes.contains(end)) return end;
   }
@@ -35,7 +33,7 @@ std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, boo
   for (auto right = std::next(probes.begin()); right != probes.end(); ++right) {
     const auto& [from, left] = *std::prev(right);
     const int width = right->first - from;
-    const bool crossed = by_class && left.answers != right->second.answers;
+    const bool crossed = is_discrete && left.answers != right->second.answers;
     const double promise = width / (crossed ? 1e-9 : 1e-3 + left.lead + right->second.lead);
     if (width < 2 || promise <= most) continue;
     most = promise;
@@ -50,7 +48,7 @@ Routine scan_shifts(Search& search, double reach) {
   const auto limit = static_cast<int>(std::min<double>(reach, InputSpace::kHigh));
   std::map<int, Probe> probes{{0, probe_of(search)}};
   std::vector<float> x(search.seed().size());
-  while (const auto shift = next_shift(probes, limit, search.scores().front().size() > 1)) {
+  while (const auto shift = next_shift(probes, limit, search.output().is_discrete())) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = search.seed()[i] + static_cast<float>(*shift);
     search.space().make_valid(x, x);
     co_await search.evaluate(x);

@@ -41,7 +41,7 @@ class Features final : public Constraint {
 }  // namespace
 
 std::unique_ptr<Constraint> make_features(Options& options, const ConstraintContext& context) {
-  context.require_table(options);
+  takes_only({InputKind::kTable, InputKind::kTensor}, context.space, options);
   const bool by_sign =
       options.flag("by_sign", false, "move each feature a whole step, by its gradient's sign");
   options.mark_idle(kWithOwnSteps, {"by_sign"});

@@ -4,12 +4,13 @@
 
 #include "config/python_class.hpp"
 #include "config/toml.hpp"
+#include "data/input_kind.hpp"
 
 namespace dxrun {
 
 MutatorList::MutatorList(Options& generator, const std::string& usual, const InputSpace& space,
                          Mode mode) {
-  if (space.is_table()) generator.reject("name", "mutates images; on a table, use \"tensorfuzz\"");
+  const bool fits = takes_only({InputKind::kImage}, space, generator, R"(use "tensorfuzz")");
   generator.supply(
       "mutators",
       generator.preferred("mutators").value_or(*parse_toml("list = " + usual, "").find("list")));
@@ -30,7 +31,7 @@ MutatorList::MutatorList(Options& generator, const std::string& usual, const Inp
     options.finish();
     resolved.push_back(options.resolved());
     if (!mutator) continue;
-    if (!space.is_table()) mutator->check(options, "file", space.shape);
+    if (fits) mutator->check(options, "file", space.shape);
     entries_.push_back({plug_in_name(resolved.back()), std::move(mutator), weight});
   }
   generator.resolve("mutators", std::move(resolved));

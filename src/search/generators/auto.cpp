@@ -7,7 +7,7 @@ namespace {
 class Auto final : public Generator {
  public:
   explicit Auto(const GeneratorContext& context) {
-    traits = {.models_per_gradient = context.regression && context.models > 1 ? 2U : 1U,
+    traits = {.models_per_gradient = !context.output.is_discrete() && context.models > 1 ? 2U : 1U,
               .works_without_gradients = true,
               .usual_passes = 300};
   }

@@ -11,7 +11,7 @@ class DeepXplore final : public Generator {
  public:
   DeepXplore(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "paper", "sound"})},
-        regression_{context.regression},
+        regression_{!context.output.has_classes()},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
         lambda1_{static_cast<float>(
@@ -24,8 +24,10 @@ class DeepXplore final : public Generator {
 
                             "the index of the model to lead astray")} {
     if (context.models < 2) options.reject("name", "needs two or more models");
-    if (by_margin_ && context.regression) options.reject("objective", "needs models of classes");
-    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !context.regression) {
+    if (!context.output.fits_labels())
+      options.reject("name", R"(needs models of classes or of one value; use "auto")");
+    if (by_margin_ && regression_) options.reject("objective", "needs models of classes");
+    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !regression_) {
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
     }
     traits = {.mode = mode_,

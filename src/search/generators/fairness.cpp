@@ -25,7 +25,7 @@ class Fairness final : public Generator {
         local_steps_(options.integer("local_steps", 0, kNonNegative,
                                      "further inputs tried around the first finding")),
         target_{read_target(options, context, 0, "the index of the model that the tree imitates")} {
-    if (!context.space.is_table()) options.reject("name", "needs a table");
+    takes_only({InputKind::kTable}, context.space, options);
     traits = {.needs_classes = true, .models_per_gradient = 0, .conditions = {kWithOwnSteps}};
   }
 

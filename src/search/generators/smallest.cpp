@@ -38,7 +38,7 @@ class Approach {
 
  private:
   struct Attempt {
-    MarginObjective::Plan plan;
+    Aim plan;
     Floats x;
     Floats direction;
     float length = 0;  // of the last move along it, in data units
@@ -51,7 +51,7 @@ class Approach {
   std::uint64_t steps_left() const {
     return search_.passes_left() /
            (search_.input_passes() +
-            (search_.scores().front().size() > 1 ? 1 : std::min(search_.models(), 2)));
+            (search_.output().is_discrete() ? 1 : std::min(search_.models(), 2)));
   }
 
   std::vector<Attempt> first_attempts() const {

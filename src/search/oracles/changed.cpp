@@ -5,26 +5,22 @@ namespace {
 
 class Changed final : public Oracle {
  public:
-  explicit Changed(float margin) : margin_{margin} {}
+  using Oracle::Oracle;
 
   Verdict judge(const Case& at_hand) const override {
     Verdict verdict;
     for (std::size_t model = 0; model < at_hand.scores.size(); ++model)
-      verdict |= classes_differ(std::vector{at_hand.scores[model], at_hand.of_seed[model]}, margin_,
-                                at_hand.noise);
+      verdict |= comparison->differ(std::vector{at_hand.scores[model], at_hand.of_seed[model]},
+                                    at_hand.noise);
     return verdict;
   }
   bool compares_models() const override { return false; }
-  float slack() const override { return margin_; }
-
- private:
-  float margin_;
 };
 
 }  // namespace
 
 std::unique_ptr<Oracle> make_changed(Options& options, const OracleContext& context) {
-  return with_chosen_class(std::make_unique<Changed>(read_margin(options, context)), options,
+  return with_chosen_class(std::make_unique<Changed>(read_comparison(options, context)), options,
                            context);
 }
 

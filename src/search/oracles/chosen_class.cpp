@@ -13,7 +13,7 @@ namespace {
 class ChosenClass final : public Oracle {
  public:
   ChosenClass(std::unique_ptr<Oracle> inner, int chosen)
-      : inner_{std::move(inner)}, chosen_{chosen} {}
+      : Oracle{inner->comparison}, inner_{std::move(inner)}, chosen_{chosen} {}
 
   // An oracle of single models must fire on the very model that gives the class.
   Verdict judge(const Case& at_hand) const override {
@@ -45,7 +45,6 @@ class ChosenClass final : public Oracle {
   std::optional<int> chosen_class() const override { return chosen_; }
   bool compares_models() const override { return inner_->compares_models(); }
   bool needs_truth() const override { return inner_->needs_truth(); }
-  float slack() const override { return inner_->slack(); }
 
  private:
   std::unique_ptr<Oracle> inner_;
@@ -56,6 +55,7 @@ class ChosenClass final : public Oracle {
 
 std::unique_ptr<Oracle> with_chosen_class(std::unique_ptr<Oracle> oracle, Options& options,
                                           const OracleContext& context) {
+  if (!context.output.has_classes() && context.output.kind != OutputKind::kUnknown) return oracle;
   const auto given = options.preferred("class");
   const auto* name = given ? given->as<std::string>() : nullptr;
   if (name != nullptr && context.space.classes) {
@@ -69,7 +69,8 @@ std::unique_ptr<Oracle> with_chosen_class(std::unique_ptr<Oracle> oracle, Option
       return oracle;
     }
   }
-  const double last = context.classes > 0 ? context.classes - 1 : kLargest;
+  const double last =
+      context.output.size > 0 ? static_cast<double>(context.output.size - 1) : kLargest;
   const auto chosen = options.integer_or("any", "class", {}, {0, last},
                                          "counts only findings of this class, by name or number");
   if (!chosen) return oracle;

@@ -1,59 +1,47 @@
-#include <algorithm>
-#include <cmath>
+#include <fmt/format.h>
 
 #include "search/oracle.hpp"
 
 namespace dxrun {
+
+std::unique_ptr<Oracle> make_disagree(Options&, const OracleContext&);
+std::unique_ptr<Oracle> make_changed(Options&, const OracleContext&);
+
 namespace {
 
-// With `opposite_signs` and a threshold of 0.2, this is DeepXplore's oracle for steering angles.
-class Gap final : public Oracle {
+class GapToLabel final : public Oracle {
  public:
-  Gap(Options& options, const OracleContext& context)
-      : threshold_{options.number("threshold", 0.2, kPositive, "in the models' own unit")},
-        against_{options.choice("against", "models", {"models", "seed", "truth"},
-                                "what a model's value is compared with")},
-        opposite_{
-            options.flag("opposite_signs", false, "the values must not all be on one side of 0")} {
-    if (!context.regression.value_or(true))
-      options.reject("name", "compares values, but the models give classes; use \"disagree\"");
-  }
+  using Oracle::Oracle;
 
   Verdict judge(const Case& at_hand) const override {
-    const auto& scores = at_hand.scores;
     Verdict verdict;
-    for (std::size_t model = 0; model < scores.size(); ++model) {
-      const double value = scores[model][0];
-      if (against_ == "truth") verdict |= apart(value, at_hand.truth, at_hand.noise);
-      if (against_ == "seed") verdict |= apart(value, at_hand.of_seed[model][0], at_hand.noise);
-      for (std::size_t other = 0; against_ == "models" && other < model; ++other)
-        verdict |= apart(value, scores[other][0], at_hand.noise);
-    }
+    for (const auto& scores : at_hand.scores)
+      verdict |= comparison->differ(std::vector{scores, {static_cast<float>(at_hand.truth)}},
+                                    at_hand.noise);
     return verdict;
   }
-  bool compares_models() const override { return against_ == "models"; }
-  bool needs_truth() const override { return against_ == "truth"; }
-  float slack() const override { return static_cast<float>(threshold_); }
-
- private:
-  Verdict apart(double a, double b, double float_noise) const {
-    const auto [low, high] = std::minmax(a, b);
-    const auto by = [&](double noise) {
-      return high - low > threshold_ + noise && (!opposite_ || (low <= -noise && high >= noise));
-    };
-    // Float noise grows with the values.
-    return {by(0), by(float_noise * std::max({1.0, -low, high}))};
-  }
-
-  double threshold_;
-  std::string against_;
-  bool opposite_;
+  bool compares_models() const override { return false; }
+  bool needs_truth() const override { return true; }
 };
 
 }  // namespace
 
 std::unique_ptr<Oracle> make_gap(Options& options, const OracleContext& context) {
-  return std::make_unique<Gap>(options, context);
+  const auto against = options.choice("against", "models", {"models", "seed", "truth"},
+                                      "what a model's value is compared with");
+  auto of_values = context;
+  if (context.output.is_discrete()) {
+    options.reject("name", fmt::format(R"(compares values, but the models give {}; use "disagree")",
+                                       context.output.name()));
+    of_values = {context.space};
+  }
+  if (of_values.output.kind == OutputKind::kUnknown)
+    of_values = {context.space, {OutputKind::kValues, 0}};
+  if (against == "models") return make_disagree(options, of_values);
+  if (against == "seed") return make_changed(options, of_values);
+  if (of_values.output.size > 0 && !of_values.output.fits_labels())
+    options.reject("against", "needs models of one value, as a label is");
+  return std::make_unique<GapToLabel>(read_comparison(options, of_values));
 }
 
 }  // namespace dxrun

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "config/encoding.hpp"
+#include "data/input_kind.hpp"
 #include "search/finding.hpp"
 #include "search/oracle.hpp"
 
@@ -15,17 +16,10 @@ constexpr std::size_t kMostTwins = 256;
 // Individual discrimination: changing only protected features changes a model's answer.
 class Unfair final : public Oracle {
  public:
-  Unfair(Options& options, const OracleContext& context) {
+  Unfair(Options& options, const OracleContext& context)
+      : Oracle{read_comparison(options, context)} {
     const auto names = options.texts("protected", {}, "the features that must not matter");
-    if (context.regression.value_or(false)) {
-      threshold_ = options.number("threshold", 0.2, kPositive, "the change in a value that counts");
-    } else {
-      margin_ = read_margin(options, context);
-    }
-    if (!context.space.is_table()) {
-      options.reject("name", "is for tables, and these inputs are images");
-      return;
-    }
+    if (!takes_only({InputKind::kTable}, context.space, options)) return;
     if (names.empty()) options.reject("protected", "must name one or more features");
     for (const auto& name : names) protect(options, context.space, name);
   }
@@ -33,21 +27,14 @@ class Unfair final : public Oracle {
   Verdict judge(const Case& at_hand) const override {
     Verdict verdict;
     for (const auto& twin : at_hand.of_twins) {
-      for (std::size_t model = 0; model < twin.size(); ++model) {
-        const auto& own = at_hand.scores[model];
-        const double gap = std::abs(double{own[0]} - twin[model][0]);
+      for (std::size_t model = 0; model < twin.size(); ++model)
         verdict |=
-            own.size() > 1
-                ? classes_differ(std::vector{own, twin[model]}, margin_, at_hand.noise)
-                : Verdict{gap > threshold_,
-                          gap > threshold_ + (at_hand.noise * std::max(1.0F, std::abs(own[0])))};
-      }
+            comparison->differ(std::vector{at_hand.scores[model], twin[model]}, at_hand.noise);
     }
     return verdict;
   }
 
   bool compares_models() const override { return false; }
-  float slack() const override { return std::max(margin_, static_cast<float>(threshold_)); }
   std::size_t twins() const override { return twins_; }
 
   void make_twin(std::size_t index, std::span<float> input) const override {
@@ -101,8 +88,6 @@ class Unfair final : public Oracle {
 
   std::vector<std::vector<Alternative>> protected_;
   std::size_t twins_ = 1;
-  float margin_ = 0;
-  double threshold_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -7,7 +9,7 @@ namespace {
 
 class Wrong final : public Oracle {
  public:
-  explicit Wrong(float margin) : margin_{margin} {}
+  using Oracle::Oracle;
 
   Verdict judge(const Case& at_hand) const override {
     Verdict verdict;
@@ -15,23 +17,26 @@ class Wrong final : public Oracle {
     for (const auto& scores : at_hand.scores) {
       if (std::cmp_equal(predicted_class(scores), label)) continue;
       const float behind = std::ranges::max(scores) - scores.at(label);
-      verdict |= {behind >= margin_, behind >= margin_ + at_hand.noise};
+      verdict |= {behind >= slack(), behind >= slack() + at_hand.noise};
     }
     return verdict;
   }
   bool compares_models() const override { return false; }
   bool needs_truth() const override { return true; }
-  float slack() const override { return margin_; }
-
- private:
-  float margin_;
 };
 
 }  // namespace
 
 std::unique_ptr<Oracle> make_wrong(Options& options, const OracleContext& context) {
-  return with_chosen_class(std::make_unique<Wrong>(read_margin(options, context)), options,
-                           context);
+  auto of_classes = context;
+  if (!context.output.has_classes()) of_classes.output = {OutputKind::kClasses, 0};
+  if (!context.output.has_classes() && context.output.kind != OutputKind::kUnknown) {
+    options.reject("name", fmt::format(R"(compares classes, but the models give {}; use "{}")",
+                                       context.output.name(),
+                                       context.output.fits_labels() ? "gap" : "changed"));
+  }
+  return with_chosen_class(std::make_unique<Wrong>(read_comparison(options, of_classes)), options,
+                           of_classes);
 }
 
 }  // namespace dxrun

@@ -86,7 +86,7 @@ bool Perceptron::load(std::span<const float>& numbers) {
 
 Scorer::Scorer(Options& options, const InputSpace& space)
     : width(space.shape.size()),
-      standardised{space.is_table()},
+      standardised{space.features != nullptr},
       count_(options.integer("count", 20'000, {20, kLargest},
                              "at most so many training inputs, of which a tenth is held out")),
       epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")),

@@ -95,7 +95,7 @@ class Checker {
     add("one_class", found, *limit, found.interval.low > *limit ? "fail" : "pass",
         fmt::format("it gives another class on {} of the inputs that the reference calls {}; the "
                     "limit is {:g}%",
-                    in_words(found), answer_text(space, static_cast<float>(worst.first)), *limit));
+                    in_words(found), class_text(space, static_cast<float>(worst.first)), *limit));
   }
 
   // Two models that both get nonsense may well agree.

@@ -36,7 +36,7 @@ using Agreements = std::vector<Agreement>;
 // 8 grey levels, or a tenth of each feature's scale. Where that would move none, as in a table of
 // flags, it is two whole steps, which another category takes.
 std::string small_changes(const InputSpace& space) {
-  const double epsilon = space.is_table() ? 0.1 : 8.0 / space.unit;
+  const double epsilon = space.traits().small_change / space.unit;
   return Box{space, epsilon}.allows_change()
              ? fmt::format("{{name = 'linf', epsilon = {}}}", epsilon)
              : "{name = 'l2', epsilon = 1.5}";
@@ -71,8 +71,9 @@ class Gate final : public Study {
   std::string defaults(const Domain& domain) const override {
     return fmt::format(
         "generator = {{name = 'auto', passes = {}}}\nconstraint = {}\nround_size = 1024\n"
-        "oracle = {{name = 'disagree', margin = 1.1}}\nguide.name = 'none'\nmeasure = []",
-        domain.space.is_table() ? 300 : 60, small_changes(domain.space));
+        "oracle = {{name = 'disagree'{}}}\nguide.name = 'none'\nmeasure = []",
+        domain.space.kind == InputKind::kTable ? 300 : 60, small_changes(domain.space),
+        domain.output().has_classes() ? ", margin = 1.1" : "");
   }
   const Backend* preferred_backend() const override { return &onnxruntime_backend(); }
   Workload workload(const Experiment& experiment) const override {
@@ -120,7 +121,8 @@ class Gate final : public Study {
     });
 
     std::vector<Corruption> inputs{{"clean"}};
-    if (!space.is_table()) inputs.insert(inputs.end(), corruptions_.begin(), corruptions_.end());
+    if (space.kind == InputKind::kImage)
+      inputs.insert(inputs.end(), corruptions_.begin(), corruptions_.end());
     std::vector<Condition> conditions;
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto& trial = results[i].trial;
@@ -134,8 +136,8 @@ class Gate final : public Study {
     auto tables =
         gate_tables(conditions, limits_, *models.front(), space, arm.method.oracle->slack());
     tables.front().notes.emplace_back(
-        space.is_table()
-            ? "Corruptions are for images, so a table has none."
+        space.kind != InputKind::kImage
+            ? fmt::format("Corruptions are for images, so a {} has none.", space.traits().name)
             : "The number behind a corruption is its severity: a blur's window in "
               "pixels, grey levels of noise or brightness, degrees, or JPEG's quality.");
     if (may_saturate(context.backend(), models) && overall_verdict(checks_in(tables)) == "fail") {

@@ -1,0 +1,105 @@
+#include "search/outputs/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/rng.hpp"
+
+namespace dxrun {
+
+using MakeComparison = std::shared_ptr<const Comparison>(Options&, const OracleContext&);
+MakeComparison compare_classes, compare_tags, compare_values, compare_embeddings;
+
+std::shared_ptr<const Comparison> read_comparison(Options& options, const OracleContext& context) {
+  switch (context.output.kind) {
+    case OutputKind::kClasses:
+      return compare_classes(options, context);
+    case OutputKind::kTags:
+      return compare_tags(options, context);
+    case OutputKind::kValues:
+      return compare_values(options, context);
+    case OutputKind::kEmbedding:
+      return compare_embeddings(options, context);
+    case OutputKind::kUnknown:
+      break;
+  }
+  // Such a run is refused, so the options are only listed and checked.
+  compare_values(options, {});
+  return compare_classes(options, context);
+}
+
+float read_margin(Options& options) {
+  return static_cast<float>(options.number(
+      "margin", 0, kNonNegative, "for classes and tags: logits closer than this count as a tie"));
+}
+
+std::vector<double> read_thresholds(Options& options, std::size_t count,
+                                    const std::function<std::vector<double>()>& spreads) {
+  constexpr Range kThresholds{0, 1e38, true};
+  constexpr double kShareOfSpread = 0.2;
+  constexpr std::string_view kHelp =
+      "for values and embeddings: the gap that counts; by default a fifth of their standard "
+      "deviation";
+  std::vector<double> thresholds;
+  if (const auto given = options.preferred("threshold");
+      given && given->as<Value::Array>() != nullptr) {
+    thresholds = options.numbers("threshold", {}, kThresholds, kHelp);
+    if (count > 0 && thresholds.size() != count)
+      options.reject(
+          "threshold",
+          count == 1 ? "must be one number"
+                     : fmt::format("must be one number, or one for each of the {} values", count));
+  } else if (const auto one = options.number_or("auto", "threshold", {}, kThresholds, kHelp)) {
+    thresholds.assign(count, *one);
+  } else if (spreads) {
+    Value::Array list;
+    // Two digits hide the last bits, which follow the CPU.
+    for (const double spread : spreads())
+      list.push_back(
+          {thresholds.emplace_back(std::stod(fmt::format("{:.2g}", kShareOfSpread * spread)))});
+    if (!std::ranges::all_of(thresholds, [&](double own) { return kThresholds.holds(own); }))
+      options.reject("threshold",
+                     "is required, since the seeds do not show how far the outputs vary");
+    if (!list.empty()) options.resolve("threshold", list.size() == 1 ? list.front().data : list);
+  }
+  thresholds.resize(std::max<std::size_t>(count, 1), 1);
+  return thresholds;
+}
+
+double noise_at(float noise, double magnitude, double threshold) {
+  return noise * std::max(std::min(1.0, 5 * threshold), magnitude);
+}
+
+int reference_model(const Case& at_hand, const Aim& aim) {
+  return (aim.target + 1) % static_cast<int>(at_hand.scores.size());
+}
+
+const Scores& reference_of(const Case& at_hand, const Aim& aim) {
+  return aim.between_models ? at_hand.scores[reference_model(at_hand, aim)]
+                            : at_hand.of_seed[aim.target];
+}
+
+void pull_apart(const Case& at_hand, const Aim& aim, int index, double weight,
+                std::vector<Term>& terms) {
+  terms.push_back({aim.target, 0, index, static_cast<float>(weight)});
+  if (aim.between_models)
+    terms.push_back({reference_model(at_hand, aim), 0, index, static_cast<float>(-weight)});
+}
+
+std::vector<double> first_signs(const Aim& aim, std::size_t size) {
+  auto rng = Rng{}.stream(aim.rival / 2);
+  std::vector<double> signs(size, aim.rival % 2 == 0 ? 1 : -1);
+  for (auto& sign : std::span{signs}.subspan(1))
+    sign *= aim.rival < 2 || rng.below(2) == 0 ? 1 : -1;
+  return signs;
+}
+
+bool all_finite(const Scores& scores) {
+  int bad = 0;  // with no early exit, this vectorises
+  for (const float score : scores) bad |= std::isfinite(score) ? 0 : 1;
+  return bad == 0;
+}
+
+}  // namespace dxrun

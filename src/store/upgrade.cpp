@@ -1,0 +1,68 @@
+#include "store/upgrade.hpp"
+
+#include <algorithm>
+
+#include "config/toml.hpp"
+
+namespace dxrun {
+namespace {
+
+// Format 1 read layers that end in one unit as a value, and all others as classes.
+Value output_of_layers(const Value& layers) {
+  bool single = false;
+  if (const auto* list = layers.as<Value::Array>()) {
+    for (const auto& layer : *list) {
+      if (const auto* units = layer.find("units")) single = same_value(*units, Value{1.0});
+    }
+  }
+  return {std::string{single ? "value" : "logits"}};
+}
+
+Value parse_cell(const std::string& toml) {
+  return *parse_toml("cell = " + toml, "/models").find("cell");
+}
+
+}  // namespace
+
+Upgrade upgrade_format_1(const ResultReader& old) {
+  Upgrade upgrade;
+  auto& tables = upgrade.tables;
+  const auto paths = old.table_paths();
+  const auto has = [&](const char* path) { return std::ranges::count(paths, path) > 0; };
+  for (const auto* path : {"/twins", "/twin_outputs", "/mutations"}) {
+    if (!has(path)) tables[path] = {};
+  }
+  if (has("/features")) {
+    auto& features = tables["/features"] = old.table("/features");
+    if (features.find("one_hot") == nullptr)
+      features.columns.push_back({"one_hot", std::vector<std::int64_t>(features.rows(), -1)});
+  }
+
+  auto& models = tables["/models"] = old.table("/models");
+  auto definitions = models.texts("definition");
+  bool values = false;
+  for (std::size_t row = 0; row < models.rows(); ++row) {
+    auto keys = parse_cell(definitions[row]);
+    if (const auto& layers = models.texts("layers")[row]; !layers.empty())
+      keys.put("output", output_of_layers(parse_cell(layers)));
+    const auto* output = keys.find("output");
+    values = output != nullptr && same_value(*output, {std::string{"value"}});
+    definitions[row] = to_inline_toml(keys);
+  }
+  std::ranges::find(models.columns, "definition", &Column::name)->values = definitions;
+  upgrade.findings_attributes = {{"input_kind", has("/features") ? "table" : "image"},
+                                 {"output_kind", values ? "values" : "classes"}};
+
+  auto experiment = parse_toml(old.experiment(), "/experiment");
+  for (int index = 0;; ++index) {
+    const auto path = "domain.models." + std::to_string(index);
+    const auto* model = experiment.find_path(path);
+    if (model == nullptr) break;
+    if (const auto* layers = model->find("layers"))
+      experiment.put_path(path + ".output", output_of_layers(*layers));
+  }
+  upgrade.experiment = to_toml(experiment);
+  return upgrade;
+}
+
+}  // namespace dxrun
