@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include <fmt/format.h>
+
+#include "base/resampling.hpp"
 
 namespace dxrun {
 namespace {
@@ -48,27 +49,13 @@ std::vector<double> read_sides(Options& model, const std::string& key) {
   return {};
 }
 
-struct Filter {
-  double radius;  // 0 takes the nearest pixel
-  double (*weight)(double distance);
-};
-
 Filter read_filter(Options& model) {
   const auto name =
       model.choice("filter", "bilinear", {"nearest", "bilinear", "bicubic", "lanczos"},
                    "how the model's input is resized");
-  if (name == "nearest") return {0, nullptr};
-  if (name == "bilinear") return {1, [](double x) { return 1 - x; }};
-  if (name == "bicubic") {  // Keys 1981, with a = -1/2
-    return {2, [](double x) {
-              return x < 1 ? (((1.5 * x) - 2.5) * x * x) + 1
-                           : (((((-0.5 * x) + 2.5) * x) - 4) * x) + 2;
-            }};
-  }
-  return {3, [](double x) {
-            const double angle = std::numbers::pi * x;
-            return x == 0 ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
-          }};
+  if (name == "nearest") return Filter::kNearest;
+  if (name == "bilinear") return Filter::kBilinear;
+  return name == "bicubic" ? Filter::kBicubic : Filter::kLanczos;
 }
 
 // The first of `kept` cells in the middle of `size`, with ties to even as in torchvision.
@@ -76,23 +63,14 @@ std::int64_t crop_start(std::int64_t size, std::int64_t kept) {
   return std::lrint(static_cast<double>(size - kept) / 2);
 }
 
-// [kept][from]: each kept pixel's share of each source pixel. The filter widens with the reduction,
-// as in Pillow, so that shrinking does not alias.
+// [kept][from]: the weight of each source pixel in each kept pixel.
 std::vector<float> resampling(Filter filter, std::int64_t from, std::int64_t to,
                               std::int64_t kept) {
-  const double ratio = static_cast<double>(from) / static_cast<double>(to);
-  std::vector<float> matrix;
-  std::vector<double> row(from);
+  const auto all = taps(from, to, {filter});
+  std::vector<float> matrix(kept * from);
   for (std::int64_t out = 0; out < kept; ++out) {
-    const double centre = (static_cast<double>(crop_start(to, kept) + out) + 0.5) * ratio;
-    for (std::int64_t in = 0; in < from; ++in) {
-      const double distance =
-          std::abs(static_cast<double>(in) + 0.5 - centre) / std::max(ratio, 1.0);
-      row[in] = distance < filter.radius ? filter.weight(distance) : 0;
-    }
-    if (filter.radius == 0) row[static_cast<std::size_t>(centre)] = 1;
-    const double total = std::accumulate(row.begin(), row.end(), 0.0);
-    for (const double weight : row) matrix.push_back(static_cast<float>(weight / total));
+    const auto& [first, weights] = all[crop_start(to, kept) + out];
+    std::ranges::copy(weights, &matrix[(out * from) + first]);
   }
   return matrix;
 }

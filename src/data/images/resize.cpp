@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -14,54 +13,16 @@ namespace {
 // Weights are fixed-point, so that every machine gets the same pixels. 22 bits are Pillow's.
 constexpr int kFractionBits = 22;
 
-struct Taps {
-  std::size_t first = 0;
-  std::vector<std::int32_t> weights;
-};
-
-double kernel(Filter filter, double x) {
-  x = std::abs(x);
-  if (filter == Filter::kBilinear) return std::max(1 - x, 0.0);
-  // Keys 1981, with a = -0.5.
-  if (x < 1) return (((1.5 * x) - 2.5) * x * x) + 1;
-  return x < 2 ? -0.5 * (((((x - 5) * x) + 8) * x) - 4) : 0;
-}
-
-std::vector<Taps> taps_of(int from, int to, Filter filter) {
-  const double scale = static_cast<double>(from) / to;
-  std::vector<Taps> all(to);
-  if (filter == Filter::kNearest) {
-    // A running sum, as in Pillow: its rounding decides the centres that fall between two pixels.
-    for (double centre = scale / 2; auto& taps : all) {
-      taps = {std::min<std::size_t>(static_cast<std::size_t>(centre), from - 1),
-              {1 << kFractionBits}};
-      centre += scale;
-    }
-    return all;
-  }
-  const double spread = std::max(scale, 1.0);
-  const double reach = (filter == Filter::kBicubic ? 2 : 1) * spread;
-  for (int i = 0; i < to; ++i) {
-    const double centre = (i + 0.5) * scale;
-    const int first = std::max(static_cast<int>(std::floor(centre - reach + 0.5)), 0);
-    const int end = std::min(static_cast<int>(std::floor(centre + reach + 0.5)), from);
-    std::vector<double> weights;
-    for (int j = first; j < end; ++j)
-      weights.push_back(kernel(filter, (j - centre + 0.5) / spread));
-    const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
-    all[i].first = first;
-    for (const double weight : weights) {
-      all[i].weights.push_back(
-          static_cast<std::int32_t>(std::lround(weight / sum * (1 << kFractionBits))));
-    }
-  }
-  return all;
-}
-
 // Resamples the middle axis of [outer][from][inner].
 Encoded resample(const Encoded& in, std::size_t outer, int from, int to, std::size_t inner,
                  Filter filter) {
-  const auto all = taps_of(from, to, filter);
+  std::vector<std::pair<std::size_t, std::vector<std::int32_t>>> all;
+  for (const auto& [first, weights] : taps(from, to, {filter})) {
+    auto& fixed = all.emplace_back(first, weights.size()).second;
+    std::ranges::transform(weights, fixed.begin(), [](double weight) {
+      return std::lround(weight * (1 << kFractionBits));
+    });
+  }
   Encoded out(outer * to * inner);
   std::vector<std::int32_t> sums(inner);
   auto* next = out.data();

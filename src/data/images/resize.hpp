@@ -1,10 +1,9 @@
 #pragma once
 
+#include "base/resampling.hpp"
 #include "data/images/image.hpp"
 
 namespace dxrun {
-
-enum class Filter : std::uint8_t { kNearest, kBilinear, kBicubic };
 
 // As Pillow's Image.resize(), which widens the filter when it shrinks an image.
 Image resize(Image image, int height, int width, Filter filter);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/resampling.hpp"
 #include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {
@@ -76,9 +77,9 @@ struct CubicTaps {
   std::array<float, 4> weights{};
 };
 
-// Keys's kernel with a = -0.75, for a resized axis that is then cropped or padded about its centre.
+// The axis is resized as by OpenCV, and then cropped or padded about its centre. These taps are
+// made for every mutation, so unlike those of taps() they are of a fixed length.
 std::vector<CubicTaps> cubic_taps(int side, double factor) {
-  constexpr double kA = -0.75;
   const auto resized = static_cast<int>(std::lrint(side * factor));
   std::vector<CubicTaps> all(side);
   for (int out = 0; out < side; ++out) {
@@ -87,10 +88,8 @@ std::vector<CubicTaps> cubic_taps(int side, double factor) {
     const double centre = ((place + 0.5) / factor) - 0.5;
     for (int tap = 0; tap < 4; ++tap) {
       const int from = static_cast<int>(std::floor(centre)) - 1 + tap;
-      const double t = std::abs(centre - from);
       all[out].places[tap] = std::clamp(from, 0, side - 1);
-      all[out].weights[tap] = static_cast<float>(t <= 1 ? ((((kA + 2) * t) - (kA + 3)) * t * t) + 1
-                                                        : kA * (t - 1) * (t - 2) * (t - 2));
+      all[out].weights[tap] = static_cast<float>(keys_cubic(std::abs(centre - from), -0.75));
     }
   }
   return all;

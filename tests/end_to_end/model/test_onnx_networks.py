@@ -240,14 +240,14 @@ def test_the_output_key_says_what_one_value_or_a_bare_list_is(probe):
 
 @pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic", "lanczos"])
 def test_a_models_own_resize_and_crop_are_pillows(probe, name):
-    images = RNG.random((1, 23, 37, 1), np.float32)
+    images = RNG.random((1, 24, 37, 1), np.float32)  # from 24 to 22 rows, centres fall on edges
     model = graph_model([node("Flatten", "x")], ["n", 1, "h", "w"])
-    for resize, (height, width) in [(10, (10, 16)), ([30, 14], (30, 14))]:
+    for resize, (height, width) in [(10, (10, 15)), ([30, 14], (30, 14)), (22, (22, 33))]:
         answer = probe(model, images, resize=resize, filter=name, crop=[8, 10])
         resized = Image.fromarray(images[0, :, :, 0]).resize(
             (width, height), Image.Resampling[name.upper()]
         )
-        top, left = (height - 8) // 2, (width - 10) // 2
+        top, left = round((height - 8) / 2), round((width - 10) / 2)
         assert_close(answer.scores[0], np.asarray(resized)[top : top + 8, left : left + 10].ravel())
 
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/resampling.hpp"
 #include "model/onnx/call.hpp"
 
 namespace dxrun::onnx {
@@ -68,37 +69,6 @@ double nearest_cell(const std::string& rounding, double place) {
   return rounding == "round_prefer_ceil" ? std::floor(place + 0.5) : std::ceil(place - 0.5);
 }
 
-struct Interpolation {
-  bool cubic = false;
-  double a = 0;  // of Keys 1981
-  bool antialias = false;
-  bool exclude_outside = false;
-
-  double weight(double x) const {
-    if (!cubic) return std::max(1 - x, 0.0);
-    if (x <= 1) return ((((a + 2) * x) - (a + 3)) * x * x) + 1;
-    return x < 2 ? a * ((((x - 5) * x + 8) * x) - 4) : 0;
-  }
-
-  // Of each cell of the input. Those beyond its ends repeat the outermost.
-  std::vector<double> weights(const Stretch& stretch, double place) const {
-    const double narrowing = antialias ? std::min(stretch.scale, 1.0) : 1;
-    const auto last = static_cast<std::int64_t>(stretch.from) - 1;
-    const auto reach = static_cast<std::int64_t>(2 / narrowing) + 1;
-    std::vector<double> row(last + 1);
-    double total = 0;
-    for (auto cell = std::llround(place) - reach; cell <= std::llround(place) + reach; ++cell) {
-      const auto inside = std::clamp<std::int64_t>(cell, 0, last);
-      if (exclude_outside && inside != cell) continue;
-      const double share = weight(std::abs(static_cast<double>(cell) - place) * narrowing);
-      row[inside] += share;
-      total += share;
-    }
-    for (auto& share : row) share /= total;
-    return row;
-  }
-};
-
 }  // namespace
 
 Tensor resize(Call& call) {
@@ -111,9 +81,10 @@ Tensor resize(Call& call) {
   const auto coordinates =
       call.text("coordinate_transformation_mode", call.opset < 11 ? "asymmetric" : "half_pixel");
   const auto rounding = call.text("nearest_mode", "round_prefer_floor");
-  const Interpolation filter{mode == "cubic", call.number("cubic_coeff_a", -0.75F),
-                             call.integer("antialias", 0) != 0,
-                             call.integer("exclude_outside", 0) != 0};
+  const Kernel kernel{mode == "cubic" ? Filter::kBicubic : Filter::kBilinear,
+                      call.number("cubic_coeff_a", -0.75F),
+                      call.integer("exclude_outside", 0) == 0};
+  const bool antialias = call.integer("antialias", 0) != 0;
   auto& build = call.build;
   auto x = call[0];
   for (const auto& stretch : read_stretches(call)) {
@@ -131,10 +102,14 @@ Tensor resize(Call& call) {
       x = build.gather(x, stretch.axis, *cells.integers);
       continue;
     }
-    std::vector<double> row;
+    const double spread = antialias ? std::max(1 / stretch.scale, 1.0) : 1;
+    Taps row;
     const auto matrix = build.generate(Type::kFloat, {to, from}, [&](std::int64_t i) {
-      if (i % from == 0) row = filter.weights(stretch, place(i / from));
-      return row[i % from];
+      if (i % from == 0) row = taps_at(place(i / from) + 0.5, spread, from, kernel);
+      const std::size_t cell = i % from;
+      return cell >= row.first && cell - row.first < row.weights.size()
+                 ? row.weights[cell - row.first]
+                 : 0;
     });
     x = build.mix_along(x, stretch.axis, build.transpose(matrix, {1, 0}));
   }
