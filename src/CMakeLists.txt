@@ -10,7 +10,7 @@ dxrun_library(base PUBLIC fmt::fmt PRIVATE libdeflate::libdeflate_shared OpenSSL
 dxrun_library(config PUBLIC dxrun_base PRIVATE Iconv::Iconv tomlplusplus::tomlplusplus utf8proc::utf8proc)
 dxrun_library(input PUBLIC dxrun_base)
 dxrun_library(data PUBLIC dxrun_config dxrun_input PRIVATE CURL::libcurl JPEG::JPEG LibArchive::LibArchive PNG::PNG ZLIB::ZLIB)
-dxrun_library(model PUBLIC dxrun_data PRIVATE HighFive::HighFive)
+dxrun_library(model PUBLIC dxrun_data PRIVATE Boost::headers HighFive::HighFive)
 dxrun_library(backend PUBLIC dxrun_model PRIVATE hwy::hwy)
 dxrun_library(coverage PUBLIC dxrun_config PRIVATE Boost::headers Eigen3::Eigen hwy::hwy)
 dxrun_library(search PUBLIC dxrun_backend dxrun_coverage PRIVATE Eigen3::Eigen highs::highs)

@@ -19,36 +19,35 @@ using TensorId = int;
 using Dims = std::vector<std::int64_t>;
 std::int64_t elements_of(std::span<const std::int64_t> dims);
 
-// Beside each is the type of its attributes, if it has any. The numbers are hashed, so new ones go
-// at the end.
+// Beside each is the type of its attributes, if it has any.
 enum class Op : std::uint8_t {
-  kInput,
-  kDivide,  // Division
-  kConv,    // Convolution
-  kDense,
-  kRelu,
-  kMaxPool,  // Window
-  kFlatten,
-  kSoftmax,      // Softmax
-  kLogSoftmax,   // Softmax
   kAffine,       // Affine
   kAveragePool,  // AveragePool
   kBinary,       // Binary
   kConcat,       // Concat
   kConstant,     // Constant
+  kConv,         // Convolution
+  kDense,
+  kDivide,  // Division
   kExpand,
-  kGather,     // Gather
-  kLayerNorm,  // LayerNorm
+  kFlatten,
+  kGather,  // Gather
+  kInput,
+  kLayerNorm,   // LayerNorm
+  kLogSoftmax,  // Softmax
   kMatMul,
-  kPad,         // Pad
-  kQuantize,    // Quantization
-  kReduce,      // Reduction
+  kMaxPool,   // Window
+  kOpaque,    // all of a model that only ONNX Runtime can run
+  kPad,       // Pad
+  kQuantize,  // Quantization
+  kReduce,    // Reduction
+  kRelu,
   kRequantize,  // Quantization; it goes back to the scale of its input
   kReshape,
+  kSoftmax,    // Softmax
   kTranspose,  // Transpose
   kUnary,      // Unary
-  kWhere,      // the second operand where the first is not 0, and otherwise the third
-  kOpaque      // all of a model that only ONNX Runtime can run
+  kWhere       // the second operand where the first is not 0, and otherwise the third
 };
 
 // One axis of a convolution's or a pool's window.

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -46,6 +47,10 @@ StoredSearch::StoredSearch(const ResultReader& result, Journal& journal) {
 void StoredSearch::read_trials(const ResultReader& result) {
   const auto table = result.table("/trials");
   const auto models = result.table("/models");
+  auto hashes = models.texts("sha256");
+  for (std::size_t row = 0; row < hashes.size(); ++row) {
+    if (models.texts("file")[row].empty()) hashes[row] = sha256_of(to_bytes(result.weights(row)));
+  }
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const auto count = [&](std::string_view column) {
       return static_cast<std::uint64_t>(table.integers(column)[row]);
@@ -53,7 +58,7 @@ void StoredSearch::read_trials(const ResultReader& result) {
     auto& trial = trials_.emplace_back(Stored{
         table.texts("arm")[row], table.integers("repetition")[row], table.texts("seed_list")[row]});
     for (const auto model : model_rows(table, row, models.rows()))
-      trial.models.push_back(models.texts("sha256")[model]);
+      trial.models.push_back(hashes[model]);
     trial.tally = {.seeds = count("seeds"),
                    .already_differ = count("already_differ"),
                    .found = count("found"),
@@ -111,8 +116,11 @@ History StoredSearch::load(TrialResult& result) const {
   if (stored->seed_list != trial.seed_list() || stored->tally.seeds > trial.seeds->size()) {
     throw refuse("the data or the seeds are not those that were searched; check DXRUN_DATA");
   }
-  if (!std::ranges::equal(stored->models, trial.models, {}, {},
-                          [](const auto& model) { return model->sha256; })) {
+  // A graph's hash belongs to its build, so a model that is trained here is known by its weights.
+  const auto hash_of = [](const auto& model) {
+    return model->file.empty() ? sha256_of(to_bytes(model->graph.flat_weights())) : model->sha256;
+  };
+  if (!std::ranges::equal(stored->models, trial.models, {}, {}, hash_of)) {
     throw refuse("the models are not those that were searched; check DXRUN_DATA and DXRUN_CACHE");
   }
   if (const auto weight = trial.method.guide_weight;

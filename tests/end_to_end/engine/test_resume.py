@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Result, errors
+from harness import Result, errors
 
 # Trials on one rank and on all, guides of both kinds, a profile, measures, and many findings.
 CAMPAIGN = """\
@@ -197,15 +197,6 @@ def test_a_foreign_or_damaged_journal_is_named_and_left_alone(campaign):
         assert "is damaged at byte" in campaign(command, status=2).stderr
 
 
-def test_a_journal_of_the_first_release_is_named_and_left_for_that_build(toy):
-    stored = (ROOT / "tests/store/first-release.journal").read_bytes()
-    journal = toy.shell.folder / "out.h5.journal"
-    journal.write_bytes(stored)
-    assert "differs in: build." in toy.shell("dxrun toy.toml --out out.h5", status=2).stderr
-    assert "another build" in toy.shell("dxrun show out.h5", status=2).stderr
-    assert journal.read_bytes() == stored
-
-
 @pytest.mark.parametrize("full_at", ["journal", "result"])
 def test_a_full_disk_is_named_and_loses_nothing(campaign, full_at):
     # Open MPI's own files are larger than the limit, so a library fails the writes to ours alone.
@@ -286,7 +277,7 @@ def test_separate_copies_are_refused_with_the_remedy(toy):
     toy.shell("env SLURM_NTASKS=4 SLURM_PROCID=0 dxrun toy.toml")  # a batch script's own call
 
 
-def test_ranks_of_different_builds_are_refused(toy):
+def test_ranks_and_journals_of_different_builds_are_refused(toy):
     program = Path(subprocess.check_output(["which", "dxrun"], text=True).strip())
     build = toy.shell.run("toy.toml", "seeds.count=1").attrs["build"].encode()
     other = toy.shell.folder / "other"
@@ -294,6 +285,9 @@ def test_ranks_of_different_builds_are_refused(toy):
     other.chmod(0o755)
     refused = toy.shell("mpirun -n 1 dxrun toy.toml : -n 1 ./other toy.toml", status=2)
     assert errors(refused) == ["error: on rank 1: this dxrun is another build than rank 0's"]
+    toy.shell("./other toy.toml --out out.h5 --time-limit 0.001s", status=75)
+    assert "differs in: build." in toy.shell("dxrun toy.toml --out out.h5", status=2).stderr
+    assert "another build" in toy.shell("dxrun show out.h5", status=2).stderr
 
 
 @pytest.mark.parametrize("measure", ["[]", "[{name='snac'}]"])
