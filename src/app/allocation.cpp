@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/stage.hpp"
+#include "base/activity.hpp"
 
 // NOLINTBEGIN(*-no-malloc,*-inconsistent-declaration-parameter-name)
 void* operator new(std::size_t bytes) {

@@ -14,9 +14,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/huge_pages.hpp"
-#include "base/stage.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -50,7 +50,7 @@ void require_not_output(const fs::path& path) {
 
 std::string read_file(const fs::path& path, std::size_t limit) {
   require_not_output(path);
-  const Stage stage{"reading " + path.string()};
+  const Activity activity{"reading " + path.string()};
   const auto size = size_on_disk(path);
   require_within(path, size, limit);
   std::ifstream file{path, std::ios::binary};
@@ -96,7 +96,7 @@ std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   require_within(path, size, limit);
   auto stored = read_file(path, limit);
   if (!stored.starts_with("\x1f\x8b")) return stored;
-  const Stage stage{"unpacking " + path.string()};
+  const Activity activity{"unpacking " + path.string()};
   if (auto whole = inflate_at_once(stored, limit)) return std::move(*whole);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file{gzopen(path.c_str(), "rb"), gzclose};
   std::string bytes;

@@ -47,7 +47,7 @@ struct Traits {
   bool layered = true;             // it can be given by layer
   bool goals_add_up = true;        // one input can reach several goals at once
   bool scores_inputs = false;      // it fills in Observation::surprise
-  bool linear = false;             // it has Suite::demands
+  bool linear = false;             // it has Suite::linear_constraints
   bool per_input = false;          // its score is a mean over the inputs, and can fall
   bool items_are_neurons = false;  // and guidance only raises one, which needs no activations
   bool unit_goals = false;         // each goal's derivative by the neurons has length 1

@@ -54,8 +54,9 @@ class ItemSuite final : public Suite {
     return item ? std::optional{Goal{*item}} : std::nullopt;
   }
 
-  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
-    return gauge_->demands(item, now);
+  std::vector<LinearConstraint> linear_constraints(std::size_t item,
+                                                   const Activations& now) const override {
+    return gauge_->linear_constraints(item, now);
   }
 
   double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const override {

@@ -20,8 +20,9 @@ class Gauge {
                             std::span<Observation> out) const {
     for (std::size_t i = 0; i < inputs.size(); ++i) observe(*inputs[i], out[i]);
   }
-  // As Suite::demands.
-  virtual std::vector<Demand> demands(std::size_t /*item*/, const Activations& /*now*/) const {
+  // As Suite::linear_constraints.
+  virtual std::vector<LinearConstraint> linear_constraints(std::size_t /*item*/,
+                                                           const Activations& /*now*/) const {
     return {};
   }
   // By default, pick_item().

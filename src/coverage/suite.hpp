@@ -44,8 +44,8 @@ struct NeuronTerm {
 };
 using NeuronTerms = std::vector<NeuronTerm>;
 
-// That `sign` times a neuron's value exceeds `bound`.
-struct Demand {
+// It holds where `sign` times a neuron's value exceeds `bound`.
+struct LinearConstraint {
   std::size_t neuron = 0;
   float sign = 1;
   double bound = 0;
@@ -85,7 +85,8 @@ class Suite {
   virtual std::optional<Goal> pick(const Activations& now, Rng& rng) const = 0;
   // What an input must meet to cover the item, after `now` where pairs count. Empty where that is
   // out of reach, or not linear.
-  virtual std::vector<Demand> demands(std::size_t /*item*/, const Activations& /*now*/) const {
+  virtual std::vector<LinearConstraint> linear_constraints(std::size_t /*item*/,
+                                                           const Activations& /*now*/) const {
     return {};
   }
   // Returns the objective whose ascent leads to the goal, and appends its derivative.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/stage.hpp"
+#include "base/activity.hpp"
 #include "engine/recording/unfinished.hpp"
 #include "engine/round.hpp"
 #include "engine/stage_jobs.hpp"
@@ -88,7 +88,7 @@ ActiveTrial Engine::start(TrialResult& result) {
 
 void Engine::next_round(std::span<ActiveTrial> actives) {
   queue_.reach_safe_point();
-  const Stage stage{"searching"};
+  const Activity activity{"searching"};
   const Stopwatch watch;
   auto updates = run_round(queue_.world(), batchers_, actives);
   timings_.end_phase("merging rounds");

@@ -1,6 +1,6 @@
 #include "parallel/work_queue.hpp"
 
-#include "base/stage.hpp"
+#include "base/activity.hpp"
 #include "parallel/queue_client.hpp"
 #include "parallel/stop.hpp"
 
@@ -33,7 +33,7 @@ WorkQueue::WorkQueue(const Communicator& world, ProgressListener listener, Journ
     : world_{world}, listener_{std::move(listener)}, journal_{journal} {}
 
 void WorkQueue::run(Call call) {
-  const Stage stage{call.activity};
+  const Activity activity{call.activity};
   auto& totals = world_.timings().totals;
   const Stopwatch watch;
   const double searched = totals.searching;

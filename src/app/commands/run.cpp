@@ -5,7 +5,7 @@
 #include "app/progress_display.hpp"
 #include "app/provenance.hpp"
 #include "app/render.hpp"
-#include "base/stage.hpp"
+#include "base/activity.hpp"
 #include "base/warnings.hpp"
 #include "engine/recording/recording.hpp"
 #include "experiment/domain/training.hpp"
@@ -52,7 +52,7 @@ void open_journal(const Arguments& arguments, const Setup& setup, std::optional<
 void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& setup,
                   const ResultReader* source, Engine& engine, const Table& preflight,
                   const std::vector<Table>& tables) {
-  const Stage stage{"writing the result"};
+  const Activity activity{"writing the result"};
   const auto& experiment = setup.experiment;
   const auto& world = queue.world();
   const Stopwatch watch;

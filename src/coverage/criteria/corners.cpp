@@ -48,9 +48,11 @@ class CornerCoverage final : public Gauge {
     return std::nullopt;
   }
 
-  std::vector<Demand> demands(std::size_t item, const Activations& /*now*/) const override {
+  std::vector<LinearConstraint> linear_constraints(std::size_t item,
+                                                   const Activations& /*now*/) const override {
     const auto& [neuron, sign, bound, reachable] = corners_[item];
-    return reachable ? std::vector<Demand>{{neuron, sign, bound}} : std::vector<Demand>{};
+    return reachable ? std::vector<LinearConstraint>{{neuron, sign, bound}}
+                     : std::vector<LinearConstraint>{};
   }
 
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {

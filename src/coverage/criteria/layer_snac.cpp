@@ -49,7 +49,8 @@ class LayerSnac final : public Suite {
   }
 
   std::size_t bytes() const override { return std::span{sums_}.size_bytes(); }
-  std::vector<Demand> demands(std::size_t item, const Activations& /*now*/) const override {
+  std::vector<LinearConstraint> linear_constraints(std::size_t item,
+                                                   const Activations& /*now*/) const override {
     return {{item, 1, (*bounds_)[item]}};
   }
   std::optional<Goal> pick(const Activations& /*now*/, Rng& rng) const override {

@@ -121,16 +121,17 @@ class PairCoverage final : public Suite {
   }
 
   // For sign-sign: the condition and the decision flip, and all other conditions hold.
-  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
+  std::vector<LinearConstraint> linear_constraints(std::size_t item,
+                                                   const Activations& now) const override {
     const auto& link = link_of(item);
     const auto place = item - link.first_item;
-    std::vector<Demand> all;
-    const auto demand = [&](std::size_t neuron, bool flips) {
+    std::vector<LinearConstraint> all;
+    const auto constrain = [&](std::size_t neuron, bool flips) {
       all.push_back({neuron, (now.before_relu[neuron] >= 0) != flips ? 1.0F : -1.0F, 0, true});
     };
     for (std::size_t c = 0; c < link.conditions.size; ++c)
-      demand(link.conditions.first + c, c == place % link.conditions.size);
-    demand(link.decisions.first + (place / link.conditions.size), true);
+      constrain(link.conditions.first + c, c == place % link.conditions.size);
+    constrain(link.decisions.first + (place / link.conditions.size), true);
     return all;
   }
 

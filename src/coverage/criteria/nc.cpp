@@ -31,7 +31,8 @@ class NeuronCoverage final : public Gauge {
   }
 
   // A scaled threshold is taken at the layer's present range.
-  std::vector<Demand> demands(std::size_t item, const Activations& now) const override {
+  std::vector<LinearConstraint> linear_constraints(std::size_t item,
+                                                   const Activations& now) const override {
     const auto [low, high] = range_of(layout_.layer_of(item), now);
     return {{item, 1, scaled_ ? low + (threshold_ * (high - low)) : threshold_}};
   }

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "base/activity.hpp"
 #include "base/sha256.hpp"
-#include "base/stage.hpp"
 #include "data/catalogue/packaged.hpp"
 
 namespace dxrun {
@@ -45,7 +45,7 @@ Dataset Splits::read(const std::string& name) const {
     return read_packaged_split(*stand_ins_.data_file, shape_, stand_ins_.train_per_class,
                                name == "train");
   }
-  const Stage stage{"loading the " + name + " split"};
+  const Activity activity{"loading the " + name + " split"};
   const auto& source = sources_.at(name);
   const auto prefix = std::visit([](const auto& files) { return files.prefix(); }, source);
   Problems problems;

@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
+#include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/module.hpp"
 #include "base/sha256.hpp"
-#include "base/stage.hpp"
 #include "model/onnx/codec/codec.hpp"
 
 namespace dxrun::onnx {
@@ -32,7 +32,7 @@ std::uint64_t size_of(const fs::path& path) {
 
 std::string read_part(const fs::path& path, std::uint64_t offset, std::uint64_t length) {
   require_not_output(path);
-  const Stage stage{"reading " + path.string()};
+  const Activity activity{"reading " + path.string()};
   const auto size = size_of(path);
   if (offset > size || length > size - offset) throw InputError{"is cut off"};
   std::string bytes(length, '\0');

@@ -36,7 +36,8 @@ std::vector<Quest> nearest_quests(Search& search, int model, const Pattern& patt
        search.rng("items").sample(covered.size(), std::min(covered.size(), kItemsWeighed))) {
     if (covered.test(item) || !now.finite) continue;
     Quest quest{.item = item, .frozen_before = search.graph(model).scores()};
-    for (const auto& [neuron, sign, bound, before_relu] : coverage.suite->demands(item, now)) {
+    for (const auto& [neuron, sign, bound, before_relu] :
+         coverage.suite->linear_constraints(item, now)) {
       const auto layer = map.layout.layer_of(neuron);
       const auto term =
           search.reader().term(model, map, {neuron, sign, before_relu}, /*revive=*/true);

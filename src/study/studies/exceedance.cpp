@@ -27,7 +27,7 @@ class ExceedanceMeter {
                                                       one_.front())},
         layers_{coverage_.neurons->layout.layers} {
     while (bounds_.size() < coverage_.neurons->layout.size())
-      bounds_.push_back(coverage_.suite->demands(bounds_.size(), {}).front().bound);
+      bounds_.push_back(coverage_.suite->linear_constraints(bounds_.size(), {}).front().bound);
   }
 
   const std::vector<NeuronLayer>& layers() const { return layers_; }

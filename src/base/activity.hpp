@@ -7,20 +7,20 @@
 namespace dxrun {
 
 // Says what this thread is doing for as long as it lives, as in "reading rows.csv".
-class Stage {
+class Activity {
  public:
-  explicit Stage(std::string activity);
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
-  ~Stage();
+  explicit Activity(std::string name);
+  Activity(const Activity&) = delete;
+  Activity& operator=(const Activity&) = delete;
+  ~Activity();
 
  private:
   friend class OutOfMemory;
-  std::string activity_;
-  const Stage* outer_;
+  std::string name_;
+  const Activity* outer_;
 };
 
-// Names the size that was refused, and the innermost Stage. It allocates nothing itself.
+// Names the size that was refused, and the innermost Activity. It allocates nothing itself.
 class OutOfMemory : public std::bad_alloc {
  public:
   explicit OutOfMemory(std::size_t bytes);

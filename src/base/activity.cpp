@@ -1,4 +1,4 @@
-#include "base/stage.hpp"
+#include "base/activity.hpp"
 
 #include <cstdio>
 #include <utility>
@@ -8,14 +8,14 @@
 namespace dxrun {
 namespace {
 
-thread_local const Stage* innermost_stage = nullptr;
+thread_local const Activity* innermost_activity = nullptr;
 
 }  // namespace
 
-Stage::Stage(std::string activity)
-    : activity_{std::move(activity)}, outer_{std::exchange(innermost_stage, this)} {}
+Activity::Activity(std::string name)
+    : name_{std::move(name)}, outer_{std::exchange(innermost_activity, this)} {}
 
-Stage::~Stage() { innermost_stage = outer_; }
+Activity::~Activity() { innermost_activity = outer_; }
 
 OutOfMemory::OutOfMemory(std::size_t bytes) {
   rusage usage{};
@@ -23,8 +23,8 @@ OutOfMemory::OutOfMemory(std::size_t bytes) {
   const auto size = static_cast<double>(bytes);
   std::snprintf(text_.data(), text_.size(),
                 "Out of memory%s%.300s: another %.3g %s was refused, with up to %.0f MB in use",
-                innermost_stage != nullptr ? " while " : "",
-                innermost_stage != nullptr ? innermost_stage->activity_.c_str() : "",
+                innermost_activity != nullptr ? " while " : "",
+                innermost_activity != nullptr ? innermost_activity->name_.c_str() : "",
                 size / (size < 1e9 ? 1e6 : 1e9), size < 1e9 ? "MB" : "GB",
                 static_cast<double>(usage.ru_maxrss) * 1024 / 1e6);
 }
