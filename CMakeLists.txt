@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(dxrun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DXRUN_TESTS "Define the test targets (needs Catch2)" ON)
+option(CMAKE_UNITY_BUILD "Compile sources in batches, which read the library headers once" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # so that all checkouts share one compiler cache
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

@@ -10,7 +10,6 @@ build:
   script:
     - >-
       cmake -S . -B build/conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DDXRUN_TESTS=OFF
-      -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=10
       -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_PREFIX_PATH=$PREFIX -DDXRUN_PYTHON=$PREFIX/bin/python3
     - cmake --build build/conda --parallel $CPU_COUNT
     - cmake --install build/conda
