@@ -179,6 +179,7 @@ std::uint64_t Journal::append(Kind kind, const Bytes& payload) {
 }
 
 void Journal::flush() {
+  file_.require_lease();
   for (std::string_view rest = unwritten_; !rest.empty();) {
     const auto put = pwrite(file_.descriptor(), rest.data(), rest.size(), static_cast<off_t>(end_));
     if (put < 0 && errno == EINTR) continue;
@@ -213,6 +214,6 @@ void Journal::append_step(Kind kind, const Bytes& payload) {
   flush();
 }
 
-void Journal::remove() { fs::remove(path_); }
+void Journal::remove() { file_.remove(); }
 
 }  // namespace dxrun

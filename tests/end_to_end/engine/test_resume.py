@@ -19,24 +19,12 @@ constraint = {name = "none"}
 measure = [{name = "kmnc"}, {name = "dsc"}]
 vary = {guide = [{name = "snac"}, {name = "nlc"}], round_size = [4, 10]}
 """
-NO_LOCKS = """\
-#include <errno.h>
-int flock(int descriptor, int operation) { errno = ENOLCK; return -1; }
-"""
 
 
 @pytest.fixture
 def campaign(toy):
     toy.shell.write("campaign.toml", CAMPAIGN)
     return toy.shell
-
-
-@pytest.fixture
-def without_locks(campaign):
-    campaign.write("no_locks.c", NO_LOCKS)
-    campaign("gcc -shared -fPIC no_locks.c -o no_locks.so")
-    campaign.env["LD_PRELOAD"] = str(campaign.folder / "no_locks.so")
-    return campaign
 
 
 def start(shell, ranks, flags=""):
@@ -230,14 +218,13 @@ def test_a_full_disk_is_named_and_loses_nothing(campaign, full_at):
     assert "No space left on device" in error
     assert "the same command" in error
     assert "HDF5" not in failed.stderr
-    assert [path.name for path in campaign.folder.glob("out.h5*")] == ["out.h5.journal"]
+    assert {path.suffix for path in campaign.folder.glob("out.h5*")} - {".lock"} == {".journal"}
     campaign("dxrun campaign.toml --out out.h5")
     assert Result(campaign.folder / "out.h5").digest == campaign.run("campaign.toml").digest
 
 
-@pytest.mark.parametrize("locks", ["campaign", "without_locks"])
-def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(request, locks):
-    shell = request.getfixturevalue(locks)
+def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(campaign):
+    shell = campaign
     first = start(shell, 1, "--set repetitions=3000")
     try:
         assert wait_for(lambda: size_of(shell.folder / "out.h5.journal") > 0, first)
@@ -253,8 +240,24 @@ def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(
     shell("dxreport out.h5")
 
 
-def test_concurrent_jobs_share_a_cache_even_without_locks(without_locks):
-    shell = without_locks
+def test_a_suspended_job_loses_its_output_and_then_leaves_the_journal_alone(campaign):
+    journal = campaign.folder / "out.h5.journal"
+    first = start(campaign, 1, "--set repetitions=3000")
+    try:
+        assert wait_for(lambda: size_of(journal) > 1e5, first)
+        first.send_signal(signal.SIGSTOP)
+        campaign("dxrun campaign.toml --out out.h5 --force --time-limit 0.001s", status=75)
+        kept = journal.read_bytes()
+        first.send_signal(signal.SIGCONT)
+        _, log = first.communicate(timeout=60)
+    finally:
+        first.kill()
+    assert first.returncode == 1, log
+    assert journal.read_bytes() == kept
+
+
+def test_concurrent_jobs_share_a_cache(campaign):
+    shell = campaign
     shell.env["DXRUN_CACHE"] = str(shell.folder / "shared")
     command = "dxrun campaign.toml --set domain=toy/untrained.toml --set repetitions=1"
     jobs = [shell.start(f"{command} --out {i}.h5") for i in range(3)]
