@@ -7,11 +7,9 @@ namespace dxrun {
 
 inline bool is_ascii(char letter) { return static_cast<unsigned char>(letter) < 0x80; }
 
-// UTF-8 with \n line ends and no byte-order mark, from UTF-8, UTF-16 or, with a warning,
-// Windows-1252. Throws an InputError that names `file` for what is not text.
-std::string decode_text(std::string bytes, const std::string& file);
-// The same where the encoding is known, by its name in iconv.
-std::string decode_text(std::string bytes, const std::string& encoding, const std::string& file);
+// Gives UTF-8 with \n line ends. The bytes are in the encoding that their byte-order mark says, or
+// else in `encoding`, by its name in iconv. Throws an InputError with `file` and the line if not.
+std::string decode_text(std::string bytes, const std::string& file, std::string encoding = "UTF-8");
 
 // Unicode's form NFC: it joins letters with the accents that follow them, which is how macOS spells
 // file names. A name that is not UTF-8 stays as it is.

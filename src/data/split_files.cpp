@@ -24,7 +24,7 @@ CsvOptions read_csv_options(Options& split) {
     csv.decimal = split.choice("decimal", ".", {".", ","}, "the decimal mark").front();
   }
   if (split.given("header")) csv.header = split.flag("header", true, "whether columns have names");
-  if (split.given("encoding")) csv.encoding = split.text("encoding", {}, "such as utf-8 or latin1");
+  if (split.given("encoding")) csv.encoding = split.text("encoding", {}, "such as cp1252 or cp932");
   return csv;
 }
 

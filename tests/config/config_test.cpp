@@ -147,23 +147,28 @@ TEST_CASE("characters beyond ASCII belong in quotes and comments") {
   CHECK(*parse_setting("a=caf\u00e9").value.as<std::string>() == "caf\u00e9");
 }
 
-TEST_CASE("text is UTF-8 with plain line ends however it was saved") {
+TEST_CASE("text is UTF-8, or what its byte-order mark or else the caller says") {
   using namespace std::string_literals;
   CHECK(decode_text("\ufeffa\r\nb\rc\n", "f") == "a\nb\nc\n");
-  CHECK(decode_text("\xe9\x80", "f") == "\u00e9\u20ac");
   CHECK(decode_text("\xff\xfe\xe9\0\x3d\xd8\x00\xde"s, "f") == "\u00e9\U0001f600");
-  CHECK_THROWS_AS(decode_text("\xff\xfe\x3d\xd8", "f"), InputError);
-  CHECK_THROWS_WITH(decode_text("a\nbc\0"s, "f"),
-                    Catch::Matchers::StartsWith("f:2: holds a zero byte"));
+  CHECK(decode_text("\xff\xfe\0\0\xe9\0\0\0"s, "f") == "\u00e9");
+  CHECK(decode_text("\xe9\x80", "f", "cp1252") == "\u00e9\u20ac");
+  CHECK(decode_text("\ufeff\u00e9", "f", "cp1252") == "\u00e9");
+  CHECK(decode_text("\x87\x40~", "f", "cp932") == "\u2460~");
+  CHECK(decode_text("meo", "f", "cp1258") == "meo");  // an accent could follow the last letter
+  CHECK(decode_text(std::string(10'000, '\x80'), "f", "cp1252").size() == 30'000);
 }
 
-TEST_CASE("bytes that are no UTF-8 are Windows-1252, also where it has no letter for them") {
-  CHECK(decode_text("a\x81\xe9\x9d", "f") == "a\ufffd\u00e9\ufffd");
-  CHECK(decode_text("\xef\xbb\xbf\xe9", "f") == "\u00e9");
-  CHECK(decode_text("\xc3", "f") == "\u00c3");                            // cut off
-  CHECK(decode_text("\xc0\xaf", "f") == "\u00c0\u00af");                  // too long a form
-  CHECK(decode_text("\xed\xa0\xa0", "f") == "\u00ed\u00a0\u00a0");        // a surrogate
-  CHECK(decode_text(std::string(10'000, '\x80'), "f").size() == 30'000);  // several pieces
+TEST_CASE("bytes that are not text in their encoding are refused with the line and the key") {
+  using namespace std::string_literals;
+  using Catch::Matchers::ContainsSubstring;
+  // They are a stray byte, a cut-off letter, too long a form, a surrogate and a zero byte.
+  for (const auto& bytes : {"\xe9."s, "\xc3"s, "\xc0\xaf"s, "\xed\xa0\xa0"s, "\0\n"s}) {
+    CHECK_THROWS_WITH(
+        decode_text("\u00e4\r\nb\rc" + bytes, "f"),
+        ContainsSubstring("f:3: this line is not UTF-8") && ContainsSubstring("encoding ="));
+  }
+  CHECK_THROWS_WITH(decode_text("\xff\xfe\x3d\xd8", "f"), ContainsSubstring("not UTF-16LE"));
 }
 
 TEST_CASE("accents join their letters in any script") {

@@ -83,8 +83,8 @@ std::string Array::text(std::size_t row) const {
   if (kind == Kind::kBytes) return decode_text(std::string{item.substr(0, item.find('\0'))}, file);
   std::size_t length = 0;
   while (length < item.size() && load(item.data() + length, 4, big_endian) != 0) length += 4;
-  return decode_text(std::string{item.substr(0, length)}, big_endian ? "UTF-32BE" : "UTF-32LE",
-                     file);
+  return decode_text(std::string{item.substr(0, length)}, file,
+                     big_endian ? "UTF-32BE" : "UTF-32LE");
 }
 
 bool is_array(std::string_view bytes) {

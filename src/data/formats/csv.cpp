@@ -164,8 +164,7 @@ Csv::Csv(std::string bytes, std::string file, const CsvOptions& options)
     throw InputError{fmt::format("{} holds more than the limit of {} of text", file_,
                                  format_bytes(kMostTextBytes))};
   }
-  auto text = options.encoding ? decode_text(std::move(bytes), *options.encoding, file_)
-                               : decode_text(std::move(bytes), file_);
+  auto text = decode_text(std::move(bytes), file_, options.encoding);
   const auto declared = declared_separator(text);
   separator_ = options.separator ? *options.separator
                : declared        ? *declared

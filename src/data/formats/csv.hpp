@@ -11,7 +11,7 @@ struct CsvOptions {
   std::optional<char> separator;
   std::optional<char> decimal;
   std::optional<bool> header;
-  std::optional<std::string> encoding;
+  std::string encoding = "UTF-8";
 };
 
 // The table in a CSV file, without its title lines and its empty rows and columns. Whatever fails

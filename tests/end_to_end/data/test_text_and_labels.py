@@ -39,11 +39,9 @@ def test_a_file_that_is_not_utf8_is_named_with_its_line_and_can_be_declared(shel
     text = "länge,tiefe,note\n1.5,2,a\n2.5,3,a\n0.5,1,§\n"
     split = 'table = "t.csv", ignore = ["note"]'
     (shell.folder / "t.csv").write_bytes(text.encode().replace(b"\xc2\xa7", b"\xa7"))
-    assert "t.csv:4: this line is not UTF-8" in reading(shell, split)
-    assert "set encoding" in shell("dxrun show x.h5").stdout
-    assert "t.csv:4: is cut off or damaged" in reading(
-        shell, split + ', encoding = "utf-8"', status=2
-    )
+    refusal = reading(shell, split, status=2)
+    assert "t.csv:4: this line is not UTF-8" in refusal
+    assert "encoding =" in refusal
     assert "no encoding" in reading(shell, split + ', encoding = "klingon"', status=2)
     (shell.folder / "t.csv").write_bytes(text.encode("mac_roman"))
     assert "warning" not in reading(shell, split + ', encoding = "macintosh"')
