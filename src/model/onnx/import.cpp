@@ -35,22 +35,15 @@ Program adapt(Program program, const Dims& given, bool channels_last) {
   return whole;
 }
 
-// An open batch is followed with two inputs, the fewest that can be seen to mix. Some files only
-// seem to leave it open, and have a 1 in a shape further on.
+// An open batch is followed with two inputs, the fewest that can be seen to mix.
 Program follow(const Document& document, const Binding& binding, const Dims& given,
                const std::string& output) {
-  const auto with_batch = [&](std::int64_t batch) {
-    auto dims = binding.inputs.front().feature ? Dims{1, given[1]} : binding.inputs.front().dims;
-    if (dims.size() > 1) dims.front() = batch;
-    return lower(document, binding, dims, output);
-  };
   const auto stated = input_of(document).dims;
-  if (stated.size() > 1 && stated.front() == 0) {
-    Program of_two;
-    if (Problems{}.attempt([&] { of_two = with_batch(2); }))
-      return for_one_input(std::move(of_two), 2);
-  }
-  return for_one_input(with_batch(binding.batch), binding.batch);
+  const bool open = stated.size() > 1 && stated.front() == 0 && !takes_only_one(document, output);
+  const auto batch = open ? 2 : binding.batch;
+  auto dims = binding.inputs.front().feature ? Dims{1, given[1]} : binding.inputs.front().dims;
+  if (dims.size() > 1) dims.front() = batch;
+  return for_one_input(lower(document, binding, dims, output), batch);
 }
 
 void append_readable(const Document& document, const Binding& binding, OnnxReading& reading,
@@ -108,17 +101,11 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
   }
   Shape image{dims.size() == 4 ? dims[3] : 1, dims[1], dims[2]};
   if (layout == "nchw") image = {dims[1], dims[2], dims[3]};
-  const auto with_channels = [&](int channels) {
-    return on(0, image,
-              {channels, image.height > 0 ? image.height : kUsualSide,
-               image.width > 0 ? image.width : kUsualSide});
-  };
-  if (image.channels > 0) return with_channels(image.channels);
-  try {
-    return with_channels(3);
-  } catch (const InputError&) {
-    return with_channels(1);
-  }
+  Shape tried{image.channels, image.height > 0 ? image.height : kUsualSide,
+              image.width > 0 ? image.width : kUsualSide};
+  if (tried.channels == 0)
+    tried.channels = channels_taken(document, asked.output_name, tried.area());
+  return on(0, image, tried);
 }
 
 template <class Action>

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -22,39 +23,6 @@ const Lowerings& lowerings() {
     return table;
   }();
   return all;
-}
-
-// Each after those that it reads, which is not the order of every converter's files.
-std::vector<const Operator*> needed_for(const Document& document, const std::string& output) {
-  std::map<std::string, const Operator*> makers;
-  for (const auto& next : document.operators) {
-    for (const auto& name : next.outputs) makers[name] = &next;
-  }
-  makers.erase("");
-  std::set<const Operator*> seen;
-  std::vector<std::pair<const Operator*, std::size_t>> path;  // with the inputs followed so far
-  const auto follow = [&](const std::string& name) {
-    const auto found = makers.find(name);
-    if (found != makers.end() && seen.insert(found->second).second)
-      path.emplace_back(found->second, 0);
-  };
-  std::vector<const Operator*> needed;
-  std::set<std::string> unsupported;
-  for (follow(output); !path.empty();) {
-    const auto* next = path.back().first;
-    if (const auto input = path.back().second++; input < next->inputs.size()) {
-      follow(next->inputs[input]);
-      continue;
-    }
-    path.pop_back();
-    needed.push_back(next);
-    if (!lowerings().contains(next->type)) unsupported.insert(next->type);
-  }
-  if (!unsupported.empty()) {
-    throw Unsupported{fmt::format("uses operators that are not supported: {}",
-                                  join({unsupported.begin(), unsupported.end()}, ", "))};
-  }
-  return needed;
 }
 
 std::int64_t stored_values(const Document& document) {
@@ -125,9 +93,43 @@ void define_inputs(const Document& document, const Binding& binding, const Dims&
 
 }  // namespace
 
+std::vector<const Operator*> needed_for(const Document& document, const std::string& output) {
+  std::map<std::string, const Operator*> makers;
+  for (const auto& next : document.operators) {
+    for (const auto& name : next.outputs) makers[name] = &next;
+  }
+  makers.erase("");
+  std::set<const Operator*> seen;
+  std::vector<std::pair<const Operator*, std::size_t>> path;  // with the inputs followed so far
+  const auto follow = [&](const std::string& name) {
+    const auto found = makers.find(name);
+    if (found != makers.end() && seen.insert(found->second).second)
+      path.emplace_back(found->second, 0);
+  };
+  std::vector<const Operator*> needed;
+  for (follow(output); !path.empty();) {
+    const auto* next = path.back().first;
+    if (const auto input = path.back().second++; input < next->inputs.size()) {
+      follow(next->inputs[input]);
+      continue;
+    }
+    path.pop_back();
+    needed.push_back(next);
+  }
+  return needed;
+}
+
 Program lower(const Document& document, const Binding& binding, const Dims& input,
               const std::string& output) {
   const auto operators = needed_for(document, output);
+  std::set<std::string> unsupported;
+  for (const auto* next : operators) {
+    if (!lowerings().contains(next->type)) unsupported.insert(next->type);
+  }
+  if (!unsupported.empty()) {
+    throw Unsupported{fmt::format("uses operators that are not supported: {}",
+                                  join({unsupported.begin(), unsupported.end()}, ", "))};
+  }
   if (document.opset < kOldestOpset)
     throw Unsupported{fmt::format("uses operator set {}, and those before {} are not supported",
                                   document.opset, kOldestOpset)};

@@ -8,6 +8,14 @@
 // The steps from a document to a graph, in order. Each throws an InputError.
 namespace dxrun::onnx {
 
+// The operators that `output` depends on. Each comes after those that it reads, which is not the
+// order of every converter's files.
+std::vector<const Operator*> needed_for(const Document& document, const std::string& output);
+// Whether a stored shape further on fixes the batch at 1, although the input leaves it open.
+bool takes_only_one(const Document& document, const std::string& output);
+// 1 if the first layer with weights takes grey images of so many pixels, and otherwise 3.
+int channels_taken(const Document& document, const std::string& output, std::int64_t pixels);
+
 // Follows the operators that `output` depends on, for an input of these dims.
 Program lower(const Document& document, const Binding& binding, const Dims& input,
               const std::string& output);

@@ -154,6 +154,34 @@ def test_a_graph_that_mixes_the_inputs_of_a_batch_is_refused(probe, nodes, batch
     assert "batch" in probe(graph_model(nodes, [batch, 4], rows=[-1, 4]), ROWS).refusal
 
 
+@pytest.mark.parametrize("first", [[1, 4], [1, -1], [4]])
+def test_a_stored_shape_fixes_an_open_batch_at_one(probe, first):
+    nodes = [node("Reshape", "x first", "r"), node("Reshape", "r row", "s"), node("MatMul", "s w")]
+    weights = np.arange(12, dtype=np.float32).reshape(4, 3)
+    model = graph_model(nodes, ["n", 4], first=first, row=[-1, 4], w=weights)
+    assert_close(probe(model, ROWS, output="logits").scores, ROWS @ weights)
+
+
+def test_a_reshaped_bias_does_not_hide_that_the_inputs_of_a_batch_mix(probe):
+    nodes = [node("Reshape", "b row", "r"), node("Add", "x r", "a"), node("Softmax", "a", axis=0)]
+    model = graph_model(nodes, ["n", 4], b=np.ones(4, np.float32), row=[1, 4])
+    assert "mixes the inputs" in probe(model, ROWS).refusal
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("first", ["Conv", "MatMul"])
+def test_open_channels_are_those_that_the_first_layer_takes(shell, first, channels):
+    if first == "Conv":
+        nodes = [node("Conv", "x w", "c"), node("Flatten", "c", "s")]
+        weights = np.ones((2, channels, 8, 8), np.float32)
+    else:
+        nodes = [node("Flatten", "x", "f"), node("MatMul", "f w", "s")]
+        weights = np.ones((64 * channels, 2), np.float32)
+    model = graph_model([*nodes, node("Softmax", "s")], ["n", "c", 8, 8], w=weights)
+    onnx.save(model, shell.folder / "m.onnx")
+    assert "lanes" in shell("dxrun inspect m.onnx").stdout
+
+
 @pytest.mark.parametrize(
     ("nodes", "constants", "reason"),
     [
