@@ -23,7 +23,7 @@ def series_names(result: Result) -> "pd.Series[str]":
 
 def effort(result: Result) -> str:
     """The column that progress is shown against. With a corpus, it goes on after the seeds."""
-    return "steps" if "picks" in result.trials else "seeds"
+    return "steps" if result.trials.picks.any() else "seeds"
 
 
 def progress(result: Result, quantity: str) -> pd.DataFrame:

@@ -22,7 +22,7 @@ class Job:
 
 
 def rounds_by_trial(searches: pd.DataFrame) -> dict[int, list[Round]]:
-    """From /timing/solo."""
+    """From /timing/local_searches."""
     trials: dict[int, list[Round]] = {}
     for trial, number, held, own in zip(
         *(searches[name].tolist() for name in ["trial", "round", "slot_seconds", "own_seconds"]),
@@ -36,18 +36,16 @@ def rounds_by_trial(searches: pd.DataFrame) -> dict[int, list[Round]]:
 
 
 def jobs_of(call: pd.DataFrame, rounds: dict[int, list[Round]]) -> tuple[list[Job], list[Job]]:
-    """A job for each row of one call in /timing/errands or jobs, and those that wait for none."""
+    """A job for each row of one call in /timing/jobs, and those that wait for none."""
     jobs: list[Job] = []
     first: list[Job] = []
     trials: dict[int, Job] = {}
     for row in call.to_dict("records"):
-        searches = row.get("is_job") == 0
-        expected = row.get("expected", float(searches))  # older results have none for a trial's
-        jobs.append(job := Job(expected, row["seconds"], row["serving_seconds"]))
-        trial = row.get("trial", -1)
+        jobs.append(job := Job(row["expected"], row["seconds"], row["serving_seconds"]))
+        trial = row["trial"]
         (trials[trial].then if trial in trials else first).append(job)
-        if searches:
-            job.share, job.rounds = row["round_size"] / 32, rounds.get(trial, [])
+        if row["share"] < 1:
+            job.share, job.rounds = row["share"], rounds.get(trial, [])
             trials[trial] = job
     return jobs, first
 

@@ -2,7 +2,7 @@
 
 import copy
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-FORMAT_VERSION = 1
+from dxreport.upgrade import FORMAT_VERSION, upgrade
+
+TIMING_TABLES = ["ranks", "searches", "local_searches", "jobs", "serial"]
 
 
 class ResultError(Exception):
@@ -61,10 +63,11 @@ class Result:
     features: pd.DataFrame  # empty for images
     classes: list[str]  # empty where they have no names
     non_finite: pd.DataFrame
-    twins: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a fairness test's findings
-    twin_outputs: pd.DataFrame = field(default_factory=pd.DataFrame)
-    mutations: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a fuzzer's findings
-    preflight: Table | None = None  # the check before the search; older results have none
+    twins: pd.DataFrame  # of a fairness test's findings
+    twin_outputs: pd.DataFrame
+    mutations: pd.DataFrame  # of a fuzzer's findings
+    preflight: Table  # the check before the search
+    timing_tables: dict[str, pd.DataFrame]
 
     @property
     def name(self) -> str:
@@ -94,26 +97,8 @@ class Result:
             raise ResultError(f"{self.path} is not the result of a gate")
         return bool((self.tables["gate_checks"].verdict == "pass").all())
 
-    def report(
-        self,
-        out: str | PathLike[str],
-        figures: str | PathLike[str] | None = None,
-        tables: str | PathLike[str] | None = None,
-    ) -> Path:
-        """Writes the page, and into the folders given, the figures and tables for a paper."""
-        from dxreport.cli import write_report  # Matplotlib takes a second to load
-
-        first, second = (None if folder is None else Path(folder) for folder in (figures, tables))
-        write_report([self.path], Path(out), first, second)
-        return Path(out)
-
     def __repr__(self) -> str:
         return f"<dxrun result {self.path}, with the tables {', '.join(self.tables)}>"
-
-    def _repr_html_(self) -> str:
-        from dxreport.page import render_tables
-
-        return render_tables(self)
 
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
         """The images or features of these rows of `findings`."""
@@ -138,9 +123,8 @@ class Result:
         ]
 
     def timing_table(self, name: str) -> pd.DataFrame:
-        """`ranks`, `searches`, `solo`, `errands`, `jobs` or `serial`."""
-        with h5py.File(self.path, locking=False) as file:
-            return _frame(file["timing"].get(name))
+        """`ranks`, `searches`, `local_searches`, `jobs` or `serial`."""
+        return self.timing_tables[name].copy()
 
     def models_of(self, trial: int) -> list[str]:
         rows = str(self.trials.model_rows[trial]).split(",")
@@ -157,15 +141,13 @@ class Result:
             return np.asarray(file[dataset][wanted])[order]
 
 
-def _lines(group: h5py.Group, attribute: str) -> list[str]:
-    text = str(group.attrs.get(attribute, ""))
+def _lines(attrs: Mapping[str, Any], name: str) -> list[str]:
+    text = str(attrs.get(name, ""))
     return text.split("\n") if text else []
 
 
-def _frame(group: h5py.Group | None) -> pd.DataFrame:
-    if group is None:
-        return pd.DataFrame()
-    columns = {name: group[name] for name in _lines(group, "columns")}
+def _frame(group: h5py.Group) -> pd.DataFrame:
+    columns = {name: group[name] for name in _lines(group.attrs, "columns")}
     return pd.DataFrame(
         {
             n: data.asstr(errors="replace")[()] if data.dtype.kind == "O" else data[()]
@@ -174,21 +156,28 @@ def _frame(group: h5py.Group | None) -> pd.DataFrame:
     )
 
 
-def _table(name: str, group: h5py.Group) -> Table:
+def _groups(parent: h5py.Group) -> Iterator[h5py.Group]:
+    for child in parent.values():
+        if isinstance(child, h5py.Group):
+            yield child
+            yield from _groups(child)
+
+
+def _table(name: str, frame: pd.DataFrame, attrs: Mapping[str, Any]) -> Table:
     return Table(
         name=name,
-        title=group.attrs["title"],
-        notes=_lines(group, "notes"),
-        frame=_frame(group),
-        keys=_lines(group, "keys"),
-        compared=group.attrs.get("compared", ""),
-        x=group.attrs.get("x", ""),
-        y=_lines(group, "y"),
-        panels=_lines(group, "panels"),
-        box=group.attrs.get("box", ""),
-        detail="detail" in group.attrs,
-        best=_lines(group, "best"),
-        across=group.attrs.get("across", ""),
+        title=attrs["title"],
+        notes=_lines(attrs, "notes"),
+        frame=frame,
+        keys=_lines(attrs, "keys"),
+        compared=attrs.get("compared", ""),
+        x=attrs.get("x", ""),
+        y=_lines(attrs, "y"),
+        panels=_lines(attrs, "panels"),
+        box=attrs.get("box", ""),
+        detail="detail" in attrs,
+        best=_lines(attrs, "best"),
+        across=attrs.get("across", ""),
     )
 
 
@@ -201,33 +190,41 @@ def load(path: str | PathLike[str]) -> Result:
     try:
         with h5py.File(path, locking=False) as file:
             version = file.attrs["format_version"]
-            if version != FORMAT_VERSION:
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise ResultError(
-                    f"{path} has format version {version}; this dxreport reads {FORMAT_VERSION}"
+                    f"{path} has format version {version}; "
+                    f"this dxreport reads up to {FORMAT_VERSION}"
                 )
-            tables = file["tables"]
+            groups = {group.name.lstrip("/"): group for group in _groups(file)}
+            frames = {name: _frame(group) for name, group in groups.items()}
+            attrs = {name: dict(group.attrs) for name, group in groups.items()}
+            upgrade(version, frames, attrs)
             return Result(
                 path=path,
                 attrs=dict(file.attrs),
-                timing=dict(file["timing"].attrs),
+                timing=attrs["timing"],
                 experiment=file["experiment"].asstr()[()],
-                models=_frame(file["models"]),
-                trials=_frame(file["trials"]),
-                findings=_frame(file["findings"]),
-                coverage=_frame(file["coverage"]),
-                layers=_frame(file.get("layers")),
-                guide=_frame(file.get("guide")),
-                calibration=_frame(file.get("calibration")),
-                data=_frame(file.get("data")),
-                features=_frame(file.get("features")),
-                classes=list(_frame(file.get("classes")).get("name", [])),
-                non_finite=_frame(file.get("non_finite")),
-                twins=_frame(file.get("twins")),
-                twin_outputs=_frame(file.get("twin_outputs")),
-                mutations=_frame(file.get("mutations")),
-                preflight=_table("preflight", file["preflight"]) if "preflight" in file else None,
-                curve=_frame(file["curve"]),
-                study=[_table(name, tables[name]) for name in _lines(tables, "order")],
+                models=frames["models"],
+                trials=frames["trials"],
+                findings=frames["findings"],
+                coverage=frames["coverage"],
+                layers=frames["layers"],
+                guide=frames["guide"],
+                calibration=frames["calibration"],
+                data=frames["data"],
+                curve=frames["curve"],
+                features=frames.get("features", pd.DataFrame()),
+                classes=list(frames["classes"].name) if "classes" in frames else [],
+                non_finite=frames["non_finite"],
+                twins=frames.get("twins", pd.DataFrame()),
+                twin_outputs=frames.get("twin_outputs", pd.DataFrame()),
+                mutations=frames.get("mutations", pd.DataFrame()),
+                preflight=_table("preflight", frames["preflight"], attrs["preflight"]),
+                study=[
+                    _table(name, frames[f"tables/{name}"], attrs[f"tables/{name}"])
+                    for name in _lines(attrs["tables"], "order")
+                ],
+                timing_tables={name: frames[f"timing/{name}"] for name in TIMING_TABLES},
             )
     except (OSError, KeyError, ValueError) as error:
         raise ResultError(f"{path} is cut off, damaged or not a dxrun result ({error})") from error

@@ -69,23 +69,21 @@ def _packed_seconds(searches: pd.DataFrame, slots: int) -> float:
 
 def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
     """Seconds of wall time, by what they go into."""
-    searches, solo, errands, jobs, serial = (
-        result.timing_table(name) for name in ["searches", "solo", "errands", "jobs", "serial"]
+    searches, local, jobs, serial = (
+        result.timing_table(name) for name in ["searches", "local_searches", "jobs", "serial"]
     )
     slots = int(result.timing["slots"])
     loads = [_round_seconds(rows, ranks, slots) for _, rows in searches.groupby("round")]
     # How long each phase lasts, and how long its mean rank works.
     phases = [(float(load.max()), float(load.mean())) for load in loads]
-    work = _packed_seconds(searches, slots) + _packed_seconds(solo, slots)
-    rounds = rounds_by_trial(solo)
-    for table in [table for table in (errands, jobs) if len(table)]:
-        work += table.seconds[table.is_job == 1].sum() if "is_job" in table else table.seconds.sum()
+    work = _packed_seconds(searches, slots) + _packed_seconds(local, slots)
+    rounds = rounds_by_trial(local)
+    if len(jobs):
+        work += jobs.seconds[jobs.share == 1].sum()
         # A job's messages hold up rank 0 and its own rank, while the others work on.
-        messages = table["bytes"] / network.bandwidth + 2 * network.latency
-        table["serving_seconds"] = table.get("serving_seconds", 0) + messages
+        jobs["serving_seconds"] += jobs["bytes"] / network.bandwidth + 2 * network.latency
         phases += [
-            call_seconds(jobs_of(call, rounds)[1], ranks, slots)
-            for _, call in table.groupby("call")
+            call_seconds(jobs_of(call, rounds)[1], ranks, slots) for _, call in jobs.groupby("call")
         ]
     # Rank 0 keeps its own share, so the recorded run moved only the rest.
     recorded = int(result.attrs["ranks"])
@@ -101,7 +99,7 @@ def simulate(result: Result, ranks: int, network: Network) -> dict[str, float]:
 
 
 def scaling(result: Result, ranks: Sequence[int], network: Network) -> pd.DataFrame:
-    searched = len(result.timing_table("searches")) + len(result.timing_table("solo"))
+    searched = len(result.timing_table("searches")) + len(result.timing_table("local_searches"))
     if searched < result.trials.seeds.sum():
         raise ResultError(
             f"{result.path} was resumed or measured anew, so it lacks the costs of some searches"

@@ -105,7 +105,7 @@ void StageJobs::run() {
     for (const auto* result : results)
       std::ranges::move(open_jobs(*result), std::back_inserter(jobs));
   });
-  queue_.run({.activity = "measuring",
+  queue_.run({.activity = StageJob::kActivity,
               .jobs = std::move(jobs),
               .work = std::bind_front(&StageJobs::measure, this),
               .take = std::bind_front(&StageJobs::take, this),

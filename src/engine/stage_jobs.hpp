@@ -12,6 +12,7 @@ namespace dxrun {
 
 // A job of a stage, as its index tells it.
 struct StageJob {
+  static constexpr auto kActivity = "measuring";  // the name of their calls of the work queue
   static constexpr std::uint32_t kSearch = 0;
   static constexpr std::uint32_t kAnalysis = 1;
   static constexpr std::uint32_t kFirstModel = 2;  // its measures; the other models' follow

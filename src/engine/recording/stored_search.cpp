@@ -63,18 +63,14 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .already_differ = count("already_differ"),
                    .found = count("found"),
                    .confirmed = count("confirmed"),
-                   .already_wrong = table.find("already_wrong") != nullptr
-                                        ? table.number("already_wrong", row)
-                                        : kNoValue,
+                   .already_wrong = table.number("already_wrong", row),
                    .steps = count("steps"),
                    .passes = count("passes"),
                    .seconds = table.number("seconds", row),
                    .steps_to_first = count("steps_to_first"),
                    .seconds_to_first = table.number("seconds_to_first", row)};
     if (table.find("weight") != nullptr) trial.guide_weight = table.number("weight", row);
-    if (table.find("of_chosen_class") != nullptr)
-      trial.tally.of_chosen_class = count("of_chosen_class");
-    if (table.find("picks") == nullptr) continue;
+    trial.tally.of_chosen_class = count("of_chosen_class");
     trial.tally.picks = count("picks");
     trial.tally.queued = count("queued");
   }

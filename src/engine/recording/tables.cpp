@@ -35,20 +35,12 @@ Column counts_column(const std::string& name, std::vector<double> counts) {
 }
 
 Table trials_table(std::span<const TrialResult> results, const Models& models) {
-  const bool any_class = std::ranges::any_of(results, [](const TrialResult& result) {
-    return result.trial.method.oracle->chosen_class().has_value();
-  });
-  const bool any_corpus = std::ranges::any_of(results, [](const TrialResult& result) {
-    return result.trial.method.generator->traits.corpus != nullptr;
-  });
   Table table;
   for (const auto& result : results) {
     const auto& trial = result.trial;
     const auto& tally = result.tally;
     std::vector<std::string> rows;
     for (const auto& model : trial.models) rows.push_back(std::to_string(row_of(models, model)));
-    auto optional = any_corpus ? Row{{"picks", tally.picks}, {"queued", tally.queued}} : Row{};
-    if (any_class) optional.emplace_back("of_chosen_class", tally.of_chosen_class);
     table.add(Row{{"arm", trial.arm},
                   {"repetition", trial.repetition},
                   {"seeds", tally.seeds},
@@ -62,9 +54,11 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"passes", tally.passes},
                   {"seconds", tally.seconds},
                   {"steps_to_first", tally.steps_to_first},
-                  {"seconds_to_first", tally.seconds_to_first}} +
-              optional +
-              Row{{"split", trial.split},
+                  {"seconds_to_first", tally.seconds_to_first},
+                  {"picks", tally.picks},
+                  {"queued", tally.queued},
+                  {"of_chosen_class", tally.of_chosen_class},
+                  {"split", trial.split},
                   {"seed_list", trial.seed_list()},
                   {"model_rows", join(rows, ",")}} +
               trial.varied);

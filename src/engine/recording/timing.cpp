@@ -1,11 +1,7 @@
 // Writes /timing.
-#include <map>
-#include <set>
-
 #include "base/machine.hpp"
 #include "engine/recording/recording.hpp"
 #include "engine/stage_jobs.hpp"
-#include "parallel/scheduling.hpp"
 
 namespace dxrun {
 namespace {
@@ -21,7 +17,7 @@ void write_searches(ResultWriter& writer, const Timings& timings) {
     writer.column(path, {name, std::move(values)});
   };
   for (const auto& [path, costs] : {std::pair{"/timing/searches", &timings.searches},
-                                    {"/timing/solo", &timings.local_searches}}) {
+                                    {"/timing/local_searches", &timings.local_searches}}) {
     write(path, *costs, "round", &Cost::round);
     write(path, *costs, costs == &timings.searches ? "unit" : "trial", &Cost::unit);
     write(path, *costs, "slot_seconds", &Cost::slot_seconds);
@@ -32,43 +28,23 @@ void write_searches(ResultWriter& writer, const Timings& timings) {
   write("/timing/searches", timings.searches, "expected", &Cost::expected);
 }
 
-// The format has two tables for them: one for trials that a rank searched alone and their
-// measures, and one for all other jobs.
-void write_jobs(ResultWriter& writer, const Timings& timings,
-                std::span<const TrialResult> results) {
-  std::map<std::pair<std::string, std::size_t>, std::size_t> arms;
-  std::vector<std::size_t> arm_of;
-  for (const auto& result : results) {
-    const auto& trial = result.trial;
-    arm_of.push_back(arms.try_emplace({trial.arm, trial.round_size}, arms.size()).first->second);
-  }
-  std::set<std::uint64_t> with_searches;  // calls
+Table table_of_jobs(const Timings& timings) {
+  Table table;
   for (const auto& job : timings.jobs) {
-    if (job.share < 1) with_searches.insert(job.call);
+    const auto& activity = timings.activities[job.call];
+    const std::int64_t trial = StageJob::of(job.index).trial;
+    table.add({{"call", job.call},
+               {"activity", activity},
+               {"trial", activity == StageJob::kActivity ? trial : -1},
+               {"share", job.share},
+               {"rank", job.rank},
+               {"report", job.finished},
+               {"expected", job.expected},
+               {"bytes", job.bytes},
+               {"seconds", job.seconds},
+               {"serving_seconds", job.serving_seconds}});
   }
-  Table of_trials;
-  Table others;
-  for (const auto& job : timings.jobs) {
-    const Row row{{"call", job.call},
-                  {"rank", job.rank},
-                  {"report", job.finished},
-                  {"expected", job.expected},
-                  {"bytes", job.bytes},
-                  {"seconds", job.seconds},
-                  {"serving_seconds", job.serving_seconds}};
-    if (!with_searches.contains(job.call)) {
-      others.add(row + Row{{"activity", timings.activities[job.call]},
-                           {"jobs_per_rank", static_cast<int>(kMostHeld)}});
-      continue;
-    }
-    const auto [trial, part] = StageJob::of(job.index);
-    of_trials.add(row + Row{{"is_job", part != StageJob::kSearch},
-                            {"trial", trial},
-                            {"arm", arm_of[trial]},
-                            {"round_size", results[trial].trial.round_size}});
-  }
-  writer.table("/timing/errands", of_trials);
-  writer.table("/timing/jobs", others);
+  return table;
 }
 
 }  // namespace
@@ -98,7 +74,7 @@ void record_timing(ResultWriter* writer, const Communicator& world, Engine& engi
   const auto results = engine.results();
   writer->table("/timing/ranks", ranks);
   write_searches(*writer, timings);
-  write_jobs(*writer, timings, results);
+  writer->table("/timing/jobs", table_of_jobs(timings));
 
   writer->sync();
   timings.end_phase("writing timings, and the disk");

@@ -42,8 +42,8 @@ def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
     settings = ["repetitions=50", "round_size=8", "seeds.count=16", "measure=[{name='dsc'}]"]
     result = toy.shell.run("toy.toml", *settings, ranks=ranks)
     assert result.digest == toy.shell.run("toy.toml", *settings, out="one.h5").digest
-    table = dxreport.load(result.path).timing_table("errands")
-    assert len(table) == 150 * 4
+    table = dxreport.load(result.path).timing_table("jobs").query("trial >= 0")
+    assert dict(table.value_counts("share")) == {0.25: 150, 1: 150 * 3}
     check_dealt_alike(table, ranks)
     slow = simulate(dxreport.load(result.path), 64, Network(bandwidth=1e3))
     assert slow["waiting"] + slow["idle_slots"] > table["bytes"].sum() / 2e3 > 1
