@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Result, errors
+from harness import Result, errors
 
 # Trials on one rank and on all, guides of both kinds, a profile, measures, and many findings.
 CAMPAIGN = """\
@@ -19,24 +19,12 @@ constraint = {name = "none"}
 measure = [{name = "kmnc"}, {name = "dsc"}]
 vary = {guide = [{name = "snac"}, {name = "nlc"}], round_size = [4, 10]}
 """
-NO_LOCKS = """\
-#include <errno.h>
-int flock(int descriptor, int operation) { errno = ENOLCK; return -1; }
-"""
 
 
 @pytest.fixture
 def campaign(toy):
     toy.shell.write("campaign.toml", CAMPAIGN)
     return toy.shell
-
-
-@pytest.fixture
-def without_locks(campaign):
-    campaign.write("no_locks.c", NO_LOCKS)
-    campaign("gcc -shared -fPIC no_locks.c -o no_locks.so")
-    campaign.env["LD_PRELOAD"] = str(campaign.folder / "no_locks.so")
-    return campaign
 
 
 def start(shell, ranks, flags=""):
@@ -197,15 +185,6 @@ def test_a_foreign_or_damaged_journal_is_named_and_left_alone(campaign):
         assert "is damaged at byte" in campaign(command, status=2).stderr
 
 
-def test_a_journal_of_the_first_release_is_named_and_left_for_that_build(toy):
-    stored = (ROOT / "tests/store/first-release.journal").read_bytes()
-    journal = toy.shell.folder / "out.h5.journal"
-    journal.write_bytes(stored)
-    assert "differs in: build." in toy.shell("dxrun toy.toml --out out.h5", status=2).stderr
-    assert "another build" in toy.shell("dxrun show out.h5", status=2).stderr
-    assert journal.read_bytes() == stored
-
-
 @pytest.mark.parametrize("full_at", ["journal", "result"])
 def test_a_full_disk_is_named_and_loses_nothing(campaign, full_at):
     # Open MPI's own files are larger than the limit, so a library fails the writes to ours alone.
@@ -239,14 +218,13 @@ def test_a_full_disk_is_named_and_loses_nothing(campaign, full_at):
     assert "No space left on device" in error
     assert "the same command" in error
     assert "HDF5" not in failed.stderr
-    assert [path.name for path in campaign.folder.glob("out.h5*")] == ["out.h5.journal"]
+    assert {path.suffix for path in campaign.folder.glob("out.h5*")} - {".lock"} == {".journal"}
     campaign("dxrun campaign.toml --out out.h5")
     assert Result(campaign.folder / "out.h5").digest == campaign.run("campaign.toml").digest
 
 
-@pytest.mark.parametrize("locks", ["campaign", "without_locks"])
-def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(request, locks):
-    shell = request.getfixturevalue(locks)
+def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(campaign):
+    shell = campaign
     first = start(shell, 1, "--set repetitions=3000")
     try:
         assert wait_for(lambda: size_of(shell.folder / "out.h5.journal") > 0, first)
@@ -262,8 +240,24 @@ def test_a_second_job_on_one_output_is_refused_and_a_dead_one_is_not_in_the_way(
     shell("dxreport out.h5")
 
 
-def test_concurrent_jobs_share_a_cache_even_without_locks(without_locks):
-    shell = without_locks
+def test_a_suspended_job_loses_its_output_and_then_leaves_the_journal_alone(campaign):
+    journal = campaign.folder / "out.h5.journal"
+    first = start(campaign, 1, "--set repetitions=3000")
+    try:
+        assert wait_for(lambda: size_of(journal) > 1e5, first)
+        first.send_signal(signal.SIGSTOP)
+        campaign("dxrun campaign.toml --out out.h5 --force --time-limit 0.001s", status=75)
+        kept = journal.read_bytes()
+        first.send_signal(signal.SIGCONT)
+        _, log = first.communicate(timeout=60)
+    finally:
+        first.kill()
+    assert first.returncode == 1, log
+    assert journal.read_bytes() == kept
+
+
+def test_concurrent_jobs_share_a_cache(campaign):
+    shell = campaign
     shell.env["DXRUN_CACHE"] = str(shell.folder / "shared")
     command = "dxrun campaign.toml --set domain=toy/untrained.toml --set repetitions=1"
     jobs = [shell.start(f"{command} --out {i}.h5") for i in range(3)]
@@ -286,7 +280,7 @@ def test_separate_copies_are_refused_with_the_remedy(toy):
     toy.shell("env SLURM_NTASKS=4 SLURM_PROCID=0 dxrun toy.toml")  # a batch script's own call
 
 
-def test_ranks_of_different_builds_are_refused(toy):
+def test_ranks_and_journals_of_different_builds_are_refused(toy):
     program = Path(subprocess.check_output(["which", "dxrun"], text=True).strip())
     build = toy.shell.run("toy.toml", "seeds.count=1").attrs["build"].encode()
     other = toy.shell.folder / "other"
@@ -294,6 +288,9 @@ def test_ranks_of_different_builds_are_refused(toy):
     other.chmod(0o755)
     refused = toy.shell("mpirun -n 1 dxrun toy.toml : -n 1 ./other toy.toml", status=2)
     assert errors(refused) == ["error: on rank 1: this dxrun is another build than rank 0's"]
+    toy.shell("./other toy.toml --out out.h5 --time-limit 0.001s", status=75)
+    assert "differs in: build." in toy.shell("dxrun toy.toml --out out.h5", status=2).stderr
+    assert "another build" in toy.shell("dxrun show out.h5", status=2).stderr
 
 
 @pytest.mark.parametrize("measure", ["[]", "[{name='snac'}]"])
