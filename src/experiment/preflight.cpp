@@ -187,15 +187,6 @@ class Preflight {
                                     : oracle.comparison->differ(all, kFloatNoise))
               .fires)
         ++sum;
-      else {
-        sum += std::ranges::any_of(all,
-                                   [&](const Scores& one) {
-                                     return std::abs(answer_of(one) - answer_of(all.front())) >
-                                            (regression() ? oracle.slack() : 0);
-                                   })
-                   ? 1
-                   : 0;
-      }
     }
     return fmt::format("the models already disagree on {:.1f}%", 100 * sum / count());
   }

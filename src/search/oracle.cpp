@@ -4,10 +4,10 @@
 #include <cmath>
 
 namespace dxrun {
-double Oracle::objective(const Case& at_hand, Aim aim, std::vector<Term>& terms) const {
-  aim.between_models = compares_models();
-  aim.aimed_class = aimed_class(at_hand.of_seed[aim.target]);
-  return comparison->objective(at_hand, aim, terms);
+double Oracle::objective(const Case& at_hand, OutputGoal goal, std::vector<Term>& terms) const {
+  goal.between_models = compares_models();
+  goal.aimed_class = aimed_class(at_hand.of_seed[goal.target]);
+  return comparison->objective(at_hand, goal, terms);
 }
 
 std::optional<int> Oracle::aimed_class(const Scores& of_seed) const {

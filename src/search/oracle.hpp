@@ -25,7 +25,7 @@ class Oracle {
   virtual void make_twin(std::size_t /*index*/, std::span<float> /*input*/) const {}
 
   // The terms to raise for it to fire, as Comparison::objective gives them.
-  double objective(const Case& at_hand, Aim aim, std::vector<Term>& terms) const;
+  double objective(const Case& at_hand, OutputGoal goal, std::vector<Term>& terms) const;
   // The chosen class, unless a model with these scores gives it to the seed already.
   std::optional<int> aimed_class(const Scores& of_seed) const;
   float slack() const { return comparison->slack(); }

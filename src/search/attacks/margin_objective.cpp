@@ -8,7 +8,7 @@ namespace dxrun {
 
 double MarginObjective::objective(std::vector<Term>& terms) const {
   terms.clear();
-  const double missing = search_.oracle().objective(search_.at_hand(), aim_, terms);
+  const double missing = search_.oracle().objective(search_.at_hand(), goal_, terms);
   for (auto& term : terms) term.tensor = search_.graph(term.model).answer();
   return missing;
 }

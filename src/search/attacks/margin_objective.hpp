@@ -11,7 +11,7 @@ using Floats = std::vector<float>;
 // The margin by which one model is still on the wrong side for the oracle to fire.
 class MarginObjective {
  public:
-  MarginObjective(const Search& search, Aim aim) : search_{search}, aim_{aim} {}
+  MarginObjective(const Search& search, OutputGoal goal) : search_{search}, goal_{goal} {}
 
   // Fills the objective, and returns how much it must still rise: below 0 once it is past the goal.
   double objective(std::vector<Term>& terms) const;
@@ -24,7 +24,7 @@ class MarginObjective {
 
  private:
   const Search& search_;
-  Aim aim_;
+  OutputGoal goal_;
 };
 
 // The models, from the least sure of the seed.

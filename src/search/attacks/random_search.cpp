@@ -12,7 +12,7 @@ float draw_sign(Rng& rng) { return rng.below(2) == 0 ? -1 : 1; }
 
 }  // namespace
 
-RandomSearch::RandomSearch(Search& search, Aim plan, std::size_t attempt, bool wanders)
+RandomSearch::RandomSearch(Search& search, OutputGoal plan, std::size_t attempt, bool wanders)
     : search_{search},
       margin_{search, plan},
       walk_{search.start_walk(attempt)},

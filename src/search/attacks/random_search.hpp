@@ -9,7 +9,7 @@ namespace dxrun {
 class RandomSearch {
  public:
   // With `wanders` it also keeps a move that changes nothing, which helps where outputs are flat.
-  RandomSearch(Search& search, Aim plan, std::size_t attempt, bool wanders);
+  RandomSearch(Search& search, OutputGoal plan, std::size_t attempt, bool wanders);
 
   // Evaluates the paper's start: one sign for each column and channel.
   Routine start_with_stripes(Floats& seen);

@@ -38,7 +38,7 @@ class Approach {
 
  private:
   struct Attempt {
-    Aim plan;
+    OutputGoal plan;
     Floats x;
     Floats direction;
     float length = 0;  // of the last move along it, in data units

@@ -28,23 +28,23 @@ class Classes final : public Comparison {
     return classes_differ(scores, margin_, noise);
   }
 
-  double objective(const Case& at_hand, const Aim& aim, std::vector<Term>& terms) const override {
-    const auto& now = at_hand.scores[aim.target];
-    const auto& at_seed = at_hand.of_seed[aim.target];
-    const auto aimed = aim.aimed_class;
+  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+    const auto& now = at_hand.scores[goal.target];
+    const auto& at_seed = at_hand.of_seed[goal.target];
+    const auto aimed = goal.aimed_class;
     const int label = aimed ? best_other(now, *aimed) : predicted_class(at_seed);
     int rival = aimed.value_or(best_other(now, label));
-    if (!aimed && aim.rival > 0) rival = ranked_classes(at_seed)[1 + (aim.rival % rivals(now))];
+    if (!aimed && goal.rival > 0) rival = ranked_classes(at_seed)[1 + (goal.rival % rivals(now))];
     const double wanted = (1.1 * margin_) + (10 * at_hand.noise);
     double missing = 0;
     for (int model = 0; model < std::ssize(at_hand.scores); ++model) {
       const auto& logits = at_hand.scores[model];
-      const float sign = model == aim.target ? -1 : 1;
+      const float sign = model == goal.target ? -1 : 1;
       const double short_of = wanted - (sign * (logits[label] - logits[rival]));
-      if (model != aim.target && !(aim.apart && short_of > 0)) continue;
+      if (model != goal.target && !(goal.apart && short_of > 0)) continue;
       terms.push_back({model, 0, label, sign});
       terms.push_back({model, 0, rival, -sign});
-      missing += aim.apart ? std::max(short_of, 0.0) : short_of;
+      missing += goal.apart ? std::max(short_of, 0.0) : short_of;
     }
     return missing;
   }

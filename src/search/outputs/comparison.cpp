@@ -72,27 +72,27 @@ double noise_at(float noise, double magnitude, double threshold) {
   return noise * std::max(std::min(1.0, 5 * threshold), magnitude);
 }
 
-int reference_model(const Case& at_hand, const Aim& aim) {
-  return (aim.target + 1) % static_cast<int>(at_hand.scores.size());
+int reference_model(const Case& at_hand, const OutputGoal& goal) {
+  return (goal.target + 1) % static_cast<int>(at_hand.scores.size());
 }
 
-const Scores& reference_of(const Case& at_hand, const Aim& aim) {
-  return aim.between_models ? at_hand.scores[reference_model(at_hand, aim)]
-                            : at_hand.of_seed[aim.target];
+const Scores& reference_of(const Case& at_hand, const OutputGoal& goal) {
+  return goal.between_models ? at_hand.scores[reference_model(at_hand, goal)]
+                            : at_hand.of_seed[goal.target];
 }
 
-void pull_apart(const Case& at_hand, const Aim& aim, int index, double weight,
+void pull_apart(const Case& at_hand, const OutputGoal& goal, int index, double weight,
                 std::vector<Term>& terms) {
-  terms.push_back({aim.target, 0, index, static_cast<float>(weight)});
-  if (aim.between_models)
-    terms.push_back({reference_model(at_hand, aim), 0, index, static_cast<float>(-weight)});
+  terms.push_back({goal.target, 0, index, static_cast<float>(weight)});
+  if (goal.between_models)
+    terms.push_back({reference_model(at_hand, goal), 0, index, static_cast<float>(-weight)});
 }
 
-std::vector<double> first_signs(const Aim& aim, std::size_t size) {
-  auto rng = Rng{}.stream(aim.rival / 2);
-  std::vector<double> signs(size, aim.rival % 2 == 0 ? 1 : -1);
+std::vector<double> first_signs(const OutputGoal& goal, std::size_t size) {
+  auto rng = Rng{}.stream(goal.rival / 2);
+  std::vector<double> signs(size, goal.rival % 2 == 0 ? 1 : -1);
   for (auto& sign : std::span{signs}.subspan(1))
-    sign *= aim.rival < 2 || rng.below(2) == 0 ? 1 : -1;
+    sign *= goal.rival < 2 || rng.below(2) == 0 ? 1 : -1;
   return signs;
 }
 

@@ -30,7 +30,7 @@ struct Case {
 };
 
 // One way to make a model's answer differ.
-struct Aim {
+struct OutputGoal {
   int target = 0;
   // 0 is the nearest other answer, and higher numbers are other classes, tags or directions.
   std::size_t rival = 0;
@@ -50,8 +50,8 @@ class Comparison {
   virtual Verdict differ(std::span<const Scores> scores, float noise) const = 0;
   // Appends the terms to raise, without their tensors. Returns how much their sum must still rise,
   // which is below 0 once it is past the goal.
-  virtual double objective(const Case& at_hand, const Aim& aim, std::vector<Term>& terms) const = 0;
-  // How many values of Aim::rival are worth a try.
+  virtual double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const = 0;
+  // How many values of OutputGoal::rival are worth a try.
   virtual std::size_t rivals(const Scores& scores) const = 0;
   // How far past equal the scores must be to differ, in the objective's unit.
   virtual float slack() const = 0;
@@ -81,14 +81,14 @@ std::vector<double> read_thresholds(Options& options, std::size_t count,
 // Float noise grows with the values, but never falls below that of values near the threshold.
 double noise_at(float noise, double magnitude, double threshold);
 // What the target's scores must move away from. Between models, that is the next one's.
-int reference_model(const Case& at_hand, const Aim& aim);
-const Scores& reference_of(const Case& at_hand, const Aim& aim);
+int reference_model(const Case& at_hand, const OutputGoal& goal);
+const Scores& reference_of(const Case& at_hand, const OutputGoal& goal);
 // Raises the target's scores by these weights, and lowers those of its reference model.
-void pull_apart(const Case& at_hand, const Aim& aim, int index, double weight,
+void pull_apart(const Case& at_hand, const OutputGoal& goal, int index, double weight,
                 std::vector<Term>& terms);
 // +1 or -1 for each score, to leave a place where the distance has no slope. Rival 0 raises all of
 // them, rival 1 lowers all, and the others mix.
-std::vector<double> first_signs(const Aim& aim, std::size_t size);
+std::vector<double> first_signs(const OutputGoal& goal, std::size_t size);
 
 bool all_finite(const Scores& scores);
 // The first of the highest.

@@ -31,16 +31,16 @@ class Embeddings final : public Comparison {
   }
 
   // The derivative of the distance is the direction of the difference.
-  double objective(const Case& at_hand, const Aim& aim, std::vector<Term>& terms) const override {
-    const auto& own = at_hand.scores[aim.target];
-    const auto& reference = reference_of(at_hand, aim);
+  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+    const auto& own = at_hand.scores[goal.target];
+    const auto& reference = reference_of(at_hand, goal);
     const double distance = distance_between(own, reference);
-    const bool starts = !(distance > 0) || (aim.rival > 0 && own == at_hand.of_seed[aim.target]);
+    const bool starts = !(distance > 0) || (goal.rival > 0 && own == at_hand.of_seed[goal.target]);
     // Raising all values would not move an embedding that is centred.
-    const auto signs = first_signs({.rival = aim.rival + 2}, own.size());
+    const auto signs = first_signs({.rival = goal.rival + 2}, own.size());
     for (int i = 0; i < std::ssize(own); ++i) {
       pull_apart(
-          at_hand, aim, i,
+          at_hand, goal, i,
           starts ? signs[i] / std::sqrt(own.size()) : (double{own[i]} - reference[i]) / distance,
           terms);
     }

@@ -23,26 +23,26 @@ class Tags final : public Comparison {
     return verdict;
   }
 
-  double objective(const Case& at_hand, const Aim& aim, std::vector<Term>& terms) const override {
-    const auto& at_seed = at_hand.of_seed[aim.target];
+  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+    const auto& at_seed = at_hand.of_seed[goal.target];
     const auto side = [&](int tag) { return at_seed[tag] > 0 ? 1.0F : -1.0F; };
-    const auto& ranking = aim.rival == 0 ? at_hand.scores[aim.target] : at_seed;
+    const auto& ranking = goal.rival == 0 ? at_hand.scores[goal.target] : at_seed;
     std::vector<int> tags(at_seed.size());
     std::iota(tags.begin(), tags.end(), 0);
     // A seed's tag within the margin is a tie, and no change of it differs from the seed.
     std::ranges::stable_sort(tags, {}, [&](int tag) {
-      const bool tied = !aim.between_models && std::abs(at_seed[tag]) < margin_ + at_hand.noise;
+      const bool tied = !goal.between_models && std::abs(at_seed[tag]) < margin_ + at_hand.noise;
       return tied || std::isnan(ranking[tag]) ? INFINITY : side(tag) * ranking[tag];
     });
-    const int tag = tags[aim.rival % tags.size()];
+    const int tag = tags[goal.rival % tags.size()];
     const double wanted = (1.1 * margin_) + (10 * at_hand.noise);
     double missing = 0;
     for (int model = 0; model < std::ssize(at_hand.scores); ++model) {
-      const float sign = model == aim.target ? -side(tag) : side(tag);
+      const float sign = model == goal.target ? -side(tag) : side(tag);
       const double short_of = wanted - (sign * at_hand.scores[model][tag]);
-      if (model != aim.target && !(aim.apart && short_of > 0)) continue;
+      if (model != goal.target && !(goal.apart && short_of > 0)) continue;
       terms.push_back({model, 0, tag, sign});
-      missing += aim.apart ? std::max(short_of, 0.0) : short_of;
+      missing += goal.apart ? std::max(short_of, 0.0) : short_of;
     }
     return missing;
   }

@@ -32,22 +32,22 @@ class Values final : public Comparison {
 
   // It widens the gap that is nearest to its threshold. At the seed all values are pushed, so that
   // the one that moves the most is found. Gaps are in the first value's unit.
-  double objective(const Case& at_hand, const Aim& aim, std::vector<Term>& terms) const override {
-    const auto& own = at_hand.scores[aim.target];
-    const auto& reference = reference_of(at_hand, aim);
+  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+    const auto& own = at_hand.scores[goal.target];
+    const auto& reference = reference_of(at_hand, goal);
     const auto weight = [&](int i) { return thresholds_.front() / thresholds_[i]; };
     const auto gap = [&](int i) { return weight(i) * (double{own[i]} - reference[i]); };
     const int size = static_cast<int>(own.size());
     int widest = 0;
     for (int i = 1; i < size; ++i) widest = std::abs(gap(i)) > std::abs(gap(widest)) ? i : widest;
-    const bool starts = own == at_hand.of_seed[aim.target] && (aim.rival > 0 || gap(widest) == 0);
+    const bool starts = own == at_hand.of_seed[goal.target] && (goal.rival > 0 || gap(widest) == 0);
     double sign = std::copysign(1, gap(widest));
     if (starts || size == 1) {
-      const auto signs = first_signs(aim, own.size());
-      for (int i = 0; i < size; ++i) pull_apart(at_hand, aim, i, signs[i] * weight(i), terms);
+      const auto signs = first_signs(goal, own.size());
+      for (int i = 0; i < size; ++i) pull_apart(at_hand, goal, i, signs[i] * weight(i), terms);
       if (size == 1) sign = signs.front();
     } else {
-      pull_apart(at_hand, aim, widest, sign * weight(widest), terms);
+      pull_apart(at_hand, goal, widest, sign * weight(widest), terms);
     }
     return (1.1 * slack()) - (sign * gap(widest));
   }
