@@ -3,7 +3,8 @@
     python tests/benchmarks/same_findings.py OTHER/build/release/bin/dxrun FOLDER [NAME...]
 
 Findings follow the CPU, so none is committed. The other build's results stay in FOLDER, and are
-made only once. It needs the test environment and DXRUN_DATA.
+made only once. It needs the test environment and DXRUN_DATA. Small stand-ins take the place of
+ImageNet's models and of a user's own files.
 """
 
 import argparse
@@ -19,26 +20,32 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "tests/end_to_end"), str(ROOT / "analysis")]
 
 from harness import Shell  # noqa: E402
+from stand_ins import write_stand_ins  # noqa: E402
 from study.test_studies import SHORT, SIZES  # noqa: E402
 
 SMALL = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
 FEW_STEPS = ["repetitions=1", "seeds.count=2", "generator.max_steps=2", "domain.training.epochs=1"]
+FUZZING = ["seeds.count=6", "generator.iterations=3", "profile.count=100", "keep_inputs=true"]
 COLUMNS = ["trial", "seed", "step", "confirmed", "output", "input"]
 
 
 def cases():
-    """By name: the experiment, its settings and its back end. ImageNet's models are not at hand."""
+    """By name: the experiment, its settings and its back end."""
     for name in sorted(path.stem for path in (ROOT / "experiments").rglob("*.toml")):
         sizes = {
             "mnist": SIZES.get(name, SHORT),
-            "cifar10": None if "deephunter" in name else SHORT,
+            "cifar10": FUZZING if "deephunter" in name else SHORT,
+            "imagenet": ["seeds.count=2"],
             "pdf": SMALL,
             "android": SMALL,
             "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,
             "any": ["domain=pdf", *SMALL],
         }
-        if (settings := sizes.get(name.split("_")[0])) is not None:
-            yield name, (name, settings, "auto")
+        # These are given by their paths, since the other build need not ship them.
+        if name in ("mnist_gate", "own_model"):
+            yield name, (ROOT / f"experiments/examples/{name}.toml", SMALL, "auto")
+        else:
+            yield name, (name, sizes[name.split("_")[0]], "auto")
     for name in ["mnist_table", "mnist_criteria", "mnist_diversity"]:
         yield f"{name}_on_torch", (name, SIZES.get(name, SHORT), "torch")
 
@@ -46,11 +53,13 @@ def cases():
 def findings(program, folder, name, case, flags):
     experiment, settings, backend = case
     sets = " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
-    shell = Shell(folder, DXRUN_CACHE=folder / "cache", DXRUN_DATA=os.environ["DXRUN_DATA"])
+    data = f"{folder.parent / 'stand_ins'}:{os.environ['DXRUN_DATA']}"
+    shell = Shell(folder, DXRUN_CACHE=folder / "cache", DXRUN_DATA=data)
     folder.mkdir(parents=True, exist_ok=True)
     if flags or not (folder / f"{name}.h5").exists():
         command = f"{program} {experiment} {sets} --backend {backend} --out {name}.h5 {flags}"
-        shell(f"mpirun -n 2 {command}", timeout=3600)
+        # A gate is undecided on so few seeds.
+        shell(f"mpirun -n 2 {command}", status=3 if name == "mnist_gate" else 0, timeout=3600)
     with h5py.File(folder / f"{name}.h5") as file:
         return [file["findings"][column][()] for column in COLUMNS]
 
@@ -62,6 +71,8 @@ def main():
     parser.add_argument("names", nargs="*")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
+    if not (folder / "stand_ins").exists():
+        write_stand_ins(folder / "stand_ins")
     changed = 0
     for name, case in cases():
         if arguments.names and name not in arguments.names:

@@ -12,7 +12,10 @@ from scipy import stats
 
 # The models of these have no stand-ins. Other tests run them on the real ones.
 ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened", "mnist_adequacy", "mnist_prioritisation"}
-EXPERIMENTS = sorted({path.stem for path in ROOT.glob("experiments/**/mnist_*")} - ON_REAL_MODELS)
+# A gate needs hundreds of seeds to pass, so test_shipped.py runs it.
+EXPERIMENTS = sorted(
+    {path.stem for path in ROOT.glob("experiments/**/mnist_*")} - ON_REAL_MODELS - {"mnist_gate"}
+)
 TINY = ["repetitions=2", "seeds.count=12"]
 SHORT = [*TINY, "generator.max_steps=4"]
 ARMS = [*TINY, "budget.findings=3"]

@@ -1,0 +1,48 @@
+"""Every experiment that comes with dxrun loads, and the examples run."""
+
+import re
+import shutil
+
+import pytest
+from harness import ROOT
+from stand_ins import write_stand_ins
+
+FILES = sorted((ROOT / "experiments").rglob("*.toml"))
+# The tests' copy of CIFAR-10 has only the first of the five training batches.
+FLAGS = {"cifar10_deephunter": "--set profile.count=100"}
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tmp_path_factory):
+    return write_stand_ins(tmp_path_factory.mktemp("stand_ins"))
+
+
+@pytest.fixture
+def shipped(mnist, stand_ins):
+    mnist.shell.env["DXRUN_DATA"] = f"{stand_ins}:{mnist.shell.env['DXRUN_DATA']}"
+    return mnist.shell
+
+
+@pytest.mark.parametrize("name", [file.stem for file in FILES])
+def test_each_is_found_by_its_name_and_is_valid(shipped, name):
+    checked = shipped(f"dxrun check {name} {FLAGS.get(name, '')}")
+    assert re.search(r"is valid: [1-9]\d* trials", checked.stdout)
+
+
+def test_the_index_names_each_folder_and_each_example():
+    index = (ROOT / "experiments/README.md").read_text()
+    folders = {f"{path.name}/" for path in (ROOT / "experiments").iterdir() if path.is_dir()}
+    examples = {file.stem for file in FILES if file.parent.name == "examples"}
+    assert folders | examples <= set(re.findall(r"`(.*?)`", index))
+
+
+def test_the_example_of_a_gate_passes(shipped):
+    result = shipped.run("mnist_gate", "domain.training.epochs=1")
+    assert set(result.tables["gate_checks"].verdict) == {"pass"}
+
+
+def test_the_example_for_an_own_model_runs_as_a_copy_beside_the_files(shell, stand_ins):
+    shutil.copytree(stand_ins, shell.folder / "mine")
+    shutil.copy(ROOT / "experiments/examples/own_model.toml", shell.folder / "mine")
+    assert shell.run("mine/own_model.toml").trials.confirmed[0] > 0
+    shell("dxrun replay result.h5")
