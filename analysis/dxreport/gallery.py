@@ -13,10 +13,12 @@ from dxreport.cells import cell
 from dxreport.curves import series_names
 from dxreport.figures import COLOURS
 from dxreport.result import Result
+from dxreport.tensor_plots import tensor_pictures
 
 MOST_EXAMPLES = 12
 MOST_CANDIDATES = 600
 MOST_CHANGES = 3
+MOST_VALUES = 8
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,20 @@ def _changes(result: Result, seed: NDArray[Any], row: NDArray[Any]) -> list[tupl
     ]
 
 
-def _answer(result: Result, value: float) -> str:
-    if np.isinf(value):
-        return "not finite"
+def _label(result: Result, value: float) -> str:
     return result.classes[int(value)] if 0 <= value < len(result.classes) else cell(value)
+
+
+def _answer(result: Result, answer: NDArray[Any]) -> str:
+    if np.isinf(answer).any():
+        return "not finite"
+    if result.output_kind == "classes":
+        return _label(result, float(answer[0]))
+    if result.output_kind == "tags":
+        names = result.classes if len(result.classes) == len(answer) else range(len(answer))
+        return " + ".join(str(names[tag]) for tag in np.flatnonzero(answer)) or "no tags"
+    shown = [cell(float(value)) for value in answer[:MOST_VALUES]]
+    return " ".join(shown + ["..."] * (len(answer) > MOST_VALUES))
 
 
 def _remark(result: Result, row: int) -> str:
@@ -123,9 +135,9 @@ def _remark(result: Result, row: int) -> str:
 
 
 def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> str:
-    if result.twins.empty or (changes := result.twins[result.twins.finding == row]).empty:
+    if (changes := result.twins[result.twins.finding == row]).empty:
         return ""
-    outputs = result.twin_outputs[result.twin_outputs.finding == row].output
+    outputs = result.twin_outputs[result.twin_outputs.finding == row].output.to_numpy().reshape(len(models), -1)
     features = ", ".join(
         f"{result.features.name[i]} = {cell(value)} in place of {cell(float(found[i]))}"
         for i, value in zip(changes.feature, changes.value, strict=True)
@@ -137,28 +149,27 @@ def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> s
 
 
 def _mutations(result: Result, row: int) -> str:
-    if result.mutations.empty:
-        return ""
-    steps = result.mutations[result.mutations.finding == row]
-    pairs = zip(steps.mutator, steps.parameter, strict=True)
-    return ", then ".join(f"{mutator} {parameter:g}" for mutator, parameter in pairs)
+    steps = result.mutations[result.mutations.finding == row].to_dict("records")
+    return ", then ".join(f"{step['mutator']} {step['parameter']:g}" for step in steps)
 
 
 def _example(result: Result, row: int, arm: str) -> Example:
     finding = result.findings.iloc[row]
     seed, found = result.seeds([row])[0], result.inputs([row])[0]
     models = result.models_of(int(finding.trial))
-    output = result.outputs([row])[0, : len(models)].tolist()
+    output = result.outputs([row])[0, : len(models)].reshape(len(models), -1)
     steers = result.settings.get("oracle", {}).get("opposite_signs", False)
     pictures = []
-    if result.features.empty:
-        shown = draw_angles(_as_rgb(found), output) if steers else _as_rgb(found)
+    if result.input_kind == "tensor":
+        pictures = tensor_pictures(seed, found, result.channel_axis, result.features.scale.to_numpy())
+    if result.input_kind == "image":
+        shown = draw_angles(_as_rgb(found), output[:, 0].tolist()) if steers else _as_rgb(found)
         pictures = [_png(_as_rgb(seed)), _png(shown), _png(_difference(seed, found))]
     truth = float(result.seed_values([row])[0])
     return Example(
         arm=arm,
         seed=result.seed_names([row])[0] or str(int(finding.seed)),
-        label="" if np.isnan(truth) else _answer(result, truth),
+        label="" if np.isnan(truth) else _label(result, truth),
         step=int(finding.step),
         l1=cell(float(finding.l1)),
         confirmed=bool(finding.confirmed),
@@ -169,7 +180,7 @@ def _example(result: Result, row: int, arm: str) -> Example:
         ],
         pictures=pictures,
         changes=[] if pictures else _changes(result, seed, found),
-        gain=_gain(seed, found) if pictures else 1,
+        gain=_gain(seed, found) if result.input_kind == "image" else 1,
         twin=_twin(result, row, found, models),
         mutations=_mutations(result, row),
     )

@@ -60,7 +60,10 @@ class Result:
     data: pd.DataFrame
     curve: pd.DataFrame
     study: list[Table]
-    features: pd.DataFrame  # empty for images
+    input_kind: str  # image, table or tensor
+    output_kind: str  # classes, tags, values or embedding
+    channel_axis: int  # of one input; -1 for none
+    features: pd.DataFrame  # a table's, or a tensor's channels; empty for images
     classes: list[str]  # empty where they have no names
     non_finite: pd.DataFrame
     twins: pd.DataFrame  # of a fairness test's findings
@@ -101,11 +104,11 @@ class Result:
         return f"<dxrun result {self.path}, with the tables {', '.join(self.tables)}>"
 
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
-        """The images or features of these rows of `findings`."""
+        """The images, rows or tensors of these rows of `findings`."""
         return self._rows("findings/input", rows)
 
     def outputs(self, rows: Sequence[int]) -> NDArray[np.float32]:
-        """Each model's answer for these rows of `findings`."""
+        """Each model's answer for these rows of `findings`, along a third axis if it has several."""
         return self._rows("findings/output", rows)
 
     def seeds(self, rows: Sequence[int]) -> NDArray[Any]:
@@ -213,12 +216,15 @@ def load(path: str | PathLike[str]) -> Result:
                 calibration=frames["calibration"],
                 data=frames["data"],
                 curve=frames["curve"],
+                input_kind=attrs["findings"]["input_kind"],
+                output_kind=attrs["findings"]["output_kind"],
+                channel_axis=int(attrs["findings"]["channel_axis"]),
                 features=frames.get("features", pd.DataFrame()),
                 classes=list(frames["classes"].name) if "classes" in frames else [],
                 non_finite=frames["non_finite"],
-                twins=frames.get("twins", pd.DataFrame()),
-                twin_outputs=frames.get("twin_outputs", pd.DataFrame()),
-                mutations=frames.get("mutations", pd.DataFrame()),
+                twins=frames["twins"],
+                twin_outputs=frames["twin_outputs"],
+                mutations=frames["mutations"],
                 preflight=_table("preflight", frames["preflight"], attrs["preflight"]),
                 study=[
                     _table(name, frames[f"tables/{name}"], attrs[f"tables/{name}"])

@@ -1,5 +1,6 @@
 """Brings the tables of an older result up to date, in memory. No other module knows their form."""
 
+import tomllib
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,25 @@ def upgrade(
     attrs.setdefault("preflight", {"title": ""})
     trials = _with_columns(tables["trials"], "non_finite", already_wrong=np.nan)
     tables["trials"] = _with_columns(trials, "split", picks=0, queued=0, of_chosen_class=0)
+    for name in ("twins", "twin_outputs", "mutations"):
+        tables.setdefault(name, pd.DataFrame({"finding": np.empty(0, np.int64)}))
+    attrs["findings"] |= {
+        "input_kind": "table" if "features" in tables else "image",
+        "output_kind": "values" if _gives_one_value(tables["models"]) else "classes",
+        "channel_axis": 0 if "features" in tables else 2,
+    }
     if "features" in tables:
         tables["features"] = _with_columns(tables["features"], None, one_hot=-1)
     if "timing/solo" in tables:
         tables["timing/local_searches"] = tables.pop("timing/solo")
         tables["timing/jobs"] = _all_jobs(tables["timing/jobs"], tables.pop("timing/errands"))
+
+
+def _gives_one_value(models: pd.DataFrame) -> bool:
+    layers, keys = models.layers[0] or "[]", models.definition[0]
+    model = tomllib.loads(f"layers = {layers}\nkeys = {keys}")
+    units = [layer["units"] for layer in model["layers"] if "units" in layer]
+    return units[-1:] == [1] or model["keys"].get("output") == "value"
 
 
 def _with_columns(table: pd.DataFrame, before: str | None, **defaults: float) -> pd.DataFrame:

@@ -23,7 +23,7 @@ MOST_ITEMS = 1 << 30
 
 @dataclass(frozen=True)
 class Layer:
-    """`kind` is "spatial", "dense", "logits" or "softmax"."""
+    """`kind` is "spatial", "dense", "logits", "softmax" or, for no classes, "output"."""
 
     name: str
     kind: str
@@ -71,7 +71,7 @@ class Batch(Mapping[str, Floats]):
         for layer in self.layers:
             if layer.kind == "logits":
                 return self.neurons[:, layer.neurons]
-        raise AttributeError("[neurons] leaves out the logits")
+        raise AttributeError("[neurons] leaves out the logits, or the models give no classes")
 
     @property
     def predicted(self) -> NDArray[np.intp]:

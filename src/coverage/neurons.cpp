@@ -43,7 +43,7 @@ bool LayerChoice::includes(const NeuronLayout& layout, std::size_t layer) const 
   };
   return std::ranges::any_of(names, [&](const std::string& name) {
     return name == "all" || name == layout.layers[layer].name ||
-           (name == "logits" && layout.layers[layer].role == Role::kLogits) ||
+           (name == "logits" && (layout.layers[layer].role == Role::kLogits || layout.layers[layer].role == Role::kOtherOutput)) ||
            (name == "last_hidden" && hidden(layer) && !hidden(layer + 1));
   });
 }

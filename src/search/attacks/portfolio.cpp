@@ -38,8 +38,9 @@ class Portfolio {
     if (radius_ && targets.size() > 1) co_await rank_by_strides(targets);
     for (std::size_t attempt = 0; !done(); ++attempt) {
       const auto turn = attempt / targets.size();
-      const OutputGoal plan{targets[attempt % targets.size()], radius_ ? turn % kRivalsWithinRadius : turn,
-                     crossed_together_ && attempt % 2 == 1};
+      const OutputGoal plan{targets[attempt % targets.size()],
+                            radius_ ? turn % kRivalsWithinRadius : turn,
+                            crossed_together_ && attempt % 2 == 1};
       const MarginObjective margin{search_, plan};
       RandomSearch squares{search_, plan, attempt, /*wanders=*/true};
       has_bisected_ = false;

@@ -28,7 +28,8 @@ class Classes final : public Comparison {
     return classes_differ(scores, margin_, noise);
   }
 
-  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+  double objective(const Case& at_hand, const OutputGoal& goal,
+                   std::vector<Term>& terms) const override {
     const auto& now = at_hand.scores[goal.target];
     const auto& at_seed = at_hand.of_seed[goal.target];
     const auto aimed = goal.aimed_class;

@@ -78,7 +78,7 @@ int reference_model(const Case& at_hand, const OutputGoal& goal) {
 
 const Scores& reference_of(const Case& at_hand, const OutputGoal& goal) {
   return goal.between_models ? at_hand.scores[reference_model(at_hand, goal)]
-                            : at_hand.of_seed[goal.target];
+                             : at_hand.of_seed[goal.target];
 }
 
 void pull_apart(const Case& at_hand, const OutputGoal& goal, int index, double weight,

@@ -50,7 +50,8 @@ class Comparison {
   virtual Verdict differ(std::span<const Scores> scores, float noise) const = 0;
   // Appends the terms to raise, without their tensors. Returns how much their sum must still rise,
   // which is below 0 once it is past the goal.
-  virtual double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const = 0;
+  virtual double objective(const Case& at_hand, const OutputGoal& goal,
+                           std::vector<Term>& terms) const = 0;
   // How many values of OutputGoal::rival are worth a try.
   virtual std::size_t rivals(const Scores& scores) const = 0;
   // How far past equal the scores must be to differ, in the objective's unit.

@@ -31,7 +31,8 @@ class Embeddings final : public Comparison {
   }
 
   // The derivative of the distance is the direction of the difference.
-  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+  double objective(const Case& at_hand, const OutputGoal& goal,
+                   std::vector<Term>& terms) const override {
     const auto& own = at_hand.scores[goal.target];
     const auto& reference = reference_of(at_hand, goal);
     const double distance = distance_between(own, reference);

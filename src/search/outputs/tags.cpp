@@ -23,7 +23,8 @@ class Tags final : public Comparison {
     return verdict;
   }
 
-  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+  double objective(const Case& at_hand, const OutputGoal& goal,
+                   std::vector<Term>& terms) const override {
     const auto& at_seed = at_hand.of_seed[goal.target];
     const auto side = [&](int tag) { return at_seed[tag] > 0 ? 1.0F : -1.0F; };
     const auto& ranking = goal.rival == 0 ? at_hand.scores[goal.target] : at_seed;

@@ -32,7 +32,8 @@ class Values final : public Comparison {
 
   // It widens the gap that is nearest to its threshold. At the seed all values are pushed, so that
   // the one that moves the most is found. Gaps are in the first value's unit.
-  double objective(const Case& at_hand, const OutputGoal& goal, std::vector<Term>& terms) const override {
+  double objective(const Case& at_hand, const OutputGoal& goal,
+                   std::vector<Term>& terms) const override {
     const auto& own = at_hand.scores[goal.target];
     const auto& reference = reference_of(at_hand, goal);
     const auto weight = [&](int i) { return thresholds_.front() / thresholds_[i]; };

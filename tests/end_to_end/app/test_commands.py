@@ -172,9 +172,12 @@ def test_hdf5_1_10_reads_a_result(toy):
     assert result.digest in toy.shell("/usr/bin/h5dump result.h5").stdout
 
 
-def test_a_result_of_format_1_still_opens(shell):
-    stored = ROOT / "tests/store/format-1.h5"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_result_of_each_format_still_opens(shell, version):
+    stored = ROOT / f"tests/store/format-{version}.h5"
     result = Result(stored)
+    assert result.attrs["format_version"] == version
+    shell(f"dxreport {stored} -o page.html")
     assert "found" in shell(f"dxrun show {stored}").stdout
     confirmed = result.findings.confirmed.sum()
     assert confirmed > 0
