@@ -77,11 +77,32 @@ OTHERS = sorted(
 )
 
 
+# The rows of each one's first table, and its claims.
+ROWS_AND_CLAIMS = {
+    "android_table": (6, 0),
+    "android_thresholds": (16, 4),
+    "any_full_coverage": (6, 6),
+    "any_seed_coverage": (3, 3),
+    "any_sweep_lambda1": (8, 2),
+    "any_sweep_lambda2": (8, 2),
+    "any_sweep_step": (10, 2),
+    "pdf_auto": (4, 3),
+    "pdf_fairness": (3, 3),
+    "pdf_table": (6, 0),
+    "pdf_thresholds": (16, 4),
+}
+
+
 @pytest.mark.parametrize("name", OTHERS)
-def test_each_experiment_on_tables_runs(mnist, name):
+def test_each_experiment_on_tables_finds_inputs_and_fills_its_tables(mnist, name):
     settings = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
     result = dxreport.load(mnist.shell.run(name, *settings).path)
-    assert "claims" in result.tables or result.study[0].frame.published.notna().any()
+    assert set(result.trials.seeds) == {10}
+    assert result.trials.confirmed.any() == (name != "any_seed_coverage")  # which only measures
+    first = result.study[0]
+    assert (len(first.frame), len(result.tables.get("claims", []))) == ROWS_AND_CLAIMS[name]
+    if result.settings["study"]["published"] != "none":
+        assert first.frame.published.notna().all()
 
 
 def test_a_search_as_wide_as_drebin_keeps_to_bounded_memory_and_a_small_file(shell):
