@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "base/resampling.hpp"
+#include "data/images/resampling.hpp"
 
 namespace dxrun {
 namespace {

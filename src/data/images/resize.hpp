@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/resampling.hpp"
 #include "data/images/image.hpp"
+#include "data/images/resampling.hpp"
 
 namespace dxrun {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/resampling.hpp"
+#include "data/images/resampling.hpp"
 #include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/resampling.hpp"
+#include "data/images/resampling.hpp"
 #include "model/onnx/call.hpp"
 
 namespace dxrun::onnx {

@@ -1,4 +1,4 @@
-#include "base/resampling.hpp"
+#include "data/images/resampling.hpp"
 
 #include <algorithm>
 #include <cmath>
