@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import ROOT
+from harness import ROOT, errors
 from stand_ins import write_stand_ins
 
 FILES = sorted((ROOT / "experiments").rglob("*.toml"))
@@ -25,8 +25,11 @@ def shipped(mnist, stand_ins):
 
 @pytest.mark.parametrize("name", [file.stem for file in FILES])
 def test_each_is_found_by_its_name_and_is_valid(shipped, name):
-    checked = shipped(f"dxrun check {name} {FLAGS.get(name, '')}")
-    assert re.search(r"is valid: [1-9]\d* trials", checked.stdout)
+    # A run looks at its output only once its keys, models and data have loaded. That stops it
+    # there, whereas `dxrun check` would go on to search for minutes.
+    shipped.write("taken.h5", "")
+    (error,) = errors(shipped(f"dxrun {name} {FLAGS.get(name, '')} --out taken.h5", status=2))
+    assert "taken.h5 exists and is not a readable result" in error
 
 
 def test_the_index_names_each_folder_and_each_example():
