@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "search/attacks/margin_objective.hpp"
 
 namespace dxrun {

@@ -1,5 +1,7 @@
 #include "data/formats/jpeg.hpp"
 
+#include <algorithm>
+
 #include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {

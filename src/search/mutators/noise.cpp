@@ -1,5 +1,6 @@
 #include "search/noise.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "search/fuzzing/mutator.hpp"
