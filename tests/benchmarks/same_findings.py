@@ -35,7 +35,7 @@ def cases():
         sizes = {
             "mnist": SIZES.get(name, SHORT),
             "cifar10": FUZZING if "deephunter" in name else SHORT,
-            "imagenet": ["seeds.count=2"],
+            "imagenet": ["seeds.count=12" if name.endswith("thresholds") else "seeds.count=2"],
             "pdf": SMALL,
             "android": SMALL,
             "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,
@@ -43,7 +43,8 @@ def cases():
         }
         # These are given by their paths, since the other build need not ship them.
         if name in ("mnist_gate", "own_model"):
-            yield name, (ROOT / f"experiments/examples/{name}.toml", SMALL, "auto")
+            settings = [*SMALL, "oracle.margin=0"]  # or the gate would find nothing
+            yield name, (ROOT / f"experiments/examples/{name}.toml", settings, "auto")
         else:
             yield name, (name, sizes[name.split("_")[0]], "auto")
     for name in ["mnist_table", "mnist_criteria", "mnist_diversity"]:

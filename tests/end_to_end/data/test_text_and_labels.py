@@ -50,6 +50,10 @@ def test_a_file_that_is_not_utf8_is_named_with_its_line_and_can_be_declared(shel
         .stdout.split("\n")[1]
         .startswith("länge,")
     )
+    shell("dxrun init --models m.onnx --inputs t.csv --set encoding=macintosh ")
+    domain = tomllib.loads((shell.folder / "experiment.toml").read_text())["domain"]
+    assert domain["input"]["features"] == ["länge", "tiefe"]
+    assert domain["splits"]["test"]["encoding"] == "macintosh"
 
 
 @pytest.mark.parametrize(
