@@ -30,7 +30,7 @@ foreach(folder config model store experiment study app)
   target_compile_options(dxrun_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-set_source_files_properties(model/functions.cpp study/ssim.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(model/functions.cpp study/papers/ssim.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Highway compiles these once for each instruction set, by including them again.
 set_source_files_properties(backend/lanes/kernels.cpp coverage/geometry/point_set.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

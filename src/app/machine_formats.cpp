@@ -8,7 +8,7 @@
 #include <boost/property_tree/xml_parser.hpp>
 
 #include "base/error.hpp"
-#include "study/checks.hpp"
+#include "study/tables/checks.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/ssim.hpp"
+#include "study/papers/ssim.hpp"
 
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>

@@ -13,8 +13,8 @@
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
-#include "study/caveats.hpp"
-#include "study/checks.hpp"
+#include "study/tables/caveats.hpp"
+#include "study/tables/checks.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,8 +5,8 @@
 #include "base/text.hpp"
 #include "config/toml.hpp"
 #include "search/observe.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 
 namespace dxrun {
 

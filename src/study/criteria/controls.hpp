@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/study.hpp"
-#include "study/statistics.hpp"
+#include "study/analysis/statistics.hpp"
 
 namespace dxrun {
 

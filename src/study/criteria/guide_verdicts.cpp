@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

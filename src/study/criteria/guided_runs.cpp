@@ -9,8 +9,8 @@
 #include "config/python_class.hpp"
 #include "coverage/confidence.hpp"
 #include "search/observe.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/criteria/input_pool.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

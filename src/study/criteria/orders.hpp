@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "coverage/suite.hpp"
-#include "study/statistics.hpp"
+#include "study/analysis/statistics.hpp"
 
 namespace dxrun {
 

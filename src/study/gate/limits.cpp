@@ -9,9 +9,9 @@
 
 #include "base/text.hpp"
 #include "input/units.hpp"
-#include "study/checks.hpp"
+#include "study/analysis/statistics.hpp"
 #include "study/criteria/controls.hpp"
-#include "study/statistics.hpp"
+#include "study/tables/checks.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "experiment/published.hpp"
-#include "study/statistics.hpp"
+#include "study/analysis/statistics.hpp"
 
 namespace dxrun {
 

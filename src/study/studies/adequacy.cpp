@@ -5,11 +5,11 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/criteria/correlations.hpp"
 #include "study/criteria/model_mutants.hpp"
 #include "study/criteria/suite_scorers.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
-#include "study/radii.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
+#include "study/tables/radii.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "study/suites.hpp"
-#include "study/tables.hpp"
-#include "study/yield.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
+#include "study/outcomes/yield.hpp"
 
 namespace dxrun {
 namespace {

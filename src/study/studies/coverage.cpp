@@ -1,5 +1,5 @@
-#include "study/coverage_table.hpp"
-#include "study/suites.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/outcomes/coverage_table.hpp"
 
 namespace dxrun {
 namespace {

@@ -4,13 +4,13 @@
 #include <fmt/format.h>
 
 #include "experiment/study.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/criteria/controls.hpp"
-#include "study/highlights.hpp"
-#include "study/radii.hpp"
+#include "study/outcomes/variety.hpp"
 #include "study/replication/verdict.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
-#include "study/variety.hpp"
+#include "study/tables/highlights.hpp"
+#include "study/tables/radii.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,9 +1,9 @@
 #include <set>
 
 #include "base/sha256.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/verdict.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

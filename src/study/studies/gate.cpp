@@ -10,9 +10,9 @@
 #include "model/onnx/binding.hpp"
 #include "search/constraints/box.hpp"
 #include "search/fuzzing/mutator.hpp"
-#include "study/checks.hpp"
+#include "study/analysis/suites.hpp"
 #include "study/gate/limits.hpp"
-#include "study/suites.hpp"
+#include "study/tables/checks.hpp"
 
 namespace dxrun {
 namespace {

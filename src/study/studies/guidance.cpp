@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/criteria/guide_verdicts.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include "coverage/confidence.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/criteria/controls.hpp"
 #include "study/criteria/orders.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/retraining.hpp"
-#include "study/tables.hpp"
+#include "study/training/retraining.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,6 +1,6 @@
-#include "study/coverage_table.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/outcomes/coverage_table.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
 
 namespace dxrun {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "study/suites.hpp"
-#include "study/tables.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
+#include "study/outcomes/yield.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
-#include "study/yield.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/ssim.hpp"
+#include "study/papers/ssim.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "study/checks.hpp"
+#include "study/tables/checks.hpp"
 
 #include <algorithm>
 

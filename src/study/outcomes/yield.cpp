@@ -1,4 +1,4 @@
-#include "study/yield.hpp"
+#include "study/outcomes/yield.hpp"
 
 #include <bit>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <set>
 
 #include "search/vectors.hpp"
-#include "study/statistics.hpp"
-#include "study/suites.hpp"
+#include "study/analysis/statistics.hpp"
+#include "study/analysis/suites.hpp"
 
 namespace dxrun {
 namespace {

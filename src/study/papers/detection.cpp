@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/verdict.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,9 +5,9 @@
 #include "config/toml.hpp"
 #include "model/entry.hpp"
 #include "model/layers.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

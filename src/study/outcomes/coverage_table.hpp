@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/tables.hpp"
+#include "study/arms/arm_results.hpp"
 
 namespace dxrun {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 #include "study/replication/claims.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

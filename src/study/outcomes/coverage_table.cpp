@@ -1,4 +1,4 @@
-#include "study/coverage_table.hpp"
+#include "study/outcomes/coverage_table.hpp"
 
 #include "study/replication/verdict.hpp"
 

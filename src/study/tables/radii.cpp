@@ -1,11 +1,11 @@
-#include "study/radii.hpp"
+#include "study/tables/radii.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "study/suites.hpp"
-#include "study/tables.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/caveats.hpp"
+#include "study/tables/caveats.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/suites.hpp"
+#include "study/analysis/suites.hpp"
 
 namespace dxrun {
 

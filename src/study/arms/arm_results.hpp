@@ -2,7 +2,7 @@
 
 #include "engine/trial_result.hpp"
 #include "experiment/experiment.hpp"
-#include "study/statistics.hpp"
+#include "study/analysis/statistics.hpp"
 
 namespace dxrun {
 

@@ -1,4 +1,4 @@
-#include "study/variety.hpp"
+#include "study/outcomes/variety.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,4 +1,4 @@
-#include "study/tables.hpp"
+#include "study/arms/arm_results.hpp"
 
 #include <algorithm>
 #include <map>

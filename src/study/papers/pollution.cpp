@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
+#include "study/papers/ssim.hpp"
 #include "study/replication/claims.hpp"
-#include "study/ssim.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/highlights.hpp"
+#include "study/tables/highlights.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,8 @@
 
 #include "base/text.hpp"
 #include "input/units.hpp"
-#include "study/suites.hpp"
-#include "study/tables.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/arm_results.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "study/suites.hpp"
+#include "study/analysis/suites.hpp"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "study/retraining.hpp"
+#include "study/training/retraining.hpp"
 
 #include <algorithm>
 #include <numeric>
