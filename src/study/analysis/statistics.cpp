@@ -61,7 +61,7 @@ double median(const Sample& sample) {
                         : std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
-double share_above(const Sample& a, const Sample& b) {
+double a12(const Sample& a, const Sample& b) {
   auto sorted = b;
   std::ranges::sort(sorted);
   double wins = 0;
@@ -133,7 +133,7 @@ Interval paired_difference_interval(double losses, double gains, double count) {
   return {100 * std::max(net - half, -1.0), 100 * std::min(net + half, 1.0)};
 }
 
-double p_value(const Sample& differences) {
+double t_test_p_value(const Sample& differences) {
   const auto values = without_gaps(differences);
   if (values.size() < 3) return kNoValue;
   const auto count = static_cast<double>(values.size());

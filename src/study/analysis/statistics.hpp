@@ -15,7 +15,7 @@ double mean(const Sample& sample);
 double median(const Sample& sample);
 // The chance that a value of `a` exceeds one of `b`, with ties as a half: the area under the ROC
 // curve.
-double share_above(const Sample& a, const Sample& b);
+double a12(const Sample& a, const Sample& b);
 // The columns name, name_min and name_max.
 Row mean_and_range(const std::string& name, const Sample& sample);
 
@@ -44,7 +44,7 @@ Interval wilson_interval(double hits, double count, std::size_t tests = 1);
 Interval paired_difference_interval(double losses, double gains, double count);
 
 // Student's two-sided test that the mean is 0. NaN with fewer than three values.
-double p_value(const Sample& differences);
+double t_test_p_value(const Sample& differences);
 // Holm's correction. NaN is no test.
 Sample holm(const Sample& p_values);
 

@@ -82,7 +82,8 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
   }
   for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
     Sample p_values;
-    for (const auto& guide : guides) p_values.push_back(p_value(guide.tests.at(kind).differences));
+    for (const auto& guide : guides)
+      p_values.push_back(t_test_p_value(guide.tests.at(kind).differences));
     for (std::size_t i = 0; const double p : holm(p_values)) guides[i++].tests.at(kind).p_holm = p;
   }
   return guides;
@@ -224,7 +225,7 @@ struct GuidanceTables {
           label +
           Row{{"test", kTestNames.at(kind)}, {"pairs", without_gaps(test.differences).size()}} +
           test.columns("difference") +
-          Row{{"p", p_value(test.differences)}, {"p_holm", test.p_holm}});
+          Row{{"p", t_test_p_value(test.differences)}, {"p_holm", test.p_holm}});
     }
     for (std::size_t i = 0; i < run.outcomes.size(); ++i) {
       const auto& outcome = run.outcomes[i];

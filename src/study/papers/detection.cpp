@@ -20,7 +20,7 @@ double detection_auc(Sample clean, Sample attacked, double fitted_share) {
   };
   if (clean.size() < 2 || attacked.size() < 2) return kNoValue;
   const bool upward = take_fitted(attacked) >= take_fitted(clean);
-  return 100 * (upward ? share_above(attacked, clean) : share_above(clean, attacked));
+  return 100 * (upward ? a12(attacked, clean) : a12(clean, attacked));
 }
 
 // [measure][input], without the inputs that have no score.

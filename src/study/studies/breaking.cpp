@@ -31,7 +31,7 @@ double newly_covered(const TrialResult& result, std::size_t model) {
 }
 
 // That one arm gets more than `factor` times what another does.
-struct Rivalry {
+struct PairwiseClaim {
   std::string arm;
   std::string against;
   double factor = 1;
@@ -43,7 +43,7 @@ class Breaking final : public Study {
  public:
   explicit Breaking(Options& options) {
     for (auto* claim : options.tables("claims")) {
-      rivalries_.push_back(
+      claims_.push_back(
           {claim->text("arm", {}, "an arm's name"), claim->text("against", {}, "another's"),
            claim->number("factor", 1, kPositive, "on the other's figure"),
            claim->choice("quantity", "broken", {"broken", "newly_covered"}, "what is compared")});
@@ -51,12 +51,12 @@ class Breaking final : public Study {
   }
 
   void prepare(Experiment& experiment, Options& options) const override {
-    for (const auto& rivalry : rivalries_) {
-      for (const auto& name : {rivalry.arm, rivalry.against}) {
+    for (const auto& claim : claims_) {
+      for (const auto& name : {claim.arm, claim.against}) {
         const auto arm = std::ranges::find(experiment.arms, name, &Arm::name);
         if (arm == experiment.arms.end()) {
           options.reject("claims", "no arm is named " + name);
-        } else if (rivalry.quantity != "broken" && !covered_model(*arm)) {
+        } else if (claim.quantity != "broken" && !covered_model(*arm)) {
           options.reject("claims",
                          name + " needs a guide that is its only measure, and one target");
         }
@@ -104,7 +104,7 @@ class Breaking final : public Study {
     finish_table(table, experiment, arms.front().label, "broken");
 
     Claims claims{experiment.published};
-    for (const auto& [name, against, factor, quantity] : rivalries_) {
+    for (const auto& [name, against, factor, quantity] : claims_) {
       const auto group_of = [&](const std::string& arm) {
         return std::ranges::find(arms, arm, [](const auto& group) { return group.arm.name; });
       };
@@ -135,7 +135,7 @@ class Breaking final : public Study {
     return arm.models.size() == 1 ? 0 : *target->as<std::int64_t>();
   }
 
-  std::vector<Rivalry> rivalries_;
+  std::vector<PairwiseClaim> claims_;
 };
 
 }  // namespace

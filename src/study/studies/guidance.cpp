@@ -23,7 +23,7 @@ double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, s
     if (!is_own(run)) continue;
     const auto gain = differences(run.coverage(member), unguided.coverage(member));
     const std::pair merit{
-        member != GuideFamily::kPlacebo && mean(gain) > 0 && p_value(gain) <= level,
+        member != GuideFamily::kPlacebo && mean(gain) > 0 && t_test_p_value(gain) <= level,
         mean(run.sample(&GuidedOutcome::seeds_broken))};
     if (best && merit <= *best) continue;
     best = merit;
