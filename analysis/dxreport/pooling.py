@@ -29,7 +29,7 @@ class Pool:
 
     def repeats(self) -> "pd.Series[bool]":
         """Trials that had the seeds and the outcome of an earlier one of their arm."""
-        timeless = self.outcomes.drop(columns="seconds_per_finding")
+        timeless = self.outcomes[[name for name in self.outcomes.columns if "seconds" not in name]]
         arms = timeless.index.get_level_values("arm")
         return timeless.assign(seed_list=self.seed_lists, of_arm=arms).duplicated()
 
@@ -50,7 +50,14 @@ class Pool:
 
 
 def is_comparison(result: Result) -> bool:
-    return "outcomes" in result.tables
+    return "comparison" in result.tables
+
+
+def _outcomes(result: Result) -> pd.DataFrame:
+    """The columns of `outcomes` that the comparison is about."""
+    table = result.tables["outcomes"]
+    kept = {"trial", "repetition", "seeds", "seeds_broken", *result.tables["comparison"].columns}
+    return table[[n for n in table.columns if n in kept or n.startswith(("gain ", "equal "))]]
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -98,9 +105,8 @@ def _check(result: Result, facts: _Facts) -> None:
     facts.state(result, "their models", list(result.models.sha256))
     arms = _arms(result)
     for name, settings in arms.items():
-        facts.state(
-            result, "what arms must share", _within(settings, {"budget", "oracle", "study"})
-        )
+        suite = {"study.suite_size": settings["study.suite_size"]}
+        facts.state(result, "what arms must share", _within(settings, {"budget", "oracle"}) | suite)
         facts.state(result, f'arm "{name}"', _without(settings, NOT_OF_THE_SEARCH | DEFINITIONS))
         # `dxrun measure` changes these only where the guide did not use them.
         if "measured_from" not in result.attrs and settings["guide.name"] != "none":
@@ -132,7 +138,7 @@ def pool(results: Sequence[Result]) -> Pool:
             measures |= {measure["label"]: measure for measure in settings["measure"]}
         trials = result.trials[["seed_list"]]
         trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in result.trials.arm])
-        frames.append(result.tables["outcomes"].join(trials, on="trial").drop(columns="trial"))
+        frames.append(_outcomes(result).join(trials, on="trial").drop(columns="trial"))
     if facts.problems:
         advice = "such results cannot be pooled; --separate reports each on its own"
         raise ResultError("\nerror: ".join([*facts.problems, advice]))

@@ -11,16 +11,17 @@ std::vector<std::uint32_t> measuring_parts(const Trial& trial) {
   for (std::uint32_t model = 0; !trial.measuring.measures.empty() && model < trial.models.size();
        ++model)
     parts.push_back(StageJob::kFirstModel + model);
-  if (trial.measuring.analysis) parts.push_back(StageJob::kAnalysis);
+  parts.push_back(StageJob::kYield);
   return parts;
 }
 
 // In multiply-adds.
 double measuring_cost(const TrialResult& result, std::uint32_t part) {
   constexpr std::size_t kPerNeuronAndMeasure = 3000;
-  const bool analyses = part == StageJob::kAnalysis;
-  const auto& graph = result.trial.models[analyses ? 0 : part - StageJob::kFirstModel]->graph;
-  const auto measures = analyses ? 0 : result.trial.measuring.measures.size();
+  if (part == StageJob::kYield)
+    return static_cast<double>(result.tally.found * result.trial.data->shape().size());
+  const auto& graph = result.trial.models[part - StageJob::kFirstModel]->graph;
+  const auto measures = result.trial.measuring.measures.size();
   return static_cast<double>(result.tally.seeds + result.tally.found) *
          static_cast<double>(graph.multiply_adds() +
                              (kPerNeuronAndMeasure * graph.neurons() * measures));
@@ -69,8 +70,8 @@ Bytes StageJobs::measure(const Job& job, JobInput& input) {
   result.tally = unpack<Tally>(job.argument);
   FindingStream findings{input};
   const auto part = StageJob::of(job.index).part;
-  return part == StageJob::kAnalysis
-             ? pack(result.trial.measuring.analysis(batchers_, result, findings))
+  return part == StageJob::kYield
+             ? pack(yield_of(result.trial, findings))
              : pack(measurer_.score(result, part - StageJob::kFirstModel, findings));
 }
 
@@ -122,8 +123,8 @@ void StageJobs::fill_in() {
   });
   for (const auto& [job, value, seconds] : all) {
     auto& result = result_of(job);
-    if (const auto part = StageJob::of(job).part; part == StageJob::kAnalysis) {
-      result.analysis = unpack<std::vector<double>>(value);
+    if (const auto part = StageJob::of(job).part; part == StageJob::kYield) {
+      result.yield = unpack<Yield>(value);
     } else {
       result.coverage[part - StageJob::kFirstModel] = unpack<std::vector<Coverage>>(value);
     }

@@ -13,7 +13,7 @@ namespace dxrun {
 // A job of a stage, as its index tells it.
 struct StageJob {
   static constexpr std::uint32_t kSearch = 0;
-  static constexpr std::uint32_t kAnalysis = 1;
+  static constexpr std::uint32_t kYield = 1;
   static constexpr std::uint32_t kFirstModel = 2;  // its measures; the other models' follow
 
   std::uint32_t trial = 0;  // its row in /trials
@@ -24,7 +24,7 @@ struct StageJob {
 };
 
 // What the work queue does of a stage: the trials that one rank searches alone, and for each
-// finished trial its measures on each model and its analysis.
+// finished trial its measures on each model and its yield.
 class StageJobs {
  public:
   StageJobs(WorkQueue& queue, BatcherCache& batchers, Calibrations& calibrations, TrialLog& log,
@@ -32,7 +32,7 @@ class StageJobs {
 
   // Collective. Does all jobs that can be done. Only rank 0 learns how the searches went.
   void run();
-  // Collective, once all are done. Puts the measures and analyses into the results.
+  // Collective, once all are done. Puts the measures and yields into the results.
   void fill_in();
 
  private:

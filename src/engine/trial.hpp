@@ -14,17 +14,11 @@ struct Measure {
   bool by_layer = false;
 };
 
-class BatcherCache;
-class FindingStream;
-struct TrialResult;
-
 // What is worked out from a trial's seeds and findings, once it has been searched.
 struct Measuring {
   std::vector<Measure> measures;
   bool confirmed_only = false;  // measures leave the other findings out
   std::size_t equal_size = 0;   // findings in the suite of equal size; 0 for no such suite
-  // Numbers that a study wants of the findings. May be empty.
-  std::function<std::vector<double>(BatcherCache&, const TrialResult&, FindingStream&)> analysis;
 };
 
 // The first limit that is reached ends a trial.

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/trial.hpp"
+#include "engine/measuring/yield.hpp"
 
 namespace dxrun {
 
@@ -30,7 +30,7 @@ struct TrialResult {
   std::vector<Score>
       guided;  // the guide's coverage of each model, by inputs as the search saw them
 
-  std::vector<double> analysis;
+  Yield yield;
   std::vector<RawInput> raw_inputs;  // of its searches, in seed order
   TrialState state = TrialState::kWaiting;
 

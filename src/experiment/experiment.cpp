@@ -114,9 +114,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   study.finish();
 
   CriterionPool pool;
-  const auto defaults =
-      parse_toml(experiment.study ? experiment.study->defaults(*experiment.domain) : "",
-                 "the study's defaults");
+  const auto defaults = experiment.study ? experiment.study->defaults(*experiment.domain) : Value{};
   for (auto& [name, settings_of_arm] : grid.arms) {
     Options root{with_defaults(settings_of_arm, defaults), "", problems};
     for (const auto* key :

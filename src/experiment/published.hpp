@@ -29,10 +29,6 @@ class Published {
   // `keys` pick the value together with the arm's settings.
   std::optional<double> value(const Arm& arm, const std::string& quantity,
                               const Row& keys = {}) const;
-  // The same as value(), with NaN where there is none.
-  double number(const Arm& arm, const std::string& quantity, const Row& keys = {}) const {
-    return value(arm, quantity, keys).value_or(kNoValue);
-  }
   bool is_percentage(const Arm& arm, const std::string& quantity, const Row& keys) const;
 
  private:

@@ -32,8 +32,8 @@ class Study {
 
   // Loads what else it needs and checks that the arms suit it, before any work.
   virtual void prepare(Experiment& /*experiment*/, Options& /*options*/) const {}
-  // Keys of an arm, as TOML, that apply where the experiment does not give them.
-  virtual std::string defaults(const Domain& /*domain*/) const { return ""; }
+  // Keys of an arm that apply where the experiment does not give them.
+  virtual Value defaults(const Domain& /*domain*/) const { return {}; }
   // The one that "auto" takes if it can run the models.
   virtual const Backend* preferred_backend() const { return nullptr; }
   // Of the files that its own options name.

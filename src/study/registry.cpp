@@ -1,47 +1,63 @@
 #include "study/registry.hpp"
 
+#include "study/papers/deepxplore_claims.hpp"
+
 namespace dxrun {
 
 using MakeStudy = std::unique_ptr<Study>(Options&);
-MakeStudy make_differences, make_diversity, make_sweep, make_seed_coverage, make_overlap,
-    make_full_coverage, make_thresholds, make_retrain, make_similarity, make_pollution,
-    make_comparison, make_coverage, make_versus, make_detection, make_exceedance, make_validity,
-    make_breaking, make_fuzzing, make_guidance, make_adequacy, make_prioritisation, make_gate,
-    make_envelope;
+MakeStudy make_gate, make_guidance, make_adequacy, make_prioritisation, make_validity, make_retrain,
+    make_envelope, make_diversity, make_overlap, make_thresholds, make_similarity, make_pollution,
+    make_detection, make_exceedance;
 
 const Studies& studies() {
   static const Studies kStudies{
       "study",
       {
-          {"differences", make_differences, "differences found and coverage reached, by arm"},
+          {"outcomes", [](Options& o) { return make_preset("outcomes", o); },
+           "the quantities and claims that you name, by arm"},
+          {"differences", [](Options& o) { return make_preset("differences", o); },
+           "differences found and coverage reached, by arm"},
+          {"breaking", [](Options& o) { return make_preset("breaking", o); },
+           "the share of seeds that each arm breaks, and its cost"},
+          {"versus", [](Options& o) { return make_preset("versus", o); },
+           "each arm against a baseline, on its own terms"},
+          {"comparison", [](Options& o) { return make_preset("comparison", o); },
+           "faults and coverage of each arm at equal cost, for dxreport's tests"},
+          {"coverage", [](Options& o) { return make_preset("coverage", o); },
+           "each measure of each model, by the seeds and findings"},
+          {"fuzzing", [](Options& o) { return make_preset("fuzzing", o); },
+           "a fuzzer's coverage, distinct errors and seeds with an error"},
+          {"sweep",
+           [](Options& o) { return make_preset("sweep", o, {.conclude = claim_fastest_setting}); },
+           "yield and effort against one varied key"},
+          {"seed_coverage",
+           [](Options& o) {
+             return make_preset("seed_coverage", o, {.conclude = claim_few_inputs_cover_little});
+           },
+           "each model's coverage by the seeds alone"},
+          {"full_coverage",
+           [](Options& o) {
+             return make_preset("full_coverage", o, {.conclude = claim_full_coverage_is_reached});
+           },
+           "effort until the guide reaches its coverage budget"},
           {"gate", make_gate,
            "whether the other models behave like the first; exits with 3 if not"},
-          {"envelope", make_envelope, "a published table against every reading of its description"},
-          {"diversity", make_diversity, "how varied the findings are, with and without guidance"},
-          {"sweep", make_sweep, "yield and effort against one varied key"},
-          {"seed_coverage", make_seed_coverage, "each model's coverage by the seeds alone"},
-          {"overlap", make_overlap, "items shared by inputs of the same and of different classes"},
-          {"full_coverage", make_full_coverage,
-           "effort until the guide reaches its coverage budget"},
-          {"thresholds", make_thresholds, "coverage by equally many inputs of each generator"},
-          {"retrain", make_retrain, "accuracy after training on with each generator's inputs"},
-          {"similarity", make_similarity, "steps to a difference between a model and its variants"},
-          {"pollution", make_pollution, "finding mislabelled training images"},
-          {"comparison", make_comparison,
-           "faults and coverage of each arm at equal cost, for dxreport's tests"},
           {"guidance", make_guidance,
            "whether each criterion guides a search better than a placebo"},
           {"adequacy", make_adequacy, "whether each criterion tells a better suite from a worse"},
           {"prioritisation", make_prioritisation,
            "how early each order puts the mispredicted seeds"},
-          {"coverage", make_coverage, "each measure of each model, by the seeds and findings"},
-          {"versus", make_versus, "each arm against a baseline, on its own terms"},
-          {"exceedance", make_exceedance, "how much of each layer the inputs take past its bounds"},
           {"validity", make_validity,
            "how well a validity score tells real images from made-up ones"},
-          {"breaking", make_breaking, "the share of seeds that each arm breaks, and its cost"},
-          {"fuzzing", make_fuzzing, "a fuzzer's coverage, distinct errors and seeds with an error"},
+          {"retrain", make_retrain, "accuracy after training on with each generator's inputs"},
+          {"envelope", make_envelope, "a published table against every reading of its description"},
+          {"diversity", make_diversity, "how varied the findings are, with and without guidance"},
+          {"overlap", make_overlap, "items shared by inputs of the same and of different classes"},
+          {"thresholds", make_thresholds, "coverage by equally many inputs of each generator"},
+          {"similarity", make_similarity, "steps to a difference between a model and its variants"},
+          {"pollution", make_pollution, "finding mislabelled training images"},
           {"detection", make_detection, "how well surprise tells findings from seeds"},
+          {"exceedance", make_exceedance, "how much of each layer the inputs take past its bounds"},
       }};
   return kStudies;
 }

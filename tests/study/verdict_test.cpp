@@ -7,9 +7,9 @@
 namespace dxrun {
 
 TEST_CASE("a number matches within a tenth of itself or within our range") {
-  CHECK(matches(1000, {1100, 1100}, false));
-  CHECK(!matches(1000, {1101, 1101}, false));
-  CHECK(matches(1000, {990, 3000}, false));
+  CHECK(matches(1000, {1100}, false));
+  CHECK(!matches(1000, {1101}, false));
+  CHECK(matches(1000, {1995, 990, 3000}, false));
   CHECK(!matches(1000, {kNoValue}, false));
 }
 
@@ -27,9 +27,9 @@ TEST_CASE("a mean that rounds to the published digits matches") {
 }
 
 TEST_CASE("repetitions that scatter too widely decide nothing") {
-  CHECK(scatters_too_widely(95.6, {0, 0, 98.66}));
-  CHECK(!scatters_too_widely(95.6, {90, 93, 98.66}));
-  CHECK(!scatters_too_widely(1000, {0, 600}));
+  CHECK(scatters_too_widely(95.6, {32.9, 0, 98.66}));
+  CHECK(!scatters_too_widely(95.6, {93.9, 90, 98.66}));
+  CHECK(!scatters_too_widely(1000, {300, 0, 600}));
 }
 
 TEST_CASE("the interval is Student's") {

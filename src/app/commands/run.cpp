@@ -13,6 +13,8 @@
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
+#include "study/outcomes/outcomes.hpp"
+#include "study/replication/verdict.hpp"
 #include "study/tables/caveats.hpp"
 #include "study/tables/checks.hpp"
 
@@ -158,6 +160,9 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   }
   world.timings().end_phase("studies");
 
+  compare_with_published(experiment, tables);
+  if (std::ranges::count(tables, "outcomes", &Table::name) == 0)
+    tables.push_back(outcome_table(engine.results()));
   std::ranges::move(caveats(experiment, engine), std::back_inserter(tables.front().notes));
   std::ranges::move(take_warnings(), std::back_inserter(tables.front().notes));
   for (auto& table : tables) {

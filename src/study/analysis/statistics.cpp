@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <boost/math/distributions/binomial.hpp>
 #include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 
@@ -19,9 +20,6 @@ Interval wilson_around(double share, double count, double z) {
   return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
 }
 
-}  // namespace
-namespace {
-
 double variance_of(const Sample& values) {
   const double centre = mean(values);
   double squares = 0;
@@ -29,7 +27,7 @@ double variance_of(const Sample& values) {
   return squares / (static_cast<double>(values.size()) - 1);
 }
 
-// Less their mean.
+// Twice each value's rank, minus the mean of those. Ties share a rank.
 Sample centred_ranks(const Sample& sample) {
   auto sorted = sample;
   std::ranges::sort(sorted);
@@ -40,6 +38,41 @@ Sample centred_ranks(const Sample& sample) {
         static_cast<double>((ties.begin() - sorted.begin()) - (sorted.end() - ties.end())));
   }
   return ranks;
+}
+
+// Zeros are dropped. Counts tie all the time, so up to 200 pairs the distribution over all signs
+// is built exactly. Beyond that it is as good as normal.
+PairedTest signed_rank_test(const Sample& differences) {
+  auto values = without_gaps(differences);
+  PairedTest test{values.size()};
+  if (values.empty()) return test;
+  std::erase(values, 0);
+  Sample sizes;
+  for (const double value : values) sizes.push_back(std::abs(value));
+  auto ranks = centred_ranks(sizes);
+  double signed_sum = 0;
+  double total = 0;
+  double squares = 0;
+  for (std::size_t i = 0; auto& rank : ranks) {
+    rank += static_cast<double>(values.size() + 1);  // doubled, so that tied ranks are whole
+    signed_sum += std::copysign(rank, values[i++]);
+    total += rank;
+    squares += rank * rank;
+  }
+  test.side = signed_sum > 0 ? 1 : (signed_sum < 0 ? -1 : 0);
+  if (values.size() > 200) {
+    test.p = std::erfc(std::abs(signed_sum) / std::sqrt(2 * squares));
+    return test;
+  }
+  Sample chances(static_cast<std::size_t>((total - std::abs(signed_sum)) / 2) + 1);
+  chances[0] = 1;
+  for (const double rank : ranks) {
+    const auto step = static_cast<std::size_t>(rank);
+    for (auto sum = chances.size(); sum-- > 0;)
+      chances[sum] = (chances[sum] + (sum >= step ? chances[sum - step] : 0)) / 2;
+  }
+  test.p = std::min(1.0, 2 * std::accumulate(chances.begin(), chances.end(), 0.0));
+  return test;
 }
 
 }  // namespace
@@ -104,6 +137,15 @@ Interval confidence_interval(const Sample& sample) {
   return {centre - half, centre + half};
 }
 
+Interval median_interval(const Sample& sample) {
+  auto values = without_gaps(sample);
+  std::ranges::sort(values);
+  const boost::math::binomial below{static_cast<double>(values.size()), 0.5};
+  std::size_t outside = 0;
+  while (cdf(below, static_cast<double>(outside)) < kSignificance / 2) ++outside;
+  return outside == 0 ? Interval{} : Interval{values[outside - 1], values[values.size() - outside]};
+}
+
 Interval half_sample_interval(const Sample& estimates) {
   const double centre = mean(estimates);
   const double half =
@@ -155,6 +197,23 @@ Sample holm(const Sample& p_values) {
     adjusted.push_back(std::isnan(p) ? p : std::min(largest, 1.0));
   }
   return adjusted;
+}
+
+// With n pairs no p-value is below 2 / 2^n, and Holm's first hurdle is the level over the tests.
+int repetitions_needed(std::size_t tests) {
+  return static_cast<int>(std::ceil(std::log2(2 * static_cast<double>(tests) / kSignificance)));
+}
+
+std::vector<PairedTest> paired_tests(const std::vector<Sample>& family) {
+  std::vector<PairedTest> tests;
+  Sample p_values;
+  for (const auto& one : family) p_values.push_back(tests.emplace_back(signed_rank_test(one)).p);
+  const int needed = repetitions_needed(std::max<std::size_t>(1, without_gaps(p_values).size()));
+  for (std::size_t i = 0; const double p : holm(p_values)) {
+    tests[i].p_holm = p;
+    tests[i++].pairs_needed = needed;
+  }
+  return tests;
 }
 
 double spearman(const Sample& a, const Sample& b) {

@@ -10,6 +10,8 @@ namespace dxrun {
 // One value for each repetition. NaN stands for a repetition that has none.
 using Sample = std::vector<double>;
 
+inline constexpr double kSignificance = 0.05;
+
 Sample without_gaps(Sample sample);
 double mean(const Sample& sample);
 double median(const Sample& sample);
@@ -29,6 +31,8 @@ struct Interval {
 };
 // Student's 95% interval for the mean. NaN with fewer than two values.
 Interval confidence_interval(const Sample& sample);
+// Order statistics that enclose the median at 95% or more. NaN with fewer than six values.
+Interval median_interval(const Sample& sample);
 // Half of the inputs give an estimate that differs from the one on all about as much as that one
 // does from the truth. So this is the 95% interval, given estimates on several random halves.
 Interval half_sample_interval(const Sample& estimates);
@@ -47,6 +51,22 @@ Interval paired_difference_interval(double losses, double gains, double count);
 double t_test_p_value(const Sample& differences);
 // Holm's correction. NaN is no test.
 Sample holm(const Sample& p_values);
+// The fewest pairs with which one of so many signed-rank tests can pass Holm's correction.
+int repetitions_needed(std::size_t tests);
+
+// Whether one arm does better than another: Wilcoxon's two-sided signed-rank test.
+struct PairedTest {
+  std::size_t pairs = 0;
+  double p = kNoValue;
+  int side = 0;  // the sign that the ranks lean to
+  double p_holm = kNoValue;
+  int pairs_needed = 0;
+
+  bool shows(int sign) const { return p_holm <= kSignificance && side == sign; }
+  bool has_too_few_pairs() const { return !shows(side) && std::cmp_less(pairs, pairs_needed); }
+};
+// Tests each sample of differences, with Holm's correction over those that have any.
+std::vector<PairedTest> paired_tests(const std::vector<Sample>& family);
 
 // Spearman's rho, with mean ranks for ties. NaN where a sample is constant or has gaps.
 double spearman(const Sample& a, const Sample& b);

@@ -31,22 +31,4 @@ auto analyse(StudyContext& context, std::span<const TrialResult> results, Work w
                                    });
 }
 
-// For each trial: the percentage of its open seeds that gave a finding. One may give several.
-Numbers percent_of_seeds_found(StudyContext& context, std::span<const TrialResult> results);
-
-// For Study::prepare: records a problem for each arm that fails the test.
-void require_of_arms(const Experiment& experiment, Options& study, const std::string& path,
-                     const std::string& need, const std::function<bool(const Arm&)>& test);
-void require_images(const Experiment& experiment, Options& study);
-void require_classes(const Experiment& experiment, Options& study);
-// Of the seeds, and so classes too.
-void require_labels(Experiment& experiment, Options& study);
-void require_guide(const Experiment& experiment, Options& study);
-void require_measure(const Experiment& experiment, Options& study);
-void require_one_model_to_train(const Experiment& experiment, Options& study);
-
-// Trains the model's architecture on the training split, from the repetition's random numbers.
-TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
-                             int repetition, const Backend& backend);
-
 }  // namespace dxrun

@@ -136,14 +136,14 @@ std::string describe(const Row& label, const std::string& path) {
   return join(parts, ", ");
 }
 
-std::string note_on_spare_passes(std::span<const TrialResult> results) {
+void note_spare_passes(std::span<const TrialResult> results, Table& table) {
   const auto count = std::ranges::count_if(results, [](const TrialResult& result) {
     return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
   });
-  if (count == 0) return "";
-  return fmt::format(
+  if (count == 0) return;
+  table.notes.push_back(fmt::format(
       "{} of {} trials ended with passes to spare, so costs are not equal; raise seeds.count.",
-      count, results.size());
+      count, results.size()));
 }
 
 std::string repetitions_of(const Experiment& experiment) {
@@ -152,14 +152,12 @@ std::string repetitions_of(const Experiment& experiment) {
 }
 
 void finish_table(Table& table, const Experiment& experiment, const Row& label,
-                  const std::string& compared) {
+                  const std::string& compared, const std::string& average) {
   std::vector<std::string> keys;
   for (const auto& field : label) keys.push_back(field.name);
-  table.title += ": mean and range over " + repetitions_of(experiment);
+  table.title += ": " + average + " over " + repetitions_of(experiment);
   table.hints.emplace_back("keys", join(keys, "\n"));
-  if (compared.empty()) return;
-  table.hints.emplace_back("compared", compared);
-  std::ranges::move(experiment.published.notes(experiment.arms), std::back_inserter(table.notes));
+  if (!compared.empty()) table.hints.emplace_back("compared", compared);
 }
 
 double percent_guided(const TrialResult& result) {
@@ -171,17 +169,14 @@ double percent_guided(const TrialResult& result) {
 }
 
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
-                   std::size_t model) {
-  const auto& counts = result.coverage.at(model).at(measure);
-  if (result.trial.measuring.measures[measure].setup->kind == Traits::Kind::kCount)
-    return counts.covered[suite];
-  return 100 * ratio(counts.covered[suite], counts.total);
-}
-
-double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite) {
+                   std::optional<std::size_t> model) {
+  const bool counts = result.trial.measuring.measures[measure].setup->kind == Traits::Kind::kCount;
   Sample by_model;
-  for (std::size_t model = 0; model < result.coverage.size(); ++model)
-    by_model.push_back(coverage_of(result, measure, suite, model));
+  for (std::size_t i = 0; i < result.coverage.size(); ++i) {
+    const auto& row = result.coverage[i].at(measure);
+    if (model.value_or(i) == i)
+      by_model.push_back(counts ? row.covered[suite] : 100 * ratio(row.covered[suite], row.total));
+  }
   return mean(by_model);
 }
 

@@ -41,27 +41,25 @@ std::vector<std::vector<std::size_t>> arms_along(std::span<const Arm> arms,
 // A label as one line of text, without the column for `path`.
 std::string describe(const Row& label, const std::string& path = "");
 
-// For a study at equal cost. Empty where all trials used their budget.
-std::string note_on_spare_passes(std::span<const TrialResult> results);
+// A study at equal cost says so where some trials did not use their budget.
+void note_spare_passes(std::span<const TrialResult> results, Table& table);
 
 // "3 repetitions".
 std::string repetitions_of(const Experiment& experiment);
 
-// Adds the published table's notes, and hints that name the label's columns and the compared one.
+// Completes the title, and adds hints that name the label's columns and the compared one.
 void finish_table(Table& table, const Experiment& experiment, const Row& label,
-                  const std::string& compared);
+                  const std::string& compared, const std::string& average = "mean and range");
 
 // The mean over a trial's models of the percentage of the guide's items that the search covered,
 // or of its count where it has no total.
 double percent_guided(const TrialResult& result);
 
 // The percentage of a model's items that a suite covers, or its count where the criterion has no
-// total.
+// total. Without a model, it is the mean over the models that have items.
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
-                   std::size_t model);
-// The mean over the models that have items.
-double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite);
-// Of the seeds and findings together, by the first measure, in the models that both trials have.
+                   std::optional<std::size_t> model);
+// The points by which seeds and findings cover more of the first measure, in the shared models.
 double coverage_gain(const TrialResult& ours, const TrialResult& baseline);
 
 }  // namespace dxrun

@@ -3,31 +3,31 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "config/toml.hpp"
 #include "search/observe.hpp"
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 
 namespace dxrun {
 
-CriterionSetup control(const std::string& options) {
+CriterionSetup control(Value options) {
   Problems problems;
-  Options read{parse_toml(options, ""), "", problems};
+  Options read{std::move(options), "", problems};
   CriterionSetup setup{criteria().make(read, std::nullopt, Value{}, Layouts{})};
   problems.throw_if_any();
   return setup;
 }
 
-std::string seeds_and_usual_measures(const Domain& domain) {
-  if (std::ranges::any_of(domain.models, [](const auto& one) { return one->graph.is_opaque(); }))
-    return "generator.name = 'none'\nguide.name = 'none'\nmeasure = []";
-  std::string measures =
-      "{name = 'nc', threshold = 0.5, label = 'nc'}, {name = 'tknc', label = 'tknc'}";
+Value seeds_and_usual_measures(const Domain& domain) {
+  Value::Array measures{toml_table({{"name", "nc"}, {"threshold", 0.5}, {"label", "nc"}}),
+                        toml_table({{"name", "tknc"}, {"label", "tknc"}})};
   for (const std::string name : {"kmnc", "nbc", "snac", "lsc", "dsc", "mdsc"}) {
     if (domain.splits.contains("train"))
-      measures += ", {name = '" + name + "', label = '" + name + "'}";
+      measures.push_back(toml_table({{"name", name}, {"label", name}}));
   }
-  return "generator.name = 'none'\nguide.name = 'none'\nmeasure = [" + measures + "]";
+  if (std::ranges::any_of(domain.models, [](const auto& one) { return one->graph.is_opaque(); }))
+    measures.clear();
+  const auto none = toml_table({{"name", "none"}}).data;
+  return toml_table({{"generator", none}, {"guide", none}, {"measure", measures}});
 }
 
 void require_true_controls(const Experiment& experiment, Options& study) {

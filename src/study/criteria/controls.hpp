@@ -6,11 +6,11 @@
 
 namespace dxrun {
 
-// A criterion that needs no profile, on the usual neurons. `options` is TOML.
-CriterionSetup control(const std::string& options);
+// A criterion that needs no profile, on the usual neurons.
+CriterionSetup control(Value options);
 
 // For Study::defaults: no search, and as measures the criteria whose items single inputs cover.
-std::string seeds_and_usual_measures(const Domain& domain);
+Value seeds_and_usual_measures(const Domain& domain);
 
 // For Study::prepare. A study finds its controls by their labels.
 void require_true_controls(const Experiment& experiment, Options& study);

@@ -14,11 +14,11 @@ namespace {
 using Of = GuidedOutcome;
 
 // A guide less a control, repetition by repetition.
-struct PairedTest {
+struct GuideTest {
   Sample differences;
-  double p_holm = kNoValue;
+  PairedTest test;
 
-  bool shows(double sign) const { return p_holm <= 0.05 && sign * mean(differences) > 0; }
+  bool shows(int side) const { return test.shows(side); }
   Row columns(const std::string& name) const {
     return with_interval(name, mean(differences), confidence_interval(differences));
   }
@@ -38,14 +38,15 @@ constexpr std::array kTestNames{"coverage_gain", "coverage_over_placebo", "over_
 struct TestedGuide {
   const GuidedRun* run;
   const GuidedRun* placebo;  // null for the placebo itself
-  std::array<PairedTest, kTestNames.size()> tests;
+  std::array<GuideTest, kTestNames.size()> tests;
 
   std::string verdict() const {
     if (placebo == nullptr) return "";
-    if (run->outcomes.size() < 3) return "too few repetitions";
-    if (std::isnan(tests[kCoverageGain].p_holm)) return "too few findings to measure coverage";
     if (mean(run->coverage(run->member)) == 0 && mean(tests[kCoverageGain].differences) == 0)
       return "suites too small to cover anything";
+    if (tests[kOverNone].test.has_too_few_pairs()) return "too few repetitions";
+    if (tests[kCoverageGain].test.has_too_few_pairs())
+      return "too few findings to measure coverage";
     if (tests[kCoverageGain].shows(-1)) return "guidance lowered coverage";
     if (!tests[kCoverageGain].shows(1)) return "guidance had no effect on coverage";
     if (tests[kOverNone].shows(-1)) return "worse than no guide";
@@ -65,7 +66,7 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
              (other->matches == run->member || other->weight == run->weight);
     });
     auto& guide = guides.emplace_back(TestedGuide{run, placebo != runs.end() ? *placebo : nullptr});
-    const auto over = [&](const GuidedRun* control, double Of::* quantity) {
+    const auto over = [&](const GuidedRun* control, auto quantity) {
       return control != nullptr ? differences(run->sample(quantity), control->sample(quantity))
                                 : Sample{};
     };
@@ -76,28 +77,28 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
     };
     guide.tests = {{{coverage_over(&unguided)},
                     {coverage_over(guide.placebo)},
-                    {over(&unguided, &Of::seeds_broken)},
-                    {over(guide.placebo, &Of::seeds_broken)},
+                    {over(&unguided, &Yield::seeds_broken)},
+                    {over(guide.placebo, &Yield::seeds_broken)},
                     {over(guide.placebo, &Of::mutation_score)}}};
   }
   for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
-    Sample p_values;
-    for (const auto& guide : guides)
-      p_values.push_back(t_test_p_value(guide.tests.at(kind).differences));
-    for (std::size_t i = 0; const double p : holm(p_values)) guides[i++].tests.at(kind).p_holm = p;
+    std::vector<Sample> family;
+    for (const auto& guide : guides) family.push_back(guide.tests.at(kind).differences);
+    for (std::size_t i = 0; const auto& test : paired_tests(family))
+      guides[i++].tests.at(kind).test = test;
   }
   return guides;
 }
 
 std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> guides) {
   auto text = fmt::format("{}: without a guide, {:.1f} seeds break.", unguided.family->name,
-                          mean(unguided.sample(&Of::seeds_broken)));
+                          mean(unguided.sample(&Yield::seeds_broken)));
   std::map<std::string, std::vector<std::string>> by_verdict;
   std::vector<std::string> winners;
   for (const auto& guide : guides) {
     if (guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
       winners.push_back(guide.run->guide());
-    const double broken = mean(guide.run->sample(&Of::seeds_broken));
+    const double broken = mean(guide.run->sample(&Yield::seeds_broken));
     if (guide.placebo == nullptr) {
       text += fmt::format(" With the placebo at its best weight, {:.1f} do.", broken);
     } else {
@@ -122,7 +123,7 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
                           Claims& claims) {
   constexpr double kNearly = 0.9;
   const TestedGuide* best = nullptr;
-  const auto broken = [](const GuidedRun* run) { return run->sample(&Of::seeds_broken); };
+  const auto broken = [](const GuidedRun* run) { return run->sample(&Yield::seeds_broken); };
   for (const auto& guide : guides) {
     // Doubt is a baseline, and no coverage criterion.
     if (guide.placebo == nullptr || guide.run->arm().setting("guide.name") == "doubt") continue;
@@ -152,21 +153,15 @@ void claim_harms_of_nc(const GuideFamily& family, std::span<const GuidedRun* con
       return run->member == member && !run->is_test;
     });
     if (sweep.empty() || arm.setting("guide.name") != "nc") continue;
-    for (const auto& [text, effect, quantity, sign] :
-         {std::tuple{"finds fewer defects", "minus the rho of nc and seeds broken",
-                     &Of::seeds_broken, -1},
-          std::tuple{"looks less natural", "the rho of nc and the L2 change", &Of::l2, 1},
-          std::tuple{"favours some classes", "minus the rho of nc and impartiality",
-                     &Of::impartiality, -1}}) {
+    const auto claim = [&](const char* text, const char* effect, auto quantity, double sign) {
       Sample effects;
       for (std::size_t repetition = 0; repetition < sweep.front()->outcomes.size(); ++repetition) {
         Sample coverage;
         Sample values;
         for (const auto* run : sweep) {
-          const auto& outcome = run->outcomes[repetition];
-          if (std::isnan(outcome.coverage[member])) continue;
-          coverage.push_back(outcome.coverage[member]);
-          values.push_back(outcome.*quantity);
+          if (std::isnan(run->coverage(member)[repetition])) continue;
+          coverage.push_back(run->coverage(member)[repetition]);
+          values.push_back(run->sample(quantity)[repetition]);
         }
         effects.push_back(sign * spearman(coverage, values));
       }
@@ -174,7 +169,10 @@ void claim_harms_of_nc(const GuideFamily& family, std::span<const GuidedRun* con
                  {fmt::format("Harel-Canada et al.: a suite with higher neuron coverage {}", text),
                   family.name + ", " + family.members[member].guide,
                   fmt::format("{}, across the weights", effect), effects});
-    }
+    };
+    claim("finds fewer defects", "minus the rho of nc and seeds broken", &Yield::seeds_broken, -1);
+    claim("looks less natural", "the rho of nc and the L2 change", &Yield::l2, 1);
+    claim("favours some classes", "minus the rho of nc and impartiality", &Of::impartiality, -1);
   }
 }
 
@@ -183,15 +181,16 @@ Row label_of(const GuidedRun& run) {
 }
 
 Row sweep_row(const GuidedRun& run, const GuidedRun& unguided) {
-  auto row = label_of(run) + mean_and_range("seeds_broken", run.sample(&Of::seeds_broken)) +
+  auto row = label_of(run) + mean_and_range("seeds_broken", run.sample(&Yield::seeds_broken)) +
              mean_and_range("coverage_gain",
                             differences(run.coverage(run.member), unguided.coverage(run.member))) +
              mean_and_range("mutation_score", run.sample(&Of::mutation_score));
-  for (const auto& [name, quantity] :
-       {std::pair{"doubt", &Of::doubt}, std::pair{"findings", &Of::findings},
-        std::pair{"l2", &Of::l2}, std::pair{"impartiality", &Of::impartiality}})
-    row.emplace_back(name, mean(run.sample(quantity)));
-  if (!run.family->is_weighted()) row.emplace_back("queued", mean(run.sample(&Of::queued)));
+  const ArmResults group{run.arm(), {}, run.trials};
+  row = row + Row{{"doubt", mean(run.sample(&Of::doubt))},
+                  {"findings", mean(group.sample(&Tally::confirmed))},
+                  {"l2", mean(run.sample(&Yield::l2))},
+                  {"impartiality", mean(run.sample(&Of::impartiality))}};
+  if (!run.family->is_weighted()) row.emplace_back("queued", mean(group.sample(&Tally::queued)));
   return row;
 }
 
@@ -206,7 +205,7 @@ struct GuidanceTables {
   void add_tested(const GuidedRun& run, const TestedGuide& guide) {
     const auto label = label_of(run);
     effects.add(label + guide.tests[kCoverageGain].columns(kTestNames[kCoverageGain]) +
-                Row{{"seeds_broken", mean(run.sample(&Of::seeds_broken))}} +
+                Row{{"seeds_broken", mean(run.sample(&Yield::seeds_broken))}} +
                 guide.tests[kOverNone].columns(kTestNames[kOverNone]) +
                 guide.tests[kOverPlacebo].columns(kTestNames[kOverPlacebo]) +
                 Row{{"verdict", guide.verdict()}});
@@ -217,20 +216,17 @@ struct GuidanceTables {
     }
     suites.add(label + Row{{"mutation_score", mean(run.sample(&Of::mutation_score))}} +
                guide.tests[kScoreOverPlacebo].columns(kTestNames[kScoreOverPlacebo]) +
-               Row{{"doubt", mean(run.sample(&Of::doubt))}, {"l2", mean(run.sample(&Of::l2))}});
+               Row{{"doubt", mean(run.sample(&Of::doubt))}, {"l2", mean(run.sample(&Yield::l2))}});
     for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
-      const auto& test = guide.tests.at(kind);
-      if (test.differences.empty()) continue;
-      tests.add(
-          label +
-          Row{{"test", kTestNames.at(kind)}, {"pairs", without_gaps(test.differences).size()}} +
-          test.columns("difference") +
-          Row{{"p", t_test_p_value(test.differences)}, {"p_holm", test.p_holm}});
+      const auto& one = guide.tests.at(kind);
+      if (one.differences.empty()) continue;
+      tests.add(label + Row{{"test", kTestNames.at(kind)}, {"pairs", one.test.pairs}} +
+                one.columns("difference") + Row{{"p", one.test.p}, {"p_holm", one.test.p_holm}});
     }
     for (std::size_t i = 0; i < run.outcomes.size(); ++i) {
       const auto& outcome = run.outcomes[i];
       trials.add(label + Row{{"trial", run.trials[i].index},
-                             {"seeds_broken", outcome.seeds_broken},
+                             {"seeds_broken", run.trials[i].yield.seeds_broken},
                              {"coverage", outcome.coverage[run.member]},
                              {"mutation_score", outcome.mutation_score},
                              {"doubt", outcome.doubt}});
@@ -256,7 +252,9 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
       {"guide_effects",
        "Seeds broken with each guide, at its picked weight and on other seeds, in " +
            repetitions_of(experiment),
-       {coverage, intervals, "Verdicts are at 5% after Holm's correction over the guides.",
+       {coverage, intervals,
+        "Verdicts are by Wilcoxon's signed-rank test, at 5% after Holm's correction over the "
+        "guides.",
         "A guide's gradient passes through every model that it guides, which can cost passes even "
         "at a negligible weight. The placebo guides every model, so a guide that skips one pays "
         "less."}},

@@ -26,10 +26,11 @@ Trial guided_trial(const Experiment& experiment, const GuidedRun& run, int repet
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(std::move(seeds));
   if (run.family->is_weighted()) trial.method.guide_weight = static_cast<float>(run.weight);
   if (run.matches > 0) {
-    trial.method.guide.criterion =
-        control(fmt::format("name = 'placebo'\nrate = {:e}\nkey = {}",
-                            run.rates.at(run.is_test ? repetition : 0), arm.setting("guide.key")))
-            .criterion;
+    auto placebo = *arm.settings.find("guide");
+    // A matched rate has seven digits, as one that was written into an experiment would.
+    const double rate = run.rates.at(run.is_test ? repetition : 0);
+    placebo.put("rate", Value{std::stod(fmt::format("{:e}", rate))});
+    trial.method.guide.criterion = control(placebo).criterion;
   }
   trial.varied = trial.varied +
                  Row{{"stage", run.is_test ? "testing" : "picking"},
@@ -39,23 +40,17 @@ Trial guided_trial(const Experiment& experiment, const GuidedRun& run, int repet
 }
 
 // Reads one trial's findings, and appends its suite to `suites`.
-GuidedOutcome read_outcome(const TrialResult& result, std::size_t suite_size,
-                           FindingStream& findings, Dataset& suites) {
+void read_suite(const TrialResult& result, std::size_t suite_size, FindingStream& findings,
+                Dataset& suites) {
   const auto confirmed = result.tally.confirmed;
-  std::set<std::uint32_t> seeds;
-  Sample l2;
-  for (std::size_t read = 0, taken = 0; read < result.tally.findings(); ++read) {
+  for (std::size_t read = 0, seen = 0, taken = 0; read < result.tally.findings(); ++read) {
     const auto finding = findings.take();
     if (finding.step == 0 || !finding.confirmed) continue;
-    if (confirmed >= suite_size && l2.size() == taken * confirmed / suite_size) {
+    if (confirmed >= suite_size && seen++ == taken * confirmed / suite_size) {
       suites.add(finding.input, Dataset::kUnlabelled);
       ++taken;
     }
-    seeds.insert(finding.seed);
-    l2.push_back(finding.l2);
   }
-  return {static_cast<double>(seeds.size()), static_cast<double>(confirmed),
-          static_cast<double>(result.tally.queued), mean(l2)};
 }
 
 // The mean over the models. A guide is only asked about its own criterion, and a control about all.
@@ -105,8 +100,8 @@ std::vector<GuidedOutcome> outcomes_of(const GuidedSearch& search,
   std::vector<GuidedOutcome> outcomes;
   std::vector<std::size_t> starts{0};
   for (const auto& [run, repetition] : trials) {
-    outcomes.push_back(read_outcome(run->trials[repetition], search.suite_size, findings, suites));
-    outcomes.back().coverage.assign(run->family->members.size(), kNoValue);
+    read_suite(run->trials[repetition], search.suite_size, findings, suites);
+    outcomes.emplace_back().coverage.assign(run->family->members.size(), kNoValue);
     starts.push_back(suites.size());
   }
   if (suites.size() == 0) return outcomes;
@@ -178,6 +173,12 @@ std::string GuidedRun::guide() const {
 Sample GuidedRun::sample(double GuidedOutcome::* quantity) const {
   Sample values;
   for (const auto& outcome : outcomes) values.push_back(outcome.*quantity);
+  return values;
+}
+
+Sample GuidedRun::sample(double Yield::* quantity) const {
+  Sample values;
+  for (const auto& result : trials) values.push_back(result.yield.*quantity);
   return values;
 }
 

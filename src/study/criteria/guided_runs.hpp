@@ -22,14 +22,10 @@ struct GuideFamily {
 // Those that lack one of the two controls have no members.
 std::vector<GuideFamily> guide_families(const Experiment& experiment);
 
-// What one trial achieved. The suite is some of its confirmed findings, evenly spaced. What is
-// about the suite is NaN where the trial has too few.
+// What a trial's suite achieves. The suite is some of its confirmed findings, evenly spaced. All
+// is NaN where the trial has too few.
 struct GuidedOutcome {
-  double seeds_broken = 0;
-  double findings = 0;
-  double queued = 0;
-  double l2 = kNoValue;
-  double mutation_score = kNoValue;  // of the suite, on the first model; so are the next two
+  double mutation_score = kNoValue;  // on the first model, as are the next two
   double doubt = kNoValue;
   double impartiality = kNoValue;  // the entropy of its classes, over that of an even spread
   Sample coverage;                 // of the suite, by each member's criterion
@@ -49,6 +45,7 @@ struct GuidedRun {
   const Arm& arm() const { return *family->members[member].arm; }
   std::string guide() const;
   Sample sample(double GuidedOutcome::* quantity) const;
+  Sample sample(double Yield::* quantity) const;
   Sample coverage(std::size_t of_member) const;
 };
 

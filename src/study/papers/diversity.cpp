@@ -3,11 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include <fmt/format.h>
-
-#include "study/analysis/suites.hpp"
-#include "study/arms/arm_results.hpp"
-#include "study/replication/claims.hpp"
+#include "study/outcomes/preset.hpp"
 
 namespace dxrun {
 namespace {
@@ -31,10 +27,9 @@ double mean_distance_between(const Dataset& images, float unit) {
   return ratio(total / unit, count * (count - 1) / 2);
 }
 
-// The distance between findings, their (original, new) class pairs, and those pairs' entropy in
-// bits.
-Numbers spread_of(const Backend& backend, const TrialResult& result,
-                  std::span<const Finding> findings) {
+Numbers spread_of(Engine& engine, const TrialResult& result, FindingStream& stream) {
+  const auto findings = budgeted_findings(result, stream);
+  const auto& backend = engine.batchers().backend();
   std::vector<const Finding*> found;
   std::vector<std::uint32_t> seeds;
   for (const auto& finding : findings) {
@@ -58,85 +53,41 @@ Numbers spread_of(const Backend& backend, const TrialResult& result,
           static_cast<double>(pairs.size()), entropy};
 }
 
-class Diversity final : public Study {
- public:
-  void prepare(Experiment& experiment, Options& options) const override {
-    require_images(experiment, options);
-    require_classes(experiment, options);
+void prepare_diversity(Experiment& experiment, Options& options) {
+  require_images(experiment, options);
+  require_classes(experiment, options);
+}
 
-    require_guide(experiment, options);
-  }
-
-  std::vector<Table> run(StudyContext& context) const override {
-    const auto& experiment = context.experiment;
-    const auto results = context.engine.run(experiment.trials());
-    const auto spreads =
-        analyse(context, results, [&](const auto& result, FindingStream& findings) {
-          return spread_of(context.backend(), result, budgeted_findings(result, findings));
-        });
-    const auto spread = [&](std::size_t i) {
-      return [&, i](const TrialResult& r) { return spreads[r.index][i]; };
+void claim_guidance_diversifies(const Outcomes& outcomes, Claims& claims, Table& /*table*/) {
+  const auto& arms = outcomes.arms;
+  for (const auto& [name, heading, text] :
+       {std::tuple{"found_l1", "l1", "guidance raises the distance from the seed"},
+        {"guide_coverage", "coverage", "guidance raises coverage"},
+        {"l1_between", "l1_between", "guidance raises the distance between findings"},
+        {"pair_entropy", "pair_entropy", "guidance spreads findings over more class pairs"}}) {
+    const auto side = [&](std::size_t i) {
+      return Side{arms[i].arm, outcomes.sample(name, arms[i])};
     };
-    struct Quantity {
-      std::string name;
-      std::string claim;
-      std::function<double(const TrialResult&)> of;
-    };
-    const std::vector<Quantity> quantities{
-        {"l1", "guidance raises the distance from the seed",
-         [](const auto& r) { return ratio(r.tally.l1, r.tally.found); }},
-        {"coverage", "guidance raises coverage", percent_guided},
-        {"found", "", [](const auto& r) { return static_cast<double>(r.tally.found); }},
-        {"l1_between", "guidance raises the distance between findings", spread(0)},
-        {"class_pairs", "", spread(1)},
-        {"pair_entropy", "guidance spreads findings over more class pairs", spread(2)}};
-
-    const auto arms = by_arm(experiment, results, {"generator.mode", "generator.lambda2"});
-    Table table{"diversity", "Diversity of the findings"};
-    for (const auto& [name, claim, of] : quantities) {
-      for (const auto& group : arms) {
-        const auto sample = group.sample(of);
-        table.add(Row{{"quantity", name}} + group.label + mean_and_range("ours", sample) +
-                  compare(experiment.published, group.arm, name, {}, sample));
+    for (const auto& set : arms_along(outcomes.experiment.arms, "generator.lambda2")) {
+      const auto off = std::ranges::find(
+          set, "0", [&](std::size_t i) { return arms[i].arm.setting("generator.lambda2"); });
+      for (const auto on : set) {
+        if (off == set.end() || on == *off) continue;
+        claims.add_gain({text, describe(arms[on].label), std::string{"gain in "} + heading},
+                        heading, side(on), side(*off));
       }
     }
-    table.notes = {
-        "l1 is to the seed and l1_between to the other findings, on the declared scale, as valid "
-        "images.",
-        "coverage is the guide's in percent (or its count), mean of the models, by inputs as the "
-        "search saw them.",
-        "class_pairs counts distinct (original, new) classes; pair_entropy is theirs in bits."};
-    finish_table(table, experiment, Row{{"quantity", ""}} + arms.front().label, "ours");
-
-    Claims claims{experiment.published};
-    for (const auto& [name, claim, of] : quantities) {
-      for (const auto& set : arms_along(experiment.arms, "generator.lambda2")) {
-        const auto off = std::ranges::find(
-            set, "0", [&](std::size_t i) { return arms[i].arm.setting("generator.lambda2"); });
-        for (const auto on : set) {
-          if (claim.empty() || off == set.end() || on == *off) continue;
-          const auto published = [&](std::size_t i) {
-            return experiment.published.number(arms[i].arm, name);
-          };
-          claims.add(arms[on].arm,
-                     {.text = claim,
-                      .subject = describe(arms[on].label),
-                      .effect = "gain in " + name,
-                      .effects = differences(arms[on].sample(of), arms[*off].sample(of)),
-                      .published = published(on) - published(*off)});
-        }
-      }
-    }
-    std::vector tables{table};
-    claims.append_to(tables);
-    return tables;
   }
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Study> make_diversity(Options& /*options*/) {
-  return std::make_unique<Diversity>();
+std::unique_ptr<Study> make_diversity(Options& options) {
+  const auto own = from_scan(
+      spread_of, {{"l1_between", "mean L1 distance between two findings"},
+                  {"class_pairs", "distinct pairs of a seed's class and its finding's new one"},
+                  {"pair_entropy", "the entropy of those pairs, in bits"}});
+  return make_preset("diversity", options, {own, prepare_diversity, claim_guidance_diversifies});
 }
 
 }  // namespace dxrun

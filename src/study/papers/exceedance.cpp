@@ -5,6 +5,7 @@
 
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
 
 namespace dxrun {
@@ -139,8 +140,7 @@ class ExceedanceStudy final : public Study {
             sample([&](const Exceedance& one) { return median(one.shares[layer]); });
         label = group.label + keys;
         table.add(label + Row{{"inputs", mean(sample(&Exceedance::inputs))}} +
-                  mean_and_range("share", medians) +
-                  compare(experiment.published, group.arm, "share", keys, medians));
+                  compared_columns(group.arm, "share", medians));
         for (const auto& one : runs) {
           for (const double share : one.shares[layer])
             detail.add(Row{{"arm", group.arm.name}} + keys + Row{{"share", share}});
@@ -150,11 +150,11 @@ class ExceedanceStudy final : public Study {
       for (const auto& [name, count] :
            {std::pair{"past_bound", &Exceedance::past_bound}, {"carried", &Exceedance::carried}}) {
         elements.add(group.label + Row{{"quantity", name}} +
-                     mean_and_range("elements", sample(count)) +
-                     compare(experiment.published, group.arm, name, {}, sample(count)));
+                     compared_columns(group.arm, "elements", sample(count)));
       }
     }
     finish_table(table, experiment, label, "share");
+    elements.hints = {{"compared", "elements"}};
     detail.hints = {{"detail", 1}, {"box", "share"}, {"keys", "arm"}, {"panels", "layer"}};
     std::vector tables{table};
     for (const auto& more : {elements, detail}) {

@@ -5,8 +5,10 @@
 
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/papers/ssim.hpp"
 #include "study/replication/claims.hpp"
+#include "study/training/retraining.hpp"
 
 namespace dxrun {
 namespace {
@@ -98,9 +100,9 @@ class Pollution final : public Study {
         const auto recall = sample(1 + (2 * n));
         table.add(label + mean_and_range("inputs", sample(0)) +
                   mean_and_range("precision", sample(2 + (2 * n))) +
-                  mean_and_range("recall", recall) +
-                  compare(experiment.published, group.arm, "recall", {}, recall));
-        if (const auto published = experiment.published.value(group.arm, "recall")) {
+                  compared_columns(group.arm, "recall", recall));
+        if (const double published = claims.published(group.arm, "recall");
+            !std::isnan(published)) {
           // Flagging everything would give any recall.
           auto useful = recall;
           std::ranges::transform(
@@ -110,8 +112,8 @@ class Pollution final : public Study {
                                  .subject = describe(label),
                                  .effect = "recall, or 0 if most flags are false",
                                  .effects = useful,
-                                 .needs = *published,
-                                 .published = *published});
+                                 .needs = published,
+                                 .published = published});
         }
       }
     }

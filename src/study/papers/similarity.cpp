@@ -7,7 +7,9 @@
 #include "model/layers.hpp"
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
+#include "study/training/retraining.hpp"
 
 namespace dxrun {
 namespace {
@@ -99,7 +101,6 @@ class Similarity final : public Study {
     }
     const auto results = context.engine.run(std::move(trials));
 
-    const auto yields = percent_of_seeds_found(context, results);
     Table table{"similarity", "Steps to a difference between a control and its variant"};
     Claims claims{experiment.published};
     const auto arms = by_arm(experiment, results, {"generator.mode"});
@@ -110,26 +111,22 @@ class Similarity final : public Study {
       };
       for (std::size_t v = 0, least = 0; v < variants_.size(); ++v) {
         const auto steps = of(v).sample(mean_steps);
-        const auto timeouts = of(v).sample([&](const auto& r) { return 100 - yields[r.index]; });
+        const auto timeouts = of(v).sample([&](const auto& r) {
+          return 100 - (100 * ratio(r.yield.seeds_found, r.tally.open_seeds()));
+        });
         table.add(all.label + variants_[v].keys() +
                   Row{{"already_differ", mean(of(v).sample(&Tally::already_differ))}} +
-                  mean_and_range("timeouts", timeouts) + mean_and_range("steps", steps) +
-                  compare(experiment.published, all.arm, "steps", variants_[v].keys(), steps));
+                  mean_and_range("timeouts", timeouts) + compared_columns(all.arm, "steps", steps));
         if (variants_[least].change != variants_[v].change || variants_[least].amount == 0)
           least = v;
         const bool most =
             v + 1 == variants_.size() || variants_[v + 1].change != variants_[v].change;
         if (!most || least == v) continue;
-        const auto published = [&](std::size_t i) {
-          return experiment.published.number(all.arm, "steps", variants_[i].keys());
-        };
-        claims.add(all.arm, {.text = fmt::format("{} {} gives differences sooner than {}",
-                                                 variants_[v].change, variants_[v].amount,
-                                                 variants_[least].amount),
-                             .subject = describe(all.label),
-                             .effect = "steps saved",
-                             .effects = differences(of(least).sample(mean_steps), steps),
-                             .published = published(least) - published(v)});
+        claims.add_gain({fmt::format("{} {} gives differences sooner than {}", variants_[v].change,
+                                     variants_[v].amount, variants_[least].amount),
+                         describe(all.label), "steps saved"},
+                        "steps", {all.arm, of(least).sample(mean_steps), variants_[least].keys()},
+                        {all.arm, steps, variants_[v].keys()});
       }
     }
     table.notes = {

@@ -1,11 +1,8 @@
 #include "study/replication/claims.hpp"
 
-namespace dxrun {
+#include <cmath>
 
-Interval Claim::interval() const {
-  if (bounds) return *bounds;
-  return binary ? wilson_interval(effects) : confidence_interval(effects);
-}
+namespace dxrun {
 
 std::string Claim::verdict() const {
   if (!comparable) return "not comparable";
@@ -28,6 +25,19 @@ void Claims::add(const Arm& arm, Claim claim) {
               {"high", high},
               {"verdict", claim.comparable && published_.is_our_method(arm) ? "not scored"
                                                                             : claim.verdict()}});
+}
+
+void Claims::add_gain(Claim claim, const std::string& quantity, const Side& ours,
+                      const Side& theirs) {
+  const auto gain = [&](double a, double b) { return (ours.factor * a) - (theirs.factor * b); };
+  for (std::size_t i = 0; i < ours.sample.size(); ++i)
+    claim.effects.push_back(gain(ours.sample[i], theirs.sample[i]));
+  if (std::isnan(claim.published)) {
+    claim.published = gain(published(ours.arm, quantity, ours.keys),
+                           published(theirs.arm, quantity, theirs.keys));
+  }
+  claim.comparable = published_.departures(theirs.arm).empty();
+  add(ours.arm, std::move(claim));
 }
 
 void Claims::append_to(std::vector<Table>& tables, const std::string& over) const {

@@ -13,13 +13,20 @@ struct Claim {
   double needs = 0;
   double published = kNoValue;  // the same effect in the paper
   bool comparable = true;
-  bool binary = false;  // each effect is 0 or 100, which takes Wilson's interval, not Student's
-  std::optional<Interval> bounds;  // in place of either, where the effects are not independent
+  std::optional<Interval> bounds;  // in place of Student's interval, where that does not fit
 
-  Interval interval() const;
+  Interval interval() const { return bounds.value_or(confidence_interval(effects)); }
   // The one rule: it holds if the 95% interval lies above what it needs, and does not hold if the
   // interval lies at or below that. Otherwise, or with under three repetitions, it is inconclusive.
   std::string verdict() const;
+};
+
+// One side of a claim that compares two values of a quantity.
+struct Side {
+  const Arm& arm;
+  Sample sample;
+  Row keys;  // with the arm's settings, these pick the published value
+  double factor = 1;
 };
 
 class Claims {
@@ -28,6 +35,12 @@ class Claims {
 
   // A claim of a paper is not comparable where the arm departs from that paper's set-up.
   void add(const Arm& arm, Claim claim);
+  // The effect is what `ours` has more than `theirs`, here and in the paper.
+  void add_gain(Claim claim, const std::string& quantity, const Side& ours, const Side& theirs);
+  // The paper's value, or NaN.
+  double published(const Arm& arm, const std::string& quantity, const Row& keys = {}) const {
+    return published_.value(arm, quantity, keys).value_or(kNoValue);
+  }
   // Appends the table of claims, if there are any. `over` says what its intervals allow for.
   void append_to(std::vector<Table>& tables,
                  const std::string& over = "the repetitions, paired by repetition") const;

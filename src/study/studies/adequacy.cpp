@@ -7,6 +7,7 @@
 #include "data/data_file.hpp"
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/criteria/correlations.hpp"
 #include "study/criteria/model_mutants.hpp"
 #include "study/criteria/suite_scorers.hpp"
@@ -77,9 +78,7 @@ class Adequacy final : public Study {
     }
   }
 
-  std::string defaults(const Domain& domain) const override {
-    return seeds_and_usual_measures(domain);
-  }
+  Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
 
   std::string content_hash() const override {
     Sha256 hash;
@@ -93,11 +92,7 @@ class Adequacy final : public Study {
     require_classes(experiment, options);
     require_true_controls(experiment, options);
     mutants_.prepare(experiment, options);
-    const auto& first = experiment.arms.front();
-    for (const std::string path : {"measure", "neurons", "profile"}) {
-      require_of_arms(experiment, options, path, "it to be the same in all arms",
-                      [&](const Arm& arm) { return arm.setting(path) == first.setting(path); });
-    }
+    require_same_in_arms(experiment, options, {"measure", "neurons", "profile"});
     for (const std::string taken :
          {kDiversity, "mutation_score", "errors", "fault_clusters", "suite", "model", "inputs"}) {
       require_of_arms(experiment, options, "measure", "another label than " + taken,
@@ -241,7 +236,7 @@ class Adequacy final : public Study {
     auto measures = experiment.arms.front().measures;
     for (const std::string name : {kDoubt, kPlacebo}) {
       if (std::ranges::count(measures, name, &Measure::label) == 0)
-        measures.push_back({name, control("name = '" + name + "'")});
+        measures.push_back({name, control(toml_table({{"name", name}}))});
     }
     for (const auto& measure : measures) {
       add(measure.label, false, [&, setup = measure.setup](const InputPool& pool, JobInput& job) {

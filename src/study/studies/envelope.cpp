@@ -7,10 +7,8 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
-#include "study/outcomes/variety.hpp"
-#include "study/outcomes/yield.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/replication/verdict.hpp"
 
 namespace dxrun {
@@ -22,17 +20,17 @@ struct Counting {
   double value = 0;
 };
 
-std::vector<Counting> countings_of(const TrialResult& result, const Variety& variety) {
+std::vector<Counting> countings_of(const TrialResult& result) {
   const auto& tally = result.tally;
-  const auto yield = yield_of(result);
+  const auto& yield = result.yield;
   std::vector<Counting> all{
       {"found", "as found", static_cast<double>(tally.found)},
       {"found", "with seeds that already differ", static_cast<double>(tally.findings())},
       {"found", "confirmed", static_cast<double>(tally.confirmed)},
-      {"found", "distinct", variety.distinct},
-      {"l1", "mean", yield.l1},
+      {"found", "distinct", yield.distinct},
+      {"l1", "mean", ratio(tally.l1, tally.found)},
       {"relative_l2", "relative to the seed", yield.relative_l2},
-      {"relative_l2", "absolute", yield.l2},
+      {"relative_l2", "absolute", yield.found_l2},
       {"coverage", "mean of the models", percent_guided(result)}};
   for (std::size_t model = 0; model < result.guided.size(); ++model)
     all.push_back(
@@ -75,7 +73,7 @@ struct Number {
     std::size_t matching = 0;
     for (const auto& reading : readings) {
       means.push_back(mean(reading.values));
-      matching += matches(published, {means.back()}, is_percentage) ? 1 : 0;
+      matching += matches(published, Spread{means.back()}, is_percentage) ? 1 : 0;
     }
     means = without_gaps(means);
     const auto [low, high] = std::ranges::minmax(means.empty() ? Sample{kNoValue} : means);
@@ -128,17 +126,12 @@ class Envelope final : public Study {
 
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
-    const auto results = run_with_yields(context, experiment.trials(), /*confirmed_only=*/false);
-    const auto varieties =
-        analyse(context, results, [](const auto& result, FindingStream& findings) {
-          return variety_of(result.trial, findings);
-        });
+    const auto results = context.engine.run(experiment.trials());
     std::vector<Number> numbers;
     const auto groups = by_arm(experiment, results, {});
     for (const auto& group : groups) {
       std::vector<std::vector<Counting>> by_repetition;
-      for (const auto& result : group.trials)
-        by_repetition.push_back(countings_of(result, varieties[result.index]));
+      for (const auto& result : group.trials) by_repetition.push_back(countings_of(result));
       for (std::size_t i = 0; i < by_repetition.front().size(); ++i) {
         Sample values;
         for (const auto& countings : by_repetition) values.push_back(countings[i].value);

@@ -11,6 +11,7 @@
 #include "search/constraints/box.hpp"
 #include "search/fuzzing/mutator.hpp"
 #include "study/analysis/suites.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/gate/limits.hpp"
 #include "study/tables/checks.hpp"
 
@@ -68,11 +69,13 @@ class Gate final : public Study {
 
   // The margin is ln 3: a model is sure where it holds its class three times as likely as the
   // other.
-  std::string defaults(const Domain& domain) const override {
-    return fmt::format(
-        "generator = {{name = 'auto', passes = {}}}\nconstraint = {}\nround_size = 1024\n"
-        "oracle = {{name = 'disagree', margin = 1.1}}\nguide.name = 'none'\nmeasure = []",
-        domain.space.is_table() ? 300 : 60, small_changes(domain.space));
+  Value defaults(const Domain& domain) const override {
+    return parse_toml(
+        fmt::format(
+            "generator = {{name = 'auto', passes = {}}}\nconstraint = {}\nround_size = 1024\n"
+            "oracle = {{name = 'disagree', margin = 1.1}}\nguide.name = 'none'\nmeasure = []",
+            domain.space.is_table() ? 300 : 60, small_changes(domain.space)),
+        "the study's defaults");
   }
   const Backend* preferred_backend() const override { return &onnxruntime_backend(); }
   Workload workload(const Experiment& experiment) const override {

@@ -4,6 +4,7 @@
 
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/criteria/guide_verdicts.hpp"
 
 namespace dxrun {
@@ -24,7 +25,7 @@ double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, s
     const auto gain = differences(run.coverage(member), unguided.coverage(member));
     const std::pair merit{
         member != GuideFamily::kPlacebo && mean(gain) > 0 && t_test_p_value(gain) <= level,
-        mean(run.sample(&GuidedOutcome::seeds_broken))};
+        mean(run.sample(&Yield::seeds_broken))};
     if (best && merit <= *best) continue;
     best = merit;
     weight = run.weight;
@@ -100,8 +101,7 @@ class Guidance final : public Study {
   void prepare(Experiment& experiment, Options& options) const override {
     require_classes(experiment, options);
     mutants_.prepare(experiment, options);
-    require_of_arms(experiment, options, "budget.passes", "a budget, as in budget.passes = 30000",
-                    [](const Arm& arm) { return arm.budget.passes != kUnlimited; });
+    require_budget(experiment, options);
     require_of_arms(
         experiment, options, "budget", "passes to be its only limit",
         [](const Arm& arm) { return arm.budget.findings == kUnlimited && !arm.budget.coverage; });
@@ -163,10 +163,8 @@ class Guidance final : public Study {
     }
 
     auto tables = guidance_tables(experiment, families, runs, kept, suite_size_);
-    if (const auto note = note_on_spare_passes(context.engine.results()); !note.empty()) {
-      tables[0].notes.push_back(note);
-      tables[1].notes.push_back(note);
-    }
+    for (auto& table : std::span{tables}.first(2))
+      note_spare_passes(context.engine.results(), table);
     return tables;
   }
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "coverage/confidence.hpp"
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/criteria/controls.hpp"
 #include "study/criteria/orders.hpp"
 #include "study/replication/claims.hpp"
@@ -75,7 +75,7 @@ ScoredSeeds score_seeds(Engine& engine, const TrialResult& result, std::size_t i
 
   auto measures = trial.measuring.measures;
   if (std::ranges::count(measures, "placebo", &Measure::label) == 0)
-    measures.push_back({"placebo", control("name = 'placebo'")});
+    measures.push_back({"placebo", control(toml_table({{"name", "placebo"}}))});
   for (const auto& measure : measures) {
     add_criterion(measure, observations_of(engine, measure.setup, model, seeds, job),
                   *engine.calibrations().blank(measure.setup, model).suite, scored.orders);
@@ -148,9 +148,7 @@ void add_scores(Table& table, const Row& label, const ScoredSeeds& seeds) {
 
 class Prioritisation final : public Study {
  public:
-  std::string defaults(const Domain& domain) const override {
-    return seeds_and_usual_measures(domain);
-  }
+  Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_labels(experiment, options);

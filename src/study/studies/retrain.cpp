@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "study/arms/arm_results.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
 #include "study/training/retraining.hpp"
 
@@ -56,26 +57,23 @@ class Summary {
                      {"added", source_name(arms_, source)},
                      {"epoch", epoch}};
             const auto unseen = accuracies(kind, source, model, epoch, false);
-            table.add(
-                label + mean_and_range("fresh", accuracies(kind, source, model, epoch, true)) +
-                mean_and_range("accuracy", unseen) +
-                (source < arms_.size() ? compare(experiment_.published, arms_[source], "accuracy",
-                                                 label, unseen, comparable(kind) && epoch > 0)
-                                       : Row{}));
+            table.add(label +
+                      mean_and_range("fresh", accuracies(kind, source, model, epoch, true)) +
+                      (source < arms_.size() ? compared_columns(arms_[source], "accuracy", unseen,
+                                                                comparable(kind) && epoch > 0)
+                                             : mean_and_range("accuracy", unseen)));
           }
         }
       }
     }
     table.notes = {
         "accuracy is on images that were never seeds; fresh is on findings from other seeds, "
-        "against their seeds' labels.",
-        "The given models are too accurate to gain what was published, so only the reduced ones "
-        "are comparable."};
-    table.notes.emplace_back(
-        "Epoch 0 is not comparable either: reduced models were trained to reach it.");
-    if (fell_short_)
+        "against their seeds' labels."};
+    if (fell_short_) {
       table.notes.emplace_back(
-          "Some fell short of it within study.epochs, so nothing is comparable.");
+          "Some reduced models fell short of the published start within study.epochs, so nothing "
+          "is comparable.");
+    }
     table.hints = {{"x", "epoch"}, {"y", "accuracy\nfresh"}, {"panels", "start\nmodel"}};
     finish_table(table, experiment_, label, "accuracy");
     return table;
@@ -115,10 +113,10 @@ class Summary {
   bool comparable(const std::string& kind) const { return kind == "reduced" && !fell_short_; }
 
   // The published accuracy after the last epoch, mean of the models.
-  double published_end(std::size_t source) const {
+  double published_end(const Claims& claims, std::size_t source) const {
     Sample values;
     for (const auto& model : source < arms_.size() ? starts_.front().models : Models{}) {
-      values.push_back(experiment_.published.number(
+      values.push_back(claims.published(
           arms_[source], "accuracy", {{"model", model->name}, {"epoch", settings_.recipe.epochs}}));
     }
     return mean(values);
@@ -139,16 +137,20 @@ class Summary {
       for (std::size_t ours = 0; ours < arms_.size(); ++ours) {
         if (!is_deepxplore(arms_[ours])) continue;
         const auto subject = fmt::format("{}, {} models", arms_[ours].name, kind);
+        // Without a paper's figure to reach, the claim is that there is any gain.
+        const auto least = experiment_.published.value(arms_[ours], "least_gain");
+        const auto amount = least ? fmt::format("more than {}%", *least) : "accuracy";
         for (std::size_t baseline = 0; baseline <= arms_.size(); ++baseline) {
           if (baseline < arms_.size() && is_deepxplore(arms_[baseline])) continue;
           claims.add(arms_[ours],
-                     {.text = "retraining gains 1-3% over adding " + source_name(arms_, baseline),
+                     {.text = fmt::format("retraining gains {} over adding {}", amount,
+                                          source_name(arms_, baseline)),
                       .subject = subject,
                       .effect = "points of accuracy gained",
                       .effects = gain(ours, baseline, false),
-                      .needs = 1,
-                      .published = published_end(ours) - published_end(baseline),
-                      .comparable = comparable(kind)});
+                      .needs = least.value_or(0),
+                      .published = published_end(claims, ours) - published_end(claims, baseline),
+                      .comparable = !least || comparable(kind)});
         }
         claims.add(arms_[ours], {.text = "retraining helps on fresh findings",
                                  .subject = subject,

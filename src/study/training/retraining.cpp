@@ -196,6 +196,15 @@ class Stages {
 
 }  // namespace
 
+TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
+                             int repetition, const Backend& backend) {
+  const auto& data = experiment.domain->splits.at("train");
+  const auto rng = experiment.arms.front().rng(repetition).stream("training").stream(model.name);
+  TrainingJob job{model, {data, data->size()}, recipe, rng.stream("order"), &backend};
+  initialise_weights(job.start.graph, rng.stream("weights"));
+  return job;
+}
+
 std::vector<RetrainStart> retrain(const RetrainSettings& settings, StudyContext& context) {
   return Stages{settings, context}.run();
 }

@@ -4,6 +4,10 @@
 
 namespace dxrun {
 
+// Trains the model's architecture on the training split, from the repetition's random numbers.
+TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, const Recipe& recipe,
+                             int repetition, const Backend& backend);
+
 struct RetrainSettings {
   Recipe recipe;
   std::vector<std::string> starts;

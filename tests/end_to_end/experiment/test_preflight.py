@@ -161,7 +161,7 @@ def test_a_comparison_says_what_it_cannot_show(toy):
     assert "no test can reach significance; that needs 6 for one pair of arms, and up to 7" in said
     assert "Coverage" not in toy.shell(f"dxrun toy.toml {sets} --set 'measure=[]'").stdout
     label = '--set \'measure=[{name="nc", label="arm"}]\''
-    assert "other labels" in toy.shell(f"dxrun toy.toml {sets} {label}", status=2).stderr
+    assert "gain: " in toy.shell(f"dxrun toy.toml {sets} {label}").stdout
 
 
 def test_the_share_of_dead_neurons_in_kmnc_is_noted(shell):

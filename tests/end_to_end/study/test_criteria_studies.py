@@ -253,8 +253,8 @@ def test_weights_are_picked_on_other_seeds_and_tested_as_scipy_does(toy):
     for row in tests.itertuples():
         ours, placebo = sample(row.guide, row.weight), sample("placebo", row.weight)
         assert row.difference == pytest.approx(np.mean(ours - placebo))
-        if np.ptp(ours - placebo) > 0:
-            assert row.p == pytest.approx(stats.ttest_rel(ours, placebo).pvalue)
+        exact = stats.wilcoxon(ours, placebo, method=stats.PermutationMethod())
+        assert row.p == pytest.approx(exact.pvalue)
     low, high = sorted(tests.p)
     assert sorted(tests.p_holm) == pytest.approx([min(1, 2 * low), min(1, max(2 * low, high))])
 

@@ -86,13 +86,13 @@ def test_versus_counts_distances_and_coverage_against_the_baseline(toy):
             "agreeing": SEEDS - (findings.step == 0).sum(),
             "found": len(found),
             "confirmed": fires.sum(),
-            "seeds_broken": found.seed.nunique(),
-            "l2": l2.mean(),
+            "seeds_broken": found.seed[fires].nunique(),
+            "l2": l2[fires].mean() if fires.any() else np.nan,
             "relative_l2": (
                 l2 / np.linalg.norm(seeds.reshape(len(found), -1) / 255, axis=1)
             ).mean(),
             "coverage": percent[1] if alone else percent.mean(),
-            "seconds_per_finding": trial.seconds / len(found),
+            "seconds_per_finding": trial.seconds / fires.sum() if fires.any() else np.nan,
             "in_both_arms": percent[1],
         }
 
@@ -281,7 +281,8 @@ def test_distinct_blank_and_the_odd_one_out_are_counted_among_the_confirmed(mnis
     shares = {"lenet1": (a != b) & (b == c), "lenet4": (a != b) & (a == c), "lenet5": (a == b)}
     name = max(shares, key=lambda model: shares[model].sum())
     assert row["odd_one_out"] == f"{name} ({100 * shares[name].mean():.0f}%)"
-    assert row["coverage nc(threshold=0.75)"] < 80 < row["coverage"]
+    assert row["l1"] == pytest.approx(result.findings.l1[chosen].mean())
+    assert set(result.coverage.criterion) == {"nc(threshold=0.0)"}
 
 
 def test_our_own_mode_is_not_scored_against_the_paper(mnist):
