@@ -1,7 +1,7 @@
 """Medians, paired tests and a ranking of the arms of a pool."""
 
 import itertools
-import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from dxreport.pooling import Pool
+from dxreport.program import tabulate
 from dxreport.result import ResultError, Table
-from dxreport.statistics import ALPHA, a12, holm, median_interval, repetitions_needed, signed_rank
 
-LESS_IS_BETTER = {"steps_per_finding", "seconds_per_finding", "l1", "l2"}
+# Less is better of distances, and of steps, passes and seconds, but not of a rate in 1,000 steps.
+COST = re.compile(r"^(steps|passes|seconds)(_|$)|^(\w+_)?l[12]$|^seeds_to_goal$")
 TOO_FEW = "too few repetitions"
 UNDECIDED = "no difference shown"
 AGAINST_UNGUIDED = "against_unguided"
@@ -24,7 +25,7 @@ TITLES = {
     BETWEEN_GUIDES: "Guides against each other, under one generator",
     BETWEEN_UNGUIDED: "Generators and baselines against each other, without guidance",
 }
-TEST_COLUMNS = ["family", "quantity", "arm", "other", "pairs", "difference", "a12", "p", "p_holm"]
+TEST_NUMBERS = ["difference", "a12", "p", "p_holm"]
 
 
 @dataclass(frozen=True)
@@ -58,56 +59,51 @@ def _pairs(pool: Pool) -> dict[str, list[tuple[str, str]]]:
     return pairs
 
 
-def _family(
-    values: pd.DataFrame, repeats: pd.DataFrame, pairs: Sequence[tuple[str, str]], sign: int
-) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
+def _samples(
+    values: pd.DataFrame, repeats: pd.DataFrame, pairs: Sequence[tuple[str, str]]
+) -> list[tuple[list[float], list[float]]]:
+    """For each pair of arms, their values in the repetitions that both have, each counted once."""
     columns = {arm: values[arm].to_numpy() for arm in values}
     same = {arm: repeats[arm].to_numpy() for arm in values}
+    samples = []
     for arm, other in pairs:
         both = ~np.isnan(columns[arm] + columns[other]) & ~(same[arm] & same[other])
-        a, b = columns[arm][both], columns[other][both]
-        p, side = signed_rank(a - b)
-        rows.append(
-            {
-                "arm": arm,
-                "other": other,
-                "pairs": len(a),
-                "difference": np.median(a - b) if len(a) else math.nan,
-                "a12": a12(a, b),
-                "p": p,
-                "verdict": "better" if side == sign else "worse",
-            }
-        )
-    for row, adjusted in zip(rows, holm([row["p"] for row in rows]), strict=True):
-        row["p_holm"] = adjusted
-        if adjusted > ALPHA:
-            row["verdict"] = TOO_FEW if row["pairs"] < repetitions_needed(len(rows)) else UNDECIDED
-    return rows
+        samples.append((columns[arm][both].tolist(), columns[other][both].tolist()))
+    return samples
 
 
 def _sign(quantity: str) -> int:
-    return -1 if quantity in LESS_IS_BETTER else 1
+    return -1 if COST.search(quantity) else 1
 
 
-def _median(name: str, sample: "pd.Series[float]") -> dict[str, float]:
-    return dict(zip([name, f"{name}_min", f"{name}_max"], median_interval(sample), strict=True))
+def _verdict(test: dict[str, Any], sign: int) -> str:
+    if test["shown"]:
+        return "better" if test["shown"] == sign else "worse"
+    return TOO_FEW if test["too_few"] else UNDECIDED
+
+
+def _medians_by_arm(pool: Pool, names: dict[str, str]) -> pd.DataFrame:
+    """The median and its interval of each quantity, under the column name that it maps to."""
+    values = [_by_arm(pool, quantity) for quantity in names]
+    samples = [column[arm].tolist() for arm in pool.arms for column in values]
+    numbers = np.array(tabulate("median", samples), np.float64)
+    columns = [name + end for name in names.values() for end in ("", "_min", "_max")]
+    return pd.DataFrame(
+        numbers.reshape(len(pool.arms), -1), pd.Index(pool.arms, name="arm"), columns
+    )
 
 
 def _ranking(pool: Pool, quantity: str) -> pd.DataFrame:
     values = _by_arm(pool, quantity)
     # Only repetitions that every arm was run in; there, an arm without a value comes last.
     complete = _by_arm(pool, "seeds").notna().all(axis=1)
-    ranks = values[complete].rank(axis=1, ascending=_sign(quantity) < 0, na_option="bottom").mean()
-    rows = [
-        {"arm": arm, "repetitions": values[arm].count(), "mean_rank": ranks[arm]}
-        | _median(quantity, values[arm])
-        for arm in pool.arms
-    ]
-    frame = pd.DataFrame(rows).sort_values(
-        ["mean_rank", quantity], ascending=[True, _sign(quantity) < 0], kind="stable"
+    is_cost = _sign(quantity) < 0
+    ranks = values[complete].rank(axis=1, ascending=is_cost, na_option="bottom").mean()
+    counts = pd.DataFrame({"repetitions": values.count(), "mean_rank": ranks})
+    frame = counts.join(_medians_by_arm(pool, {quantity: quantity})).reset_index()
+    return frame.sort_values(
+        ["mean_rank", quantity], ascending=[True, is_cost], kind="stable", ignore_index=True
     )
-    return frame.reset_index(drop=True)
 
 
 def compare(pool: Pool, quantity: str = "faults") -> Comparison:
@@ -117,25 +113,34 @@ def compare(pool: Pool, quantity: str = "faults") -> Comparison:
         raise ResultError(f'cannot rank by "{quantity}"; there are: {", ".join(quantities)}')
     pairs = _pairs(pool)
     repeats = pool.repeats().unstack("arm", fill_value=False).loc[_by_arm(pool, "seeds").index]
+    families = list(itertools.product(quantities, pairs))
+    answers = tabulate(
+        "test", [_samples(_by_arm(pool, name), repeats, pairs[family]) for name, family in families]
+    )
     rows = [
-        {"family": family, "quantity": name} | row
-        for name in quantities
-        for family in pairs
-        for row in _family(_by_arm(pool, name), repeats, pairs[family], _sign(name))
+        {"family": family, "quantity": name, "arm": arm, "other": other}
+        | test
+        | {"verdict": _verdict(test, _sign(name))}
+        for (name, family), answer in zip(families, answers, strict=True)
+        for (arm, other), test in zip(pairs[family], answer, strict=True)
     ]
-    tests = pd.DataFrame(rows, columns=[*TEST_COLUMNS, "verdict"])
+    columns = [
+        "family",
+        "quantity",
+        "arm",
+        "other",
+        "pairs",
+        *TEST_NUMBERS,
+        "verdict",
+        "pairs_needed",
+    ]
+    tests = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(TEST_NUMBERS, float))
     return Comparison(pool, quantity, tests, _ranking(pool, quantity))
 
 
 def _medians(pool: Pool, prefix: str) -> pd.DataFrame:
     names = [n for n in pool.outcomes.columns if (n.startswith(prefix) if prefix else " " not in n)]
-    rows = []
-    for arm, outcomes in pool.outcomes.groupby("arm", sort=False):
-        row: dict[str, Any] = {"arm": arm}
-        for name in names:
-            row |= _median(name.removeprefix(prefix), outcomes[name])
-        rows.append(row)
-    return pd.DataFrame(rows)
+    return _medians_by_arm(pool, {name: name.removeprefix(prefix) for name in names}).reset_index()
 
 
 def tables(comparison: Comparison) -> Iterator[Table]:
@@ -163,5 +168,5 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     )
     for family, title in TITLES.items():
         if len(tests := comparison.tests_of(family)):
-            frame = tests.drop(columns=["family", "quantity"])
+            frame = tests.drop(columns=["family", "quantity", "pairs_needed"])
             yield Table(family, f"{title}: {quantity}", [method], frame)

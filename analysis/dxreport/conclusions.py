@@ -12,7 +12,6 @@ from dxreport.comparison import (
     TOO_FEW,
     Comparison,
 )
-from dxreport.statistics import repetitions_needed
 
 
 def _listed(names: list[str]) -> str:
@@ -30,16 +29,16 @@ def _from_the_side_of(tests: pd.DataFrame, arm: str) -> pd.DataFrame:
     return pd.concat([tests[tests.arm == arm], turned])
 
 
-def _too_few(tests: pd.DataFrame, family_size: int) -> str:
+def _too_few(tests: pd.DataFrame) -> str:
     return (
         f"there are too few repetitions to tell: {tests.pairs.max()} pair up, and "
-        f"{repetitions_needed(family_size)} is the least with which a test could pass"
+        f"{tests.pairs_needed.max()} is the least with which a test could pass"
     )
 
 
-def _outcomes(tests: pd.DataFrame, column: str, words: dict[str, str], family_size: int) -> str:
+def _outcomes(tests: pd.DataFrame, column: str, words: dict[str, str]) -> str:
     if (tests.verdict == TOO_FEW).all():
-        return _too_few(tests, family_size)
+        return _too_few(tests)
     parts = []
     for verdict, wording in words.items():
         rows = tests[tests.verdict == verdict].sort_values("difference", key=abs, ascending=False)
@@ -59,7 +58,7 @@ def _guides(comparison: Comparison) -> Iterator[str]:
         words = {"better": "the outcome is better with {}", "worse": "the outcome is worse with {}"}
         if (tests.verdict != "better").all() and (tests.verdict != TOO_FEW).all():
             yield f"No guide is shown to do better than {control} in {comparison.quantity}."
-        outcomes = _outcomes(tests, "arm", words, len(family))
+        outcomes = _outcomes(tests, "arm", words)
         yield f"In {comparison.quantity}, against {control}: {outcomes}."
 
 
@@ -69,7 +68,7 @@ def _best(comparison: Comparison, family: str, arms: list[str], kind: str) -> It
     first = next(arm for arm in comparison.ranking.arm if arm in arms)
     tests = comparison.tests_of(family)
     words = {"better": "it is better than {}", "worse": "it is worse than {}"}
-    outcomes = _outcomes(_from_the_side_of(tests, first), "other", words, len(tests))
+    outcomes = _outcomes(_from_the_side_of(tests, first), "other", words)
     yield f"Of {len(arms)} {kind}, {first} ranks first in {comparison.quantity}: {outcomes}."
 
 
@@ -86,8 +85,7 @@ def _own_coverage(comparison: Comparison) -> Iterator[str]:
         ]
         for control, rows in own.groupby("other", sort=False):
             words = {"better": "coverage rises with {}", "worse": "coverage falls with {}"}
-            size = len(comparison.tests_of(AGAINST_UNGUIDED))
-            outcomes = _outcomes(rows, "arm", words, size)
+            outcomes = _outcomes(rows, "arm", words)
             yield f"In each guide's own {what}, against {control}: {outcomes}."
 
 

@@ -53,6 +53,7 @@ int replay_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
 int init_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
+int tabulate_command(const Arguments& arguments);
 int fetch_command(const Arguments& arguments);
 
 // Throws where standard output has not taken all that was printed.

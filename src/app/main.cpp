@@ -99,6 +99,9 @@ class CommandLine {
     init->add_flag("--force", arguments_.force, "Replace that file");
 
     alone("list", "List every plug-in with its options and defaults", list_command);
+    alone("tabulate", "Serve dxreport", tabulate_command)
+        ->group("")
+        ->add_option("TASK", arguments_.subject);
     alone("fetch", "Download public data or weights, by checksum", fetch_command)
         ->add_option("NAME", arguments_.names, "Such as mnist and deepxplore-mnist");
   }

@@ -13,14 +13,6 @@
 namespace dxrun {
 namespace {
 
-using Lines = std::vector<std::vector<std::string>>;
-
-// The rounded cells, under a line of column names.
-struct Grid {
-  Lines lines;
-  std::vector<bool> numeric;
-};
-
 // Four significant digits, but every digit before the point.
 std::string rounded(const Cell& cell) {
   const auto* real = std::get_if<double>(&cell);
@@ -28,39 +20,10 @@ std::string rounded(const Cell& cell) {
   return std::abs(*real) >= 1000 ? fmt::format("{:.0f}", *real) : fmt::format("{:.4g}", *real);
 }
 
-Grid grid_of(const Table& table) {
-  Grid grid{Lines(table.rows() + 1)};
-  // The columns that hold a column's range or interval.
-  const auto ends_of = [&](const std::string& name) -> std::vector<std::string> {
-    for (const auto& [low, high] : {std::pair{"_min", "_max"}, std::pair{"_low", "_high"}}) {
-      if (table.find(name) != nullptr && table.find(name + low) != nullptr &&
-          table.find(name + high) != nullptr)
-        return {name + low, name + high};
-    }
-    return {};
-  };
-  for (const auto& column : table.columns) {
-    const auto& name = column.name;
-    if (std::ranges::count(ends_of(name.substr(0, name.rfind('_'))), name) > 0) continue;
-    const auto ends = ends_of(name);
-    grid.numeric.push_back(!std::holds_alternative<std::vector<std::string>>(column.values));
-    grid.lines[0].push_back(name);
-    for (std::size_t row = 0; row < table.rows(); ++row) {
-      auto& text = grid.lines[row + 1].emplace_back(rounded(column.at(row)));
-      if (ends.empty()) continue;
-      const auto low = rounded(table.find(ends[0])->at(row));
-      const auto high = rounded(table.find(ends[1])->at(row));
-      if (low != high)
-        text += fmt::format(" ({}{}{})", low, low.starts_with('-') ? " to " : "-", high);
-    }
-  }
-  return grid;
-}
-
 std::string as_text(const Table& table) {
   if (table.name == "answer" && table.find("sentence") != nullptr)
     return table.title + "\n" + join(table.texts("sentence"), "\n") + "\n";
-  const auto [lines, numeric] = grid_of(table);
+  const auto [title, lines, numeric, bold] = grid_of(table);
   std::vector<std::size_t> widths(numeric.size());
   for (const auto& line : lines) {
     for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
@@ -88,7 +51,7 @@ std::string markdown_escaped(std::string_view text) {
 }
 
 std::string as_markdown(const Table& table) {
-  auto [lines, numeric] = grid_of(table);
+  auto [title, lines, numeric, bold] = grid_of(table);
   for (auto& line : lines) std::ranges::transform(line, line.begin(), markdown_escaped);
   auto& rule = *lines.emplace(lines.begin() + 1);
   for (const bool right : numeric) rule.emplace_back(right ? "---:" : "---");
@@ -105,6 +68,8 @@ std::string latex_escaped(std::string_view text) {
       out += {'\\', letter};
     } else if (std::string_view{"\\^~<>|\"`"}.find(letter) != std::string_view::npos) {
       out += fmt::format("\\texttt{{\\symbol{{{}}}}}", static_cast<int>(letter));
+    } else if (letter == '[' || letter == '*') {  // the \\ before them would take them as options
+      out += {'{', letter, '}'};
     } else {
       out += letter == '\n' ? ' ' : letter;
     }
@@ -112,23 +77,34 @@ std::string latex_escaped(std::string_view text) {
   return out;
 }
 
-std::string as_latex(const Table& table) {
-  auto [lines, numeric] = grid_of(table);
-  std::string out =
-      "\\begin{table}\n\\caption{" + latex_escaped(table.title) + "}\n\\begin{tabular}{";
-  for (const bool right : numeric) out += right ? 'r' : 'l';
-  out += "}\n\\toprule\n";
-  for (auto& line : lines) {
-    std::ranges::transform(line, line.begin(), latex_escaped);
-    out += "{}" + join(line, " & ") + " \\\\\n" + (&line == lines.data() ? "\\midrule\n" : "");
+std::string latex_line(const Grid& grid, std::size_t line) {
+  std::vector<std::string> cells;
+  for (const auto& cell : grid.lines[line]) {
+    auto text = latex_escaped(cell);
+    // A hyphen that starts a number is a minus sign, unlike one in a range or an exponent.
+    for (auto i = text.size(); line > 0 && grid.numeric.at(cells.size()) && i-- > 0;) {
+      if (text[i] == '-' && (i == 0 || text[i - 1] == ' ' || text[i - 1] == '('))
+        text.replace(i, 1, "$-$");
+    }
+    cells.push_back(grid.bold.contains({line, cells.size()}) ? "\\textbf{\\boldmath " + text + "}"
+                                                             : text);
   }
-  out += "\\bottomrule\n\\end{tabular}\n";
-  for (const auto& note : table.notes) out += "\\par{\\footnotesize " + latex_escaped(note) + "}\n";
-  const auto* engine =
-      std::ranges::all_of(out, is_ascii)
-          ? ""
-          : "% Letters beyond Latin need lualatex or xelatex, and a font that has them.\n";
-  return engine + out + "\\end{table}\n";
+  return join(cells, " & ") + " \\\\\n";
+}
+
+std::string latex_float(const Grid& grid, std::size_t first, std::size_t end,
+                        const std::string& notes) {
+  auto out = "\\begin{table}\n\\centering\n\\caption{" + latex_escaped(grid.title) +
+             (first > 1 ? ", continued" : "") +
+             "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+             "\\begin{tabular}{";
+  for (const bool right : grid.numeric) out += right ? 'r' : 'l';
+  out += "}\n\\toprule\n" + latex_line(grid, 0) + "\\midrule\n";
+  for (auto line = first; line < end; ++line) out += latex_line(grid, line);
+  out += "\\bottomrule\n\\end{tabular}}\n";
+  if (!notes.empty())
+    out += "\\par\\smallskip{\\footnotesize\\raggedright " + latex_escaped(notes) + "\\par}\n";
+  return out + "\\end{table}\n";
 }
 
 // A spreadsheet would run text that starts like a formula. One number is harmless. Several get a
@@ -155,6 +131,51 @@ std::string as_csv(const Table& table) {
 
 }  // namespace
 
+Grid grid_of(const Table& table) {
+  Grid grid{table.title};
+  grid.lines.resize(table.rows() + 1);
+  // The columns that hold a column's range or interval.
+  const auto ends_of = [&](const std::string& name) -> std::vector<std::string> {
+    for (const auto& [low, high] : {std::pair{"_min", "_max"}, std::pair{"_low", "_high"}}) {
+      if (table.find(name) != nullptr && table.find(name + low) != nullptr &&
+          table.find(name + high) != nullptr)
+        return {name + low, name + high};
+    }
+    return {};
+  };
+  for (const auto& column : table.columns) {
+    const auto& name = column.name;
+    if (std::ranges::count(ends_of(name.substr(0, name.rfind('_'))), name) > 0) continue;
+    const auto ends = ends_of(name);
+    grid.numeric.push_back(!std::holds_alternative<std::vector<std::string>>(column.values));
+    grid.lines[0].push_back(name);
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      auto& text = grid.lines[row + 1].emplace_back(rounded(column.at(row)));
+      if (ends.empty()) continue;
+      const auto low = rounded(table.find(ends[0])->at(row));
+      const auto high = rounded(table.find(ends[1])->at(row));
+      if (low != high)
+        text += fmt::format(" ({}{}{})", low, low.starts_with('-') ? " to " : "-", high);
+    }
+  }
+  return grid;
+}
+
+std::string as_latex(std::span<const Grid> grids, const std::vector<std::string>& notes) {
+  constexpr std::size_t kRowsPerFloat = 35;
+  std::string out = "% Needs the packages booktabs and graphicx.\n";
+  for (const auto& grid : grids) {
+    const auto rows = grid.lines.size() - 1;
+    const auto floats = std::max<std::size_t>(1, (rows + kRowsPerFloat - 1) / kRowsPerFloat);
+    for (std::size_t i = 0; i < floats; ++i) {
+      out += latex_float(grid, 1 + (i * rows / floats), 1 + ((i + 1) * rows / floats),
+                         i + 1 == floats ? join(notes, " ") : "");
+    }
+  }
+  if (std::ranges::all_of(out, is_ascii)) return out;
+  return "% Letters beyond Latin need lualatex or xelatex, and a font that has them.\n" + out;
+}
+
 std::string csv_line(std::span<const Cell> cells) {
   std::vector<std::string> fields;
   for (const auto& cell : cells) {
@@ -169,7 +190,7 @@ std::string csv_line(std::span<const Cell> cells) {
 std::string render(const Table& table, const std::string& format) {
   if (format == "csv") return as_csv(table);
   if (format == "markdown") return as_markdown(table);
-  return format == "latex" ? as_latex(table) : as_text(table);
+  return format == "latex" ? as_latex(std::array{grid_of(table)}, table.notes) : as_text(table);
 }
 
 std::vector<Table> without_details(std::vector<Table> tables) {

@@ -1,11 +1,24 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 
 #include "base/table.hpp"
 
 namespace dxrun {
+
+// A table as it is printed: its rounded cells, under a line of headings.
+struct Grid {
+  std::string title;
+  std::vector<std::vector<std::string>> lines;
+  std::vector<bool> numeric;
+  std::set<std::pair<std::size_t, std::size_t>> bold;  // by line and column
+};
+
+Grid grid_of(const Table& table);
+// A booktabs float for each grid, or several where one would not fit a page.
+std::string as_latex(std::span<const Grid> grids, const std::vector<std::string>& notes);
 
 // `format` is text, csv, markdown or latex. CSV holds the exact values and no notes. The others
 // round, and show the columns x, x_min and x_max as one.

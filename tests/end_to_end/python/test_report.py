@@ -11,7 +11,7 @@ import pytest
 from dxreport.curves import progress
 from dxreport.gallery import choose
 from dxreport.record import record
-from harness import ROOT, TABLE, errors
+from harness import ROOT, TABLE, Result, errors
 from PIL import Image
 
 
@@ -99,8 +99,43 @@ def test_bad_files_are_named_and_nothing_is_overwritten(toy):
 
 
 def test_a_result_of_format_1_still_makes_a_report(shell):
-    shell(f"dxreport {ROOT}/tests/store/format-1.h5 -o page.html")
-    assert Page(shell.folder / "page.html").pictures("finding")
+    path = ROOT / "tests/store/format-1.h5"
+    shell(f"dxreport {path} -o page.html --tables tables")
+    page, stored = Page(shell.folder / "page.html"), Result(path)
+    assert stored.digest in page.text
+    first_row = page.text.index("released")
+    assert {"19.73", "44.44", "29"} <= set(page.text[first_row : first_row + 12])
+    shown = [Image.open(io.BytesIO(png)).convert("RGB") for png in page.pictures("finding")]
+    assert np.array_equal(np.stack(shown), stored.inputs[choose(dxreport.load(path))])
+    (saved,) = shell.folder.glob("tables/*differences.csv")
+    assert saved.read_text() == shell(f"dxrun show {path} --format csv").stdout
+
+
+def test_both_commands_write_a_table_alike(toy):
+    arms = "arms=[{name='=1+1'}, {name='-1 -2', rng_seed=1}, {name='[a]_%', rng_seed=2}]"
+    toy.shell.run("toy.toml", arms, "vary={}")
+    toy.shell("dxreport result.h5 --tables tables")
+
+    def both(form, suffix):
+        (saved,) = toy.shell.folder.glob(f"tables/*differences.{suffix}")
+        shown = toy.shell(f"dxrun show result.h5 --table differences --format {form}").stdout
+        return saved.read_text().splitlines(), shown.splitlines()
+
+    saved, shown = both("csv", "csv")
+    assert saved == shown
+    assert [line.split(",")[0] for line in saved[1:]] == ["'=1+1", " -1 -2", "[a]_%"]
+    saved, shown = both("latex", "tex")
+    rows = saved.index(r"\midrule")  # the report words its headings itself
+    assert saved[rows:] == shown[rows:]
+    assert saved[rows + 3].startswith(r"{[}a]\_\% & 80 & ")
+
+
+def test_a_report_says_that_it_needs_the_program(toy, monkeypatch, tmp_path):
+    result = dxreport.load(toy.shell.run("toy.toml", "seeds.count=4").path)
+    for variable in ["PATH", "HOME"]:
+        monkeypatch.setenv(variable, str(tmp_path / "nothing"))
+    with pytest.raises(dxreport.ResultError, match="need the program dxrun"):
+        result.report(tmp_path / "page.html")
 
 
 def test_the_record_has_a_line_for_each_claim_and_number(mnist):
@@ -141,8 +176,39 @@ def test_the_record_refuses_stand_ins(shell):
         record([result])
 
 
-def test_each_number_in_the_records_summary_is_in_the_tables_of_its_page():
-    """A section may round, and names its pages by links."""
+# A phrase of the record's summary, and the cells that its numbers come from: a page, the start of
+# the rows there, and a column. "{0}" is the first row's number, and "{low}" the least of them.
+SUMMARISED = [
+    ("Ten digits leave {low:.0f} to {high:.0f}%", "deepxplore", "a few inputs.*lenet", 2),
+    ("ten PDF files {low:.0f} to {high:.0f}%", "deepxplore", "a few inputs.*pdf", 2),
+    ("share {0:.0f} more active neurons", "deepxplore", "inputs of one class", 2),
+    ("or {1:.0f} with a stricter threshold", "deepxplore", "inputs of one class", 2),
+    ("The paper has {0:.0f}, and gives no", "deepxplore", "inputs of one class", 1),
+    ("seeds, by {0:.0f} (`paper`) or {1:.0f} (", "deepxplore", "guidance raises the distance f", 2),
+    ("each other, by {0:.0f} or {1:.0f}", "deepxplore", "guidance raises the distance b", 2),
+    ("finds {low:.0f} to {high:.0f} fewer", "dlfuzz", "dlfuzz.*released.*gain in found", 2),
+    ("has {low:.0f} to {high:.0f} more", "dlfuzz", "dlfuzz.*released.*gain in found", 1),
+    ("covers {low:.0f} to {high:.0f} points less", "dlfuzz", "dlfuzz.*released.*coverage_gain", 2),
+    ("find {low:.0f} to {high:.0f} fewer", "cs453", r".*\(dlfuzz, released.*gain in found", 2),
+    ("By {0:.1f} and {1:.1f} points", "adapt", "learnt.* random .*gain in guide_coverage", 2),
+    ("By {1:.0f} and {0:.0f} findings", "adapt", "learnt.* random .*gain in found", 2),
+    ("disagree on {0:.0f}% of the seeds", "own", r"linf auto \| 300", 6),
+    ("DeepXplore does on {0:.1f}%", "own", r"linf deepxplore \| 300", 6),
+    ("DLFuzz on {0:.0f}%", "own", r"linf dlfuzz \| 300", 6),
+    ("PGD on {0:.0f}%", "own", r"linf pgd \| 300", 6),
+]
+
+
+@pytest.mark.parametrize(("phrase", "page", "rows", "column"), SUMMARISED)
+def test_the_records_summary_quotes_the_cells_that_it_is_about(phrase, page, rows, column):
+    lines = re.findall(rf"^\| ({rows}.*)", (ROOT / f"results/{page}.md").read_text(), re.MULTILINE)
+    sizes = [abs(float(line.split(" | ")[column].split()[0])) for line in lines]
+    summary = (ROOT / "results/README.md").read_text()
+    assert phrase.format(*sizes, low=min(sizes), high=max(sizes)) in summary
+
+
+def test_each_long_number_in_the_records_summary_is_in_the_tables_of_its_page():
+    """A section may round, and names its pages by links. A short number is on any page."""
     summary = (ROOT / "results/README.md").read_text()
     assert summary.count("\n") <= 200
     pattern = r"(?<![\w.,-])-?\d[\d,]*(?:\.\d+)?(?![\w-])"
@@ -153,6 +219,8 @@ def test_each_number_in_the_records_summary_is_in_the_tables_of_its_page():
         )
         known = np.abs([float(n) for n in re.findall(r"\d+(?:\.\d+)?(?:e[-+]\d+)?", pages)])
         for number in re.findall(pattern, re.sub(r"\]\(.*?\)|`.*?`", "", section)):
+            if len(re.sub(r"\D", "", number).lstrip("0")) < 3:
+                continue
             digits = len(number.partition(".")[2])
             value = abs(float(number.replace(",", "")))
             assert (np.abs(known - value) <= 0.5001 / 10**digits).any(), (number, section[:40])

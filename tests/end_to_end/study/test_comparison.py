@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dxreport.conclusions import conclusions
-from dxreport.statistics import a12, holm, median_interval, signed_rank
+from dxreport.program import tabulate
 from harness import Result, classes, errors, write_idx
 from scipy import stats
 
@@ -41,28 +41,30 @@ def outcomes(shell, *names):
 
 def test_the_signed_rank_test_is_exact_with_ties_and_zeros():
     rng = np.random.default_rng(0)
-    for _ in range(20):
-        differences = rng.integers(-3, 6, 9)
+    tied = [rng.integers(-3, 6, 9) for _ in range(20)]
+    distinct = [rng.normal(-0.6, 1, 20), rng.normal(-0.2, 1, 300)]
+    samples = [*tied, *distinct, np.zeros(2)]
+    tests = [one for (one,) in tabulate("test", [[(d.tolist(), [0] * len(d))] for d in samples])]
+    for differences, test in zip(tied, tests, strict=False):
         ranks = stats.rankdata(np.abs(differences[differences != 0]))
         observed = ranks @ np.sign(differences[differences != 0])
         sums = np.array(list(itertools.product([-1, 1], repeat=len(ranks)))) @ ranks
-        assert signed_rank(differences) == (
-            pytest.approx((np.abs(sums) >= abs(observed)).mean()),
-            np.sign(observed),
-        )
-    for size in [20, 300]:
-        distinct = rng.normal(-0.3, 1, size)
-        assert signed_rank(distinct) == (pytest.approx(stats.wilcoxon(distinct).pvalue), -1)
-    assert signed_rank([0, 0]) == (1, 0)
+        assert test["p"] == pytest.approx((np.abs(sums) >= abs(observed)).mean())
+        assert test["shown"] == (np.sign(observed) if test["p"] <= 0.05 else 0)
+    for differences, test in zip(distinct, tests[20:], strict=False):
+        assert (test["p"], test["shown"]) == (pytest.approx(stats.wilcoxon(differences).pvalue), -1)
+    assert (tests[-1]["p"], tests[-1]["shown"]) == (1, 0)
 
 
 def test_holm_a12_and_the_medians_interval_on_small_cases():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert a12([1, 2, 3], [2, 2]) == 0.5
-    assert a12([3, 4], [1, 3]) == 0.875
-    assert median_interval(range(1, 21)) == (10.5, 6, 15)
-    assert median_interval([*range(6), np.nan]) == (2.5, 0, 5)
-    assert np.isnan(median_interval(range(5))[1:]).all()
+    family = [([1] * 8, [0] * 8), ([1] * 6, [0] * 6), ([3, 4], [1, 3]), ([], [])]
+    tests = pd.DataFrame(tabulate("test", [family])[0])
+    assert list(tests.p_holm[:3]) == [3 * 2 / 2**8, 2 * 2 / 2**6, 2 / 2**2]
+    assert list(tests.shown) == [1, 0, 0, 0]
+    assert list(tests.too_few) == [False, True, True, True]
+    assert (tests.a12[2], tests.difference[2]) == (0.875, 1.5)
+    samples = [list(range(1, 21)), [*range(6), np.nan], list(range(5)), []]
+    assert tabulate("median", samples) == [[10.5, 6, 15], [2.5, 0, 5], [2, None, None], [None] * 3]
 
 
 def test_outcomes_are_what_numpy_computes_from_the_findings(toy, whole):
