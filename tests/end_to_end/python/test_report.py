@@ -127,7 +127,7 @@ def test_both_commands_write_a_table_alike(toy):
     saved, shown = both("latex", "tex")
     rows = saved.index(r"\midrule")  # the report words its headings itself
     assert saved[rows:] == shown[rows:]
-    assert saved[rows + 3].startswith(r"{[}a]\_\% & 80 & ")
+    assert saved[rows + 3].startswith(r"{[}a]\_\% & sound & 0.1 & 0 & 80 & ")
 
 
 def test_a_report_says_that_it_needs_the_program(toy, monkeypatch, tmp_path):
@@ -142,7 +142,7 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
     file = "mnist_overlap"
     result = dxreport.load(mnist.shell.run(file, "repetitions=3", "guide.threshold=0.25").path)
     lines = record([result]).splitlines()
-    command = f"`dxrun {file} --set repetitions=3 --set guide.threshold=0.25`"
+    command = f"`dxrun experiments/{file}.toml --set repetitions=3 --set guide.threshold=0.25`"
     (claim,) = (line.split(" | ") for line in lines if "share more neurons" in line)
     assert (claim[1], claim[3]) == ("28.3", "holds")
     assert any(line.startswith(f"{command}; digest") for line in lines)

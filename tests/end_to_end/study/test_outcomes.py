@@ -33,7 +33,7 @@ def seeds_broken(result):
     [
         ["study.name=differences"],
         ["study.name=versus"],
-        ["study={name='retrain', epochs=1, fresh_seeds=20}", "repetitions=1", "models=[1]"],
+        ["study={name='envelope', published='deepxplore.table2'}"],
     ],
 )
 def test_every_study_counts_seeds_broken_alike(toy, study):
