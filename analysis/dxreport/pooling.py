@@ -56,7 +56,8 @@ def is_comparison(result: Result) -> bool:
 def _outcomes(result: Result) -> pd.DataFrame:
     """The columns of `outcomes` that the comparison is about."""
     table = result.tables["outcomes"]
-    kept = {"trial", "repetition", "seeds", "seeds_broken", *result.tables["comparison"].columns}
+    kept = {"trial", "repetition", "seeds", "seeds_broken", "faults"}
+    kept.update(result.tables["comparison"].columns)
     return table[[n for n in table.columns if n in kept or n.startswith(("gain ", "equal "))]]
 
 

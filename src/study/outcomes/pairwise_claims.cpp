@@ -56,10 +56,11 @@ void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, Cla
   const double sign = is_cost ? -1 : 1;
   const auto times = factor == 1 ? "" : fmt::format("{} times ", factor);
   for (const auto& ours : outcomes.arms) {
+    if (!arm.empty() && ours.arm.name != arm) continue;
     const auto& theirs = *std::ranges::find_if(outcomes.arms, [&](const ArmResults& other) {
       return arm.empty() ? baseline.pairs(ours.arm, other.arm) : other.arm.name == against;
     });
-    if (arm.empty() ? &ours == &theirs : ours.arm.name != arm) continue;
+    if (arm.empty() && &ours == &theirs) continue;
     Claim claim{.text = fmt::format("{} beats {}{} in {}",
                                     arm.empty() ? ours.arm.setting(baseline.key) : arm, times,
                                     arm.empty() ? baseline.value : against, quantity),

@@ -49,7 +49,7 @@ std::string SummaryTable::heading_of(const std::string& name) const {
 }
 
 Row SummaryTable::cells_of(const Outcomes& outcomes, const std::string& name,
-                           const ArmResults& group, const Part& part) const {
+                           const ArmResults& group, const Part& part, bool names_measures) const {
   const auto& quantity = outcomes.quantity(name);
   if (!exists_in(quantity, group)) return {};
   const auto heading = heading_of(name);
@@ -60,9 +60,7 @@ Row SummaryTable::cells_of(const Outcomes& outcomes, const std::string& name,
     if (std::ranges::count(ranges_, name) > 0) return mean_and_range(column, sample);
     return Row{{column, medians_ ? median(sample) : mean(sample)}};
   };
-  if (quantity.kind != Quantity::Kind::kByMeasure || rows_ != "arm" ||
-      share_one_measure(outcomes.experiment.arms))
-    return cells(heading, part);
+  if (quantity.kind != Quantity::Kind::kByMeasure || !names_measures) return cells(heading, part);
   Row row;
   for (std::size_t m = 0; const auto& measure : group.arm.measures)
     row = row + cells(heading + " " + measure.label, {m++});
@@ -73,14 +71,14 @@ Table SummaryTable::make(const Outcomes& outcomes, const std::string& key) const
   const auto& experiment = outcomes.experiment;
   auto table = blank_;
   table.title = with_settings(table.title, experiment.arms.front());
+  const bool one_measure = share_one_measure(experiment.arms);
   Row label;
   for (const auto& name : columns) {
     const auto& quantity = outcomes.quantity(name);
     const auto exists = std::bind_front(exists_in, std::cref(quantity));
     if (std::ranges::none_of(outcomes.arms, exists)) continue;
     auto meaning = heading_of(name) + ": " + quantity.meaning;
-    if (quantity.kind == Quantity::Kind::kByMeasure && rows_ == "arm" &&
-        share_one_measure(experiment.arms))
+    if (quantity.kind == Quantity::Kind::kByMeasure && rows_ == "arm" && one_measure)
       meaning += "; by " + experiment.arms[0].measures[0].label;
     if (table.name != kPublishedTable && std::ranges::count(table.notes, meaning + ".") == 0)
       table.notes.push_back(meaning + ".");
@@ -94,7 +92,8 @@ Table SummaryTable::make(const Outcomes& outcomes, const std::string& key) const
     for (const auto& part :
          rows_ == "arm" ? std::vector<Part>(1) : parts_of(group, rows_ == "model")) {
       Row cells;
-      for (const auto& name : columns) cells = cells + cells_of(outcomes, name, group, part);
+      for (const auto& name : columns)
+        cells = cells + cells_of(outcomes, name, group, part, rows_ == "arm" && !one_measure);
       label = group.label + part.keys;
       if (!cells.empty()) table.add(label + cells);
     }

@@ -19,7 +19,7 @@ class SummaryTable {
  private:
   std::string heading_of(const std::string& name) const;
   Row cells_of(const Outcomes& outcomes, const std::string& name, const ArmResults& group,
-               const Part& part) const;
+               const Part& part, bool names_measures) const;
 
   Table blank_;
   std::string rows_;

@@ -70,7 +70,7 @@ Row compared_columns(const Arm& arm, const std::string& name, const Sample& samp
 void compare_with_published(const Experiment& experiment, std::vector<Table>& tables) {
   for (auto& table : tables) {
     const auto compared = std::ranges::find(table.hints, "compared", &Field::name);
-    if (compared != table.hints.end() && table.rows() > 0) {
+    if (compared != table.hints.end() && !experiment.published.source().empty()) {
       Table judged;
       for (std::size_t i = 0; i < table.rows(); ++i) {
         if (const auto row = judged_row(experiment, table, i, to_text(compared->value));
@@ -86,7 +86,7 @@ void compare_with_published(const Experiment& experiment, std::vector<Table>& ta
     });
   }
   std::erase_if(tables, [](const Table& table) {
-    return table.name == kPublishedTable && table.rows() == 0;
+    return table.name == kPublishedTable && table.find("published") == nullptr;
   });
 }
 

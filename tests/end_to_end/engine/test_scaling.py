@@ -32,7 +32,7 @@ def test_the_simulation_deals_work_out_as_the_engine_does(toy, backend):
     assert searches["round"].nunique() > 2
     for _, rows in searches.groupby("round"):
         assert list(search_owners(rows, 3)) == list(rows["rank"])
-    assert (jobs.activity == "measuring").sum() == 81
+    assert (jobs.activity == "measuring").sum() == 27 * 4  # each trial's three models and its yield
     for _, call in jobs.groupby("call"):
         check_dealt_alike(call, 3)
 
@@ -43,7 +43,7 @@ def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
     result = toy.shell.run("toy.toml", *settings, ranks=ranks)
     assert result.digest == toy.shell.run("toy.toml", *settings, out="one.h5").digest
     table = dxreport.load(result.path).timing_table("errands")
-    assert len(table) == 150 * 4
+    assert len(table) == 150 * 5
     check_dealt_alike(table, ranks)
     slow = simulate(dxreport.load(result.path), 64, Network(bandwidth=1e3))
     assert slow["waiting"] + slow["idle_slots"] > table["bytes"].sum() / 2e3 > 1
