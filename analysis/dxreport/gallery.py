@@ -137,7 +137,11 @@ def _remark(result: Result, row: int) -> str:
 def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> str:
     if (changes := result.twins[result.twins.finding == row]).empty:
         return ""
-    outputs = result.twin_outputs[result.twin_outputs.finding == row].output.to_numpy().reshape(len(models), -1)
+    outputs = (
+        result.twin_outputs[result.twin_outputs.finding == row]
+        .output.to_numpy()
+        .reshape(len(models), -1)
+    )
     features = ", ".join(
         f"{result.features.name[i]} = {cell(value)} in place of {cell(float(found[i]))}"
         for i, value in zip(changes.feature, changes.value, strict=True)
@@ -161,7 +165,9 @@ def _example(result: Result, row: int, arm: str) -> Example:
     steers = result.settings.get("oracle", {}).get("opposite_signs", False)
     pictures = []
     if result.input_kind == "tensor":
-        pictures = tensor_pictures(seed, found, result.channel_axis, result.features.scale.to_numpy())
+        pictures = tensor_pictures(
+            seed, found, result.channel_axis, result.features.scale.to_numpy()
+        )
     if result.input_kind == "image":
         shown = draw_angles(_as_rgb(found), output[:, 0].tolist()) if steers else _as_rgb(found)
         pictures = [_png(_as_rgb(seed)), _png(shown), _png(_difference(seed, found))]

@@ -102,6 +102,9 @@ class CommandLine {
         ->check(CLI::IsMember({"text", "json"}));
 
     alone("list", "List every plug-in with its options and defaults", list_command);
+    alone("tabulate", "Serve dxreport", tabulate_command)
+        ->group("")
+        ->add_option("TASK", arguments_.subject);
     alone("fetch", "Download public data or weights, by checksum", fetch_command)
         ->add_option("NAME", arguments_.names, "Such as mnist and deepxplore-mnist");
   }

@@ -14,7 +14,7 @@ namespace dxrun {
 struct StageJob {
   static constexpr auto kActivity = "measuring";  // the name of their calls of the work queue
   static constexpr std::uint32_t kSearch = 0;
-  static constexpr std::uint32_t kAnalysis = 1;
+  static constexpr std::uint32_t kYield = 1;
   static constexpr std::uint32_t kFirstModel = 2;  // its measures; the other models' follow
 
   std::uint32_t trial = 0;  // its row in /trials
@@ -25,7 +25,7 @@ struct StageJob {
 };
 
 // What the work queue does of a stage: the trials that one rank searches alone, and for each
-// finished trial its measures on each model and its analysis.
+// finished trial its measures on each model and its yield.
 class StageJobs {
  public:
   StageJobs(WorkQueue& queue, BatcherCache& batchers, Calibrations& calibrations, TrialLog& log,
@@ -33,7 +33,7 @@ class StageJobs {
 
   // Collective. Does all jobs that can be done. Only rank 0 learns how the searches went.
   void run();
-  // Collective, once all are done. Puts the measures and analyses into the results.
+  // Collective, once all are done. Puts the measures and yields into the results.
   void fill_in();
 
  private:

@@ -10,9 +10,10 @@
 #include "model/onnx/binding.hpp"
 #include "search/constraints/box.hpp"
 #include "search/fuzzing/mutator.hpp"
-#include "study/checks.hpp"
+#include "study/analysis/suites.hpp"
+#include "study/arms/requirements.hpp"
 #include "study/gate/limits.hpp"
-#include "study/suites.hpp"
+#include "study/tables/checks.hpp"
 
 namespace dxrun {
 namespace {
@@ -35,11 +36,10 @@ using Agreements = std::vector<Agreement>;
 
 // 8 grey levels, or a tenth of each feature's scale. Where that would move none, as in a table of
 // flags, it is two whole steps, which another category takes.
-std::string small_changes(const InputSpace& space) {
+Value small_changes(const InputSpace& space) {
   const double epsilon = space.traits().small_change / space.unit;
-  return Box{space, epsilon}.allows_change()
-             ? fmt::format("{{name = 'linf', epsilon = {}}}", epsilon)
-             : "{name = 'l2', epsilon = 1.5}";
+  return Box{space, epsilon}.allows_change() ? toml_table({{"name", "linf"}, {"epsilon", epsilon}})
+                                             : toml_table({{"name", "l2"}, {"epsilon", 1.5}});
 }
 
 bool may_saturate(const Backend& backend, const Models& models) {
@@ -68,12 +68,16 @@ class Gate final : public Study {
 
   // The margin is ln 3: a model is sure where it holds its class three times as likely as the
   // other.
-  std::string defaults(const Domain& domain) const override {
-    return fmt::format(
-        "generator = {{name = 'auto', passes = {}}}\nconstraint = {}\nround_size = 1024\n"
-        "oracle = {{name = 'disagree'{}}}\nguide.name = 'none'\nmeasure = []",
-        domain.space.kind == InputKind::kTable ? 300 : 60, small_changes(domain.space),
-        domain.output().has_classes() ? ", margin = 1.1" : "");
+  Value defaults(const Domain& domain) const override {
+    auto oracle = toml_table({{"name", "disagree"}});
+    if (domain.output().has_classes()) oracle.put("margin", Value{1.1});
+    const std::int64_t passes = domain.space.kind == InputKind::kTable ? 300 : 60;
+    return toml_table({{"generator", toml_table({{"name", "auto"}, {"passes", passes}}).data},
+                       {"constraint", small_changes(domain.space).data},
+                       {"round_size", 1024},
+                       {"oracle", oracle.data},
+                       {"guide", toml_table({{"name", "none"}}).data},
+                       {"measure", Value::Array{}}});
   }
   const Backend* preferred_backend() const override { return &onnxruntime_backend(); }
   Workload workload(const Experiment& experiment) const override {

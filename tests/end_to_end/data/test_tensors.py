@@ -26,7 +26,9 @@ def flat_model(path, shape):
 def draft(shell, array, more=""):
     np.save(shell.folder / "in.npy", array)
     flat_model(shell.folder / "m.onnx", array.shape[1:])
-    return json.loads(shell(f"dxrun init --models m.onnx --inputs in.npy --format json {more}").stdout)
+    return json.loads(
+        shell(f"dxrun init --models m.onnx --inputs in.npy --format json {more}").stdout
+    )
 
 
 def test_windows_are_searched_stored_exported_and_plotted_as_they_are(shell):

@@ -1,0 +1,196 @@
+#include "study/arms/arm_results.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace dxrun {
+namespace {
+
+std::size_t distinct(std::span<const Row> labels) {
+  std::set<std::string> seen;
+  for (const auto& label : labels) {
+    std::string text;
+    for (const auto& field : label) text += field.name + "=" + to_text(field.value) + "\n";
+    seen.insert(text);
+  }
+  return seen.size();
+}
+
+std::vector<Row> with_column(std::vector<Row> labels, std::span<const Arm> arms,
+                             const std::string& path, const std::string& column) {
+  const auto has = [&](const Arm& arm) { return arm.settings.find_path(path) != nullptr; };
+  if (std::ranges::none_of(arms, has)) return labels;
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    labels[i].emplace_back(
+        column, has(arms[i]) ? to_cell(*arms[i].settings.find_path(path)) : Cell{kNoValue});
+  }
+  return labels;
+}
+
+// Without the "key=value" parts that [vary] has added, which would only repeat the columns.
+std::string given_name(const Arm& arm) {
+  const auto text = " " + arm.name;
+  auto end = text.size();
+  for (const auto& field : arm.varied) {
+    auto keys = split(field.name, '.');
+    keys.push_back(field.name);
+    for (const auto& key : keys) end = std::min(end, text.find(" " + key + "="));
+  }
+  return end == 0 ? "" : text.substr(1, end - 1);
+}
+
+// Other columns may tell the rows apart, as by the options that only one generator has. But they
+// do not say which plug-in a row is about.
+std::vector<Row> with_plug_in_names(std::vector<Row> labels, std::span<const Arm> arms) {
+  for (const std::string kind : {"generator", "constraint", "oracle", "guide", "validity"}) {
+    const auto path = kind + ".name";
+    std::map<std::string, std::string> by_name;
+    const bool varies = std::ranges::any_of(arms, [&](const Arm& arm) {
+      const auto name = arm.setting(path);
+      return by_name.try_emplace(given_name(arm), name).first->second != name;
+    });
+    const auto shows = [&](const Field& field) { return field.name == kind || field.name == path; };
+    if (varies && std::ranges::none_of(labels.front(), shows))
+      labels = with_column(std::move(labels), arms, path, path);
+  }
+  return labels;
+}
+
+}  // namespace
+
+std::string column_for(const std::string& path) {
+  return path.ends_with(".name") ? path.substr(0, path.size() - 5) : split(path, '.').back();
+}
+
+std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown) {
+  std::vector<Row> labels(arms.size());
+  if (std::ranges::any_of(
+          arms, [](const Arm& arm) { return arm.name != "default" && !given_name(arm).empty(); })) {
+    for (std::size_t i = 0; i < arms.size(); ++i)
+      labels[i].emplace_back("arm", given_name(arms[i]));
+  }
+  for (const auto& path : shown) labels = with_column(labels, arms, path, column_for(path));
+  std::set<std::string> varied;
+  for (const auto& arm : arms) {
+    for (const auto& field : arm.varied) varied.insert(field.name);
+  }
+  // Greedily, so that a key wins over the defaults that merely follow it.
+  while (true) {
+    auto best = labels;
+    for (const auto& path : varied) {
+      const auto wider = with_column(labels, arms, path, path);
+      const bool names = path.ends_with(".name") && distinct(wider) > distinct(labels);
+      if (distinct(wider) > distinct(best) || (names && distinct(wider) == distinct(best)))
+        best = wider;
+    }
+    if (distinct(best) == distinct(labels)) return with_plug_in_names(labels, arms);
+    labels = std::move(best);
+  }
+}
+
+std::vector<ArmResults> by_arm(const Experiment& experiment, std::span<const TrialResult> results,
+                               const std::vector<std::string>& shown) {
+  const auto labels = arm_labels(experiment.arms, shown);
+  const auto each = results.size() / labels.size();
+  std::vector<ArmResults> groups;
+  groups.reserve(labels.size());
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    groups.push_back({experiment.arms[i], labels[i], results.subspan(i * each, each)});
+  }
+  return groups;
+}
+
+std::vector<std::vector<std::size_t>> arms_along(std::span<const Arm> arms,
+                                                 const std::string& path) {
+  std::vector<std::vector<std::size_t>> sets;
+  std::vector<Value> rests;
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    if (arms[i].settings.find_path(path) == nullptr) continue;
+    auto rest = arms[i].settings;
+    rest.put_path(path, Value{false});
+    rest.erase("measure");  // it may follow the guide, and it changes no search
+    const auto set =
+        std::ranges::find_if(rests, [&](const Value& other) { return same_value(rest, other); }) -
+        rests.begin();
+    if (set == std::ssize(rests)) {
+      rests.push_back(std::move(rest));
+      sets.emplace_back();
+    }
+    sets[set].push_back(i);
+  }
+  return sets;
+}
+
+std::string describe(const Row& label, const std::string& path) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : label) {
+    const auto text = to_text(value);
+    if (text.empty() || name == path || name == column_for(path)) continue;
+    parts.push_back(name == "arm" || name == "mode" ? text : name + " " + text);
+  }
+  return join(parts, ", ");
+}
+
+void note_spare_passes(std::span<const TrialResult> results, Table& table) {
+  const auto count = std::ranges::count_if(results, [](const TrialResult& result) {
+    return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
+  });
+  if (count == 0) return;
+  table.notes.push_back(fmt::format(
+      "{} of {} trials ended with passes to spare, so costs are not equal; raise seeds.count.",
+      count, results.size()));
+}
+
+std::string repetitions_of(const Experiment& experiment) {
+  return fmt::format("{} repetition{}", experiment.repetitions,
+                     experiment.repetitions == 1 ? "" : "s");
+}
+
+void finish_table(Table& table, const Experiment& experiment, const Row& label,
+                  const std::string& compared, const std::string& average) {
+  std::vector<std::string> keys;
+  for (const auto& field : label) keys.push_back(field.name);
+  table.title += ": " + average + " over " + repetitions_of(experiment);
+  table.hints.emplace_back("keys", join(keys, "\n"));
+  if (!compared.empty()) table.hints.emplace_back("compared", compared);
+}
+
+double percent_guided(const TrialResult& result) {
+  const bool counts =
+      result.trial.method.guide && result.trial.method.guide->kind == Traits::Kind::kCount;
+  Sample values;
+  for (const auto& score : result.guided) values.push_back(counts ? score.covered : score.share());
+  return (counts ? 1 : 100) * mean(values);
+}
+
+double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,
+                   std::optional<std::size_t> model) {
+  const bool counts = result.trial.measuring.measures[measure].setup->kind == Traits::Kind::kCount;
+  Sample by_model;
+  for (std::size_t i = 0; i < result.coverage.size(); ++i) {
+    const auto& row = result.coverage[i].at(measure);
+    if (model.value_or(i) == i)
+      by_model.push_back(counts ? row.covered[suite] : 100 * ratio(row.covered[suite], row.total));
+  }
+  return mean(by_model);
+}
+
+double coverage_gain(const TrialResult& ours, const TrialResult& baseline) {
+  Sample gains;
+  const auto& theirs = baseline.trial.models;
+  for (std::size_t model = 0; model < ours.trial.models.size(); ++model) {
+    const std::size_t same = std::ranges::find(theirs, ours.trial.models[model]) - theirs.begin();
+    if (same == theirs.size() ||
+        ours.trial.measuring.measures[0].label != baseline.trial.measuring.measures[0].label)
+      continue;
+    gains.push_back(coverage_of(ours, 0, kBoth, model) - coverage_of(baseline, 0, kBoth, same));
+  }
+  return mean(gains);
+}
+
+}  // namespace dxrun
