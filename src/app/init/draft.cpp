@@ -125,7 +125,7 @@ class DraftWriter {
         {"margin", "raise it to keep near-ties between logits out"},
         {"threshold",
          "a fifth of the outputs' standard deviation; set the gap that matters, in their unit"}};
-    section("oracle");
+    if (!draft_.oracle.entries().empty()) section("oracle");
     for (const auto& [name, value] : draft_.oracle.entries()) {
       if (reasons.contains(name)) key(name, to_inline_toml(value), reasons.at(name));
     }
