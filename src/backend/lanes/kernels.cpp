@@ -15,6 +15,9 @@
 #include <hwy/cache_control.h>
 
 #include "base/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+// These are parts of this file. They have no include guards, since each instruction set needs them.
 #include "backend/lanes/simd/pool-inl.hpp"
 #include "backend/lanes/simd/conv-inl.hpp"
 #include "backend/lanes/simd/unpool-inl.hpp"
@@ -25,7 +28,6 @@
 #include "backend/lanes/simd/im2col-inl.hpp"
 // clang-format on
 
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 namespace {
 

@@ -2,14 +2,6 @@
 // Whatever block an output falls in, it is its bias plus its products in the order channel, row,
 // column. Products with padding are left out. So equal patches give equal outputs, and the exact
 // ties that decide where a max-pool sends its gradient stay ties.
-#if defined(DXRUN_LANES_CONV) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_CONV
-#undef DXRUN_LANES_CONV
-#else
-#define DXRUN_LANES_CONV
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 // One row of outputs in a block of channels. `weights` and `in` start at the first row of the
@@ -206,6 +198,3 @@ inline void conv_and_halve(const Geometry& geometry, const float* weights, const
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

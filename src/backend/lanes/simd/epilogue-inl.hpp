@@ -1,12 +1,4 @@
 // Part of kernels.cpp, compiled once for each instruction set: carries out an Epilogue.
-#if defined(DXRUN_LANES_EPILOGUE) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_EPILOGUE
-#undef DXRUN_LANES_EPILOGUE
-#else
-#define DXRUN_LANES_EPILOGUE
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 using namespace dxrun::HWY_NAMESPACE;
@@ -109,6 +101,3 @@ inline void finish_summaries(Shape shape, float* summaries) {
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

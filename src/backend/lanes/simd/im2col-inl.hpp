@@ -1,13 +1,5 @@
 // Part of kernels.cpp, compiled once for each instruction set: any convolution as a matrix product,
 // for which the windows of a few outputs at a time are copied side by side.
-#if defined(DXRUN_LANES_IM2COL) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_IM2COL
-#undef DXRUN_LANES_IM2COL
-#else
-#define DXRUN_LANES_IM2COL
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 // The group's places count the phase's outputs.
@@ -69,6 +61,3 @@ inline void tiled_conv(const TiledLayer& layer, const float* in, const Epilogue&
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,13 +1,5 @@
 // Part of kernels.cpp, compiled once for each instruction set: gradients by the weights, for
 // training. These are the only kernels that add across lanes.
-#if defined(DXRUN_LANES_LEARN) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_LEARN
-#undef DXRUN_LANES_LEARN
-#else
-#define DXRUN_LANES_LEARN
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 // kTaps neighbouring weights of kChannels filters. `in` is padded, and starts at the first tap.
@@ -114,6 +106,3 @@ inline void learn_bias(Shape shape, const float* d_out, float* d_bias) {
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,12 +1,4 @@
 // Part of kernels.cpp, compiled once for each instruction set: max-pooling.
-#if defined(DXRUN_LANES_POOL) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_POOL
-#undef DXRUN_LANES_POOL
-#else
-#define DXRUN_LANES_POOL
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 using namespace dxrun::HWY_NAMESPACE;
@@ -137,6 +129,3 @@ inline void max_pool_backward(const Geometry& geometry, const float* choice, con
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

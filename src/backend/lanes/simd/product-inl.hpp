@@ -1,13 +1,5 @@
 // Part of kernels.cpp, compiled once for each instruction set: the matrix product. Each sum
 // runs over its inputs in their order, so its bits do not depend on the size of the block.
-#if defined(DXRUN_LANES_PRODUCT) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_PRODUCT
-#undef DXRUN_LANES_PRODUCT
-#else
-#define DXRUN_LANES_PRODUCT
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 using namespace dxrun::HWY_NAMESPACE;
@@ -86,6 +78,3 @@ HWY_INLINE void multiply(std::ptrdiff_t inputs, std::ptrdiff_t outputs, const fl
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

@@ -3,14 +3,6 @@
 // Three in four of the gradients behind such a pool are zero, but not the same three in each lane.
 // So each lane picks, with one shuffle, the weight that belongs to the place its pool chose. A cell
 // of the pool then costs 6x6 multiply-adds instead of 4x5x5.
-#if defined(DXRUN_LANES_UNPOOL) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_UNPOOL
-#undef DXRUN_LANES_UNPOOL
-#else
-#define DXRUN_LANES_UNPOOL
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 struct UnpoolRow {
@@ -84,6 +76,3 @@ inline void unpool_conv(const Geometry& conv, const float* tables, const float* 
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,13 +1,5 @@
 // Part of kernels.cpp, compiled once for each instruction set: Winograd's F(4x4, 3x3),
 // Y = A' [(G g G') * (B' d B)] A, which takes 36 multiply-adds for a tile in place of 144.
-#if defined(DXRUN_LANES_WINOGRAD) == defined(HWY_TARGET_TOGGLE)
-#ifdef DXRUN_LANES_WINOGRAD
-#undef DXRUN_LANES_WINOGRAD
-#else
-#define DXRUN_LANES_WINOGRAD
-#endif
-
-HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 // The workspace is [channel][tile][slot], so the transforms run through it in order. The products
@@ -166,6 +158,3 @@ inline void winograd(const TiledLayer& layer, const float* in, const Epilogue& e
 }
 
 }  // namespace dxrun::lanes::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif
