@@ -1,9 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
-
-#include "backend/lanes/arena.hpp"
 
 namespace dxrun::lanes {
 
@@ -16,13 +15,19 @@ class Buffers {
   // Its contents are left over. It is `reusable` if that is one of these and has no other owner.
   Buffer take(std::size_t floats, const Buffer& reusable = {});
   // Zeroed, and never used again.
-  Buffer permanent(std::size_t floats) { return {Buffer{}, arena_.allocate(floats)}; }
+  Buffer permanent(std::size_t floats) { return {Buffer{}, allocate(floats)}; }
 
   // For a kernel's own use. It lasts until the next call.
   float* workspace(std::size_t floats);
 
  private:
-  Arena arena_;
+  // Gives a zeroed array, aligned for the widest vector, that lives as long as this object. It lies
+  // in huge pages where the system allows: a pass sweeps megabytes, more than the TLB maps
+  // otherwise.
+  float* allocate(std::size_t floats);
+
+  std::vector<std::unique_ptr<float, void (*)(void*)>> blocks_;
+  std::span<float> unused_;                          // the rest of the last block
   std::vector<std::pair<std::size_t, Buffer>> all_;  // the smallest first
   std::span<float> workspace_;
 };
