@@ -112,15 +112,14 @@ TensorId Graph::affine(std::vector<float> centres, std::vector<float> scales) {
                      Affine{nodes_.back().channel_axis, std::move(centres), std::move(scales)});
 }
 
-TensorId Graph::pick_channels(Dims channels) {
-  const int axis = nodes_.back().channel_axis;
+TensorId Graph::gather(int axis, Dims indices) {
   auto dims = nodes_.back().dims;
-  dims[axis] = std::ssize(channels);
+  dims[axis] = std::ssize(indices);
   return add({.op = Op::kGather,
-              .attributes = Gather{axis, std::move(channels)},
+              .attributes = Gather{axis, std::move(indices)},
               .operands = {last()},
               .dims = dims,
-              .channel_axis = axis});
+              .channel_axis = nodes_.back().channel_axis});
 }
 
 void Graph::mark_layer(const std::string& name) {

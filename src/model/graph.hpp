@@ -39,7 +39,8 @@ class Graph {
   TensorId apply(Unary unary);
   // By channel.
   TensorId affine(std::vector<float> centres, std::vector<float> scales);
-  TensorId pick_channels(Dims channels);
+  // Keeps these places of an axis, in this order.
+  TensorId gather(int axis, Dims indices);
   // Makes the last node's channels neurons.
   void mark_layer(const std::string& name);
   void add_layer(Layer layer) { layers_.push_back(std::move(layer)); }

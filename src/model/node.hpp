@@ -19,6 +19,15 @@ using TensorId = int;
 using Dims = std::vector<std::int64_t>;
 std::int64_t elements_of(std::span<const std::int64_t> dims);
 
+// Where element `index` of a row-major array of `dims` lies in one that has these strides.
+inline std::int64_t strided_offset(std::int64_t index, std::span<const std::int64_t> dims,
+                                   std::span<const std::int64_t> strides) {
+  std::int64_t offset = 0;
+  for (auto axis = dims.size(); axis-- > 0; index /= dims[axis])
+    offset += index % dims[axis] * strides[axis];
+  return offset;
+}
+
 // Beside each is the type of its attributes, if it has any.
 enum class Op : std::uint8_t {
   kAffine,       // Affine

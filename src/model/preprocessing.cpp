@@ -102,15 +102,11 @@ void resample(Graph& graph, Filter filter, Size from, Size to, Size kept) {
 }
 
 void crop_axis(Graph& graph, int axis, std::int64_t kept) {
-  auto dims = graph[graph.last()].dims;
-  if (dims[axis] == kept) return;
+  const auto size = graph[graph.last()].dims[axis];
+  if (size == kept) return;
   Dims indices(kept);
-  std::iota(indices.begin(), indices.end(), crop_start(dims[axis], kept));
-  dims[axis] = kept;
-  graph.add({.op = Op::kGather,
-             .attributes = Gather{axis, std::move(indices)},
-             .operands = {graph.last()},
-             .dims = dims});
+  std::iota(indices.begin(), indices.end(), crop_start(size, kept));
+  graph.gather(axis, std::move(indices));
 }
 
 void read_geometry(Options& model, Graph& graph) {
@@ -166,7 +162,7 @@ Graph read_preprocessing(Options& model, const InputSpace& space) {
     read_geometry(model, graph);
     if (model.choice("channel_order", "rgb", {"rgb", "bgr"}, "as the model takes them") == "bgr") {
       if (space.shape.channels == 3) {
-        graph.pick_channels({2, 1, 0});
+        graph.gather(/*axis=*/1, {2, 1, 0});
       } else {
         model.reject("channel_order", "needs images of 3 channels");
       }

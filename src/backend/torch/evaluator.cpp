@@ -17,16 +17,6 @@ namespace {
 
 using TensorKey = std::pair<int, TensorId>;
 
-// Where the element at `index`, in row-major order, lies in the tensor's memory.
-std::int64_t offset_of(const at::Tensor& tensor, std::int64_t index) {
-  const auto sizes = tensor.sizes();
-  const auto strides = tensor.strides();
-  std::int64_t offset = 0;
-  for (auto axis = sizes.size(); axis-- > 0; index /= sizes[axis])
-    offset += index % sizes[axis] * strides[axis];
-  return offset;
-}
-
 class TorchEvaluator final : public Evaluator {
  public:
   TorchEvaluator(Models models, std::size_t slots)
@@ -117,7 +107,7 @@ class TorchEvaluator final : public Evaluator {
         const auto first = (slot * shape.size()) + (term.index * count);
         auto* values = view.data_ptr<float>();
         for (auto i = first; i < first + count; ++i)
-          values[offset_of(view, static_cast<std::int64_t>(i))] +=
+          values[strided_offset(static_cast<std::int64_t>(i), view.sizes(), view.strides())] +=
               term.weight / static_cast<float>(count);
       }
     }

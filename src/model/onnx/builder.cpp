@@ -16,14 +16,6 @@ Precision precision_of(Type type) {
   return type == Type::kBfloat16 ? Precision::kBf16 : Precision::kFp32;
 }
 
-// Where element `index` of an array of `dims` lies in one that has these strides.
-std::int64_t offset_of(std::int64_t index, const Dims& dims, const Dims& strides) {
-  std::int64_t offset = 0;
-  for (auto axis = dims.size(); axis-- > 0; index /= dims[axis])
-    offset += index % dims[axis] * strides[axis];
-  return offset;
-}
-
 Dims repeating_strides(Dims dims, std::size_t rank) {
   dims.insert(dims.begin(), rank - dims.size(), 1);
   auto strides = strides_of(dims);
@@ -140,7 +132,7 @@ Tensor Builder::compute(Type type, const std::vector<Tensor>& operands,
   std::vector<double> values(operands.size());
   return generate(type, dims, [&](std::int64_t index) {
     for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = operands[i].at(offset_of(index, dims, strides[i]));
+      values[i] = operands[i].at(strided_offset(index, dims, strides[i]));
     return function(values);
   });
 }
@@ -253,11 +245,11 @@ Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
   const bool mean = function == Function::kMean;
   const auto count = elements_of(over);
   return generate(x.type, dims, [&](std::int64_t index) {
-    const auto first = offset_of(index, dims, strides);
+    const auto first = strided_offset(index, dims, strides);
     double total = x.at(first);
     for (std::int64_t i = 1; i < count; ++i)
       total = combine(mean ? Function::kAdd : function, total,
-                      x.at(first + offset_of(i, over, strides)));
+                      x.at(first + strided_offset(i, over, strides)));
     return mean ? total / static_cast<double>(count) : total;
   });
 }
@@ -305,7 +297,8 @@ Tensor Builder::transpose(const Tensor& x, const Dims& order) {
   }
   if (!x.is_constant())
     return add({.op = Op::kTranspose, .attributes = Transpose{order}, .dims = dims}, {x});
-  return generate(x.type, dims, [&](std::int64_t i) { return x.at(offset_of(i, dims, strides)); });
+  return generate(x.type, dims,
+                  [&](std::int64_t i) { return x.at(strided_offset(i, dims, strides)); });
 }
 
 Tensor Builder::gather(const Tensor& x, int axis, Dims indices) {
@@ -361,7 +354,8 @@ Tensor Builder::expand(const Tensor& x, const Dims& dims) {
   if (elements_of(full) == x.size()) return reshape(x, full);
   if (!x.is_constant()) return broadcast({.op = Op::kExpand, .dims = full}, {x});
   const auto strides = repeating_strides(x.dims, full.size());
-  return generate(x.type, full, [&](std::int64_t i) { return x.at(offset_of(i, full, strides)); });
+  return generate(x.type, full,
+                  [&](std::int64_t i) { return x.at(strided_offset(i, full, strides)); });
 }
 
 }  // namespace dxrun::onnx

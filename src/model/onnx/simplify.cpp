@@ -78,16 +78,12 @@ class Straightener {
     if (flatten.op != Op::kReshape || flatten.dims.back() != elements_of(flatten.dims)) return;
     const auto& turned = nodes_[flatten.input()];
     if (turned.op != Op::kTranspose) return;
-    const auto strides = strides_of(nodes_[turned.input()].dims);
-    Dims sources{0};
-    for (std::size_t axis = 0; axis < turned.dims.size(); ++axis) {
-      Dims longer;
-      for (const auto source : sources) {
-        for (std::int64_t i = 0; i < turned.dims[axis]; ++i)
-          longer.push_back(source + (i * strides[turned.as<Transpose>().order[axis]]));
-      }
-      sources = std::move(longer);
-    }
+    Dims strides;
+    for (const auto axis : turned.as<Transpose>().order)
+      strides.push_back(strides_of(nodes_[turned.input()].dims)[axis]);
+    Dims sources(elements_of(turned.dims));
+    for (std::int64_t i = 0; auto& source : sources)
+      source = strided_offset(i++, turned.dims, strides);
     for (auto row = dense.weights.begin(); row != dense.weights.end(); row += std::ssize(sources)) {
       const std::vector given(row, row + std::ssize(sources));
       for (std::size_t i = 0; i < sources.size(); ++i) row[sources[i]] = given[i];
