@@ -42,6 +42,10 @@ inline bool is_real(Type type) {
   return type == Type::kFloat || type == Type::kDouble || type == Type::kFloat16 ||
          type == Type::kBfloat16;
 }
+// Whether it is one of the named types other than kOther.
+inline bool is_known(Type type) {
+  return is_real(type) || type == Type::kBool || (type >= Type::kUint8 && type <= Type::kInt64);
+}
 // Whether a float cannot hold all its values.
 inline bool is_wide(Type type) { return type == Type::kInt32 || type == Type::kInt64; }
 

@@ -4,12 +4,12 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include <onnx/onnx_pb.h>
 
 #include "base/build.hpp"
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 
 namespace dxrun::onnx {
@@ -18,31 +18,9 @@ namespace {
 namespace proto = ::onnx;
 static_assert(std::endian::native == std::endian::little, "ONNX stores numbers little-endian");
 
-std::size_t bytes_of(Type type) {
-  switch (type) {
-    case Type::kUint8:
-    case Type::kInt8:
-    case Type::kBool:
-      return 1;
-    case Type::kUint16:
-    case Type::kInt16:
-    case Type::kFloat16:
-    case Type::kBfloat16:
-      return 2;
-    case Type::kFloat:
-    case Type::kInt32:
-      return 4;
-    case Type::kInt64:
-    case Type::kDouble:
-      return 8;
-    default:
-      return 0;
-  }
-}
-
 Type type_of(int number) {
   const auto type = static_cast<Type>(std::clamp(number, 0, 255));
-  return bytes_of(type) > 0 ? type : Type::kOther;
+  return is_known(type) ? type : Type::kOther;
 }
 
 // Names end up in messages and result files, whatever bytes a file puts in them.
@@ -84,20 +62,6 @@ void fill(Tensor& tensor, std::span<const Number> numbers) {
   tensor.floats = std::make_shared<const std::vector<float>>(std::move(values));
 }
 
-template <class Number>
-void fill_raw(Tensor& tensor, std::string bytes) {
-  std::vector<Number> numbers(tensor.size());
-  if (bytes.size() != numbers.size() * sizeof(Number))
-    throw InputError{"holds more or fewer values than its shape"};
-  std::ranges::copy(bytes, reinterpret_cast<char*>(numbers.data()));
-  std::string{}.swap(bytes);
-  if constexpr (std::is_same_v<Number, float>) {
-    tensor.floats = std::make_shared<const std::vector<float>>(std::move(numbers));
-  } else {
-    fill<Number>(tensor, numbers);
-  }
-}
-
 std::string external_bytes(const proto::TensorProto& stored, std::uint64_t length,
                            const ExternalReader& external) {
   std::string location;
@@ -117,12 +81,29 @@ std::string external_bytes(const proto::TensorProto& stored, std::uint64_t lengt
   return external(location, offset, length);
 }
 
+bool is_external(const proto::TensorProto& stored) {
+  return stored.data_location() == proto::TensorProto::EXTERNAL;
+}
+
+template <class Number>
+void read_raw(Tensor& tensor, proto::TensorProto& stored, const ExternalReader& external) {
+  const auto length = tensor.size() * sizeof(Number);
+  auto bytes = is_external(stored) ? external_bytes(stored, length, external)
+                                   : std::move(*stored.mutable_raw_data());
+  if (bytes.size() != length) throw InputError{"holds more or fewer values than its shape"};
+  auto numbers = from_bytes<Number>(std::exchange(bytes, {}));
+  if constexpr (std::is_same_v<Number, float>) {
+    tensor.floats = std::make_shared<const std::vector<float>>(std::move(numbers));
+  } else {
+    fill<Number>(tensor, numbers);
+  }
+}
+
 void read_values(Tensor& tensor, proto::TensorProto& stored, const ExternalReader& external) {
   const auto listed = [&](const auto& field) {
     fill(tensor, std::span{field.data(), static_cast<std::size_t>(field.size())});
   };
-  const bool outside = stored.data_location() == proto::TensorProto::EXTERNAL;
-  if (!outside && !stored.has_raw_data()) {
+  if (!is_external(stored) && !stored.has_raw_data()) {
     switch (tensor.type) {
       case Type::kFloat:
         return listed(stored.float_data());
@@ -134,28 +115,24 @@ void read_values(Tensor& tensor, proto::TensorProto& stored, const ExternalReade
         return listed(stored.int32_data());
     }
   }
-  const auto length = tensor.size() * bytes_of(tensor.type);
-  auto bytes =
-      outside ? external_bytes(stored, length, external) : std::move(*stored.mutable_raw_data());
-  if (bytes.size() != length) throw InputError{"holds more or fewer values than its shape"};
   switch (tensor.type) {
     case Type::kFloat:
-      return fill_raw<float>(tensor, std::move(bytes));
+      return read_raw<float>(tensor, stored, external);
     case Type::kDouble:
-      return fill_raw<double>(tensor, std::move(bytes));
+      return read_raw<double>(tensor, stored, external);
     case Type::kInt64:
-      return fill_raw<std::int64_t>(tensor, std::move(bytes));
+      return read_raw<std::int64_t>(tensor, stored, external);
     case Type::kInt32:
-      return fill_raw<std::int32_t>(tensor, std::move(bytes));
+      return read_raw<std::int32_t>(tensor, stored, external);
     case Type::kInt16:
-      return fill_raw<std::int16_t>(tensor, std::move(bytes));
+      return read_raw<std::int16_t>(tensor, stored, external);
     case Type::kInt8:
-      return fill_raw<std::int8_t>(tensor, std::move(bytes));
+      return read_raw<std::int8_t>(tensor, stored, external);
     case Type::kUint8:
     case Type::kBool:
-      return fill_raw<std::uint8_t>(tensor, std::move(bytes));
+      return read_raw<std::uint8_t>(tensor, stored, external);
     default:
-      return fill_raw<std::uint16_t>(tensor, std::move(bytes));
+      return read_raw<std::uint16_t>(tensor, stored, external);
   }
 }
 

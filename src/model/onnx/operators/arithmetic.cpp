@@ -73,8 +73,7 @@ Tensor cast(Call& call, std::int64_t to) {
   call.ignore("saturate");  // both concern 8-bit floats
   call.ignore("round_mode");
   const auto type = static_cast<Type>(std::clamp<std::int64_t>(to, 0, 255));
-  if (!is_real(type) && type != Type::kBool && (type < Type::kUint8 || type > Type::kInt64))
-    throw Unsupported{fmt::format("data type {} is not supported", to)};
+  if (!is_known(type)) throw Unsupported{fmt::format("data type {} is not supported", to)};
   return call.build.cast(call[0], type);
 }
 
