@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "base/rng.hpp"
 #include "config/options.hpp"

@@ -1,6 +1,5 @@
 #include "config/python_class.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/files.hpp"

@@ -1,6 +1,6 @@
 #include "engine/engine.hpp"
 
-#include <algorithm>
+#include <functional>
 
 #include "base/activity.hpp"
 #include "engine/recording/unfinished.hpp"

@@ -9,13 +9,10 @@ namespace {
 // How far it is toward the nearest of its limits.
 double share_done(const TrialResult& result) {
   const auto& [trial, tally] = std::tie(result.trial, result.tally);
-  const auto share = [](std::uint64_t used, std::uint64_t limit) {
-    return static_cast<double>(used) / static_cast<double>(limit);
-  };
   if (result.state == TrialState::kFinished || trial.seeds->empty()) return 1;
-  return std::max({share(tally.searches(), trial.searches()),
-                   share(tally.passes, trial.budget.passes),
-                   share(tally.found, trial.budget.findings)});
+  return std::max({ratio(tally.searches(), trial.searches()),
+                   ratio(tally.passes, trial.budget.passes),
+                   ratio(tally.found, trial.budget.findings)});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "engine/measuring/yield.hpp"
@@ -35,10 +36,19 @@ struct TrialResult {
   TrialState state = TrialState::kWaiting;
 
   // Findings from seeds that some model had wrong already. NaN where seeds have no known class.
-  double already_wrong() const;
-  Score guided_in_all() const;
+  double already_wrong() const {
+    const bool known = trial.data->labelled() && trial.models.front()->graph.output().has_classes();
+    return known ? tally.already_wrong : kNoValue;
+  }
+  Score guided_in_all() const {
+    Score sum;
+    for (const auto& score : guided) sum = {sum.covered + score.covered, sum.total + score.total};
+    return sum;
+  }
   // In every model that has items.
-  bool guide_reached(double share) const;
+  bool guide_reached(double share) const {
+    return std::ranges::none_of(guided, [&](const Score& score) { return score.share() < share; });
+  }
 };
 
 }  // namespace dxrun

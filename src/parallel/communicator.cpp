@@ -92,8 +92,7 @@ Communicator::Communicator() {
 }
 
 Communicator::~Communicator() {
-  await(timings_.totals.waiting,
-        [](MPI_Request* request) { MPI_Ibarrier(MPI_COMM_WORLD, request); });
+  wait_for_all();
   MPI_Finalize();
 }
 

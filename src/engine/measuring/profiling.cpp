@@ -1,7 +1,6 @@
 #include "engine/measuring/profiling.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include <fmt/format.h>
 

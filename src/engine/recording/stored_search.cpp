@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "base/sha256.hpp"
-#include "base/text.hpp"
 
 namespace dxrun {
 

@@ -1,10 +1,7 @@
 // Turns what the engine has seen into the result file's standard tables.
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
-
-#include <fmt/format.h>
 
 #include "base/huge_pages.hpp"
 #include "base/text.hpp"
