@@ -1,6 +1,7 @@
 #include "config/options.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -10,12 +11,6 @@
 namespace dxrun {
 namespace {
 
-std::optional<double> as_number(const Value& value) {
-  if (const auto* integer = value.as<std::int64_t>()) return static_cast<double>(*integer);
-  if (const auto* real = value.as<double>()) return *real;
-  return std::nullopt;
-}
-
 std::string without_quotes(const Value& value) {
   const auto* text = value.as<std::string>();
   const bool numeric = text != nullptr && !text->empty() &&
@@ -23,8 +18,8 @@ std::string without_quotes(const Value& value) {
   return numeric ? "; write it without quotes" : "";
 }
 
-std::string check_number(const Value& value, Range range) {
-  const auto number = as_number(value);
+std::string check_number(Range range, const Value& value) {
+  const auto number = value.as_number();
   if (!number) return "must be a number" + without_quotes(value);
   if (range.holds(*number)) return "";
   const bool percentage = range.high == 1 && *number >= 2 && *number <= 100;
@@ -32,7 +27,7 @@ std::string check_number(const Value& value, Range range) {
          (percentage ? fmt::format("; for {}%, write {}", *number, *number / 100) : "");
 }
 
-std::string check_integer(const Value& value, Range range) {
+std::string check_integer(Range range, const Value& value) {
   if (value.as<std::int64_t>() == nullptr) return "must be a whole number" + without_quotes(value);
   return range.holds(static_cast<double>(*value.as<std::int64_t>())) ? ""
                                                                      : "must be " + range.text();
@@ -131,17 +126,15 @@ std::optional<Value> Options::read(const std::string& key, const std::optional<V
 
 double Options::number(const std::string& key, double fallback, Range range,
                        std::string_view help) {
-  const auto value =
-      read(key, Value{fallback}, help, [&](const Value& v) { return check_number(v, range); });
-  const double number = as_number(value.value_or(Value{})).value_or(fallback) + 0.0;  // no -0
+  const auto value = read(key, Value{fallback}, help, std::bind_front(check_number, range));
+  const double number = value.value_or(Value{}).as_number().value_or(fallback) + 0.0;  // no -0
   resolve(key, number);
   return number;
 }
 
 std::int64_t Options::integer(const std::string& key, std::optional<std::int64_t> fallback,
                               Range range, std::string_view help) {
-  const auto value =
-      read(key, wrap(fallback), help, [&](const Value& v) { return check_integer(v, range); });
+  const auto value = read(key, wrap(fallback), help, std::bind_front(check_integer, range));
   return unwrap<std::int64_t>(value).value_or(static_cast<std::int64_t>(range.low));
 }
 
@@ -171,9 +164,9 @@ std::string Options::choice(const std::string& key, const std::optional<std::str
 std::optional<std::int64_t> Options::integer_or(const std::string& word, const std::string& key,
                                                 std::optional<std::int64_t> fallback, Range range,
                                                 std::string_view help) {
-  return unwrap<std::int64_t>(
-      read(key, wrap(fallback).value_or(Value{word}), fmt::format("{}, or \"{}\"", help, word),
-           or_word(word, [=](const Value& v) { return check_integer(v, range); })));
+  return unwrap<std::int64_t>(read(key, wrap(fallback).value_or(Value{word}),
+                                   fmt::format("{}, or \"{}\"", help, word),
+                                   or_word(word, std::bind_front(check_integer, range))));
 }
 
 std::optional<double> Options::number_or(const std::string& word, const std::string& key,
@@ -181,8 +174,8 @@ std::optional<double> Options::number_or(const std::string& word, const std::str
                                          std::string_view help) {
   const auto value =
       read(key, wrap(fallback).value_or(Value{word}), fmt::format("{}, or \"{}\"", help, word),
-           or_word(word, [=](const Value& v) { return check_number(v, range); }));
-  const auto number = as_number(value.value_or(Value{}));
+           or_word(word, std::bind_front(check_number, range)));
+  const auto number = value.value_or(Value{}).as_number();
   if (number) resolve(key, *number);
   return number;
 }
@@ -190,17 +183,16 @@ std::optional<double> Options::number_or(const std::string& word, const std::str
 std::vector<std::int64_t> Options::integers(const std::string& key,
                                             const std::vector<std::int64_t>& fallback, Range range,
                                             std::string_view help) {
-  return unwrap_list<std::int64_t>(read(
-      key, wrap(fallback), help, list_of([=](const Value& v) { return check_integer(v, range); })));
+  return unwrap_list<std::int64_t>(
+      read(key, wrap(fallback), help, list_of(std::bind_front(check_integer, range))));
 }
 
 std::vector<double> Options::numbers(const std::string& key, const std::vector<double>& fallback,
                                      Range range, std::string_view help) {
-  const auto list = read(key, wrap(fallback), help,
-                         list_of([=](const Value& v) { return check_number(v, range); }));
+  const auto list = read(key, wrap(fallback), help, list_of(std::bind_front(check_number, range)));
   std::vector<double> items;
   for (const auto& item : unwrap<Value::Array>(list).value_or(Value::Array{})) {
-    items.push_back(as_number(item).value_or(0));
+    items.push_back(item.as_number().value_or(0));
   }
   resolve(key, wrap(items).data);
   return items;
@@ -302,7 +294,7 @@ void Options::reject(std::string_view key, std::string_view reason) {
 }
 
 void Options::require(std::string_view key, double value, Range range) {
-  if (const auto wrong = check_number(Value{value}, range); !wrong.empty()) reject(key, wrong);
+  if (const auto wrong = check_number(range, Value{value}); !wrong.empty()) reject(key, wrong);
 }
 
 void Options::mark_idle(std::string_view condition, const std::vector<std::string>& keys) {

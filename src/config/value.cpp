@@ -29,6 +29,12 @@ std::string Location::text() const { return line > 0 ? fmt::format("{}:{}", file
 
 std::filesystem::path Location::folder() const { return std::filesystem::path{file}.parent_path(); }
 
+std::optional<double> Value::as_number() const {
+  if (const auto* integer = as<std::int64_t>()) return static_cast<double>(*integer);
+  if (const auto* real = as<double>()) return *real;
+  return std::nullopt;
+}
+
 const Value::Entries& Value::entries() const {
   static const Entries kNone;
   return is_table() ? std::get<Entries>(data) : kNone;
@@ -84,11 +90,7 @@ void Value::put_path(const std::string& path, Value value) {
 }
 
 bool same_value(const Value& a, const Value& b) {
-  if (a.data.index() > b.data.index()) return same_value(b, a);
-  if (a.as<std::int64_t>() != nullptr && b.as<double>() != nullptr) {
-    return static_cast<double>(*a.as<std::int64_t>()) == *b.as<double>();
-  }
-  if (a.data.index() != b.data.index()) return false;
+  if (a.data.index() != b.data.index()) return a.as_number() && a.as_number() == b.as_number();
   return std::visit(
       [&]<class Kind>(const Kind& left) {
         const auto& right = std::get<Kind>(b.data);

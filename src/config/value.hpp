@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -33,6 +34,8 @@ struct Value {
   const Kind* as() const {
     return std::get_if<Kind>(&data);
   }
+  // An integer counts as a number too.
+  std::optional<double> as_number() const;
   bool is_table() const { return as<Entries>() != nullptr; }
   // Empty unless this is a table.
   const Entries& entries() const;

@@ -26,12 +26,8 @@ std::vector<double> read_numbers(Options& model, const std::string& key) {
   if (given == nullptr) return {};
   const auto* list = given->as<Value::Array>();
   std::vector<double> numbers;
-  for (const auto& item : list != nullptr ? std::span{*list} : std::span{given, 1}) {
-    const auto* whole = item.as<std::int64_t>();
-    const auto* real = item.as<double>();
-    numbers.push_back(whole != nullptr ? static_cast<double>(*whole)
-                                       : (real != nullptr ? *real : NAN));
-  }
+  for (const auto& item : list != nullptr ? std::span{*list} : std::span{given, 1})
+    numbers.push_back(item.as_number().value_or(NAN));
   if (!numbers.empty() && std::ranges::all_of(numbers, [](double x) { return std::abs(x) < 1e30; }))
     return numbers;
   model.reject(key, "must be a number or a list of numbers");
