@@ -37,6 +37,26 @@ std::size_t size_on_disk(const fs::path& path) {
   return error ? 0 : size;
 }
 
+// The usual gzip file is one sound stream that ends in its true size. libdeflate reads that several
+// times faster than zlib, which takes all other cases and says what is wrong with them.
+std::optional<std::string> inflate_at_once(std::string_view packed, std::size_t limit) {
+  constexpr std::size_t kBestRatio = 1032;
+  std::size_t size = 0;
+  for (std::size_t i = 1; i <= 4 && i <= packed.size(); ++i)
+    size = (size << 8U) + static_cast<unsigned char>(packed[packed.size() - i]);
+  if (size > std::min(limit, kBestRatio * packed.size())) return std::nullopt;
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater{
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
+  std::string bytes;
+  reserve_in_huge_pages(bytes, size);
+  bytes.resize(size);
+  std::size_t used = 0;
+  const auto status = libdeflate_gzip_decompress_ex(inflater.get(), packed.data(), packed.size(),
+                                                    bytes.data(), size, &used, nullptr);
+  return status == LIBDEFLATE_SUCCESS && used == packed.size() ? std::optional{std::move(bytes)}
+                                                               : std::nullopt;
+}
+
 }  // namespace
 
 void reserve_for_output(const fs::path& path) { reserved_output = is_present(path) ? path : ""; }
@@ -66,30 +86,6 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   }
   return bytes;
 }
-
-namespace {
-
-// The usual gzip file is one sound stream that ends in its true size. libdeflate reads that several
-// times faster than zlib, which takes all other cases and says what is wrong with them.
-std::optional<std::string> inflate_at_once(std::string_view packed, std::size_t limit) {
-  constexpr std::size_t kBestRatio = 1032;
-  std::size_t size = 0;
-  for (std::size_t i = 1; i <= 4 && i <= packed.size(); ++i)
-    size = (size << 8U) + static_cast<unsigned char>(packed[packed.size() - i]);
-  if (size > std::min(limit, kBestRatio * packed.size())) return std::nullopt;
-  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater{
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
-  std::string bytes;
-  reserve_in_huge_pages(bytes, size);
-  bytes.resize(size);
-  std::size_t used = 0;
-  const auto status = libdeflate_gzip_decompress_ex(inflater.get(), packed.data(), packed.size(),
-                                                    bytes.data(), size, &used, nullptr);
-  return status == LIBDEFLATE_SUCCESS && used == packed.size() ? std::optional{std::move(bytes)}
-                                                               : std::nullopt;
-}
-
-}  // namespace
 
 std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   const auto size = size_on_disk(path);
@@ -164,6 +160,12 @@ void write_file(const fs::path& path, std::string_view bytes) {
     throw std::runtime_error{
         fmt::format("cannot write {}: {}", path.string(), last_system_error())};
   }
+}
+
+void write_atomically(const fs::path& path, std::string_view bytes) {
+  PendingFile pending{path};
+  write_file(pending.temporary(), bytes);
+  pending.commit();
 }
 
 void require_writable(const fs::path& path) {

@@ -40,6 +40,8 @@ class PendingFile {
 };
 
 void write_file(const fs::path& path, std::string_view bytes);
+// Writes through a PendingFile.
+void write_atomically(const fs::path& path, std::string_view bytes);
 
 // From here on, reading that file under any name throws an InputError, so that a command cannot
 // write over its own input. The functions above check that, and other readers call the second.

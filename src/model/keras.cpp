@@ -155,9 +155,7 @@ std::string encode_keras_weights(const Graph& graph) {
 }
 
 void write_keras_weights(const fs::path& path, const Graph& graph) {
-  PendingFile pending{path};
-  write_file(pending.temporary(), encode_keras_weights(graph));
-  pending.commit();
+  write_atomically(path, encode_keras_weights(graph));
 }
 
 }  // namespace dxrun

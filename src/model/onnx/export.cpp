@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "model/onnx/builder.hpp"
 #include "model/onnx/file.hpp"
+#include "model/onnx/tensors.hpp"
 #include "model/preprocessing.hpp"
 
 namespace dxrun {
@@ -142,7 +142,8 @@ class Exporter {
 }  // namespace onnx
 
 void write_onnx(const fs::path& path, const Graph& graph) {
-  onnx::write_document(path, onnx::Exporter{graph}.run(0, kScaled, graph.last()));
+  write_atomically(path,
+                   onnx::encode_document(onnx::Exporter{graph}.run(0, kScaled, graph.last())));
 }
 
 std::string encode_network(const Graph& graph) {

@@ -111,10 +111,4 @@ File read_document(const fs::path& path) {
 
 std::string encode_document(const Document& document) { return codec().encode(document); }
 
-void write_document(const fs::path& path, const Document& document) {
-  PendingFile pending{path};
-  write_file(pending.temporary(), encode_document(document));
-  pending.commit();
-}
-
 }  // namespace dxrun::onnx

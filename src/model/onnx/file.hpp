@@ -14,6 +14,5 @@ struct File {
 // Throws an InputError, which leaves it to the caller to name the file.
 File read_document(const fs::path& path);
 std::string encode_document(const Document& document);
-void write_document(const fs::path& path, const Document& document);
 
 }  // namespace dxrun::onnx
