@@ -24,14 +24,12 @@ HighFive::FileAccessProps without_locks() {
 }
 
 Extents kernel_extents(const Graph& graph, const Node& node) {
-  Extents extents(2);
-  extents[0] = graph[node.input()].shape.channels;
-  extents[1] = node.shape.channels;
-  if (node.op == Op::kConv) {
-    extents.insert(extents.begin(), node.window().columns.size);
-    extents.insert(extents.begin(), node.window().rows.size);
-  }
-  return extents;
+  const std::size_t inputs = graph[node.input()].shape.channels;
+  const std::size_t outputs = node.shape.channels;
+  if (node.op != Op::kConv) return {inputs, outputs};
+  const auto [rows, columns] = node.window();
+  return {static_cast<std::size_t>(rows.size), static_cast<std::size_t>(columns.size), inputs,
+          outputs};
 }
 
 // Visits the place of each of the node's weights, and where Keras keeps it. Its kernels are

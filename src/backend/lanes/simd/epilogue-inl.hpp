@@ -1,8 +1,6 @@
 // Part of kernels.cpp, compiled once for each instruction set: carries out an Epilogue.
 namespace dxrun::lanes::HWY_NAMESPACE {
 
-using namespace dxrun::HWY_NAMESPACE;
-
 static_assert(kLanes <= std::numeric_limits<LaneBits>::digits);
 
 HWY_INLINE Vector apply_relu(Vector value, LaneBits& off) {

@@ -2,8 +2,6 @@
 // runs over its inputs in their order, so its bits do not depend on the size of the block.
 namespace dxrun::lanes::HWY_NAMESPACE {
 
-using namespace dxrun::HWY_NAMESPACE;
-
 inline constexpr int kTiles = 2;
 inline constexpr int kChannels = HWY_REGISTERS > 16 ? 8 : 4;
 

@@ -154,33 +154,27 @@ Tensor read_tensor(proto::TensorProto& stored, const ExternalReader& external) {
 }
 
 Attribute read_attribute(proto::AttributeProto& stored, const ExternalReader& external) {
-  Attribute attribute;
-  const auto numbers = [&]<class Number>(Type type, Dims dims, const Number* first) {
-    attribute.numbers = {type, std::move(dims)};
-    fill<Number>(attribute.numbers, {first, static_cast<std::size_t>(attribute.numbers.size())});
+  const auto numbers = []<class Number>(Type type, Dims dims, const Number* first) {
+    Tensor tensor{type, std::move(dims)};
+    fill<Number>(tensor, {first, static_cast<std::size_t>(tensor.size())});
+    return Attribute{std::move(tensor)};
   };
   const float real = stored.f();
   const std::int64_t whole = stored.i();
   switch (stored.type()) {
     case proto::AttributeProto::FLOAT:
-      numbers(Type::kFloat, {}, &real);
-      break;
+      return numbers(Type::kFloat, {}, &real);
     case proto::AttributeProto::INT:
-      numbers(Type::kInt64, {}, &whole);
-      break;
+      return numbers(Type::kInt64, {}, &whole);
     case proto::AttributeProto::FLOATS:
-      numbers(Type::kFloat, {stored.floats_size()}, stored.floats().data());
-      break;
+      return numbers(Type::kFloat, {stored.floats_size()}, stored.floats().data());
     case proto::AttributeProto::INTS:
-      numbers(Type::kInt64, {stored.ints_size()}, stored.ints().data());
-      break;
+      return numbers(Type::kInt64, {stored.ints_size()}, stored.ints().data());
     case proto::AttributeProto::TENSOR:
-      attribute.numbers = read_tensor(*stored.mutable_t(), external);
-      break;
+      return {read_tensor(*stored.mutable_t(), external)};
     default:
-      attribute.text = printable(stored.s());
+      return {.text = printable(stored.s())};
   }
-  return attribute;
 }
 
 Port read_port(const proto::ValueInfoProto& stored) {
