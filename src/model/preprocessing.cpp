@@ -26,12 +26,8 @@ std::vector<double> read_numbers(Options& model, const std::string& key) {
   if (given == nullptr) return {};
   const auto* list = given->as<Value::Array>();
   std::vector<double> numbers;
-  for (const auto& item : list != nullptr ? std::span{*list} : std::span{given, 1}) {
-    const auto* whole = item.as<std::int64_t>();
-    const auto* real = item.as<double>();
-    numbers.push_back(whole != nullptr ? static_cast<double>(*whole)
-                                       : (real != nullptr ? *real : NAN));
-  }
+  for (const auto& item : list != nullptr ? std::span{*list} : std::span{given, 1})
+    numbers.push_back(item.as_number().value_or(NAN));
   if (!numbers.empty() && std::ranges::all_of(numbers, [](double x) { return std::abs(x) < 1e30; }))
     return numbers;
   model.reject(key, "must be a number or a list of numbers");
@@ -102,15 +98,11 @@ void resample(Graph& graph, Filter filter, Size from, Size to, Size kept) {
 }
 
 void crop_axis(Graph& graph, int axis, std::int64_t kept) {
-  auto dims = graph[graph.last()].dims;
-  if (dims[axis] == kept) return;
+  const auto size = graph[graph.last()].dims[axis];
+  if (size == kept) return;
   Dims indices(kept);
-  std::iota(indices.begin(), indices.end(), crop_start(dims[axis], kept));
-  dims[axis] = kept;
-  graph.add({.op = Op::kGather,
-             .attributes = Gather{axis, std::move(indices)},
-             .operands = {graph.last()},
-             .dims = dims});
+  std::iota(indices.begin(), indices.end(), crop_start(size, kept));
+  graph.gather(axis, std::move(indices));
 }
 
 void read_geometry(Options& model, Graph& graph) {
@@ -166,7 +158,7 @@ Graph read_preprocessing(Options& model, const InputSpace& space) {
     read_geometry(model, graph);
     if (model.choice("channel_order", "rgb", {"rgb", "bgr"}, "as the model takes them") == "bgr") {
       if (space.shape.channels == 3) {
-        graph.pick_channels({2, 1, 0});
+        graph.gather(/*axis=*/1, {2, 1, 0});
       } else {
         model.reject("channel_order", "needs images of 3 channels");
       }
