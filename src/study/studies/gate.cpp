@@ -12,6 +12,7 @@
 #include "search/fuzzing/mutator.hpp"
 #include "study/analysis/suites.hpp"
 #include "study/arms/requirements.hpp"
+#include "study/criteria/controls.hpp"
 #include "study/gate/limits.hpp"
 #include "study/tables/checks.hpp"
 
@@ -33,6 +34,25 @@ struct Corruption {
 };
 
 using Agreements = std::vector<Agreement>;
+
+Agreement agreement_at(const Reader& reader, const Trial& trial, std::uint32_t seed) {
+  std::vector<Scores> scores;
+  reader.scores(scores);
+  const auto& reference = scores[0];
+  const auto& candidate = scores[1];
+  const float margin = trial.method.oracle->slack();
+  const auto classes = classes_of(scores);
+  const int ours = classes[0];
+  const int theirs = classes[1];
+  Agreement found{ours, theirs, trial.data->label(seed)};
+  found.is_confident = ours != theirs;
+  if (ours >= 0) found.is_flat = reference[ours] - std::ranges::min(reference) < margin;
+  if (ours == theirs || ours < 0 || theirs < 0) return found;
+  found.is_near_tie =
+      reference[ours] - reference[theirs] < margin && candidate[theirs] - candidate[ours] < margin;
+  found.is_confident = classes_differ(scores, margin).firm;
+  return found;
+}
 
 // 8 grey levels, or a tenth of each feature's scale. Where that would move none, as in a table of
 // flags, it is two whole steps, which another category takes.
@@ -158,13 +178,6 @@ class Gate final : public Study {
     std::size_t place = 0;  // among the seeds
     Agreement agreement;
   };
-
-  static Agreement agreement_at(const Reader& reader, const Trial& trial, std::uint32_t seed) {
-    std::vector<Scores> scores;
-    reader.scores(scores);
-    return Agreement::of(scores[0], scores[1], trial.data->label(seed),
-                         trial.method.oracle->slack());
-  }
 
   // Each seed's first confirmed finding.
   static std::vector<Found> on_findings(Engine& engine, const Trial& trial, FindingStream& stream) {
