@@ -11,13 +11,12 @@ bool stderr_is_terminal();
 // A bar that is redrawn on a terminal, and an occasional plain line in a log.
 class ProgressDisplay {
  public:
-  explicit ProgressDisplay(bool terminal = stderr_is_terminal()) : terminal_{terminal} {}
   void operator()(const Progress& progress);
 
  private:
   std::string describe(const Progress& progress) const;
 
-  bool terminal_;
+  bool terminal_ = stderr_is_terminal();
   Progress start_;  // where measuring the rate began
   Stopwatch running_;
   Stopwatch since_shown_;

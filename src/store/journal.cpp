@@ -26,13 +26,14 @@ struct Header {
 constexpr double kSyncSeconds = 30;
 constexpr std::size_t kMostUnwritten = 1 << 20;
 
-std::uint32_t crc_of(const void* data, std::size_t size) {
-  return crc32_of({static_cast<const char*>(data), size});
-}
-
 // With the place, so that a record which is repeated or moved shows as damaged.
 std::uint64_t crc_of(const Header& header, std::uint64_t place) {
-  return crc_of(&header, offsetof(Header, header_crc)) + place;
+  return crc32_of({reinterpret_cast<const char*>(&header), offsetof(Header, header_crc)}) + place;
+}
+
+std::runtime_error write_failure(const fs::path& path) {
+  return std::runtime_error{fmt::format("cannot write {}: {}; the same command resumes the run",
+                                        path.string(), last_system_error())};
 }
 
 struct Record {
@@ -79,7 +80,7 @@ struct RecordReader {
     if (header.header_crc != crc_of(header, place)) return damaged(place + sizeof(header));
     Record record{static_cast<Journal::Kind>(header.kind), Bytes(header.size, '\0')};
     if (!read_exactly(place + sizeof(header), record.payload)) return std::nullopt;
-    if (header.payload_crc != crc_of(record.payload.data(), header.size))
+    if (header.payload_crc != crc32_of(record.payload))
       return damaged(place + sizeof(header) + header.size);
     return record;
   }
@@ -156,7 +157,7 @@ std::vector<std::string_view> Journal::records_in(std::string_view parcel) {
   for (Header header{}; !parcel.empty(); parcel.remove_prefix(sizeof(header) + header.size)) {
     parcel.copy(reinterpret_cast<char*>(&header), sizeof(header));
     const auto payload = records.emplace_back(parcel.substr(sizeof(header), header.size));
-    if (header.payload_crc != crc_of(payload.data(), payload.size()))
+    if (header.payload_crc != crc32_of(payload))
       throw std::runtime_error{"the journal was changed while the run used it"};
   }
   return records;
@@ -171,8 +172,7 @@ void Journal::replay(Kind kind, const std::function<bool(const Bytes&)>& take) {
 
 std::uint64_t Journal::append(Kind kind, const Bytes& payload) {
   const auto place = end_ + unwritten_.size();
-  Header header{payload.size(), static_cast<std::uint32_t>(kind),
-                crc_of(payload.data(), payload.size()), 0};
+  Header header{payload.size(), static_cast<std::uint32_t>(kind), crc32_of(payload), 0};
   header.header_crc = crc_of(header, place);
   unwritten_.append(reinterpret_cast<const char*>(&header), sizeof(header)).append(payload);
   return place;
@@ -183,10 +183,7 @@ void Journal::flush() {
   for (std::string_view rest = unwritten_; !rest.empty();) {
     const auto put = pwrite(file_.descriptor(), rest.data(), rest.size(), static_cast<off_t>(end_));
     if (put < 0 && errno == EINTR) continue;
-    if (put < 0) {
-      throw std::runtime_error{fmt::format("cannot write {}: {}; the same command resumes the run",
-                                           path_.string(), last_system_error())};
-    }
+    if (put < 0) throw write_failure(path_);
     rest.remove_prefix(put);
     end_ += put;
   }
@@ -196,10 +193,7 @@ void Journal::flush() {
 
 // A network file system may report a full disk only now.
 void Journal::sync() {
-  if (fdatasync(file_.descriptor()) != 0 && errno != EINVAL) {
-    throw std::runtime_error{fmt::format("cannot write {}: {}; the same command resumes the run",
-                                         path_.string(), last_system_error())};
-  }
+  if (fdatasync(file_.descriptor()) != 0 && errno != EINVAL) throw write_failure(path_);
   since_sync_ = {};
 }
 

@@ -1,11 +1,8 @@
 #include "store/result_writer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <limits>
 #include <map>
-#include <optional>
 
 #include <fcntl.h>
 #include <highfive/highfive.hpp>
@@ -19,46 +16,6 @@ namespace dxrun {
 namespace {
 
 namespace h5 = HighFive;
-
-}  // namespace
-
-// A dataset of inputs, filled with chunks that are compressed already.
-class InputRows {
- public:
-  InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
-      : chunk_rows_{rows_per_chunk(space, rows)} {
-    auto extents = space.axes().extents;
-    extents.insert(extents.begin(), rows);
-    offset_.resize(extents.size());
-    h5::DataSetCreateProps layout;
-    if (rows > 0) {
-      std::vector<hsize_t> chunk{extents.begin(), extents.end()};
-      chunk[0] = chunk_rows_;
-      layout.add(h5::Chunking{chunk});
-      layout.add(h5::Deflate{1});
-    }
-    const h5::DataSpace size{extents};
-    dataset_ = space.features ? group.createDataSet<float>("input", size, layout)
-                              : group.createDataSet<std::uint8_t>("input", size, layout);
-  }
-
-  void add(std::span<const InputChunk> chunks, Sha256& digest) {
-    for (const auto& [deflated, sha256] : chunks) {
-      digest.add(sha256);
-      H5Dwrite_chunk(dataset_.getId(), H5P_DEFAULT, 0, offset_.data(), deflated.size(),
-                     deflated.data());
-      offset_[0] += chunk_rows_;
-    }
-  }
-
- private:
-  std::size_t chunk_rows_;
-  std::vector<hsize_t> offset_;
-  h5::DataSet dataset_;
-};
-
-namespace {
-
 using Extents = std::vector<std::size_t>;
 
 // Calls `visit` with the name, the values and the extents of each column but `input`.
@@ -117,6 +74,41 @@ h5::File create_file(const fs::path& path) {
 }
 
 }  // namespace
+
+// A dataset of inputs, filled with chunks that are compressed already.
+class InputRows {
+ public:
+  InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
+      : chunk_rows_{rows_per_chunk(space, rows)} {
+    auto extents = space.axes().extents;
+    extents.insert(extents.begin(), rows);
+    offset_.resize(extents.size());
+    h5::DataSetCreateProps layout;
+    if (rows > 0) {
+      std::vector<hsize_t> chunk{extents.begin(), extents.end()};
+      chunk[0] = chunk_rows_;
+      layout.add(h5::Chunking{chunk});
+      layout.add(h5::Deflate{1});
+    }
+    const h5::DataSpace size{extents};
+    dataset_ = space.features ? group.createDataSet<float>("input", size, layout)
+                              : group.createDataSet<std::uint8_t>("input", size, layout);
+  }
+
+  void add(std::span<const InputChunk> chunks, Sha256& digest) {
+    for (const auto& [deflated, sha256] : chunks) {
+      digest.add(sha256);
+      H5Dwrite_chunk(dataset_.getId(), H5P_DEFAULT, 0, offset_.data(), deflated.size(),
+                     deflated.data());
+      offset_[0] += chunk_rows_;
+    }
+  }
+
+ private:
+  std::size_t chunk_rows_;
+  std::vector<hsize_t> offset_;
+  h5::DataSet dataset_;
+};
 
 struct ResultWriter::State {
   State(const fs::path& path, std::function<void(const std::string&)> on_failure)

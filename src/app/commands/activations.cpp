@@ -48,8 +48,7 @@ int activations_command(const Communicator& world, const Arguments& arguments) {
     options.finish();
   });
   world.agree(problems);
-  ProgressDisplay display;
-  WorkQueue queue{world, std::ref(display)};
+  WorkQueue queue{world, ProgressDisplay{}};
   const auto models = train_missing(*domain, domain->models, queue).models;
   if (!world.is_root()) return kExitDone;
 

@@ -11,8 +11,7 @@ namespace dxrun {
 int check_command(const Communicator& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
   const auto& experiment = setup.experiment;
-  ProgressDisplay display;
-  WorkQueue queue{world, std::ref(display)};
+  WorkQueue queue{world, ProgressDisplay{}};
   const auto cost = estimate(queue, experiment, *setup.backend);
   if (!world.is_root()) return kExitDone;
   BatcherCache batchers{*setup.backend};

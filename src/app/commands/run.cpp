@@ -150,8 +150,7 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
                world.size(), world.size() == 1 ? "" : "s", setup.backend->name());
   }
 
-  ProgressDisplay display;
-  WorkQueue queue{world, talks ? ProgressListener{std::ref(display)} : ProgressListener{},
+  WorkQueue queue{world, talks ? ProgressListener{ProgressDisplay{}} : ProgressListener{},
                   journal ? &*journal : nullptr};
   auto& domain = *experiment.domain;
   domain.models = train_missing(domain, std::move(domain.models), queue).models;

@@ -35,8 +35,7 @@ int train_command(const Communicator& world, const Arguments& arguments) {
   }
   world.agree(problems);
 
-  ProgressDisplay display;
-  WorkQueue queue{world, std::ref(display)};
+  WorkQueue queue{world, ProgressDisplay{}};
   Models models;
   for (const auto& trained : train_models(queue, jobs)) models.push_back(trained.back());
   if (!world.is_root()) return kExitDone;
