@@ -14,6 +14,7 @@ void describe(std::vector<PlugInHelp>& all, const Registry<Product, Context...>&
   for (const auto& plug_in : registry.plug_ins) {
     Problems ignored;
     Options options{{}, "", ignored};
+    options.resolve("name", plug_in.name);  // a preset finds its file by it
     [[maybe_unused]] const auto product = plug_in.make(options, context...);
     if constexpr (std::same_as<Product, Generator>) product->prepare(options, {FreeWalk{}});
     all.push_back({registry.kind, plug_in.name, plug_in.summary, options.help()});

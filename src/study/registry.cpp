@@ -1,44 +1,27 @@
 #include "study/registry.hpp"
 
-#include "study/papers/deepxplore_claims.hpp"
-
 namespace dxrun {
 
 using MakeStudy = std::unique_ptr<Study>(Options&);
-MakeStudy make_gate, make_guidance, make_adequacy, make_prioritisation, make_validity, make_retrain,
-    make_envelope, make_diversity, make_overlap, make_thresholds, make_similarity, make_pollution,
-    make_detection, make_exceedance;
+MakeStudy make_preset, make_sweep, make_seed_coverage, make_full_coverage, make_gate, make_guidance,
+    make_adequacy, make_prioritisation, make_validity, make_retrain, make_envelope, make_diversity,
+    make_overlap, make_thresholds, make_similarity, make_pollution, make_detection, make_exceedance;
 
 const Studies& studies() {
   static const Studies kStudies{
       "study",
       {
-          {"outcomes", [](Options& o) { return make_preset("outcomes", o); },
-           "the quantities and claims that you name, by arm"},
-          {"differences", [](Options& o) { return make_preset("differences", o); },
-           "differences found and coverage reached, by arm"},
-          {"breaking", [](Options& o) { return make_preset("breaking", o); },
-           "the share of seeds that each arm breaks, and its cost"},
-          {"versus", [](Options& o) { return make_preset("versus", o); },
-           "each arm against a baseline, on its own terms"},
-          {"comparison", [](Options& o) { return make_preset("comparison", o); },
+          {"outcomes", make_preset, "the quantities and claims that you name, by arm"},
+          {"differences", make_preset, "differences found and coverage reached, by arm"},
+          {"breaking", make_preset, "the share of seeds that each arm breaks, and its cost"},
+          {"versus", make_preset, "each arm against a baseline, on its own terms"},
+          {"comparison", make_preset,
            "faults and coverage of each arm at equal cost, for dxreport's tests"},
-          {"coverage", [](Options& o) { return make_preset("coverage", o); },
-           "each measure of each model, by the seeds and findings"},
-          {"fuzzing", [](Options& o) { return make_preset("fuzzing", o); },
-           "a fuzzer's coverage, distinct errors and seeds with an error"},
-          {"sweep",
-           [](Options& o) { return make_preset("sweep", o, {.conclude = claim_fastest_setting}); },
-           "yield and effort against one varied key"},
-          {"seed_coverage",
-           [](Options& o) {
-             return make_preset("seed_coverage", o, {.conclude = claim_few_inputs_cover_little});
-           },
-           "each model's coverage by the seeds alone"},
-          {"full_coverage",
-           [](Options& o) {
-             return make_preset("full_coverage", o, {.conclude = claim_full_coverage_is_reached});
-           },
+          {"coverage", make_preset, "each measure of each model, by the seeds and findings"},
+          {"fuzzing", make_preset, "a fuzzer's coverage, distinct errors and seeds with an error"},
+          {"sweep", make_sweep, "yield and effort against one varied key"},
+          {"seed_coverage", make_seed_coverage, "each model's coverage by the seeds alone"},
+          {"full_coverage", make_full_coverage,
            "effort until the guide reaches its coverage budget"},
           {"gate", make_gate,
            "whether the other models behave like the first; exits with 3 if not"},

@@ -31,13 +31,10 @@ double variance_of(const Sample& values) {
 Sample centred_ranks(const Sample& sample) {
   auto sorted = sample;
   std::ranges::sort(sorted);
-  Sample ranks;
-  for (const double value : sample) {
+  return sample_over(sample, [&](double value) {
     const auto ties = std::ranges::equal_range(sorted, value);
-    ranks.push_back(
-        static_cast<double>((ties.begin() - sorted.begin()) - (sorted.end() - ties.end())));
-  }
-  return ranks;
+    return (ties.begin() - sorted.begin()) - (sorted.end() - ties.end());
+  });
 }
 
 // Zeros are dropped. Counts tie all the time, so up to 200 pairs the distribution over all signs
@@ -47,9 +44,7 @@ PairedTest signed_rank_test(const Sample& differences) {
   PairedTest test{values.size()};
   if (values.empty()) return test;
   std::erase(values, 0);
-  Sample sizes;
-  for (const double value : values) sizes.push_back(std::abs(value));
-  auto ranks = centred_ranks(sizes);
+  auto ranks = centred_ranks(sample_over(values, [](double value) { return std::abs(value); }));
   double signed_sum = 0;
   double total = 0;
   double squares = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,13 @@ namespace dxrun {
 using Sample = std::vector<double>;
 
 inline constexpr double kSignificance = 0.05;
+
+// The number that `of` gives for each item. It may be a pointer to a member.
+Sample sample_over(const auto& items, const auto& of) {
+  Sample values;
+  for (const auto& item : items) values.push_back(static_cast<double>(std::invoke(of, item)));
+  return values;
+}
 
 Sample without_gaps(Sample sample);
 double mean(const Sample& sample);

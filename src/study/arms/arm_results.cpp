@@ -98,10 +98,8 @@ std::vector<ArmResults> by_arm(const Experiment& experiment, std::span<const Tri
   const auto labels = arm_labels(experiment.arms, shown);
   const auto each = results.size() / labels.size();
   std::vector<ArmResults> groups;
-  groups.reserve(labels.size());
-  for (std::size_t i = 0; i < labels.size(); ++i) {
+  for (std::size_t i = 0; i < labels.size(); ++i)
     groups.push_back({experiment.arms[i], labels[i], results.subspan(i * each, each)});
-  }
   return groups;
 }
 
@@ -163,9 +161,8 @@ void finish_table(Table& table, const Experiment& experiment, const Row& label,
 double percent_guided(const TrialResult& result) {
   const bool counts =
       result.trial.method.guide && result.trial.method.guide->kind == Traits::Kind::kCount;
-  Sample values;
-  for (const auto& score : result.guided) values.push_back(counts ? score.covered : score.share());
-  return (counts ? 1 : 100) * mean(values);
+  return counts ? mean(sample_over(result.guided, &Score::covered))
+                : 100 * mean(sample_over(result.guided, &Score::share));
 }
 
 double coverage_of(const TrialResult& result, std::size_t measure, SuiteKind suite,

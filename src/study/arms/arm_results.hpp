@@ -12,12 +12,7 @@ struct ArmResults {
   Row label;  // the columns that tell this arm from the others
   std::span<const TrialResult> trials;
 
-  template <class Of>
-  Sample sample(const Of& of) const {
-    Sample values;
-    for (const auto& trial : trials) values.push_back(static_cast<double>(of(trial)));
-    return values;
-  }
+  Sample sample(const auto& of) const { return sample_over(trials, of); }
   Sample sample(std::uint64_t Tally::* count) const {
     return sample([=](const TrialResult& trial) { return trial.tally.*count; });
   }

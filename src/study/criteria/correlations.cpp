@@ -155,8 +155,7 @@ std::vector<Table> Correlations::tables() const {
                      {"across", "against"},
                      {"best", "rho\npartial"}};
   tables[1].hints = {{"keys", panels}};
-  claims_.append_to(tables, "the inputs");
-  return tables;
+  return claims_.after(std::move(tables), "the inputs");
 }
 
 }  // namespace dxrun

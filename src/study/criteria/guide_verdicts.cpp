@@ -130,8 +130,7 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
     if (best == nullptr || mean(broken(guide.run)) > mean(broken(best->run))) best = &guide;
   }
   if (best == nullptr) return;
-  auto bar = broken(best->run);
-  for (auto& seeds : bar) seeds *= kNearly;
+  const auto bar = sample_over(broken(best->run), [](double seeds) { return seeds * kNearly; });
   for (const auto& [control, name] :
        {std::pair{&unguided, "no guide"}, std::pair{best->placebo, "the placebo"}}) {
     claims.add(unguided.arm(),
@@ -331,9 +330,8 @@ std::vector<Table> guidance_tables(const Experiment& experiment,
     claim_owed_to_search(unguided, guides, claims);
     claim_harms_of_nc(family, runs, claims);
   }
-  std::vector tables{made.sweep, made.effects, made.gains, made.suites,
-                     made.tests, made.trials,  kept.table};
-  claims.append_to(tables);
+  auto tables = claims.after(
+      {made.sweep, made.effects, made.gains, made.suites, made.tests, made.trials, kept.table});
   tables.push_back(answer_table(answer));
   return tables;
 }

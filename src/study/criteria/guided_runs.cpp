@@ -75,9 +75,7 @@ Sample own_coverages(Engine& engine, const GuidedRun& run, const Dataset& suite)
       by_model[asked[i]].push_back(counts ? score.covered : 100 * score.share());
     }
   }
-  Sample means;
-  for (const auto& sample : by_model) means.push_back(mean(sample));
-  return means;
+  return sample_over(by_model, mean);
 }
 
 double impartiality_of(std::span<const int> answers, std::size_t classes) {
@@ -110,8 +108,7 @@ std::vector<GuidedOutcome> outcomes_of(const GuidedSearch& search,
   const auto answers = classes_of(logits);
   std::vector<std::vector<int>> of_mutants;
   for (const auto& recipe : search.kept.of.at(model.get()))
-    of_mutants.push_back(
-        search.mutants.classes(search.context.backend(), *model, recipe, suites, job));
+    of_mutants.push_back(search.mutants.classes(engine, model, &recipe, suites, job));
   const auto classes = classes_in(*model);
   std::vector<std::vector<std::size_t>> killed;
   for (const int answer : answers)
@@ -158,34 +155,16 @@ std::vector<GuideFamily> guide_families(const Experiment& experiment) {
       members.push_back({&arm, is_plain ? name_of(index) : arm.setting("guide")});
     }
   }
-  for (std::size_t i = 0; const auto& label : arm_labels(firsts, {})) {
-    families[i].name = label.empty() ? firsts[i].setting("generator.name") : describe(label);
-    ++i;
-  }
+  const auto labels = arm_labels(firsts, {});
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    families[i].name =
+        labels[i].empty() ? firsts[i].setting("generator.name") : describe(labels[i]);
   return families;
 }
 
 std::string GuidedRun::guide() const {
   const auto& own = family->members[member].guide;
   return matches > 0 ? own + " for " + family->members[matches].guide : own;
-}
-
-Sample GuidedRun::sample(double GuidedOutcome::* quantity) const {
-  Sample values;
-  for (const auto& outcome : outcomes) values.push_back(outcome.*quantity);
-  return values;
-}
-
-Sample GuidedRun::sample(double Yield::* quantity) const {
-  Sample values;
-  for (const auto& result : trials) values.push_back(result.yield.*quantity);
-  return values;
-}
-
-Sample GuidedRun::coverage(std::size_t of_member) const {
-  Sample values;
-  for (const auto& outcome : outcomes) values.push_back(outcome.coverage[of_member]);
-  return values;
 }
 
 void GuidedSearch::run(std::span<GuidedRun> runs) const {

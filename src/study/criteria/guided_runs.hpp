@@ -44,9 +44,13 @@ struct GuidedRun {
 
   const Arm& arm() const { return *family->members[member].arm; }
   std::string guide() const;
-  Sample sample(double GuidedOutcome::* quantity) const;
-  Sample sample(double Yield::* quantity) const;
-  Sample coverage(std::size_t of_member) const;
+  Sample sample(double GuidedOutcome::* quantity) const { return sample_over(outcomes, quantity); }
+  Sample sample(double Yield::* quantity) const {
+    return sample_over(trials, [=](const TrialResult& result) { return result.yield.*quantity; });
+  }
+  Sample coverage(std::size_t of_member) const {
+    return sample_over(outcomes, [=](const GuidedOutcome& one) { return one.coverage[of_member]; });
+  }
 };
 
 // Collective. Searches the runs, and fills in their trials and outcomes.

@@ -1,7 +1,6 @@
 #include "study/criteria/model_mutants.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -103,14 +102,17 @@ void ModelMutants::prepare(Experiment& experiment, Options& study) const {
   }
 }
 
-std::vector<int> ModelMutants::classes(const Backend& backend, const Model& model,
-                                       MutantRecipe recipe, const Dataset& inputs,
+std::vector<int> ModelMutants::classes(Engine& engine, const std::shared_ptr<const Model>& model,
+                                       const MutantRecipe* recipe, const Dataset& inputs,
                                        JobInput& job) const {
+  auto& batchers = engine.batchers();
+  if (recipe == nullptr)
+    return classes_of(logits_of(batchers.batcher({model}).evaluator(), model, inputs, job));
   const auto mutant = std::make_shared<const Model>(
-      Model{.name = model.name,
-            .layers = model.layers,
-            .graph = mutated(model.graph, recipe.change, share_, Rng{recipe.key})});
-  return classes_of(logits_of(*backend.make_evaluator({mutant}), mutant, inputs, job));
+      Model{.name = model->name,
+            .layers = model->layers,
+            .graph = mutated(model->graph, recipe->change, share_, Rng{recipe->key})});
+  return classes_of(logits_of(*batchers.backend().make_evaluator({mutant}), mutant, inputs, job));
 }
 
 KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) const {
@@ -136,11 +138,9 @@ KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) cons
   const auto answers = context.queue.map<std::vector<int>>(
       "choosing model mutants", equal_jobs(models.size() * each),
       [&](const Job& job, JobInput& input) {
-        const auto& model = models[job.index / each];
-        if (const auto i = job.index % each; i < recipes.size())
-          return classes(context.backend(), *model, recipes[i], inputs, input);
-        return classes_of(logits_of(context.engine.batchers().batcher({model}).evaluator(), model,
-                                    inputs, input));
+        const auto i = job.index % each;
+        return classes(context.engine, models[job.index / each],
+                       i < recipes.size() ? &recipes[i] : nullptr, inputs, input);
       });
 
   KeptMutants kept{.table = {"mutants", "The model mutants"}};

@@ -44,9 +44,9 @@ class ModelMutants {
   void prepare(Experiment& experiment, Options& study) const;
   // Collective.
   KeptMutants draw(StudyContext& context, const Models& models) const;
-  // A mutant's class for each input.
-  std::vector<int> classes(const Backend& backend, const Model& model, MutantRecipe recipe,
-                           const Dataset& inputs, JobInput& job) const;
+  // A mutant's class for each input. With a null recipe, it is the model's own.
+  std::vector<int> classes(Engine& engine, const std::shared_ptr<const Model>& model,
+                           const MutantRecipe* recipe, const Dataset& inputs, JobInput& job) const;
 
  private:
   std::string split_of(const Experiment& experiment) const;

@@ -18,10 +18,7 @@ Order order_by(const Sample& scores) {
 }
 
 Sample items_covered(std::span<const std::optional<Observation>> inputs) {
-  Sample totals;
-  for (const auto& seen : inputs)
-    totals.push_back(seen ? static_cast<double>(seen->items.size()) : 0);
-  return totals;
+  return sample_over(inputs, [](const auto& seen) { return seen ? seen->items.size() : 0; });
 }
 
 // What an input adds can only fall, so its last count is a bound, and few need counting again.

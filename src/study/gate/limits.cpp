@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <map>
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "input/units.hpp"
 #include "study/analysis/statistics.hpp"
 #include "study/criteria/controls.hpp"
@@ -21,13 +19,11 @@ struct Estimate {
   Interval interval;
 };
 
-template <class Test>
-double count_of(const Condition& condition, Test test) {
+double count_of(const Condition& condition, auto test) {
   return static_cast<double>(std::ranges::count_if(condition.inputs, test));
 }
 
-template <class Test>
-Estimate percent_of(const Condition& condition, Test test) {
+Estimate percent_of(const Condition& condition, auto test) {
   const double hits = count_of(condition, test);
   const auto count = static_cast<double>(condition.inputs.size());
   return {100 * hits / count, wilson_interval(hits, count)};
@@ -51,7 +47,7 @@ class Checker {
   Checker(const Condition& condition, Table& table) : condition_{condition}, table_{table} {}
 
   void check_shares(const GateLimits& limits) {
-    const auto confident = percent_of(condition_, std::mem_fn(&Agreement::is_confident));
+    const auto confident = percent_of(condition_, &Agreement::is_confident);
     if (condition_.kind == Condition::Kind::kSearch) {
       return check("search", confident, limits.search,
                    "a search makes the two disagree confidently on {} of the inputs");
@@ -59,8 +55,7 @@ class Checker {
     if (is_labelled(condition_)) {
       const auto regresses = beyond_near_ties(&Agreement::is_regression);
       // Ties that fall by chance cancel out. A loss that is shown with them counted is real.
-      const auto whole =
-          net_loss(std::mem_fn(&Agreement::is_regression), std::mem_fn(&Agreement::is_improvement));
+      const auto whole = net_loss(&Agreement::is_regression, &Agreement::is_improvement);
       check("accuracy_loss",
             limits.accuracy_loss && whole.interval.low > *limits.accuracy_loss
                 ? whole
@@ -110,8 +105,8 @@ class Checker {
       flaw = "gives one class for all inputs; check its preprocessing and the inputs";
     } else if (accuracy.interval.low <= 100 / classes) {
       flaw = "is not shown to beat guessing; check its preprocessing, or give more inputs";
-    } else if (percent_of(condition_, std::mem_fn(&Agreement::is_flat)).value > 50 &&
-               percent_of(condition_, std::mem_fn(&Agreement::differs)).value >
+    } else if (percent_of(condition_, &Agreement::is_flat).value > 50 &&
+               percent_of(condition_, &Agreement::differs).value >
                    most_disagreement.value_or(100)) {
       flaw =
           "mostly has all its scores within the margin, so that any disagreement counts as a "
@@ -122,8 +117,7 @@ class Checker {
   }
 
  private:
-  template <class Test>
-  Estimate net_loss(Test regresses, Test improves) const {
+  Estimate net_loss(auto regresses, auto improves) const {
     const double losses = count_of(condition_, regresses);
     const double gains = count_of(condition_, improves);
     const auto count = static_cast<double>(condition_.inputs.size());
@@ -165,11 +159,11 @@ Row summary_of(const Condition& condition) {
   if (is_labelled(condition)) {
     add("reference_accuracy", accuracy_of(condition, &Agreement::reference));
     add("accuracy", accuracy_of(condition, &Agreement::candidate));
-    add("regressions", percent_of(condition, std::mem_fn(&Agreement::is_regression)));
+    add("regressions", percent_of(condition, &Agreement::is_regression));
   }
-  add("disagreement", percent_of(condition, std::mem_fn(&Agreement::differs)));
-  add("near_ties", percent_of(condition, std::mem_fn(&Agreement::is_near_tie)));
-  add("confident", percent_of(condition, std::mem_fn(&Agreement::is_confident)));
+  add("disagreement", percent_of(condition, &Agreement::differs));
+  add("near_ties", percent_of(condition, &Agreement::is_near_tie));
+  add("confident", percent_of(condition, &Agreement::is_confident));
   return row;
 }
 

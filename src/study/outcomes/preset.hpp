@@ -9,12 +9,13 @@ namespace dxrun {
 // What a preset may have beyond its TOML file.
 struct PresetCode {
   std::vector<Quantity> quantities;  // that only this study has
-  void (*prepare)(Experiment&, Options&) = nullptr;
+  std::function<void(Experiment&, Options&)> prepare;
   // Tests further claims, or adds notes to the study's first table.
   void (*conclude)(const Outcomes&, Claims&, Table&) = nullptr;
 };
 
-// The study `outcomes`, with the tables and defaults of configs/studies/NAME.toml.
-std::unique_ptr<Study> make_preset(const std::string& name, Options& options, PresetCode code = {});
+// The study `outcomes`, with the tables and defaults of configs/studies/NAME.toml, where NAME is
+// the name that `options` chose it by.
+std::unique_ptr<Study> make_preset(Options& options, PresetCode code);
 
 }  // namespace dxrun

@@ -1,11 +1,13 @@
-#include "study/papers/deepxplore_claims.hpp"
-
+// The claims of DeepXplore's Tables 6 and 8 to 11. Each is tested only where it is published.
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
+#include "study/outcomes/preset.hpp"
+
 namespace dxrun {
+namespace {
 
 void claim_few_inputs_cover_little(const Outcomes& outcomes, Claims& claims, Table& /*table*/) {
   for (const auto& group : outcomes.arms) {
@@ -37,6 +39,7 @@ void claim_full_coverage_is_reached(const Outcomes& outcomes, Claims& claims, Ta
   }
 }
 
+// Times from other hardware say only which setting was the fastest and which the slowest.
 void claim_fastest_setting(const Outcomes& outcomes, Claims& claims, Table& /*table*/) {
   const auto& arms = outcomes.arms;
   const auto key = arms.front().arm.setting("study.key");
@@ -59,6 +62,20 @@ void claim_fastest_setting(const Outcomes& outcomes, Claims& claims, Table& /*ta
                 .effects = differences(outcomes.sample("per_1000_steps", arms[fast]),
                                        outcomes.sample("per_1000_steps", arms[slow]))});
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Study> make_seed_coverage(Options& options) {
+  return make_preset(options, {.conclude = claim_few_inputs_cover_little});
+}
+
+std::unique_ptr<Study> make_full_coverage(Options& options) {
+  return make_preset(options, {.conclude = claim_full_coverage_is_reached});
+}
+
+std::unique_ptr<Study> make_sweep(Options& options) {
+  return make_preset(options, {.conclude = claim_fastest_setting});
 }
 
 }  // namespace dxrun

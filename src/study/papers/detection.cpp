@@ -65,7 +65,7 @@ std::unique_ptr<Study> make_detection(Options& options) {
   const Quantity auc{.name = "auc",
                      .meaning = "percent of the area under the ROC curve",
                      .kind = Quantity::Kind::kByMeasure};
-  return make_preset("detection", options, {from_scan(scan, {auc}), prepare_detection});
+  return make_preset(options, {from_scan(scan, {auc}), prepare_detection});
 }
 
 }  // namespace dxrun

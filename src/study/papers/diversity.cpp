@@ -87,7 +87,7 @@ std::unique_ptr<Study> make_diversity(Options& options) {
       spread_of, {{"l1_between", "mean L1 distance between two findings"},
                   {"class_pairs", "distinct pairs of a seed's class and its finding's new one"},
                   {"pair_entropy", "the entropy of those pairs, in bits"}});
-  return make_preset("diversity", options, {own, prepare_diversity, claim_guidance_diversifies});
+  return make_preset(options, {own, prepare_diversity, claim_guidance_diversifies});
 }
 
 }  // namespace dxrun

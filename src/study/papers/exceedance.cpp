@@ -1,7 +1,6 @@
 // MaXplore's questions: how much of each layer do generated inputs take past its bounds?
 
 #include <algorithm>
-#include <map>
 
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
@@ -129,17 +128,12 @@ class ExceedanceStudy final : public Study {
         layers = meter.layers();
         runs.push_back(meter.measure(result.raw_inputs, by_seed_));
       }
-      const auto sample = [&](const auto& of) {
-        Sample values;
-        for (const auto& one : runs) values.push_back(static_cast<double>(std::invoke(of, one)));
-        return values;
-      };
       for (std::size_t layer = 0; layer < layers.size(); ++layer) {
         const Row keys{{"layer", layers[layer].name}};
         const auto medians =
-            sample([&](const Exceedance& one) { return median(one.shares[layer]); });
+            sample_over(runs, [&](const Exceedance& one) { return median(one.shares[layer]); });
         label = group.label + keys;
-        table.add(label + Row{{"inputs", mean(sample(&Exceedance::inputs))}} +
+        table.add(label + Row{{"inputs", mean(sample_over(runs, &Exceedance::inputs))}} +
                   compared_columns(group.arm, "share", medians));
         for (const auto& one : runs) {
           for (const double share : one.shares[layer])
@@ -150,7 +144,7 @@ class ExceedanceStudy final : public Study {
       for (const auto& [name, count] :
            {std::pair{"past_bound", &Exceedance::past_bound}, {"carried", &Exceedance::carried}}) {
         elements.add(group.label + Row{{"quantity", name}} +
-                     compared_columns(group.arm, "elements", sample(count)));
+                     compared_columns(group.arm, "elements", sample_over(runs, count)));
       }
     }
     finish_table(table, experiment, label, "share");

@@ -72,8 +72,7 @@ std::unique_ptr<Study> make_overlap(Options& options) {
   const auto scan = [=](Engine& engine, const TrialResult& result, FindingStream& /*findings*/) {
     return count_overlap(engine, result.trial, pairs);
   };
-  return make_preset("overlap", options,
-                     {from_scan(scan, own), prepare_overlap, claim_one_class_shares_more});
+  return make_preset(options, {from_scan(scan, own), prepare_overlap, claim_one_class_shares_more});
 }
 
 }  // namespace dxrun

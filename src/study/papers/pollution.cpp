@@ -124,9 +124,7 @@ class Pollution final : public Study {
         "percent."};
     table.hints = {{"x", "neighbours"}, {"y", "recall\nprecision"}};
     finish_table(table, experiment, label, "recall");
-    std::vector tables{table};
-    claims.append_to(tables);
-    return tables;
+    return claims.after({table});
   }
 
  private:

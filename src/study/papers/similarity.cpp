@@ -5,7 +5,6 @@
 #include "config/toml.hpp"
 #include "model/entry.hpp"
 #include "model/layers.hpp"
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
@@ -134,9 +133,7 @@ class Similarity final : public Study {
         "steps."};
     table.hints = {{"x", "amount"}, {"y", "steps"}, {"panels", "change"}};
     finish_table(table, experiment, arms.front().label + variants_.front().keys(), "steps");
-    std::vector tables{table};
-    claims.append_to(tables);
-    return tables;
+    return claims.after({table});
   }
 
  private:

@@ -30,9 +30,7 @@ void claim_deepxplore_covers_more(const Outcomes& outcomes, Claims& claims, Tabl
     return mean_by_repetition(samples);
   };
   const auto published = [&](const std::vector<std::size_t>& set) {
-    Sample values;
-    for (const auto i : set) values.push_back(claims.published(arms[i].arm, "as_seen"));
-    return mean(values);
+    return mean(sample_over(set, [&](auto i) { return claims.published(arms[i].arm, "as_seen"); }));
   };
   const auto guided = [&](const auto& set) {
     return arms[set.front()].arm.setting("generator.name") == "deepxplore";
@@ -61,8 +59,7 @@ std::unique_ptr<Study> make_thresholds(Options& options) {
       coverage_of_inputs,
       {{"generated", "the findings within the budget, or the seeds where nothing is searched"},
        {"generated_coverage", "percent of the guide's items by exactly those, as valid inputs"}});
-  return make_preset("thresholds", options,
-                     {own, prepare_thresholds, claim_deepxplore_covers_more});
+  return make_preset(options, {own, prepare_thresholds, claim_deepxplore_covers_more});
 }
 
 }  // namespace dxrun

@@ -40,12 +40,13 @@ void Claims::add_gain(Claim claim, const std::string& quantity, const Side& ours
   add(ours.arm, std::move(claim));
 }
 
-void Claims::append_to(std::vector<Table>& tables, const std::string& over) const {
-  if (table_.rows() == 0) return;
+std::vector<Table> Claims::after(std::vector<Table> tables, const std::string& over) const {
+  if (table_.rows() == 0) return tables;
   tables.emplace_back(table_).notes = {
       "low and high bound the 95% interval of the effect over " + over + ".",
       "A claim holds if low is above what it needs, and does not if high is not. Fewer than 3 "
       "repetitions decide nothing."};
+  return tables;
 }
 
 }  // namespace dxrun

@@ -41,9 +41,10 @@ class Claims {
   double published(const Arm& arm, const std::string& quantity, const Row& keys = {}) const {
     return published_.value(arm, quantity, keys).value_or(kNoValue);
   }
-  // Appends the table of claims, if there are any. `over` says what its intervals allow for.
-  void append_to(std::vector<Table>& tables,
-                 const std::string& over = "the repetitions, paired by repetition") const;
+  // Returns `tables`, and then that of the claims if there are any. `over` says what its intervals
+  // allow for.
+  std::vector<Table> after(std::vector<Table> tables,
+                           const std::string& over = "the repetitions, paired by repetition") const;
 
  private:
   const Published& published_;

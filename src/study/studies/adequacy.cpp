@@ -5,7 +5,6 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/criteria/correlations.hpp"
@@ -189,12 +188,8 @@ class Adequacy final : public Study {
     auto answers = context.queue.map<std::vector<int>>(
         "running model mutants", std::move(jobs), [&](const Job& job, JobInput& input) {
           const auto [subject, recipe] = parts[job.index];
-          const auto& model = subject->model;
           const auto inputs = subject->pool(context.experiment, input).inputs;
-          if (recipe != nullptr)
-            return mutants_.classes(context.backend(), *model, *recipe, inputs, input);
-          return classes_of(logits_of(context.engine.batchers().batcher({model}).evaluator(), model,
-                                      inputs, input));
+          return mutants_.classes(context.engine, subject->model, recipe, inputs, input);
         });
     for (std::size_t i = 0; i < parts.size(); ++i)
       parts[i].first->answers.push_back(std::move(answers[i]));

@@ -1,12 +1,8 @@
 // The range of a published table's numbers over all readings of what its paper leaves open. Each
 // arm is one reading of the set-up, and is read in every way of counting.
 #include <algorithm>
-#include <cmath>
 #include <map>
 
-#include <fmt/format.h>
-
-#include "base/text.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/replication/verdict.hpp"
@@ -133,8 +129,8 @@ class Envelope final : public Study {
       std::vector<std::vector<Counting>> by_repetition;
       for (const auto& result : group.trials) by_repetition.push_back(countings_of(result));
       for (std::size_t i = 0; i < by_repetition.front().size(); ++i) {
-        Sample values;
-        for (const auto& countings : by_repetition) values.push_back(countings[i].value);
+        const auto values =
+            sample_over(by_repetition, [&](const auto& all) { return all[i].value; });
         add_reading(experiment.published, group.arm, by_repetition.front()[i], values, numbers);
       }
       if (experiment.published.value(group.arm, "coverage_gain"))

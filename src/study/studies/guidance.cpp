@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/criteria/guide_verdicts.hpp"
@@ -35,13 +34,11 @@ double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, s
 
 // Of the mutants that were no findings, the share that joined the corpus.
 Sample rates_of(const GuidedRun& run) {
-  Sample rates;
-  for (const auto& result : run.trials) {
+  return sample_over(run.trials, [](const TrialResult& result) {
     const auto& tally = result.tally;
     const auto offered = tally.steps - tally.searches() - tally.found;
-    rates.push_back(offered == 0 ? 0 : ratio(tally.queued, offered));
-  }
-  return rates;
+    return offered == 0 ? 0 : ratio(tally.queued, offered);
+  });
 }
 
 // Tests at the picked weights, and for each of a fuzzer's guides a first try of its placebo.

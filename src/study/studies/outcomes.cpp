@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "config/python_class.hpp"
 #include "config/toml.hpp"
 #include "data/catalogue/catalogue.hpp"
 #include "study/outcomes/pairwise_claims.hpp"
@@ -69,7 +70,7 @@ class OutcomesStudy final : public Study {
     baseline_.check(experiment, options);
     for (const auto& claim : claims_) claim.check(experiment, baseline_, options);
     if (equal_cost_) require_equal_cost(experiment, options);
-    if (code_.prepare != nullptr) code_.prepare(experiment, options);
+    if (code_.prepare) code_.prepare(experiment, options);
   }
 
   std::vector<Table> run(StudyContext& context) const override {
@@ -97,7 +98,7 @@ class OutcomesStudy final : public Study {
     Claims claims{experiment.published};
     for (const auto& claim : claims_) claim.test(outcomes, baseline_, claims);
     if (code_.conclude != nullptr) code_.conclude(outcomes, claims, tables.front());
-    claims.append_to(tables);
+    tables = claims.after(std::move(tables));
     tables.push_back(outcomes.table());
     return tables;
   }
@@ -177,10 +178,12 @@ class OutcomesStudy final : public Study {
 
 }  // namespace
 
-std::unique_ptr<Study> make_preset(const std::string& name, Options& options, PresetCode code) {
-  Options preset{read_toml(configs_folder() / "studies" / (name + ".toml")), "",
-                 options.problems()};
+std::unique_ptr<Study> make_preset(Options& options, PresetCode code) {
+  const auto file = plug_in_name(options.resolved()) + ".toml";
+  Options preset{read_toml(configs_folder() / "studies" / file), "", options.problems()};
   return std::make_unique<OutcomesStudy>(preset, options, std::move(code));
 }
+
+std::unique_ptr<Study> make_preset(Options& options) { return make_preset(options, {}); }
 
 }  // namespace dxrun

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
@@ -96,9 +95,7 @@ Sample apfd_terms(std::span<const ScoredSeeds* const> repetitions, std::size_t o
       ++place;
     }
   }
-  Sample terms;
-  for (const auto& [row, sample] : by_row) terms.push_back(mean(sample));
-  return terms;
+  return sample_over(by_row, [](const auto& entry) { return mean(entry.second); });
 }
 
 // Weiss and Tonella 2022. `terms` is by order; DeepGini, entropy and max softmax come first.
@@ -136,9 +133,7 @@ std::string judge_orders(const Arm& arm, const std::string& subject,
 }
 
 void add_scores(Table& table, const Row& label, const ScoredSeeds& seeds) {
-  Sample minus_rows;
-  for (const double row : seeds.rows) minus_rows.push_back(-row);
-  for (const auto input : order_by(minus_rows)) {
+  for (const auto input : order_by(sample_over(seeds.rows, std::negate<double>{}))) {
     auto row =
         label + Row{{"seed", seeds.rows[input]}, {"mispredicted", seeds.mispredicted[input]}};
     for (const auto& order : seeds.orders) row.emplace_back(order.order, order.scores[input]);
@@ -209,8 +204,7 @@ class Prioritisation final : public Study {
     }
     table.hints = {{"keys", columns_up_to(table, "order")}, {"across", "model"}, {"best", "apfd"}};
     scores.hints = {{"keys", columns_up_to(scores, "seed")}, {"detail", 1}};
-    std::vector tables{table, scores};
-    claims.append_to(tables, "the mispredicted seeds");
+    auto tables = claims.after({table, scores}, "the mispredicted seeds");
     tables.push_back(answer_table(answer));
     return tables;
   }

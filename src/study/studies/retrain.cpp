@@ -15,33 +15,24 @@ class Summary {
  public:
   Summary(const RetrainSettings& settings, const Experiment& experiment,
           std::vector<RetrainStart> starts)
-      : settings_{settings},
-        experiment_{experiment},
-        arms_{experiment.arms},
-        starts_{std::move(starts)},
-        fell_short_{std::ranges::any_of(starts_, &RetrainStart::fell_short)} {}
+      : settings_{settings}, experiment_{experiment}, starts_{std::move(starts)} {}
 
-  std::vector<Table> tables() const {
-    std::vector all{accuracy_table(), inputs_table()};
-    claims().append_to(all);
-    return all;
-  }
+  std::vector<Table> tables() const { return claims().after({accuracy_table(), inputs_table()}); }
 
  private:
   // Over the repetitions of one kind of start.
-  template <class Of>
-  Sample sample(const std::string& kind, Of of) const {
+  Sample sample(const std::string& kind, const auto& of) const {
     Sample values;
-    for (std::size_t i = 0; i < starts_.size(); ++i) {
-      if (starts_[i].name == kind) values.push_back(static_cast<double>(of(i)));
+    for (const auto& start : starts_) {
+      if (start.name == kind) values.push_back(static_cast<double>(of(start)));
     }
     return values;
   }
 
   Sample accuracies(const std::string& kind, std::size_t source, std::size_t model,
                     std::size_t epoch, bool fresh) const {
-    return sample(kind, [&](std::size_t start) {
-      return starts_[start].scores[source][model][(2 * epoch) + (fresh ? 1 : 0)];
+    return sample(kind, [&](const RetrainStart& start) {
+      return start.scores[source][model][(2 * epoch) + (fresh ? 1 : 0)];
     });
   }
 
@@ -85,18 +76,12 @@ class Summary {
     for (const auto& kind : settings_.starts) {
       for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
         label = {{"start", kind}, {"added", arms_[arm].name}};
-        table.add(label +
-                  mean_and_range(
-                      "inputs",
-                      sample(kind, [&](std::size_t i) { return starts_[i].added[arm]->size(); })) +
-                  mean_and_range(
-                      "votes_wrong",
-                      sample(kind, [&](std::size_t i) { return starts_[i].votes_wrong[arm]; })) +
-                  Row{{"fresh_findings",
-                       mean(sample(kind, [&](std::size_t i) { return starts_[i].fresh->size(); }))},
-                      {"scored_on", mean(sample(kind, [&](std::size_t i) {
-                         return starts_[i].unseen->size();
-                       }))}});
+        const auto added = sample(kind, [&](const auto& one) { return one.added[arm]->size(); });
+        const auto wrong = sample(kind, [&](const auto& one) { return one.votes_wrong[arm]; });
+        const auto fresh = sample(kind, [](const auto& one) { return one.fresh->size(); });
+        const auto unseen = sample(kind, [](const auto& one) { return one.unseen->size(); });
+        table.add(label + mean_and_range("inputs", added) + mean_and_range("votes_wrong", wrong) +
+                  Row{{"fresh_findings", mean(fresh)}, {"scored_on", mean(unseen)}});
       }
     }
     table.notes = {
@@ -114,12 +99,11 @@ class Summary {
 
   // The published accuracy after the last epoch, mean of the models.
   double published_end(const Claims& claims, std::size_t source) const {
-    Sample values;
-    for (const auto& model : source < arms_.size() ? starts_.front().models : Models{}) {
-      values.push_back(claims.published(
-          arms_[source], "accuracy", {{"model", model->name}, {"epoch", settings_.recipe.epochs}}));
-    }
-    return mean(values);
+    if (source == arms_.size()) return kNoValue;
+    return mean(sample_over(starts_.front().models, [&](const auto& model) {
+      return claims.published(arms_[source], "accuracy",
+                              {{"model", model->name}, {"epoch", settings_.recipe.epochs}});
+    }));
   }
 
   Claims claims() const {
@@ -163,9 +147,9 @@ class Summary {
 
   const RetrainSettings& settings_;
   const Experiment& experiment_;
-  const std::vector<Arm>& arms_;
+  const std::vector<Arm>& arms_ = experiment_.arms;
   std::vector<RetrainStart> starts_;
-  bool fell_short_;
+  bool fell_short_ = std::ranges::any_of(starts_, &RetrainStart::fell_short);
 };
 
 class Retrain final : public Study {

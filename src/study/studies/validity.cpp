@@ -64,9 +64,7 @@ std::unique_ptr<Study> make_validity(Options& options) {
                  {"invalid_shuffled", "percent of the seeds with their pixels shuffled"},
                  {"invalid_noisy", "percent of the seeds with each value moved by up to 64 levels"},
                  {"invalid_findings", "percent of the confirmed findings"}});
-  return make_preset(
-      "validity", options,
-      {own, [](Experiment& all, Options& study) { require_images(all, study); }, note_blind_spots});
+  return make_preset(options, {own, require_images, note_blind_spots});
 }
 
 }  // namespace dxrun

@@ -1,7 +1,6 @@
 #include "study/tables/highlights.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
@@ -138,6 +137,7 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
   const auto arms = by_arm(context.experiment, results, {"generator.mode", "generator.target"});
   std::vector<TrialResult> firsts;
   for (const auto& arm : arms) firsts.push_back(arm.trials.front());
+  std::vector<Table> tables;
   for (auto& highlight : wanted) {
     const auto lines =
         analyse(context, firsts, [&](const TrialResult& result, FindingStream& findings) {
@@ -159,9 +159,6 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
         highlight.table.add(row + Row{{"findings", count}});
       }
     }
-  }
-  std::vector<Table> tables;
-  for (auto& highlight : wanted) {
     if (highlight.table.rows() > 0) tables.push_back(std::move(highlight.table));
   }
   return tables;

@@ -48,11 +48,7 @@ void keep_models(const Experiment& experiment, const Models& models, const fs::p
 class Stages {
  public:
   Stages(const RetrainSettings& settings, StudyContext& context)
-      : settings_{settings},
-        context_{context},
-        experiment_{context.experiment},
-        arms_{experiment_.arms},
-        training_{experiment_.domain->splits.at("train")} {}
+      : settings_{settings}, context_{context} {}
 
   std::vector<RetrainStart> run() && {
     make_starts();
@@ -95,11 +91,6 @@ class Stages {
     }
   }
 
-  // The findings of each trial, on every rank.
-  std::vector<std::vector<Finding>> findings_of(std::span<const TrialResult> results) const {
-    return analyse(context_, results, budgeted_findings);
-  }
-
   Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {
     auto trial = experiment_.trial(arm, start.repetition, start.models);
     trial.varied = Row{{"start", start.name}, {"stage", stage}} + trial.varied;
@@ -112,7 +103,7 @@ class Stages {
       for (const auto& arm : arms_) trials.push_back(trial_of(arm, start, "inputs"));
     }
     const auto results = context_.engine.run(std::move(trials));
-    auto findings = findings_of(results);
+    auto findings = analyse(context_, results, budgeted_findings);
     for (std::size_t i = 0; i < results.size(); ++i) {
       auto& start = starts_[i / arms_.size()];
       const auto truth = generated_inputs(results[i], findings[i]);
@@ -152,7 +143,7 @@ class Stages {
       trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }
     const auto results = context_.engine.run(std::move(trials));
-    const auto findings = findings_of(results);
+    const auto findings = analyse(context_, results, budgeted_findings);
     for (std::size_t i = 0; i < starts_.size(); ++i) {
       starts_[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
     }
@@ -222,9 +213,9 @@ class Stages {
 
   const RetrainSettings& settings_;
   StudyContext& context_;
-  const Experiment& experiment_;
-  const std::vector<Arm>& arms_;
-  std::shared_ptr<const Dataset> training_;
+  const Experiment& experiment_ = context_.experiment;
+  const std::vector<Arm>& arms_ = experiment_.arms;
+  std::shared_ptr<const Dataset> training_ = experiment_.domain->splits.at("train");
   std::vector<RetrainStart> starts_;
 };
 
