@@ -1,12 +1,72 @@
 #include "study/criteria/model_mutants.hpp"
 
-#include <numeric>
+#include <algorithm>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "search/noise.hpp"
 
 namespace dxrun {
+namespace {
+
+std::span<float> incoming_weights(Node& node, std::size_t neuron) {
+  const auto each = node.weights.size() / node.shape.channels;
+  return std::span{node.weights}.subspan(neuron * each, each);
+}
+
+void scale_neuron(Node& node, std::size_t neuron, float factor) {
+  for (auto& weight : incoming_weights(node, neuron)) weight *= factor;
+  if (!node.bias.empty()) node.bias[neuron] *= factor;
+}
+
+void mutate_at(Node& node, std::size_t target, MutationOperator change, Rng& rng) {
+  switch (change) {
+    case MutationOperator::kGaussianFuzzing: {
+      constexpr float kDeviation = 0.5;
+      float noise = 0;
+      draw_noise(rng, {&noise, 1});
+      node.weights[target] *= 1 + (kDeviation * noise);
+      return;
+    }
+    case MutationOperator::kWeightShuffling: {
+      const auto weights = incoming_weights(node, target);
+      for (auto left = weights.size(); left > 1; --left)
+        std::swap(weights[left - 1], weights[rng.below(left)]);
+      return;
+    }
+    case MutationOperator::kNeuronBlocking:
+      return scale_neuron(node, target, 0);
+    case MutationOperator::kActivationInverse:
+      return scale_neuron(node, target, -1);
+    case MutationOperator::kNeuronSwitch: {
+      const std::size_t neurons = node.shape.channels;
+      if (neurons < 2) return;
+      const auto other = (target + 1 + rng.below(neurons - 1)) % neurons;
+      std::ranges::swap_ranges(incoming_weights(node, target), incoming_weights(node, other));
+      if (!node.bias.empty()) std::swap(node.bias[target], node.bias[other]);
+    }
+  }
+}
+
+}  // namespace
+
+Graph mutated(Graph graph, MutationOperator change, double share, Rng rng) {
+  const auto nodes = graph.weighted();
+  std::vector<std::size_t> starts{0};
+  for (const auto id : nodes) {
+    starts.push_back(starts.back() + (change == MutationOperator::kGaussianFuzzing
+                                          ? graph[id].weights.size()
+                                          : graph[id].shape.channels));
+  }
+  const auto count = static_cast<std::size_t>(share * static_cast<double>(starts.back()));
+  for (const auto target : rng.sample(starts.back(), std::max<std::size_t>(count, 1))) {
+    const auto layer = std::ranges::upper_bound(starts, target) - starts.begin() - 1;
+    mutate_at(graph[nodes[layer]], target - starts[layer], change, rng);
+  }
+  graph.round_weights();
+  return graph;
+}
 
 ModelMutants::ModelMutants(Options& options)
     : count_(options.integer("count", 20, {1, 1e4}, "for each of the five operators")),
@@ -42,14 +102,17 @@ void ModelMutants::prepare(Experiment& experiment, Options& study) const {
   }
 }
 
-std::vector<int> ModelMutants::classes(const Backend& backend, const Model& model,
-                                       MutantRecipe recipe, const Dataset& inputs,
+std::vector<int> ModelMutants::classes(Engine& engine, const std::shared_ptr<const Model>& model,
+                                       const MutantRecipe* recipe, const Dataset& inputs,
                                        JobInput& job) const {
+  auto& batchers = engine.batchers();
+  if (recipe == nullptr)
+    return classes_of(logits_of(batchers.batcher({model}).evaluator(), model, inputs, job));
   const auto mutant = std::make_shared<const Model>(
-      Model{.name = model.name,
-            .layers = model.layers,
-            .graph = mutated(model.graph, recipe.change, share_, Rng{recipe.key})});
-  return classes_of(logits_of(*backend.make_evaluator({mutant}), mutant, inputs, job));
+      Model{.name = model->name,
+            .layers = model->layers,
+            .graph = mutated(model->graph, recipe->change, share_, Rng{recipe->key})});
+  return classes_of(logits_of(*batchers.backend().make_evaluator({mutant}), mutant, inputs, job));
 }
 
 KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) const {
@@ -75,11 +138,9 @@ KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) cons
   const auto answers = context.queue.map<std::vector<int>>(
       "choosing model mutants", equal_jobs(models.size() * each),
       [&](const Job& job, JobInput& input) {
-        const auto& model = models[job.index / each];
-        if (const auto i = job.index % each; i < recipes.size())
-          return classes(context.backend(), *model, recipes[i], inputs, input);
-        return classes_of(logits_of(context.engine.batchers().batcher({model}).evaluator(), model,
-                                    inputs, input));
+        const auto i = job.index % each;
+        return classes(context.engine, models[job.index / each],
+                       i < recipes.size() ? &recipes[i] : nullptr, inputs, input);
       });
 
   KeptMutants kept{.table = {"mutants", "The model mutants"}};

@@ -1,24 +1,54 @@
 #include "study/training/retraining.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <numeric>
 #include <set>
 
 #include <fmt/format.h>
 
-#include "experiment/keep.hpp"
+#include "base/sha256.hpp"
+#include "config/toml.hpp"
+#include "model/entry.hpp"
+#include "model/keras.hpp"
 
 namespace dxrun {
 namespace {
 
+// Writes the models' weights and a domain file that uses them into a new folder under `parent`.
+// The folder's name ends in a hash of the weights, so it never replaces others.
+void keep_models(const Experiment& experiment, const Models& models, const fs::path& parent,
+                 std::string name) {
+  Sha256 hash;
+  for (const auto& model : models) hash.add(model->sha256);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  const auto folder = parent / (name + "-" + hash.hex().substr(0, 8));
+
+  auto domain = *parse_toml(experiment.resolved, "").find("domain");
+  Value::Array entries;
+  for (const auto& model : models) {
+    write_keras_weights(folder / (model->name + ".h5"), model->graph);
+    auto& entry = entries.emplace_back(table_of(*model));
+    entry.put("name", Value{model->name});
+    entry.put("weights", Value{model->name + ".h5"});
+  }
+  domain.put("models", Value{entries});
+  // They stay with the data that they were trained on.
+  if (experiment.domain->stand_ins.data_file) {
+    domain.put_path("stand_in.keep_weights", Value{true});
+  } else {
+    domain.erase("stand_in");
+  }
+  PendingFile file{folder / "domain.toml"};
+  write_file(file.temporary(), to_toml(domain));
+  file.commit();
+}
+
 class Stages {
  public:
   Stages(const RetrainSettings& settings, StudyContext& context)
-      : settings_{settings},
-        context_{context},
-        experiment_{context.experiment},
-        arms_{experiment_.arms},
-        training_{experiment_.domain->splits.at("train")} {}
+      : settings_{settings}, context_{context} {}
 
   std::vector<RetrainStart> run() && {
     make_starts();
@@ -61,11 +91,6 @@ class Stages {
     }
   }
 
-  // The findings of each trial, on every rank.
-  std::vector<std::vector<Finding>> findings_of(std::span<const TrialResult> results) const {
-    return analyse(context_, results, budgeted_findings);
-  }
-
   Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {
     auto trial = experiment_.trial(arm, start.repetition, start.models);
     trial.varied = Row{{"start", start.name}, {"stage", stage}} + trial.varied;
@@ -78,7 +103,7 @@ class Stages {
       for (const auto& arm : arms_) trials.push_back(trial_of(arm, start, "inputs"));
     }
     const auto results = context_.engine.run(std::move(trials));
-    auto findings = findings_of(results);
+    auto findings = analyse(context_, results, budgeted_findings);
     for (std::size_t i = 0; i < results.size(); ++i) {
       auto& start = starts_[i / arms_.size()];
       const auto truth = generated_inputs(results[i], findings[i]);
@@ -118,7 +143,7 @@ class Stages {
       trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }
     const auto results = context_.engine.run(std::move(trials));
-    const auto findings = findings_of(results);
+    const auto findings = analyse(context_, results, budgeted_findings);
     for (std::size_t i = 0; i < starts_.size(); ++i) {
       starts_[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
     }
@@ -188,9 +213,9 @@ class Stages {
 
   const RetrainSettings& settings_;
   StudyContext& context_;
-  const Experiment& experiment_;
-  const std::vector<Arm>& arms_;
-  std::shared_ptr<const Dataset> training_;
+  const Experiment& experiment_ = context_.experiment;
+  const std::vector<Arm>& arms_ = experiment_.arms;
+  std::shared_ptr<const Dataset> training_ = experiment_.domain->splits.at("train");
   std::vector<RetrainStart> starts_;
 };
 
