@@ -72,11 +72,6 @@ class ItemSuite final : public Suite {
 
 }  // namespace
 
-std::optional<std::size_t> Gauge::pick(const Bitmap& covered, const Activations& /*now*/,
-                                       Rng& rng) const {
-  return pick_item(covered, rng);
-}
-
 std::size_t pick_item(const Bitmap& covered, Rng& rng) {
   const auto left = covered.size() - covered.count();
   return left == 0 ? rng.below(covered.size()) : covered.nth_clear(rng.below(left));

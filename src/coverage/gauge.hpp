@@ -4,38 +4,24 @@
 
 namespace dxrun {
 
+// Uniformly among the uncovered items, or among all where none is left.
+std::size_t pick_item(const Bitmap& covered, Rng& rng);
+
 // The usual kind of criterion, calibrated on one model: a list of items that single inputs cover.
 // Where it is layered, each neuron has equally many items, in a row.
-class Gauge {
+class Gauge : public CalibratedCriterion {
  public:
-  virtual ~Gauge() = default;
-
   virtual std::size_t items() const = 0;
-  virtual void observe(const Activations& activations, Observation& out) const = 0;
   // As Suite::steer.
   virtual double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const = 0;
 
-  // As Suite::observe_each.
-  virtual void observe_each(std::span<const Activations* const> inputs,
-                            std::span<Observation> out) const {
-    for (std::size_t i = 0; i < inputs.size(); ++i) observe(*inputs[i], out[i]);
+  virtual std::optional<std::size_t> pick(const Bitmap& covered, const Activations& /*now*/,
+                                          Rng& rng) const {
+    return pick_item(covered, rng);
   }
-  // As Suite::linear_constraints.
-  virtual std::vector<LinearConstraint> linear_constraints(std::size_t /*item*/,
-                                                           const Activations& /*now*/) const {
-    return {};
-  }
-  // By default, pick_item().
-  virtual std::optional<std::size_t> pick(const Bitmap& covered, const Activations& now,
-                                          Rng& rng) const;
   // How many items count as covered with this one.
   virtual std::size_t worth(std::size_t /*item*/) const { return 1; }
-  virtual std::string remark() const { return ""; }
-  virtual std::size_t dead_items() const { return 0; }
 };
-
-// Uniformly among the uncovered items, or among all where none is left.
-std::size_t pick_item(const Bitmap& covered, Rng& rng);
 
 // The simplest guidance: a neuron's value times `sign`.
 double push(std::size_t neuron, float sign, const Activations& now, NeuronTerms& terms);

@@ -52,14 +52,12 @@ struct LinearConstraint {
   bool before_relu = false;
 };
 
-// One criterion's coverage of one model by the inputs added so far. It is only ever given
-// activations that are finite.
-class Suite {
+// What a criterion that is calibrated on a model says, whatever has been covered. It is only ever
+// given activations that are finite.
+class CalibratedCriterion {
  public:
-  virtual ~Suite() = default;
+  virtual ~CalibratedCriterion() = default;
 
-  // A suite that starts from this one, which must outlive it and stay unchanged meanwhile.
-  virtual std::unique_ptr<Suite> branch() const = 0;
   // `out` is clear.
   virtual void observe(const Activations& activations, Observation& out) const = 0;
   // The same, for criteria that are quicker on many at once.
@@ -67,27 +65,42 @@ class Suite {
                             std::span<Observation> out) const {
     for (std::size_t i = 0; i < inputs.size(); ++i) observe(*inputs[i], out[i]);
   }
+  // What an input must meet to cover the item, after `now` where pairs count. Empty where that is
+  // out of reach, or not linear.
+  virtual std::vector<LinearConstraint> linear_constraints(std::size_t /*item*/,
+                                                           const Activations& /*now*/) const {
+    return {};
+  }
+  // What users should know about the calibration, such as dead neurons.
+  virtual std::string remark() const { return ""; }
+  // Those of neurons that are constant on the profile, which nearly any input covers.
+  virtual std::size_t dead_items() const { return 0; }
+};
+
+// One criterion's coverage of one model by the inputs added so far.
+class Suite : public CalibratedCriterion {
+ public:
+  // A suite that starts from this one, which must outlive it and stay unchanged meanwhile.
+  virtual std::unique_ptr<Suite> branch() const = 0;
   virtual void add(const Observation& observation) = 0;
 
-  virtual Score score() const = 0;
+  // The default is the sum over the layers.
+  virtual Score score() const {
+    Score sum;
+    for (const auto& layer : by_layer())
+      sum = {sum.covered + layer.covered, sum.total + layer.total};
+    return sum;
+  }
   // One for each layer of the layout; none where the criterion pools its layers.
   virtual std::vector<Score> by_layer() const { return {}; }
   // Null where the criterion has no list of items.
   virtual const Bitmap* bitmap() const { return nullptr; }
   // Roughly what it holds beyond what its parent does, for `dxrun check`.
   virtual std::size_t bytes() const = 0;
-  // What users should know about the calibration, such as dead neurons.
-  virtual std::string remark() const { return ""; }
-  // Those of neurons that are constant on the profile, which nearly any input covers.
-  virtual std::size_t dead_items() const { return 0; }
 
-  // Nothing where no guidance is possible.
-  virtual std::optional<Goal> pick(const Activations& now, Rng& rng) const = 0;
-  // What an input must meet to cover the item, after `now` where pairs count. Empty where that is
-  // out of reach, or not linear.
-  virtual std::vector<LinearConstraint> linear_constraints(std::size_t /*item*/,
-                                                           const Activations& /*now*/) const {
-    return {};
+  // Returns nothing where no guidance is possible. The default suits a criterion with one goal.
+  virtual std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const {
+    return Goal{};
   }
   // Returns the objective whose ascent leads to the goal, and appends its derivative.
   virtual double steer(const Goal& goal, const Activations& now, NeuronTerms& terms) const = 0;

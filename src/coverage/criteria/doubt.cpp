@@ -28,10 +28,6 @@ class Doubt final : public Suite {
   Score score() const override { return {sum_}; }
   std::size_t bytes() const override { return sizeof(sum_); }
 
-  std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
-    return Goal{};
-  }
-
   double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
     const Confidence confidence{now.of(logits_)};
     const auto& [probabilities, top] = std::tie(confidence.probabilities, confidence.top);

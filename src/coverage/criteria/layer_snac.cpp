@@ -35,12 +35,6 @@ class LayerSnac final : public Suite {
       sums_[layer] += observation.record[layer];
   }
 
-  Score score() const override {
-    Score whole{0, layout_.size()};
-    for (const auto& layer : by_layer()) whole.covered += layer.covered;
-    return whole;
-  }
-
   std::vector<Score> by_layer() const override {
     std::vector<Score> scores;
     for (const auto& layer : layout_.layers)

@@ -40,10 +40,6 @@ class NearestNeighbours final : public Suite {
     return kept_.size() * ((neurons_.size() * sizeof(float)) + 24);
   }
 
-  std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
-    return Goal{};
-  }
-
   // The distance to the nearest kept vector.
   double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
     const auto vector = vector_of(now);

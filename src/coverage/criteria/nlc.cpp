@@ -34,12 +34,6 @@ class NeuralCoverage final : public Suite {
     ++count_;
   }
 
-  Score score() const override {
-    Score sum;
-    for (const auto& layer : by_layer()) sum.covered += layer.covered;
-    return sum;
-  }
-
   std::vector<Score> by_layer() const override {
     std::vector<Score> scores;
     for (const auto& layer : layers_)
@@ -51,10 +45,6 @@ class NeuralCoverage final : public Suite {
     std::size_t total = 0;
     for (const auto& layer : layers_) total += layer.scatter.size() * sizeof(double);
     return total;
-  }
-
-  std::optional<Goal> pick(const Activations& /*now*/, Rng& /*rng*/) const override {
-    return Goal{};
   }
 
   // The score with this input added. For its offset e, the scatter becomes S + w e e^T.
