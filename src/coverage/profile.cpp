@@ -51,8 +51,8 @@ double Profile::deviation(std::size_t neuron) const {
 
 std::size_t Profile::classes() const { return std::ranges::max(predicted_) + 1; }
 
-ClassTraces Profile::traces(std::span<const std::size_t> neurons,
-                            std::optional<std::size_t> of_class) const {
+std::vector<float> Profile::traces(std::span<const std::size_t> neurons,
+                                   std::optional<std::size_t> of_class) const {
   std::vector<std::pair<std::size_t, std::size_t>> runs;  // of neighbouring columns
   for (const auto neuron : neurons) {
     const std::size_t column = std::ranges::lower_bound(traced_, neuron) - traced_.begin();
@@ -62,13 +62,12 @@ ClassTraces Profile::traces(std::span<const std::size_t> neurons,
   const auto belongs = [&](std::size_t predicted) {
     return of_class.value_or(predicted) == predicted;
   };
-  ClassTraces own{static_cast<std::size_t>(std::ranges::count_if(predicted_, belongs))};
-  own.values.reserve(own.inputs * neurons.size());
+  std::vector<float> own;
+  own.reserve(std::ranges::count_if(predicted_, belongs) * neurons.size());
   for (std::size_t input = 0; input < predicted_.size(); ++input) {
     if (!belongs(predicted_[input])) continue;
     const float* trace = &traces_[input * traced_.size()];
-    for (const auto& [first, end] : runs)
-      own.values.insert(own.values.end(), trace + first, trace + end);
+    for (const auto& [first, end] : runs) own.insert(own.end(), trace + first, trace + end);
   }
   return own;
 }

@@ -8,12 +8,6 @@
 
 namespace dxrun {
 
-// The inputs that a model puts into one class.
-struct ClassTraces {
-  std::size_t inputs = 0;
-  std::vector<float> values;  // [input][neuron]
-};
-
 // What a model's neurons did on the inputs that criteria are calibrated on.
 class Profile {
  public:
@@ -28,9 +22,10 @@ class Profile {
   float high(std::size_t neuron) const { return high_[neuron]; }
   double deviation(std::size_t neuron) const;
   std::size_t classes() const;  // up to the last that was predicted
-  // Of the inputs put into one class, or else of all. `neurons` must be among those traced.
-  ClassTraces traces(std::span<const std::size_t> neurons,
-                     std::optional<std::size_t> of_class) const;
+  // Returns [input][neuron] for the inputs put into one class, or else for all. `neurons` must be
+  // among those traced.
+  std::vector<float> traces(std::span<const std::size_t> neurons,
+                            std::optional<std::size_t> of_class) const;
   const std::vector<std::size_t>& traced() const { return traced_; }
 
   // For ranks and caches of the same build. Loading fails where the size does not fit.

@@ -84,7 +84,7 @@ double SurpriseGauge::steer(std::size_t item, const Activations& now, NeuronTerm
   return -off * off;
 }
 
-ClassWhitenings::Settings ClassWhitenings::Settings::read(Options& options, double least_variance,
+WhitenedSurprise::Pooling WhitenedSurprise::Pooling::read(Options& options, Pooling usual,
                                                           const LayerChoice& layers,
                                                           const Layouts& layouts) {
   for (const auto& layout : layouts) {
@@ -93,24 +93,25 @@ ClassWhitenings::Settings ClassWhitenings::Settings::read(Options& options, doub
                                            Whitening::kWidest));
     }
   }
-  return {options.number("min_variance", least_variance, kNonNegative,
+  return {options.number("min_variance", usual.least_variance, kNonNegative,
                          "neurons that vary less in a class are left out"),
-          options.flag("by_class", true, "compare with the inputs of the predicted class only")};
+          options.flag("by_class", true, "compare with the inputs of the predicted class only"),
+          usual.keeps_traces};
 }
 
-ClassWhitenings::ClassWhitenings(const Subject& subject, std::span<const std::size_t> neurons,
-                                 Settings settings, std::vector<PointSet>* points)
-    : by_class_{settings.by_class} {
+WhitenedSurprise::WhitenedSurprise(const Subject& subject, const Settings& settings,
+                                   Pooling pooling)
+    : SurpriseGauge{subject, settings}, by_class_{pooling.by_class} {
   const auto whiten = [&](std::size_t pool) {
     const auto own =
         subject.profile->traces(neurons, by_class_ ? std::optional{pool} : std::nullopt);
-    const Whitening whitening{own.values, neurons.size(), settings.least_variance};
+    const Whitening whitening{own, neurons.size(), pooling.least_variance};
     std::string bytes;
     whitening.save(bytes);
     std::vector<float> rows;
-    for (std::size_t i = 0; points != nullptr && whitening.axes() > 0 && i < own.inputs; ++i) {
-      const auto z =
-          whitening.apply(std::span{own.values}.subspan(i * neurons.size(), neurons.size()));
+    const auto kept = pooling.keeps_traces && whitening.axes() > 0 ? own.size() : 0;
+    for (std::size_t first = 0; first < kept; first += neurons.size()) {
+      const auto z = whitening.apply(std::span{own}.subspan(first, neurons.size()));
       rows.insert(rows.end(), z.begin(), z.end());
     }
     PointSet{rows, whitening.axes()}.save(bytes);
@@ -120,11 +121,17 @@ ClassWhitenings::ClassWhitenings(const Subject& subject, std::span<const std::si
        subject.parallel.map(by_class_ ? subject.profile->classes() : 1, whiten)) {
     std::string_view bytes{result};
     pools_.emplace_back(bytes);
-    if (points != nullptr) points->emplace_back(bytes);
+    traces_.emplace_back(bytes);
   }
 }
 
-std::string ClassWhitenings::remark() const {
+void WhitenedSurprise::answer(std::size_t predicted, std::span<Query> queries) const {
+  const auto pool = by_class_ ? predicted : 0;
+  if (pool < pools_.size() && pools_[pool].axes() > 0)
+    answer_in_pool(pools_[pool], traces_[pool], queries);
+}
+
+std::string WhitenedSurprise::remark() const {
   const auto singular =
       std::ranges::count_if(pools_, [](const auto& pool) { return pool.ridge() > 0; });
   if (singular == 0) return "";

@@ -60,31 +60,31 @@ class SurpriseGauge : public Gauge {
   mutable std::vector<Remembered> recent_;
 };
 
-// A whitening for each class, which is what likelihood and Mahalanobis distance start from.
-class ClassWhitenings {
+// Likelihood and Mahalanobis distance both start from a whitening of each pool of traces.
+class WhitenedSurprise : public SurpriseGauge {
  public:
-  struct Settings {
+  struct Pooling {
     double least_variance = 0;
     bool by_class = true;
+    bool keeps_traces = false;
 
-    static Settings read(Options& options, double least_variance, const LayerChoice& layers,
-                         const Layouts& layouts);
+    static Pooling read(Options& options, Pooling usual, const LayerChoice& layers,
+                        const Layouts& layouts);
   };
 
-  // `points`, if given, gets each pool's whitened traces.
-  ClassWhitenings(const Subject& subject, std::span<const std::size_t> neurons, Settings settings,
-                  std::vector<PointSet>* points = nullptr);
+  WhitenedSurprise(const Subject& subject, const Settings& settings, Pooling pooling);
 
-  std::size_t pool_of(std::size_t predicted) const { return by_class_ ? predicted : 0; }
-  // Null for a pool that gives no scores.
-  const Whitening* operator[](std::size_t pool) const {
-    return pool < pools_.size() && pools_[pool].axes() > 0 ? &pools_[pool] : nullptr;
-  }
-  std::string remark() const;
+  std::string remark() const final;
 
  private:
+  void answer(std::size_t predicted, std::span<Query> queries) const final;
+  // `traces` are the pool's own, whitened, where those are kept.
+  virtual void answer_in_pool(const Whitening& whitening, const PointSet& traces,
+                              std::span<Query> queries) const = 0;
+
   bool by_class_;
   std::vector<Whitening> pools_;
+  std::vector<PointSet> traces_;  // by pool
 };
 
 }  // namespace dxrun

@@ -256,7 +256,7 @@ TEST_CASE("a profile is the same in parts as whole, and after saving") {
   REQUIRE(joined.load(test::profile_of(layout, std::span{inputs}.first(13)).save()));
   joined.append(test::profile_of(layout, std::span{inputs}.subspan(13)));
   const std::vector<std::size_t> neurons{0, 2};
-  CHECK(joined.traces(neurons, 1).values == whole.traces(neurons, 1).values);
+  CHECK(joined.traces(neurons, 1) == whole.traces(neurons, 1));
   CHECK(joined.high(2) == whole.high(2));
   CHECK(joined.deviation(2) == Catch::Approx(whole.deviation(2)).epsilon(1e-12));
   CHECK(!joined.load(whole.save() + "x"));

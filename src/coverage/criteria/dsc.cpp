@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/bytes.hpp"
 #include "coverage/geometry/nearest_index.hpp"
-#include "coverage/packing.hpp"
 #include "coverage/surprise.hpp"
 
 namespace dxrun {
@@ -26,7 +26,7 @@ class DistanceSurprise final : public SurpriseGauge {
   std::vector<std::vector<float>> traces_by_class(const Subject& subject) const {
     std::vector<std::vector<float>> all(subject.profile->classes());
     for (std::size_t own = 0; own < all.size(); ++own)
-      all[own] = subject.profile->traces(neurons, own).values;
+      all[own] = subject.profile->traces(neurons, own);
     return all;
   }
 
@@ -57,14 +57,10 @@ class DistanceSurprise final : public SurpriseGauge {
         find_other_class(own, share(part, own));
         for (const auto point : share(part, own)) distances.push_back(to_other_class_[own][point]);
       }
-      std::string bytes;
-      put_arrays(bytes, distances);
-      return bytes;
+      return to_bytes(distances);
     });
     for (std::size_t part = 0; part < parts; ++part) {
-      std::string_view bytes{results[part]};
-      std::vector<float> distances;
-      take_arrays(bytes, distances);
+      const auto distances = from_bytes<float>(results[part]);
       for (std::size_t own = 0, next = 0; own < classes_.groups(); ++own) {
         for (const auto point : share(part, own)) to_other_class_[own][point] = distances[next++];
       }

@@ -10,24 +10,18 @@ namespace {
 
 // LSA: minus the log of a Gaussian kernel density over the class's traces, whose kernel has the
 // class's covariance times Scott's factor squared.
-class LikelihoodSurprise final : public SurpriseGauge {
+class LikelihoodSurprise final : public WhitenedSurprise {
  public:
-  LikelihoodSurprise(const Subject& subject, const Settings& settings,
-                     ClassWhitenings::Settings pooling)
-      : SurpriseGauge{subject, settings}, whitenings_{subject, neurons, pooling, &centres_} {}
-
-  std::string remark() const override { return whitenings_.remark(); }
+  using WhitenedSurprise::WhitenedSurprise;
 
  private:
-  void answer(std::size_t predicted, std::span<Query> queries) const override {
-    const auto* whitening = whitenings_[whitenings_.pool_of(predicted)];
-    if (whitening == nullptr) return;
-    const auto& centres = centres_[whitenings_.pool_of(predicted)];
+  void answer_in_pool(const Whitening& whitening, const PointSet& centres,
+                      std::span<Query> queries) const override {
     const auto count = static_cast<double>(centres.size());
-    const auto axes = whitening->axes();
+    const auto axes = whitening.axes();
     const double variance = std::pow(count, -2 / static_cast<double>(axes + 4));
     const double constant =
-        std::log(count) + whitening->log_determinant() +
+        std::log(count) + whitening.log_determinant() +
         (static_cast<double>(axes) / 2 * std::log(2 * std::numbers::pi * variance));
 
     std::vector<float> points;
@@ -37,7 +31,7 @@ class LikelihoodSurprise final : public SurpriseGauge {
       points.clear();
       for (const auto& query : part) {
         // So far out, the distance is infinite either way.
-        for (const double z : whitening->apply(query.trace))
+        for (const double z : whitening.apply(query.trace))
           points.push_back(static_cast<float>(std::clamp(z, -1e30, 1e30)));
       }
       centres.squared_distances(points, distances_);
@@ -50,7 +44,7 @@ class LikelihoodSurprise final : public SurpriseGauge {
         const double total = weigh_by_kernel(own, least, static_cast<float>(0.5 / variance));
         part[i].surprise = (least / (2 * variance)) - std::log(total) + constant;
         if (!part[i].wants_gradient) continue;
-        part[i].gradient = whitening->pull_back(
+        part[i].gradient = whitening.pull_back(
             slope(std::span{points}.subspan(i * axes, axes), centres, own, total * variance));
       }
     }
@@ -71,17 +65,15 @@ class LikelihoodSurprise final : public SurpriseGauge {
   }
 
   mutable std::vector<float> distances_;
-  std::vector<PointSet> centres_;  // whitened, by pool
-  ClassWhitenings whitenings_;
 };
 
 }  // namespace
 
 std::unique_ptr<Criterion> make_lsc(Options& options, const Layouts& layouts) {
   const auto settings = SurpriseGauge::Settings::read(options, 2000, layouts);
-  return gauged_by<LikelihoodSurprise>(
-      settings.traits(), settings,
-      ClassWhitenings::Settings::read(options, 1e-5, settings.layers, layouts));
+  const auto pooling = WhitenedSurprise::Pooling::read(
+      options, {.least_variance = 1e-5, .keeps_traces = true}, settings.layers, layouts);
+  return gauged_by<LikelihoodSurprise>(settings.traits(), settings, pooling);
 }
 
 }  // namespace dxrun

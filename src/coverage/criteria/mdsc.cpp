@@ -7,37 +7,29 @@ namespace dxrun {
 namespace {
 
 // MDSA: the Mahalanobis distance to the mean of the class's traces.
-class MahalanobisSurprise final : public SurpriseGauge {
+class MahalanobisSurprise final : public WhitenedSurprise {
  public:
-  MahalanobisSurprise(const Subject& subject, const Settings& settings,
-                      ClassWhitenings::Settings pooling)
-      : SurpriseGauge{subject, settings}, whitenings_{subject, neurons, pooling} {}
-
-  std::string remark() const override { return whitenings_.remark(); }
+  using WhitenedSurprise::WhitenedSurprise;
 
  private:
-  void answer(std::size_t predicted, std::span<Query> queries) const override {
-    const auto* whitening = whitenings_[whitenings_.pool_of(predicted)];
-    if (whitening == nullptr) return;
+  void answer_in_pool(const Whitening& whitening, const PointSet& /*traces*/,
+                      std::span<Query> queries) const override {
     for (auto& query : queries) {
-      auto z = whitening->apply(query.trace);
+      auto z = whitening.apply(query.trace);
       query.surprise = std::sqrt(std::inner_product(z.begin(), z.end(), z.begin(), 0.0));
       if (!query.wants_gradient || !(query.surprise > 0)) continue;
       for (auto& part : z) part /= query.surprise;
-      query.gradient = whitening->pull_back(z);
+      query.gradient = whitening.pull_back(z);
     }
   }
-
-  ClassWhitenings whitenings_;
 };
 
 }  // namespace
 
 std::unique_ptr<Criterion> make_mdsc(Options& options, const Layouts& layouts) {
   const auto settings = SurpriseGauge::Settings::read(options, 100, layouts);
-  return gauged_by<MahalanobisSurprise>(
-      settings.traits(), settings,
-      ClassWhitenings::Settings::read(options, 0, settings.layers, layouts));
+  const auto pooling = WhitenedSurprise::Pooling::read(options, {}, settings.layers, layouts);
+  return gauged_by<MahalanobisSurprise>(settings.traits(), settings, pooling);
 }
 
 }  // namespace dxrun

@@ -32,9 +32,9 @@ std::shared_ptr<const PythonObject> calibrated(const PythonObject& own_class,
       ranges.insert(ranges.end(), {profile->low(i), profile->high(i), profile->deviation(i)});
     const auto neurons = traced.neurons(subject.layout);
     for (std::size_t label = 0; !neurons.empty() && label < profile->classes(); ++label) {
-      const auto [inputs, values] = profile->traces(neurons, label);
+      const auto values = profile->traces(neurons, label);
       traces.insert(traces.end(), values.begin(), values.end());
-      predicted.insert(predicted.end(), inputs, static_cast<std::int64_t>(label));
+      predicted.resize(traces.size() / neurons.size(), static_cast<std::int64_t>(label));
     }
   }
   return own_class.make("gauge",

@@ -58,13 +58,15 @@ HWY_INLINE void scan_block(const Scan scan) {
   }
 }
 
-void scan_all(Scan scan, std::ptrdiff_t queries) {
+void scan_points(std::ptrdiff_t axes, std::ptrdiff_t pitch, const float* blocks,
+                 std::span<const float> queries, float* out) {
   constexpr int kTogether = 5;
-  for (auto left = scan.pitch; left > 0; left -= kBlock) {
-    for (std::ptrdiff_t q = 0; q < queries;) {
-      const Scan part{scan.axes, scan.pitch, scan.block, scan.queries + (q * scan.axes),
-                      scan.out + (q * scan.pitch)};
-      if (q + kTogether <= queries) {
+  const auto count = std::ssize(queries) / axes;
+  for (std::ptrdiff_t first = 0; first < pitch; first += kBlock) {
+    for (std::ptrdiff_t q = 0; q < count;) {
+      const Scan part{axes, pitch, blocks + (first * axes), queries.data() + (q * axes),
+                      out + (q * pitch) + first};
+      if (q + kTogether <= count) {
         scan_block<kTogether, 2>(part);
         q += kTogether;
       } else {
@@ -72,8 +74,6 @@ void scan_all(Scan scan, std::ptrdiff_t queries) {
         ++q;
       }
     }
-    scan.block += scan.axes * kBlock;
-    scan.out += kBlock;
   }
 }
 
@@ -120,13 +120,6 @@ double weigh(std::span<float> distances, float nearest, float rate) {
     }
   }
   return std::accumulate(std::begin(sums), std::end(sums), 0.0);
-}
-
-void scan_points(std::size_t axes, std::size_t pitch, const float* blocks,
-                 std::span<const float> queries, float* out) {
-  scan_all({static_cast<std::ptrdiff_t>(axes), static_cast<std::ptrdiff_t>(pitch), blocks,
-            queries.data(), out},
-           static_cast<std::ptrdiff_t>(queries.size() / axes));
 }
 
 }  // namespace

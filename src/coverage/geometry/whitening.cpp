@@ -6,10 +6,6 @@
 
 namespace dxrun {
 
-struct Whitening::Factor {
-  Eigen::MatrixXd inverse;  // of L
-};
-
 // Data is copied into Eigen's own arrays, since the order of its sums follows their alignment.
 Whitening::Whitening(std::span<const float> rows, std::size_t width, double least_variance)
     : width_{width} {
@@ -41,9 +37,8 @@ Whitening::Whitening(std::span<const float> rows, std::size_t width, double leas
     if (cholesky.info() != Eigen::Success) continue;
     const Eigen::ArrayXd pivots = cholesky.matrixLLT().diagonal().array().square();
     if ((pivots <= kLeastPivot * covariance.diagonal().array()).any()) continue;
-    Eigen::MatrixXd inverse = Eigen::MatrixXd::Identity(covariance.rows(), covariance.cols());
-    cholesky.matrixL().solveInPlace(inverse);
-    factor_ = std::make_shared<const Factor>(Factor{std::move(inverse)});
+    inverse_ = Eigen::MatrixXd::Identity(covariance.rows(), covariance.cols());
+    cholesky.matrixL().solveInPlace(inverse_);
     return;
   }
 }
@@ -54,31 +49,27 @@ Whitening::Whitening(std::string_view& bytes) {
   take_arrays(bytes, numbers, kept_, mean_, inverse);
   width_ = static_cast<std::size_t>(numbers.at(0));
   ridge_ = numbers.at(1);
-  factor_ = std::make_shared<const Factor>(
-      Factor{Eigen::Map<const Eigen::MatrixXd>(inverse.data(), axes(), axes())});
+  inverse_ = Eigen::Map<const Eigen::MatrixXd>(inverse.data(), axes(), axes());
 }
 
 void Whitening::save(std::string& bytes) const {
-  const double* inverse = factor_ ? factor_->inverse.data() : nullptr;
   put_arrays(bytes, std::vector{static_cast<double>(width_), ridge_}, kept_, mean_,
-             std::vector(inverse, inverse + (axes() * axes())));
+             std::span(inverse_.data(), axes() * axes()));
 }
 
-double Whitening::log_determinant() const {
-  return -factor_->inverse.diagonal().array().log().sum();
-}
+double Whitening::log_determinant() const { return -inverse_.diagonal().array().log().sum(); }
 
 std::vector<double> Whitening::apply(std::span<const float> vector) const {
   Eigen::VectorXd centred(axes());
   for (std::size_t i = 0; i < axes(); ++i) centred[i] = vector[kept_[i]] - mean_[i];
-  const Eigen::VectorXd z = factor_->inverse.triangularView<Eigen::Lower>() * centred;
+  const Eigen::VectorXd z = inverse_.triangularView<Eigen::Lower>() * centred;
   return {z.begin(), z.end()};
 }
 
 std::vector<double> Whitening::pull_back(std::span<const double> by_z) const {
   const Eigen::VectorXd own = Eigen::Map<const Eigen::VectorXd>(by_z.data(), axes());
   std::vector<double> by_vector(width_);
-  for (std::size_t i = 0; i < axes(); ++i) by_vector[kept_[i]] = factor_->inverse.col(i).dot(own);
+  for (std::size_t i = 0; i < axes(); ++i) by_vector[kept_[i]] = inverse_.col(i).dot(own);
   return by_vector;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include <Eigen/Core>
 
 namespace dxrun {
 
@@ -31,13 +32,11 @@ class Whitening {
   std::vector<double> pull_back(std::span<const double> by_z) const;
 
  private:
-  struct Factor;
-
   std::size_t width_ = 0;
   std::vector<std::size_t> kept_;
   std::vector<double> mean_;  // of the kept neurons
   double ridge_ = 0;
-  std::shared_ptr<const Factor> factor_;
+  Eigen::MatrixXd inverse_;  // of L
 };
 
 }  // namespace dxrun
