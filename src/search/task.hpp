@@ -1,18 +1,35 @@
 #pragma once
 
-#include <limits>
 #include <memory>
 
+#include "input/dataset.hpp"
 #include "search/constraint.hpp"
-#include "search/criterion_setup.hpp"
 #include "search/finding.hpp"
 #include "search/generator.hpp"
 #include "search/model_coverage.hpp"
 #include "search/oracle.hpp"
-#include "search/raw_input.hpp"
 #include "search/validity.hpp"
 
 namespace dxrun {
+
+// The first rows of a data set.
+struct ProfileSet {
+  std::string split;
+  std::shared_ptr<const Dataset> data;
+  std::size_t count = 0;
+
+  bool operator==(const ProfileSet&) const = default;
+};
+
+// A criterion, and all else that its numbers depend on but the model.
+struct CriterionSetup {
+  std::shared_ptr<const Criterion> criterion;  // null for no guide
+  NeuronChoice neurons;
+  ProfileSet profile;  // has data only where the criterion is profiled
+
+  explicit operator bool() const { return criterion != nullptr; }
+  const Criterion* operator->() const { return criterion.get(); }
+};
 
 // How an arm searches.
 struct Method {
@@ -47,6 +64,13 @@ struct Task {
   std::size_t position = 0;              // among the trial's searches
   const Corpus* corpus = nullptr;        // as the round began
   std::optional<std::uint32_t> entry;    // of that, where the search is not of a seed itself
+};
+
+// An input as a search saw it, valid or not.
+struct RawInput {
+  std::uint32_t seed = 0;
+  std::int32_t aim = -1;  // the element of the first layer that it was to raise, if any
+  std::vector<float> input;
 };
 
 struct Outcome {

@@ -1,5 +1,6 @@
 #include "data/formats/array.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -9,7 +10,6 @@
 
 #include "base/error.hpp"
 #include "config/encoding.hpp"
-#include "data/formats/idx.hpp"
 #include "data/formats/npy.hpp"
 
 namespace dxrun {
@@ -31,6 +31,35 @@ double from_half(std::uint64_t bits) {
                       : exponent == 0 ? std::ldexp(fraction, -24)
                                       : std::ldexp(fraction + 1024, exponent - 25);
   return (bits >> 15) != 0 ? -size : size;
+}
+
+struct IdxType {
+  std::size_t code;
+  Array::Kind kind;
+  std::size_t bytes;
+};
+constexpr IdxType kIdxTypes[] = {{0x08, Array::Kind::kUnsigned, 1}, {0x09, Array::Kind::kSigned, 1},
+                                 {0x0b, Array::Kind::kSigned, 2},   {0x0c, Array::Kind::kSigned, 4},
+                                 {0x0d, Array::Kind::kFloat, 4},    {0x0e, Array::Kind::kFloat, 8}};
+
+// IDX is MNIST's format, and has six types of number.
+Array parse_idx(std::string bytes, const std::string& file) {
+  constexpr std::size_t kWord = 4;
+  const auto byte = [&](std::size_t at) -> std::size_t {
+    if (at >= bytes.size()) throw InputError{file + " is cut off within its header"};
+    return static_cast<unsigned char>(bytes[at]);
+  };
+  const auto* type = std::ranges::find(kIdxTypes, byte(2), &IdxType::code);
+  if (byte(0) != 0 || byte(1) != 0 || byte(3) == 0 || type == std::end(kIdxTypes)) {
+    throw InputError{file + " is not an IDX file, a .npy file, a tar archive or a folder"};
+  }
+  Array array{file, {}, type->kind, type->bytes, /*big_endian=*/true};
+  const std::size_t header = kWord * (1 + byte(3));
+  for (std::size_t at = kWord; at < header; at += kWord) {
+    array.extents.push_back(byte(at) << 24 | byte(at + 1) << 16 | byte(at + 2) << 8 | byte(at + 3));
+  }
+  array.take_data(std::move(bytes), header);
+  return array;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/formats/jpeg.hpp"
-#include "data/formats/png_reader.hpp"
+#include "data/formats/png.hpp"
 
 namespace dxrun {
 namespace {

@@ -7,11 +7,85 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/attacks/line_search.hpp"
 #include "search/attacks/random_search.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {
+
+// A walk from the seed that sizes its own steps, by trying them against the gradient. That needs
+// no pass, and no knowledge of the constraint or of the data's scale.
+class LineSearch {
+ public:
+  LineSearch(const Search& search, std::size_t attempt)
+      : search_{search},
+        walk_{search.start_walk(attempt)},
+        x_{search.seed().begin(), search.seed().end()},
+        valid_{x_},
+        momentum_(x_.size()),
+        direction_(x_.size()) {}
+
+  // Takes the shortest step that would raise the objective by `wanted`, were it linear; or else one
+  // that gains a good part of what any could. Returns false where none gains anything.
+  bool advance(std::span<const float> gradient, double wanted, std::span<float> valid) {
+    const auto& space = search_.space();
+    std::ranges::copy(gradient, direction_.begin());
+    normalise(direction_, space, /*floor=*/1e-30);
+    if (!std::isfinite(mean_of(direction_))) return false;
+    for (std::size_t i = 0; i < direction_.size(); ++i)
+      direction_[i] = momentum_[i] = (kMomentum * momentum_[i]) + direction_[i];
+
+    double most = gain_of(gradient, kLongest);
+    for (int place = 1; !(most > 0); ++place) {
+      if (place == kPlacesTried || search_.constraint().walks_freely()) return false;
+      walk_(x_, direction_, 0);
+      most = gain_of(gradient, kLongest);
+    }
+    const double goal = std::min(kOvershoot * wanted, kShareOfMost * most);
+    float low = kShortest;
+    float high = kLongest;
+    for (int halving = 0; halving < kHalvings; ++halving) {
+      const float middle = std::sqrt(low * high);
+      (gain_of(gradient, middle) < goal ? low : high) = middle;
+    }
+    walk_(x_, direction_, high * space.unit);
+    space.clip(x_);
+    space.make_valid(x_, valid_);
+    std::ranges::copy(valid_, valid.begin());
+    ++steps_;
+    return true;
+  }
+
+  int steps() const { return steps_; }
+
+ private:
+  static constexpr float kMomentum = 0.5;
+  static constexpr double kOvershoot = 1.3;
+  static constexpr double kShareOfMost = 0.7;
+  // On the declared scale, for a direction whose root mean square is 1.
+  static constexpr float kShortest = 0x1p-14F;
+  static constexpr float kLongest = 0x1p6F;
+  static constexpr int kHalvings = 7;
+  // A constraint that moves about may offer nothing at one place.
+  static constexpr int kPlacesTried = 20;
+
+  double gain_of(std::span<const float> gradient, float stride) {
+    trial_ = x_;
+    walk_.with_own_draws()(trial_, direction_, stride * search_.space().unit);
+    search_.space().make_valid(trial_, trial_);
+    for (std::size_t i = 0; i < trial_.size(); ++i)
+      trial_[i] = (trial_[i] - valid_[i]) * gradient[i];
+    return sum_of(trial_, std::identity{});
+  }
+
+  const Search& search_;
+  Walk walk_;
+  std::vector<float> x_;
+  std::vector<float> valid_;
+  std::vector<float> momentum_;
+  std::vector<float> direction_;
+  std::vector<float> trial_;
+  int steps_ = 0;
+};
 
 class Portfolio {
  public:

@@ -1,8 +1,64 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
 #include "search/attacks/portfolio.hpp"
-#include "search/attacks/shifts.hpp"
 
 namespace dxrun {
 namespace {
+
+struct Probe {
+  std::vector<float> answers;
+  double lead = 0;  // the smallest of any model's answer
+};
+
+Probe probe_of(const Search& search) {
+  Probe probe{search.answers(), INFINITY};
+  for (const auto& scores : search.scores()) {
+    probe.lead = std::min<double>(probe.lead, search.output().is_discrete()
+                                                  ? search.oracle().comparison->lead(scores, {})
+                                                  : 1);
+  }
+  return probe;
+}
+
+// The ends first, and then the middle of the most promising gap: one that a boundary runs through,
+// or else a wide one between small leads.
+std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, bool is_discrete) {
+  for (const int end : {reach, -reach}) {
+    if (!probes.contains(end)) return end;
+  }
+  std::optional<int> best;
+  double most = 0;
+  for (auto right = std::next(probes.begin()); right != probes.end(); ++right) {
+    const auto& [from, left] = *std::prev(right);
+    const int width = right->first - from;
+    const bool crossed = is_discrete && left.answers != right->second.answers;
+    const double promise = width / (crossed ? 1e-9 : 1e-3 + left.lead + right->second.lead);
+    if (width < 2 || promise <= most) continue;
+    most = promise;
+    best = from + (width / 2);
+  }
+  return best;
+}
+
+// A whole search where one amount, up to `reach` grey levels, is added to all pixels. A gradient
+// says little on a line, so it tries the shifts where the models look the least sure.
+Routine scan_shifts(Search& search, double reach) {
+  const auto limit = static_cast<int>(std::min<double>(reach, InputSpace::kHigh));
+  std::map<int, Probe> probes{{0, probe_of(search)}};
+  std::vector<float> x(search.seed().size());
+  while (const auto shift = next_shift(probes, limit, search.output().is_discrete())) {
+    for (std::size_t i = 0; i < x.size(); ++i) x[i] = search.seed()[i] + static_cast<float>(*shift);
+    search.space().make_valid(x, x);
+    co_await search.evaluate(x);
+    if (search.verdict().firm) {
+      co_await search.report(search.steps());
+      co_return;
+    }
+    probes[*shift] = probe_of(search);
+  }
+}
 
 class Auto final : public Generator {
  public:
