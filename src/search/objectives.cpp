@@ -1,8 +1,8 @@
 #include "search/objectives.hpp"
 
-#include <algorithm>
 #include <cmath>
 
+#include "coverage/confidence.hpp"
 #include "search/attacks/margin_objective.hpp"
 
 namespace dxrun {
@@ -27,7 +27,7 @@ void add_loss(const Search& search, int model, std::vector<Term>& objective) {
   const auto aimed = search.aimed_class(model);
   const int own = aimed.value_or(static_cast<int>(truth));
   const double sign = aimed ? -1 : 1;
-  const auto probabilities = softmax_of(logits);
+  const auto probabilities = Confidence{logits}.probabilities;
   double others = 0;
   for (int label = 0; label < std::ssize(logits); ++label) {
     if (label == own) continue;
@@ -35,15 +35,6 @@ void add_loss(const Search& search, int model, std::vector<Term>& objective) {
     others += probabilities[label];
   }
   objective.push_back({model, tensor, own, static_cast<float>(-sign * others)});
-}
-
-std::vector<double> softmax_of(const Scores& logits) {
-  const double top = std::ranges::max(logits);
-  std::vector<double> probabilities;
-  double total = 0;
-  for (const float logit : logits) total += probabilities.emplace_back(std::exp(logit - top));
-  for (auto& probability : probabilities) probability /= total;
-  return probabilities;
 }
 
 }  // namespace dxrun

@@ -9,6 +9,4 @@ namespace dxrun {
 // fits have the oracle's objective for their loss.
 void add_loss(const Search& search, int model, std::vector<Term>& objective);
 
-std::vector<double> softmax_of(const Scores& logits);
-
 }  // namespace dxrun

@@ -7,6 +7,12 @@
 
 namespace dxrun {
 
+std::vector<float> Reader::values_of(int model, TensorId tensor) const {
+  std::vector<float> values(models[model]->graph[tensor].shape.size());
+  readout.read(slot, model, tensor, values);
+  return values;
+}
+
 void Reader::scores(std::vector<Scores>& out) const {
   out.resize(models.size());
   for (int model = 0; model < std::ssize(models); ++model) {
@@ -32,8 +38,7 @@ std::string Reader::first_bad_layer(int model) const {
 void Reader::activations(int model, const NeuronMap& map, Activations& out) const {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto& graph = models[model]->graph;
-  Scores logits(graph[graph.scores()].shape.size());
-  readout.read(slot, model, graph.scores(), logits);
+  const auto logits = values_of(model, graph.scores());
   out.values.resize(map.layout.size());
   out.before_relu.resize(map.layout.size());
   out.extents.assign(map.sources.size(), {kInfinity, -kInfinity});
@@ -64,8 +69,7 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
   out.finite = all_finite(logits) && all_finite(out.before_relu);
   out.predicted = out.finite && graph.output().has_classes() ? predicted_class(logits) : 0;
   if (!map.hashes_input) return;
-  std::vector<float> input(graph[0].shape.size());
-  readout.read(slot, model, 0, input);
+  const auto input = values_of(model, 0);
   Rng hash;
   // Adding 0 turns -0 into 0.
   for (const float value : input) hash = hash.stream(std::bit_cast<std::uint32_t>(value + 0.0F));

@@ -15,6 +15,7 @@ struct Reader {
   const Models& models;
   std::size_t slot;
 
+  std::vector<float> values_of(int model, TensorId tensor) const;
   void scores(std::vector<Scores>& out) const;
   // The name of the first layer that holds NaN or infinity, before or after its activation. Empty
   // if none does.

@@ -150,14 +150,11 @@ void Search::take_backward_pass() const {
 }
 
 std::optional<int> Search::first_broken() const {
-  Scores last;
   for (int model = 0; model < models(); ++model) {
     const auto& of = graph(model);
     // The built-in softmax of finite logits is finite; a model's own may not be.
-    if (of.last() != of.scores() && !of.ends_in_softmax()) {
-      last.resize(of[of.last()].shape.size());
-      reader_.readout.read(reader_.slot, model, of.last(), last);
-    }
+    const bool has_own_end = of.last() != of.scores() && !of.ends_in_softmax();
+    const auto last = has_own_end ? reader_.values_of(model, of.last()) : Scores{};
     if (!all_finite(scores_[model]) || !all_finite(last)) return model;
   }
   return std::nullopt;

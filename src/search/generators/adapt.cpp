@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "search/objectives.hpp"
+#include "coverage/confidence.hpp"
+#include "search/search.hpp"
 #include "search/strategies/adapt_strategies.hpp"
 #include "search/vectors.hpp"
 
@@ -163,12 +164,11 @@ class Adapt final : public Generator {
   }
 
   // Half the probability of the seed's class is lowered, or half the logarithm of a chosen class's
-  // raised,
-  // which is too unlikely to have a gradient itself.
+  // raised, which is too unlikely to have a gradient itself.
   static std::vector<Term> class_terms(const Search& search, int model) {
     const auto chosen = search.aimed_class(model);
     const int label = chosen.value_or(predicted_class(search.seed_scores()[model]));
-    const auto probabilities = softmax_of(search.scores()[model]);
+    const auto probabilities = Confidence{search.scores()[model]}.probabilities;
     const double weight = chosen ? 0.5 : -0.5 * probabilities[label];
     std::vector<Term> terms;
     for (int other = 0; const double probability : probabilities) {

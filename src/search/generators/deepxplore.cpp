@@ -21,7 +21,6 @@ class DeepXplore final : public Generator {
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
         target_{read_target(options, context,
                             mode_ == Mode::kPaper ? std::nullopt : std::optional{0},
-
                             "the index of the model to lead astray")} {
     if (context.models < 2) options.reject("name", "needs two or more models");
     if (!context.output.fits_labels())
@@ -100,15 +99,13 @@ class DeepXplore final : public Generator {
   // `x` and the gradient are in data units, the step on the declared scale.
   void ascend(const Walk& walk, std::span<float> x, std::span<float> gradient,
               const InputSpace& space) const {
-    const float unit = space.unit;
-    if (mode_ != Mode::kPaper) {
+    if (mode_ == Mode::kPaper) {
+      to_declared_step(gradient, space);
+    } else {
       normalise(gradient, space);
-      walk(x, gradient, step_ * unit);
-      return;
     }
-    to_declared_step(gradient, space);
-    walk(x, gradient, step_ * unit);
-    space.clip(x);
+    walk(x, gradient, step_ * space.unit);
+    if (mode_ == Mode::kPaper) space.clip(x);
   }
 
   Mode mode_;

@@ -86,8 +86,7 @@ class MaXplore final : public Generator {
     for (const auto& layer : graph.layers()) {
       if (!all.empty() && (!multi_ || graph[layer.origin].op != Op::kConv)) continue;
       const auto shape = graph[layer.tensor].shape;
-      std::vector<float> values(shape.size());
-      search.reader().readout.read(search.reader().slot, target, layer.tensor, values);
+      const auto values = search.reader().values_of(target, layer.tensor);
       // A dense layer counts as one filter.
       std::vector<int> places(form_ == "one" ? 1
                                              : (shape.area() > 1 ? shape.area() : shape.size()));

@@ -27,13 +27,7 @@ Pattern::Pattern(const Reader& reader, int model)
   }
   for (const auto& layer : graph_.layers()) wanted.insert(layer.tensor);
   at_seed_.resize(graph_.nodes().size());
-  for (const auto tensor : wanted) at_seed_[tensor] = read(tensor);
-}
-
-std::vector<float> Pattern::read(TensorId tensor) const {
-  std::vector<float> values(graph_[tensor].shape.size());
-  reader_.readout.read(reader_.slot, model_, tensor, values);
-  return values;
+  for (const auto tensor : wanted) at_seed_[tensor] = reader_.values_of(model_, tensor);
 }
 
 double Pattern::value_at_seed(const Term& term) const {
@@ -48,7 +42,7 @@ void Pattern::check_pool(TensorId pool, std::vector<Breach>& breaches) const {
   const auto [rows, columns] = node.window();
   const auto in = graph_[node.input()].shape;
   const auto& before = at_seed_[node.input()];
-  const auto now = read(node.input());
+  const auto now = reader_.values_of(model_, node.input());
   std::vector<int> cells;
   for (int out = 0; std::cmp_less(out, node.shape.size()); ++out) {
     const int channel = out / static_cast<int>(node.shape.area());
@@ -76,7 +70,7 @@ std::vector<Condition> Pattern::broken(TensorId end, std::size_t most) {
     const auto& node = graph_[id];
     if (node.op == Op::kMaxPool) check_pool(id, breaches);
     if (node.op != Op::kRelu) continue;
-    for (int element = 0; const float now : read(node.input())) {
+    for (int element = 0; const float now : reader_.values_of(model_, node.input())) {
       if ((now > 0) != (at_seed_[node.input()][element] > 0))
         breaches.push_back({std::abs(now), node.input(), element, -1});
       ++element;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "search/reader.hpp"
@@ -38,7 +37,6 @@ class Pattern {
     int over;  // the cell that it must stay above; -1 for a ReLU's sign
   };
 
-  std::vector<float> read(TensorId tensor) const;
   void check_pool(TensorId pool, std::vector<Breach>& breaches) const;
 
   Reader reader_;
