@@ -1,6 +1,5 @@
 #include "search/neuron_map.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>

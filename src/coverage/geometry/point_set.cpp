@@ -2,8 +2,6 @@
 #include "coverage/geometry/point_set.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <limits>
 #include <numbers>
 #include <numeric>

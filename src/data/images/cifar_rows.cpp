@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "data/formats/cifar.hpp"
 #include "data/rows.hpp"
 #include "data/words.hpp"

@@ -6,7 +6,6 @@
 #include "input/units.hpp"
 #include "search/attacks/margin_objective.hpp"
 #include "search/noise.hpp"
-#include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

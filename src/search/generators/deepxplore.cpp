@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/objectives.hpp"
+#include "search/search.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

@@ -1,6 +1,5 @@
 #include <deque>
 
-#include "search/objectives.hpp"
 #include "search/strategies/dlfuzz_strategies.hpp"
 #include "search/vectors.hpp"
 

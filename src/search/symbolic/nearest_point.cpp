@@ -1,7 +1,6 @@
 #include "search/symbolic/nearest_point.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include <Highs.h>
