@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "config/plug_in.hpp"
 #include "data/input_kind.hpp"
 #include "search/idle.hpp"
@@ -47,6 +50,17 @@ inline void require_a_grey_level(Options& options, std::string_view key, const I
                                  double most) {
   if (most < space.traits().least_change)
     options.reject(key, "is less than one grey level, so nothing could change");
+}
+
+// Keeps `x` in range and each element to the changes that its rule allows.
+inline void obey_rules(const InputSpace& space, std::span<const float> seed, std::span<float> x) {
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::isnan(x[i]) ? seed[i] : x[i];
+  space.clip(x);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const auto change = space.change(i);
+    if (change == Feature::Change::kIncrease) x[i] = std::max(x[i], seed[i]);
+    if (change == Feature::Change::kFrozen) x[i] = seed[i];
+  }
 }
 
 // A constraint whose steps are free.

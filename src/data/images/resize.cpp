@@ -54,8 +54,7 @@ std::size_t margin(int whole, int part) {
   return static_cast<std::size_t>(std::nearbyint((whole - part) / 2.0));
 }
 
-}  // namespace
-
+// As Pillow's Image.resize(), which widens the filter when it shrinks an image.
 Image resize(Image image, int height, int width, Filter filter) {
   const auto from = image.shape;
   if (from.height == height && from.width == width) return image;
@@ -78,6 +77,8 @@ Image resize(Image image, int height, int width, Filter filter) {
   }
   return image;
 }
+
+}  // namespace
 
 Shape Fit::resized(Shape source, const std::string& file) const {
   std::size_t height = stretch ? target.height : source.height;

@@ -5,9 +5,6 @@
 
 namespace dxrun {
 
-// As Pillow's Image.resize(), which widens the filter when it shrinks an image.
-Image resize(Image image, int height, int width, Filter filter);
-
 // How images of any size come to have that of the input.
 struct Fit {
   Shape target;

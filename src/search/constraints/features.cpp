@@ -2,14 +2,13 @@
 #include <cmath>
 
 #include "search/constraint.hpp"
-#include "search/constraints/rules.hpp"
 
 namespace dxrun {
 namespace {
 
 // DeepXplore's rules for PDF features, and with `by_sign` for an app's: each binary feature that
 // may be added, and whose gradient is positive, is added at once.
-class Features final : public Constraint {
+class Features final : public FreeWalk {
  public:
   Features(InputSpace space, bool by_sign) : space_{std::move(space)}, by_sign_{by_sign} {}
 
@@ -28,7 +27,6 @@ class Features final : public Constraint {
   void confine(std::span<const float> seed, std::span<float> x) const override {
     obey_rules(space_, seed, x);
   }
-  bool walks_freely() const override { return true; }
   Conditions conditions() const override {
     return by_sign_ ? Conditions{kWithSignsOnly} : Conditions{};
   }

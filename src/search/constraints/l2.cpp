@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "search/constraint.hpp"
-#include "search/constraints/rules.hpp"
 
 namespace dxrun {
 namespace {

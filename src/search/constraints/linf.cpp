@@ -1,6 +1,5 @@
 #include "search/constraint.hpp"
 #include "search/constraints/box.hpp"
-#include "search/constraints/rules.hpp"
 
 namespace dxrun {
 namespace {

@@ -42,20 +42,17 @@ std::optional<int> next_shift(const std::map<int, Probe>& probes, int reach, boo
   return best;
 }
 
-// A whole search where one amount, up to `reach` grey levels, is added to all pixels. A gradient
-// says little on a line, so it tries the shifts where the models look the least sure.
-Routine scan_shifts(Search& search, double reach) {
+// Adds one amount, up to `reach` grey levels, to all pixels, until the oracle fires firmly on `x`.
+// A gradient says little on a line, so it tries the shifts where the models look the least sure.
+Routine scan_shifts(Search& search, double reach, Floats& x) {
   const auto limit = static_cast<int>(std::min<double>(reach, InputSpace::kHigh));
   std::map<int, Probe> probes{{0, probe_of(search)}};
-  std::vector<float> x(search.seed().size());
+  x.resize(search.seed().size());
   while (const auto shift = next_shift(probes, limit, search.output().is_discrete())) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = search.seed()[i] + static_cast<float>(*shift);
     search.space().make_valid(x, x);
     co_await search.evaluate(x);
-    if (search.verdict().firm) {
-      co_await search.report(search.steps());
-      co_return;
-    }
+    if (search.verdict().firm) co_return;
     probes[*shift] = probe_of(search);
   }
 }
@@ -75,12 +72,12 @@ class Auto final : public Generator {
   }
 
   Routine search(Search& search) const override {
-    if (const auto reach = search.constraint().largest_shift()) {
-      co_await scan_shifts(search, *reach);
-      co_return;
-    }
     Floats seen;
-    co_await break_seed(search, seen);
+    if (const auto reach = search.constraint().largest_shift()) {
+      co_await scan_shifts(search, *reach, seen);
+    } else {
+      co_await break_seed(search, seen);
+    }
     if (search.verdict().firm) co_await search.report(search.steps());
   }
 };
