@@ -38,8 +38,8 @@ class KdTree {
 
   // Improves `best` with any point that is at least as near.
   void search(std::span<const float> query, Nearest& best) const {
-    std::vector<std::pair<std::size_t, double>>
-        waiting;  // a subtree, and the least that it can give
+    // Each entry is a subtree, and the least that it can give.
+    std::vector<std::pair<std::size_t, double>> waiting;
     if (!nodes_.empty()) waiting.emplace_back(0, 0);
     while (!waiting.empty()) {
       const auto [at, bound] = waiting.back();

@@ -1,5 +1,4 @@
 // A criterion that is a Python class. python/dxrun/plug_in.py is the other side of these calls.
-
 #include "base/text.hpp"
 #include "config/python_class.hpp"
 #include "config/toml.hpp"
