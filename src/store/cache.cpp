@@ -29,9 +29,7 @@ Bytes read_cached(const fs::path& file) {
 
 void try_to_cache(const fs::path& file, const Bytes& bytes) {
   try {
-    PendingFile pending{file};
-    write_file(pending.temporary(), bytes + checksum_text(bytes));
-    pending.commit();
+    write_atomically(file, bytes + checksum_text(bytes));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 }

@@ -18,6 +18,13 @@ Value output_of_layers(const Value& layers) {
   return {std::string{single ? "value" : "logits"}};
 }
 
+template <class Number>
+void add_if_absent(Table& table, const char* name, Number value, std::string_view before = "") {
+  if (table.find(name) != nullptr) return;
+  table.columns.insert(std::ranges::find(table.columns, before, &Column::name),
+                       {name, std::vector(table.rows(), value)});
+}
+
 Value parse_cell(const std::string& toml) {
   return *parse_toml("cell = " + toml, "/models").find("cell");
 }
@@ -32,11 +39,12 @@ Upgrade upgrade_format_1(const ResultReader& old) {
   for (const auto* path : {"/twins", "/twin_outputs", "/mutations"}) {
     if (!has(path)) tables[path] = {};
   }
-  if (has("/features")) {
-    auto& features = tables["/features"] = old.table("/features");
-    if (features.find("one_hot") == nullptr)
-      features.columns.push_back({"one_hot", std::vector<std::int64_t>(features.rows(), -1)});
-  }
+  if (has("/features"))
+    add_if_absent(tables["/features"] = old.table("/features"), "one_hot", std::int64_t{-1});
+  auto& trials = tables["/trials"] = old.table("/trials");
+  add_if_absent(trials, "already_wrong", kNoValue, "non_finite");
+  for (const auto* count : {"picks", "queued", "of_chosen_class"})
+    add_if_absent(trials, count, std::int64_t{0}, "split");
 
   auto& models = tables["/models"] = old.table("/models");
   auto definitions = models.texts("definition");

@@ -177,9 +177,7 @@ int init_command(const Arguments& arguments) {
     return kExitDone;
   }
   for (const auto& doubt : doubts) fmt::print("Not certain: {}.\n", doubt);
-  PendingFile file{out};
-  write_file(file.temporary(), draft.text());
-  file.commit();
+  write_atomically(out, draft.text());
   fmt::print("Wrote {0}. Check the assumptions in its comments, and then run: dxrun {0}\n",
              out.string());
   return kExitDone;

@@ -129,7 +129,7 @@ class Exporter {
       default:
         break;
     }
-    throw std::logic_error{"only graphs made from layers can be written as ONNX"};
+    throw InputError{"the layer naive_log_softmax cannot be written as ONNX"};
   }
 
   const Graph& graph_;

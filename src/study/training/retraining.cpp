@@ -40,9 +40,7 @@ void keep_models(const Experiment& experiment, const Models& models, const fs::p
   } else {
     domain.erase("stand_in");
   }
-  PendingFile file{folder / "domain.toml"};
-  write_file(file.temporary(), to_toml(domain));
-  file.commit();
+  write_atomically(folder / "domain.toml", to_toml(domain));
 }
 
 class Stages {
