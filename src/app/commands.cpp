@@ -43,11 +43,11 @@ void check_launch(const Communicator& world) {
   Problems problems;
   if (const auto copies = separate_copies(world)) {
     problems.add(
-        fmt::format("{} started {} separate copies of one rank, not one job. Use the mpirun of "
-                    "this build's MPI ({}), or "
-                    "srun --mpi=pmix where Slurm has it. For copies that are meant to be "
-                    "independent, set DXRUN_INDEPENDENT=1",
-                    copies->launcher, copies->count, Communicator::library_version()));
+        "{} started {} separate copies of one rank, not one job. Use the mpirun of "
+        "this build's MPI ({}), or "
+        "srun --mpi=pmix where Slurm has it. For copies that are meant to be "
+        "independent, set DXRUN_INDEPENDENT=1",
+        copies->launcher, copies->count, Communicator::library_version());
   }
   if (world.broadcast(Bytes{build().source_hash}) != build().source_hash) {
     problems.add("this dxrun is another build than rank 0's");

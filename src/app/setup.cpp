@@ -14,7 +14,7 @@ namespace {
 void check_data_folders(Problems& problems) {
   for (const auto& folder : data_folders()) {
     if (!is_present(folder))
-      problems.add(fmt::format("DXRUN_DATA names {}, which does not exist", folder.string()));
+      problems.add("DXRUN_DATA names {}, which does not exist", folder.string());
   }
 }
 

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/format.h>
+
 namespace dxrun {
 
 // Something the user gave us is wrong. Commands exit with status 2 on it.
@@ -12,6 +14,10 @@ class InputError : public std::runtime_error {
  public:
   explicit InputError(const std::string& problem) : InputError{std::vector{problem}} {}
   explicit InputError(std::vector<std::string> problems);
+  template <class First, class... Rest>
+  InputError(fmt::format_string<const First&, const Rest&...> format, const First& first,
+             const Rest&... rest)
+      : InputError{format, first, rest...} {}
   const std::vector<std::string>& problems() const { return problems_; }
 
  private:
@@ -22,6 +28,11 @@ class InputError : public std::runtime_error {
 class Problems {
  public:
   void add(std::string problem);
+  template <class First, class... Rest>
+  void add(fmt::format_string<const First&, const Rest&...> format, const First& first,
+           const Rest&... rest) {
+    add(fmt::format(format, first, rest...));
+  }
   bool empty() const { return list_.empty(); }
   const std::vector<std::string>& list() const { return list_; }
   void throw_if_any() const;

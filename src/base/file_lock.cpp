@@ -45,7 +45,7 @@ bool holder_is_dead(const std::string& lease) {
 }
 
 InputError cannot_write(const fs::path& path) {
-  return InputError{fmt::format("cannot write {}: {}", path.string(), last_system_error())};
+  return InputError{"cannot write {}: {}", path.string(), last_system_error()};
 }
 
 }  // namespace
@@ -55,8 +55,8 @@ LockedFile::LockedFile(fs::path path)
       lease_{path_.string() + ".lock"},
       holder_{fmt::format("{}{}\n", scope_of_pids(), getpid())} {
   if (!take_lease()) {
-    throw InputError{fmt::format("another job is writing {}; wait for it, or give another --out",
-                                 path_.string())};
+    throw InputError{"another job is writing {}; wait for it, or give another --out",
+                     path_.string()};
   }
   heartbeat_ = std::jthread{[this](const std::stop_token& stop) { renew_until(stop); }};
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);

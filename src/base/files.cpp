@@ -26,8 +26,8 @@ fs::path reserved_output;
 
 void require_within(const fs::path& path, std::size_t size, std::size_t limit) {
   if (size <= limit) return;
-  throw InputError{fmt::format("{} holds more than the limit of {} for such a file", path.string(),
-                               format_bytes(static_cast<double>(limit)))};
+  throw InputError{"{} holds more than the limit of {} for such a file", path.string(),
+                   format_bytes(static_cast<double>(limit))};
 }
 
 // 0 for a pipe, or where the file cannot be read.
@@ -82,7 +82,7 @@ std::string read_file(const fs::path& path, std::size_t limit) {
     require_within(path, bytes.size(), limit);
   }
   if (!file.eof()) {
-    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+    throw InputError{"cannot read {}: {}", path.string(), last_system_error()};
   }
   return bytes;
 }
@@ -111,11 +111,11 @@ std::string read_maybe_gzipped(const fs::path& path, std::size_t limit) {
   }
   if (status == Z_OK) return bytes;
   if (status == Z_ERRNO) {
-    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+    throw InputError{"cannot read {}: {}", path.string(), last_system_error()};
   }
-  throw InputError{fmt::format("{} is {}", path.string(),
-                               status == Z_BUF_ERROR ? "cut off: its gzip stream ends early"
-                                                     : "damaged: its gzip stream does not decode")};
+  throw InputError{"{} is {}", path.string(),
+                   status == Z_BUF_ERROR ? "cut off: its gzip stream ends early"
+                                         : "damaged: its gzip stream does not decode"};
 }
 
 bool is_present(const fs::path& path) {
@@ -170,7 +170,7 @@ void write_atomically(const fs::path& path, std::string_view bytes) {
 
 void require_writable(const fs::path& path) {
   const auto refusal = [&](const std::string& cause) {
-    return InputError{fmt::format("cannot write the output {}: {}", path.string(), cause)};
+    return InputError{"cannot write the output {}: {}", path.string(), cause};
   };
   std::error_code ignored;
   if (!path.has_filename() || (is_present(path) && !fs::is_regular_file(path, ignored))) {

@@ -42,7 +42,7 @@ const std::vector<Element>& typed(const Table& table, std::string_view name) {
   const auto* values =
       column != nullptr ? std::get_if<std::vector<Element>>(&column->values) : nullptr;
   if (values == nullptr) {
-    throw InputError{fmt::format("table {} lacks a usable column {}", table.name, name)};
+    throw InputError{"table {} lacks a usable column {}", table.name, name};
   }
   return *values;
 }

@@ -57,7 +57,7 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
     return {{}};
   }
   if (list->size() > kMostArms) {
-    problems.add(fmt::format("{}: arms: lists more than {} arms", given->where.text(), kMostArms));
+    problems.add("{}: arms: lists more than {} arms", given->where.text(), kMostArms);
     return {{}};
   }
   // A table that names another plug-in replaces the shared one, whose options would not fit it.
@@ -77,8 +77,8 @@ std::vector<Overlay> named_arms(const Value& document, Problems& problems) {
       problems.add(name->where.text() + ": arms.name: must be text in quotes");
     }
     if (!taken.insert(arm.name.front()).second) {
-      problems.add(fmt::format("{}: arms.name = \"{}\": another arm has that name",
-                               entry.where.text(), arm.name.front()));
+      problems.add("{}: arms.name = \"{}\": another arm has that name", entry.where.text(),
+                   arm.name.front());
     }
     if (const auto* vary = entry.find("vary")) arm.vary = *vary;
     entry.erase("vary");
@@ -109,8 +109,8 @@ std::vector<Entry> vary_axes(const Value* vary_table, const std::vector<Entry>& 
   std::erase_if(axes, [&](const Entry& axis) {
     const auto* values = axis.value.as<Value::Array>();
     if (values != nullptr && values->size() > kMostVaried) {
-      problems.add(fmt::format("{}: vary.\"{}\": lists more than {} values",
-                               axis.value.where.text(), axis.key, kMostVaried));
+      problems.add("{}: vary.\"{}\": lists more than {} values", axis.value.where.text(), axis.key,
+                   kMostVaried);
       return true;
     }
     const auto repeats = [&](const Value& a) {
@@ -119,8 +119,8 @@ std::vector<Entry> vary_axes(const Value* vary_table, const std::vector<Entry>& 
     const bool usable =
         values != nullptr && !values->empty() && std::ranges::none_of(*values, repeats);
     if (!usable) {
-      problems.add(fmt::format("{}: vary.\"{}\": must be a list of one or more different values",
-                               axis.value.where.text(), axis.key));
+      problems.add("{}: vary.\"{}\": must be a list of one or more different values",
+                   axis.value.where.text(), axis.key);
     }
     return !usable;
   });
@@ -133,8 +133,7 @@ std::vector<Overlay> cross(std::vector<Overlay> arms, const std::vector<Entry>& 
   for (auto count = arms.size(); const auto& axis : axes) {
     count *= axis.value.as<Value::Array>()->size();
     if (count > kMostArms) {
-      problems.add(
-          fmt::format("{}: vary: makes more than {} arms", axis.value.where.text(), kMostArms));
+      problems.add("{}: vary: makes more than {} arms", axis.value.where.text(), kMostArms);
       return {{}};
     }
   }
@@ -146,8 +145,8 @@ std::vector<Overlay> cross(std::vector<Overlay> arms, const std::vector<Entry>& 
     for (const auto& arm : arms) {
       for (const auto& change : arm.changes) {
         if (!path_within(change.key, axis.key)) continue;
-        problems.add(fmt::format("{}: {}: is set by an arm and by [vary]; keep one of them",
-                                 change.value.where.text(), change.key));
+        problems.add("{}: {}: is set by an arm and by [vary]; keep one of them",
+                     change.value.where.text(), change.key);
       }
       for (const auto& value : values) {
         auto& next = crossed.emplace_back(arm);
@@ -174,8 +173,7 @@ std::vector<Overlay> cross_own_axes(const std::vector<Overlay>& named,
     });
     std::ranges::move(cross({arm}, axes, problems), std::back_inserter(arms));
     if (arm.vary && arms.size() > kMostArms) {
-      problems.add(
-          fmt::format("{}: vary: makes more than {} arms", arm.vary->where.text(), kMostArms));
+      problems.add("{}: vary: makes more than {} arms", arm.vary->where.text(), kMostArms);
       return {{}};
     }
   }
@@ -245,8 +243,7 @@ Grid expand_arms(Value document, const std::vector<Entry>& settings,
         ArmDocument{overlay.name.empty() ? "default" : join(overlay.name, " "), document});
     for (const auto& [path, value] : overlay.changes) {
       if (within_any(path, shared)) {
-        problems.add(
-            fmt::format("{}: {}: is shared by all arms and cannot vary", value.where.text(), path));
+        problems.add("{}: {}: is shared by all arms and cannot vary", value.where.text(), path);
         continue;
       }
       problems.attempt([&] { arm.document.put_path(path, value); });

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <memory>
 
-#include <fmt/format.h>
 #include <iconv.h>
 #include <utf8proc.h>
 
@@ -29,7 +28,7 @@ constexpr std::pair<std::string_view, const char*> kByteOrderMarks[] = {
 bool append_as_utf8(std::string bytes, const std::string& encoding, std::string& text) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) == -1)
-    throw InputError{fmt::format("{:?} is no encoding that `iconv --list` knows", encoding)};
+    throw InputError{"{:?} is no encoding that `iconv --list` knows", encoding};
   const std::unique_ptr<void, decltype(&iconv_close)> converter{opened, iconv_close};
   text.reserve(bytes.size());
   char* in = bytes.data();
@@ -70,10 +69,10 @@ std::string decode_text(std::string bytes, const std::string& file, std::string 
   unify_line_ends(text);
   const auto zero = text.find('\0');
   if (sound && zero == std::string::npos) return text;
-  throw InputError{fmt::format(
+  throw InputError{
       "{}:{}: this line is not {} text; save the file as UTF-8 or, if it is a split's CSV file, "
       "give the split its encoding, as in encoding = \"cp1252\"",
-      file, 1 + std::ranges::count(std::string_view{text}.substr(0, zero), '\n'), encoding)};
+      file, 1 + std::ranges::count(std::string_view{text}.substr(0, zero), '\n'), encoding};
 }
 
 std::string compose_accents(std::string_view text) {

@@ -116,7 +116,7 @@ std::optional<Value> Options::read(const std::string& key, const std::optional<V
       reject(key, wrong);
     }
   } else if (!value) {
-    reject(key, fmt::format("is required ({})", help));
+    reject(key, "is required ({})", help);
   }
   if (value) resolved_.put(key, *value);
   help_.push_back({key, value ? to_inline_toml(*value) : "", std::string{help},
@@ -240,7 +240,7 @@ std::vector<Options*> Options::tables(const std::string& key) {
       result.push_back(&readers.emplace_back(item, path, problems_));
     }
   } else if (given != nullptr) {
-    reject(key, fmt::format("must be a list of tables; write [[{}]] above each", path_of(key)));
+    reject(key, "must be a list of tables; write [[{}]] above each", path_of(key));
   }
   return result;
 }
@@ -328,11 +328,9 @@ void Options::finish() {
   for (const auto& option : help_) known.push_back(option.key);
   for (const auto& [key, value] : table_.entries()) {
     if (lenient_ || std::ranges::count(known, key) > 0) continue;
-    reject(key,
-           fmt::format("{}; {}", owner_.empty() ? "unknown key" : owner_ + " has no such option",
-                       known.size() == 1 && !owner_.empty() && !nearest_word(key, known)
-                           ? "it takes none"
-                           : suggest(key, known)));
+    reject(key, "{}; {}", owner_.empty() ? "unknown key" : owner_ + " has no such option",
+           known.size() == 1 && !owner_.empty() && !nearest_word(key, known) ? "it takes none"
+                                                                             : suggest(key, known));
   }
   for (auto& children : children_) {
     for (auto& reader : children.readers) reader.finish();

@@ -101,6 +101,11 @@ class Options {
   // "file:line: key = value: ", the start of any message about that key.
   std::string prefix(std::string_view key) const;
   void reject(std::string_view key, std::string_view reason);
+  template <class First, class... Rest>
+  void reject(std::string_view key, fmt::format_string<const First&, const Rest&...> format,
+              const First& first, const Rest&... rest) {
+    reject(key, format, first, rest...);
+  }
   // For a range that depends on options read later.
   void require(std::string_view key, double value, Range range);
   Problems& problems() { return problems_; }

@@ -25,8 +25,7 @@ Location locate(const std::string& file, std::size_t line) {
 }
 
 InputError too_deep(const Location& where) {
-  return InputError{
-      fmt::format("{}: is nested deeper than the limit of {}", where.text(), kDeepestToml)};
+  return InputError{"{}: is nested deeper than the limit of {}", where.text(), kDeepestToml};
 }
 
 // The usual reasons why a file from an editor or a word processor is not TOML.
@@ -96,9 +95,8 @@ void require_safe(std::string_view text, const std::string& file) {
       at = end_of_text(text, at);
     if (!is_ascii(letter) ||
         (letter == '"' && escapes_beyond_ascii(text.substr(start, at - start)))) {
-      throw InputError{
-          fmt::format("{}: a character that is not ASCII stands {}{}", locate(file, line()).text(),
-                      letter == '"' ? "behind a backslash" : "outside quotes", hint(text, line()))};
+      throw InputError{"{}: a character that is not ASCII stands {}{}", locate(file, line()).text(),
+                       letter == '"' ? "behind a backslash" : "outside quotes", hint(text, line())};
     }
     if (letter == '.') ++dots;
     if (letter == '=' || letter == ',' || letter == '\n') dots = 0;
@@ -111,8 +109,8 @@ Value convert(const toml::node& node, const std::string& file, std::size_t depth
   if (depth > kDeepestToml) throw too_deep(value.where);
   if (const auto* table = node.as_table()) {
     if (table->size() > kMostKeys) {
-      throw InputError{fmt::format("{}: the table has more than the limit of {} keys",
-                                   value.where.text(), kMostKeys)};
+      throw InputError{"{}: the table has more than the limit of {} keys", value.where.text(),
+                       kMostKeys};
     }
     std::vector<std::pair<const toml::key*, const toml::node*>> written;
     for (const auto& [key, child] : *table) written.emplace_back(&key, &child);
@@ -149,7 +147,7 @@ Value parse_toml(std::string_view text, const std::string& file) {
   } catch (const toml::parse_error& error) {
     const auto line = error.source().begin.line;
     const auto where = locate(file, line);
-    throw InputError{fmt::format("{}: {}{}", where.text(), error.description(), hint(text, line))};
+    throw InputError{"{}: {}{}", where.text(), error.description(), hint(text, line)};
   }
 }
 
@@ -162,7 +160,7 @@ Entry parse_setting(std::string_view setting) {
   const auto equals = setting.find('=');
   std::string key{trim(setting.substr(0, equals))};
   if (equals == std::string_view::npos || key.empty()) {
-    throw InputError{fmt::format("--set {}: write KEY=VALUE, as in seeds.count=100", setting)};
+    throw InputError{"--set {}: write KEY=VALUE, as in seeds.count=100", setting};
   }
   std::erase(key, '"');
   const auto text = trim(setting.substr(equals + 1));
@@ -171,7 +169,7 @@ Entry parse_setting(std::string_view setting) {
     if (document.entries().size() == 1) return {key, document.entries().front().value};
   } catch (const InputError& error) {
     if (text.find_first_of("[{\"'") == 0) {
-      throw InputError{fmt::format("{} (in {})", error.what(), setting)};
+      throw InputError{"{} (in {})", error.what(), setting};
     }
   }
   return {key, Value{std::string{text}, {origin}}};

@@ -68,8 +68,8 @@ const Value* Value::find_path(std::string_view path) const {
 
 void Value::put_path(const std::string& path, Value value) {
   if (static_cast<std::size_t>(std::ranges::count(path, '.')) >= kDeepestToml) {
-    throw InputError{fmt::format("{}: the key is nested deeper than the limit of {}",
-                                 value.where.text(), kDeepestToml)};
+    throw InputError{"{}: the key is nested deeper than the limit of {}", value.where.text(),
+                     kDeepestToml};
   }
   Value* current = this;
   for (const auto& key : split(path, '.')) {
@@ -78,11 +78,11 @@ void Value::put_path(const std::string& path, Value value) {
       next = &current->put(key, Value{Entries{}, value.where});
     }
     if (next == nullptr) {
-      throw InputError{fmt::format(
+      throw InputError{
           "{}: {}: {}", value.where.text(), path,
           current->as<Array>() != nullptr
               ? fmt::format("the list has no entry \"{}\"; entries are numbered from 0", key)
-              : fmt::format("\"{}\" is not a key of a table", key))};
+              : fmt::format("\"{}\" is not a key of a table", key)};
     }
     current = next;
   }

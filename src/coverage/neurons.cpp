@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -25,12 +23,12 @@ bool LayerChoice::check(Options& options, const std::string& key, const LayerCho
   }
   for (const auto& name : choice.names) {
     if (layouts.empty() || std::ranges::count(known, name) > 0) continue;
-    options.reject(key, fmt::format("no layer \"{}\" has neurons; {}", name, suggest(name, known)));
+    options.reject(key, "no layer \"{}\" has neurons; {}", name, suggest(name, known));
     return false;
   }
   for (std::size_t model = 0; model < layouts.size(); ++model) {
     if (!choice.neurons(layouts[model]).empty()) continue;
-    options.reject(key, fmt::format("leaves no neurons in the arm's model {}", model));
+    options.reject(key, "leaves no neurons in the arm's model {}", model);
     return false;
   }
   return true;

@@ -89,8 +89,8 @@ WhitenedSurprise::Pooling WhitenedSurprise::Pooling::read(Options& options, Pool
                                                           const Layouts& layouts) {
   for (const auto& layout : layouts) {
     if (const auto width = layers.neurons(layout).size(); width > Whitening::kWidest) {
-      options.reject("layers", fmt::format("has {} neurons; a covariance takes at most {}", width,
-                                           Whitening::kWidest));
+      options.reject("layers", "has {} neurons; a covariance takes at most {}", width,
+                     Whitening::kWidest);
     }
   }
   return {options.number("min_variance", usual.least_variance, kNonNegative,

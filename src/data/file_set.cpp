@@ -5,8 +5,6 @@
 #include <set>
 #include <tuple>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/formats/tar.hpp"
@@ -34,9 +32,9 @@ FileSet::FileSet(const fs::path& folder) : path_{folder} {
   try {
     walk("", ancestors);
   } catch (const fs::filesystem_error& error) {
-    throw InputError{fmt::format("cannot read {}: {}",
-                                 (error.path1().empty() ? folder : error.path1()).string(),
-                                 error.code().message())};
+    throw InputError{"cannot read {}: {}",
+                     (error.path1().empty() ? folder : error.path1()).string(),
+                     error.code().message()};
   }
   sort();
 }
@@ -71,8 +69,8 @@ void FileSet::walk(const std::string& relative, std::vector<fs::path>& ancestors
     throw InputError{folder.string() + " links back to a folder that holds it; remove the link"};
   }
   if (ancestors.size() > kDeepestFolder) {
-    throw InputError{fmt::format("{} lies deeper than the limit of {} folders", folder.string(),
-                                 kDeepestFolder)};
+    throw InputError{"{} lies deeper than the limit of {} folders", folder.string(),
+                     kDeepestFolder};
   }
   ancestors.push_back(real);
   for (const auto& entry : fs::directory_iterator{folder}) {
@@ -86,8 +84,7 @@ void FileSet::walk(const std::string& relative, std::vector<fs::path>& ancestors
       files_.push_back({relative + name});
     }
     if (files_.size() > kMostFiles) {
-      throw InputError{
-          fmt::format("{} holds more than the limit of {} files", path_.string(), kMostFiles)};
+      throw InputError{"{} holds more than the limit of {} files", path_.string(), kMostFiles};
     }
   }
   ancestors.pop_back();

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "config/options.hpp"
 #include "input/input_space.hpp"
@@ -26,8 +24,8 @@ inline bool takes_only(std::initializer_list<InputKind> kinds, const InputSpace&
   if (std::ranges::count(kinds, space.kind) > 0) return true;
   std::vector<std::string> names;
   for (const auto kind : kinds) names.emplace_back(traits_of(kind).plural);
-  plug_in.reject("name", fmt::format("is for {}, and these inputs are {}{}{}", join(names, " and "),
-                                     space.traits().plural, advice.empty() ? "" : "; ", advice));
+  plug_in.reject("name", "is for {}, and these inputs are {}{}{}", join(names, " and "),
+                 space.traits().plural, advice.empty() ? "" : "; ", advice);
   return false;
 }
 

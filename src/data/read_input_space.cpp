@@ -45,9 +45,8 @@ class SplitsAhead {
   const Rows& first() {
     mistakes_.throw_if_any();
     if (splits_.empty())
-      throw InputError{
-          fmt::format("the {} come from the splits, as in [splits.test], and there are none",
-                      traits_of(kind_).channels)};
+      throw InputError{"the {} come from the splits, as in [splits.test], and there are none",
+                       traits_of(kind_).channels};
     return open(splits_.front());
   }
 
@@ -154,8 +153,7 @@ Fit read_fit(Options& input, Shape target) {
       input.reject("crop", "has no effect, since resize = \"stretch\" leaves nothing over");
   }
   if (fit.shorter_side > 0 && fit.shorter_side < std::min(target.height, target.width)) {
-    input.reject("resize",
-                 fmt::format("is too short for an input of {}x{}", target.height, target.width));
+    input.reject("resize", "is too short for an input of {}x{}", target.height, target.width);
   }
   return fit;
 }
@@ -193,10 +191,10 @@ FeatureTable read_features(Options& input, const Catalogue& catalogue, SplitsAhe
         given == nullptr)
       return table;
     if (static_cast<std::int64_t>(table.names.size()) != *given->as<std::int64_t>()) {
-      input.reject("features", fmt::format("the data has {} features, from {} to {}; name its "
-                                           "other columns in label_column or ignore",
-                                           table.names.size(), shown(table.names.front()),
-                                           shown(table.names.back())));
+      input.reject("features",
+                   "the data has {} features, from {} to {}; name its "
+                   "other columns in label_column or ignore",
+                   table.names.size(), shown(table.names.front()), shown(table.names.back()));
     }
     return table;
   }
@@ -211,7 +209,7 @@ FeatureTable read_features(Options& input, const Catalogue& catalogue, SplitsAhe
   const auto twice = std::ranges::find_if(
       table.names, [&](const auto& name) { return !seen.insert(name).second; });
   if (twice != table.names.end())
-    input.reject("features", fmt::format("names {} twice; keep one", shown(*twice)));
+    input.reject("features", "names {} twice; keep one", shown(*twice));
   table.binary = splits.has_feature_lists();
   return table;
 }
@@ -232,8 +230,8 @@ InputSpace read_tensors(Options& input, SplitsAhead& splits) {
   if (stated.empty()) axes.extents = splits.first().extents;
   if (axes.extents.empty() || std::accumulate(axes.extents.begin(), axes.extents.end(), 1.0,
                                               std::multiplies{}) > kMostFeatures)
-    throw InputError{fmt::format("{}a tensor needs one or more axes, and at most {} values",
-                                 input.prefix("shape"), kMostFeatures)};
+    throw InputError{"{}a tensor needs one or more axes, and at most {} values",
+                     input.prefix("shape"), kMostFeatures};
   if (input.given("channel_axis")) {
     axes.channel_axis = static_cast<int>(
         input.integer("channel_axis", 0, {0, static_cast<double>(axes.extents.size()) - 1},
@@ -248,9 +246,8 @@ InputSpace read_tensors(Options& input, SplitsAhead& splits) {
         names.size() == axes.channels()) {
       channels.names = std::move(names);
     } else {
-      input.reject(
-          "features",
-          fmt::format("must name each of the {} places along channel_axis, once", axes.channels()));
+      input.reject("features", "must name each of the {} places along channel_axis, once",
+                   axes.channels());
     }
   }
   const auto rules = apply_rules(input, std::move(channels));

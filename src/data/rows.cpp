@@ -61,8 +61,8 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
     }
   }
   if (kept.empty()) {
-    throw InputError{fmt::format("{} holds no {}", set->path().string(),
-                                 of_table ? "files" : "PNG or JPEG images")};
+    throw InputError{"{} holds no {}", set->path().string(),
+                     of_table ? "files" : "PNG or JPEG images"};
   }
   FilePicks files;
   for (const auto i : kept) {
@@ -155,8 +155,8 @@ Rows open_rows(const SplitFiles& split, const InputFormat& format) {
       if (!opened || has_files(rows)) return;
       rows.labels = read_labels_in_order(split, rows.keys);
       if (rows.labels.rows.size() == rows.count) return;
-      throw InputError{fmt::format("{} holds {} labels for {} {}", path.string(),
-                                   rows.labels.rows.size(), rows.count, traits_of(split.kind).row)};
+      throw InputError{"{} holds {} labels for {} {}", path.string(), rows.labels.rows.size(),
+                       rows.count, traits_of(split.kind).row};
     });
   }
   if (!rows.load || !problems.empty()) throw InputError{problems.list()};

@@ -1,7 +1,5 @@
 #include "data/source.hpp"
 
-#include <fmt/format.h>
-
 #include "data/labels/classes.hpp"
 #include "data/rows.hpp"
 
@@ -29,7 +27,7 @@ Dataset Source::read() const {
   auto rows = open_rows(split, *space_.format);
   const auto [first, end] = split.rows.value_or(std::array<std::size_t, 2>{0, rows.count});
   if (end > rows.count) {
-    throw InputError{fmt::format("{}there are only {} rows", split.prefix("rows"), rows.count)};
+    throw InputError{"{}there are only {} rows", split.prefix("rows"), rows.count};
   }
   Selection selection{first, end, split.share, std::vector(rows.count, Dataset::kUnlabelled),
                       std::move(rows.names)};

@@ -205,11 +205,11 @@ void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
   find_label_array(survey, array.file);
   if (survey.kind != InputKind::kImage || plain) return;
   if (levels.lowest < -levels.highest / 510) {  // by over half a grey level
-    throw InputError{fmt::format(
+    throw InputError{
         "{} holds values from {:.3g} to {:.3g}, so it looks standardised. Save the grey levels as "
         "they were before that, and give the mean and std to the model, as in --mean 0.13 --std "
         "0.31",
-        array.file, levels.lowest, levels.highest)};
+        array.file, levels.lowest, levels.highest};
   }
   if (!levels.are_grey_levels() && !hints.kind)
     survey.doubts.push_back(array.file +
@@ -269,10 +269,10 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
   } else if (!label && !texts.empty()) {
     if (features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
         texts.back() < numeric.back()) {
-      throw InputError{fmt::format(
+      throw InputError{
           "the column {} holds text, among columns of numbers. If it is a feature, write it as the "
           "numbers that the models take; if it holds the labels, name it with --label",
-          survey.columns[texts.back()])};
+          survey.columns[texts.back()]};
     }
     for (auto i = texts.size(); i-- > 0 && texts.size() > 1;)
       add_label_candidate(survey, survey.columns[texts[i]]);

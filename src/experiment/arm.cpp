@@ -52,9 +52,8 @@ SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>
       notes.push_back(fmt::format("The stand-in {} split has only {} seeds to give, not {}.",
                                   seeds.split, available, seeds.count));
     } else {
-      options.reject("count",
-                     fmt::format("the {} split has only {} to give; lower it, or write \"all\"",
-                                 seeds.split, available));
+      options.reject("count", "the {} split has only {} to give; lower it, or write \"all\"",
+                     seeds.split, available);
     }
     seeds.count = available;
   }
@@ -126,9 +125,10 @@ void require_gradients(Options& options, const Method& method, const Models& mod
   if (opaque.empty() || generator.works_without_gradients ||
       generator.models_per_gradient <= models.size() - opaque.size())
     return;
-  options.reject("name", fmt::format("needs the gradients of {}, which ONNX Runtime does not give; "
-                                     "use \"auto\", or one that needs none, such as \"square\"",
-                                     join(opaque, " and ")));
+  options.reject("name",
+                 "needs the gradients of {}, which ONNX Runtime does not give; "
+                 "use \"auto\", or one that needs none, such as \"square\"",
+                 join(opaque, " and "));
 }
 
 // For the seed, a gradient and one more input.
@@ -144,7 +144,7 @@ void require_one_step(Options& options, const std::string& key, std::size_t leas
   const auto* given = resolved.find(key);
   const auto* passes = given != nullptr ? given->as<std::int64_t>() : nullptr;
   if (passes != nullptr && std::cmp_less(*passes, least))
-    options.reject(key, fmt::format("cannot pay for one step; it must be at least {}", least));
+    options.reject(key, "cannot pay for one step; it must be at least {}", least);
 }
 
 Budget read_budget(Options& options, const CriterionSetup& guide) {

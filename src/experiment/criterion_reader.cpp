@@ -78,9 +78,8 @@ ProfileSet CriterionReader::load(const ProfileChoice& choice) {
     notes_.push_back(fmt::format("The stand-in {} split has only {} inputs to profile, not {}.",
                                  choice.split, data->size(), count));
   } else if (count > data->size()) {
-    choice.options->reject(
-        "count", fmt::format("the {} split has only {}; lower it, or write \"all\"", choice.split,
-                             data->size()));
+    choice.options->reject("count", "the {} split has only {}; lower it, or write \"all\"",
+                           choice.split, data->size());
   }
   return {choice.split, data, std::min(count, data->size())};
 }
@@ -92,8 +91,8 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
   CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), neurons};
   if (!setup) return setup;
   if (const auto* opaque = opaque_model(); opaque != nullptr && setup->needs_hidden_layers) {
-    options.reject("name", fmt::format("needs the neurons of {}, which ONNX Runtime does not give",
-                                       opaque->name));
+    options.reject("name", "needs the neurons of {}, which ONNX Runtime does not give",
+                   opaque->name);
     return {};
   }
   for (const auto model : setup->without_items) {
@@ -108,9 +107,10 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
   for (const auto& layout : layouts) {
     const auto width = setup->traced.neurons(layout).size();
     if (width * setup.profile.count <= kMostTraced) continue;
-    options.reject("layers", fmt::format("would keep {} neurons of {} inputs, over 2^28 values; "
-                                         "name fewer layers or lower profile.count",
-                                         width, setup.profile.count));
+    options.reject("layers",
+                   "would keep {} neurons of {} inputs, over 2^28 values; "
+                   "name fewer layers or lower profile.count",
+                   width, setup.profile.count);
   }
   return setup;
 }

@@ -101,7 +101,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   experiment.repetitions =
       static_cast<int>(shared.integer("repetitions", 1, {1, 1e5}, "runs of each arm"));
   if (grid.arms.size() * experiment.repetitions > kMostTrials) {
-    shared.reject("repetitions", fmt::format("makes more than {} trials", kMostTrials));
+    shared.reject("repetitions", "makes more than {} trials", kMostTrials);
   }
   experiment.keep_inputs = shared.flag("keep_inputs", true, "store the findings' inputs");
   if (shared.given("batch_size")) {

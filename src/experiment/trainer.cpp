@@ -4,8 +4,6 @@
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "base/build.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
@@ -84,9 +82,9 @@ void check_trainable(const Communicator& world, std::span<const TrainingJob> job
   const auto own = join({arithmetic.begin(), arithmetic.end()}, " and ");
   if (const auto roots = world.broadcast(own); problems.empty() && roots != own) {
     problems.add(
-        fmt::format("{} would train other weights than rank 0's {}; use nodes of one kind or, on "
-                    "lanes, set DXRUN_SIMD to one that all ranks have",
-                    own, roots));
+        "{} would train other weights than rank 0's {}; use nodes of one kind or, on "
+        "lanes, set DXRUN_SIMD to one that all ranks have",
+        own, roots);
   }
   world.agree(problems);
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 
 namespace dxrun {
@@ -14,7 +12,7 @@ constexpr double kMostElements = 1 << 30;
 
 std::size_t bounded(double elements) {
   if (elements > kMostElements) {
-    throw InputError{fmt::format("needs an array of {:.0f} values; the limit is 2^30", elements)};
+    throw InputError{"needs an array of {:.0f} values; the limit is 2^30", elements};
   }
   return static_cast<std::size_t>(elements);
 }
@@ -60,8 +58,8 @@ Shape Graph::slide(Window window, int channels) const {
   const Shape output{channels, window.rows.output(input.height),
                      window.columns.output(input.width)};
   if (output.size() == 0) {
-    throw InputError{fmt::format("a {}x{} window does not fit its input of {}x{}", window.rows.size,
-                                 window.columns.size, input.height, input.width)};
+    throw InputError{"a {}x{} window does not fit its input of {}x{}", window.rows.size,
+                     window.columns.size, input.height, input.width};
   }
   return output;
 }

@@ -66,9 +66,8 @@ std::vector<float> read_array(const HighFive::Group& layer, const std::string& n
                               const Extents& expected) {
   const auto dataset = layer.getDataSet(name);
   if (dataset.getDimensions() != expected) {
-    throw InputError{fmt::format("{} is {}, but the layer needs {}", name,
-                                 fmt::join(dataset.getDimensions(), "x"),
-                                 fmt::join(expected, "x"))};
+    throw InputError{"{} is {}, but the layer needs {}", name,
+                     fmt::join(dataset.getDimensions(), "x"), fmt::join(expected, "x")};
   }
   std::vector<float> values(dataset.getElementCount());
   dataset.read_raw(values.data());
@@ -87,8 +86,7 @@ void read_layers_of(const HighFive::Group& root, Graph& graph) {
   for (const TensorId id : graph.weighted()) {
     auto& node = graph[id];
     if (std::erase(unused, node.name) == 0) {
-      throw InputError{
-          fmt::format("no weights for layer \"{}\"; {}", node.name, suggest(node.name, unused))};
+      throw InputError{"no weights for layer \"{}\"; {}", node.name, suggest(node.name, unused)};
     }
     const auto layer = root.getGroup(node.name);
     const auto names = weight_names(layer);
@@ -116,10 +114,10 @@ void read_keras_weights(const fs::path& path, Graph& graph) {
     if (file.exist("vars") && file.exist("layers")) throw InputError{std::string{kKeras3}};
     read_layers_of(file.getGroup(file.exist("model_weights") ? "model_weights" : "/"), graph);
   } catch (const HighFive::Exception& error) {
-    throw InputError{fmt::format("{} is cut off, damaged or not a Keras weight file ({})",
-                                 path.string(), error.what())};
+    throw InputError{"{} is cut off, damaged or not a Keras weight file ({})", path.string(),
+                     error.what()};
   } catch (const InputError& error) {
-    throw InputError{fmt::format("{}: {}", path.string(), error.what())};
+    throw InputError{"{}: {}", path.string(), error.what()};
   }
 }
 

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include <fmt/format.h>
-
 #include "data/images/resampling.hpp"
 
 namespace dxrun {
@@ -41,7 +39,7 @@ std::vector<double> read_sides(Options& model, const std::string& key) {
       })) {
     return sides;
   }
-  model.reject(key, fmt::format("must be a side or [height, width], from 1 to {}", kLongestSide));
+  model.reject(key, "must be a side or [height, width], from 1 to {}", kLongestSide);
   return {};
 }
 
@@ -122,9 +120,9 @@ void read_geometry(Options& model, Graph& graph) {
   const auto crop = read_sides(model, "crop");
   const auto kept = crop.empty() ? to : size_of(crop);
   if (std::max(to.height, to.width) > kLongestSide) {
-    model.reject("resize", fmt::format("makes the longer side more than {}", kLongestSide));
+    model.reject("resize", "makes the longer side more than {}", kLongestSide);
   } else if (kept.height > to.height || kept.width > to.width) {
-    model.reject("crop", fmt::format("is larger than the image of {}x{}", to.height, to.width));
+    model.reject("crop", "is larger than the image of {}x{}", to.height, to.width);
   } else if (to != from) {
     resample(graph, filter, from, to, kept);
   } else {
@@ -139,8 +137,8 @@ std::vector<float> by_channel(Options& model, const std::string& key, const Inpu
   std::vector<float> values(space.shape.channels, fallback);
   const auto axes = space.axes();
   if (given.size() > 1 && given.size() != axes.channels()) {
-    model.reject(key, fmt::format("must be one number, or one for each of the {} {}",
-                                  axes.channels(), space.traits().channels));
+    model.reject(key, "must be one number, or one for each of the {} {}", axes.channels(),
+                 space.traits().channels);
   } else if (!given.empty()) {
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = static_cast<float>(given[axes.channel_of(i) % given.size()]);

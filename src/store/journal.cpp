@@ -50,8 +50,7 @@ struct RecordReader {
       const auto got = pread(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(place));
       if (got == 0) return false;
       if (got < 0 && errno == EINTR) continue;
-      if (got < 0)
-        throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+      if (got < 0) throw InputError{"cannot read {}: {}", path.string(), last_system_error()};
       bytes = bytes.subspan(got);
       place += got;
     }
@@ -71,8 +70,8 @@ struct RecordReader {
   std::optional<Record> read_record(std::uint64_t place) const {
     const auto damaged = [&](std::uint64_t end) -> std::optional<Record> {
       if (zeros_from(end - 1)) return std::nullopt;
-      throw InputError{fmt::format("{} is damaged at byte {}; --force starts the run over",
-                                   path.string(), place)};
+      throw InputError{"{} is damaged at byte {}; --force starts the run over", path.string(),
+                       place};
     };
     Header header{};
     if (!read_exactly(place, {reinterpret_cast<char*>(&header), sizeof(header)}))
@@ -98,7 +97,7 @@ Journal::Journal(fs::path path, const Identity& identity, bool force, const std:
   }
   if (earlier_steps_.empty()) end_ = 0;
   if (ftruncate(file_.descriptor(), static_cast<off_t>(end_)) != 0) {
-    throw InputError{fmt::format("cannot write {}: {}", path_.string(), last_system_error())};
+    throw InputError{"cannot write {}: {}", path_.string(), last_system_error()};
   }
   if (end_ > 0) return;
   append(Kind::kIdentity, identity.text);
@@ -112,9 +111,9 @@ void Journal::scan(const Identity& identity) {
   while (const auto record = reader.read_record(place)) {
     if (place == 0 && record->payload != identity.text) {
       throw InputError{
-          fmt::format("{} holds unfinished work of another run, which differs in: {}. Rerun that, "
-                      "give another --out, or discard it with --force",
-                      path_.string(), identity.differences({record->payload}))};
+          "{} holds unfinished work of another run, which differs in: {}. Rerun that, "
+          "give another --out, or discard it with --force",
+          path_.string(), identity.differences({record->payload})};
     }
     if (record->kind >= Kind::kPlan) earlier_steps_[record->kind].push_back(place);
     place += sizeof(Header) + record->payload.size();
@@ -125,8 +124,7 @@ void Journal::scan(const Identity& identity) {
 void Journal::read_all(const fs::path& path, const std::function<void(Kind, const Bytes&)>& visit) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(path.c_str(), "rb"),
                                                              std::fclose};
-  if (!file)
-    throw InputError{fmt::format("cannot read {}: {}", path.string(), last_system_error())};
+  if (!file) throw InputError{"cannot read {}: {}", path.string(), last_system_error()};
   const RecordReader reader{fileno(file.get()), path};
   for (std::uint64_t place = 0; const auto record = reader.read_record(place);
        place += sizeof(Header) + record->payload.size()) {

@@ -128,8 +128,8 @@ struct ResultReader::State {
     try {
       return read();
     } catch (const h5::Exception& error) {
-      throw InputError{fmt::format("{} is cut off, damaged or not a dxrun result ({})",
-                                   path.string(), error.what())};
+      throw InputError{"{} is cut off, damaged or not a dxrun result ({})", path.string(),
+                       error.what()};
     }
   }
 
@@ -153,8 +153,8 @@ ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State
   if (version == "1") {
     state_->upgrade = upgrade_format_1(*this);
   } else if (version != std::to_string(kFormatVersion)) {
-    throw InputError{fmt::format("{} has format version {}; this dxrun reads up to version {}",
-                                 path.string(), version, kFormatVersion)};
+    throw InputError{"{} has format version {}; this dxrun reads up to version {}", path.string(),
+                     version, kFormatVersion};
   }
 }
 

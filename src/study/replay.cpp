@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
@@ -131,8 +129,7 @@ Model replaced_model(const ResultReader& result, const std::string& name) {
   const auto found =
       name.empty() && !names.empty() ? names.end() - 1 : std::ranges::find(names, name);
   if (found == names.end())
-    throw InputError{
-        fmt::format("--replace {}: there is no such model; {}", name, suggest(name, names))};
+    throw InputError{"--replace {}: there is no such model; {}", name, suggest(name, names)};
   return listed_model(listing, found - names.begin());
 }
 
@@ -159,9 +156,8 @@ void require_same_output(const ResultReader& result, const Models& models, const
                      " names other classes than the result, or in another order"};
   }
   if (fits) return;
-  throw InputError{fmt::format("{} gives {} scores, which does not fit the result's {}",
-                               replacement.file, output.size,
-                               OutputSpec{result.output_kind()}.name())};
+  throw InputError{"{} gives {} scores, which does not fit the result's {}", replacement.file,
+                   output.size, OutputSpec{result.output_kind()}.name()};
 }
 
 const Backend& backend_for(const ResultReader& result, const std::string& request,

@@ -16,7 +16,7 @@ int fetch_command(const Arguments& arguments) {
   if (arguments.names.empty()) problems.add("name what to fetch: " + join(known, ", "));
   for (const auto& name : arguments.names) {
     if (std::ranges::count(known, name) == 0)
-      problems.add(fmt::format("cannot fetch \"{}\"; {}", name, suggest(name, known)));
+      problems.add("cannot fetch \"{}\"; {}", name, suggest(name, known));
   }
   problems.throw_if_any();
 

@@ -59,9 +59,9 @@ void check_classes(const Draft& draft, Problems& problems) {
     const auto& ours = first.description->class_names;
     const auto& theirs = other.description->class_names;
     if (ours.empty() || theirs.empty() || ours == theirs) continue;
-    problems.add(fmt::format(
+    problems.add(
         "{} names other classes than {}, or in another order, so their answers cannot be compared",
-        other.file.string(), first.file.string()));
+        other.file.string(), first.file.string());
   }
 }
 
@@ -71,7 +71,7 @@ void check_width(const Draft& draft, const std::string& table, Problems& problem
     const auto values = model.description->values();
     if (values == inputs.features.size()) continue;
     if (values == 0) {
-      problems.add(fmt::format("{} takes images, but {} is a table", model.file.string(), table));
+      problems.add("{} takes images, but {} is a table", model.file.string(), table);
       continue;
     }
     auto problem = fmt::format("{} takes {} values, but {} has {} features", model.file.string(),
@@ -150,10 +150,10 @@ int init_command(const Arguments& arguments) {
   files.clear();
   if (draft.unit && draft.unit->is_table()) draft.unit = stored_unit(draft.inputs);
   if (!draft.has_images() && draft.inputs.fits_images && !hints.kind && !arguments.mean.empty()) {
-    problems.add(fmt::format(
+    problems.add(
         "{} holds no grey levels, so it looks standardised already. Save the images as they were "
         "before that or, for a tensor, set input.kind to \"tensor\"",
-        arguments.subject));
+        arguments.subject);
   }
   problems.throw_if_any();
 

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "app/setup.hpp"
 #include "config/toml.hpp"
 #include "experiment/moved_files.hpp"
@@ -26,12 +24,12 @@ void refuse_settings_of_the_search(const Arguments& arguments, const Experiment&
     if (table == "neurons" || table == "profile") {
       if (!any_guide(table == "profile")) continue;
       problems.add(
-          fmt::format("--set: {0}: the guide searched by it; give it to a measure, as in "
-                      "measure=[{{name=\"kmnc\", {1}={{...}}}}]",
-                      key, table));
+          "--set: {0}: the guide searched by it; give it to a measure, as in "
+          "measure=[{{name=\"kmnc\", {1}={{...}}}}]",
+          key, table);
     } else if (table != "measure" && table != "study") {
-      problems.add(fmt::format(
-          "--set: {}: would need a new search; set only measure, neurons, profile or study", key));
+      problems.add(
+          "--set: {}: would need a new search; set only measure, neurons, profile or study", key);
     }
   }
 }
@@ -94,10 +92,10 @@ int measure_command(const Communicator& world, const Arguments& given) {
     experiment = load_stored(*source, arguments, problems);
     if (experiment.domain &&
         experiment.domain->stand_ins.note != source->attribute("stand_in_note")) {
-      problems.add(fmt::format(
+      problems.add(
           "{} was searched {} stand-ins, and this run would be made {} them; check DXRUN_DATA",
           given.subject, source->attribute("stand_in") == "1" ? "on" : "without",
-          experiment.domain->stand_ins.note.empty() ? "without" : "on"));
+          experiment.domain->stand_ins.note.empty() ? "without" : "on");
     }
   });
   if (experiment.study && experiment.study->reads_raw_inputs())

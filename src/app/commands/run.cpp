@@ -55,9 +55,8 @@ bool is_finished(const Setup& setup) {
   std::string identity;
   Problems{}.attempt([&] { identity = ResultReader{setup.output}.attribute("identity"); });
   if (identity == setup.identity.hex()) return true;
-  throw InputError{
-      fmt::format("{} {}; give another --out, or replace it with --force", setup.output.string(),
-                  identity.empty() ? "exists and is not a readable result" : "holds another run")};
+  throw InputError{"{} {}; give another --out, or replace it with --force", setup.output.string(),
+                   identity.empty() ? "exists and is not a readable result" : "holds another run"};
 }
 
 // Leaves `journal` empty where the run is finished.

@@ -38,8 +38,8 @@ int show_command(const Arguments& arguments) {
       std::vector<std::string> names;
       for (const auto& known : paths)
         names.push_back(known.substr(known.starts_with("/tables/") ? 8 : 1));
-      throw InputError{fmt::format("{} has no table \"{}\"; {}", arguments.subject, arguments.table,
-                                   suggest(asked, names))};
+      throw InputError{"{} has no table \"{}\"; {}", arguments.subject, arguments.table,
+                       suggest(asked, names)};
     }
     tables = {result.table(*path)};
   } else if (!is_for_programs(arguments.format)) {

@@ -86,8 +86,7 @@ class LanesEvaluator final : public Evaluator {
 const Kernels& kernels_for(const std::string& target) {
   const auto found = std::ranges::find(available_kernels(), target, &Kernels::target);
   if (found == available_kernels().end()) {
-    throw InputError{
-        fmt::format("DXRUN_SIMD={}: this CPU and build have {}", target, join(targets(), ", "))};
+    throw InputError{"DXRUN_SIMD={}: this CPU and build have {}", target, join(targets(), ", ")};
   }
   return *found;
 }

@@ -119,7 +119,7 @@ std::unique_ptr<Criterion> make_kmnc(Options& options, const Layouts& layouts) {
       "count_dead", true, "a constant neuron covers all its sections; in DeepHunter none");
   for (const auto& layout : layouts) {
     if (layout.size() * sections <= kMostItems) continue;
-    options.reject("sections", fmt::format("makes over 2^30 items for {} neurons", layout.size()));
+    options.reject("sections", "makes over 2^30 items for {} neurons", layout.size());
   }
   return gauged_by<MultisectionCoverage>({.profiled = true}, sections, guidance == "raise",
                                          counts_dead);

@@ -1,5 +1,4 @@
 #include <Eigen/Core>
-#include <fmt/format.h>
 
 #include "coverage/criterion.hpp"
 #include "coverage/geometry/whitening.hpp"
@@ -87,9 +86,8 @@ std::unique_ptr<Criterion> make_nlc(Options& options, const Layouts& layouts) {
   for (const auto& layout : layouts) {
     for (const auto& layer : layout.layers) {
       if (layer.size <= Whitening::kWidest) continue;
-      options.reject(
-          "name", fmt::format("takes layers of at most {} neurons; leave {} out of neurons.layers",
-                              Whitening::kWidest, layer.name));
+      options.reject("name", "takes layers of at most {} neurons; leave {} out of neurons.layers",
+                     Whitening::kWidest, layer.name);
     }
   }
   return criterion_of<NeuralCoverage>({.kind = Traits::Kind::kCount, .goals_add_up = false});

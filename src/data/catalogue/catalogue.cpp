@@ -109,8 +109,8 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
     for (const auto& file : collection.files) {
       if (!same_place(file.path, relative) || !is_present(file.cached())) continue;
       if (file.is_cached()) return file.cached();
-      throw InputError{fmt::format("the download {} is damaged; `dxrun fetch {}` gets it again",
-                                   file.cached().string(), collection.name)};
+      throw InputError{"the download {} is damaged; `dxrun fetch {}` gets it again",
+                       file.cached().string(), collection.name};
     }
   }
   return std::nullopt;

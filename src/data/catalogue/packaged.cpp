@@ -4,8 +4,6 @@
 #include <charconv>
 #include <map>
 
-#include <fmt/format.h>
-
 #include "base/build.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -55,8 +53,8 @@ Dataset read_packaged_split(const fs::path& csv, Shape shape, std::size_t train_
     if (line.empty()) continue;
     auto image = parse_bytes(line);
     if (!image || image->size() != shape.size() + 1) {
-      throw InputError{fmt::format("{}:{}: expected {} pixels from 0 to 255 and a label",
-                                   csv.string(), number, shape.size())};
+      throw InputError{"{}:{}: expected {} pixels from 0 to 255 and a label", csv.string(), number,
+                       shape.size()};
     }
     auto& images = by_class[image->back()];
     image->pop_back();

@@ -73,9 +73,8 @@ void Array::take_data(std::string whole_file, std::size_t header) {
   }
   const auto present = static_cast<double>(whole_file.size() - header);
   if (present != expected) {
-    throw InputError{
-        fmt::format("{} {}: its header announces {:.15g} bytes of data, and it holds {:.0f}", file,
-                    present < expected ? "is cut off" : "is too long", expected, present)};
+    throw InputError{"{} {}: its header announces {:.15g} bytes of data, and it holds {:.0f}", file,
+                     present < expected ? "is cut off" : "is too long", expected, present};
   }
   bytes = std::move(whole_file.erase(0, header));
 }

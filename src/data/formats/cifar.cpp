@@ -1,7 +1,5 @@
 #include "data/formats/cifar.hpp"
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 
 namespace dxrun {
@@ -20,16 +18,16 @@ std::vector<CifarRecord> parse_cifar_batch(std::string_view bytes, const std::st
   constexpr int kClasses = 10;
   const auto size = 1 + kCifarShape.size();
   if (bytes.empty() || bytes.size() % size != 0) {
-    throw InputError{fmt::format(
+    throw InputError{
         "{} is cut off, or no batch of CIFAR-10's binary version: it has {} bytes, and a record {}",
-        file, bytes.size(), size)};
+        file, bytes.size(), size};
   }
   std::vector<CifarRecord> records;
   for (; !bytes.empty(); bytes.remove_prefix(size)) {
     const int label = static_cast<unsigned char>(bytes.front());
     if (label >= kClasses) {
-      throw InputError{fmt::format("{} is no batch of CIFAR-10: record {} has label {}", file,
-                                   records.size(), label)};
+      throw InputError{"{} is no batch of CIFAR-10: record {} has label {}", file, records.size(),
+                       label};
     }
     records.push_back({label, bytes.substr(1, size - 1)});
   }

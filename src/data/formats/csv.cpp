@@ -148,9 +148,9 @@ bool is_header(const CsvRecords& records, std::size_t top, const std::string& fi
   if (above_a_number.empty() && !years && !numbered) return false;
   const auto example = above_a_number.empty() ? fmt::format("{}, {}", numbers[0], numbers[1])
                                               : std::string{above_a_number};
-  throw InputError{fmt::format(
+  throw InputError{
       "{}:{}: this line, with {}, could be column names or data; set header = true or false", file,
-      records.line(top), shown(example))};
+      records.line(top), shown(example)};
 }
 
 }  // namespace
@@ -161,8 +161,8 @@ Csv::Csv(std::string bytes, std::string file, const CsvOptions& options)
     throw InputError{file_ + " is a workbook or a zip archive; save the sheet as CSV, or unzip it"};
   }
   if (bytes.size() > kMostTextBytes) {
-    throw InputError{fmt::format("{} holds more than the limit of {} of text", file_,
-                                 format_bytes(kMostTextBytes))};
+    throw InputError{"{} holds more than the limit of {} of text", file_,
+                     format_bytes(kMostTextBytes)};
   }
   auto text = decode_text(std::move(bytes), file_, options.encoding);
   const auto declared = declared_separator(text);
@@ -191,12 +191,16 @@ void Csv::find_columns(std::size_t top) {
   std::vector<char> used(width);
   for (auto record = top; record < records_.size(); ++record) {
     if (extent(record) > width || records_.width(record) < width) {
-      throw InputError{fmt::format(
-          "{}:{}: has {} cells, but line {} has {}; {}", file_, records_.line(record),
-          extent(record), records_.line(top), width,
+      throw InputError{
+          "{}:{}: has {} cells, but line {} has {}; {}",
+          file_,
+          records_.line(record),
+          extent(record),
+          records_.line(top),
+          width,
           extent(record) > width
               ? fmt::format("put cells that hold {:?} in quotes, or set separator", separator_)
-              : "complete the line or remove it")};
+              : "complete the line or remove it"};
     }
     for (std::size_t i = 0; i < width; ++i) used[i] |= records_.cell(record, i).empty() ? 0 : 1;
   }
@@ -212,12 +216,10 @@ void Csv::find_columns(std::size_t top) {
 std::size_t Csv::column(const std::string& name) const {
   const auto index = NameIndex{names_}.find(name);
   if (index == NameIndex::kAmbiguous) {
-    throw InputError{
-        fmt::format("{} has several columns named {}; rename all but one", file_, shown(name))};
+    throw InputError{"{} has several columns named {}; rename all but one", file_, shown(name)};
   }
   if (index == NameIndex::kAbsent) {
-    throw InputError{
-        fmt::format("{} has no column {}; {}", file_, shown(name), suggest_among(name, names_))};
+    throw InputError{"{} has no column {}; {}", file_, shown(name), suggest_among(name, names_)};
   }
   return index;
 }
@@ -248,9 +250,9 @@ char Csv::decimal_mark(const std::vector<std::size_t>& columns) const {
     }
   }
   if (!point.empty() && !comma.empty()) {
-    throw InputError{fmt::format(
+    throw InputError{
         "{} needs a decimal comma, but {} needs a decimal point; write all numbers one way", comma,
-        point)};
+        point};
   }
   if (point.empty() && comma.empty() && !either.empty()) {
     throw InputError{

@@ -20,7 +20,7 @@ class Scanner {
   std::size_t position() const { return at_; }
   std::size_t line() const { return line_; }
   [[noreturn]] void fail(const std::string& what) const {
-    throw InputError{fmt::format("{}:{}: {}", file_, line_, what)};
+    throw InputError{"{}:{}: {}", file_, line_, what};
   }
 
   // Valid until the next call.

@@ -29,8 +29,8 @@ std::vector<TarMember> parse_tar(std::string_view bytes, const std::string& file
                                                                      archive_read_free};
   archive* reader = owner.get();
   const auto damaged = [&](const std::string& reason) {
-    return InputError{fmt::format("{} is cut off or damaged at byte {}: {}", file,
-                                  archive_read_header_position(reader), reason)};
+    return InputError{"{} is cut off or damaged at byte {}: {}", file,
+                      archive_read_header_position(reader), reason};
   };
   archive_read_support_format_tar(reader);
   if (archive_read_open_memory(reader, bytes.data(), bytes.size()) != ARCHIVE_OK)
@@ -54,8 +54,7 @@ std::vector<TarMember> parse_tar(std::string_view bytes, const std::string& file
       continue;
     }
     if (archive_entry_sparse_count(entry) > 0) {
-      throw InputError{
-          fmt::format("{}: {} is a sparse file; pack the files without tar -S", file, shown(name))};
+      throw InputError{"{}: {} is a sparse file; pack the files without tar -S", file, shown(name)};
     }
     // The header has been read, so the content comes next. Where it is cut off, the next read
     // fails.
@@ -64,8 +63,8 @@ std::vector<TarMember> parse_tar(std::string_view bytes, const std::string& file
     if (target != nullptr && by_name.contains(target)) {
       content = by_name[target];
     } else if (target != nullptr || archive_entry_filetype(entry) != AE_IFREG) {
-      throw InputError{fmt::format("{}: {} is a link or a device; pack the files with tar -h", file,
-                                   shown(name))};
+      throw InputError{"{}: {} is a link or a device; pack the files with tar -h", file,
+                       shown(name)};
     }
     by_name[name] = content;
     members.push_back({std::move(name), content});

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <list>
 
-#include <fmt/format.h>
-
 #include "data/formats/cifar.hpp"
 #include "data/rows.hpp"
 #include "data/words.hpp"
@@ -17,7 +15,7 @@ Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFi
   for (const auto& name : split.batches) {
     const auto file = std::ranges::find(set->files(), name, &FileSet::File::name);
     if (file == set->files().end())
-      throw InputError{fmt::format("{} holds no batch {}", set->path().string(), shown(name))};
+      throw InputError{"{} holds no batch {}", set->path().string(), shown(name)};
     const auto bytes = file->bytes.empty() ? loose->emplace_back(set->read(*file)) : file->bytes;
     std::ranges::copy(parse_cifar_batch(bytes, set->describe(*file)), std::back_inserter(*records));
   }

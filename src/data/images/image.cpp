@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "data/limits.hpp"
 
@@ -15,9 +13,12 @@ Shape ImageHeader::upright() const {
 
 void require_sane_size(std::size_t height, std::size_t width, const std::string& file) {
   if (std::max(height, width) <= kLongestSide && height * width <= kMostPixels) return;
-  throw InputError{
-      fmt::format("{} is {}x{}, beyond the limit of {} pixels and {} a side; scale it down", file,
-                  height, width, kMostPixels, kLongestSide)};
+  throw InputError{"{} is {}x{}, beyond the limit of {} pixels and {} a side; scale it down",
+                   file,
+                   height,
+                   width,
+                   kMostPixels,
+                   kLongestSide};
 }
 
 Image turn_upright(Image image, int orientation) {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <filesystem>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/formats/jpeg.hpp"
@@ -29,8 +27,7 @@ void scale_to(double white, Image& image, const std::string& file) {
     const int value =
         image.low_bytes.empty() ? image.pixels[i] : (256 * image.pixels[i]) + image.low_bytes[i];
     if (value > white)
-      throw InputError{
-          fmt::format("{} holds the value {}, which is above white = {:g}", file, value, white)};
+      throw InputError{"{} holds the value {}, which is above white = {:g}", file, value, white};
     image.pixels[i] = static_cast<std::uint8_t>(std::lround(value / white * 255));
   }
 }

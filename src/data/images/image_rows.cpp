@@ -77,8 +77,8 @@ struct Layout {
 Layout layout_of(const Array& array, const SplitFiles& split, Shape target) {
   const auto& extents = array.extents;
   const auto refusal = [&] {
-    return InputError{fmt::format("{}, not images of {}", array.describe(),
-                                  target.size() > 1 ? target.text() : "1 to 4 channels")};
+    return InputError{"{}, not images of {}", array.describe(),
+                      target.size() > 1 ? target.text() : "1 to 4 channels"};
   };
   if (array.holds_text() || extents.size() < 2 || extents.size() > 4) throw refusal();
   if (extents.size() == 2) {
@@ -137,11 +137,11 @@ Image image_at(const Array& array, std::size_t row, const Layout& layout, const 
     const double level = std::floor((split.white ? value / *split.white * 255 : value) + 0.5);
     if (!(level >= 0 && level <= 255 && (split.white || level == value))) {
       throw InputError{
-          fmt::format("{}, row {}: {:g} is not {}; set white to the value of a white pixel, and "
-                      "leave normalising to the model's preprocessing",
-                      array.file, row, value,
-                      split.white ? fmt::format("between 0 and {:g}", *split.white)
-                                  : "a whole grey level from 0 to 255")};
+          "{}, row {}: {:g} is not {}; set white to the value of a white pixel, and "
+          "leave normalising to the model's preprocessing",
+          array.file, row, value,
+          split.white ? fmt::format("between 0 and {:g}", *split.white)
+                      : "a whole grey level from 0 to 255"};
     }
     image.pixels[i] = static_cast<std::uint8_t>(level);
   }
@@ -189,7 +189,7 @@ Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& f
   rows.image_shape = [=](std::size_t) { return layout.shape; };
   rows.load = [=, &split, &fit = format.fit](const InputSpace& space, const Selection& selection) {
     if (layout.shape.channels != space.shape.channels) {
-      throw InputError{fmt::format("{}, not images of {}", held->describe(), space.shape.text())};
+      throw InputError{"{}, not images of {}", held->describe(), space.shape.text()};
     }
     require_known_scale(*held, split);
     return selection.collect(space, [&](std::size_t row) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 
 namespace dxrun {
@@ -92,11 +90,16 @@ Shape Fit::resized(Shape source, const std::string& file) const {
   const Shape shape{target.channels, static_cast<int>(height), static_cast<int>(width)};
   if (crop ? shape.height >= target.height && shape.width >= target.width : shape == target)
     return shape;
-  throw InputError{fmt::format(
+  throw InputError{
       "{} is {}x{}{}, but the input is {}x{}; in [input], set resize = \"stretch\", or resize = {} "
       "for the shorter side with crop = \"centre\"",
-      file, height, width, shorter_side > 0 ? " once resized" : "", target.height, target.width,
-      std::max(target.height, target.width))};
+      file,
+      height,
+      width,
+      shorter_side > 0 ? " once resized" : "",
+      target.height,
+      target.width,
+      std::max(target.height, target.width)};
 }
 
 Encoded Fit::apply(Image image, const std::string& file) const {

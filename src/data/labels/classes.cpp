@@ -4,8 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "data/formats/numbers.hpp"
 #include "data/input_format.hpp"
 #include "data/limits.hpp"
@@ -40,9 +38,8 @@ void require_consistent(const Labels& labels, std::map<std::string, std::string>
                        " is missing; fill it in or, if that is a class, list classes in [input]"};
     }
     if (is_text(label) != is_text(labels.rows.front())) {
-      throw InputError{
-          fmt::format("{} and {} mix text and numbers; mend one, or list classes in [input]",
-                      labels.describe(0), labels.describe(row))};
+      throw InputError{"{} and {} mix text and numbers; mend one, or list classes in [input]",
+                       labels.describe(0), labels.describe(row)};
     }
     if (std::ranges::any_of(label.text, [](unsigned char letter) { return letter < ' '; })) {
       throw InputError{labels.describe(row) + " holds a control character; remove it"};
@@ -50,9 +47,8 @@ void require_consistent(const Labels& labels, std::map<std::string, std::string>
     const auto key = bare_spelling(label.text);
     if (const auto& first = spellings.try_emplace(key, label.text).first->second;
         first != label.text) {
-      throw InputError{
-          fmt::format("{} is also spelt {}; use one spelling, or list classes in [input]",
-                      labels.describe(row), shown(first))};
+      throw InputError{"{} is also spelt {}; use one spelling, or list classes in [input]",
+                       labels.describe(row), shown(first)};
     }
   }
 }
@@ -79,8 +75,8 @@ class ClassFinder {
           *number == std::floor(*number))
         return *number + 0.0;
     }
-    throw InputError{fmt::format("{} is none of the {} classes; {}", labels.describe(row),
-                                 names_.size(), suggest_among(text, names_))};
+    throw InputError{"{} is none of the {} classes; {}", labels.describe(row), names_.size(),
+                     suggest_among(text, names_)};
   }
 
  private:
@@ -105,9 +101,8 @@ std::vector<std::string> read_class_names(const fs::path& path) {
   auto names = lines_of(read_maybe_gzipped(path, kMostTextBytes), path);
   if (names.empty()) throw InputError{path.string() + " is empty"};
   if (const auto gap = std::ranges::find(names, ""); gap != names.end()) {
-    throw InputError{
-        fmt::format("{}:{}: is empty, but each line stands for a class; name it or remove it",
-                    path.string(), gap - names.begin() + 1)};
+    throw InputError{"{}:{}: is empty, but each line stands for a class; name it or remove it",
+                     path.string(), gap - names.begin() + 1};
   }
   return names;
 }

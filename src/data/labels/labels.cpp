@@ -81,8 +81,8 @@ std::size_t label_column_of(const Csv& csv, const SplitFiles& split, std::size_t
         csv.file() +
         " has no column of labels; add one, or give all its files one label with listed"};
   }
-  throw InputError{fmt::format("{} has several columns; set label_column: {}", csv.file(),
-                               suggest_among("", csv.columns()))};
+  throw InputError{"{} has several columns; set label_column: {}", csv.file(),
+                   suggest_among("", csv.columns())};
 }
 
 // The column that names the most files in the first rows.
@@ -101,9 +101,8 @@ std::size_t name_column_of(const Csv& csv, const SplitFiles& split, const FileFi
   }
   const auto best = std::ranges::max_element(counts);
   if (*best > 0 && std::ranges::count(counts, *best) > 1) {
-    throw InputError{
-        fmt::format("{} has several columns that could name the files; set name_column: {}",
-                    csv.file(), suggest_among("", csv.columns()))};
+    throw InputError{"{} has several columns that could name the files; set name_column: {}",
+                     csv.file(), suggest_among("", csv.columns())};
   }
   return *best == 0 && label == 0 && counts.size() > 1 ? 1 : best - counts.begin();
 }
@@ -222,8 +221,8 @@ Labels read_labels_by_name(const SplitFiles& split, const std::vector<std::strin
         split.listed ? label_from(*split.listed, '.', csv.line(row)) : listed.rows[row];
     if (const auto& known = by_file.try_emplace(file, label).first->second;
         known.text != label.text) {
-      throw InputError{fmt::format("{}: line {} gives that file another label; keep one",
-                                   csv.describe(row, name_column), known.line)};
+      throw InputError{"{}: line {} gives that file another label; keep one",
+                       csv.describe(row, name_column), known.line};
     }
   }
   Labels labels{path};
@@ -232,9 +231,9 @@ Labels read_labels_by_name(const SplitFiles& split, const std::vector<std::strin
       continue;
     if (!by_file.contains(file) && !split.unlisted) {
       throw InputError{
-          fmt::format("{} has no line for {}; add one, leave such files out with only_listed = "
-                      "true, or label them with unlisted",
-                      csv.file(), shown(names[file]))};
+          "{} has no line for {}; add one, leave such files out with only_listed = "
+          "true, or label them with unlisted",
+          csv.file(), shown(names[file])};
     }
     kept.push_back(file);
     labels.rows.push_back(by_file.contains(file) ? by_file[file]

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
@@ -17,8 +15,7 @@ void FeatureLists::add(std::string bytes, const std::string& file) {
     const auto next = static_cast<std::uint32_t>(numbers_.size());
     row.push_back(numbers_.try_emplace(std::move(line), next).first->second);
     if (numbers_.size() > kMostFeatures) {
-      throw InputError{
-          fmt::format("{} brings the features past the limit of {}", file, kMostFeatures)};
+      throw InputError{"{} brings the features past the limit of {}", file, kMostFeatures};
     }
   }
   std::ranges::sort(row);

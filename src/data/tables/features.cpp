@@ -7,8 +7,6 @@
 #include <set>
 #include <unordered_map>
 
-#include <fmt/format.h>
-
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "data/formats/csv.hpp"
@@ -38,8 +36,8 @@ class Chooser {
     if (rule.given("match")) {
       for (const auto& pattern : read_patterns(rule, "match")) {
         if (add_matches(pattern, chosen)) continue;
-        rule.reject("match", fmt::format("no feature fits {}; {}", shown(pattern),
-                                         suggest_among(pattern, table_.names)));
+        rule.reject("match", "no feature fits {}; {}", shown(pattern),
+                    suggest_among(pattern, table_.names));
       }
     } else {
       chosen.resize(table_.names.size());
@@ -92,7 +90,7 @@ class Chooser {
       pattern = fold(pattern);
       if (std::ranges::none_of(facts->second,
                                [&](const auto& cell) { return matches(pattern, cell); })) {
-        where.reject(column, fmt::format("no feature has {} there", shown(pattern)));
+        where.reject(column, "no feature has {} there", shown(pattern));
       }
     }
     std::erase_if(chosen, [&](std::size_t i) { return !matches_any(patterns, facts->second[i]); });
@@ -159,10 +157,10 @@ void require_uniform_groups(Options& input, const std::vector<Feature>& features
     if (feature.low == 0 && feature.high == 1 && feature.integer && feature.scale == first.scale &&
         feature.change == first.change && feature.change != Feature::Change::kIncrease)
       continue;
-    return input.reject(
-        "rules", fmt::format("do not fit the one-hot column {}. Its group must be binary, with one "
-                             "scale, and all free or all frozen",
-                             shown(feature.name)));
+    return input.reject("rules",
+                        "do not fit the one-hot column {}. Its group must be binary, with one "
+                        "scale, and all free or all frozen",
+                        shown(feature.name));
   }
 }
 
@@ -197,8 +195,8 @@ FeatureTable read_features_file(const fs::path& path, const std::vector<std::str
     }
   }
   if (table.names.empty() || table.names.size() > kMostFeatures) {
-    throw InputError{fmt::format("{} names {} features, not 1 to {}", path.string(),
-                                 table.names.size(), kMostFeatures)};
+    throw InputError{"{} names {} features, not 1 to {}", path.string(), table.names.size(),
+                     kMostFeatures};
   }
   return table;
 }
@@ -223,8 +221,8 @@ std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
     }
     if (feature.low <= feature.high) continue;
     if (!reported)
-      input.reject("rules", fmt::format("leave no value for {}, whose low is above its high",
-                                        shown(feature.name)));
+      input.reject("rules", "leave no value for {}, whose low is above its high",
+                   shown(feature.name));
     reported = true;
     feature = {feature.name};
   }

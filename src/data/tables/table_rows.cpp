@@ -16,9 +16,7 @@ namespace {
 // `describe` gives the start of a message about the value.
 template <class Describe>
 float checked(double number, const Feature& feature, Describe describe) {
-  const auto fail = [&](const std::string& what) {
-    return InputError{fmt::format("{}: {}", describe(), what)};
-  };
+  const auto fail = [&](const std::string& what) { return InputError{"{}: {}", describe(), what}; };
   if (!(std::abs(number) <= std::numeric_limits<float>::max()))
     throw fail("is beyond what a 32-bit float holds");
   const auto value = static_cast<float>(number);
@@ -39,11 +37,11 @@ Encoded with_checked_groups(Encoded encoded, const InputSpace& space, Describe d
   for (const auto& group : space.one_hot_groups()) {
     const auto ones = std::ranges::count_if(group, [&](auto i) { return row[i] == 1; });
     if (ones == 1) continue;
-    throw InputError{fmt::format(
+    throw InputError{
         "{}: {} of the one-hot columns from {} to {} are 1, and exactly one must be; mend the row, "
         "or its rule in [[input.rules]]",
         describe(group.front()), ones, shown((*space.features)[group.front()].name),
-        shown((*space.features)[group.back()].name))};
+        shown((*space.features)[group.back()].name)};
   }
   return encoded;
 }
@@ -56,8 +54,8 @@ double fill_in(const SplitFiles& split, const std::string& description) {
 
 void require_width(const std::string& file, std::size_t width, const InputSpace& space) {
   if (width == space.shape.size()) return;
-  throw InputError{fmt::format("{} has {} columns of features, but the input has {}", file, width,
-                               space.shape.size())};
+  throw InputError{"{} has {} columns of features, but the input has {}", file, width,
+                   space.shape.size()};
 }
 
 void refuse_totals(const Csv& csv) {
@@ -86,8 +84,8 @@ std::vector<std::size_t> feature_columns(const Csv& csv, const SplitFiles& split
       if (exact ? names[i] == pattern : matches(folded, fold(names[i]))) left_out[i] = any = true;
     }
     if (!any) {
-      throw InputError{fmt::format("{} has no column {} to ignore; {}", csv.file(), shown(pattern),
-                                   suggest_among(pattern, names))};
+      throw InputError{"{} has no column {} to ignore; {}", csv.file(), shown(pattern),
+                       suggest_among(pattern, names)};
     }
   }
   std::vector<std::size_t> columns;
@@ -120,19 +118,18 @@ std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::si
   for (const auto& feature : *space.features) {
     const auto found = index.find(feature.name);
     if (found >= names.size()) {
-      throw InputError{fmt::format(
+      throw InputError{
           "{} has {} for the feature {}; {}", csv.file(),
           found == NameIndex::kAbsent ? "no column" : "several columns", shown(feature.name),
-          found == NameIndex::kAbsent ? suggest_among(feature.name, names) : "rename all but one")};
+          found == NameIndex::kAbsent ? suggest_among(feature.name, names) : "rename all but one"};
     }
     matched.push_back(columns[found]);
     used[found] = 1;
   }
   const std::size_t extra = std::ranges::find(used, 0) - used.begin();
   if (origin == InputFormat::Names::kData && extra < names.size()) {
-    throw InputError{
-        fmt::format("{} has a column {} that the first split lacks; list it under ignore",
-                    csv.file(), shown(names[extra]))};
+    throw InputError{"{} has a column {} that the first split lacks; list it under ignore",
+                     csv.file(), shown(names[extra])};
   }
   return matched;
 }
@@ -155,9 +152,9 @@ Dataset load_csv(const Csv& csv, const std::vector<std::size_t>& columns, const 
       const auto number = parse_number(cell, decimal);
       if (!number && !is_missing(cell)) {
         throw InputError{
-            fmt::format("{}: is not a number such as -1{}5; mend it or, if the column is no "
-                        "feature, name it in label_column or ignore",
-                        describe(), decimal)};
+            "{}: is not a number such as -1{}5; mend it or, if the column is no "
+            "feature, name it in label_column or ignore",
+            describe(), decimal};
       }
       values[i] =
           checked(number ? *number : fill_in(split, describe()), (*space.features)[i], describe);
@@ -193,9 +190,9 @@ Dataset load_lists(const FeatureLists& lists, const std::string& folder, const S
       } else if (!split.drop_unknown) {
         const auto named = std::ranges::find_if(
             lists.numbers(), [&](const auto& known) { return known.second == number; });
-        throw InputError{fmt::format(
+        throw InputError{
             "{}: {} is not among the input's features; add it, or set drop_unknown = true", file(),
-            shown(named->first))};
+            shown(named->first)};
       }
     }
     std::ranges::sort(entries);
@@ -236,8 +233,8 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
 Rows open_real_array(Array array, const SplitFiles& split) {
   if (array.holds_text()) throw InputError{array.describe() + ", not rows of numbers"};
   if (array.row_size() > kMostFeatures) {
-    throw InputError{fmt::format("{}, beyond the limit of {} values for an input", array.describe(),
-                                 kMostFeatures)};
+    throw InputError{"{}, beyond the limit of {} values for an input", array.describe(),
+                     kMostFeatures};
   }
   const auto held = std::make_shared<const Array>(std::move(array));
   Rows rows{Rows::Kind::kRealArray, held->rows()};
@@ -252,7 +249,7 @@ Rows open_real_array(Array array, const SplitFiles& split) {
   rows.load = [=, &split, extents = rows.extents](const InputSpace& space,
                                                   const Selection& selection) {
     if (space.kind == InputKind::kTensor && extents != space.axes().extents)
-      throw InputError{fmt::format("{}, not tensors of {}", held->describe(), space.axes().text())};
+      throw InputError{"{}, not tensors of {}", held->describe(), space.axes().text()};
     require_width(held->file, held->row_size(), space);
     std::vector<float> values(held->row_size());
     return selection.collect(space, [&](std::size_t row) {

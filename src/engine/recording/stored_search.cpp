@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/sha256.hpp"
 
 namespace dxrun {
@@ -101,8 +99,7 @@ void StoredSearch::read_progress(const ResultReader& result) {
 History StoredSearch::load(TrialResult& result) const {
   const auto& trial = result.trial;
   const auto refuse = [&](std::string_view reason) {
-    return InputError{
-        fmt::format("arm \"{}\", repetition {}: {}", trial.arm, trial.repetition, reason)};
+    return InputError{"arm \"{}\", repetition {}: {}", trial.arm, trial.repetition, reason};
   };
   const auto* stored = result.index < trials_.size() ? &trials_[result.index] : nullptr;
   if (stored == nullptr || stored->arm != trial.arm || stored->repetition != trial.repetition) {

@@ -1,7 +1,5 @@
 #include "engine/recording/unfinished.hpp"
 
-#include <fmt/format.h>
-
 #include "base/build.hpp"
 #include "base/sha256.hpp"
 #include "engine/trial_log.hpp"
@@ -41,9 +39,9 @@ Table unfinished_trials(const fs::path& journal) {
   Journal::read_all(journal, [&](Journal::Kind kind, const Bytes& payload) {
     if (kind == Journal::Kind::kIdentity &&
         payload.find(Identity{}.add("build", build().source_hash).text) == Bytes::npos) {
-      throw InputError{fmt::format(
+      throw InputError{
           "{} is an unfinished run of another build or version, which alone can read it",
-          journal.string())};
+          journal.string()};
     }
     if (kind == Journal::Kind::kNote && !payload.empty())
       table.notes.insert(table.notes.begin(), payload);

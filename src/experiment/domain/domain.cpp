@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
@@ -36,9 +34,9 @@ Value read_domain_table(const Value& name_or_path) {
   const auto file =
       is_path ? name_or_path.where.folder() / name : configs_folder() / (name + ".toml");
   if (is_present(file)) return read_toml(file);
-  throw InputError{fmt::format("{}: domain = \"{}\": {}", name_or_path.where.text(), name,
-                               is_path ? "no such file: " + file.string()
-                                       : "is not known; " + suggest(name, shipped_domains()))};
+  throw InputError{"{}: domain = \"{}\": {}", name_or_path.where.text(), name,
+                   is_path ? "no such file: " + file.string()
+                           : "is not known; " + suggest(name, shipped_domains())};
 }
 
 void choose_split_files(Value& domain) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "store/result_reader.hpp"
 
@@ -28,7 +26,7 @@ Dataset ResultSplit::read() const {
     if (arm_ && std::ranges::count(arms, *arm_) == 0) {
       auto known = arms;
       known.erase(std::ranges::unique(known).begin(), known.end());
-      throw InputError{fmt::format("has no arm \"{}\"; {}", *arm_, suggest(*arm_, known))};
+      throw InputError{"has no arm \"{}\"; {}", *arm_, suggest(*arm_, known)};
     }
     result.for_each_finding([&](std::size_t trial, const Finding& finding) {
       if (finding.confirmed && finding.step > 0 && (!arm_ || arms.at(trial) == *arm_))

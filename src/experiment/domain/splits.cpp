@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "base/activity.hpp"
 #include "base/sha256.hpp"
 #include "data/catalogue/packaged.hpp"
@@ -40,7 +38,7 @@ std::vector<std::string> Splits::names() const {
 
 Dataset Splits::read(const std::string& name) const {
   if (!sources_.contains(name)) {
-    throw InputError{fmt::format("domain \"{}\" has no split named {}", domain_name_, name)};
+    throw InputError{"domain \"{}\" has no split named {}", domain_name_, name};
   }
   if (stand_ins_.data_file) {
     return read_packaged_split(*stand_ins_.data_file, shape_, stand_ins_.train_per_class,
@@ -55,10 +53,10 @@ Dataset Splits::read(const std::string& name) const {
     const double label = data.value(row);
     if (std::isnan(label) || (label == std::floor(label) && label >= 0 && label < classes_))
       continue;
-    problems.add(fmt::format(
+    problems.add(
         "{}row {} has label {}, but the models know classes 0 to {}{}", prefix, row, label,
         classes_ - 1,
-        data.space().classes ? "" : "; in [input], list classes, or set regression = true"));
+        data.space().classes ? "" : "; in [input], list classes, or set regression = true");
   }
   problems.throw_if_any();
   return data;

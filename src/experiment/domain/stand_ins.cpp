@@ -17,9 +17,8 @@ StandIns choose_stand_ins(Options& table, bool data_missing, bool weights_missin
   if (data_missing) {
     chosen.data_file = find_in_python_packages(file);
     if (!chosen.data_file) {
-      table.reject(
-          "package_file",
-          fmt::format("neither the data nor this stand-in was found; run `dxrun fetch {}`", fetch));
+      table.reject("package_file",
+                   "neither the data nor this stand-in was found; run `dxrun fetch {}`", fetch);
     }
   }
   if (!chosen.data_file && (keep || !weights_missing)) return chosen;

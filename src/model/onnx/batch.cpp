@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "model/onnx/passes.hpp"
 
@@ -42,10 +40,10 @@ class Unbatcher {
 
   static void require(bool apart, const Node& node) {
     if (apart) return;
-    throw InputError{fmt::format(
+    throw InputError{
         "\"{}\" mixes the inputs of a batch or treats them differently, and each is tested alone; "
         "export the model in evaluation mode",
-        node.name)};
+        node.name};
   }
 
   Place reshaped(const Node& node, const Dims& from, Place place) const {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 
 namespace dxrun::onnx {
@@ -272,7 +270,7 @@ Tensor Builder::mix_along(const Tensor& x, int axis, const Tensor& weights) {
 Tensor Builder::reshape(Tensor x, Dims dims) {
   check_size(dims);
   if (elements_of(dims) != x.size())
-    throw InputError{fmt::format("cannot reshape {} to {}", text_of(x.dims), text_of(dims))};
+    throw InputError{"cannot reshape {} to {}", text_of(x.dims), text_of(dims)};
   if (!x.is_constant() && dims != x.dims)
     return add({.op = Op::kReshape, .dims = std::move(dims)}, {x});
   x.dims = std::move(dims);
@@ -287,8 +285,7 @@ Tensor Builder::with_rank(const Tensor& x, int rank) {
 
 Tensor Builder::transpose(const Tensor& x, const Dims& order) {
   if (order.size() != x.dims.size() || !std::ranges::is_permutation(order, counting(x.rank())))
-    throw InputError{
-        fmt::format("cannot order the axes of {} as {}", text_of(x.dims), text_of(order))};
+    throw InputError{"cannot order the axes of {} as {}", text_of(x.dims), text_of(order)};
   Dims dims;
   Dims strides;
   for (const auto axis : order) {
@@ -304,7 +301,7 @@ Tensor Builder::transpose(const Tensor& x, const Dims& order) {
 Tensor Builder::gather(const Tensor& x, int axis, Dims indices) {
   const auto extent = x.dims[axis];
   if (std::ranges::any_of(indices, [&](std::int64_t i) { return i < 0 || i >= extent; }))
-    throw InputError{fmt::format("reads past axis {} of shape {}", axis, text_of(x.dims))};
+    throw InputError{"reads past axis {} of shape {}", axis, text_of(x.dims)};
   if (std::ssize(indices) == extent && indices == counting(extent)) return x;
   auto dims = x.dims;
   const auto count = dims[axis] = std::ssize(indices);
@@ -327,8 +324,7 @@ Tensor Builder::concat(const std::vector<Tensor>& parts, int axis) {
     auto fitting = dims;
     if (part.rank() > axis) fitting[axis] = part.dims[axis];
     if (part.dims != fitting)
-      throw InputError{
-          fmt::format("cannot join {} and {}", text_of(parts.front().dims), text_of(part.dims))};
+      throw InputError{"cannot join {} and {}", text_of(parts.front().dims), text_of(part.dims)};
     if (part.size() > 0) {
       filled.push_back(part);
       starts.push_back(dims[axis]);

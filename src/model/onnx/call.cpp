@@ -2,27 +2,23 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 namespace dxrun::onnx {
 
 const Tensor& Call::operator[](std::size_t input) const {
   if (input < inputs_.size()) {
     if (const auto& given = inputs_[input]) return *given;
   }
-  throw InputError{fmt::format("lacks input {}", input)};
+  throw InputError{"lacks input {}", input};
 }
 
 const Tensor& Call::constant(std::size_t input) const {
   const auto& tensor = (*this)[input];
   if (tensor.is_constant()) return tensor;
-  throw Unsupported{
-      fmt::format("input {} depends on the model's input, which is not supported", input)};
+  throw Unsupported{"input {} depends on the model's input, which is not supported", input};
 }
 
 double Call::value(std::size_t input) const {
-  if (constant(input).size() != 1)
-    throw InputError{fmt::format("input {} must be one value", input)};
+  if (constant(input).size() != 1) throw InputError{"input {} must be one value", input};
   return constant(input).at(0);
 }
 
@@ -37,21 +33,20 @@ std::optional<Tensor> Call::numbers(const std::string& name) {
   if (found == source_.attributes.end()) return {};
   read_.insert(name);
   if (found->second.numbers.type == Type::kOther)
-    throw Unsupported{fmt::format("attribute {} is of a type that is not supported", name)};
+    throw Unsupported{"attribute {} is of a type that is not supported", name};
   return found->second.numbers;
 }
 
 float Call::number(const std::string& name, float fallback) {
   const auto given = numbers(name).value_or(scalar(fallback));
-  if (given.size() != 1) throw InputError{fmt::format("attribute {} must be one number", name)};
+  if (given.size() != 1) throw InputError{"attribute {} must be one number", name};
   return static_cast<float>(given.at(0));
 }
 
 std::int64_t Call::integer(const std::string& name, std::optional<std::int64_t> fallback) {
   const auto given = list(name);
   if (!given && fallback) return *fallback;
-  if (!given || given->size() != 1)
-    throw InputError{fmt::format("attribute {} must be one integer", name)};
+  if (!given || given->size() != 1) throw InputError{"attribute {} must be one integer", name};
   return given->front();
 }
 
@@ -69,19 +64,18 @@ std::optional<Dims> Call::list(const std::string& name, std::size_t input) {
 
 void Call::require(const std::string& name, std::int64_t value) {
   if (const auto given = integer(name, value); given != value)
-    throw Unsupported{fmt::format("{} = {} is not supported", name, given)};
+    throw Unsupported{"{} = {} is not supported", name, given};
 }
 
 void Call::finish() const {
   for (const auto& [name, attribute] : source_.attributes) {
-    if (!read_.contains(name))
-      throw Unsupported{fmt::format("attribute {} is not supported", name)};
+    if (!read_.contains(name)) throw Unsupported{"attribute {} is not supported", name};
   }
 }
 
 int axis_in(int rank, std::int64_t axis) {
   if (axis < -rank || axis >= rank)
-    throw InputError{fmt::format("there is no axis {} in a tensor of {} axes", axis, rank)};
+    throw InputError{"there is no axis {} in a tensor of {} axes", axis, rank};
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

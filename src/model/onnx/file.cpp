@@ -4,8 +4,6 @@
 #include <array>
 #include <fstream>
 
-#include <fmt/format.h>
-
 #include "base/activity.hpp"
 #include "base/error.hpp"
 #include "base/module.hpp"
@@ -102,7 +100,7 @@ File read_document(const fs::path& path) {
       whole.add(part);
       return part;
     } catch (const InputError& error) {
-      throw InputError{fmt::format("is stored in {:?}, which {}", location, error.what())};
+      throw InputError{"is stored in {:?}, which {}", location, error.what()};
     }
   });
   if (external > 0) file.sha256 = whole.hex();

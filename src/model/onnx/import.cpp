@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/onnx/file.hpp"
@@ -123,7 +121,7 @@ auto naming(const fs::path& path, Action action) {
   try {
     return action();
   } catch (const InputError& error) {
-    throw InputError{fmt::format("{}: {}", path.string(), error.what())};
+    throw InputError{"{}: {}", path.string(), error.what()};
   }
 }
 

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "model/onnx/call.hpp"
 #include "model/onnx/passes.hpp"
@@ -53,13 +51,13 @@ class Scope {
     const auto found = tensors_.find(name);
     if (found == tensors_.end()) {
       throw Unsupported{
-          fmt::format("\"{}\" is not defined before it is read, or is an operator's side "
-                      "output, which is not supported",
-                      name)};
+          "\"{}\" is not defined before it is read, or is an operator's side "
+          "output, which is not supported",
+          name};
     }
     auto tensor = found->second;
     if (tensor.type == Type::kOther)
-      throw Unsupported{fmt::format("\"{}\" has a data type that is not supported", name)};
+      throw Unsupported{"\"{}\" has a data type that is not supported", name};
     if (--uses_[name] == 0) tensors_.erase(found);
     return tensor;
   }
@@ -127,12 +125,12 @@ Program lower(const Document& document, const Binding& binding, const Dims& inpu
     if (!lowerings().contains(next->type)) unsupported.insert(next->type);
   }
   if (!unsupported.empty()) {
-    throw Unsupported{fmt::format("uses operators that are not supported: {}",
-                                  join({unsupported.begin(), unsupported.end()}, ", "))};
+    throw Unsupported{"uses operators that are not supported: {}",
+                      join({unsupported.begin(), unsupported.end()}, ", ")};
   }
   if (document.opset < kOldestOpset)
-    throw Unsupported{fmt::format("uses operator set {}, and those before {} are not supported",
-                                  document.opset, kOldestOpset)};
+    throw Unsupported{"uses operator set {}, and those before {} are not supported", document.opset,
+                      kOldestOpset};
   Builder builder{stored_values(document)};
   Scope scope{document, operators};
   define_inputs(document, binding, input, builder, scope);
@@ -149,9 +147,9 @@ Program lower(const Document& document, const Binding& binding, const Dims& inpu
       for (std::size_t i = 1; const auto& further : call.further_outputs)
         scope.put(next->outputs[i++], further);
     } catch (const Unsupported& error) {
-      throw Unsupported{fmt::format("{} \"{}\": {}", next->type, name, error.what())};
+      throw Unsupported{"{} \"{}\": {}", next->type, name, error.what()};
     } catch (const InputError& error) {
-      throw InputError{fmt::format("{} \"{}\": {}", next->type, name, error.what())};
+      throw InputError{"{} \"{}\": {}", next->type, name, error.what()};
     }
   }
   auto program = builder.finish(scope.take(output));

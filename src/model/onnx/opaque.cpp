@@ -3,8 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include <fmt/format.h>
-
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 #include "model/onnx/runner.hpp"
@@ -59,7 +57,7 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
   const auto outputs = try_out(runner, graph[graph.last()].shape.size(), binding);
   auto size = std::ssize(outputs.front());
   if (reading.output_index && *reading.output_index >= size)
-    throw InputError{fmt::format("it gives {} values, so output_index must be below that", size)};
+    throw InputError{"it gives {} values, so output_index must be below that", size};
   if (reading.output_index) size = 1;
 
   const auto last = last_operator(document, reading.output_name);

@@ -5,8 +5,6 @@
 #include <ranges>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/onnx/tensors.hpp"
@@ -19,8 +17,7 @@ constexpr std::int64_t kMostChannels = 4;
 std::string choose_output(const Document& document, const std::string& asked) {
   const auto names = score_outputs(document);
   if (std::ranges::count(names, asked) > 0) return asked;
-  if (!asked.empty())
-    throw InputError{fmt::format("has no output named {}; {}", asked, suggest(asked, names))};
+  if (!asked.empty()) throw InputError{"has no output named {}; {}", asked, suggest(asked, names)};
   if (names.size() > 1)
     throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
   return names.front();
@@ -48,9 +45,8 @@ Dims fit_tensor(const Dims& stated, std::vector<std::size_t> axes) {
     dims[axis] = 0;
   }
   if (std::cmp_equal(elements_of(dims), whole.size())) return dims;
-  throw InputError{
-      fmt::format("takes inputs of [{}], but gets tensors of {}; save them with the model's axes",
-                  extents_text(stated), whole.text())};
+  throw InputError{"takes inputs of [{}], but gets tensors of {}; save them with the model's axes",
+                   extents_text(stated), whole.text()};
 }
 
 // The dims of one input as the model takes it, from those of the preprocessed one.
@@ -73,12 +69,16 @@ Dims fit_input(const Dims& stated, const Dims& given, const std::string& layout)
     fits = fits && (stated[axis] == 0 || stated[axis] == dims[axis]);
   if (fits) return dims;
   if (!image)
-    throw InputError{fmt::format("takes inputs of [{}], but the domain has {} features",
-                                 extents_text(stated), size)};
-  throw InputError{fmt::format(
+    throw InputError{"takes inputs of [{}], but the domain has {} features", extents_text(stated),
+                     size};
+  throw InputError{
       "takes inputs of [{}], but gets images of height {}, width {} and {} channels as {}; change "
       "[input], or give the model resize, crop or layout",
-      extents_text(stated), given[2], given[3], given[1], layout)};
+      extents_text(stated),
+      given[2],
+      given[3],
+      given[1],
+      layout};
 }
 
 // Undoes the codec's escapes.
@@ -96,9 +96,8 @@ std::size_t feature_named(const std::string& name, const std::vector<std::string
   const auto plain = letters_and_digits(name);
   if (std::ranges::count(features, plain, letters_and_digits) == 1)
     return std::ranges::find(features, plain, letters_and_digits) - features.begin();
-  throw InputError{
-      fmt::format("takes the column {:?}, which is not one of the features; {}", name,
-                  features.empty() ? "the inputs are images" : suggest(name, features))};
+  throw InputError{"takes the column {:?}, which is not one of the features; {}", name,
+                   features.empty() ? "the inputs are images" : suggest(name, features)};
 }
 
 }  // namespace
@@ -114,20 +113,20 @@ Port input_of(const Document& document) {
   if (ports.empty()) throw InputError{"has no input"};
   for (const auto& port : ports) {
     if (port.type == Type::kOther) {
-      throw InputError{fmt::format(
+      throw InputError{
           "its input {} takes text, or another type that is no number. Encode categories as "
           "one-hot columns, and export the model that follows",
-          port.name)};
+          port.name};
     }
     if (port.dims.empty() || port.dims.size() > kMostAxes)
-      throw InputError{fmt::format("its input must have 1 to {} stated axes", kMostAxes)};
+      throw InputError{"its input must have 1 to {} stated axes", kMostAxes};
     check_size(port.dims);
     const bool one_value =
         std::ranges::count(port.dims.begin() + 1, port.dims.end(), 1) + 1 == std::ssize(port.dims);
     if (ports.size() > 1 && (!one_value || port.dims.front() != ports.front().dims.front())) {
-      throw InputError{fmt::format(
+      throw InputError{
           "has {} inputs; only models with one, or with one for each column, are supported",
-          ports.size())};
+          ports.size()};
     }
   }
   if (ports.size() == 1) return ports.front();

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <limits>
 
-#include <fmt/format.h>
-
 #include "base/error.hpp"
 #include "model/onnx/passes.hpp"
 
@@ -96,8 +94,7 @@ void take_log_odds(Program& program) {
 
 Program with_one_output(Program program, std::int64_t index) {
   const auto size = size_of(program.back());
-  if (index >= size)
-    throw InputError{fmt::format("gives {} values, so output_index must be below that", size)};
+  if (index >= size) throw InputError{"gives {} values, so output_index must be below that", size};
   // A sigmoid stays last, so that the logit behind it is still found.
   const auto sigmoids = behind_sigmoids(program);
   if (sigmoids) end_at(program, *sigmoids);
@@ -114,9 +111,9 @@ void find_signs(const Program& program, OutputSigns& signs) {
 
 void require_fit(OutputForm form, std::int64_t size) {
   if (form.key != "value" || size == 1) return;
-  throw InputError{fmt::format(
+  throw InputError{
       R"(gives {} values, and output = "value" needs one; write "values", or choose one with output_index)",
-      size)};
+      size};
 }
 
 Program with_scores(Program program, OutputForm form) {

@@ -69,7 +69,7 @@ Dims broadcast_dims(Dims a, Dims b) {
   auto dims = a;
   for (auto axis = a.size() - b.size(); const auto extent : b) {
     if (dims[axis] != extent && dims[axis] != 1 && extent != 1)
-      throw InputError{fmt::format("shapes {} and {} do not fit", text_of(a), text_of(b))};
+      throw InputError{"shapes {} and {} do not fit", text_of(a), text_of(b)};
     if (extent != 1) dims[axis] = extent;
     ++axis;
   }

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "input/units.hpp"
 #include "search/attacks/margin_objective.hpp"
 #include "search/noise.hpp"
@@ -124,7 +122,7 @@ class Apgd final : public Generator {
     const std::size_t needed = loss_ == "ce" ? 0 : (loss_ == "dlr" ? 3 : 4);
     for (const auto& model : arm.subjects) {
       if (model->graph[model->graph.scores()].shape.size() >= needed) continue;
-      options.reject("loss", fmt::format("needs {} classes or more; use \"ce\"", needed));
+      options.reject("loss", "needs {} classes or more; use \"ce\"", needed);
       break;
     }
   }

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 
 #include "search/oracle.hpp"
 
@@ -31,8 +30,8 @@ std::unique_ptr<Oracle> make_gap(Options& options, const OracleContext& context)
                                       "what a model's value is compared with");
   auto of_values = context;
   if (context.output.is_discrete()) {
-    options.reject("name", fmt::format(R"(compares values, but the models give {}; use "disagree")",
-                                       context.output.name()));
+    options.reject("name", R"(compares values, but the models give {}; use "disagree")",
+                   context.output.name());
     of_values = {context.space};
   }
   if (of_values.output.kind == OutputKind::kUnknown)

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "data/input_kind.hpp"
@@ -58,8 +56,7 @@ class Unfair final : public Oracle {
     if (feature == features.end()) {
       std::vector<std::string> known;
       for (const auto& one : features) known.push_back(one.name);
-      return options.reject("protected",
-                            fmt::format("no feature is named {}; {}", name, suggest(name, known)));
+      return options.reject("protected", "no feature is named {}; {}", name, suggest(name, known));
     }
     if (feature->low == Feature{}.low || feature->high == Feature{}.high)
       return options.reject("protected", name + " needs a rule with its bounds, or binary = true");
@@ -80,8 +77,7 @@ class Unfair final : public Oracle {
     }
     if (std::ranges::count(protected_, alternatives) > 0) return;
     if (alternatives.size() * twins_ > kMostTwins)
-      return options.reject("protected",
-                            fmt::format("have more than {} combinations of values", kMostTwins));
+      return options.reject("protected", "have more than {} combinations of values", kMostTwins);
     twins_ *= alternatives.size();
     protected_.push_back(std::move(alternatives));
   }

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -31,9 +29,8 @@ std::unique_ptr<Oracle> make_wrong(Options& options, const OracleContext& contex
   auto of_classes = context;
   if (!context.output.has_classes()) of_classes.output = {OutputKind::kClasses, 0};
   if (!context.output.has_classes() && context.output.kind != OutputKind::kUnknown) {
-    options.reject("name", fmt::format(R"(compares classes, but the models give {}; use "{}")",
-                                       context.output.name(),
-                                       context.output.fits_labels() ? "gap" : "changed"));
+    options.reject("name", R"(compares classes, but the models give {}; use "{}")",
+                   context.output.name(), context.output.fits_labels() ? "gap" : "changed");
   }
   return with_chosen_class(std::make_unique<Wrong>(read_comparison(options, of_classes)), options,
                            of_classes);

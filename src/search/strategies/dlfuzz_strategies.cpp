@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -89,8 +87,7 @@ Strategies::Strategies(Options& options, const ArmContext& context, Mode mode)
     options.reject("strategies", "must list from one to `neurons` strategies");
   for (const auto& name : names_) {
     if (std::ranges::count(known, name) > 0) continue;
-    options.reject("strategies",
-                   fmt::format("\"{}\" is not known; {}", name, suggest(name, known)));
+    options.reject("strategies", "\"{}\" is not known; {}", name, suggest(name, known));
   }
   if (guide == nullptr) {
     names_.clear();

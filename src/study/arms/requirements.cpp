@@ -28,8 +28,8 @@ void require_of_arms(const Experiment& experiment, Options& study, const std::st
                      const std::string& need, const std::function<bool(const Arm&)>& test) {
   for (const auto& arm : experiment.arms) {
     if (!arm.method.generator || test(arm)) continue;
-    study.problems().add(fmt::format("{}{}: study \"{}\" needs {}", arm.where(path), path,
-                                     arm.setting("study.name"), need));
+    study.problems().add("{}{}: study \"{}\" needs {}", arm.where(path), path,
+                         arm.setting("study.name"), need);
   }
 }
 
@@ -39,7 +39,7 @@ void require_images(const Experiment& experiment, Options& study) {
 
 void require_classes(const Experiment& experiment, Options& study) {
   if (const auto output = experiment.domain->output(); !output.has_classes())
-    study.reject("name", fmt::format("needs models of classes, and these give {}", output.name()));
+    study.reject("name", "needs models of classes, and these give {}", output.name());
 }
 
 void require_labels(Experiment& experiment, Options& study) {

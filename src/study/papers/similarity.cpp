@@ -68,8 +68,7 @@ class Similarity final : public Study {
             fmt::format("The stand-ins have too few images to leave out {}; one is kept.",
                         variants_[i].amount));
       } else {
-        options.reject("fewer_samples",
-                       fmt::format("the training split has only {} images", data->size()));
+        options.reject("fewer_samples", "the training split has only {} images", data->size());
       }
     }
   }

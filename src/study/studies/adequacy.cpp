@@ -104,17 +104,17 @@ class Adequacy final : public Study {
       if (splits.contains(split)) {
         splits.load(split, options.problems());
       } else {
-        options.reject("score", fmt::format("the domain has no split \"{0}\"; add one, as in "
-                                            "domain.splits.{0}.images = \"folder\"",
-                                            split));
+        options.reject("score",
+                       "the domain has no split \"{0}\"; add one, as in "
+                       "domain.splits.{0}.images = \"folder\"",
+                       split);
       }
     }
     std::vector<std::string> names;
     for (const auto& model : experiment.domain->models) names.push_back(model->name);
     for (const auto& [model, clusters] : clusters_) {
       if (std::ranges::count(names, model) == 0)
-        options.reject("clusters",
-                       fmt::format("no model is named \"{}\"; {}", model, suggest(model, names)));
+        options.reject("clusters", "no model is named \"{}\"; {}", model, suggest(model, names));
     }
     const auto layouts = layouts_of(experiment.domain->models, {.elements = true});
     LayerChoice::check(options, "diversity_layers", features_.layers, layouts);

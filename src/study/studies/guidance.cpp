@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/criteria/guide_verdicts.hpp"
@@ -119,13 +117,12 @@ class Guidance final : public Study {
     if (!options.problems().empty()) return;
     for (const auto& family : guide_families(experiment)) {
       if (family.members.size() > 2) continue;
-      options.reject(
-          "name",
-          fmt::format(R"(needs {} with no guide, a placebo and some guide, as in )"
-                      R"(vary.guide = [{{name = "none"}}, {{name = "placebo"}}, {{name = "nc"}}]. )"
-                      "All their other settings must agree, so name dlfuzz's strategies, whose "
-                      "default follows the guide",
-                      family.name));
+      options.reject("name",
+                     R"(needs {} with no guide, a placebo and some guide, as in )"
+                     R"(vary.guide = [{{name = "none"}}, {{name = "placebo"}}, {{name = "nc"}}]. )"
+                     "All their other settings must agree, so name dlfuzz's strategies, whose "
+                     "default follows the guide",
+                     family.name);
     }
   }
 

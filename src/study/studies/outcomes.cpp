@@ -1,8 +1,6 @@
 // Runs each arm, sums up quantities by arm, and tests claims about pairs of arms.
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "config/python_class.hpp"
 #include "config/toml.hpp"
@@ -119,7 +117,7 @@ class OutcomesStudy final : public Study {
       }
     }
     if (find(name) == nullptr)
-      options.reject(key, fmt::format("\"{}\" is not known; {}", name, suggest(name, known)));
+      options.reject(key, "\"{}\" is not known; {}", name, suggest(name, known));
     return find(name) != nullptr;
   }
 
@@ -150,7 +148,7 @@ class OutcomesStudy final : public Study {
       require_of_arms(experiment, options, find(name)->need.path, find(name)->need.text, has(name));
     for (const auto& name : added_) {
       if (std::ranges::none_of(experiment.arms, has(name)))
-        options.reject("columns", fmt::format("{} needs {}", name, find(name)->need.text));
+        options.reject("columns", "{} needs {}", name, find(name)->need.text);
     }
     for (const auto& claim : claims_) {
       for (const auto& arm : experiment.arms) {

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "model/onnx/call.hpp"
 
 namespace dxrun::onnx {
@@ -73,7 +71,7 @@ Tensor cast(Call& call, std::int64_t to) {
   call.ignore("saturate");  // both concern 8-bit floats
   call.ignore("round_mode");
   const auto type = static_cast<Type>(std::clamp<std::int64_t>(to, 0, 255));
-  if (!is_known(type)) throw Unsupported{fmt::format("data type {} is not supported", to)};
+  if (!is_known(type)) throw Unsupported{"data type {} is not supported", to};
   return call.build.cast(call[0], type);
 }
 

@@ -20,7 +20,7 @@ Weights weights_of(const Tensor& tensor) {
 // One value for each of `count` channels.
 std::vector<float> parameter(const Call& call, std::size_t input, std::int64_t count) {
   if (call.constant(input).size() != count)
-    throw InputError{fmt::format("input {} must hold {} values", input, count)};
+    throw InputError{"input {} must hold {} values", input, count};
   const auto values = weights_of(call[input]);
   return {values.begin(), values.end()};
 }
@@ -51,8 +51,8 @@ Window read_window(Call& call, const Dims& kernel) {
     auto values = call.list(name).value_or(fallback);
     if (values.size() != size || std::ranges::min(values) < least ||
         std::ranges::max(values) > kLongestWindow)
-      throw InputError{fmt::format("{} does not fit its input, or passes the limit of {}", name,
-                                   kLongestWindow)};
+      throw InputError{"{} does not fit its input, or passes the limit of {}", name,
+                       kLongestWindow};
     return std::vector<int>(values.begin(), values.end());
   };
   const auto sizes = read("kernel_shape", kernel, 1, count);
@@ -98,8 +98,8 @@ Tensor conv(Call& call) {
   if (kernel.rank() != call[0].rank() || kernel.size() == 0 || groups < 1 ||
       groups > image.dims[1] || kernel.dims[1] * groups != image.dims[1] ||
       kernel.dims[0] % groups != 0) {
-    throw InputError{fmt::format("weights of shape {} do not fit an input of shape {}",
-                                 text_of(kernel.dims), text_of(call[0].dims))};
+    throw InputError{"weights of shape {} do not fit an input of shape {}", text_of(kernel.dims),
+                     text_of(call[0].dims)};
   }
   const auto filters = kernel.dims[0];
   const auto window = read_window(call, {kernel.dims.begin() + 2, kernel.dims.end()});
@@ -151,8 +151,8 @@ Tensor global_pool(Call& call) {
 // `matrix` is [out][in].
 Tensor dense(Builder& build, const Tensor& x, const Tensor& matrix) {
   if (x.rank() == 0 || x.dims.back() != matrix.dims[1]) {
-    throw InputError{fmt::format("weights for {} features do not fit an input of shape {}",
-                                 matrix.dims[1], text_of(x.dims))};
+    throw InputError{"weights for {} features do not fit an input of shape {}", matrix.dims[1],
+                     text_of(x.dims)};
   }
   Node node{.op = Op::kDense, .dims = x.dims, .weights = weights_of(matrix)};
   node.bias.resize(node.dims.back() = matrix.dims[0]);

@@ -1,5 +1,4 @@
 // Normalisations by the input's own statistics, spelled out in simpler nodes.
-#include <fmt/format.h>
 
 #include "model/onnx/call.hpp"
 
@@ -28,7 +27,7 @@ Tensor normalise_groups(Call& call, std::int64_t groups) {
   for (std::size_t input = 1; const auto function : {Function::kMultiply, Function::kAdd}) {
     const auto& given = call.constant(input++);
     if (given.size() != channels && given.size() != groups)
-      throw InputError{fmt::format("its scale and bias must hold {} values", channels)};
+      throw InputError{"its scale and bias must hold {} values", channels};
     result = build.binary(function, result, build.generate(given.type, dims, [&](std::int64_t i) {
       return given.at(i * given.size() / channels);
     }));

@@ -1,15 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "model/onnx/call.hpp"
 
 namespace dxrun::onnx {
 namespace {
 
 Dims required(std::optional<Dims> list, std::string_view name) {
-  if (!list) throw InputError{fmt::format("lacks its {}", name)};
+  if (!list) throw InputError{"lacks its {}", name};
   return std::move(*list);
 }
 
