@@ -104,7 +104,7 @@ class Options {
   template <class First, class... Rest>
   void reject(std::string_view key, fmt::format_string<const First&, const Rest&...> format,
               const First& first, const Rest&... rest) {
-    reject(key, format, first, rest...);
+    reject(key, fmt::format(format, first, rest...));
   }
   // For a range that depends on options read later.
   void require(std::string_view key, double value, Range range);
