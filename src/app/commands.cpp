@@ -43,9 +43,8 @@ void check_launch(const Communicator& world) {
   Problems problems;
   if (const auto copies = separate_copies(world)) {
     problems.add(
-        "{} started {} separate copies of one rank, not one job. Use the mpirun of "
-        "this build's MPI ({}), or "
-        "srun --mpi=pmix where Slurm has it. For copies that are meant to be "
+        "{} started {} separate copies of one rank, not one job. Use the mpirun of this build's "
+        "MPI ({}), or srun --mpi=pmix where Slurm has it. For copies that are meant to be "
         "independent, set DXRUN_INDEPENDENT=1",
         copies->launcher, copies->count, Communicator::library_version());
   }

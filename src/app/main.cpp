@@ -6,6 +6,7 @@
 #include "app/commands.hpp"
 #include "backend/backend.hpp"
 #include "base/build.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "experiment/shipped.hpp"
 #include "parallel/stop.hpp"
@@ -146,8 +147,7 @@ class CommandLine {
         word.find_first_of("./") != std::string::npos) {
       return std::nullopt;
     }
-    std::vector<std::string> names;
-    for (const auto* command : app_.get_subcommands({})) names.push_back(command->get_name());
+    auto names = to_vector(app_.get_subcommands({}), &CLI::App::get_name);
     if (const auto shipped = nearest_word(word, shipped_experiments());
         shipped && !nearest_word(word, names))
       names = {*shipped};

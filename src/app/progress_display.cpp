@@ -30,9 +30,8 @@ std::string ProgressDisplay::describe(const Progress& progress) const {
     text += fmt::format(", {:.0f} steps/s",
                         static_cast<double>(progress.steps - start_.steps) / seconds);
   if (progress.done == progress.total) return text + ", took " + format_duration(seconds);
-  return text + ", " +
-         format_duration(static_cast<double>(progress.total - progress.done) * seconds / done) +
-         " left";
+  const double left = static_cast<double>(progress.total - progress.done) * seconds / done;
+  return text + ", " + format_duration(left) + " left";
 }
 
 void ProgressDisplay::operator()(const Progress& progress) {

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "study/tables/checks.hpp"
@@ -122,20 +123,13 @@ std::string guard_against_formula(const std::string& text) {
 }
 
 std::string as_csv(const Table& table) {
-  std::vector<Cell> cells(table.columns.size());
-  std::ranges::transform(table.columns, cells.begin(), &Column::name);
-  auto out = csv_line(cells);
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    std::ranges::transform(table.columns, cells.begin(),
-                           [&](const Column& column) { return column.at(row); });
-    out += csv_line(cells);
-  }
+  auto out = csv_line(to_vector(table.columns, [](const Column& one) { return Cell{one.name}; }));
+  for (std::size_t row = 0; row < table.rows(); ++row)
+    out += csv_line(to_vector(table.columns, [&](const Column& one) { return one.at(row); }));
   return out;
 }
 
-bool holds_checks(const Table& table) {
-  return std::ranges::count(table.hints, "checks", &Field::name) > 0;
-}
+bool holds_checks(const Table& table) { return contains(table.hints, "checks", &Field::name); }
 
 boost::json::value json_of(const Cell& cell) {
   if (const auto* real = std::get_if<double>(&cell); real != nullptr && !std::isfinite(*real))
@@ -211,7 +205,7 @@ Grid grid_of(const Table& table) {
   };
   for (const auto& column : table.columns) {
     const auto& name = column.name;
-    if (std::ranges::count(ends_of(name.substr(0, name.rfind('_'))), name) > 0) continue;
+    if (contains(ends_of(name.substr(0, name.rfind('_'))), name)) continue;
     const auto ends = ends_of(name);
     grid.numeric.push_back(!std::holds_alternative<std::vector<std::string>>(column.values));
     grid.lines[0].push_back(name);
@@ -260,9 +254,8 @@ std::string render(const Table& table, const std::string& format) {
 }
 
 std::vector<Table> without_details(std::vector<Table> tables) {
-  std::erase_if(tables, [](const Table& table) {
-    return std::ranges::count(table.hints, "detail", &Field::name) > 0;
-  });
+  std::erase_if(tables,
+                [](const Table& table) { return contains(table.hints, "detail", &Field::name); });
   return tables;
 }
 

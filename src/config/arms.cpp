@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/toml.hpp"
@@ -108,21 +109,18 @@ std::vector<Entry> vary_axes(const Value* vary_table, const std::vector<Entry>& 
   }
   std::erase_if(axes, [&](const Entry& axis) {
     const auto* values = axis.value.as<Value::Array>();
-    if (values != nullptr && values->size() > kMostVaried) {
-      problems.add("{}: vary.\"{}\": lists more than {} values", axis.value.where.text(), axis.key,
-                   kMostVaried);
+    const auto refuse = [&](const std::string& reason) {
+      problems.add("{}: vary.\"{}\": {}", axis.value.where.text(), axis.key, reason);
       return true;
-    }
+    };
     const auto repeats = [&](const Value& a) {
       return std::ranges::count_if(*values, [&](const Value& b) { return same_value(a, b); }) > 1;
     };
-    const bool usable =
-        values != nullptr && !values->empty() && std::ranges::none_of(*values, repeats);
-    if (!usable) {
-      problems.add("{}: vary.\"{}\": must be a list of one or more different values",
-                   axis.value.where.text(), axis.key);
-    }
-    return !usable;
+    if (values != nullptr && values->size() > kMostVaried)
+      return refuse(fmt::format("lists more than {} values", kMostVaried));
+    if (values == nullptr || values->empty() || std::ranges::any_of(*values, repeats))
+      return refuse("must be a list of one or more different values");
+    return false;
   });
   return axes;
 }
@@ -181,18 +179,16 @@ std::vector<Overlay> cross_own_axes(const std::vector<Overlay>& named,
 }
 
 // Takes out of `shared` what differs between the arms, and records its path.
-void remove_differences(Value& shared, const std::string& prefix, Grid& grid) {
+void remove_differences(Value& shared, const std::string& within, Grid& grid) {
   std::vector<std::string> keys;
   for (const auto& arm : grid.arms) {
-    const auto* table = prefix.empty()
-                            ? &arm.document
-                            : arm.document.find_path(prefix.substr(0, prefix.size() - 1));
+    const auto* table = within.empty() ? &arm.document : arm.document.find_path(within);
     for (const auto& entry : table->entries()) {
-      if (std::ranges::count(keys, entry.key) == 0) keys.push_back(entry.key);
+      if (!contains(keys, entry.key)) keys.push_back(entry.key);
     }
   }
   for (const auto& key : keys) {
-    const auto path = prefix + key;
+    const auto path = within.empty() ? key : within + "." + key;
     auto* ours = shared.find(key);
     const auto all_arms = [&](auto test) {
       return ours != nullptr && std::ranges::all_of(grid.arms, [&](const ArmDocument& arm) {
@@ -203,7 +199,7 @@ void remove_differences(Value& shared, const std::string& prefix, Grid& grid) {
     if (within_any(path, grid.varied)) {
       shared.erase(key);
     } else if (all_arms([](const Value& theirs) { return theirs.is_table(); })) {
-      remove_differences(*ours, path + ".", grid);
+      remove_differences(*ours, path, grid);
     } else if (!all_arms([&](const Value& theirs) { return same_value(theirs, *ours); })) {
       shared.erase(key);
       grid.varied.push_back(path);
@@ -216,27 +212,22 @@ void remove_differences(Value& shared, const std::string& prefix, Grid& grid) {
 Grid expand_arms(Value document, const std::vector<Entry>& settings,
                  const std::vector<std::string>& shared, Problems& problems) {
   std::vector<Entry> pins;
-  std::vector<std::string> pinned;
   for (const auto& setting : settings) {
     if (path_within(setting.key, "vary")) continue;
-    problems.attempt([&] {
-      if (path_within(setting.key, "arms") || within_any(setting.key, shared)) {
-        document.put_path(setting.key, setting.value);
-      } else {
-        pins.push_back(setting);
-        pinned.push_back(setting.key);
-      }
-    });
+    if (path_within(setting.key, "arms") || within_any(setting.key, shared)) {
+      problems.attempt([&] { document.put_path(setting.key, setting.value); });
+    } else {
+      pins.push_back(setting);
+    }
   }
+  const auto pinned = to_vector(pins, &Entry::key);
   auto axes = vary_axes(document.find("vary"), settings, problems);
   const auto overlays = cross(
       cross_own_axes(named_arms(document, problems), axes, settings, problems), axes, problems);
   document.erase("vary");
   document.erase("arms");
 
-  const auto is_axis = [&](const std::string& path) {
-    return std::ranges::count(axes, path, &Entry::key) > 0;
-  };
+  const auto is_axis = [&](const std::string& path) { return contains(axes, path, &Entry::key); };
   Grid grid;
   for (const auto& overlay : overlays) {
     auto& arm = grid.arms.emplace_back(
@@ -248,7 +239,7 @@ Grid expand_arms(Value document, const std::vector<Entry>& settings,
       }
       problems.attempt([&] { arm.document.put_path(path, value); });
       const bool fixed = within_any(path, pinned) && !is_axis(path);
-      if (!fixed && std::ranges::count(grid.varied, path) == 0) grid.varied.push_back(path);
+      if (!fixed && !contains(grid.varied, path)) grid.varied.push_back(path);
     }
     for (const auto& pin : pins) {
       problems.attempt([&] {

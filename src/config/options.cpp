@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
 
@@ -64,9 +65,7 @@ std::optional<Value> wrap(const std::optional<Kind>& fallback) {
 
 template <class Kind>
 Value wrap(const std::vector<Kind>& items) {
-  Value::Array array;
-  for (const auto& item : items) array.push_back(Value{item});
-  return Value{array};
+  return Value{to_vector(items, [](const Kind& item) { return Value{item}; })};
 }
 
 template <class Kind>
@@ -77,11 +76,8 @@ std::optional<Kind> unwrap(const std::optional<Value>& value) {
 
 template <class Kind>
 std::vector<Kind> unwrap_list(const std::optional<Value>& value) {
-  std::vector<Kind> items;
-  for (const auto& item : unwrap<Value::Array>(value).value_or(Value::Array{})) {
-    items.push_back(std::get<Kind>(item.data));
-  }
-  return items;
+  return to_vector(unwrap<Value::Array>(value).value_or(Value::Array{}),
+                   [](const Value& item) { return std::get<Kind>(item.data); });
 }
 
 }  // namespace
@@ -155,7 +151,7 @@ std::string Options::choice(const std::string& key, const std::optional<std::str
   const auto check = [&](const Value& value) -> std::string {
     const auto* word = value.as<std::string>();
     if (word == nullptr) return "must be one of " + join(choices, ", ");
-    return std::ranges::count(choices, *word) > 0 ? "" : "is not known; " + suggest(*word, choices);
+    return contains(choices, *word) ? "" : "is not known; " + suggest(*word, choices);
   };
   const auto full_help = fmt::format("{}: {}", help, join(choices, ", "));
   return unwrap<std::string>(read(key, wrap(fallback), full_help, check)).value_or("");
@@ -190,10 +186,8 @@ std::vector<std::int64_t> Options::integers(const std::string& key,
 std::vector<double> Options::numbers(const std::string& key, const std::vector<double>& fallback,
                                      Range range, std::string_view help) {
   const auto list = read(key, wrap(fallback), help, list_of(std::bind_front(check_number, range)));
-  std::vector<double> items;
-  for (const auto& item : unwrap<Value::Array>(list).value_or(Value::Array{})) {
-    items.push_back(item.as_number().value_or(0));
-  }
+  auto items = to_vector(unwrap<Value::Array>(list).value_or(Value::Array{}),
+                         [](const Value& item) { return item.as_number().value_or(0); });
   resolve(key, wrap(items).data);
   return items;
 }
@@ -245,11 +239,7 @@ std::vector<Options*> Options::tables(const std::string& key) {
   return result;
 }
 
-std::vector<std::string> Options::keys() const {
-  std::vector<std::string> given;
-  for (const auto& entry : table_.entries()) given.push_back(entry.key);
-  return given;
-}
+std::vector<std::string> Options::keys() const { return to_vector(table_.entries(), &Entry::key); }
 
 const Value* Options::sibling(std::string_view key) const {
   return parent_ != nullptr ? parent_->table_.find(key) : nullptr;
@@ -313,7 +303,7 @@ void Options::declare_idle(std::string_view condition, const std::string& key) {
 std::vector<std::string> Options::idle_notes(const std::vector<std::string_view>& holding) const {
   std::vector<std::string> notes;
   for (const auto& [condition, key] : idle_) {
-    if (std::ranges::count(holding, condition) + std::ranges::count(declared_, condition) > 0)
+    if (contains(holding, condition) || contains(declared_, condition))
       notes.push_back(fmt::format("{} has no effect {}.", path_of(key), condition));
   }
   for (const auto& children : children_) {
@@ -324,10 +314,9 @@ std::vector<std::string> Options::idle_notes(const std::vector<std::string_view>
 }
 
 void Options::finish() {
-  std::vector<std::string> known;
-  for (const auto& option : help_) known.push_back(option.key);
+  const auto known = to_vector(help_, &OptionHelp::key);
   for (const auto& [key, value] : table_.entries()) {
-    if (lenient_ || std::ranges::count(known, key) > 0) continue;
+    if (lenient_ || contains(known, key)) continue;
     reject(key, "{}; {}", owner_.empty() ? "unknown key" : owner_ + " has no such option",
            known.size() == 1 && !owner_.empty() && !nearest_word(key, known) ? "it takes none"
                                                                              : suggest(key, known));
@@ -341,8 +330,7 @@ Value Options::resolved() const {
   Value result = resolved_;
   result.where = table_.where;
   for (const auto& children : children_) {
-    Value::Array items;
-    for (const auto& reader : children.readers) items.push_back(reader.resolved());
+    const auto items = to_vector(children.readers, &Options::resolved);
     result.put(children.key, children.is_array ? Value{items} : items.front());
   }
   return result;

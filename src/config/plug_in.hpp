@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranges.hpp"
 #include "config/options.hpp"
 
 namespace dxrun {
@@ -25,9 +26,7 @@ struct Registry {
   // the domain's preferred options in a table for each name.
   std::unique_ptr<Product> make(Options& options, const std::optional<std::string>& fallback,
                                 const Value& defaults, const Context&... context) const {
-    std::vector<std::string> names;
-    names.reserve(plug_ins.size());
-    for (const auto& plug_in : plug_ins) names.push_back(plug_in.name);
+    const auto names = to_vector(plug_ins, &PlugIn::name);
     const auto name =
         options.choice("name", options.has("name") ? std::nullopt : fallback, names, "the " + kind);
     for (const auto& plug_in : plug_ins) {

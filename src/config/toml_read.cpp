@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "config/limits.hpp"
@@ -114,16 +115,13 @@ Value convert(const toml::node& node, const std::string& file, std::size_t depth
     }
     std::vector<std::pair<const toml::key*, const toml::node*>> written;
     for (const auto& [key, child] : *table) written.emplace_back(&key, &child);
-    std::ranges::sort(written, [](const auto& a, const auto& b) {
-      return a.first->source().begin < b.first->source().begin;
-    });
+    std::ranges::sort(written, std::less{},
+                      [](const auto& one) { return one.first->source().begin; });
     for (const auto& [key, child] : written) {
       value.put(std::string{key->str()}, convert(*child, file, depth + 1));
     }
   } else if (const auto* array = node.as_array()) {
-    Value::Array items;
-    for (const auto& item : *array) items.push_back(convert(item, file, depth + 1));
-    value.data = std::move(items);
+    value.data = to_vector(*array, [&](auto& item) { return convert(item, file, depth + 1); });
   } else if (const auto* flag = node.as_boolean()) {
     value.data = flag->get();
   } else if (const auto* integer = node.as_integer()) {
@@ -146,8 +144,7 @@ Value parse_toml(std::string_view text, const std::string& file) {
     return convert(toml::parse(text), file, 0);
   } catch (const toml::parse_error& error) {
     const auto line = error.source().begin.line;
-    const auto where = locate(file, line);
-    throw InputError{"{}: {}{}", where.text(), error.description(), hint(text, line)};
+    throw InputError{"{}: {}{}", locate(file, line).text(), error.description(), hint(text, line)};
   }
 }
 

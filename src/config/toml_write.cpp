@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
 
@@ -72,14 +73,11 @@ std::string to_inline_toml(const Value& value) {
     const auto text = fmt::format("{}", *real);
     return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
   }
-  std::vector<std::string> parts;
-  if (const auto* array = value.as<Value::Array>()) {
-    for (const auto& item : *array) parts.push_back(to_inline_toml(item));
-    return "[" + join(parts, ", ") + "]";
-  }
-  for (const auto& [key, item] : value.entries()) {
-    parts.push_back(key_text(key) + " = " + to_inline_toml(item));
-  }
+  if (const auto* array = value.as<Value::Array>())
+    return "[" + join(to_vector(*array, to_inline_toml), ", ") + "]";
+  const auto parts = to_vector(value.entries(), [](const Entry& entry) {
+    return key_text(entry.key) + " = " + to_inline_toml(entry.value);
+  });
   return "{" + join(parts, ", ") + "}";
 }
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/tar.hpp"
 #include "data/limits.hpp"
@@ -16,8 +17,7 @@ namespace {
 bool is_clutter(const std::string& name) {
   constexpr std::string_view kClutter[] = {"thumbs.db", "desktop.ini",  "__macosx",
                                            "@eadir",    "$recycle.bin", "lost+found"};
-  return name.starts_with('.') || name.starts_with("~$") ||
-         std::ranges::count(kClutter, lower_case(name)) > 0;
+  return name.starts_with('.') || name.starts_with("~$") || contains(kClutter, lower_case(name));
 }
 
 std::string_view top_folder(std::string_view name) {
@@ -65,9 +65,8 @@ FileSet::FileSet(fs::path archive, std::string bytes)
 void FileSet::walk(const std::string& relative, std::vector<fs::path>& ancestors) {
   const auto folder = path_ / relative;
   const auto real = fs::canonical(folder);
-  if (std::ranges::count(ancestors, real) > 0) {
+  if (contains(ancestors, real))
     throw InputError{folder.string() + " links back to a folder that holds it; remove the link"};
-  }
   if (ancestors.size() > kDeepestFolder) {
     throw InputError{"{} lies deeper than the limit of {} folders", folder.string(),
                      kDeepestFolder};

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "data/input_kind.hpp"
 #include "data/labels/classes.hpp"
 #include "data/limits.hpp"
@@ -26,8 +27,7 @@ class SplitsAhead {
       : format_{format} {
     const auto* given = input.sibling("splits");
     Options tables{given != nullptr ? *given : Value{}, "splits", mistakes_};
-    std::vector<Options*> each;
-    for (const auto& name : tables.keys()) each.push_back(&tables.table(name));
+    const auto each = to_vector(tables.keys(), [&](auto& name) { return &tables.table(name); });
     const auto is_named = [&](const char* key) {
       return !input.has("height") &&
              std::ranges::any_of(each, [&](const Options* split) { return split->has(key); });
@@ -78,8 +78,7 @@ class SplitsAhead {
     for (auto split = std::next(splits_.begin()); table.binary && split != splits_.end(); ++split) {
       if (open(*split).kind != Rows::Kind::kFeatureLists || split->files.drop_unknown) continue;
       std::vector<std::string> all;
-      auto more = open(*split).features();
-      std::ranges::set_union(table.names, more, std::back_inserter(all));
+      std::ranges::set_union(table.names, open(*split).features(), std::back_inserter(all));
       table.names = std::move(all);
     }
     return table;
@@ -271,18 +270,9 @@ std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue
 InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
   const auto format = std::make_shared<InputFormat>();
   SplitsAhead splits{input, catalogue, *format};
-  InputSpace space;
-  switch (splits.kind()) {
-    case InputKind::kImage:
-      space = read_images(input, *format);
-      break;
-    case InputKind::kTable:
-      space = read_table(input, catalogue, splits, *format);
-      break;
-    case InputKind::kTensor:
-      space = read_tensors(input, splits);
-      break;
-  }
+  auto space = splits.kind() == InputKind::kImage   ? read_images(input, *format)
+               : splits.kind() == InputKind::kTable ? read_table(input, catalogue, splits, *format)
+                                                    : read_tensors(input, splits);
   format->regression =
       input.given("regression") && input.flag("regression", false, "whether labels are values");
   std::vector<std::string> classes;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/formats/tar.hpp"
@@ -40,12 +41,11 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   const auto label_file =
       split.labels ? split.labels->path().lexically_relative(set->path()).string() : "";
   FilePicks candidates;
-  std::vector<std::string> names;
   for (const auto& file : set->files()) {
-    if (of_table ? file.name == label_file : !has_image_extension(file.name)) continue;
-    candidates.push_back(&file);
-    names.push_back(file.name);
+    if (of_table ? file.name != label_file : has_image_extension(file.name))
+      candidates.push_back(&file);
   }
+  const auto names = to_vector(candidates, &FileSet::File::name);
   Rows rows;
   std::vector<std::size_t> kept;
   if (split.labels && !names.empty()) {
@@ -56,19 +56,15 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
       return rows;
   } else {
     rows.keys = {"class_folders"};
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (!matches_any(split.ignore, names[i])) kept.push_back(i);
-    }
+    kept = indices_below(names.size());
+    std::erase_if(kept, [&](std::size_t i) { return matches_any(split.ignore, names[i]); });
   }
   if (kept.empty()) {
     throw InputError{"{} holds no {}", set->path().string(),
                      of_table ? "files" : "PNG or JPEG images"};
   }
-  FilePicks files;
-  for (const auto i : kept) {
-    files.push_back(candidates[i]);
-    rows.names.push_back(names[i]);
-  }
+  const auto files = to_vector(kept, [&](std::size_t i) { return candidates[i]; });
+  rows.names = to_vector(files, &FileSet::File::name);
   rows.count = files.size();
   rows.keys.emplace_back("ignore");
   if (!split.labels) rows.labels = labels_by_folder(*set, files, split);

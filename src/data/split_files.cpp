@@ -1,7 +1,6 @@
 #include "data/split_files.hpp"
 
-#include <algorithm>
-
+#include "base/ranges.hpp"
 #include "config/toml.hpp"
 #include "data/words.hpp"
 
@@ -104,10 +103,8 @@ void SplitFiles::allow_only(const std::vector<std::string>& keys, const std::str
   constexpr std::string_view kCommon[] = {"labels", "label_names", "rows", "share"};
   Problems problems;
   for (const auto& [key, start] : prefixes) {
-    if (key != traits_of(kind).split_key && std::ranges::count(keys, key) == 0 &&
-        std::ranges::count(kCommon, key) == 0) {
-      problems.add(start + "does not apply to " + what + "; remove it");
-    }
+    if (key != traits_of(kind).split_key && !contains(keys, key) && !contains(kCommon, key))
+      problems.add("{}does not apply to {}; remove it", start, what);
   }
   problems.throw_if_any();
 }

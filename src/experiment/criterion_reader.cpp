@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
 
@@ -58,15 +59,14 @@ const Model* CriterionReader::opaque_model() const {
 
 CriterionReader::ProfileChoice CriterionReader::read_profile(Options& options) const {
   auto splits = domain_.splits.names();
-  if (std::ranges::count(splits, "train") == 0)
-    splits.emplace_back("train");  // refused once it is needed
+  if (!contains(splits, "train")) splits.emplace_back("train");  // refused once it is needed
   return {&options, options.choice("split", "train", splits, "what criteria are calibrated on"),
           options.integer_or("all", "count", {}, kAtLeastOne, "its first so many inputs")};
 }
 
 ProfileSet CriterionReader::load(const ProfileChoice& choice) {
   const auto splits = domain_.splits.names();
-  if (std::ranges::count(splits, choice.split) == 0) {
+  if (!contains(splits, choice.split)) {
     if (!splits.empty())
       choice.options->reject("split", "the domain has no such split; it has " + join(splits, ", "));
     return {};
@@ -135,7 +135,7 @@ std::vector<Measure> CriterionReader::read_measures() {
     if (!measure.setup) continue;
     if (measure.label.empty() || measure.label.find_first_of("/\n") != std::string::npos) {
       options->reject("label", "must be one line of text without a slash");
-    } else if (std::ranges::count(measures, measure.label, &Measure::label) > 0) {
+    } else if (contains(measures, measure.label, &Measure::label)) {
       options->reject("label", "another measure has that label; give this one its own");
     }
     if (measure.by_layer && !measure.setup->layered) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
+#include "base/ranges.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
 #include "experiment/domain/training.hpp"
@@ -140,8 +141,8 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
 
   for (const auto& [model, images] : experiment.study->workload(experiment).training) {
     if (!experiment.domain->is_trainable(model))
-      study.reject("name", "trains " + experiment.domain->models[model]->name +
-                               ", which needs a list of layers");
+      study.reject("name", "trains {}, which needs a list of layers",
+                   experiment.domain->models[model]->name);
   }
   auto folded = fold_arms(grid);
   experiment.resolved = to_toml(folded);
@@ -204,9 +205,7 @@ std::unique_ptr<Domain> load_domain(const std::string& name,
 }
 
 Models Experiment::models_of(const Arm& arm) const {
-  Models models;
-  for (const auto index : arm.models) models.push_back(domain->models[index]);
-  return models;
+  return to_vector(arm.models, [&](std::size_t index) { return domain->models[index]; });
 }
 
 Trial Experiment::trial(const Arm& arm, int repetition) const {

@@ -9,10 +9,9 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
   const auto& method = arm.method;
   if (!method.generator || !method.constraint) return {};
   const auto& generator = method.generator->traits;
-  const auto& constraint = *method.constraint;
   const bool adjusted = experiment.study && experiment.study->adjusts_guides();
   auto holding = generator.conditions;
-  std::ranges::copy(constraint.conditions(), std::back_inserter(holding));
+  std::ranges::copy(method.constraint->conditions(), std::back_inserter(holding));
   for (const auto& [condition, holds] : {
            std::pair{kWithoutGuide, !method.guide},
            std::pair{kWithGuide, static_cast<bool>(method.guide)},
@@ -30,8 +29,7 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
   }
   auto notes = root.idle_notes(holding);
   const auto chosen = [&](const std::string& plug_in) {
-    const auto name = arm.setting(plug_in + ".name");
-    return root.has(plug_in) && name != "none";
+    return root.has(plug_in) && arm.setting(plug_in + ".name") != "none";
   };
   if (!generator.changes_seeds && chosen("constraint"))
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");

@@ -1,9 +1,9 @@
 #include "experiment/moved_files.hpp"
 
-#include <algorithm>
 #include <array>
 #include <functional>
 
+#include "base/ranges.hpp"
 #include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
@@ -17,7 +17,7 @@ void rewrite_paths(Value& value, const std::function<std::string(const std::stri
   } else if (auto* entries = std::get_if<Value::Entries>(&value.data)) {
     for (auto& [key, entry] : *entries) {
       const auto* text = entry.as<std::string>();
-      if (text != nullptr && text->starts_with('/') && std::ranges::count(kKeys, key) > 0)
+      if (text != nullptr && text->starts_with('/') && contains(kKeys, key))
         entry.data = rewrite(*text);
       rewrite_paths(entry, rewrite);
     }
@@ -42,7 +42,7 @@ std::vector<std::string> present_places(const std::string& name, const fs::path&
     fs::path rest;
     for (auto part = first; part != whole.end(); ++part) rest /= *part;
     for (const auto& folder : folders) {
-      if (is_present(folder / rest) && std::ranges::count(places, (folder / rest).string()) == 0)
+      if (is_present(folder / rest) && !contains(places, (folder / rest).string()))
         places.push_back(folder / rest);
     }
   }

@@ -1,7 +1,6 @@
 #include "experiment/plug_ins.hpp"
 
-#include <algorithm>
-
+#include "base/ranges.hpp"
 #include "experiment/study.hpp"
 #include "search/fuzzing/mutator.hpp"
 
@@ -49,7 +48,7 @@ void check_defaults(const Value& defaults, const Studies& studies, Problems& pro
     if (plug_in.options.empty() || plug_in.kind == mutators().kind) continue;
     auto& section = options.table(plug_in.name);
     check_keys(section, plug_in);
-    if (std::ranges::count(plug_in.options, "mode", &OptionHelp::key) == 0) continue;
+    if (!contains(plug_in.options, "mode", &OptionHelp::key)) continue;
     for (const auto* mode : {"released", "paper", "sound"})
       check_keys(section.table(mode), plug_in);
   }

@@ -164,12 +164,12 @@ class Preflight {
 
   double error_of(std::size_t model) {
     double mean = 0;
-    for (const auto row : rows_) mean += trial_.data->value(row) / count();
+    for (const double truth : truths_) mean += truth / count();
     double own = 0;
     double of_mean = 0;
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      own += std::pow(scores_[i][model][0] - trial_.data->value(rows_[i]), 2) / count();
-      of_mean += std::pow(mean - trial_.data->value(rows_[i]), 2) / count();
+      own += std::pow(scores_[i][model][0] - truths_[i], 2) / count();
+      of_mean += std::pow(mean - truths_[i], 2) / count();
     }
     if (!(own < of_mean)) {
       warn(fmt::format("{} is no better than always answering the mean, which is off by {:.3g}",
@@ -180,15 +180,12 @@ class Preflight {
 
   std::string disagreement() const {
     const auto& oracle = *trial_.method.oracle;
-    double sum = 0;
-    for (const auto& all : scores_) {
-      if (!std::ranges::all_of(all, all_finite) ||
-          (oracle.compares_models() ? oracle.judge({all})
-                                    : oracle.comparison->differ(all, kFloatNoise))
-              .fires)
-        ++sum;
-    }
-    return fmt::format("the models already disagree on {:.1f}%", 100 * sum / count());
+    const auto firing = std::ranges::count_if(scores_, [&](const auto& all) {
+      if (!std::ranges::all_of(all, all_finite)) return true;
+      return oracle.compares_models() ? oracle.judge({all}).fires
+                                      : oracle.comparison->differ(all, kFloatNoise).fires;
+    });
+    return fmt::format("the models already disagree on {:.1f}%", 100.0 * firing / count());
   }
 
   const Trial& trial_;
@@ -210,12 +207,11 @@ Table preflight(const Experiment& experiment, BatcherCache& batchers) {
 std::string idle_ranks_note(const Experiment& experiment, const Backend& backend,
                             std::size_t ranks) {
   std::map<Models, std::size_t> searches;  // of the first round
-  std::size_t trials = 0;
+  const std::size_t trials = experiment.arms.size() * experiment.repetitions;
   bool more_seeds = false;
   for (const auto& arm : experiment.arms) {
     searches[experiment.models_of(arm)] +=
         experiment.repetitions * std::min(arm.round_size, arm.seeds.count);
-    trials += experiment.repetitions;
     more_seeds = more_seeds || arm.seeds.count > arm.round_size;
   }
   std::size_t groups = 0;

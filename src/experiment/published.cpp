@@ -21,9 +21,7 @@ const Value::Array& items_of(const Value* value) {
 std::string text_of(const Value* value) { return value != nullptr ? to_text(to_cell(*value)) : ""; }
 
 double number_of(const Value* value) {
-  if (value != nullptr && value->as<std::int64_t>() != nullptr)
-    return static_cast<double>(*value->as<std::int64_t>());
-  return value != nullptr && value->as<double>() != nullptr ? *value->as<double>() : kNoValue;
+  return value != nullptr ? value->as_number().value_or(kNoValue) : kNoValue;
 }
 
 }  // namespace
@@ -48,10 +46,13 @@ Published::Published(Options& study, const Domain& domain) {
     return;
   }
   source_ = fmt::format("{} of {}", text_of(table->find("title")), text_of(paper.find("source")));
+  const auto of_domain = [&](std::string_view key) {
+    const auto* section = paper.find(key);
+    return section != nullptr ? section->find(domain.name) : nullptr;
+  };
   if (const auto* ours = table->find(domain.name)) {
     table_ = *ours;
-    const auto* shared = paper.find("setup");
-    shared = shared != nullptr ? shared->find(domain.name) : nullptr;
+    const auto* shared = of_domain("setup");
     Value setup = shared != nullptr ? *shared : Value{};
     if (const auto* own = ours->find("setup")) {
       for (const auto& [path, wanted] : own->entries()) setup.put(path, wanted);
@@ -59,24 +60,18 @@ Published::Published(Options& study, const Domain& domain) {
     table_.put("setup", setup);
   }
 
-  const auto* weights = paper.find("weights");
-  const auto& hashes = items_of(weights != nullptr ? weights->find(domain.name) : nullptr);
   const auto same = [](const Value& hash, const auto& model) {
     return text_of(&hash) == model->sha256;
   };
   if (domain.models.empty()) return;
   if (!domain.stand_ins.note.empty()) {
     domain_departure_ = "stand-ins were used";
-  } else if (const auto* trained = paper.find("trained");
-             trained != nullptr && trained->find(domain.name) != nullptr) {
+  } else if (const auto* theirs = of_domain("trained")) {
     // No weights were released, so the architecture and the recipe must be theirs.
-    const auto& theirs = *trained->find(domain.name);
-    const auto& model = *domain.models.front();
-    if (domain.models.size() > 1 || !model.file.empty() ||
-        !same_value(theirs, training_facts(domain))) {
+    if (domain.models.size() > 1 || !domain.models.front()->file.empty() ||
+        !same_value(*theirs, training_facts(domain)))
       domain_departure_ = "the model is not trained by the authors' recipe";
-    }
-  } else if (!std::ranges::equal(hashes, domain.models, same)) {
+  } else if (!std::ranges::equal(items_of(of_domain("weights")), domain.models, same)) {
     domain_departure_ = "the models are not the authors'";
   }
 }

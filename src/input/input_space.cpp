@@ -27,6 +27,14 @@ Encoded bytes_of(std::span<const Plain> values) {
   return {first, first + values.size_bytes()};
 }
 
+std::vector<std::pair<std::uint32_t, float>> without_zeros(std::span<const float> row) {
+  std::vector<std::pair<std::uint32_t, float>> entries;
+  for (std::uint32_t i = 0; i < row.size(); ++i) {
+    if (row[i] != 0) entries.emplace_back(i, row[i]);
+  }
+  return entries;
+}
+
 }  // namespace
 
 std::string Shape::text() const {
@@ -71,14 +79,8 @@ InputSpace InputSpace::tensor(Axes axes, const std::vector<Feature>& channels) {
 
 Axes InputSpace::axes() const {
   const auto [channels, height, width] = shape;
-  switch (kind) {
-    case InputKind::kImage:
-      return {{1UL * height, 1UL * width, 1UL * channels}, 2};
-    case InputKind::kTable:
-      return {{shape.size()}, 0};
-    case InputKind::kTensor:
-      break;
-  }
+  if (kind == InputKind::kImage) return {{1UL * height, 1UL * width, 1UL * channels}, 2};
+  if (kind == InputKind::kTable) return {{shape.size()}, 0};
   return tensor_axes;
 }
 
@@ -127,11 +129,7 @@ void InputSpace::clip(std::span<float> input) const {
 
 Encoded InputSpace::encode(std::span<const float> valid) const {
   if (!features) return {valid.begin(), valid.end()};
-  std::vector<std::pair<std::uint32_t, float>> entries;
-  for (std::uint32_t i = 0; i < valid.size(); ++i) {
-    if (valid[i] != 0) entries.emplace_back(i, valid[i]);
-  }
-  return encode(entries);
+  return encode(without_zeros(valid));
 }
 
 Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entries) const {
@@ -147,17 +145,11 @@ Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entr
 
 std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
     std::span<const std::uint8_t> encoded) const {
+  if (!features || encoded.size() == dense_bytes()) return without_zeros(decode(encoded));
   std::vector<std::pair<std::uint32_t, float>> found;
-  if (features && encoded.size() != dense_bytes()) {
-    for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
-      std::memcpy(&entry, encoded.data(), sizeof(entry));
-      found.emplace_back(entry.index, entry.value);
-    }
-    return found;
-  }
-  const auto row = decode(encoded);
-  for (std::uint32_t i = 0; i < row.size(); ++i) {
-    if (row[i] != 0) found.emplace_back(i, row[i]);
+  for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
+    std::memcpy(&entry, encoded.data(), sizeof(entry));
+    found.emplace_back(entry.index, entry.value);
   }
   return found;
 }

@@ -1,8 +1,7 @@
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/catalogue/download.hpp"
 
@@ -10,19 +9,17 @@ namespace dxrun {
 
 int fetch_command(const Arguments& arguments) {
   const Catalogue catalogue;
-  std::vector<std::string> known;
-  for (const auto& collection : catalogue.collections()) known.push_back(collection.name);
+  const auto known = to_vector(catalogue.collections(), &Collection::name);
   Problems problems;
   if (arguments.names.empty()) problems.add("name what to fetch: " + join(known, ", "));
   for (const auto& name : arguments.names) {
-    if (std::ranges::count(known, name) == 0)
-      problems.add("cannot fetch \"{}\"; {}", name, suggest(name, known));
+    if (!contains(known, name)) problems.add("cannot fetch \"{}\"; {}", name, suggest(name, known));
   }
   problems.throw_if_any();
 
   int status = kExitDone;
   for (const auto& collection : catalogue.collections()) {
-    if (std::ranges::count(arguments.names, collection.name) == 0) continue;
+    if (!contains(arguments.names, collection.name)) continue;
     fmt::print(stderr, "{}: {}\n", collection.name, collection.summary);
     for (const auto& file : collection.files) {
       try {

@@ -90,13 +90,13 @@ int measure_command(const Communicator& world, const Arguments& given) {
     if (arguments.backend == "auto") arguments.backend = source->attribute("backend");
     digest = source->attribute("digest");
     experiment = load_stored(*source, arguments, problems);
-    if (experiment.domain &&
-        experiment.domain->stand_ins.note != source->attribute("stand_in_note")) {
-      problems.add(
-          "{} was searched {} stand-ins, and this run would be made {} them; check DXRUN_DATA",
-          given.subject, source->attribute("stand_in") == "1" ? "on" : "without",
-          experiment.domain->stand_ins.note.empty() ? "without" : "on");
-    }
+    if (!experiment.domain) return;
+    const auto& note = experiment.domain->stand_ins.note;
+    if (note == source->attribute("stand_in_note")) return;
+    problems.add(
+        "{} was searched {} stand-ins, and this run would be made {} them; check DXRUN_DATA",
+        given.subject, source->attribute("stand_in") == "1" ? "on" : "without",
+        note.empty() ? "without" : "on");
   });
   if (experiment.study && experiment.study->reads_raw_inputs())
     problems.add(

@@ -85,14 +85,12 @@ void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& set
   const auto& experiment = setup.experiment;
   const auto& world = queue.world();
   const Stopwatch watch;
-  ResultWriter writer{
-      setup.output, [&](const std::string& cause) {
-        fail_now(
-            world,
-            fmt::format(
-                "cannot write {}: {}; the journal is kept, and the same command finishes the run",
-                setup.output.string(), cause));
-      }};
+  const auto fail = [&](const std::string& cause) {
+    fail_now(world, fmt::format("cannot write {}: {}; the journal is kept, and the same command "
+                                "finishes the run",
+                                setup.output.string(), cause));
+  };
+  ResultWriter writer{setup.output, fail};
   writer.attributes("/", provenance(world, arguments, setup));
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);

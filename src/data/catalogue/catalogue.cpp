@@ -34,11 +34,9 @@ fs::path configs_folder() {
 }
 
 std::vector<fs::path> data_folders() {
-  std::vector<fs::path> folders;
-  for (const auto& folder : split(environment_variable("DXRUN_DATA").value_or(""), ':')) {
-    if (!folder.empty()) folders.emplace_back(folder);
-  }
-  return folders;
+  auto folders = split(environment_variable("DXRUN_DATA").value_or(""), ':');
+  std::erase(folders, "");
+  return {folders.begin(), folders.end()};
 }
 
 std::vector<std::string> shipped_domains() {
@@ -98,8 +96,8 @@ Catalogue::Catalogue() {
 }
 
 std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
-  const auto other = relative.extension() == ".gz" ? fs::path{relative}.replace_extension()
-                                                   : fs::path{relative.string() + ".gz"};
+  const auto other =
+      relative.extension() == ".gz" ? without_gz(relative) : fs::path{relative.string() + ".gz"};
   for (const auto& folder : data_folders()) {
     for (const auto& name : {relative, other}) {
       if (is_present(folder / name)) return folder / name;

@@ -191,16 +191,12 @@ void Csv::find_columns(std::size_t top) {
   std::vector<char> used(width);
   for (auto record = top; record < records_.size(); ++record) {
     if (extent(record) > width || records_.width(record) < width) {
-      throw InputError{
-          "{}:{}: has {} cells, but line {} has {}; {}",
-          file_,
-          records_.line(record),
-          extent(record),
-          records_.line(top),
-          width,
+      const auto advice =
           extent(record) > width
               ? fmt::format("put cells that hold {:?} in quotes, or set separator", separator_)
-              : "complete the line or remove it"};
+              : "complete the line or remove it";
+      throw InputError("{}:{}: has {} cells, but line {} has {}; {}", file_, records_.line(record),
+                       extent(record), records_.line(top), width, advice);
     }
     for (std::size_t i = 0; i < width; ++i) used[i] |= records_.cell(record, i).empty() ? 0 : 1;
   }

@@ -1,10 +1,10 @@
 #include "data/formats/numbers.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <string>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -22,7 +22,7 @@ constexpr std::string_view kGroupMarks[] = {".",      ",",      " ",      "'",
 
 template <class Words>
 bool is_one_of(const Words& words, std::string_view cell) {
-  return cell.size() <= kLongestWord && std::ranges::count(words, lower_case(cell)) > 0;
+  return cell.size() <= kLongestWord && contains(words, lower_case(cell));
 }
 
 std::optional<double> parse_plain(std::string_view text) {

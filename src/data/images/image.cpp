@@ -13,12 +13,8 @@ Shape ImageHeader::upright() const {
 
 void require_sane_size(std::size_t height, std::size_t width, const std::string& file) {
   if (std::max(height, width) <= kLongestSide && height * width <= kMostPixels) return;
-  throw InputError{"{} is {}x{}, beyond the limit of {} pixels and {} a side; scale it down",
-                   file,
-                   height,
-                   width,
-                   kMostPixels,
-                   kLongestSide};
+  throw InputError("{} is {}x{}, beyond the limit of {} pixels and {} a side; scale it down", file,
+                   height, width, kMostPixels, kLongestSide);
 }
 
 Image turn_upright(Image image, int orientation) {

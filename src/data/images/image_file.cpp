@@ -1,10 +1,10 @@
 #include "data/images/image_file.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/jpeg.hpp"
 #include "data/formats/png.hpp"
@@ -50,8 +50,7 @@ bool has_image_extension(const std::string& name) {
   constexpr std::string_view kExtensions[] = {
       ".png",  ".jpg",  ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp",
       ".heic", ".heif", ".avif", ".jxl", ".jp2",  ".ppm", ".pgm", ".pbm", ".dng",  ".dcm"};
-  return std::ranges::count(kExtensions,
-                            lower_case(std::filesystem::path{name}.extension().string())) > 0;
+  return contains(kExtensions, lower_case(std::filesystem::path{name}.extension().string()));
 }
 
 }  // namespace dxrun

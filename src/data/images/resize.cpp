@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 
 namespace dxrun {
 namespace {
@@ -11,16 +12,14 @@ namespace {
 // Weights are fixed-point, so that every machine gets the same pixels. 22 bits are Pillow's.
 constexpr int kFractionBits = 22;
 
+std::int32_t to_fixed_point(double weight) { return std::lround(weight * (1 << kFractionBits)); }
+
 // Resamples the middle axis of [outer][from][inner].
 Encoded resample(const Encoded& in, std::size_t outer, int from, int to, std::size_t inner,
                  Filter filter) {
   std::vector<std::pair<std::size_t, std::vector<std::int32_t>>> all;
-  for (const auto& [first, weights] : taps(from, to, {filter})) {
-    auto& fixed = all.emplace_back(first, weights.size()).second;
-    std::ranges::transform(weights, fixed.begin(), [](double weight) {
-      return std::lround(weight * (1 << kFractionBits));
-    });
-  }
+  for (const auto& [first, weights] : taps(from, to, {filter}))
+    all.emplace_back(first, to_vector(weights, to_fixed_point));
   Encoded out(outer * to * inner);
   std::vector<std::int32_t> sums(inner);
   auto* next = out.data();
@@ -90,16 +89,11 @@ Shape Fit::resized(Shape source, const std::string& file) const {
   const Shape shape{target.channels, static_cast<int>(height), static_cast<int>(width)};
   if (crop ? shape.height >= target.height && shape.width >= target.width : shape == target)
     return shape;
-  throw InputError{
+  throw InputError(
       "{} is {}x{}{}, but the input is {}x{}; in [input], set resize = \"stretch\", or resize = {} "
       "for the shorter side with crop = \"centre\"",
-      file,
-      height,
-      width,
-      shorter_side > 0 ? " once resized" : "",
-      target.height,
-      target.width,
-      std::max(target.height, target.width)};
+      file, height, width, shorter_side > 0 ? " once resized" : "", target.height, target.width,
+      std::max(target.height, target.width));
 }
 
 Encoded Fit::apply(Image image, const std::string& file) const {

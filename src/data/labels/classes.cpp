@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/ranges.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/input_format.hpp"
 #include "data/limits.hpp"
@@ -53,37 +54,31 @@ void require_consistent(const Labels& labels, std::map<std::string, std::string>
   }
 }
 
-class ClassFinder {
- public:
-  explicit ClassFinder(const std::vector<std::string>& names) : names_{names}, by_name_{names} {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (const auto number = parse_number(names[i], '.')) by_number_.try_emplace(*number, i);
-    }
+std::vector<Dataset::Truth> as_classes(const Labels& labels,
+                                       const std::vector<std::string>& names) {
+  const NameIndex by_name{names};
+  std::map<double, std::size_t> by_number;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (const auto number = parse_number(names[i], '.')) by_number.try_emplace(*number, i);
   }
-
-  Dataset::Truth find(const Labels& labels, std::size_t row) const {
+  return to_vector(indices_below(labels.rows.size()), [&](std::size_t row) {
     const auto& [text, number, line] = labels.rows[row];
-    const auto index = by_name_.find(text);
+    const auto index = by_name.find(text);
     if (index == NameIndex::kAmbiguous) {
       throw InputError{labels.describe(row) +
                        " fits several classes; give each class a name of its own"};
     }
     if (index != NameIndex::kAbsent) return static_cast<double>(index);
     if (number && std::isfinite(*number)) {
-      if (by_number_.contains(*number)) return static_cast<double>(by_number_.at(*number));
-      if (by_number_.empty() && *number >= 0 && *number < static_cast<double>(names_.size()) &&
+      if (by_number.contains(*number)) return static_cast<double>(by_number.at(*number));
+      if (by_number.empty() && *number >= 0 && *number < static_cast<double>(names.size()) &&
           *number == std::floor(*number))
         return *number + 0.0;
     }
-    throw InputError{"{} is none of the {} classes; {}", labels.describe(row), names_.size(),
-                     suggest_among(text, names_)};
-  }
-
- private:
-  const std::vector<std::string>& names_;
-  NameIndex by_name_;
-  std::map<double, std::size_t> by_number_;
-};
+    throw InputError{"{} is none of the {} classes; {}", labels.describe(row), names.size(),
+                     suggest_among(text, names)};
+  });
+}
 
 Dataset::Truth as_number(const Labels& labels, std::size_t row, const InputSpace& space) {
   const auto& number = labels.rows[row].number;
@@ -123,13 +118,9 @@ std::vector<std::string> sorted_classes(const std::vector<Labels>& splits) {
 }
 
 std::vector<Dataset::Truth> to_truths(const Labels& labels, const InputSpace& space) {
-  std::optional<ClassFinder> classes;
-  if (space.classes) classes.emplace(*space.classes);
-  std::vector<Dataset::Truth> truths;
-  for (std::size_t row = 0; row < labels.rows.size(); ++row) {
-    truths.push_back(classes ? classes->find(labels, row) : as_number(labels, row, space));
-  }
-  return truths;
+  if (space.classes) return as_classes(labels, *space.classes);
+  return to_vector(indices_below(labels.rows.size()),
+                   [&](std::size_t row) { return as_number(labels, row, space); });
 }
 
 }  // namespace dxrun

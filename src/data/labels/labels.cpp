@@ -1,10 +1,10 @@
 #include "data/labels/labels.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "data/formats/numbers.hpp"
@@ -72,14 +72,13 @@ Csv read_label_table(const std::string& bytes, const SplitFiles& split, const fs
 
 std::size_t label_column_of(const Csv& csv, const SplitFiles& split, std::size_t name_column) {
   if (split.label_column) return csv.column(*split.label_column);
-  std::vector<std::size_t> others(csv.columns().size());
-  std::iota(others.begin(), others.end(), 0);
+  auto others = indices_below(csv.columns().size());
   std::erase(others, name_column);
   if (others.size() == 1) return others.front();
   if (others.empty()) {
     throw InputError{
-        csv.file() +
-        " has no column of labels; add one, or give all its files one label with listed"};
+        "{} has no column of labels; add one, or give all its files one label with listed",
+        csv.file()};
   }
   throw InputError{"{} has several columns; set label_column: {}", csv.file(),
                    suggest_among("", csv.columns())};
@@ -111,12 +110,10 @@ InputError names_no_file(const Csv& csv, std::size_t row, std::size_t column,
                          const SplitFiles& split) {
   const auto cell = csv.cell(row, column);
   const bool rounded = is_number(cell) && lower_case(cell).find("e+") != std::string::npos;
-  return InputError{
-      csv.describe(row, column) +
-      (rounded
-           ? ": a spreadsheet has rounded this name; format its column as text, and save it again"
-           : fmt::format(": {} has no such file; add the file or remove the line",
-                         split.data.path().string()))};
+  const auto advice =
+      rounded ? "a spreadsheet has rounded this name; format its column as text, and save it again"
+              : split.data.path().string() + " has no such file; add the file or remove the line";
+  return InputError{"{}: {}", csv.describe(row, column), advice};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
 
@@ -23,9 +24,7 @@ void FeatureLists::add(std::string bytes, const std::string& file) {
 }
 
 std::vector<std::string> FeatureLists::sorted_names() const {
-  std::vector<std::string> names;
-  names.reserve(numbers_.size());
-  for (const auto& [name, number] : numbers_) names.push_back(name);
+  auto names = to_vector(numbers_, [](const auto& named) { return named.first; });
   std::ranges::sort(names);
   return names;
 }

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <set>
 #include <unordered_map>
 
 #include "base/files.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/csv.hpp"
 #include "data/limits.hpp"
@@ -40,8 +40,7 @@ class Chooser {
                     suggest_among(pattern, table_.names));
       }
     } else {
-      chosen.resize(table_.names.size());
-      std::iota(chosen.begin(), chosen.end(), 0);
+      chosen = indices_below(table_.names.size());
     }
     if (!rule.given("where")) return chosen;
     const bool any = !chosen.empty();
@@ -78,8 +77,7 @@ class Chooser {
     auto patterns = read_patterns(where, column);
     const auto facts = table_.facts.find(fold(column));
     if (facts == table_.facts.end()) {
-      std::vector<std::string> known;
-      for (const auto& [name, cells] : table_.facts) known.push_back(name);
+      const auto known = to_vector(table_.facts, [](const auto& named) { return named.first; });
       where.reject(column,
                    known.empty()
                        ? "needs input.features to name a CSV file with that column"
@@ -111,6 +109,10 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int numbe
   const auto set = [&](auto Feature::* member, auto value) {
     for (const auto i : chosen) features[i].*member = value;
   };
+  const auto set_number = [&](float Feature::* member, const char* key, double fallback,
+                              Range range, const char* help) {
+    if (rule.given(key)) set(member, static_cast<float>(rule.number(key, fallback, range, help)));
+  };
   if (rule.given("binary")) {
     if (!rule.flag("binary", true, "only 0 and 1"))
       rule.reject("binary", "can only be true; to lift it, set low, high and integer");
@@ -128,12 +130,8 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int numbe
       features[i].one_hot = number;
     }
   }
-  if (rule.given("low"))
-    set(&Feature::low,
-        static_cast<float>(rule.number("low", kFloatRange.low, kFloatRange, "the least value")));
-  if (rule.given("high"))
-    set(&Feature::high, static_cast<float>(rule.number("high", kFloatRange.high, kFloatRange,
-                                                       "the greatest value")));
+  set_number(&Feature::low, "low", kFloatRange.low, kFloatRange, "the least value");
+  set_number(&Feature::high, "high", kFloatRange.high, kFloatRange, "the greatest value");
   if (rule.given("integer"))
     set(&Feature::integer, rule.flag("integer", false, "only whole numbers"));
   if (rule.given("change")) {
@@ -143,9 +141,7 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int numbe
                           : change == "increase" ? Feature::Change::kIncrease
                                                  : Feature::Change::kFrozen);
   }
-  if (rule.given("scale"))
-    set(&Feature::scale,
-        static_cast<float>(rule.number("scale", 1, kScales, "what a step of 1 adds")));
+  set_number(&Feature::scale, "scale", 1, kScales, "what a step of 1 adds");
 }
 
 // A move to another category changes two columns, so no rule may hold for only one of them.

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/formats/numbers.hpp"
@@ -64,7 +65,7 @@ void refuse_totals(const Csv& csv) {
   const auto last = csv.rows() - 1;
   std::size_t column = 0;
   while (column + 1 < csv.columns().size() && csv.cell(last, column).empty()) ++column;
-  if (std::ranges::count(kWords, lower_case(csv.cell(last, column))) == 0) return;
+  if (!contains(kWords, lower_case(csv.cell(last, column)))) return;
   for (std::size_t row = 0; row < last; ++row) {
     if (csv.cell(row, column) == csv.cell(last, column)) return;
   }
@@ -79,7 +80,7 @@ std::vector<std::size_t> feature_columns(const Csv& csv, const SplitFiles& split
   for (const auto& pattern : split.ignore) {
     bool any = false;
     const auto folded = fold(pattern);
-    const bool exact = std::ranges::count(names, pattern) > 0;
+    const bool exact = contains(names, pattern);
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (exact ? names[i] == pattern : matches(folded, fold(names[i]))) left_out[i] = any = true;
     }
@@ -88,19 +89,15 @@ std::vector<std::size_t> feature_columns(const Csv& csv, const SplitFiles& split
                        suggest_among(pattern, names)};
     }
   }
-  std::vector<std::size_t> columns;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (!left_out[i]) columns.push_back(i);
-  }
+  auto columns = indices_below(names.size());
+  std::erase_if(columns, [&](std::size_t i) { return left_out[i]; });
   if (columns.empty())
     throw InputError{csv.file() + " has no column left for features; is its separator right?"};
   return columns;
 }
 
 std::vector<std::string> names_of(const Csv& csv, const std::vector<std::size_t>& columns) {
-  std::vector<std::string> names;
-  for (const auto column : columns) names.push_back(csv.columns()[column]);
-  return names;
+  return to_vector(columns, [&](std::size_t column) { return csv.columns()[column]; });
 }
 
 // The column of each feature.
@@ -241,10 +238,8 @@ Rows open_real_array(Array array, const SplitFiles& split) {
   rows.extents.assign(held->extents.begin() + 1, held->extents.end());
   rows.keys = {"missing"};
   rows.features = [=] {
-    std::vector<std::string> names;
-    while (names.size() < held->row_size())
-      names.push_back(fmt::format("column{}", names.size() + 1));
-    return names;
+    return to_vector(indices_below(held->row_size()),
+                     [](std::size_t i) { return fmt::format("column{}", i + 1); });
   };
   rows.load = [=, &split, extents = rows.extents](const InputSpace& space,
                                                   const Selection& selection) {
