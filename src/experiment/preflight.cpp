@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "experiment/scorecard.hpp"
 #include "model/answer_text.hpp"
-#include "search/objectives.hpp"
+#include "search/reader.hpp"
 
 namespace dxrun {
 namespace {

@@ -86,13 +86,13 @@ std::size_t label_column_of(const Csv& csv, const SplitFiles& split, std::size_t
 
 // The column that names the most files in the first rows.
 std::size_t name_column_of(const Csv& csv, const SplitFiles& split, const FileFinder& finder) {
-  constexpr std::size_t kSample = 200;
+  constexpr std::size_t kRowsTried = 200;
   if (split.name_column) return csv.column(*split.name_column);
   const auto label = split.label_column ? csv.column(*split.label_column) : NameIndex::kAbsent;
   std::vector<std::size_t> counts;
   for (std::size_t column = 0; column < csv.columns().size(); ++column) {
     std::map<std::size_t, bool> found;
-    for (std::size_t row = 0; row < std::min(csv.rows(), kSample) && column != label; ++row) {
+    for (std::size_t row = 0; row < std::min(csv.rows(), kRowsTried) && column != label; ++row) {
       found[finder.find(csv.cell(row, column))] = true;
     }
     found.erase(NameIndex::kAbsent);
