@@ -17,7 +17,7 @@ class InputError : public std::runtime_error {
   template <class First, class... Rest>
   InputError(fmt::format_string<const First&, const Rest&...> format, const First& first,
              const Rest&... rest)
-      : InputError{format, first, rest...} {}
+      : InputError{fmt::format(format, first, rest...)} {}
   const std::vector<std::string>& problems() const { return problems_; }
 
  private:
