@@ -1,8 +1,6 @@
 #pragma once
 
-#include <memory>
 #include <span>
-#include <vector>
 
 #include "model/graph.hpp"
 
@@ -31,8 +29,7 @@ struct ChannelSummary {
 
 struct GradientRequest {
   std::span<const Term> objective;
-  std::span<float>
-      gradient;  // by the input, in its layout and per data unit; empty: slot not asking
+  std::span<float> gradient;  // by the input, in its layout and per data unit; empty: not asking
 };
 
 // The tensors of the last forward pass.

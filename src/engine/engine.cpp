@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/activity.hpp"
+#include "base/ranges.hpp"
 #include "engine/recording/unfinished.hpp"
 #include "engine/round.hpp"
 #include "engine/stage_jobs.hpp"
@@ -96,10 +97,8 @@ void Engine::next_round(std::span<ActiveTrial> actives) {
   timings_.end_phase("adding to guides");
   queue_.on_root([&] {
     const Stopwatch writing;
-    std::vector<PackedUpdate> packed;
-    for (auto& update : updates)
-      packed.push_back(pack_update(std::move(update), /*compress=*/false));
-    log_.append(std::move(packed));
+    log_.append(to_vector(
+        updates, [](auto& update) { return pack_update(std::move(update), /*compress=*/false); }));
     timings_.totals.writing += writing.seconds();
   });
   timings_.end_phase("journal");
@@ -109,12 +108,11 @@ void Engine::next_round(std::span<ActiveTrial> actives) {
 
 void Engine::share_outcomes(std::span<TrialResult> stage, bool with_raw_inputs) {
   auto outcomes = queue_.from_root([&] {
-    std::vector<TrialUpdate> all;
-    for (auto& result : stage) {
-      all.push_back({.tally = result.tally, .state = result.state, .guided = result.guided});
-      if (with_raw_inputs) all.back().raw_inputs = std::move(result.raw_inputs);
-    }
-    return all;
+    return to_vector(stage, [&](TrialResult& result) {
+      TrialUpdate outcome{.tally = result.tally, .state = result.state, .guided = result.guided};
+      if (with_raw_inputs) outcome.raw_inputs = std::move(result.raw_inputs);
+      return outcome;
+    });
   });
   for (std::size_t i = 0; i < stage.size(); ++i) {
     stage[i].tally = outcomes[i].tally;

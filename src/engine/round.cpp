@@ -144,9 +144,8 @@ class Round {
     std::size_t size = 0;
     for (std::size_t active = 0; active < actives_.size(); ++active) {
       if (!trial(active).method.merges_by_or()) continue;
-      for (const auto& guide : actives_[active].guides) {
+      for (const auto& guide : actives_[active].guides)
         starts[active].push_back(std::exchange(size, size + guide.suite->bitmap()->words().size()));
-      }
     }
     Bitmap gained{size * kBits};
     for (auto& item : items_) {

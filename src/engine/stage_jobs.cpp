@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/ranges.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -97,10 +99,8 @@ void StageJobs::run() {
   LocalTrials local{batchers_, calibrations_, queue_.world().timings().totals,
                     [&](const Job& job) -> const TrialResult& { return result_of(job.index); }};
   // Repetition by repetition, so that a costly arm does not come last as a whole.
-  std::vector<const TrialResult*> results;
-  for (const auto& result : stage_) results.push_back(&result);
-  std::ranges::stable_sort(results, {},
-                           [](const auto* result) { return result->trial.repetition; });
+  auto results = to_vector(stage_, [](const TrialResult& result) { return &result; });
+  std::ranges::stable_sort(results, {}, [](auto* result) { return result->trial.repetition; });
   std::vector<Job> jobs;
   queue_.on_root([&] {
     for (const auto* result : results)
@@ -116,11 +116,8 @@ void StageJobs::run() {
 
 void StageJobs::fill_in() {
   for (auto& result : stage_) result.coverage.resize(result.trial.models.size());
-  const auto all = queue_.from_root([&] {
-    std::vector<JobResult> results;
-    for (auto& entry : measured_) results.push_back(std::move(entry.second));
-    return results;
-  });
+  const auto all = queue_.from_root(
+      [&] { return to_vector(measured_, [](auto& entry) { return std::move(entry.second); }); });
   for (const auto& [job, value, seconds] : all) {
     auto& result = result_of(job);
     if (const auto part = StageJob::of(job).part; part == StageJob::kYield) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.hpp"
 #include "parallel/serialize.hpp"
 
 namespace dxrun {
@@ -50,9 +51,7 @@ void TrialLog::enter(LoggedUpdate logged) {
 }
 
 std::vector<std::uint64_t> TrialLog::finding_records(std::size_t trial) const {
-  std::vector<std::uint64_t> places;
-  for (const auto& record : histories_.at(trial).findings) places.push_back(record.place);
-  return places;
+  return to_vector(histories_.at(trial).findings, &History::Record::place);
 }
 
 std::vector<Addition> TrialLog::additions(std::size_t trial) const {

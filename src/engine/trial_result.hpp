@@ -28,8 +28,7 @@ struct TrialResult {
   Trial trial;
   Tally tally;
   std::vector<std::vector<Coverage>> coverage;  // [model][measure], then any rows by layer
-  std::vector<Score>
-      guided;  // the guide's coverage of each model, by inputs as the search saw them
+  std::vector<Score> guided;  // the guide's coverage by model, of inputs as the search saw them
 
   Yield yield;
   std::vector<RawInput> raw_inputs;  // of its searches, in seed order

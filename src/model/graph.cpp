@@ -1,6 +1,7 @@
 #include "model/graph.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -11,9 +12,8 @@ namespace {
 constexpr double kMostElements = 1 << 30;
 
 std::size_t bounded(double elements) {
-  if (elements > kMostElements) {
+  if (elements > kMostElements)
     throw InputError{"needs an array of {:.0f} values; the limit is 2^30", elements};
-  }
   return static_cast<std::size_t>(elements);
 }
 
@@ -23,8 +23,7 @@ Graph::Graph(Shape input) { append(Op::kInput, input, input.area() == 1); }
 
 TensorId Graph::add(Node node) {
   const auto size =
-      bounded(std::accumulate(node.dims.begin(), node.dims.end(), 1.0,
-                              [](double a, std::int64_t b) { return a * static_cast<double>(b); }));
+      bounded(std::accumulate(node.dims.begin(), node.dims.end(), 1.0, std::multiplies{}));
   auto rest = node.dims;
   node.shape = {};
   if (!rest.empty()) {
@@ -132,9 +131,7 @@ void Graph::reduce_to(Precision precision) {
   if (precision == Precision::kFp32) return;
   auto first = preprocessed_;
   while (nodes_[first].op == Op::kGather) first = nodes_[first].input();
-  for (TensorId id = first; id <= answer(); ++id) {
-    nodes_[id].precision = precision;
-  }
+  for (TensorId id = first; id <= answer(); ++id) nodes_[id].precision = precision;
   round_weights();
 }
 

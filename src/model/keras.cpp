@@ -66,14 +66,14 @@ std::vector<float> read_array(const HighFive::Group& layer, const std::string& n
                               const Extents& expected) {
   const auto dataset = layer.getDataSet(name);
   if (dataset.getDimensions() != expected) {
-    throw InputError{"{} is {}, but the layer needs {}", name,
-                     fmt::join(dataset.getDimensions(), "x"), fmt::join(expected, "x")};
+    throw InputError{fmt::format("{} is {}, but the layer needs {}", name,
+                                 fmt::join(dataset.getDimensions(), "x"),
+                                 fmt::join(expected, "x"))};
   }
   std::vector<float> values(dataset.getElementCount());
   dataset.read_raw(values.data());
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
     throw InputError{name + " holds NaN or infinity"};
-  }
   return values;
 }
 
@@ -85,9 +85,8 @@ void read_layers_of(const HighFive::Group& root, Graph& graph) {
   }
   for (const TensorId id : graph.weighted()) {
     auto& node = graph[id];
-    if (std::erase(unused, node.name) == 0) {
+    if (std::erase(unused, node.name) == 0)
       throw InputError{"no weights for layer \"{}\"; {}", node.name, suggest(node.name, unused)};
-    }
     const auto layer = root.getGroup(node.name);
     const auto names = weight_names(layer);
     if (names.size() > 2)

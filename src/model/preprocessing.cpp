@@ -34,11 +34,8 @@ std::vector<double> read_numbers(Options& model, const std::string& key) {
 
 std::vector<double> read_sides(Options& model, const std::string& key) {
   auto sides = read_numbers(model, key);
-  if (sides.size() <= 2 && std::ranges::all_of(sides, [](double side) {
-        return side >= 1 && side <= kLongestSide && side == std::floor(side);
-      })) {
-    return sides;
-  }
+  const auto valid = [](double x) { return x >= 1 && x <= kLongestSide && x == std::floor(x); };
+  if (sides.size() <= 2 && std::ranges::all_of(sides, valid)) return sides;
   model.reject(key, "must be a side or [height, width], from 1 to {}", kLongestSide);
   return {};
 }

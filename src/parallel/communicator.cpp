@@ -10,7 +10,6 @@
 #include <set>
 #include <thread>
 
-#include <fmt/format.h>
 #include <mpi.h>
 
 #include "base/clock.hpp"
@@ -153,7 +152,7 @@ void Communicator::agree(const Problems& mine) const {
     for (const auto& problem : split(by_rank[rank], kSeparator.front())) {
       if (problem.empty() || std::ranges::count(seen.list(), problem) > 0) continue;
       seen.add(problem);
-      all.add(fmt::format("on rank {}: {}", rank, problem));
+      all.add("on rank {}: {}", rank, problem);
     }
   }
   const auto agreed = broadcast(join(all.list(), kSeparator));

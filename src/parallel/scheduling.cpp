@@ -1,14 +1,14 @@
 #include "parallel/scheduling.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <queue>
+
+#include "base/ranges.hpp"
 
 namespace dxrun {
 
 std::vector<std::uint32_t> partition(std::span<const double> costs, int ranks) {
-  std::vector<std::size_t> order(costs.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = indices_below(costs.size());
   // Equal costs go in a scattered order. In their own, one rank would get the same seed of every
   // arm, and a hard seed is hard in all of them.
   std::ranges::sort(order, {}, [&](std::size_t unit) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/ranges.hpp"
 #include "parallel/communicator.hpp"
 #include "parallel/job.hpp"
 #include "parallel/progress.hpp"
@@ -47,10 +48,8 @@ class WorkQueue {
   // Gives all ranks work(job, input) of jobs 0 to n - 1. It is journalled, and shows progress.
   template <class Result, class Function>
   std::vector<Result> map(const std::string& activity, std::vector<Job> jobs, Function work) {
-    std::vector<Result> results;
-    for (auto& bytes : map_bytes(activity, std::move(jobs), packing<Result>(work)))
-      results.push_back(unpack<Result>(std::exchange(bytes, {})));
-    return results;
+    return to_vector(map_bytes(activity, std::move(jobs), packing<Result>(work)),
+                     [](Bytes& bytes) { return unpack<Result>(std::exchange(bytes, {})); });
   }
 
   // Gives take(index, result) on rank 0 each result, and holds only a few at a time. They come in

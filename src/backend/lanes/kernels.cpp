@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "base/vector_targets.hpp"
 
@@ -127,13 +128,10 @@ namespace dxrun::lanes {
 
 const std::vector<Kernels>& available_kernels() {
   static const auto kAll = [] {
-    std::vector<std::pair<std::int64_t, void (*)(std::vector<Kernels>&)>> compiled;
-#define DXRUN_COMPILED(TARGET, NAMESPACE) compiled.emplace_back(TARGET, NAMESPACE::offer);
+    // Lower targets are better. The baseline is visited a second time, as the fallback.
+    std::map<std::int64_t, void (*)(std::vector<Kernels>&)> compiled;
+#define DXRUN_COMPILED(TARGET, NAMESPACE) compiled.emplace(TARGET, NAMESPACE::offer);
     HWY_VISIT_TARGETS(DXRUN_COMPILED)
-    std::ranges::sort(compiled, {},
-                      [](const auto& entry) { return entry.first; });  // lower is better
-    // The baseline target is visited a second time, as the fallback.
-    compiled.erase(std::ranges::unique(compiled).begin(), compiled.end());
     std::vector<Kernels> all;
     for (const auto& [target, offer] : compiled) {
       if ((hwy::SupportedTargets() & target) != 0) offer(all);

@@ -9,6 +9,7 @@
 #include "backend/lanes/transposer.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun::lanes {
@@ -85,17 +86,12 @@ class LanesEvaluator final : public Evaluator {
 
 const Kernels& kernels_for(const std::string& target) {
   const auto found = std::ranges::find(available_kernels(), target, &Kernels::target);
-  if (found == available_kernels().end()) {
+  if (found == available_kernels().end())
     throw InputError{"DXRUN_SIMD={}: this CPU and build have {}", target, join(targets(), ", ")};
-  }
   return *found;
 }
 
-std::vector<std::string> targets() {
-  std::vector<std::string> names;
-  for (const auto& kernels : available_kernels()) names.push_back(kernels.target);
-  return names;
-}
+std::vector<std::string> targets() { return to_vector(available_kernels(), &Kernels::target); }
 
 std::string library_version() {
   return fmt::format("Highway {}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH);

@@ -64,10 +64,10 @@ class LanesLearner final : public Learner {
       rest = rest.subspan(part.size());
       forward(data, part);
       const double weight = 1 / static_cast<double>(rows.size());
-      if (!graph_.output().has_classes()) {
-        error_gradient(data, part, weight);
-      } else {
+      if (graph_.output().has_classes()) {
         loss_gradient(data, part, weight);
+      } else {
+        error_gradient(data, part, weight);
       }
       for (TensorId id = graph_.answer(); id >= weighted.front(); --id) {
         if (!graph_[id].weights.empty()) accumulate(id);

@@ -6,6 +6,7 @@
 
 #include "backend/lanes/linear_maps.hpp"
 #include "backend/lanes/plain.hpp"
+#include "base/ranges.hpp"
 
 namespace dxrun::lanes {
 
@@ -109,8 +110,7 @@ void Network::compute_to(TensorId tensor) {
 float* Network::output(TensorId id, TensorId source) {
   auto& step = steps_[id];
   if (step.kept) return step.values.get();
-  const bool spent =
-      source >= 0 && std::ranges::count(plans_[id].last_uses, plans_[source].home) > 0;
+  const bool spent = source >= 0 && contains(plans_[id].last_uses, plans_[source].home);
   step.values = spent ? buffers_.take(floats(id), steps_[plans_[source].home].values)
                       : buffers_.take(floats(id));
   return step.values.get();

@@ -18,9 +18,8 @@ void spread_by_stride(const Node& node, Shape spread, std::size_t lanes, const f
   for (std::ptrdiff_t channel = 0; channel < node.shape.channels; ++channel) {
     for (std::ptrdiff_t y = 0; y < node.shape.height; ++y) {
       const auto line = ((channel * spread.height) + (y * rows.stride)) * spread.width;
-      for (std::ptrdiff_t x = 0; x < node.shape.width; ++x, in += lanes) {
+      for (std::ptrdiff_t x = 0; x < node.shape.width; ++x, in += lanes)
         std::copy_n(in, lanes, out + ((line + (x * columns.stride)) * lanes));
-      }
     }
   }
 }

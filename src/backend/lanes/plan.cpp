@@ -18,15 +18,13 @@ constexpr std::size_t kMostInGraph = 1 << 22;
 constexpr std::size_t kMostInTensor = 1 << 17;
 constexpr std::size_t kMostParameters = 1 << 22;
 
+std::size_t values_in(const Node& node) { return node.shape.size(); }
+
 template <class Count>
 std::size_t total(const Graph& graph, Count count) {
   std::size_t sum = 0;
   for (const auto& node : graph.nodes()) sum += count(node);
   return sum;
-}
-
-std::size_t values_of(const Graph& graph) {
-  return total(graph, [](const Node& node) { return node.shape.size(); });
 }
 
 bool is_chain(const Graph& graph) {
@@ -76,12 +74,10 @@ bool has_kernel(const Graph& graph, const Node& node) {
 // For a graph that is not small.
 std::string why_slow(const Graph& graph) {
   constexpr std::size_t kCostOfScalarValue = 500;  // in multiply-adds
-  const auto largest = std::ranges::max_element(graph.nodes(), {}, [](const Node& node) {
-                         return node.shape.size();
-                       })->shape.size();
+  const auto largest = values_in(*std::ranges::max_element(graph.nodes(), {}, values_in));
   if (largest > kMostInTensor)
     return fmt::format("a tensor holds {} values, over the limit of {}", largest, kMostInTensor);
-  if (const auto values = values_of(graph); values > kMostInGraph)
+  if (const auto values = total(graph, values_in); values > kMostInGraph)
     return fmt::format("its tensors hold {} values, over the limit of {}", values, kMostInGraph);
   const auto scalar = total(graph, [](const Node& node) {
     return node.op == Op::kUnary || node.rounds() ? node.shape.size() : 0;
@@ -148,11 +144,11 @@ std::string obstacle(const Graph& graph) {
     return fmt::format("it has {} parameters, over the limit of {}", graph.parameters(),
                        kMostParameters);
   }
-  return values_of(graph) > kMostInSmallGraph ? why_slow(graph) : "";
+  return total(graph, values_in) > kMostInSmallGraph ? why_slow(graph) : "";
 }
 
 bool is_small_chain(const Graph& graph) {
-  return is_chain(graph) && values_of(graph) <= kMostInSmallGraph &&
+  return is_chain(graph) && total(graph, values_in) <= kMostInSmallGraph &&
          std::ranges::all_of(graph.nodes(), has_usual_window);
 }
 

@@ -2,6 +2,7 @@
 // order.
 #include <map>
 
+#include "base/ranges.hpp"
 #include "engine/recording/recording.hpp"
 
 namespace dxrun {
@@ -79,23 +80,18 @@ std::vector<SeedPlace> write_findings(ResultWriter* writer, WorkQueue& queue, co
 
 void write_seeds(ResultWriter* writer, WorkQueue& queue, std::span<const TrialResult> results,
                  const InputSpace& space, std::span<const SeedPlace> seeds) {
-  const auto data_of = [&](std::size_t i) { return results[seeds[i].trial].trial.data.get(); };
-  if (writer != nullptr) {
-    std::vector<Dataset::Truth> truths;
-    std::vector<std::string> names;
-    for (std::size_t i = 0; i < seeds.size(); ++i) {
-      truths.push_back(data_of(i)->value(seeds[i].row));
-      names.push_back(data_of(i)->name(seeds[i].row));
-    }
-    writer->begin_seeds(truths, names, space);
-  }
+  const auto data_of = [&](SeedPlace seed) { return results[seed.trial].trial.data.get(); };
+  const auto truth_of = [&](SeedPlace seed) { return data_of(seed)->value(seed.row); };
+  const auto name_of = [&](SeedPlace seed) { return data_of(seed)->name(seed.row); };
+  if (writer != nullptr)
+    writer->begin_seeds(to_vector(seeds, truth_of), to_vector(seeds, name_of), space);
   const auto chunk = rows_per_chunk(space, seeds.size());
   queue.for_each<std::vector<InputChunk>>(
       "compressing", equal_jobs((seeds.size() + chunk - 1) / chunk),
       [&](const Job& job, JobInput& /*input*/) {
         const auto first = job.index * chunk;
         return make_chunks(space, chunk, std::min(chunk, seeds.size() - first), [&](std::size_t i) {
-          return data_of(first + i)->encoded(seeds[first + i].row);
+          return data_of(seeds[first + i])->encoded(seeds[first + i].row);
         });
       },
       [&](std::size_t /*job*/, const std::vector<InputChunk>& chunks) {

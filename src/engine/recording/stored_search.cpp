@@ -102,19 +102,16 @@ History StoredSearch::load(TrialResult& result) const {
     return InputError{"arm \"{}\", repetition {}: {}", trial.arm, trial.repetition, reason};
   };
   const auto* stored = result.index < trials_.size() ? &trials_[result.index] : nullptr;
-  if (stored == nullptr || stored->arm != trial.arm || stored->repetition != trial.repetition) {
+  if (stored == nullptr || stored->arm != trial.arm || stored->repetition != trial.repetition)
     throw refuse("the result has no such trial in that place");
-  }
-  if (stored->seed_list != trial.seed_list() || stored->tally.seeds > trial.seeds->size()) {
+  if (stored->seed_list != trial.seed_list() || stored->tally.seeds > trial.seeds->size())
     throw refuse("the data or the seeds are not those that were searched; check DXRUN_DATA");
-  }
   // A graph's hash belongs to its build, so a model that is trained here is known by its weights.
   const auto hash_of = [](const auto& model) {
     return model->file.empty() ? sha256_of(to_bytes(model->graph.flat_weights())) : model->sha256;
   };
-  if (!std::ranges::equal(stored->models, trial.models, {}, {}, hash_of)) {
+  if (!std::ranges::equal(stored->models, trial.models, {}, {}, hash_of))
     throw refuse("the models are not those that were searched; check DXRUN_DATA and DXRUN_CACHE");
-  }
   if (const auto weight = trial.method.guide_weight;
       weight && *weight != static_cast<float>(stored->guide_weight)) {
     throw refuse("the guide's weight is not the one that was searched");

@@ -48,9 +48,8 @@ Builder::Builder(std::int64_t stored) : allowance_{(8 * stored) + (1 << 25)} {}
 
 void Builder::charge(std::int64_t values) {
   allowance_ -= values;
-  if (allowance_ < 0) {
+  if (allowance_ < 0)
     throw InputError{"computes more constants than the limit of 2^25 and 8 times the file's own"};
-  }
 }
 
 TensorId Builder::record(Node node, Type type) {
@@ -221,10 +220,8 @@ Tensor Builder::affine(const Tensor& x, int axis, std::vector<float> centres,
       (scales.size() != 1 && std::ssize(scales) != x.dims[axis])) {
     throw InputError{"its parameters do not fit an input of shape " + text_of(x.dims)};
   }
-  return add({.op = Op::kAffine,
-              .attributes = Affine{axis, std::move(centres), std::move(scales)},
-              .dims = x.dims},
-             {x});
+  Affine rule{axis, std::move(centres), std::move(scales)};
+  return add({.op = Op::kAffine, .attributes = std::move(rule), .dims = x.dims}, {x});
 }
 
 Tensor Builder::reduce(const Tensor& x, Function function, const Dims& axes) {
@@ -286,12 +283,8 @@ Tensor Builder::with_rank(const Tensor& x, int rank) {
 Tensor Builder::transpose(const Tensor& x, const Dims& order) {
   if (order.size() != x.dims.size() || !std::ranges::is_permutation(order, counting(x.rank())))
     throw InputError{"cannot order the axes of {} as {}", text_of(x.dims), text_of(order)};
-  Dims dims;
-  Dims strides;
-  for (const auto axis : order) {
-    dims.push_back(x.dims[axis]);
-    strides.push_back(strides_of(x.dims)[axis]);
-  }
+  const auto dims = permuted(x.dims, order);
+  const auto strides = permuted(strides_of(x.dims), order);
   if (!x.is_constant())
     return add({.op = Op::kTranspose, .attributes = Transpose{order}, .dims = dims}, {x});
   return generate(x.type, dims,

@@ -34,6 +34,7 @@ class Builder {
 
   Tensor cast(const Tensor& x, Type type);
   Tensor unary(const Tensor& x, Unary function);
+  Tensor power(const Tensor& x, float exponent) { return unary(x, {Function::kRaise, exponent}); }
   Tensor binary(Function function, const Tensor& a, const Tensor& b);
   Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
   Tensor affine(const Tensor& x, int axis, std::vector<float> centres, std::vector<float> scales);

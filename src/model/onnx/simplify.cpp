@@ -43,7 +43,7 @@ class Straightener {
   void join_transposes(Node& node) const {
     auto& order = node.as<Transpose>().order;
     if (const auto& before = nodes_[node.input()]; before.op == Op::kTranspose) {
-      for (auto& axis : order) axis = before.as<Transpose>().order[axis];
+      order = permuted(before.as<Transpose>().order, order);
       node.operands = before.operands;
     }
     auto moved = order;
@@ -78,9 +78,8 @@ class Straightener {
     if (flatten.op != Op::kReshape || flatten.dims.back() != elements_of(flatten.dims)) return;
     const auto& turned = nodes_[flatten.input()];
     if (turned.op != Op::kTranspose) return;
-    Dims strides;
-    for (const auto axis : turned.as<Transpose>().order)
-      strides.push_back(strides_of(nodes_[turned.input()].dims)[axis]);
+    const auto strides =
+        permuted(strides_of(nodes_[turned.input()].dims), turned.as<Transpose>().order);
     Dims sources(elements_of(turned.dims));
     for (std::int64_t i = 0; auto& source : sources)
       source = strided_offset(i++, turned.dims, strides);

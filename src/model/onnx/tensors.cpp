@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 
 namespace dxrun::onnx {
 
@@ -22,6 +23,10 @@ Dims strides_of(const Dims& dims) {
   for (auto axis = std::ssize(dims) - 2; axis >= 0; --axis)
     strides[axis] = strides[axis + 1] * dims[axis + 1];
   return strides;
+}
+
+Dims permuted(const Dims& values, const Dims& order) {
+  return to_vector(order, [&](std::int64_t axis) { return values[axis]; });
 }
 
 Dims counting(std::int64_t count, std::int64_t first) {
@@ -60,8 +65,7 @@ void check_size(const Dims& dims) {
   }
   if (dims.size() > kMostAxes) throw InputError{"makes a tensor past the limit of 8 axes"};
   if (size > kMostElements)
-    throw InputError{"makes a tensor of shape " + text_of(dims) +
-                     ", past the limit of 2^30 values"};
+    throw InputError{"makes a tensor of shape {}, past the limit of 2^30 values", text_of(dims)};
 }
 
 Dims broadcast_dims(Dims a, Dims b) {

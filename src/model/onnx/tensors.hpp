@@ -7,6 +7,8 @@ namespace dxrun::onnx {
 
 std::string text_of(const Dims& dims);
 Dims strides_of(const Dims& dims);
+// values[order[0]], values[order[1]], ...
+Dims permuted(const Dims& values, const Dims& order);
 // Throws an InputError past the limits on axes and values.
 void check_size(const Dims& dims);
 Dims broadcast_dims(Dims a, Dims b);

@@ -138,18 +138,16 @@ void read_values(Tensor& tensor, proto::TensorProto& stored, const ExternalReade
 
 Tensor read_tensor(proto::TensorProto& stored, const ExternalReader& external) {
   Tensor tensor{type_of(stored.data_type()), {stored.dims().begin(), stored.dims().end()}};
-  Problems problems;
-  problems.attempt(
-      [&] {
-        double size = 1;
-        for (const auto extent : tensor.dims)
-          size *= extent < 0 ? INFINITY : std::max(static_cast<double>(extent), 1.0);
-        if (size > kMostElements || tensor.dims.size() > kMostAxes)
-          throw InputError{"is damaged, or past the limits of 2^30 values and 8 axes"};
-        if (tensor.type != Type::kOther) read_values(tensor, stored, external);
-      },
-      "tensor \"" + printable(stored.name()) + "\" ");
-  problems.throw_if_any();
+  try {
+    double size = 1;
+    for (const auto extent : tensor.dims)
+      size *= extent < 0 ? INFINITY : std::max(static_cast<double>(extent), 1.0);
+    if (size > kMostElements || tensor.dims.size() > kMostAxes)
+      throw InputError{"is damaged, or past the limits of 2^30 values and 8 axes"};
+    if (tensor.type != Type::kOther) read_values(tensor, stored, external);
+  } catch (const InputError& error) {
+    throw InputError{"tensor \"{}\" {}", printable(stored.name()), error.what()};
+  }
   return tensor;
 }
 

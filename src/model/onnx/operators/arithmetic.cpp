@@ -44,9 +44,7 @@ Tensor reduce(Call& call) {
   return reduce_by(call, kFunction, call[0]);
 }
 
-Tensor sum_of_squares(Call& call) {
-  return reduce_by(call, kAdd, call.build.unary(call[0], {kRaise, 2}));
-}
+Tensor sum_of_squares(Call& call) { return reduce_by(call, kAdd, call.build.power(call[0], 2)); }
 
 Tensor mish(Call& call) {
   auto& build = call.build;
@@ -156,9 +154,8 @@ Lowerings arithmetic_operators() {
       {"Or", binary<kMaximum>},
       {"PRelu", parametric_relu},
       {"Pow", binary<kPower>},
-      {"Reciprocal", [](Call& call) { return call.build.unary(call[0], {kRaise, -1}); }},
-      {"ReduceL2",
-       [](Call& call) { return call.build.unary(sum_of_squares(call), {kRaise, 0.5F}); }},
+      {"Reciprocal", [](Call& call) { return call.build.power(call[0], -1); }},
+      {"ReduceL2", [](Call& call) { return call.build.power(sum_of_squares(call), 0.5F); }},
       {"ReduceMax", reduce<kMaximum>},
       {"ReduceMean", reduce<kMean>},
       {"ReduceMin", reduce<kMinimum>},
@@ -174,7 +171,7 @@ Lowerings arithmetic_operators() {
       {"Sigmoid", unary<kSigmoid>},
       {"Sign", unary<kSign>},
       {"Softplus", unary<kSoftplus>},
-      {"Sqrt", [](Call& call) { return call.build.unary(call[0], {kRaise, 0.5F}); }},
+      {"Sqrt", [](Call& call) { return call.build.power(call[0], 0.5F); }},
       {"Sub", binary<kSubtract>},
       {"Sum", fold<kAdd>},
       {"Swish", swish},

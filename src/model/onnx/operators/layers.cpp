@@ -132,13 +132,11 @@ Tensor average_pool(Call& call) {
                        : std::min(first + axis.size, side) - std::max<std::int64_t>(first, 0));
   };
   const auto width = window.columns.output(static_cast<int>(image.dims[3]));
-  auto scales = floats_of(call.build.generate(
-      Type::kFloat, {window.rows.output(static_cast<int>(image.dims[2])), width},
-      [&](std::int64_t i) {
-        return 1 / std::max(cells(stated.rows, image.dims[2], i / width) *
-                                cells(stated.columns, image.dims[3], i % width),
-                            1.0);
-      }));
+  const auto height = window.rows.output(static_cast<int>(image.dims[2]));
+  auto scales = floats_of(call.build.generate(Type::kFloat, {height, width}, [&](std::int64_t i) {
+    const double rows = cells(stated.rows, image.dims[2], i / width);
+    return 1 / std::max(rows * cells(stated.columns, image.dims[3], i % width), 1.0);
+  }));
   return slide(call, {.op = Op::kAveragePool, .attributes = AveragePool{window, std::move(scales)}},
                image, image.dims[1]);
 }
@@ -220,20 +218,17 @@ Tensor layer_norm(Call& call) {
   const float epsilon = call.number("epsilon", 1e-5F);
   Node node{.op = Op::kLayerNorm, .attributes = LayerNorm{axis, epsilon}, .dims = x.dims};
   const Dims dims{x.dims.begin() + axis, x.dims.end()};
-  const auto spread = [&](const Tensor& given) {
-    return call.build.reshape(call.build.expand(given, dims), dims);
-  };
+  auto& build = call.build;
+  const auto spread = [&](const Tensor& y) { return build.reshape(build.expand(y, dims), dims); };
   node.weights = weights_of(spread(call.constant(1)));
   node.bias = floats_of(spread(call.has(2) ? call.constant(2) : scalar(0)));
-  auto& build = call.build;
   if (call.outputs() > 1) {
     const auto axes = counting(x.rank() - axis, axis);
     const auto mean = build.reduce(x, Function::kMean, axes);
-    const auto squares =
-        build.unary(build.binary(Function::kSubtract, x, mean), {Function::kRaise, 2});
+    const auto squares = build.power(build.binary(Function::kSubtract, x, mean), 2);
     const auto variance =
         build.binary(Function::kAdd, build.reduce(squares, Function::kMean, axes), scalar(epsilon));
-    call.further_outputs = {mean, build.unary(variance, {Function::kRaise, -0.5F})};
+    call.further_outputs = {mean, build.power(variance, -0.5F)};
     call.further_outputs.resize(std::min<std::size_t>(call.outputs() - 1, 2));
   }
   return build.add(std::move(node), {x});
@@ -249,10 +244,8 @@ Tensor softmax(Call& call) {
     dims.resize(axis);
     dims.push_back(elements_of(std::span{x.dims}.subspan(axis)));
   }
-  auto& build = call.build;
-  return build.reshape(
-      build.add({.op = kOp, .attributes = Softmax{axis}, .dims = dims}, {build.reshape(x, dims)}),
-      x.dims);
+  const Node node{.op = kOp, .attributes = Softmax{axis}, .dims = dims};
+  return call.build.reshape(call.build.add(node, {call.build.reshape(x, dims)}), x.dims);
 }
 
 }  // namespace

@@ -16,12 +16,10 @@ Tensor normalise_groups(Call& call, std::int64_t groups) {
   const auto rows = build.reshape(x, {batch, groups, x.size() / batch / groups});
   const auto centred =
       build.binary(Function::kSubtract, rows, build.reduce(rows, Function::kMean, {2}));
-  const auto variance =
-      build.reduce(build.unary(centred, {Function::kRaise, 2}), Function::kMean, {2});
+  const auto variance = build.reduce(build.power(centred, 2), Function::kMean, {2});
   const auto padded = build.binary(Function::kAdd, variance, scalar(call.number("epsilon", 1e-5F)));
-  auto result = build.reshape(
-      build.binary(Function::kMultiply, centred, build.unary(padded, {Function::kRaise, -0.5F})),
-      x.dims);
+  auto result =
+      build.reshape(build.binary(Function::kMultiply, centred, build.power(padded, -0.5F)), x.dims);
   Dims dims(x.rank(), 1);
   const auto channels = dims[1] = x.dims[1];
   for (std::size_t input = 1; const auto function : {Function::kMultiply, Function::kAdd}) {
@@ -56,10 +54,9 @@ Tensor local_response_norm(Call& call) {
     const auto ahead = (i / channels) - (i % channels);
     return ahead >= -((size - 1) / 2) && ahead <= size / 2 ? weight : 0;
   });
-  const auto sums = build.mix_along(build.unary(x, {Function::kRaise, 2}), 1, band);
+  const auto sums = build.mix_along(build.power(x, 2), 1, band);
   const auto base = build.binary(Function::kAdd, sums, scalar(call.number("bias", 1)));
-  return build.binary(Function::kMultiply, x,
-                      build.unary(base, {Function::kRaise, -call.number("beta", 0.75F)}));
+  return build.binary(Function::kMultiply, x, build.power(base, -call.number("beta", 0.75F)));
 }
 
 }  // namespace

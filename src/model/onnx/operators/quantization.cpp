@@ -58,11 +58,8 @@ Tensor quantize(Call& call) {
       return range(std::nearbyint(static_cast<float>(values[0] / values[1])) + values[2]);
     });
   }
-  auto result =
-      call.build.add({.op = Op::kQuantize,
-                      .attributes = Quantization{grid.affine(), range.low(), range.high()},
-                      .dims = x.dims},
-                     {x});
+  const Quantization rule{grid.affine(), range.low(), range.high()};
+  auto result = call.build.add({.op = Op::kQuantize, .attributes = rule, .dims = x.dims}, {x});
   result.type = type;
   return result;
 }
@@ -78,9 +75,8 @@ Tensor dequantize(Call& call) {
   }
   x.type = grid.scales.type;
   const auto& source = build.node_of(x);
-  if (source.op != Op::kQuantize || source.as<Quantization>().grid != grid.affine()) {
+  if (source.op != Op::kQuantize || source.as<Quantization>().grid != grid.affine())
     return build.affine(x, grid.axis, floats_of(grid.zeros), floats_of(grid.scales));
-  }
   x.node = source.input();
   return build.add({.op = Op::kRequantize, .attributes = source.attributes, .dims = source.dims},
                    {x});

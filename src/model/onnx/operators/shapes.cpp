@@ -14,9 +14,7 @@ Dims required(std::optional<Dims> list, std::string_view name) {
 // Gathers `count` places of an axis.
 Tensor pick(Call& call, const Tensor& x, int axis, std::int64_t count,
             const std::function<std::int64_t(std::int64_t)>& place) {
-  const auto places =
-      call.build.generate(Type::kInt64, {count}, [&](std::int64_t i) { return place(i); });
-  return call.build.gather(x, axis, *places.integers);
+  return call.build.gather(x, axis, *call.build.generate(Type::kInt64, {count}, place).integers);
 }
 
 Tensor constant(Call& call) {
@@ -187,11 +185,10 @@ Tensor pad(Call& call) {
     throw Unsupported{"mode = " + mode + " is not supported"};
   const auto pads = required(call.list("pads", 1), "pads");
   const auto axes = call.list("axes", 3).value_or(counting(x.rank()));
+  const auto vast = [](std::int64_t cells) { return std::abs(cells) > kMostElements; };
   if (pads.size() != 2 * axes_in(x.rank(), axes).size() || x.size() == 0 ||
-      std::ranges::any_of(pads,
-                          [](std::int64_t cells) { return std::abs(cells) > kMostElements; })) {
+      std::ranges::any_of(pads, vast))
     throw InputError{"its pads do not fit its input"};
-  }
   auto dims = x.dims;
   Pad padding{Dims(dims.size()), Dims(dims.size()),
               call.has(2) ? static_cast<float>(call.value(2)) : call.number("value", 0)};
@@ -207,9 +204,8 @@ Tensor pad(Call& call) {
     x = pick(call, x, axis, dims[axis],
              [&](std::int64_t k) { return source_of(mode, k - pads[i], extent); });
   }
-  return dims == x.dims
-             ? x
-             : call.build.add({.op = Op::kPad, .attributes = padding, .dims = dims}, {x});
+  if (dims == x.dims) return x;
+  return call.build.add({.op = Op::kPad, .attributes = padding, .dims = dims}, {x});
 }
 
 Tensor vectorise(Call& call) {

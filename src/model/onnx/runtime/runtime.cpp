@@ -8,6 +8,7 @@
 
 #include "base/build.hpp"
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun::onnx {
@@ -84,10 +85,8 @@ Ort::Value to_value(const Argument& argument) {
 std::vector<float> floats_in(const Ort::Value& tensor) {
   const auto info = tensor.GetTensorTypeAndShapeInfo();
   return with_type(info.GetElementType(), [&]<class Number>(Number /*kind*/) {
-    std::vector<float> values;
-    for (const auto number : std::span{tensor.GetTensorData<Number>(), info.GetElementCount()})
-      values.push_back(static_cast<float>(number));
-    return values;
+    return to_vector(std::span{tensor.GetTensorData<Number>(), info.GetElementCount()},
+                     [](Number number) { return static_cast<float>(number); });
   });
 }
 
