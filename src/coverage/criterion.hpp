@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/ranges.hpp"
 #include "config/plug_in.hpp"
 #include "coverage/profile.hpp"
 #include "coverage/suite.hpp"
@@ -20,11 +21,7 @@ struct ParallelMap {
   int ranks = 1;
   // Returns each part's result, in order.
   std::function<std::vector<std::string>(std::size_t parts, const Work&)> map =
-      [](std::size_t parts, const Work& work) {
-        std::vector<std::string> results;
-        while (results.size() < parts) results.push_back(work(results.size()));
-        return results;
-      };
+      [](std::size_t parts, const Work& work) { return to_vector(indices_below(parts), work); };
 };
 
 // A model as a criterion sees it. Its parts are only lent while a suite is being made.
@@ -60,17 +57,17 @@ struct Traits {
 struct Criterion : Traits {
   // Calibrates it on a model, and returns the empty suite.
   std::function<std::unique_ptr<Suite>(const Subject&)> start;
-  std::vector<std::size_t>
-      without_items;  // models, by their place among the layouts it was checked against
+  // Models, by their place among the layouts it was checked against.
+  std::vector<std::size_t> without_items;
 };
 
 // For a suite whose constructor takes the subject and then `settings`.
 template <class OwnSuite, class... Settings>
 std::unique_ptr<Criterion> criterion_of(const Traits& traits, const Settings&... settings) {
-  return std::make_unique<Criterion>(Criterion{traits, [=](const Subject& subject) {
-                                                 return std::make_unique<OwnSuite>(subject,
-                                                                                   settings...);
-                                               }});
+  const auto start = [=](const Subject& subject) {
+    return std::make_unique<OwnSuite>(subject, settings...);
+  };
+  return std::make_unique<Criterion>(Criterion{traits, start});
 }
 
 // The neurons of each of the arm's models, to check options against. May be empty.

@@ -18,9 +18,6 @@ SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, double u
   return settings;
 }
 
-SurpriseGauge::SurpriseGauge(const Subject& subject, Settings settings)
-    : neurons{settings.layers.neurons(subject.layout)}, settings_{std::move(settings)} {}
-
 void SurpriseGauge::observe(const Activations& activations, Observation& out) const {
   observe_each(std::array{&activations}, {&out, 1});
 }
@@ -64,9 +61,8 @@ void SurpriseGauge::put_in_bucket(double value, Observation& out) const {
   out.surprise = value;
   if (!(value > 0 && value <= settings_.upper)) return;
   const auto count = static_cast<double>(items());
-  out.items.push_back(
-      static_cast<std::size_t>(std::clamp(std::ceil(count * value / settings_.upper), 1.0, count)) -
-      1);
+  const double bucket = std::clamp(std::ceil(count * value / settings_.upper), 1.0, count);
+  out.items.push_back(static_cast<std::size_t>(bucket) - 1);
 }
 
 // -(surprise - the bucket's centre)^2

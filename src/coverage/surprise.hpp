@@ -26,7 +26,8 @@ class SurpriseGauge : public Gauge {
     }
   };
 
-  SurpriseGauge(const Subject& subject, Settings settings);
+  SurpriseGauge(const Subject& subject, Settings settings)
+      : neurons{settings.layers.neurons(subject.layout)}, settings_{std::move(settings)} {}
 
   std::size_t items() const final { return settings_.buckets; }
   void observe(const Activations& activations, Observation& out) const final;

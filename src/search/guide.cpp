@@ -35,9 +35,8 @@ void Guide::meet_next_input(bool may_cover) {
 
 const Activations& Guide::activations(int model) {
   auto& current = current_[model];
-  if (!std::exchange(current.read, true)) {
+  if (!std::exchange(current.read, true))
     reader_.activations(model, *frozen_[model].neurons, current.activations);
-  }
   return current.activations;
 }
 

@@ -70,8 +70,7 @@ void observe_all(BatcherCache& batchers, const std::shared_ptr<const Model>& mod
                  std::span<const ModelCoverage> coverages, const Dataset& inputs,
                  const std::function<void(std::size_t, std::size_t, const Observation&)>& visit) {
   const Models one{model};
-  std::vector<const ModelCoverage*> all;
-  for (const auto& coverage : coverages) all.push_back(&coverage);
+  const auto all = to_vector(coverages, [](const ModelCoverage& coverage) { return &coverage; });
   observe_inputs(
       batchers.batcher(one).evaluator(), one, all, inputs.size(),
       [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },

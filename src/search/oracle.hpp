@@ -14,7 +14,7 @@ class Oracle {
 
   virtual Verdict judge(const Case& at_hand) const = 0;
   // Whether it needs two or more models, and nothing of the seed.
-  virtual bool compares_models() const = 0;
+  virtual bool compares_models() const { return false; }
   virtual bool needs_truth() const { return false; }
   // Where only findings of one class count.
   virtual std::optional<int> chosen_class() const { return std::nullopt; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 namespace dxrun {
 
@@ -36,12 +35,11 @@ std::string Reader::first_bad_layer(int model) const {
 }
 
 void Reader::activations(int model, const NeuronMap& map, Activations& out) const {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto& graph = models[model]->graph;
   const auto logits = values_of(model, graph.scores());
   out.values.resize(map.layout.size());
   out.before_relu.resize(map.layout.size());
-  out.extents.assign(map.sources.size(), {kInfinity, -kInfinity});
+  out.extents.assign(map.sources.size(), {INFINITY, -INFINITY});
   for (std::size_t index = 0; index < map.sources.size(); ++index) {
     const auto& layer = map.layout.layers[index];
     const auto& source = map.sources[index];
@@ -105,9 +103,8 @@ void evaluate_all(Evaluator& evaluator, const Models& models, std::size_t count,
       batch[slot] = input;
     }
     evaluator.forward(batch);
-    for (std::size_t slot = 0; slot < batch.size(); ++slot) {
+    for (std::size_t slot = 0; slot < batch.size(); ++slot)
       visit(first + slot, Reader{evaluator, models, slot});
-    }
   }
 }
 

@@ -39,8 +39,7 @@ const Registry<Generator, GeneratorContext>& generators() {
 }
 
 using MakeConstraint = std::unique_ptr<Constraint>(Options&, const ConstraintContext&);
-MakeConstraint make_light, make_occl, make_blackout, make_linf, make_l2, make_features,
-    make_unconstrained;
+MakeConstraint make_light, make_occl, make_blackout, make_linf, make_l2, make_features;
 
 const Registry<Constraint, ConstraintContext>& constraints() {
   static const Registry<Constraint, ConstraintContext> kConstraints{
@@ -52,7 +51,11 @@ const Registry<Constraint, ConstraintContext>& constraints() {
           {"linf", make_linf, "changes no element by more than epsilon"},
           {"l2", make_l2, "stays within a Euclidean distance of the seed"},
           {"features", make_features, "changes features or channels as their rules allow"},
-          {"none", make_unconstrained, "allows any change"},
+          {"none",
+           [](Options&, const ConstraintContext&) -> std::unique_ptr<Constraint> {
+             return std::make_unique<FreeWalk>();
+           },
+           "allows any change"},
       }};
   return kConstraints;
 }

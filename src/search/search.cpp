@@ -25,13 +25,7 @@ void measure_distances(std::span<const float> seed, std::span<const float> input
 
 }  // namespace
 
-Search::Search(const Task& task, Reader reader)
-    : task_{task},
-      reader_{reader},
-      guide_{task, reader},
-      seed_(task.data->shape().size()),
-      allowance_{std::min(
-          {task.allowance, task.method->passes_per_seed, task.method->generator->most_passes()})} {
+Search::Search(const Task& task, Reader reader) : task_{task}, reader_{reader} {
   task.data->read(task.seed, seed_);
   outcome_.of_entry = task.entry.has_value();
 }
@@ -77,7 +71,7 @@ std::suspend_always Search::gradient(std::span<const Term> objective, std::span<
 bool Search::charge() {
   std::uint64_t cost = request_ == Request::kForward ? input_passes() : 0;
   for (int model = 0; request_ == Request::kBackward && model < models(); ++model) {
-    if (std::ranges::count(gradient_.objective, model, &Term::model) > 0) ++cost;
+    if (contains(gradient_.objective, model, &Term::model)) ++cost;
   }
   if (cost > passes_left() || (cost > 0 && !outcome_.can_fire)) return false;
   outcome_.passes += cost;

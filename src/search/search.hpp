@@ -6,6 +6,8 @@
 
 namespace dxrun {
 
+using Floats = std::vector<float>;
+
 // What a generator sees of the world: one seed, and models that answer when awaited. Budget,
 // confirmation and recording happen here, once for all generators. Everything that describes "the
 // input" refers to the last one evaluated.
@@ -14,6 +16,7 @@ class Search {
   Search(const Task& task, Reader reader);
 
   std::span<const float> seed() const { return seed_; }
+  Floats copy_of_seed() const { return seed_; }
   Dataset::Truth truth() const { return task_.data->value(task_.seed); }
   const InputSpace& space() const { return task_.method->space; }
   int models() const { return static_cast<int>(reader_.models.size()); }
@@ -27,6 +30,11 @@ class Search {
   const Constraint& constraint() const { return *task_.method->constraint; }
   // Each attempt has its own random numbers, and so perhaps its own place.
   Walk start_walk(std::size_t attempt = 0) const;
+  // Makes `x` a valid input that the constraint allows, as far as that depends on the seed.
+  void settle(std::span<float> x) const {
+    constraint().confine(seed_, x);
+    space().make_valid(x, x);
+  }
   const Oracle& oracle() const { return *task_.method->oracle; }
   std::uint64_t passes_left() const { return allowance_ - outcome_.passes; }
   // What it costs to ask about one input.
@@ -58,6 +66,11 @@ class Search {
   // The spans must stay valid until the co_await ends, and the input's until the next evaluate().
   // Asking for seed() is free until the search has taken a step.
   [[nodiscard]] MaybeWait evaluate(std::span<const float> input);
+  // Evaluates the valid form of `x`, which it leaves in `valid`. The two may be the same.
+  [[nodiscard]] MaybeWait evaluate_valid(std::span<const float> x, std::span<float> valid) {
+    space().make_valid(x, valid);
+    return evaluate(valid);
+  }
   [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, std::span<float> out);
 
   const std::vector<Scores>& scores() const { return scores_; }
@@ -108,9 +121,10 @@ class Search {
 
   const Task& task_;
   Reader reader_;
-  Guide guide_;
-  std::vector<float> seed_;
-  std::uint64_t allowance_;
+  Guide guide_{task_, reader_};
+  std::vector<float> seed_ = Floats(task_.data->shape().size());
+  std::uint64_t allowance_ = std::min(
+      {task_.allowance, task_.method->passes_per_seed, task_.method->generator->most_passes()});
   std::vector<float> valid_;
   std::vector<float> twin_;
   std::vector<std::vector<Scores>> twin_scores_;

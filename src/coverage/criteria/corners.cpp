@@ -51,8 +51,8 @@ class CornerCoverage final : public Gauge {
   std::vector<LinearConstraint> linear_constraints(std::size_t item,
                                                    const Activations& /*now*/) const override {
     const auto& [neuron, sign, bound, reachable] = corners_[item];
-    return reachable ? std::vector<LinearConstraint>{{neuron, sign, bound}}
-                     : std::vector<LinearConstraint>{};
+    if (!reachable) return {};
+    return {{neuron, sign, bound}};
   }
 
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {

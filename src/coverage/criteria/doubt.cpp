@@ -30,7 +30,7 @@ class Doubt final : public Suite {
 
   double steer(const Goal& /*goal*/, const Activations& now, NeuronTerms& terms) const override {
     const Confidence confidence{now.of(logits_)};
-    const auto& [probabilities, top] = std::tie(confidence.probabilities, confidence.top);
+    const auto& [probabilities, top] = confidence;
     for (std::size_t i = 0; i < probabilities.size(); ++i) {
       const double slope = probabilities[top] * (i == top ? -confidence.doubt() : probabilities[i]);
       terms.push_back({logits_.first + i, static_cast<float>(slope)});

@@ -24,10 +24,8 @@ class DistanceSurprise final : public SurpriseGauge {
 
  private:
   std::vector<std::vector<float>> traces_by_class(const Subject& subject) const {
-    std::vector<std::vector<float>> all(subject.profile->classes());
-    for (std::size_t own = 0; own < all.size(); ++own)
-      all[own] = subject.profile->traces(neurons, own);
-    return all;
+    return to_vector(indices_below(subject.profile->classes()),
+                     [&](std::size_t own) { return subject.profile->traces(neurons, own); });
   }
 
   void find_other_class(std::size_t own, std::vector<std::size_t> points) const {
@@ -35,8 +33,7 @@ class DistanceSurprise final : public SurpriseGauge {
     std::ranges::sort(points);
     points.erase(std::ranges::unique(points).begin(), points.end());
     std::erase_if(points, [&](std::size_t point) { return known[point] >= 0; });
-    std::vector<std::span<const float>> traces;
-    for (const auto point : points) traces.push_back(classes_.point(own, point));
+    const auto traces = to_vector(points, [&](auto point) { return classes_.point(own, point); });
     std::vector<NearestIndex::Nearest> best(points.size());
     for (std::size_t other = 0; other < classes_.groups(); ++other) {
       if (other != own) classes_.search(other, traces, best);
@@ -69,13 +66,10 @@ class DistanceSurprise final : public SurpriseGauge {
 
   void answer(std::size_t predicted, std::span<Query> queries) const override {
     if (predicted >= classes_.groups() || classes_.size(predicted) == 0) return;
-    std::vector<std::span<const float>> traces;
-    for (const auto& query : queries) traces.emplace_back(query.trace);
+    const auto traces = to_vector(queries, [](const Query& one) { return std::span{one.trace}; });
     std::vector<NearestIndex::Nearest> best(queries.size());
     classes_.search(predicted, traces, best);
-    std::vector<std::size_t> points;
-    for (const auto& nearest : best) points.push_back(nearest.point);
-    find_other_class(predicted, points);
+    find_other_class(predicted, to_vector(best, &NearestIndex::Nearest::point));
 
     for (auto nearest = best.begin(); auto& query : queries) {
       const auto [point, squared] = *nearest++;

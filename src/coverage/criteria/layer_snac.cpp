@@ -9,12 +9,9 @@ namespace {
 // 0 if that is larger. A suite's score is the mean over its inputs.
 class LayerSnac final : public Suite {
  public:
-  explicit LayerSnac(const Subject& subject)
-      : layout_{subject.layout}, sums_(layout_.layers.size()) {
-    std::vector<float> bounds;
-    while (bounds.size() < layout_.size())
-      bounds.push_back(std::max(subject.profile->high(bounds.size()), 0.0F));
-    bounds_ = std::make_shared<const std::vector<float>>(std::move(bounds));
+  explicit LayerSnac(const Subject& subject) : layout_{subject.layout} {
+    const auto bound = [&](auto neuron) { return std::max(subject.profile->high(neuron), 0.0F); };
+    bounds_ = std::make_shared<std::vector<float>>(to_vector(indices_below(layout_.size()), bound));
   }
 
   std::unique_ptr<Suite> branch() const override { return std::make_unique<LayerSnac>(*this); }
@@ -57,7 +54,7 @@ class LayerSnac final : public Suite {
  private:
   NeuronLayout layout_;
   std::shared_ptr<const std::vector<float>> bounds_;
-  std::vector<double> sums_;
+  std::vector<double> sums_ = std::vector<double>(layout_.layers.size());
   double inputs_ = 0;
 };
 

@@ -13,8 +13,8 @@ namespace dxrun {
 namespace {
 
 struct Rule {
-  bool condition_flips;  // and no other sign in its layer; otherwise none at all
-  bool decision_flips;   // otherwise it keeps its sign, and grows or shrinks by `ratio`
+  bool condition_flips = false;  // and no other sign in its layer; otherwise none at all
+  bool decision_flips = false;   // otherwise it keeps its sign, and grows or shrinks by `ratio`
   double ratio = 0;
 };
 
@@ -62,16 +62,14 @@ class PairCoverage final : public Suite {
         layers_{subject.layout.layers.size()},
         links_{links_of(subject.layout)},
         flips_{hashes_of_flips(subject.layout.size())},
-        covered_{links_.empty() ? 0 : links_.back().first_item + links_.back().items()},
-        groups_(links_.size()) {}
+        covered_{links_.empty() ? 0 : links_.back().first_item + links_.back().items()} {}
   explicit PairCoverage(const PairCoverage* parent)
       : rule_{parent->rule_},
         layers_{parent->layers_},
         links_{parent->links_},
         flips_{parent->flips_},
         parent_{parent},
-        covered_{parent->covered_},
-        groups_(links_.size()) {}
+        covered_{parent->covered_} {}
 
   std::unique_ptr<Suite> branch() const override { return std::make_unique<PairCoverage>(this); }
 
@@ -98,8 +96,8 @@ class PairCoverage final : public Suite {
     constexpr std::size_t kPerEntry = 200;
     auto total = covered_.words().size_bytes();
     for (std::size_t i = 0; i < links_.size(); ++i) {
-      total +=
-          groups_[i].size() * (kPerEntry + (links_[i].decisions.size * sizeof(Group::Magnitudes)));
+      const auto of_decisions = links_[i].decisions.size * sizeof(Group::Magnitudes);
+      total += groups_[i].size() * (kPerEntry + of_decisions);
     }
     return total;
   }
@@ -230,7 +228,7 @@ class PairCoverage final : public Suite {
   std::shared_ptr<const std::vector<std::uint64_t>> flips_;
   const PairCoverage* parent_ = nullptr;
   Bitmap covered_;
-  std::vector<Groups> groups_;  // by link; of this suite's own inputs
+  std::vector<Groups> groups_ = std::vector<Groups>(links_.size());  // of this suite's own inputs
 };
 
 std::unique_ptr<Criterion> make_pairs(Options& options, const Layouts& layouts, Rule rule) {
@@ -246,9 +244,8 @@ std::unique_ptr<Criterion> make_pairs(Options& options, const Layouts& layouts, 
   for (std::size_t model = 0; model < layouts.size(); ++model) {
     if (links_of(layouts[model]).empty()) criterion->without_items.push_back(model);
   }
-  if (!layouts.empty() && criterion->without_items.size() == layouts.size()) {
+  if (!layouts.empty() && criterion->without_items.size() == layouts.size())
     options.reject("name", "needs a model with neurons in two dense layers in a row");
-  }
   return criterion;
 }
 
@@ -259,17 +256,15 @@ std::unique_ptr<Criterion> make_ss(Options& options, const Layouts& layouts) {
 }
 
 std::unique_ptr<Criterion> make_sv(Options& options, const Layouts& layouts) {
-  return make_pairs(options, layouts,
-                    {.condition_flips = true, .decision_flips = false, .ratio = 2});
+  return make_pairs(options, layouts, {.condition_flips = true, .ratio = 2});
 }
 
 std::unique_ptr<Criterion> make_vs(Options& options, const Layouts& layouts) {
-  return make_pairs(options, layouts, {.condition_flips = false, .decision_flips = true});
+  return make_pairs(options, layouts, {.decision_flips = true});
 }
 
 std::unique_ptr<Criterion> make_vv(Options& options, const Layouts& layouts) {
-  return make_pairs(options, layouts,
-                    {.condition_flips = false, .decision_flips = false, .ratio = 5});
+  return make_pairs(options, layouts, {.ratio = 5});
 }
 
 }  // namespace dxrun

@@ -64,12 +64,10 @@ std::unique_ptr<Criterion> make_nc(Options& options, const Layouts& layouts) {
   const auto range = options.choice("range", "elements", {"elements", "neurons"},
                                     "of what a layer is scaled by; ADAPT takes neurons");
   if (!scaled) options.declare_idle("where nothing is scaled", "range");
-  const auto is_spatial = [](const NeuronLayer& layer) {
-    return layer.role == NeuronLayer::Role::kSpatial;
+  const auto has_spatial_layer = [](const NeuronLayout& layout) {
+    return contains(layout.layers, NeuronLayer::Role::kSpatial, &NeuronLayer::role);
   };
-  if (std::ranges::none_of(layouts, [&](const auto& layout) {
-        return std::ranges::any_of(layout.layers, is_spatial);
-      }))
+  if (std::ranges::none_of(layouts, has_spatial_layer))
     options.declare_idle("where all layers are dense", "range");
   if (scaled) options.require("threshold", threshold, kUnitInterval);
   return gauged_by<NeuronCoverage>({.linear = true, .items_are_neurons = true}, threshold, scaled,

@@ -34,10 +34,9 @@ class NeuralCoverage final : public Suite {
   }
 
   std::vector<Score> by_layer() const override {
-    std::vector<Score> scores;
-    for (const auto& layer : layers_)
-      scores.push_back({layer.scatter.cwiseAbs().mean() / std::max(count_, 1.0)});
-    return scores;
+    return to_vector(layers_, [&](const Moments& layer) {
+      return Score{layer.scatter.cwiseAbs().mean() / std::max(count_, 1.0)};
+    });
   }
 
   std::size_t bytes() const override {

@@ -14,14 +14,12 @@ std::string_view view_of(std::span<const Number> numbers) {
 
 std::shared_ptr<const PythonObject> calibrated(const PythonObject& own_class,
                                                const Subject& subject, const LayerChoice& traced) {
-  Value::Array layers;
-  for (const auto& layer : subject.layout.layers) {
-    layers.push_back(
-        Value{Value::Entries{{"layer", Value{layer.name}},
-                             {"kind", Value{layer.kind()}},
-                             {"first", Value{static_cast<std::int64_t>(layer.first)}},
-                             {"neurons", Value{static_cast<std::int64_t>(layer.size)}}}});
-  }
+  const auto layers = to_vector(subject.layout.layers, [](const NeuronLayer& layer) {
+    return Value{Value::Entries{{"layer", Value{layer.name}},
+                                {"kind", Value{layer.kind()}},
+                                {"first", Value{static_cast<std::int64_t>(layer.first)}},
+                                {"neurons", Value{static_cast<std::int64_t>(layer.size)}}}};
+  });
   std::vector<double> ranges;
   std::vector<float> traces;
   std::vector<std::int64_t> predicted;
@@ -46,9 +44,8 @@ class PythonGauge final : public Gauge {
               const Traits& traits)
       : own_{calibrated(*own_class, subject, traits.traced)},
         items_{from_bytes<std::size_t>(own_->call("items")).front()},
-        scores_inputs_{traits.scores_inputs},
         steers_{own_class->call("attribute", {"steer"}) == "1"},
-        layered_{traits.layered} {}
+        traits_{traits} {}
 
   std::size_t items() const override { return items_; }
 
@@ -64,7 +61,7 @@ class PythonGauge final : public Gauge {
     for (const auto* input : inputs) values += view_of<float>(input->values);
     for (const auto place : from_bytes<std::size_t>(own_->call("observe", {values})))
       out[place / items_].items.push_back(place % items_);
-    if (!scores_inputs_) return;
+    if (!traits_.scores_inputs) return;
     for (std::size_t i = 0;
          const double score : from_bytes<double>(own_->call("surprise", {values})))
       out[i++].surprise = score;
@@ -72,7 +69,7 @@ class PythonGauge final : public Gauge {
 
   double steer(std::size_t item, const Activations& now, NeuronTerms& terms) const override {
     if (!steers_) {
-      if (layered_) return push(item / (items_ / now.values.size()), 1, now, terms);
+      if (traits_.layered) return push(item / (items_ / now.values.size()), 1, now, terms);
       throw InputError{"a Python criterion with `layered = False` needs a method `steer` to guide"};
     }
     const auto slopes = from_bytes<float>(
@@ -87,9 +84,8 @@ class PythonGauge final : public Gauge {
  private:
   std::shared_ptr<const PythonObject> own_;
   std::size_t items_;
-  bool scores_inputs_;
   bool steers_;
-  bool layered_;
+  Traits traits_;
 };
 
 }  // namespace

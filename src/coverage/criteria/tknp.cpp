@@ -10,14 +10,11 @@ namespace {
 class TopPatterns final : public Suite {
  public:
   TopPatterns(const Subject& subject, std::size_t k, bool ranked)
-      : TopPatterns{std::make_shared<const NeuronLayout>(subject.layout), k, ranked, nullptr} {}
-  TopPatterns(std::shared_ptr<const NeuronLayout> layout, std::size_t k, bool ranked,
-              const TopPatterns* parent)
-      : layout_{std::move(layout)}, k_{k}, ranked_{ranked}, parent_{parent} {}
+      : layout_{std::make_shared<const NeuronLayout>(subject.layout)}, k_{k}, ranked_{ranked} {}
+  explicit TopPatterns(const TopPatterns* parent)
+      : layout_{parent->layout_}, k_{parent->k_}, ranked_{parent->ranked_}, parent_{parent} {}
 
-  std::unique_ptr<Suite> branch() const override {
-    return std::make_unique<TopPatterns>(layout_, k_, ranked_, this);
-  }
+  std::unique_ptr<Suite> branch() const override { return std::make_unique<TopPatterns>(this); }
 
   void observe(const Activations& activations, Observation& out) const override {
     for (const auto& layer : layout_->layers) {
@@ -42,9 +39,8 @@ class TopPatterns final : public Suite {
 
   std::size_t bytes() const override {
     constexpr std::size_t kPerEntry = 80;
-    return patterns_.empty()
-               ? 0
-               : patterns_.size() * (kPerEntry + std::span{*patterns_.begin()}.size_bytes());
+    if (patterns_.empty()) return 0;
+    return patterns_.size() * (kPerEntry + std::span{*patterns_.begin()}.size_bytes());
   }
 
   std::vector<Score> by_layer() const override {
@@ -81,7 +77,7 @@ class TopPatterns final : public Suite {
   std::shared_ptr<const NeuronLayout> layout_;
   std::size_t k_;
   bool ranked_;
-  const TopPatterns* parent_;
+  const TopPatterns* parent_ = nullptr;
   std::unordered_set<Pattern> patterns_;  // those that no ancestor has
 };
 

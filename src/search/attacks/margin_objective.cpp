@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace dxrun {
 
@@ -24,14 +23,12 @@ double MarginObjective::least_step() const {
 }
 
 std::size_t MarginObjective::rivals(const Search& search, int model) {
-  return search.aimed_class(model)
-             ? 1
-             : search.oracle().comparison->rivals(search.seed_scores()[model]);
+  if (search.aimed_class(model)) return 1;
+  return search.oracle().comparison->rivals(search.seed_scores()[model]);
 }
 
 std::vector<int> weakest_first(const Search& search) {
-  std::vector<int> models(search.models());
-  std::iota(models.begin(), models.end(), 0);
+  auto models = indices_below<int>(search.models());
   std::ranges::stable_sort(models, {}, [&](int model) {
     return search.oracle().comparison->lead(search.seed_scores()[model], search.aimed_class(model));
   });
@@ -40,14 +37,12 @@ std::vector<int> weakest_first(const Search& search) {
 
 // Whole numbers are dithered, or all that differ by 1 would change at the same point.
 void blend(const Search& search, const Floats& from, const Floats& to, float share, Floats& out) {
-  const auto& space = search.space();
   auto dither = search.rng("dither");
   for (std::size_t i = 0; i < out.size(); ++i) {
-    const bool whole = from[i] != to[i] && space.is_whole(i);
+    const bool whole = from[i] != to[i] && search.space().is_whole(i);
     out[i] = std::lerp(from[i], to[i], share) + (whole ? dither.uniform(-0.49F, 0.49F) : 0);
   }
-  search.constraint().confine(search.seed(), out);
-  space.make_valid(out, out);
+  search.settle(out);
 }
 
 }  // namespace dxrun

@@ -6,8 +6,6 @@
 // oracle fires firmly, and leaves that input in `seen`, for its caller to report.
 namespace dxrun {
 
-using Floats = std::vector<float>;
-
 // The margin by which one model is still on the wrong side for the oracle to fire.
 class MarginObjective {
  public:

@@ -17,12 +17,7 @@ namespace dxrun {
 class LineSearch {
  public:
   LineSearch(const Search& search, std::size_t attempt)
-      : search_{search},
-        walk_{search.start_walk(attempt)},
-        x_{search.seed().begin(), search.seed().end()},
-        valid_{x_},
-        momentum_(x_.size()),
-        direction_(x_.size()) {}
+      : search_{search}, walk_{search.start_walk(attempt)} {}
 
   // Takes the shortest step that would raise the objective by `wanted`, were it linear; or else one
   // that gains a good part of what any could. Returns false where none gains anything.
@@ -79,27 +74,17 @@ class LineSearch {
 
   const Search& search_;
   Walk walk_;
-  std::vector<float> x_;
-  std::vector<float> valid_;
-  std::vector<float> momentum_;
-  std::vector<float> direction_;
-  std::vector<float> trial_;
+  Floats x_ = search_.copy_of_seed();
+  Floats valid_ = x_;
+  Floats momentum_ = Floats(x_.size());
+  Floats direction_ = Floats(x_.size());
+  Floats trial_;
   int steps_ = 0;
 };
 
 class Portfolio {
  public:
-  Portfolio(Search& search, Floats& seen)
-      : search_{search},
-        seen_{seen},
-        seed_{search.seed().begin(), search.seed().end()},
-        gradient_(seed_.size()),
-        of_seed_{search.answers()},
-        is_discrete_{search.output().is_discrete()},
-        radius_{search.constraint().radius()},
-        rng_{search.rng("shares")} {
-    seen_ = seed_;
-  }
+  Portfolio(Search& search, Floats& seen) : search_{search}, seen_{seen} { seen_ = seed_; }
 
   Routine run() {
     // Attempts before gradients count as stalled: one for each rival of each model. Where the walk
@@ -269,21 +254,20 @@ class Portfolio {
       if (box) take_signs(gradient_, space);
       const double share = descent.reach * std::lerp(1, 0.1, step / (descent.steps - 1.0));
       walk(x, gradient_, static_cast<float>(radius * share));
-      space.make_valid(x, seen_);
-      co_await search_.evaluate(seen_);
+      co_await search_.evaluate_valid(x, seen_);
       squares.offer(seen_);
     }
   }
 
   Search& search_;
   Floats& seen_;
-  Floats seed_;
-  Floats gradient_;
+  Floats seed_ = search_.copy_of_seed();
+  Floats gradient_ = Floats(seed_.size());
   std::vector<Term> objective_;
-  Floats of_seed_;
-  bool is_discrete_;
-  std::optional<Radius> radius_;
-  Rng rng_;
+  Floats of_seed_ = search_.answers();
+  bool is_discrete_ = search_.output().is_discrete();
+  std::optional<Radius> radius_ = search_.constraint().radius();
+  Rng rng_ = search_.rng("shares");
   bool crossed_together_ = false;
   bool has_bisected_ = false;  // in this attempt
   int queries_per_cycle_ = 16;

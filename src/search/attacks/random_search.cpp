@@ -17,8 +17,6 @@ RandomSearch::RandomSearch(Search& search, OutputGoal plan, std::size_t attempt,
       margin_{search, plan},
       walk_{search.start_walk(attempt)},
       rng_{search.rng("squares").stream(attempt)},
-      best_{search.seed().begin(), search.seed().end()},
-      move_(best_.size()),
       wanders_{wanders} {}
 
 // From one side of a box to the other. Without a box the right size is not known, so any is tried.
@@ -57,8 +55,7 @@ Routine RandomSearch::start_with_stripes(Floats& seen) {
   to_feature_units(move_, search_.space());
   seen.assign(search_.seed().begin(), search_.seed().end());
   walk_(seen, move_, draw_stride());
-  search_.space().make_valid(seen, seen);
-  co_await search_.evaluate(seen);
+  co_await search_.evaluate_valid(seen, seen);
   offer(seen);
 }
 

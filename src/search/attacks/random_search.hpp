@@ -32,9 +32,9 @@ class RandomSearch {
   MarginObjective margin_;
   Walk walk_;
   Rng rng_;
-  Floats best_;
+  Floats best_ = search_.copy_of_seed();
   double shortfall_ = INFINITY;
-  Floats move_;
+  Floats move_ = Floats(best_.size());
   bool wanders_;
   bool stuck_ = false;
 };

@@ -6,9 +6,6 @@
 
 namespace dxrun {
 
-Batcher::Slot::Slot(const Task& task, Reader reader, Outcome& out)
-    : search{task, reader}, routine{search.run()}, outcome{out} {}
-
 Batcher::Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t cached_inputs)
     : models_{std::move(models)},
       evaluator_{std::move(evaluator)},
@@ -20,15 +17,14 @@ Batcher::Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_
 }
 
 void Batcher::advance(std::size_t slot) {
-  auto& [search, routine, outcome] = *slots_[slot];
+  auto& [search, outcome, routine] = *slots_[slot];
   search.request_ = Search::Request::kNone;
   const auto start = std::chrono::steady_clock::now();
   routine.resume();
   own_seconds_.emplace_back(
       &outcome, std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
-  if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0) {
+  if (search.request_ == Search::Request::kBackward && search.outcome_.steps == 0)
     throw std::logic_error{"a generator asked for a gradient before any forward pass"};
-  }
   if (!routine.done() && search.charge()) return;
   if (caches_[slot].has_failed()) ++search.outcome_.evaluations;
   search.outcome_.additions = search.guide_.take_additions();

@@ -28,10 +28,10 @@ class Batcher {
 
  private:
   struct Slot {
-    Slot(const Task& task, Reader reader, Outcome& out);
+    Slot(const Task& task, Reader reader, Outcome& out) : search{task, reader}, outcome{out} {}
     Search search;
-    Routine routine;
     Outcome& outcome;
+    Routine routine = search.run();
   };
 
   // Runs a search to its next request, and frees the slot if there is none.

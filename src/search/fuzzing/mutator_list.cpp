@@ -74,8 +74,7 @@ Encoded MutatorList::apply(const Search& search, const Mutation& mutation,
       mutator.apply(image, space.shape, mutator.parameters[mutation.parameter], Rng{mutation.key});
   if (!search.constraint().radius()) return mutant;
   auto x = space.decode(mutant);
-  search.constraint().confine(search.seed(), x);
-  space.make_valid(x, x);
+  search.settle(x);
   return space.encode(x);
 }
 

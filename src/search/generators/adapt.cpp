@@ -62,9 +62,8 @@ class Adapt final : public Generator {
       : strategy_{options.choice("strategy", "learnt", {"learnt", "unlearnt", "random"},
                                  "how neurons are chosen; the last two are controls")},
         neurons_(options.integer("neurons", 10, kAtLeastOne, "raised at once")),
-        lambda_{static_cast<float>(options.number("lambda", 0.5, kNonNegative, "their weight"))},
-        step_{
-            static_cast<float>(options.number("step", 0.1, kPositive, "a factor on the gradient"))},
+        lambda_(options.number("lambda", 0.5, kNonNegative, "their weight")),
+        step_(options.number("step", 0.1, kPositive, "a factor on the gradient")),
         max_steps_{options.integer("max_steps", 3, kAtLeastOne, "steps for each queue entry")},
         most_distance_{
             options.number("max_distance", 0.5, kNonNegative,
@@ -115,16 +114,10 @@ class Adapt final : public Generator {
   };
 
   NeuronTerms choose_neurons(Run& run, const adapt::Strategy& strategy) const {
-    NeuronTerms raised;
-    if (strategy_ == "random") {
-      const auto size = run.features.size();
-      for (const auto neuron : run.rng.sample(size, std::min(neurons_, size)))
-        raised.push_back({neuron, 1});
-    } else {
-      for (const auto neuron : run.features.choose(strategy, neurons_))
-        raised.push_back({neuron, 1});
-    }
-    return raised;
+    const auto raised = [](std::size_t neuron) { return NeuronTerm{neuron, 1}; };
+    if (strategy_ != "random") return to_vector(run.features.choose(strategy, neurons_), raised);
+    const auto size = run.features.size();
+    return to_vector(run.rng.sample(size, std::min(neurons_, size)), raised);
   }
 
   Routine episode(Search& search, Run& run, const adapt::Strategy& strategy,
@@ -132,7 +125,7 @@ class Adapt final : public Generator {
     constexpr std::size_t kMostQueuedFloats = 1 << 22;
     const auto& space = search.space();
     const auto seed = search.seed();
-    std::deque<Entry> queue{{{seed.begin(), seed.end()}, search.start_walk(run.episodes++)}};
+    std::deque<Entry> queue{{search.copy_of_seed(), search.start_walk(run.episodes++)}};
     std::vector<float> gradient(seed.size());
     std::vector<float> valid(seed.size());
     for (; !queue.empty(); queue.pop_front()) {

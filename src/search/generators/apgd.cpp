@@ -9,6 +9,8 @@
 namespace dxrun {
 namespace {
 
+std::size_t classes(const Model& model) { return model.graph[model.graph.scores()].shape.size(); }
+
 // A loss on one model's logits, which is maximised.
 struct ApgdLoss {
   int model = 0;
@@ -120,11 +122,8 @@ class Apgd final : public Generator {
                                    2 * arm.input_passes + (max_steps_ * (arm.input_passes + 1)))
       options.declare_idle("where budget.passes_per_seed pays for one run only", "restarts");
     const std::size_t needed = loss_ == "ce" ? 0 : (loss_ == "dlr" ? 3 : 4);
-    for (const auto& model : arm.subjects) {
-      if (model->graph[model->graph.scores()].shape.size() >= needed) continue;
+    if (std::ranges::any_of(arm.subjects, [&](auto& model) { return classes(*model) < needed; }))
       options.reject("loss", "needs {} classes or more; use \"ce\"", needed);
-      break;
-    }
   }
 
   Routine search(Search& search) const override {
@@ -156,10 +155,8 @@ class Apgd final : public Generator {
   std::int64_t usual_steps(const ArmContext& context) const {
     if (!context.passes_per_seed) return 100;
     std::size_t runs = restarts_;
-    if (loss_ == "targeted" && !context.aims_at_class && !context.subjects.empty()) {
-      const auto& graph = context.subjects.front()->graph;
-      runs *= std::clamp<std::size_t>(graph[graph.scores()].shape.size() - 1, 1, kRivals);
-    }
+    if (loss_ == "targeted" && !context.aims_at_class && !context.subjects.empty())
+      runs *= std::clamp<std::size_t>(classes(*context.subjects.front()) - 1, 1, kRivals);
     const auto each = static_cast<std::int64_t>(context.input_passes);
     const auto for_run = (*context.passes_per_seed - each) / static_cast<std::int64_t>(runs);
     return std::clamp<std::int64_t>((for_run - each) / (each + 1), 1, 100);
@@ -184,7 +181,7 @@ class Apgd final : public Generator {
   }
 
   static Floats random_start(const Search& search, Rng& rng) {
-    Floats x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     Floats direction(x.size());
     float largest = 1;
     if (radius_of(search).norm == Norm::kLinf) {
@@ -218,8 +215,7 @@ class Apgd final : public Generator {
     std::vector<Term> objective;
     float size = 2;
     for (std::int64_t step = 0;; ++step) {
-      search.space().make_valid(now.x, seen);
-      co_await search.evaluate(seen);
+      co_await search.evaluate_valid(now.x, seen);
       if (search.verdict().firm || step == max_steps_) co_return;
       now.loss = loss(search, objective);
       co_await search.gradient(objective, now.gradient);

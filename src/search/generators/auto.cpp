@@ -13,12 +13,10 @@ struct Probe {
 };
 
 Probe probe_of(const Search& search) {
+  if (!search.output().is_discrete()) return {search.answers(), 1};
   Probe probe{search.answers(), INFINITY};
-  for (const auto& scores : search.scores()) {
-    probe.lead = std::min<double>(probe.lead, search.output().is_discrete()
-                                                  ? search.oracle().comparison->lead(scores, {})
-                                                  : 1);
-  }
+  for (const auto& scores : search.scores())
+    probe.lead = std::min<double>(probe.lead, search.oracle().comparison->lead(scores, {}));
   return probe;
 }
 
@@ -50,8 +48,7 @@ Routine scan_shifts(Search& search, double reach, Floats& x) {
   x.resize(search.seed().size());
   while (const auto shift = next_shift(probes, limit, search.output().is_discrete())) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = search.seed()[i] + static_cast<float>(*shift);
-    search.space().make_valid(x, x);
-    co_await search.evaluate(x);
+    co_await search.evaluate_valid(x, x);
     if (search.verdict().firm) co_return;
     probes[*shift] = probe_of(search);
   }

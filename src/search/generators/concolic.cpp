@@ -64,9 +64,7 @@ class Changes {
  public:
   explicit Changes(const Search& search) : search_{search}, low_{extreme(-1)}, high_{extreme(1)} {}
 
-  std::unique_ptr<NearestPoint> program(int iterations) const {
-    return std::make_unique<NearestPoint>(low_, high_, iterations);
-  }
+  NearestPoint program(int iterations) const { return {low_, high_, iterations}; }
 
   std::vector<double> row_of(std::span<const float> gradient) const {
     std::vector<double> row;
@@ -83,8 +81,7 @@ class Changes {
                                  : exact;
       x[i] = static_cast<float>(search_.seed()[i] + rounded);
     }
-    search_.constraint().confine(search_.seed(), x);
-    search_.space().make_valid(x, x);
+    search_.settle(x);
   }
 
  private:
@@ -130,8 +127,8 @@ class Concolic final : public Generator {
     for (std::int64_t index = 0; const auto& model : arm.subjects) {
       const auto obstacle = Pattern::obstacle(model->graph);
       if (!obstacle.empty() && (arm.subjects.size() == 1 || target_.value_or(index) == index))
-        options.reject("name", "needs a model that is linear piece by piece, but " + model->name +
-                                   " " + obstacle);
+        options.reject("name", "needs a model that is linear piece by piece, but {} {}",
+                       model->name, obstacle);
       ++index;
     }
   }
@@ -148,16 +145,16 @@ class Concolic final : public Generator {
     for (auto& [item, shortfall, conditions, frozen_before] :
          nearest_quests(search, target, pattern, goals_)) {
       const auto is_open = [&] { return !guide.coverage(target).suite->bitmap()->test(item); };
-      const auto program = changes.program(iterations_);
+      auto program = changes.program(iterations_);
       pattern.forget();
       for (std::int64_t step = 0; step < max_steps_ && is_open() && !conditions.empty(); ++step) {
         if (!std::exchange(at_seed, true)) co_await search.evaluate(search.seed());
         // At the seed, a gradient is the frozen model's own linear form.
         for (const auto& condition : conditions) {
           co_await search.gradient(condition.terms, gradient);
-          program->require(changes.row_of(gradient), condition.bound - condition.at_seed);
+          program.require(changes.row_of(gradient), condition.bound - condition.at_seed);
         }
-        const auto change = program->solve();
+        const auto change = program.solve();
         if (!change) break;
         changes.apply(*change, x);
         co_await search.evaluate(x);

@@ -32,11 +32,10 @@ class DeepHunter final : public Generator {
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
         mutators_{options, kHunterMutators, context.space, mode_} {
     if (strategy_ == "seeds") options.declare_idle("where no mutant is queued", "max_entries");
-    bool bounds_any = false;
-    for (std::size_t i = 0; i < mutators_.size(); ++i)
-      bounds_any = bounds_any || !is_transformation(i);
-    for (const auto* key : {"alpha", "beta"}) {
-      if (!bounds_any) options.declare_idle("where all mutators are transformations", key);
+    const auto transforms = [&](std::size_t mutator) { return is_transformation(mutator); };
+    if (std::ranges::all_of(indices_below(mutators_.size()), transforms)) {
+      for (const auto* key : {"alpha", "beta"})
+        options.declare_idle("where all mutators are transformations", key);
     }
     if (strategy_ != "random") options.mark_idle(kWithoutGuide, {"max_entries"});
     traits = {.mode = mode_,

@@ -72,11 +72,7 @@ class DeepTest final : public Generator {
   Routine search(Search& search) const override {
     const int target = search.choose_target(target_);
     if (search.guide()) search.guide().cover(target);
-    if (sweeps_) {
-      co_await sweep(search, target);
-    } else {
-      co_await grow_stack(search, target);
-    }
+    return sweeps_ ? sweep(search, target) : grow_stack(search, target);
   }
 
  private:

@@ -14,10 +14,9 @@ class DeepXplore final : public Generator {
         regression_{!context.output.has_classes()},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
-        lambda1_{static_cast<float>(
-            options.number("lambda1", 1, kNonNegative, "the weight of the target model"))},
+        lambda1_(options.number("lambda1", 1, kNonNegative, "the weight of the target model")),
         steering_{Steering::read(options, "lambda2", 0.1, mode_)},
-        step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
+        step_(options.number("step", 1, kPositive, "on the declared scale")),
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")},
         target_{read_target(options, context,
                             mode_ == Mode::kPaper ? std::nullopt : std::optional{0},
@@ -26,9 +25,8 @@ class DeepXplore final : public Generator {
     if (!context.output.fits_labels())
       options.reject("name", R"(needs models of classes or of one value; use "auto")");
     if (by_margin_ && regression_) options.reject("objective", "needs models of classes");
-    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !regression_) {
+    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !regression_)
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
-    }
     traits = {.mode = mode_,
               .models_per_gradient = context.models,
               .takes_guidance = true,
@@ -42,7 +40,7 @@ class DeepXplore final : public Generator {
     auto draws = search.rng("goals");
     auto aims = search.guide().pick_each(draws);
     auto walk = search.start_walk();
-    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     std::vector<float> valid(x.size());
     std::vector<float> gradient(x.size());
     std::vector<Term> objective;
@@ -50,9 +48,8 @@ class DeepXplore final : public Generator {
     for (std::int64_t step = 1; step <= max_steps_; ++step) {
       if (mode_ == Mode::kPaper && step > 1) aims = search.guide().pick_each(draws);
       objective.clear();
-      for (int model = 0; model < search.models(); ++model) {
+      for (int model = 0; model < search.models(); ++model)
         add_class(search, model, label, model == target, objective);
-      }
       search.guide().steer(aims, steering_, objective);
       co_await search.gradient(objective, gradient);
 

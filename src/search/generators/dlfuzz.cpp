@@ -12,12 +12,11 @@ class DlFuzz final : public Generator {
   DlFuzz(Options& options, const GeneratorContext& context)
       : mode_{read_mode(options, {"released", "sound"})},
         rivals_(options.integer("runners_up", 4, kAtLeastOne, "k: classes behind the top one")),
-        rival_weight_{
-            static_cast<float>(options.number("weight", 0.5, kNonNegative, "w: their weight"))},
+        rival_weight_(options.number("weight", 0.5, kNonNegative, "w: their weight")),
         steering_{Steering::read(options, "lambda", 0.5, mode_)},
         probabilities_{options.choice("scores", "logits", {"logits", "probabilities"},
                                       "what is ascended") == "probabilities"},
-        step_{static_cast<float>(options.number("step", 0.02, kPositive, "on the declared scale"))},
+        step_(options.number("step", 0.02, kPositive, "on the declared scale")),
         max_steps_{options.integer("max_steps", 3, kAtLeastOne, "steps for each queue entry")},
         target_{read_target(options, context, 0, "the index of the model under test")},
         least_gain_{
@@ -52,7 +51,7 @@ class DlFuzz final : public Generator {
     auto& guide = search.guide();
     if (guide) guide.cover(target);
     auto draws = search.rng("goals");
-    std::deque<Entry> queue{{{search.seed().begin(), search.seed().end()}, search.start_walk()}};
+    std::deque<Entry> queue{{search.copy_of_seed(), search.start_walk()}};
     Entry entry;
     std::vector<float> seen(search.seed().size());
     std::vector<float> gradient(seen.size());

@@ -9,8 +9,6 @@
 namespace dxrun {
 namespace {
 
-using Floats = std::vector<float>;
-
 // Aggarwal et al. 2019. A tree fitted around an input stands in for the model, and negating one
 // decision of the input's path leads to its nearest boundary, where unfair inputs lie.
 class Fairness final : public Generator {
@@ -18,8 +16,7 @@ class Fairness final : public Generator {
   Fairness(Options& options, const GeneratorContext& context)
       : samples_(
             options.integer("samples", 20, {2, 1e6}, "drawn around each input, to fit its tree")),
-        spread_{static_cast<float>(
-            options.number("spread", 1, kPositive, "their deviation, on the declared scale"))},
+        spread_(options.number("spread", 1, kPositive, "their deviation, on the declared scale")),
         depth_(options.integer("depth", 3, {1, 64}, "of the tree")),
         max_steps_(options.integer("max_steps", 200, kAtLeastOne, "inputs for each seed")),
         local_steps_(options.integer("local_steps", 0, kNonNegative,
@@ -34,15 +31,13 @@ class Fairness final : public Generator {
   Routine search(Search& search) const override {
     const int target = search.choose_target(target_);
     auto rng = search.rng("samples");
-    Floats x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     std::deque<Floats> queue;
     std::set<Floats> tried{x};
     // The first of these is the input whose tree is being fitted.
     std::vector<Labelled> near{{x, search.answers()[target]}};
     do {
-      if (near.size() > samples_) {
-        negate(search, std::exchange(near, {}), tried, queue, rng);
-      }
+      if (near.size() > samples_) negate(search, std::exchange(near, {}), tried, queue, rng);
       if (near.empty()) {
         x = std::move(queue.front());
         queue.pop_front();
@@ -62,7 +57,7 @@ class Fairness final : public Generator {
       x = found[rng.below(found.size())];
       const auto feature = rng.below(x.size());
       x[feature] = around(search, x, rng)[feature];
-      settle(search, x);
+      search.settle(x);
       if (!tried.insert(x).second) continue;
       co_await search.evaluate(x);
       if (!search.verdict().firm) continue;
@@ -72,18 +67,13 @@ class Fairness final : public Generator {
   }
 
  private:
-  static void settle(const Search& search, Floats& x) {
-    search.constraint().confine(search.seed(), x);
-    search.space().make_valid(x, x);
-  }
-
   Floats around(const Search& search, const Floats& centre, Rng& rng) const {
     Floats x(centre.size());
     draw_noise(rng, x);
     to_feature_units(x, search.space());
     for (std::size_t i = 0; i < x.size(); ++i)
       x[i] = centre[i] + (spread_ * search.space().unit * x[i]);
-    settle(search, x);
+    search.settle(x);
     return x;
   }
 
@@ -96,7 +86,7 @@ class Fairness final : public Generator {
     for (const auto& [feature, beyond] : tree_path(near, centre, depth_)) {
       auto x = centre;
       x[feature] = beyond;
-      settle(search, x);
+      search.settle(x);
       if (tried.insert(x).second) place = std::next(queue.insert(place, std::move(x)));
     }
     if (queue.empty()) queue.push_back(around(search, centre, rng));

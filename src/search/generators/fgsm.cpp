@@ -9,8 +9,7 @@ namespace {
 class FastGradientSign final : public Generator {
  public:
   FastGradientSign(Options& options, const GeneratorContext& context)
-      : epsilon_{static_cast<float>(
-            options.number("epsilon", 0.25, kPositive, "on the declared scale"))},
+      : epsilon_(options.number("epsilon", 0.25, kPositive, "on the declared scale")),
         target_{options.integer_or("all", "target", {},
                                    {0, static_cast<double>(context.models) - 1},
                                    "the index of the model whose loss is raised")} {
@@ -25,13 +24,12 @@ class FastGradientSign final : public Generator {
     for (int model = 0; model < search.models(); ++model) {
       if (target_.value_or(model) == model) add_loss(search, model, objective);
     }
-    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     std::vector<float> gradient(x.size());
     co_await search.gradient(objective, gradient);
     take_signs(gradient, search.space());
     search.start_walk()(x, gradient, epsilon_ * search.space().unit);
-    search.space().make_valid(x, x);
-    co_await search.evaluate(x);
+    co_await search.evaluate_valid(x, x);
     if (search.verdict().firm) co_await search.report(1);
   }
 

@@ -17,19 +17,17 @@ class MaXplore final : public Generator {
         multi_{form_ == "multi"},
         k_(form_ == "one" ? 1
                           : options.integer("k", 6, kAtLeastOne, "a filter's largest positions")),
-        step_{static_cast<float>(options.number("step", multi_ ? 0.15 : 0.05, kPositive,
-                                                "alpha, on the declared scale"))},
+        step_(options.number("step", multi_ ? 0.15 : 0.05, kPositive,
+                             "alpha, on the declared scale")),
         max_steps_{options.integer("max_steps", multi_ ? 25 : 10, kAtLeastOne,
                                    "e: steps for each element or filter")},
         target_{
             read_target(options, context, 0, "the index of the model whose neurons are raised")},
-        normalises_{options.flag("normalise", false, "scale the gradient as DeepXplore does")},
-        lambda1_{multi_ ? static_cast<float>(options.number("lambda1", 1.5, kNonNegative,
-                                                            "the weight of the target model"))
-                        : 0},
-        lambda2_{multi_ ? static_cast<float>(options.number("lambda2", 1, kNonNegative,
-                                                            "the weight of the positions"))
-                        : 1} {
+        normalises_{options.flag("normalise", false, "scale the gradient as DeepXplore does")} {
+    if (multi_) {
+      lambda1_ = options.number("lambda1", 1.5, kNonNegative, "the weight of the target model");
+      lambda2_ = options.number("lambda2", 1, kNonNegative, "the weight of the positions");
+    }
     options.mark_idle(kWithSignsOnly, {"normalise"});
     if (multi_ && context.models < 2) options.reject("form", "needs two or more models");
     traits = {.mode = mode_,
@@ -109,8 +107,8 @@ class MaXplore final : public Generator {
   std::int64_t max_steps_;
   std::optional<std::int64_t> target_;
   bool normalises_;
-  float lambda1_;
-  float lambda2_;
+  float lambda1_ = 0;
+  float lambda2_ = 1;
 };
 
 }  // namespace

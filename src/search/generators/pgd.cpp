@@ -30,7 +30,7 @@ class ProjectedGradient final : public Generator {
     const int target = search.choose_target(target_);
     const auto unit = search.space().unit;
     auto walk = search.start_walk();
-    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     std::vector<float> valid(x.size());
     std::vector<float> move(x.size());
     std::vector<Term> objective;
@@ -48,8 +48,7 @@ class ProjectedGradient final : public Generator {
         walk(x, move, static_cast<float>(step_ * unit));
       }
       project(search, x);
-      search.space().make_valid(x, valid);
-      co_await search.evaluate(valid);
+      co_await search.evaluate_valid(x, valid);
       if (search.verdict().firm && (stops_early_ || step == max_steps_)) {
         co_await search.report(step);
         co_return;

@@ -10,7 +10,7 @@ namespace {
 class RandomMoves final : public Generator {
  public:
   explicit RandomMoves(Options& options)
-      : step_{static_cast<float>(options.number("step", 1, kPositive, "on the declared scale"))},
+      : step_(options.number("step", 1, kPositive, "on the declared scale")),
         max_steps_{options.integer("max_steps", 50, kAtLeastOne, "steps for each seed")} {
     traits = {.models_per_gradient = 0};
   }
@@ -19,15 +19,14 @@ class RandomMoves final : public Generator {
     constexpr float kUnitRms = std::numbers::sqrt3_v<float>;
     auto rng = search.rng("moves");
     auto walk = search.start_walk();
-    std::vector<float> x{search.seed().begin(), search.seed().end()};
+    auto x = search.copy_of_seed();
     std::vector<float> valid = x;
     std::vector<float> noise(x.size());
     for (std::int64_t step = 1; step <= max_steps_; ++step) {
       for (auto& value : noise) value = rng.uniform(-kUnitRms, kUnitRms);
       to_feature_units(noise, search.space());
       walk(x, noise, step_ * search.space().unit);
-      search.space().make_valid(x, valid);
-      co_await search.evaluate(valid);
+      co_await search.evaluate_valid(x, valid);
       if (search.verdict().firm) {
         co_await search.report(step);
         co_return;

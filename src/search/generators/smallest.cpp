@@ -13,12 +13,7 @@ namespace {
 
 class Approach {
  public:
-  Approach(Search& search, Norm norm)
-      : search_{search},
-        norm_{norm},
-        seed_{search.seed().begin(), search.seed().end()},
-        gradient_(seed_.size()),
-        seen_{seed_} {}
+  Approach(Search& search, Norm norm) : search_{search}, norm_{norm} {}
 
   Routine run() {
     auto attempts = first_attempts();
@@ -59,15 +54,11 @@ class Approach {
     const auto targets = weakest_first(search_);
     const auto most = std::min(targets.size() * MarginObjective::rivals(search_, targets.front()),
                                std::size_t{16});
-    std::vector<Attempt> attempts;
-    while (attempts.size() < std::clamp<std::size_t>(steps_left() / kStepsPerAttempt, 1, most)) {
-      const auto i = attempts.size();
-      attempts.push_back({{targets[i % targets.size()], i / targets.size()},
-                          seed_,
-                          Floats(seed_.size()),
-                          search_.space().unit / 16});
-    }
-    return attempts;
+    const auto count = std::clamp<std::size_t>(steps_left() / kStepsPerAttempt, 1, most);
+    return to_vector(indices_below(count), [&](std::size_t i) {
+      const OutputGoal plan{targets[i % targets.size()], i / targets.size()};
+      return Attempt{plan, seed_, Floats(seed_.size()), search_.space().unit / 16};
+    });
   }
 
   // Under L-infinity, L2 decides among equals.
@@ -230,10 +221,10 @@ class Approach {
 
   Search& search_;
   Norm norm_;
-  Floats seed_;
+  Floats seed_ = search_.copy_of_seed();
   Walk walk_ = search_.start_walk();
-  Floats gradient_;
-  Floats seen_;  // the last input
+  Floats gradient_ = Floats(seed_.size());
+  Floats seen_ = seed_;  // the last input
   Floats nearest_;
 };
 

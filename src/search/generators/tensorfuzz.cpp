@@ -9,12 +9,11 @@ namespace {
 class TensorFuzz final : public Generator {
  public:
   TensorFuzz(Options& options, const GeneratorContext& context)
-      : sigma_{static_cast<float>(
-            options.number("sigma", 0.1, kPositive, "of the noise, on the declared scale"))},
+      : sigma_(options.number("sigma", 0.1, kPositive, "of the noise, on the declared scale")),
         mutations_{options.integer("mutations", 100, kAtLeastOne, "of each entry that is picked")},
         max_steps_{options.integer("max_steps", 1000, kAtLeastOne, "mutants for each seed")},
-        keep_rate_{static_cast<float>(options.number("keep_rate", 0.01, kUnitInterval,
-                                                     "the share of mutants kept without a guide"))},
+        keep_rate_(options.number("keep_rate", 0.01, kUnitInterval,
+                                  "the share of mutants kept without a guide")),
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {
     options.mark_idle(kWithGuide, {"keep_rate"});
     options.mark_idle(kWithoutGuide, {"target"});
@@ -47,8 +46,7 @@ class TensorFuzz final : public Generator {
       draw_noise(rng, noise);
       to_feature_units(noise, space);
       walk(x, noise, sigma_ * space.unit);
-      space.make_valid(x, x);
-      co_await search.evaluate(x);
+      co_await search.evaluate_valid(x, x);
       if (search.verdict().firm) {
         co_await search.report(step + 1);
         co_return;

@@ -47,19 +47,15 @@ std::unique_ptr<Mutator> make_speckle(Options& options, const Mode& mode) {
 
 std::unique_ptr<Mutator> make_salt_and_pepper(Options& options, const Mode& mode) {
   const int salt = mode == Mode::kReleased ? 1 : 255;  // DeepHunter's code takes 1 for white
-  return mutator_of(options, Mutator::Kind::kRandom,
-                    {"the share of the values set to white, and again to black",
-                     0.002,
-                     0.002,
-                     0.002,
-                     {0, 1, true}},
-                    [salt](Encoded image, Shape /*shape*/, double share, Rng draws) {
-                      const auto count =
-                          std::lround(std::ceil(share * static_cast<double>(image.size())));
-                      for (std::int64_t i = 0; i < 2 * count; ++i)
-                        image[draws.below(image.size())] = i < count ? salt : 0;
-                      return image;
-                    });
+  const auto sprinkle = [salt](Encoded image, Shape /*shape*/, double share, Rng draws) {
+    const auto count = std::lround(std::ceil(share * static_cast<double>(image.size())));
+    for (std::int64_t i = 0; i < 2 * count; ++i)
+      image[draws.below(image.size())] = i < count ? salt : 0;
+    return image;
+  };
+  const auto* help = "the share of the values set to white, and again to black";
+  return mutator_of(options, Mutator::Kind::kRandom, {help, 0.002, 0.002, 0.002, {0, 1, true}},
+                    sprinkle);
 }
 
 std::unique_ptr<Mutator> make_pixels(Options& options, const Mode& /*mode*/) {

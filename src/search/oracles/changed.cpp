@@ -14,7 +14,6 @@ class Changed final : public Oracle {
                                     at_hand.noise);
     return verdict;
   }
-  bool compares_models() const override { return false; }
 };
 
 }  // namespace

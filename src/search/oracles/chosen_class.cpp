@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "data/words.hpp"
 #include "search/oracle.hpp"
 

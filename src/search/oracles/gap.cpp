@@ -1,4 +1,3 @@
-
 #include "search/oracle.hpp"
 
 namespace dxrun {
@@ -19,7 +18,6 @@ class GapToLabel final : public Oracle {
                                     at_hand.noise);
     return verdict;
   }
-  bool compares_models() const override { return false; }
   bool needs_truth() const override { return true; }
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "data/input_kind.hpp"
@@ -32,7 +33,6 @@ class Unfair final : public Oracle {
     return verdict;
   }
 
-  bool compares_models() const override { return false; }
   std::size_t twins() const override { return twins_; }
 
   void make_twin(std::size_t index, std::span<float> input) const override {
@@ -54,8 +54,7 @@ class Unfair final : public Oracle {
     if (feature == features.end())  // a CSV file's header is composed as it is read
       feature = std::ranges::find(features, compose_accents(name), &Feature::name);
     if (feature == features.end()) {
-      std::vector<std::string> known;
-      for (const auto& one : features) known.push_back(one.name);
+      const auto known = to_vector(features, &Feature::name);
       return options.reject("protected", "no feature is named {}; {}", name, suggest(name, known));
     }
     if (feature->low == Feature{}.low || feature->high == Feature{}.high)
@@ -63,7 +62,7 @@ class Unfair final : public Oracle {
     const auto place = static_cast<std::uint32_t>(feature - features.begin());
     std::vector<Alternative> alternatives;
     for (const auto& group : space.one_hot_groups()) {
-      if (std::ranges::count(group, place) == 0) continue;
+      if (!contains(group, place)) continue;
       for (const auto hot : std::span{group}.first(std::min(group.size(), kMostTwins + 1))) {
         auto& changes = alternatives.emplace_back();
         for (const auto i : group) changes.push_back({i, i == hot ? 1.0F : 0.0F});
@@ -75,7 +74,7 @@ class Unfair final : public Oracle {
       if (value > feature->high) break;
       alternatives.push_back({{place, static_cast<float>(value)}});
     }
-    if (std::ranges::count(protected_, alternatives) > 0) return;
+    if (contains(protected_, alternatives)) return;
     if (alternatives.size() * twins_ > kMostTwins)
       return options.reject("protected", "have more than {} combinations of values", kMostTwins);
     twins_ *= alternatives.size();

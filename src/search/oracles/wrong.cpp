@@ -19,7 +19,6 @@ class Wrong final : public Oracle {
     }
     return verdict;
   }
-  bool compares_models() const override { return false; }
   bool needs_truth() const override { return true; }
 };
 

@@ -11,13 +11,6 @@ namespace {
 
 using Items = std::vector<std::size_t>;
 
-Items some_of(const Items& items, std::size_t count, Rng& rng) {
-  Items chosen;
-  for (const auto i : rng.sample(items.size(), std::min(count, items.size())))
-    chosen.push_back(items[i]);
-  return chosen;
-}
-
 // Without replacement, in proportion to the hit count or to what it lacks of the largest. Rejection
 // sampling spares a pass over all items. Where too few have any weight, the rest are uniform.
 Items by_hits(const ModelCoverage& coverage, bool often, std::size_t count, Rng& rng) {
@@ -32,7 +25,7 @@ Items by_hits(const ModelCoverage& coverage, bool often, std::size_t count, Rng&
       if (rng.below(coverage.most_hits) >= (often ? hits[item] : coverage.most_hits - hits[item]))
         continue;
     }
-    if (std::ranges::count(chosen, item) == 0) chosen.push_back(item);
+    if (!contains(chosen, item)) chosen.push_back(item);
   }
   return chosen;
 }
@@ -55,9 +48,8 @@ Items heaviest(const Graph& graph, const NeuronMap& map) {
     }
   }
   std::ranges::sort(ranked);
-  Items neurons(std::min(ranked.size(), std::max<std::size_t>(map.layout.size() / 10, 1)));
-  for (std::size_t i = 0; i < neurons.size(); ++i) neurons[i] = ranked[i].second;
-  return neurons;
+  ranked.resize(std::min(ranked.size(), std::max<std::size_t>(map.layout.size() / 10, 1)));
+  return to_vector(ranked, [](const auto& entry) { return entry.second; });
 }
 
 // Neurons of convolutions and pools whose scaled value lies strictly between the bounds.
@@ -86,8 +78,8 @@ Strategies::Strategies(Options& options, const ArmContext& context, Mode mode)
   if (names_.empty() || names_.size() > goals_)
     options.reject("strategies", "must list from one to `neurons` strategies");
   for (const auto& name : names_) {
-    if (std::ranges::count(known, name) > 0) continue;
-    options.reject("strategies", "\"{}\" is not known; {}", name, suggest(name, known));
+    if (!contains(known, name))
+      options.reject("strategies", "\"{}\" is not known; {}", name, suggest(name, known));
   }
   if (guide == nullptr) {
     names_.clear();
@@ -98,7 +90,7 @@ Strategies::Strategies(Options& options, const ArmContext& context, Mode mode)
         "strategies",
         "counts hits, and this guide has no items that single inputs hit; use \"uncovered\"");
   }
-  if (std::ranges::count(names_, "threshold") == 0) return;
+  if (!contains(names_, "threshold")) return;
   const auto* scaled = context.guide_options.find("scaled");
   if (of_neurons && scaled != nullptr && same_value(*scaled, Value{true})) {
     threshold_ = *context.guide_options.find("threshold")->as<double>();
@@ -113,15 +105,15 @@ Strategies::Strategies(Options& options, const ArmContext& context, Mode mode)
 }
 
 bool Strategies::counts_hits() const {
-  return std::ranges::any_of(names_,
-                             [](const auto& name) { return name == "often" || name == "rarely"; });
+  return contains(names_, "often") || contains(names_, "rarely");
 }
 
 Strategies::Choice Strategies::choose(Search& search, int model, Rng& rng) const {
   Choice choice;
   auto& guide = search.guide();
   const auto push = [&](const Items& among, std::size_t count, float sign) {
-    for (const auto neuron : some_of(among, count, rng)) choice.pushes.push_back({neuron, sign});
+    for (const auto i : rng.sample(among.size(), std::min(count, among.size())))
+      choice.pushes.push_back({among[i], sign});
   };
   for (std::size_t index = 0; const auto& name : names_) {
     const auto share = (goals_ + names_.size() - ++index) / names_.size();
@@ -145,9 +137,8 @@ Strategies::Choice Strategies::choose(Search& search, int model, Rng& rng) const
           choice.aims.push_back({model, std::move(*goal), weight});
       }
     } else {
-      for (const auto item : by_hits(guide.coverage(model), name == "often", count, rng)) {
+      for (const auto item : by_hits(guide.coverage(model), name == "often", count, rng))
         choice.aims.push_back({model, {item}, weight});
-      }
     }
   }
   return choice;
