@@ -13,22 +13,18 @@ struct FindingBlock {
     std::string layer;
   };
 
-  struct TwinRow {
+  template <class Item>
+  struct InRow {
     std::uint64_t row = 0;  // within the block
-    Twin twin;
-  };
-
-  struct MutationRow {
-    std::uint64_t row = 0;  // within the block
-    MutationStep step;
+    Item item;
   };
 
   std::vector<std::int64_t> trial, seed, step, seed_row;
   std::vector<std::uint8_t> confirmed, non_finite;
   std::vector<float> output, l1, l2, linf, strangeness;
   std::vector<Breakdown> breakdowns;
-  std::vector<TwinRow> twins;
-  std::vector<MutationRow> mutations;
+  std::vector<InRow<Twin>> twins;
+  std::vector<InRow<MutationStep>> mutations;
   std::vector<InputChunk> inputs;
 
   // All but `trial`, `seed_row` and `inputs`. NaN pads a row of fewer than `outputs` numbers.

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 
@@ -22,17 +22,15 @@ struct Identity {
   // Such as "data, models"; empty where they are the same.
   std::string differences(const Identity& other) const {
     std::vector<std::string> parts;
-    for (const auto& [ours, theirs] :
-         {std::pair{&text, &other.text}, std::pair{&other.text, &text}}) {
+    for (const auto& [ours, theirs] : {std::pair{&text, &other.text}, {&other.text, &text}}) {
       const auto known = split(*theirs, '\n');
       for (const auto& line : split(*ours, '\n')) {
         const auto part = line.substr(0, line.find(':'));
-        if (std::ranges::count(known, line) == 0 && std::ranges::count(parts, part) == 0)
-          parts.push_back(part);
+        if (!contains(known, line) && !contains(parts, part)) parts.push_back(part);
       }
     }
     // Another build may hash the other parts in its own way.
-    return std::ranges::count(parts, "build") > 0 ? "build" : join(parts, ", ");
+    return contains(parts, "build") ? "build" : join(parts, ", ");
   }
 };
 

@@ -20,9 +20,8 @@ std::vector<InputChunk> make_chunks(const InputSpace& space, std::size_t chunk_r
   std::vector<InputChunk> chunks;
   for (std::size_t first = 0; first < count; first += chunk_rows) {
     std::string plain(chunk_rows * size, '\0');  // HDF5 stores the last chunk whole too
-    for (std::size_t i = 0; i < std::min(chunk_rows, count - first); ++i) {
+    for (std::size_t i = 0; i < std::min(chunk_rows, count - first); ++i)
       std::memcpy(&plain[i * size], space.dense(row(first + i)).data(), size);
-    }
     chunks.push_back({deflated(plain), sha256_of(plain)});
   }
   return chunks;

@@ -96,9 +96,8 @@ Journal::Journal(fs::path path, const Identity& identity, bool force, const std:
     earlier_steps_.clear();
   }
   if (earlier_steps_.empty()) end_ = 0;
-  if (ftruncate(file_.descriptor(), static_cast<off_t>(end_)) != 0) {
+  if (ftruncate(file_.descriptor(), static_cast<off_t>(end_)) != 0)
     throw InputError{"cannot write {}: {}", path_.string(), last_system_error()};
-  }
   if (end_ > 0) return;
   append(Kind::kIdentity, identity.text);
   append(Kind::kNote, note);

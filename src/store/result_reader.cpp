@@ -9,6 +9,7 @@
 #include <highfive/highfive.hpp>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "store/format.hpp"
 #include "store/input_chunks.hpp"
@@ -56,12 +57,6 @@ std::vector<Element> read_rows(const h5::Group& group, const std::string& name, 
   if (values.size() < rows) throw h5::Exception{name + " has empty rows"};
   selection.read_raw(values.data());
   return values;
-}
-
-template <class Element>
-std::vector<Element> row_of(const std::vector<Element>& block, std::size_t rows, std::size_t row) {
-  const auto part = std::span{block}.subspan(row * (block.size() / rows), block.size() / rows);
-  return {part.begin(), part.end()};
 }
 
 std::vector<Feature> features_in(const Table& table) {
@@ -194,12 +189,9 @@ Table ResultReader::table(const std::string& path) const {
 }
 
 std::vector<Table> ResultReader::study_tables() const {
-  std::vector<Table> tables;
-  for (const auto& name :
-       state_->guarded([&] { return lines_of(state_->file.getGroup("/tables"), "order"); })) {
-    tables.push_back(table("/tables/" + name));
-  }
-  return tables;
+  const auto names =
+      state_->guarded([&] { return lines_of(state_->file.getGroup("/tables"), "order"); });
+  return to_vector(names, [&](const std::string& name) { return table("/tables/" + name); });
 }
 
 std::vector<std::string> ResultReader::table_paths() const {
@@ -225,8 +217,7 @@ std::vector<float> ResultReader::weights(std::size_t model) const {
 
 void ResultReader::require_inputs() const {
   if (state_->findings_attribute("keep_inputs") != "0") return;
-  throw InputError{state_->path.string() +
-                   " was made with keep_inputs = false, so it holds no inputs"};
+  throw InputError{"{} was made with keep_inputs = false, so it holds no inputs", path().string()};
 }
 
 const InputSpace& ResultReader::space() const {
@@ -297,13 +288,14 @@ void ResultReader::for_each_finding(
       const auto step = whole("step");
       const auto confirmed = whole("confirmed");
       const auto output = real("output");
+      const auto width = output.size() / rows;
       const auto l1 = real("l1");
       const auto l2 = real("l2");
       const auto linf = real("linf");
       const auto strangeness = real("strangeness");
       auto inputs = read_inputs(group, space(), first, rows);
       for (std::size_t i = 0; i < rows; ++i) {
-        auto answers = row_of(output, rows, i);
+        auto answers = to_vector(std::span{output}.subspan(i * width, width));
         std::erase_if(answers, [](float answer) { return std::isnan(answer); });
         Finding finding{seed[i], step[i], confirmed[i] != 0, std::move(answers),
                         l1[i],   l2[i],   linf[i],           std::move(inputs[i])};

@@ -8,6 +8,7 @@
 #include <highfive/highfive.hpp>
 #include <unistd.h>
 
+#include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "store/format.hpp"
@@ -44,8 +45,7 @@ void write_column(h5::Group group, const Column& column) {
     return;
   }
   // HighFive would copy each text, and ask HDF5 about its type.
-  std::vector<const char*> pointers;
-  for (const auto& text : *texts) pointers.push_back(text.c_str());
+  const auto pointers = to_vector(*texts, [](const std::string& text) { return text.c_str(); });
   auto dataset = group.createDataSet<std::string>(column.name, h5::DataSpace{texts->size()});
   dataset.write_raw(pointers.data(), dataset.getDataType());
 }
@@ -180,9 +180,8 @@ ResultWriter::~ResultWriter() = default;
 
 void ResultWriter::attributes(const std::string& group, const Row& values) {
   auto target = state_->group(group);
-  for (const auto& field : values) {
+  for (const auto& field : values)
     std::visit([&](const auto& value) { target.createAttribute(field.name, value); }, field.value);
-  }
 }
 
 void ResultWriter::experiment(const std::string& toml) {
@@ -191,9 +190,7 @@ void ResultWriter::experiment(const std::string& toml) {
 
 void ResultWriter::table(const std::string& path, const Table& table) {
   auto group = state_->group(path);
-  std::vector<std::string> names;
   for (const auto& column : table.columns) {
-    names.push_back(column.name);
     write_column(group, column);
     const bool is_path = path == "/models" && column.name == "file";  // a project can be moved
     if (path.starts_with("/timing") || is_timing(column.name) || is_path) continue;
@@ -204,24 +201,22 @@ void ResultWriter::table(const std::string& path, const Table& table) {
       state_->digest.add(join(*texts, std::string_view{"\0", 1}));
     } else {
       auto reals = std::get<1>(column.values);
-      std::ranges::replace_if(
-          reals, [](double real) { return std::isnan(real); },
-          kNoValue);  // a NaN's sign follows the CPU
+      // A NaN's sign follows the CPU.
+      std::ranges::replace_if(reals, [](double real) { return std::isnan(real); }, kNoValue);
       state_->digest.add(reals);
     }
   }
-  attributes(
-      path,
-      {{"title", table.title}, {"notes", join(table.notes, "\n")}, {"columns", join(names, "\n")}});
+  attributes(path, {{"title", table.title},
+                    {"notes", join(table.notes, "\n")},
+                    {"columns", join(to_vector(table.columns, &Column::name), "\n")}});
   attributes(path, table.hints);
   state_->start_writing_back();
 }
 
 void ResultWriter::study_tables(const std::vector<Table>& tables) {
-  std::vector<std::string> names;
   state_->group("/tables");
-  for (const auto& one : tables) table("/tables/" + names.emplace_back(one.name), one);
-  attributes("/tables", {{"order", join(names, "\n")}});
+  for (const auto& one : tables) table("/tables/" + one.name, one);
+  attributes("/tables", {{"order", join(to_vector(tables, &Table::name), "\n")}});
 }
 
 void ResultWriter::models(const Models& models, std::span<const std::size_t> neurons) {
@@ -325,10 +320,9 @@ void ResultWriter::begin_seeds(const std::vector<Dataset::Truth>& truths,
   table("/twins", state_->twins);
   table("/twin_outputs", state_->twin_outputs);
   table("/mutations", state_->mutations);
-  std::vector<std::int64_t> labels;
-  for (const auto truth : truths)
-    labels.push_back(truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth)
-                                                                  : -1);
+  const auto labels = to_vector(truths, [](Dataset::Truth truth) {
+    return truth >= 0 && count_cell(truth).index() == 0 ? static_cast<std::int64_t>(truth) : -1;
+  });
   table("/seeds", {.columns = {{"label", labels}, {"value", truths}, {"name", names}}});
   state_->inputs = std::make_unique<InputRows>(state_->group("/seeds"), space, truths.size());
 }
