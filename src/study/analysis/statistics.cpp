@@ -184,14 +184,12 @@ double t_test_p_value(const Sample& differences) {
 Sample holm(const Sample& p_values) {
   auto sorted = without_gaps(p_values);
   std::ranges::sort(sorted);
-  Sample adjusted;
-  for (const double p : p_values) {
+  return sample_over(p_values, [&](double p) {
     double largest = 0;
     for (std::size_t i = 0; i < sorted.size() && sorted[i] <= p; ++i)
       largest = std::max(largest, static_cast<double>(sorted.size() - i) * sorted[i]);
-    adjusted.push_back(std::isnan(p) ? p : std::min(largest, 1.0));
-  }
-  return adjusted;
+    return std::isnan(p) ? p : std::min(largest, 1.0);
+  });
 }
 
 // With n pairs no p-value is below 2 / 2^n, and Holm's first hurdle is the level over the tests.
@@ -200,9 +198,8 @@ int repetitions_needed(std::size_t tests) {
 }
 
 std::vector<PairedTest> paired_tests(const std::vector<Sample>& family) {
-  std::vector<PairedTest> tests;
-  Sample p_values;
-  for (const auto& one : family) p_values.push_back(tests.emplace_back(signed_rank_test(one)).p);
+  auto tests = to_vector(family, signed_rank_test);
+  const auto p_values = sample_over(tests, &PairedTest::p);
   const int needed = repetitions_needed(std::max<std::size_t>(1, without_gaps(p_values).size()));
   for (std::size_t i = 0; const double p : holm(p_values)) {
     tests[i].p_holm = p;

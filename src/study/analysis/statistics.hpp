@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranges.hpp"
 #include "base/table.hpp"
 
 namespace dxrun {
@@ -15,9 +16,7 @@ inline constexpr double kSignificance = 0.05;
 
 // The number that `of` gives for each item. It may be a pointer to a member.
 Sample sample_over(const auto& items, const auto& of) {
-  Sample values;
-  for (const auto& item : items) values.push_back(static_cast<double>(std::invoke(of, item)));
-  return values;
+  return to_vector(items, [&](const auto& item) -> double { return std::invoke(of, item); });
 }
 
 Sample without_gaps(Sample sample);

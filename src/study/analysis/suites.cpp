@@ -13,9 +13,8 @@ std::vector<Finding> budgeted_findings(const TrialResult& result, FindingStream&
 
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings) {
   const auto& trial = result.trial;
-  if (!trial.method.generator->traits.changes_seeds) {
-    return rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds));
-  }
+  if (!trial.method.generator->traits.changes_seeds)
+    return rows_of(*trial.data, searched_seeds(result));
   Dataset inputs{trial.data->space()};
   for (const auto& finding : findings) {
     if (finding.step > 0) inputs.add(finding.input, trial.data->value(finding.seed));

@@ -9,6 +9,10 @@ namespace dxrun {
 // gone past it, and suites are to be of equal size.
 std::vector<Finding> budgeted_findings(const TrialResult& result, FindingStream& findings);
 
+inline std::span<const std::uint32_t> searched_seeds(const TrialResult& result) {
+  return std::span{*result.trial.seeds}.first(result.tally.seeds);
+}
+
 // The inputs that a trial generated, labelled with their seeds' true labels: the valid forms of
 // what it found, or its seeds where the generator changes nothing.
 Dataset generated_inputs(const TrialResult& result, std::span<const Finding> findings);

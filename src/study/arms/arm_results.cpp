@@ -69,11 +69,11 @@ std::string column_for(const std::string& path) {
 
 std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::string>& shown) {
   std::vector<Row> labels(arms.size());
-  if (std::ranges::any_of(
-          arms, [](const Arm& arm) { return arm.name != "default" && !given_name(arm).empty(); })) {
-    for (std::size_t i = 0; i < arms.size(); ++i)
-      labels[i].emplace_back("arm", given_name(arms[i]));
-  }
+  const auto is_named = [](const Arm& arm) {
+    return arm.name != "default" && !given_name(arm).empty();
+  };
+  if (std::ranges::any_of(arms, is_named))
+    labels = to_vector(arms, [](const Arm& arm) { return Row{{"arm", given_name(arm)}}; });
   for (const auto& path : shown) labels = with_column(labels, arms, path, column_for(path));
   std::set<std::string> varied;
   for (const auto& arm : arms) {
@@ -151,10 +151,8 @@ std::string repetitions_of(const Experiment& experiment) {
 
 void finish_table(Table& table, const Experiment& experiment, const Row& label,
                   const std::string& compared, const std::string& average) {
-  std::vector<std::string> keys;
-  for (const auto& field : label) keys.push_back(field.name);
   table.title += ": " + average + " over " + repetitions_of(experiment);
-  table.hints.emplace_back("keys", join(keys, "\n"));
+  table.hints.emplace_back("keys", join(to_vector(label, &Field::name), "\n"));
   if (!compared.empty()) table.hints.emplace_back("compared", compared);
 }
 

@@ -47,31 +47,35 @@ std::size_t classes_in(const Model& model) {
   return model.graph[model.graph.scores()].shape.size();
 }
 
-std::vector<Scores> logits_of(Evaluator& evaluator, const std::shared_ptr<const Model>& model,
-                              const Dataset& inputs, JobInput& job) {
-  std::vector<Scores> all;
-  std::vector<Scores> scores;
+void ModelInputs::for_each(const std::function<void(const Reader&)>& visit,
+                           Evaluator* other) const {
   evaluate_all(
-      evaluator, {model}, inputs.size(),
-      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      other != nullptr ? *other : engine.batchers().batcher({model}).evaluator(), {model},
+      inputs.size(), [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
       [&](std::size_t /*row*/, const Reader& reader) {
         if (reader.slot == 0) job.serve();
-        reader.scores(scores);
-        all.push_back(scores.front());
+        visit(reader);
       });
+}
+
+std::vector<Scores> ModelInputs::logits(Evaluator* other) const {
+  std::vector<Scores> all;
+  std::vector<Scores> scores;
+  const auto keep = [&](const Reader& reader) {
+    reader.scores(scores);
+    all.push_back(scores.front());
+  };
+  for_each(keep, other);
   return all;
 }
 
 std::vector<int> classes_of(std::span<const Scores> logits) {
-  std::vector<int> classes;
-  for (const auto& scores : logits)
-    classes.push_back(all_finite(scores) ? predicted_class(scores) : -1);
-  return classes;
+  return to_vector(logits,
+                   [](const Scores& one) { return all_finite(one) ? predicted_class(one) : -1; });
 }
 
-std::vector<std::optional<Observation>> observations_of(Engine& engine, const CriterionSetup& setup,
-                                                        const std::shared_ptr<const Model>& model,
-                                                        const Dataset& inputs, JobInput& job) {
+std::vector<std::optional<Observation>> ModelInputs::observations(
+    const CriterionSetup& setup) const {
   constexpr std::size_t kInputsPerServe = 64;
   std::vector<std::optional<Observation>> all(inputs.size());
   observe_all(engine.batchers(), model, {&engine.calibrations().blank(setup, model), 1}, inputs,

@@ -17,16 +17,22 @@ void require_true_controls(const Experiment& experiment, Options& study);
 
 std::size_t classes_in(const Model& model);
 
-// A model's logits for each input.
-std::vector<Scores> logits_of(Evaluator& evaluator, const std::shared_ptr<const Model>& model,
-                              const Dataset& inputs, JobInput& job);
-// Its class for each, or -1 where the logits are not finite.
-std::vector<int> classes_of(std::span<const Scores> logits);
+// A model and the inputs that a job shows it. The job is served as they go.
+struct ModelInputs {
+  Engine& engine;
+  const std::shared_ptr<const Model>& model;
+  const Dataset& inputs;
+  JobInput& job;
 
-// What each input means to a criterion. Nothing where its activations are not finite.
-std::vector<std::optional<Observation>> observations_of(Engine& engine, const CriterionSetup& setup,
-                                                        const std::shared_ptr<const Model>& model,
-                                                        const Dataset& inputs, JobInput& job);
+  // These two take the engine's evaluator, unless they are given another.
+  void for_each(const std::function<void(const Reader&)>& visit, Evaluator* other = nullptr) const;
+  std::vector<Scores> logits(Evaluator* other = nullptr) const;
+  // What each input means to a criterion. Nothing where its activations are not finite.
+  std::vector<std::optional<Observation>> observations(const CriterionSetup& setup) const;
+};
+
+// The class for each input, or -1 where the logits are not finite.
+std::vector<int> classes_of(std::span<const Scores> logits);
 
 // For sentences: a model's name, with the arm's label where it has one.
 std::string subject_name(const std::string& model, const Row& arm);

@@ -20,11 +20,6 @@ Row correlation_columns(const std::string& name, const Sample& estimates) {
   return with_interval(name, mean(estimates), {std::max(low, -1.0), std::min(high, 1.0)});
 }
 
-Claim claim_on_halves(Claim claim) {
-  claim.bounds = half_sample_interval(claim.effects);
-  return claim;
-}
-
 }  // namespace
 
 Correlations::Correlations(const RandomSuites& suites, const Published& published)
@@ -130,20 +125,21 @@ void Correlations::judge(const Arm& arm, const std::string& subject, const std::
   // On Aghababaeyan et al.'s 60 suites, a rho counts from here on.
   constexpr double kTracks = 0.255;
   const auto effect = "that of the best criterion, " + best->measure;
+  const auto test = [&](Claim claim) {
+    claim.bounds = half_sample_interval(claim.effects);
+    claims_.add(arm, std::move(claim));
+  };
   if (outcome == "errors") {
-    claims_.add(arm,
-                claim_on_halves({"Li et al.: coverage does not track the errors of natural suites",
-                                 subject, fmt::format("a rho of {} less {}", kTracks, effect),
-                                 differences(Sample(best->rho.size(), kTracks), best->rho)}));
+    test({"Li et al.: coverage does not track the errors of natural suites", subject,
+          fmt::format("a rho of {} less {}", kTracks, effect),
+          differences(Sample(best->rho.size(), kTracks), best->rho)});
   } else if (outcome == "fault_clusters" && !std::isnan(mean(diversity.rho))) {
     // Their features are those of a network that was trained on ImageNet.
-    claims_.add(arm,
-                claim_on_halves(
-                    {.text = "Aghababaeyan et al.: diversity tracks faults better than coverage",
-                     .subject = subject,
-                     .effect = "its rho, on the model's own features, less " + effect,
-                     .effects = differences(diversity.rho, best->rho),
-                     .comparable = false}));
+    test({.text = "Aghababaeyan et al.: diversity tracks faults better than coverage",
+          .subject = subject,
+          .effect = "its rho, on the model's own features, less " + effect,
+          .effects = differences(diversity.rho, best->rho),
+          .comparable = false});
   }
 }
 

@@ -13,17 +13,6 @@ namespace {
 
 using Of = GuidedOutcome;
 
-// A guide less a control, repetition by repetition.
-struct GuideTest {
-  Sample differences;
-  PairedTest test;
-
-  bool shows(int side) const { return test.shows(side); }
-  Row columns(const std::string& name) const {
-    return with_interval(name, mean(differences), confidence_interval(differences));
-  }
-};
-
 enum TestKind : std::uint8_t {
   kCoverageGain,
   kCoverageOverPlacebo,
@@ -37,16 +26,21 @@ constexpr std::array kTestNames{"coverage_gain", "coverage_over_placebo", "over_
 // One guide on the seeds that its weight was not picked on.
 struct TestedGuide {
   const GuidedRun* run;
-  const GuidedRun* placebo;  // null for the placebo itself
-  std::array<GuideTest, kTestNames.size()> tests;
+  const GuidedRun* placebo;                     // null for the placebo itself
+  std::array<Sample, kTestNames.size()> gains;  // the guide less a control, by repetition
+  std::array<PairedTest, kTestNames.size()> tests;
+
+  Row columns(std::size_t kind, const std::string& name) const {
+    return with_interval(name, mean(gains.at(kind)), confidence_interval(gains.at(kind)));
+  }
+  Row columns(TestKind kind) const { return columns(kind, kTestNames.at(kind)); }
 
   std::string verdict() const {
     if (placebo == nullptr) return "";
-    if (mean(run->coverage(run->member)) == 0 && mean(tests[kCoverageGain].differences) == 0)
+    if (mean(run->coverage(run->member)) == 0 && mean(gains[kCoverageGain]) == 0)
       return "suites too small to cover anything";
-    if (tests[kOverNone].test.has_too_few_pairs()) return "too few repetitions";
-    if (tests[kCoverageGain].test.has_too_few_pairs())
-      return "too few findings to measure coverage";
+    if (tests[kOverNone].has_too_few_pairs()) return "too few repetitions";
+    if (tests[kCoverageGain].has_too_few_pairs()) return "too few findings to measure coverage";
     if (tests[kCoverageGain].shows(-1)) return "guidance lowered coverage";
     if (!tests[kCoverageGain].shows(1)) return "guidance had no effect on coverage";
     if (tests[kOverNone].shows(-1)) return "worse than no guide";
@@ -75,30 +69,27 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
                  ? differences(run->coverage(run->member), control->coverage(run->member))
                  : Sample{};
     };
-    guide.tests = {{{coverage_over(&unguided)},
-                    {coverage_over(guide.placebo)},
-                    {over(&unguided, &Yield::seeds_broken)},
-                    {over(guide.placebo, &Yield::seeds_broken)},
-                    {over(guide.placebo, &Of::mutation_score)}}};
+    guide.gains = {coverage_over(&unguided), coverage_over(guide.placebo),
+                   over(&unguided, &Yield::seeds_broken), over(guide.placebo, &Yield::seeds_broken),
+                   over(guide.placebo, &Of::mutation_score)};
   }
   for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
-    std::vector<Sample> family;
-    for (const auto& guide : guides) family.push_back(guide.tests.at(kind).differences);
+    const auto family = to_vector(guides, [&](const auto& guide) { return guide.gains.at(kind); });
     for (std::size_t i = 0; const auto& test : paired_tests(family))
-      guides[i++].tests.at(kind).test = test;
+      guides[i++].tests.at(kind) = test;
   }
   return guides;
 }
 
 std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> guides) {
   auto text = fmt::format("{}: without a guide, {:.1f} seeds break.", unguided.family->name,
-                          mean(unguided.sample(&Yield::seeds_broken)));
+                          mean(unguided.broken()));
   std::map<std::string, std::vector<std::string>> by_verdict;
   std::vector<std::string> winners;
   for (const auto& guide : guides) {
     if (guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
       winners.push_back(guide.run->guide());
-    const double broken = mean(guide.run->sample(&Yield::seeds_broken));
+    const double broken = mean(guide.run->broken());
     if (guide.placebo == nullptr) {
       text += fmt::format(" With the placebo at its best weight, {:.1f} do.", broken);
     } else {
@@ -123,22 +114,21 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
                           Claims& claims) {
   constexpr double kNearly = 0.9;
   const TestedGuide* best = nullptr;
-  const auto broken = [](const GuidedRun* run) { return run->sample(&Yield::seeds_broken); };
   for (const auto& guide : guides) {
     // Doubt is a baseline, and no coverage criterion.
     if (guide.placebo == nullptr || guide.run->arm().setting("guide.name") == "doubt") continue;
-    if (best == nullptr || mean(broken(guide.run)) > mean(broken(best->run))) best = &guide;
+    if (best == nullptr || mean(guide.run->broken()) > mean(best->run->broken())) best = &guide;
   }
   if (best == nullptr) return;
-  const auto bar = sample_over(broken(best->run), [](double seeds) { return seeds * kNearly; });
+  const auto bar = sample_over(best->run->broken(), [](double seeds) { return seeds * kNearly; });
   for (const auto& [control, name] :
-       {std::pair{&unguided, "no guide"}, std::pair{best->placebo, "the placebo"}}) {
+       {std::pair{&unguided, "no guide"}, {best->placebo, "the placebo"}}) {
     claims.add(unguided.arm(),
                {"Li et al.: findings are owed to the search, not to its coverage term",
                 unguided.family->name,
                 fmt::format("seeds broken with {}, less 90% of those with the best guide, {}", name,
                             best->run->guide()),
-                differences(broken(control), bar)});
+                differences(control->broken(), bar)});
   }
 }
 
@@ -180,7 +170,7 @@ Row label_of(const GuidedRun& run) {
 }
 
 Row sweep_row(const GuidedRun& run, const GuidedRun& unguided) {
-  auto row = label_of(run) + mean_and_range("seeds_broken", run.sample(&Yield::seeds_broken)) +
+  auto row = label_of(run) + mean_and_range("seeds_broken", run.broken()) +
              mean_and_range("coverage_gain",
                             differences(run.coverage(run.member), unguided.coverage(run.member))) +
              mean_and_range("mutation_score", run.sample(&Of::mutation_score));
@@ -203,24 +193,21 @@ struct GuidanceTables {
 
   void add_tested(const GuidedRun& run, const TestedGuide& guide) {
     const auto label = label_of(run);
-    effects.add(label + guide.tests[kCoverageGain].columns(kTestNames[kCoverageGain]) +
-                Row{{"seeds_broken", mean(run.sample(&Yield::seeds_broken))}} +
-                guide.tests[kOverNone].columns(kTestNames[kOverNone]) +
-                guide.tests[kOverPlacebo].columns(kTestNames[kOverPlacebo]) +
+    effects.add(label + guide.columns(kCoverageGain) + Row{{"seeds_broken", mean(run.broken())}} +
+                guide.columns(kOverNone) + guide.columns(kOverPlacebo) +
                 Row{{"verdict", guide.verdict()}});
     if (guide.placebo != nullptr) {
       gains.add(label + Row{{"coverage", mean(run.coverage(run.member))}} +
-                guide.tests[kCoverageGain].columns(kTestNames[kCoverageGain]) +
-                guide.tests[kCoverageOverPlacebo].columns(kTestNames[kCoverageOverPlacebo]));
+                guide.columns(kCoverageGain) + guide.columns(kCoverageOverPlacebo));
     }
     suites.add(label + Row{{"mutation_score", mean(run.sample(&Of::mutation_score))}} +
-               guide.tests[kScoreOverPlacebo].columns(kTestNames[kScoreOverPlacebo]) +
+               guide.columns(kScoreOverPlacebo) +
                Row{{"doubt", mean(run.sample(&Of::doubt))}, {"l2", mean(run.sample(&Yield::l2))}});
     for (std::size_t kind = 0; kind < kTestNames.size(); ++kind) {
-      const auto& one = guide.tests.at(kind);
-      if (one.differences.empty()) continue;
-      tests.add(label + Row{{"test", kTestNames.at(kind)}, {"pairs", one.test.pairs}} +
-                one.columns("difference") + Row{{"p", one.test.p}, {"p_holm", one.test.p_holm}});
+      if (guide.gains.at(kind).empty()) continue;
+      const auto& test = guide.tests.at(kind);
+      tests.add(label + Row{{"test", kTestNames.at(kind)}, {"pairs", test.pairs}} +
+                guide.columns(kind, "difference") + Row{{"p", test.p}, {"p_holm", test.p_holm}});
     }
     for (std::size_t i = 0; i < run.outcomes.size(); ++i) {
       const auto& outcome = run.outcomes[i];
@@ -241,8 +228,7 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
       suite_size, suite_size);
   const auto* intervals =
       "Intervals are Student's at 95%, paired by repetition. The placebo has the guide's weight "
-      "or, "
-      "in a fuzzer, its rate.";
+      "or, in a fuzzer, its rate.";
   GuidanceTables made{
       {"guidance",
        "Each guide at each weight, at equal passes: mean and range",

@@ -104,11 +104,12 @@ std::vector<GuidedOutcome> outcomes_of(const GuidedSearch& search,
   }
   if (suites.size() == 0) return outcomes;
 
-  const auto logits = logits_of(engine.batchers().batcher({model}).evaluator(), model, suites, job);
+  const ModelInputs shown{engine, model, suites, job};
+  const auto logits = shown.logits();
   const auto answers = classes_of(logits);
-  std::vector<std::vector<int>> of_mutants;
-  for (const auto& recipe : search.kept.of.at(model.get()))
-    of_mutants.push_back(search.mutants.classes(engine, model, &recipe, suites, job));
+  const auto of_mutants =
+      to_vector(search.kept.of.at(model.get()),
+                [&](const MutantRecipe& recipe) { return search.mutants.classes(shown, &recipe); });
   const auto classes = classes_in(*model);
   std::vector<std::vector<std::size_t>> killed;
   for (const int answer : answers)

@@ -48,6 +48,7 @@ struct GuidedRun {
   Sample sample(double Yield::* quantity) const {
     return sample_over(trials, [=](const TrialResult& result) { return result.yield.*quantity; });
   }
+  Sample broken() const { return sample(&Yield::seeds_broken); }
   Sample coverage(std::size_t of_member) const {
     return sample_over(outcomes, [=](const GuidedOutcome& one) { return one.coverage[of_member]; });
   }

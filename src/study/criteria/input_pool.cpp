@@ -1,10 +1,11 @@
 #include "study/criteria/input_pool.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <set>
 #include <unordered_set>
 
 #include "base/sha256.hpp"
+#include "study/analysis/suites.hpp"
 
 namespace dxrun {
 
@@ -12,10 +13,9 @@ InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) 
   const auto& first = trials.front().trial;
   if (!first.method.generator->traits.changes_seeds) {
     std::set<std::uint32_t> distinct;
-    for (const auto& result : trials)
-      distinct.insert(
-          result.trial.seeds->begin(),
-          result.trial.seeds->begin() + static_cast<std::ptrdiff_t>(result.tally.seeds));
+    for (const auto& result : trials) {
+      for (const auto seed : searched_seeds(result)) distinct.insert(seed);
+    }
     const std::vector rows(distinct.begin(), distinct.end());
     return {rows_of(*first.data, rows), rows};
   }
@@ -32,9 +32,7 @@ InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) 
 }
 
 InputPool pool_of(const Dataset& split) {
-  InputPool pool{split, std::vector<std::uint32_t>(split.size())};
-  std::iota(pool.seeds.begin(), pool.seeds.end(), 0U);
-  return pool;
+  return {split, indices_below<std::uint32_t>(split.size())};
 }
 
 Sample RandomSuites::scores(const InputPool& pool, Rng rng,
@@ -63,8 +61,7 @@ Sample RandomSuites::scores(const InputPool& pool, Rng rng,
 }
 
 Sample RandomSuites::group(const Sample& scores, std::size_t size, std::size_t half) const {
-  const auto part = std::span{scores}.subspan(((size * halves) + half) * count, count);
-  return {part.begin(), part.end()};
+  return to_vector(std::span{scores}.subspan(((size * halves) + half) * count, count));
 }
 
 double distinct_items(std::span<const std::vector<std::size_t>> items, SuiteRows suite) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "study/criteria/controls.hpp"
 
 namespace dxrun {

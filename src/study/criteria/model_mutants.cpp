@@ -102,17 +102,15 @@ void ModelMutants::prepare(Experiment& experiment, Options& study) const {
   }
 }
 
-std::vector<int> ModelMutants::classes(Engine& engine, const std::shared_ptr<const Model>& model,
-                                       const MutantRecipe* recipe, const Dataset& inputs,
-                                       JobInput& job) const {
-  auto& batchers = engine.batchers();
-  if (recipe == nullptr)
-    return classes_of(logits_of(batchers.batcher({model}).evaluator(), model, inputs, job));
+std::vector<int> ModelMutants::classes(const ModelInputs& shown, const MutantRecipe* recipe) const {
+  if (recipe == nullptr) return classes_of(shown.logits());
+  const auto& [engine, model, inputs, job] = shown;
   const auto mutant = std::make_shared<const Model>(
       Model{.name = model->name,
             .layers = model->layers,
             .graph = mutated(model->graph, recipe->change, share_, Rng{recipe->key})});
-  return classes_of(logits_of(*batchers.backend().make_evaluator({mutant}), mutant, inputs, job));
+  const auto evaluator = engine.batchers().backend().make_evaluator({mutant});
+  return classes_of(ModelInputs{engine, mutant, inputs, job}.logits(evaluator.get()));
 }
 
 KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) const {
@@ -139,8 +137,8 @@ KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) cons
       "choosing model mutants", equal_jobs(models.size() * each),
       [&](const Job& job, JobInput& input) {
         const auto i = job.index % each;
-        return classes(context.engine, models[job.index / each],
-                       i < recipes.size() ? &recipes[i] : nullptr, inputs, input);
+        return classes({context.engine, models[job.index / each], inputs, input},
+                       i < recipes.size() ? &recipes[i] : nullptr);
       });
 
   KeptMutants kept{.table = {"mutants", "The model mutants"}};

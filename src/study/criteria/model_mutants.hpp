@@ -45,8 +45,7 @@ class ModelMutants {
   // Collective.
   KeptMutants draw(StudyContext& context, const Models& models) const;
   // A mutant's class for each input. With a null recipe, it is the model's own.
-  std::vector<int> classes(Engine& engine, const std::shared_ptr<const Model>& model,
-                           const MutantRecipe* recipe, const Dataset& inputs, JobInput& job) const;
+  std::vector<int> classes(const ModelInputs& shown, const MutantRecipe* recipe) const;
 
  private:
   std::string split_of(const Experiment& experiment) const;

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 #include <queue>
 
 namespace dxrun {
 
 Order order_by(const Sample& scores) {
-  Order order(scores.size());
-  std::iota(order.begin(), order.end(), 0U);
+  auto order = indices_below<std::uint32_t>(scores.size());
   std::ranges::stable_sort(order, std::greater{}, [&](std::uint32_t input) {
     return std::isnan(scores[input]) ? -std::numeric_limits<double>::infinity() : scores[input];
   });

@@ -36,10 +36,8 @@ FaultClusters read_fault_clusters(const fs::path& path) {
   for (std::size_t row = 0; row < csv.rows(); ++row) {
     const auto whole = [&](std::size_t column, int least) {
       const auto number = parse_number(csv.cell(row, column), decimal);
-      if (!number || *number != std::floor(*number) || *number < least || *number > kLargest) {
-        throw InputError{csv.describe(row, column) + ": must be a whole number from " +
-                         std::to_string(least)};
-      }
+      if (!number || *number != std::floor(*number) || *number < least || *number > kLargest)
+        throw InputError{"{}: must be a whole number from {}", csv.describe(row, column), least};
       return static_cast<std::int64_t>(*number);
     };
     if (!clusters.emplace(whole(index, 0), whole(cluster, -1)).second)
@@ -49,11 +47,9 @@ FaultClusters read_fault_clusters(const fs::path& path) {
   return clusters;
 }
 
-SuiteScorer coverage_scorer(Engine& engine, const CriterionSetup& setup,
-                            const std::shared_ptr<const Model>& model, const InputPool& pool,
-                            JobInput& job) {
-  return [seen = observations_of(engine, setup, model, pool.inputs, job),
-          blank = engine.calibrations().blank(setup, model).suite.get(),
+SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup) {
+  return [seen = shown.observations(setup),
+          blank = shown.engine.calibrations().blank(setup, shown.model).suite.get(),
           counts = setup->kind == Traits::Kind::kCount](SuiteRows rows) {
     const auto suite = blank->branch();
     for (const auto row : rows) {
@@ -63,23 +59,15 @@ SuiteScorer coverage_scorer(Engine& engine, const CriterionSetup& setup,
   };
 }
 
-SuiteScorer diversity_scorer(Engine& engine, const NeuronChoice& features,
-                             const std::shared_ptr<const Model>& model, const InputPool& pool,
-                             JobInput& job) {
-  const Models one{model};
-  const NeuronMap map{model->graph, features};
+SuiteScorer diversity_scorer(const ModelInputs& shown, const NeuronChoice& features) {
+  const NeuronMap map{shown.model->graph, features};
   std::vector<float> values;
-  values.reserve(pool.inputs.size() * map.layout.size());
+  values.reserve(shown.inputs.size() * map.layout.size());
   Activations activations;
-  evaluate_all(
-      engine.batchers().batcher(one).evaluator(), one, pool.inputs.size(),
-      [&](std::size_t row, std::span<float> input) { pool.inputs.read(row, input); },
-      [&](std::size_t /*row*/, const Reader& reader) {
-        if (reader.slot == 0) job.serve();
-        reader.activations(0, map, activations);
-        for (const float value : activations.values)
-          values.push_back(activations.finite ? value : 0);
-      });
+  shown.for_each([&](const Reader& reader) {
+    reader.activations(0, map, activations);
+    for (const float value : activations.values) values.push_back(activations.finite ? value : 0);
+  });
   return [diversity = GeometricDiversity{std::move(values), map.layout.size()}](SuiteRows rows) {
     return diversity.of(rows);
   };

@@ -33,12 +33,11 @@ void Baseline::check(const Experiment& experiment, Options& options) const {
 }
 
 std::vector<std::size_t> Baseline::indices(std::span<const Arm> arms) const {
-  std::vector<std::size_t> all;
-  for (const auto& arm : value.empty() ? std::span<const Arm>{} : arms) {
-    all.push_back(std::ranges::find_if(arms, [&](const Arm& other) { return pairs(arm, other); }) -
-                  arms.begin());
-  }
-  return all;
+  if (value.empty()) return {};
+  return to_vector(arms, [&](const Arm& arm) -> std::size_t {
+    return std::ranges::find_if(arms, [&](const Arm& other) { return pairs(arm, other); }) -
+           arms.begin();
+  });
 }
 
 void PairwiseClaim::check(const Experiment& experiment, const Baseline& baseline,
@@ -46,7 +45,7 @@ void PairwiseClaim::check(const Experiment& experiment, const Baseline& baseline
   if (arm.empty() && baseline.value.empty())
     options.reject("claims", "needs a baseline, or tables such as {arm = \"a\", against = \"b\"}");
   for (const auto& name : {arm, against}) {
-    if (!arm.empty() && std::ranges::count(experiment.arms, name, &Arm::name) == 0)
+    if (!arm.empty() && !contains(experiment.arms, name, &Arm::name))
       options.reject("claims", "no arm is named " + name);
   }
 }

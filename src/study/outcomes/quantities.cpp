@@ -114,11 +114,14 @@ bool has_classes(const Arm& /*arm*/, const Trial& trial) {
   return trial.models.front()->graph.output().has_classes();
 }
 
+Quantity cost(std::string name, std::string meaning, std::function<double(View)> value) {
+  return {std::move(name), std::move(meaning), std::move(value), {}, Quantity::Kind::kCost};
+}
+
 std::vector<Quantity> make_quantities() {
   using enum Quantity::Kind;
   using A = const Arm&;
   using T = const Trial&;
-  const Need nothing;
   const Need classes{"models", "models of classes", has_classes};
   const Need labels{"seeds.split", "labels of classes", [](A arm, T trial) {
                       return has_classes(arm, trial) && trial.data->labelled();
@@ -181,14 +184,12 @@ std::vector<Quantity> make_quantities() {
          return v.result.yield.label_entropy / std::log(classes_in(*v.result.trial.models.front()));
        },
        classes},
-      {"l1", "mean L1 distance of a confirmed finding from its seed", field(&Yield::l1), nothing,
-       kCost},
-      {"l2", "mean L2 distance of a confirmed finding from its seed", field(&Yield::l2), nothing,
-       kCost},
-      {"found_l1", "mean L1 distance of a finding, confirmed or not, from its seed",
-       quotient(&Tally::l1, &Tally::found), nothing, kCost},
-      {"relative_l2", "mean L2 distance of a finding, confirmed or not, over its seed's norm",
-       field(&Yield::relative_l2), nothing, kCost},
+      cost("l1", "mean L1 distance of a confirmed finding from its seed", field(&Yield::l1)),
+      cost("l2", "mean L2 distance of a confirmed finding from its seed", field(&Yield::l2)),
+      cost("found_l1", "mean L1 distance of a finding, confirmed or not, from its seed",
+           quotient(&Tally::l1, &Tally::found)),
+      cost("relative_l2", "mean L2 distance of a finding, confirmed or not, over its seed's norm",
+           field(&Yield::relative_l2)),
       {"coverage", "percent covered by the seeds and findings, or a count where there is no total",
        covered_by(kBoth), measure, kByMeasure},
       {"seed_coverage", "percent covered by the seeds alone, or a count where there is no total",
@@ -209,25 +210,24 @@ std::vector<Quantity> make_quantities() {
        [](View v) { return percent_guided(v.result); }, guide},
       {"newly_covered", "items of the target model that the search covers and its seeds do not",
        newly_covered, target},
-      {"steps", "inputs that the search asked the models about", field(&Tally::steps), nothing,
-       kCost},
-      {"passes", "passes of one model on one input, forward or backward", field(&Tally::passes),
-       nothing, kCost},
-      {"seconds", "the searches' CPU time, with their share of each batch's",
-       field(&Tally::seconds), nothing, kCost},
-      {"passes_per_seed", "passes for each seed", quotient(&Tally::passes, &Tally::seeds), nothing,
-       kCost},
-      {"steps_per_finding", "steps for each confirmed finding",
-       quotient(&Tally::steps, &Tally::confirmed), nothing, kCost},
-      {"seconds_per_finding", "seconds for each confirmed finding",
-       quotient(&Tally::seconds, &Tally::confirmed), nothing, kCost},
+      cost("steps", "inputs that the search asked the models about", field(&Tally::steps)),
+      cost("passes", "passes of one model on one input, forward or backward",
+           field(&Tally::passes)),
+      cost("seconds", "the searches' CPU time, with their share of each batch's",
+           field(&Tally::seconds)),
+      cost("passes_per_seed", "passes for each seed", quotient(&Tally::passes, &Tally::seeds)),
+      cost("steps_per_finding", "steps for each confirmed finding",
+           quotient(&Tally::steps, &Tally::confirmed)),
+      cost("seconds_per_finding", "seconds for each confirmed finding",
+           quotient(&Tally::seconds, &Tally::confirmed)),
       {"per_1000_steps", "findings, confirmed or not, in 1,000 steps",
        quotient(&Tally::found, &Tally::steps, 1000)},
-      {"steps_to_first", "steps over the seeds in order until the first finding, if there is one",
-       if_found(&Tally::steps_to_first), nothing, kCost},
-      {"seconds_to_first",
-       "seconds over the seeds in order until the first finding, if there is one",
-       if_found(&Tally::seconds_to_first), nothing, kCost},
+      cost("steps_to_first",
+           "steps over the seeds in order until the first finding, if there is one",
+           if_found(&Tally::steps_to_first)),
+      cost("seconds_to_first",
+           "seconds over the seeds in order until the first finding, if there is one",
+           if_found(&Tally::seconds_to_first)),
       {"reached", "100 if every model reached budget.coverage, and else 0",
        [](View v) { return reached_goal(v.result) ? 100 : 0; }, goal},
       {"seeds_to_goal", "seeds until every model reached budget.coverage, if it did",

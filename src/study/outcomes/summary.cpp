@@ -57,7 +57,7 @@ Row SummaryTable::cells_of(const Outcomes& outcomes, const std::string& name,
   const auto cells = [&](const std::string& column, const Part& of) {
     const auto sample = outcomes.sample(name, group, of);
     if (name == compared_) return compared_columns(group.arm, column, sample);
-    if (std::ranges::count(ranges_, name) > 0) return mean_and_range(column, sample);
+    if (contains(ranges_, name)) return mean_and_range(column, sample);
     return Row{{column, medians_ ? median(sample) : mean(sample)}};
   };
   if (quantity.kind != Quantity::Kind::kByMeasure || !names_measures) return cells(heading, part);
@@ -80,7 +80,7 @@ Table SummaryTable::make(const Outcomes& outcomes, const std::string& key) const
     auto meaning = heading_of(name) + ": " + quantity.meaning;
     if (quantity.kind == Quantity::Kind::kByMeasure && rows_ == "arm" && one_measure)
       meaning += "; by " + experiment.arms[0].measures[0].label;
-    if (table.name != kPublishedTable && std::ranges::count(table.notes, meaning + ".") == 0)
+    if (table.name != kPublishedTable && !contains(table.notes, meaning + "."))
       table.notes.push_back(meaning + ".");
     for (const auto& group : outcomes.arms) {
       if (rows_ != "quantity" || !quantity.value || !exists(group)) continue;

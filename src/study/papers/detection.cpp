@@ -31,8 +31,7 @@ std::vector<Sample> surprises(Engine& engine, const Trial& trial, const Dataset&
               [&](std::size_t /*row*/, std::size_t m, const Observation& seen) {
                 samples[m].push_back(seen.surprise);
               });
-  for (auto& sample : samples) sample = without_gaps(sample);
-  return samples;
+  return to_vector(samples, without_gaps);
 }
 
 void prepare_detection(Experiment& experiment, Options& options) {
@@ -53,8 +52,7 @@ std::unique_ptr<Study> make_detection(Options& options) {
                                        "the share of the inputs that the detector is fitted on");
   const auto scan = [=](Engine& engine, const TrialResult& result, FindingStream& findings) {
     const auto& trial = result.trial;
-    const auto clean = surprises(
-        engine, trial, rows_of(*trial.data, std::span{*trial.seeds}.first(result.tally.seeds)));
+    const auto clean = surprises(engine, trial, rows_of(*trial.data, searched_seeds(result)));
     const auto attacked =
         surprises(engine, trial, generated_inputs(result, budgeted_findings(result, findings)));
     Numbers aucs;

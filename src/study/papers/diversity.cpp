@@ -28,20 +28,14 @@ double mean_distance_between(const Dataset& images, float unit) {
 }
 
 Numbers spread_of(Engine& engine, const TrialResult& result, FindingStream& stream) {
-  const auto findings = budgeted_findings(result, stream);
-  const auto& backend = engine.batchers().backend();
-  std::vector<const Finding*> found;
-  std::vector<std::uint32_t> seeds;
-  for (const auto& finding : findings) {
-    if (finding.step == 0) continue;
-    found.push_back(&finding);
-    seeds.push_back(finding.seed);
-  }
-  const auto original =
-      predictions(backend, result.trial.models.front()->graph, rows_of(*result.trial.data, seeds));
+  const auto& trial = result.trial;
+  auto found = budgeted_findings(result, stream);
+  std::erase_if(found, [](const Finding& finding) { return finding.step == 0; });
+  const auto original = predictions(engine.batchers().backend(), trial.models.front()->graph,
+                                    rows_of(*trial.data, to_vector(found, &Finding::seed)));
   std::map<std::pair<int, float>, double> pairs;
   for (std::size_t i = 0; i < found.size(); ++i) {
-    const auto& output = found[i]->output;
+    const auto& output = found[i].output;
     ++pairs[{original[i], *std::ranges::max_element(output, {}, [&](float answer) {
                return static_cast<int>(answer) != original[i];
              })}];
@@ -49,7 +43,7 @@ Numbers spread_of(Engine& engine, const TrialResult& result, FindingStream& stre
   double entropy = found.empty() ? kNoValue : 0;
   for (const auto& [pair, count] : pairs)
     entropy -= ratio(count, found.size()) * std::log2(ratio(count, found.size()));
-  return {mean_distance_between(generated_inputs(result, findings), result.trial.method.space.unit),
+  return {mean_distance_between(generated_inputs(result, found), trial.method.space.unit),
           static_cast<double>(pairs.size()), entropy};
 }
 

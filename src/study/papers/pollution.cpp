@@ -42,8 +42,7 @@ class Pollution final : public Study {
 
     require_one_model_to_train(experiment, options);
     const auto training = experiment.domain->splits.load("train", options.problems());
-    for (const auto& [key, label] :
-         {std::pair{"true_class", from_}, std::pair{"false_class", to_}}) {
+    for (const auto& [key, label] : {std::pair{"true_class", from_}, {"false_class", to_}}) {
       if (training && rows_labelled(*training, label, {}).empty())
         options.reject(key, "no training image has that label");
     }
@@ -98,23 +97,22 @@ class Pollution final : public Study {
       for (std::size_t n = 0; n < neighbours_.size(); ++n) {
         label = group.label + Row{{"neighbours", neighbours_[n]}};
         const auto recall = sample(1 + (2 * n));
+        const auto precision = sample(2 + (2 * n));
         table.add(label + mean_and_range("inputs", sample(0)) +
-                  mean_and_range("precision", sample(2 + (2 * n))) +
+                  mean_and_range("precision", precision) +
                   compared_columns(group.arm, "recall", recall));
-        if (const double published = claims.published(group.arm, "recall");
-            !std::isnan(published)) {
-          // Flagging everything would give any recall.
-          auto useful = recall;
-          std::ranges::transform(
-              recall, sample(2 + (2 * n)), useful.begin(),
-              [](double found, double precision) { return precision >= 50 ? found : 0; });
-          claims.add(group.arm, {.text = "finds the published share of the polluted images",
-                                 .subject = describe(label),
-                                 .effect = "recall, or 0 if most flags are false",
-                                 .effects = useful,
-                                 .needs = published,
-                                 .published = published});
-        }
+        const double published = claims.published(group.arm, "recall");
+        if (std::isnan(published)) continue;
+        // Flagging everything would give any recall.
+        auto useful = recall;
+        for (std::size_t i = 0; i < useful.size(); ++i)
+          useful[i] = precision[i] >= 50 ? recall[i] : 0;
+        claims.add(group.arm, {.text = "finds the published share of the polluted images",
+                               .subject = describe(label),
+                               .effect = "recall, or 0 if most flags are false",
+                               .effects = useful,
+                               .needs = published,
+                               .published = published});
       }
     }
     table.notes = {

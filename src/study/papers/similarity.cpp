@@ -54,19 +54,15 @@ class Similarity final : public Study {
   void prepare(Experiment& experiment, Options& options) const override {
     require_one_model_to_train(experiment, options);
     const auto& nodes = experiment.models_of(experiment.arms.front()).front()->graph.nodes();
-    if (std::ranges::count(nodes, Op::kConv, &Node::op) == 0 &&
-        std::ranges::count(variants_, "more_filters", &Variant::change) > 0) {
+    if (!contains(nodes, Op::kConv, &Node::op) &&
+        contains(variants_, "more_filters", &Variant::change))
       options.reject("more_filters", "the model has no convolution; write more_filters = []");
-    }
     const auto data = experiment.domain->splits.load("train", options.problems());
-    for (std::size_t i = 0; data && i < variants_.size(); ++i) {
-      if (variants_[i].change != "fewer_samples" ||
-          std::cmp_less(variants_[i].amount, data->size()))
-        continue;
+    for (const auto& [change, amount] : variants_) {
+      if (!data || change != "fewer_samples" || std::cmp_less(amount, data->size())) continue;
       if (experiment.domain->stand_ins.data_file) {
         experiment.notes.push_back(
-            fmt::format("The stand-ins have too few images to leave out {}; one is kept.",
-                        variants_[i].amount));
+            fmt::format("The stand-ins have too few images to leave out {}; one is kept.", amount));
       } else {
         options.reject("fewer_samples", "the training split has only {} images", data->size());
       }

@@ -25,9 +25,8 @@ void prepare_thresholds(Experiment& experiment, Options& options) {
 void claim_deepxplore_covers_more(const Outcomes& outcomes, Claims& claims, Table& /*table*/) {
   const auto& arms = outcomes.arms;
   const auto overall = [&](const std::vector<std::size_t>& set, const std::string& quantity) {
-    std::vector<Sample> samples;
-    for (const auto i : set) samples.push_back(outcomes.sample(quantity, arms[i]));
-    return mean_by_repetition(samples);
+    return mean_by_repetition(
+        to_vector(set, [&](auto i) { return outcomes.sample(quantity, arms[i]); }));
   };
   const auto published = [&](const std::vector<std::size_t>& set) {
     return mean(sample_over(set, [&](auto i) { return claims.published(arms[i].arm, "as_seen"); }));

@@ -94,10 +94,9 @@ class Adequacy final : public Study {
     require_same_in_arms(experiment, options, {"measure", "neurons", "profile"});
     for (const std::string taken :
          {kDiversity, "mutation_score", "errors", "fault_clusters", "suite", "model", "inputs"}) {
-      require_of_arms(experiment, options, "measure", "another label than " + taken,
-                      [&](const Arm& arm) {
-                        return std::ranges::count(arm.measures, taken, &Measure::label) == 0;
-                      });
+      require_of_arms(
+          experiment, options, "measure", "another label than " + taken,
+          [&](const Arm& arm) { return !contains(arm.measures, taken, &Measure::label); });
     }
     auto& splits = experiment.domain->splits;
     for (const auto& split : scored_) {
@@ -110,10 +109,9 @@ class Adequacy final : public Study {
                        split);
       }
     }
-    std::vector<std::string> names;
-    for (const auto& model : experiment.domain->models) names.push_back(model->name);
+    const auto names = to_vector(experiment.domain->models, &Model::name);
     for (const auto& [model, clusters] : clusters_) {
-      if (std::ranges::count(names, model) == 0)
+      if (!contains(names, model))
         options.reject("clusters", "no model is named \"{}\"; {}", model, suggest(model, names));
     }
     const auto layouts = layouts_of(experiment.domain->models, {.elements = true});
@@ -130,7 +128,7 @@ class Adequacy final : public Study {
       std::erase_if(group.label, [](const Field& field) { return field.name == "models"; });
       for (const auto& model : group.trials.front().trial.models) {
         subjects.push_back({&group, "", model});
-        if (std::ranges::count(models, model) == 0) models.push_back(model);
+        if (!contains(models, model)) models.push_back(model);
       }
     }
     for (const auto& split : scored_) {
@@ -189,7 +187,7 @@ class Adequacy final : public Study {
         "running model mutants", std::move(jobs), [&](const Job& job, JobInput& input) {
           const auto [subject, recipe] = parts[job.index];
           const auto inputs = subject->pool(context.experiment, input).inputs;
-          return mutants_.classes(context.engine, subject->model, recipe, inputs, input);
+          return mutants_.classes({context.engine, subject->model, inputs, input}, recipe);
         });
     for (std::size_t i = 0; i < parts.size(); ++i)
       parts[i].first->answers.push_back(std::move(answers[i]));
@@ -230,16 +228,16 @@ class Adequacy final : public Study {
     };
     auto measures = experiment.arms.front().measures;
     for (const std::string name : {kDoubt, kPlacebo}) {
-      if (std::ranges::count(measures, name, &Measure::label) == 0)
+      if (!contains(measures, name, &Measure::label))
         measures.push_back({name, control(toml_table({{"name", name}}))});
     }
     for (const auto& measure : measures) {
       add(measure.label, false, [&, setup = measure.setup](const InputPool& pool, JobInput& job) {
-        return coverage_scorer(engine, setup, subject.model, pool, job);
+        return coverage_scorer({engine, subject.model, pool.inputs, job}, setup);
       });
     }
     add(kDiversity, false, [&](const InputPool& pool, JobInput& job) {
-      return diversity_scorer(engine, features_, subject.model, pool, job);
+      return diversity_scorer({engine, subject.model, pool.inputs, job}, features_);
     });
     add("mutation_score", true, [&](const InputPool& pool, JobInput& /*job*/) {
       return mutation_scorer(pool, subject.answers, classes_in(*subject.model));

@@ -65,13 +65,10 @@ struct Number {
   }
 
   Row summary(bool comparable) const {
-    Sample means;
-    std::size_t matching = 0;
-    for (const auto& reading : readings) {
-      means.push_back(mean(reading.values));
-      matching += matches(published, Spread{means.back()}, is_percentage) ? 1 : 0;
-    }
-    means = without_gaps(means);
+    const auto means =
+        without_gaps(sample_over(readings, [](const Reading& one) { return mean(one.values); }));
+    const auto matching = std::ranges::count_if(
+        means, [&](double ours) { return matches(published, Spread{ours}, is_percentage); });
     const auto [low, high] = std::ranges::minmax(means.empty() ? Sample{kNoValue} : means);
     const auto [choice, by] = weightiest_choice();
     const auto* verdict = matching > 0 || (low <= published && published <= high)
@@ -126,8 +123,7 @@ class Envelope final : public Study {
     std::vector<Number> numbers;
     const auto groups = by_arm(experiment, results, {});
     for (const auto& group : groups) {
-      std::vector<std::vector<Counting>> by_repetition;
-      for (const auto& result : group.trials) by_repetition.push_back(countings_of(result));
+      const auto by_repetition = to_vector(group.trials, countings_of);
       for (std::size_t i = 0; i < by_repetition.front().size(); ++i) {
         const auto values =
             sample_over(by_repetition, [&](const auto& all) { return all[i].value; });
@@ -144,8 +140,8 @@ class Envelope final : public Study {
         {"Published: " + experiment.published.source() + ".",
          "lowest and highest are over the readings, each a mean over " +
              repetitions_of(experiment) +
-             ". matching counts those near the published "
-             "number; among so many, a match is no evidence that it is the paper's.",
+             ". matching counts those near the published number; among so many, a match is no "
+             "evidence that it is the paper's.",
          "moved_most_by: the choice whose alternatives' means lie furthest apart, `by` so "
          "much. The table `readings` has every reading."}};
     if (!departure.empty()) envelope.notes.push_back("Not comparable where " + departure + ".");
@@ -201,7 +197,7 @@ class Envelope final : public Study {
     }
     Row choices{{"counting", counting.name}};
     for (const auto& field : choices_of(arm)) {
-      if (std::ranges::count(picked_by, field.name, &Field::name) == 0) choices.push_back(field);
+      if (!contains(picked_by, field.name, &Field::name)) choices.push_back(field);
     }
     number->readings.push_back({choices + further, values});
   }

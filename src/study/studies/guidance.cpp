@@ -23,7 +23,7 @@ double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, s
     const auto gain = differences(run.coverage(member), unguided.coverage(member));
     const std::pair merit{
         member != GuideFamily::kPlacebo && mean(gain) > 0 && t_test_p_value(gain) <= level,
-        mean(run.sample(&Yield::seeds_broken))};
+        mean(run.broken())};
     if (best && merit <= *best) continue;
     best = merit;
     weight = run.weight;
@@ -144,7 +144,7 @@ class Guidance final : public Study {
     std::vector<GuidedRun> runs;
     for (const auto& family : families) {
       const auto model = experiment.models_of(*family.members.front().arm).front();
-      if (std::ranges::count(models, model) == 0) models.push_back(model);
+      if (!contains(models, model)) models.push_back(model);
       add_first_stage(family, runs);
     }
     const auto kept = mutants_.draw(context, models);

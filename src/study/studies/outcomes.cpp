@@ -32,7 +32,7 @@ class OutcomesStudy final : public Study {
       key_ = options.text("key", usual.empty() ? std::nullopt : std::optional{usual},
                           "the setting in which the arms compete, such as generator.step");
     }
-    if (!key_.empty() && std::ranges::count(labels_, key_) == 0) labels_.push_back(key_);
+    if (!key_.empty() && !contains(labels_, key_)) labels_.push_back(key_);
     if (preset.given("baseline")) {
       baseline_ = {key_,
                    options.text("baseline", preset.text("baseline", "", "the option's default"),
@@ -129,7 +129,7 @@ class OutcomesStudy final : public Study {
     first.columns = options.texts("columns", usual, "the quantities in the first table");
     if (first.columns.empty()) options.reject("columns", "must list one or more quantities");
     for (const auto& name : first.columns) {
-      if (std::ranges::count(usual, name) > 0) continue;
+      if (contains(usual, name)) continue;
       first.show_range_of(name);
       added_.push_back(name);
     }

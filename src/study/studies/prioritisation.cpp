@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -32,11 +33,9 @@ void add_confidences(std::span<const Scores> logits, std::vector<Priorities>& or
   for (const auto& [name, of] :
        {std::pair{"deepgini", &Confidence::gini}, std::pair{"entropy", &Confidence::entropy},
         std::pair{"max_softmax", &Confidence::doubt}, std::pair{"pcs", &Confidence::closeness}}) {
-    auto& scores = orders.emplace_back(Priorities{name, Priorities::Kind::kConfidence}).scores;
-    for (const auto& one : logits) {
-      scores.push_back(all_finite(one) ? (Confidence{one}.*of)()
-                                       : std::numeric_limits<double>::infinity());
-    }
+    orders.push_back({name, Priorities::Kind::kConfidence});
+    for (const auto& one : logits)
+      orders.back().scores.push_back(all_finite(one) ? (Confidence{one}.*of)() : INFINITY);
   }
 }
 
@@ -65,7 +64,8 @@ ScoredSeeds score_seeds(Engine& engine, const TrialResult& result, std::size_t i
   for (const auto i : trial.rng.stream("ties").sample(result.tally.seeds, result.tally.seeds))
     scored.rows.push_back((*trial.seeds)[i]);
   const auto seeds = rows_of(*trial.data, scored.rows);
-  const auto logits = logits_of(engine.batchers().batcher({model}).evaluator(), model, seeds, job);
+  const ModelInputs shown{engine, model, seeds, job};
+  const auto logits = shown.logits();
   for (std::size_t i = 0; const int answer : classes_of(logits)) {
     const int label = seeds.label(i++);
     scored.mispredicted.push_back(label >= 0 && answer != label ? 1 : 0);
@@ -73,15 +73,14 @@ ScoredSeeds score_seeds(Engine& engine, const TrialResult& result, std::size_t i
   add_confidences(logits, scored.orders);
 
   auto measures = trial.measuring.measures;
-  if (std::ranges::count(measures, "placebo", &Measure::label) == 0)
+  if (!contains(measures, "placebo", &Measure::label))
     measures.push_back({"placebo", control(toml_table({{"name", "placebo"}}))});
   for (const auto& measure : measures) {
-    add_criterion(measure, observations_of(engine, measure.setup, model, seeds, job),
+    add_criterion(measure, shown.observations(measure.setup),
                   *engine.calibrations().blank(measure.setup, model).suite, scored.orders);
   }
-  auto& random = scored.orders.emplace_back(Priorities{"random", Priorities::Kind::kControl});
-  for (const auto place : trial.rng.stream("order").sample(seeds.size(), seeds.size()))
-    random.scores.push_back(place);
+  const auto places = trial.rng.stream("order").sample(seeds.size(), seeds.size());
+  scored.orders.push_back({"random", Priorities::Kind::kControl, {places.begin(), places.end()}});
   return scored;
 }
 

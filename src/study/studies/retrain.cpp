@@ -11,19 +11,18 @@
 namespace dxrun {
 namespace {
 
-class Summary {
- public:
-  Summary(const RetrainSettings& settings, const Experiment& experiment,
-          std::vector<RetrainStart> starts)
-      : settings_{settings}, experiment_{experiment}, starts_{std::move(starts)} {}
+// The study's tables, from what came of its starts.
+struct Summary {
+  const RetrainSettings& settings;
+  const Experiment& experiment;
+  std::vector<RetrainStart> starts;
+  const std::vector<Arm>& arms = experiment.arms;
+  bool fell_short = std::ranges::any_of(starts, &RetrainStart::fell_short);
 
-  std::vector<Table> tables() const { return claims().after({accuracy_table(), inputs_table()}); }
-
- private:
   // Over the repetitions of one kind of start.
   Sample sample(const std::string& kind, const auto& of) const {
     Sample values;
-    for (const auto& start : starts_) {
+    for (const auto& start : starts) {
       if (start.name == kind) values.push_back(static_cast<double>(of(start)));
     }
     return values;
@@ -39,20 +38,20 @@ class Summary {
   Table accuracy_table() const {
     Table table{"retraining", "Accuracy in percent by epoch of further training"};
     Row label;
-    for (const auto& kind : settings_.starts) {
-      for (std::size_t model = 0; model < starts_.front().models.size(); ++model) {
-        for (std::size_t source = 0; source <= arms_.size(); ++source) {
-          for (std::size_t epoch = 0; epoch <= settings_.recipe.epochs; ++epoch) {
+    for (const auto& kind : settings.starts) {
+      for (std::size_t model = 0; model < starts.front().models.size(); ++model) {
+        for (std::size_t source = 0; source <= arms.size(); ++source) {
+          for (std::size_t epoch = 0; epoch <= settings.recipe.epochs; ++epoch) {
             label = {{"start", kind},
-                     {"model", starts_.front().models[model]->name},
-                     {"added", source_name(arms_, source)},
+                     {"model", starts.front().models[model]->name},
+                     {"added", source_name(arms, source)},
                      {"epoch", epoch}};
             const auto unseen = accuracies(kind, source, model, epoch, false);
             table.add(label +
                       mean_and_range("fresh", accuracies(kind, source, model, epoch, true)) +
-                      (source < arms_.size() ? compared_columns(arms_[source], "accuracy", unseen,
-                                                                comparable(kind) && epoch > 0)
-                                             : mean_and_range("accuracy", unseen)));
+                      (source < arms.size() ? compared_columns(arms[source], "accuracy", unseen,
+                                                               comparable(kind) && epoch > 0)
+                                            : mean_and_range("accuracy", unseen)));
           }
         }
       }
@@ -60,22 +59,22 @@ class Summary {
     table.notes = {
         "accuracy is on images that were never seeds; fresh is on findings from other seeds, "
         "against their seeds' labels."};
-    if (fell_short_) {
+    if (fell_short) {
       table.notes.emplace_back(
           "Some reduced models fell short of the published start within study.epochs, so nothing "
           "is comparable.");
     }
     table.hints = {{"x", "epoch"}, {"y", "accuracy\nfresh"}, {"panels", "start\nmodel"}};
-    finish_table(table, experiment_, label, "accuracy");
+    finish_table(table, experiment, label, "accuracy");
     return table;
   }
 
   Table inputs_table() const {
     Table table{"added_inputs", "Inputs added to the training set"};
     Row label;
-    for (const auto& kind : settings_.starts) {
-      for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
-        label = {{"start", kind}, {"added", arms_[arm].name}};
+    for (const auto& kind : settings.starts) {
+      for (std::size_t arm = 0; arm < arms.size(); ++arm) {
+        label = {{"start", kind}, {"added", arms[arm].name}};
         const auto added = sample(kind, [&](const auto& one) { return one.added[arm]->size(); });
         const auto wrong = sample(kind, [&](const auto& one) { return one.votes_wrong[arm]; });
         const auto fresh = sample(kind, [](const auto& one) { return one.fresh->size(); });
@@ -88,47 +87,47 @@ class Summary {
         "DeepXplore's inputs are labelled by the models' vote, the earliest model breaking ties; "
         "others by their seeds.",
         "votes_wrong: percent of votes that differ from the seed's true label."};
-    if (!settings_.keep.empty())
+    if (!settings.keep.empty())
       table.notes.emplace_back(
           "The retrained models are in study.keep, each set with a domain.toml.");
-    finish_table(table, experiment_, label, "");
+    finish_table(table, experiment, label, "");
     return table;
   }
 
-  bool comparable(const std::string& kind) const { return kind == "reduced" && !fell_short_; }
+  bool comparable(const std::string& kind) const { return kind == "reduced" && !fell_short; }
 
   // The published accuracy after the last epoch, mean of the models.
   double published_end(const Claims& claims, std::size_t source) const {
-    if (source == arms_.size()) return kNoValue;
-    return mean(sample_over(starts_.front().models, [&](const auto& model) {
-      return claims.published(arms_[source], "accuracy",
-                              {{"model", model->name}, {"epoch", settings_.recipe.epochs}});
+    if (source == arms.size()) return kNoValue;
+    return mean(sample_over(starts.front().models, [&](const auto& model) {
+      return claims.published(arms[source], "accuracy",
+                              {{"model", model->name}, {"epoch", settings.recipe.epochs}});
     }));
   }
 
   Claims claims() const {
-    Claims claims{experiment_.published};
-    for (const auto& kind : settings_.starts) {
+    Claims claims{experiment.published};
+    for (const auto& kind : settings.starts) {
       const auto gain = [&](std::size_t ours, std::size_t baseline, bool fresh) {
+        const auto last = settings.recipe.epochs;
         std::vector<Sample> by_model;
-        for (std::size_t model = 0; model < starts_.front().models.size(); ++model) {
-          const auto last = settings_.recipe.epochs;
+        for (std::size_t model = 0; model < starts.front().models.size(); ++model) {
           by_model.push_back(differences(accuracies(kind, ours, model, last, fresh),
                                          accuracies(kind, baseline, model, last, fresh)));
         }
         return mean_by_repetition(by_model);
       };
-      for (std::size_t ours = 0; ours < arms_.size(); ++ours) {
-        if (!is_deepxplore(arms_[ours])) continue;
-        const auto subject = fmt::format("{}, {} models", arms_[ours].name, kind);
+      for (std::size_t ours = 0; ours < arms.size(); ++ours) {
+        if (!is_deepxplore(arms[ours])) continue;
+        const auto subject = fmt::format("{}, {} models", arms[ours].name, kind);
         // Without a paper's figure to reach, the claim is that there is any gain.
-        const auto least = experiment_.published.value(arms_[ours], "least_gain");
+        const auto least = experiment.published.value(arms[ours], "least_gain");
         const auto amount = least ? fmt::format("more than {}%", *least) : "accuracy";
-        for (std::size_t baseline = 0; baseline <= arms_.size(); ++baseline) {
-          if (baseline < arms_.size() && is_deepxplore(arms_[baseline])) continue;
-          claims.add(arms_[ours],
+        for (std::size_t baseline = 0; baseline <= arms.size(); ++baseline) {
+          if (baseline < arms.size() && is_deepxplore(arms[baseline])) continue;
+          claims.add(arms[ours],
                      {.text = fmt::format("retraining gains {} over adding {}", amount,
-                                          source_name(arms_, baseline)),
+                                          source_name(arms, baseline)),
                       .subject = subject,
                       .effect = "points of accuracy gained",
                       .effects = gain(ours, baseline, false),
@@ -136,20 +135,14 @@ class Summary {
                       .published = published_end(claims, ours) - published_end(claims, baseline),
                       .comparable = !least || comparable(kind)});
         }
-        claims.add(arms_[ours], {.text = "retraining helps on fresh findings",
-                                 .subject = subject,
-                                 .effect = "points gained over adding nothing",
-                                 .effects = gain(ours, arms_.size(), true)});
+        claims.add(arms[ours], {.text = "retraining helps on fresh findings",
+                                .subject = subject,
+                                .effect = "points gained over adding nothing",
+                                .effects = gain(ours, arms.size(), true)});
       }
     }
     return claims;
   }
-
-  const RetrainSettings& settings_;
-  const Experiment& experiment_;
-  const std::vector<Arm>& arms_ = experiment_.arms;
-  std::vector<RetrainStart> starts_;
-  bool fell_short_ = std::ranges::any_of(starts_, &RetrainStart::fell_short);
 };
 
 class Retrain final : public Study {
@@ -159,9 +152,8 @@ class Retrain final : public Study {
     settings_.starts = options.texts(
         "starts", {"given"}, R"("given" models, and ones "reduced" to the published accuracy)");
     const std::set kinds(settings_.starts.begin(), settings_.starts.end());
-    if (kinds.empty() || kinds.count("given") + kinds.count("reduced") != settings_.starts.size()) {
+    if (kinds.empty() || kinds.count("given") + kinds.count("reduced") != settings_.starts.size())
       options.reject("starts", R"(must list "given", "reduced" or both)");
-    }
     settings_.fresh_seeds =
         options.integer("fresh_seeds", 500, kAtLeastOne, "seeds of the findings to score on");
     settings_.fresh_arm =
@@ -190,12 +182,10 @@ class Retrain final : public Study {
                           experiment.domain->splits.load(arm.seeds.split, options.problems());
                       return !data || arm.seeds.count + settings_.fresh_seeds < data->size();
                     });
-    if (!settings_.fresh_arm.empty() &&
-        std::ranges::count(experiment.arms, settings_.fresh_arm, &Arm::name) == 0) {
+    if (!settings_.fresh_arm.empty() && !contains(experiment.arms, settings_.fresh_arm, &Arm::name))
       options.reject("fresh_arm", "no arm has that name");
-    }
     for (const auto& model : experiment.models_of(first)) {
-      if (std::ranges::count(settings_.starts, "reduced") == 0 ||
+      if (!contains(settings_.starts, "reduced") ||
           experiment.published.value(first, "start", {{"model", model->name}}))
         continue;
       options.reject("starts", "study.published gives no starting accuracy for " + model->name);
@@ -220,7 +210,8 @@ class Retrain final : public Study {
   }
 
   std::vector<Table> run(StudyContext& context) const override {
-    return Summary{settings_, context.experiment, retrain(settings_, context)}.tables();
+    const Summary summary{settings_, context.experiment, retrain(settings_, context)};
+    return summary.claims().after({summary.accuracy_table(), summary.inputs_table()});
   }
 
  private:

@@ -48,8 +48,7 @@ void note_empty_search(const Experiment& experiment, std::span<const TrialResult
     notes.push_back(fmt::format(
         "warning: Nothing was found, but none of the {} searches could change its seed, so this "
         "says nothing of the models. Widen the constraint, or try a generator that needs no "
-        "gradient, "
-        "such as \"random\".",
+        "gradient, such as \"random\".",
         all.seeds));
   } else {
     notes.push_back(fmt::format(

@@ -117,9 +117,8 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
     wanted.push_back({{"changed_features",
                        "The features that changed most, in the first repetition",
                        {"By their summed change on the declared scale. Of the findings that "
-                        "changed a feature, `rose` raised it. "
-                        "mean_change is the mean size of the change, and values are the means in "
-                        "the commoner direction."}},
+                        "changed a feature, `rose` raised it. mean_change is the mean size of the "
+                        "change, and values are the means in the commoner direction."}},
                       {"feature", "values", "mean_change", "rose"},
                       most_changed});
   }
@@ -135,8 +134,7 @@ std::vector<Table> highlights(StudyContext& context, std::span<const TrialResult
                       true});
   }
   const auto arms = by_arm(context.experiment, results, {"generator.mode", "generator.target"});
-  std::vector<TrialResult> firsts;
-  for (const auto& arm : arms) firsts.push_back(arm.trials.front());
+  const auto firsts = to_vector(arms, [](const ArmResults& arm) { return arm.trials.front(); });
   std::vector<Table> tables;
   for (auto& highlight : wanted) {
     const auto lines =

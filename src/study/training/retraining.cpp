@@ -43,69 +43,61 @@ void keep_models(const Experiment& experiment, const Models& models, const fs::p
   write_atomically(folder / "domain.toml", to_toml(domain));
 }
 
-class Stages {
- public:
-  Stages(const RetrainSettings& settings, StudyContext& context)
-      : settings_{settings}, context_{context} {}
+struct Stages {
+  const RetrainSettings& settings;
+  StudyContext& context;
+  const Experiment& experiment = context.experiment;
+  const std::vector<Arm>& arms = experiment.arms;
+  std::shared_ptr<const Dataset> training = experiment.domain->splits.at("train");
+  std::vector<RetrainStart> starts;
 
-  std::vector<RetrainStart> run() && {
-    make_starts();
-    generate();
-    find_fresh();
-    train_on();
-    score();
-    return std::move(starts_);
-  }
-
- private:
   // A reduced model is trained from scratch until it is as accurate as the published epoch 0. That
   // is judged on training images, so that the test images decide nothing.
   void make_starts() {
     constexpr std::size_t kJudgedOn = 2000;
-    const auto given = experiment_.models_of(arms_.front());
-    const auto judged = std::make_shared<const Dataset>(rows_of(
-        *training_, Rng{}.sample(training_->size(), std::min(kJudgedOn, training_->size()))));
+    const auto given = experiment.models_of(arms.front());
+    const auto judged = std::make_shared<const Dataset>(
+        rows_of(*training, Rng{}.sample(training->size(), std::min(kJudgedOn, training->size()))));
     std::vector<TrainingJob> jobs;
-    for (const auto& name : settings_.starts) {
-      for (int repetition = 0; repetition < experiment_.repetitions; ++repetition) {
-        starts_.push_back({name, repetition, given});
+    for (const auto& name : settings.starts) {
+      for (int repetition = 0; repetition < experiment.repetitions; ++repetition) {
+        starts.push_back({name, repetition, given});
         for (const auto& model : name == "reduced" ? given : Models{}) {
-          auto& job = jobs.emplace_back(job_from_scratch(experiment_, *model, settings_.recipe,
-                                                         repetition, context_.backend()));
-          job.stop_at =
-              experiment_.published.value(arms_.front(), "start", {{"model", model->name}});
+          auto& job = jobs.emplace_back(
+              job_from_scratch(experiment, *model, settings.recipe, repetition, context.backend()));
+          job.stop_at = experiment.published.value(arms.front(), "start", {{"model", model->name}});
           job.held_out = judged;
         }
       }
     }
-    const auto trained = train_models(context_.queue, jobs);
-    for (std::size_t job = 0; auto& start : starts_) {
+    const auto trained = train_models(context.queue, jobs);
+    for (std::size_t job = 0; auto& start : starts) {
       for (auto& model : start.models) {
         if (start.name != "reduced") continue;
         model = trained[job].back();
-        if (accuracy(context_.backend(), model->graph, *judged) < jobs[job++].stop_at)
+        if (accuracy(context.backend(), model->graph, *judged) < jobs[job++].stop_at)
           start.fell_short = true;
       }
     }
   }
 
   Trial trial_of(const Arm& arm, const RetrainStart& start, const std::string& stage) const {
-    auto trial = experiment_.trial(arm, start.repetition, start.models);
+    auto trial = experiment.trial(arm, start.repetition, start.models);
     trial.varied = Row{{"start", start.name}, {"stage", stage}} + trial.varied;
     return trial;
   }
 
   void generate() {
     std::vector<Trial> trials;
-    for (const auto& start : starts_) {
-      for (const auto& arm : arms_) trials.push_back(trial_of(arm, start, "inputs"));
+    for (const auto& start : starts) {
+      for (const auto& arm : arms) trials.push_back(trial_of(arm, start, "inputs"));
     }
-    const auto results = context_.engine.run(std::move(trials));
-    auto findings = analyse(context_, results, budgeted_findings);
+    const auto results = context.engine.run(std::move(trials));
+    auto findings = analyse(context, results, budgeted_findings);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      auto& start = starts_[i / arms_.size()];
+      auto& start = starts[i / arms.size()];
       const auto truth = generated_inputs(results[i], findings[i]);
-      const bool votes = arms_[i % arms_.size()].method.generator->traits.labels_by_vote;
+      const bool votes = arms[i % arms.size()].method.generator->traits.labels_by_vote;
       std::erase_if(findings[i], [](const Finding& finding) { return finding.step == 0; });
       Dataset labelled{truth.space()};
       double wrong = 0;
@@ -120,101 +112,91 @@ class Stages {
   }
 
   void find_fresh() {
-    const auto named = std::ranges::find(arms_, settings_.fresh_arm, &Arm::name);
-    const auto& data = *experiment_.domain->splits.at(arms_.front().seeds.split);
+    const auto named = std::ranges::find(arms, settings.fresh_arm, &Arm::name);
+    const auto& data = *experiment.domain->splits.at(arms.front().seeds.split);
     std::vector<Trial> trials;
-    for (auto& start : starts_) {
+    for (auto& start : starts) {
       auto unused =
-          arms_.front().rng(start.repetition).stream("fresh").sample(data.size(), data.size());
-      for (const auto& arm : arms_) {
+          arms.front().rng(start.repetition).stream("fresh").sample(data.size(), data.size());
+      for (const auto& arm : arms) {
         const auto rows = arm.seeds.rows(data.size(), arm.rng(start.repetition));
         const std::set used(rows.begin(), rows.end());
         std::erase_if(unused, [&](std::uint32_t row) { return used.contains(row); });
       }
-      const auto seeds = std::span{unused}.first(std::min(settings_.fresh_seeds, unused.size()));
+      const auto seeds = std::span{unused}.first(std::min(settings.fresh_seeds, unused.size()));
       start.unseen =
           std::make_shared<const Dataset>(rows_of(data, std::span{unused}.subspan(seeds.size())));
       auto& trial = trials.emplace_back(
-          trial_of(named == arms_.end() ? arms_.front() : *named, start, "fresh"));
+          trial_of(named == arms.end() ? arms.front() : *named, start, "fresh"));
       trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(seeds.begin(), seeds.end());
       trial.budget = {};
       trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }
-    const auto results = context_.engine.run(std::move(trials));
-    const auto findings = analyse(context_, results, budgeted_findings);
-    for (std::size_t i = 0; i < starts_.size(); ++i) {
-      starts_[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
-    }
+    const auto results = context.engine.run(std::move(trials));
+    const auto findings = analyse(context, results, budgeted_findings);
+    for (std::size_t i = 0; i < starts.size(); ++i)
+      starts[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
   }
 
   void train_on() {
     std::vector<TrainingJob> jobs;
-    for (const auto& start : starts_) {
-      for (std::size_t source = 0; source <= arms_.size(); ++source) {
+    for (const auto& start : starts) {
+      for (std::size_t source = 0; source <= arms.size(); ++source) {
         for (const auto& model : start.models) {
           auto& job = jobs.emplace_back(TrainingJob{
               *model,
-              {training_, training_->size()},
-              settings_.recipe,
-              arms_.front().rng(start.repetition).stream("retraining").stream(model->name),
-              &context_.backend()});
-          if (source < arms_.size()) job.data.added = start.added[source];
-          job.snapshots.resize(settings_.recipe.epochs - 1);
+              {training, training->size()},
+              settings.recipe,
+              arms.front().rng(start.repetition).stream("retraining").stream(model->name),
+              &context.backend()});
+          if (source < arms.size()) job.data.added = start.added[source];
+          job.snapshots.resize(settings.recipe.epochs - 1);
           std::iota(job.snapshots.begin(), job.snapshots.end(), 1);
         }
       }
     }
-    auto trained = train_models(context_.queue, jobs);
-    for (auto next = trained.begin(); auto& start : starts_) {
-      for (std::size_t source = 0; source <= arms_.size(); ++source) {
+    auto trained = train_models(context.queue, jobs);
+    for (auto next = trained.begin(); auto& start : starts) {
+      for (std::size_t source = 0; source <= arms.size(); ++source) {
         Models last;
         start.epochs.emplace_back();
         for (const auto& model : start.models) {
           next->insert(next->begin(), model);
           last.push_back(start.epochs.back().emplace_back(std::move(*next++)).back());
         }
-        if (settings_.keep.empty()) continue;
-        context_.queue.on_root([&] {
+        if (settings.keep.empty()) continue;
+        context.queue.on_root([&] {
           keep_models(
-              experiment_, last, settings_.keep,
-              fmt::format("{}-{}-{}", start.name, source_name(arms_, source), start.repetition));
+              experiment, last, settings.keep,
+              fmt::format("{}-{}-{}", start.name, source_name(arms, source), start.repetition));
         });
       }
     }
   }
 
   void score() {
-    const auto models = starts_.front().models.size();
-    const auto sources = arms_.size() + 1;
-    auto jobs = equal_jobs(starts_.size() * sources * models);
-    for (std::size_t job = 0; job < jobs.size(); ++job) {
-      jobs[job].cost =
-          static_cast<double>(starts_.front().models[job % models]->graph.multiply_adds());
-    }
+    const auto models = starts.front().models.size();
+    const auto sources = arms.size() + 1;
+    auto jobs = equal_jobs(starts.size() * sources * models);
+    for (auto& job : jobs)
+      job.cost = static_cast<double>(starts[0].models[job.index % models]->graph.multiply_adds());
     const auto results =
-        context_.queue.map<Numbers>("scoring", jobs, [&](const Job& of, JobInput& /*input*/) {
+        context.queue.map<Numbers>("scoring", jobs, [&](const Job& of, JobInput& /*input*/) {
           const auto job = of.index;
-          const auto& start = starts_[job / models / sources];
+          const auto& start = starts[job / models / sources];
           Numbers scores;
           for (const auto& model : start.epochs[job / models % sources][job % models]) {
             for (const auto& data : {start.unseen, start.fresh})
-              scores.push_back(accuracy(context_.backend(), model->graph, *data));
+              scores.push_back(accuracy(context.backend(), model->graph, *data));
           }
           return scores;
         });
     for (std::size_t job = 0; job < jobs.size(); ++job) {
-      auto& scores = starts_[job / models / sources].scores;
+      auto& scores = starts[job / models / sources].scores;
       scores.resize(sources);
       scores[job / models % sources].push_back(results[job]);
     }
   }
-
-  const RetrainSettings& settings_;
-  StudyContext& context_;
-  const Experiment& experiment_ = context_.experiment;
-  const std::vector<Arm>& arms_ = experiment_.arms;
-  std::shared_ptr<const Dataset> training_ = experiment_.domain->splits.at("train");
-  std::vector<RetrainStart> starts_;
 };
 
 }  // namespace
@@ -229,7 +211,13 @@ TrainingJob job_from_scratch(const Experiment& experiment, const Model& model, c
 }
 
 std::vector<RetrainStart> retrain(const RetrainSettings& settings, StudyContext& context) {
-  return Stages{settings, context}.run();
+  Stages stages{settings, context};
+  stages.make_starts();
+  stages.generate();
+  stages.find_fresh();
+  stages.train_on();
+  stages.score();
+  return std::move(stages.starts);
 }
 
 }  // namespace dxrun

@@ -23,10 +23,9 @@ struct RetrainStart {
   Models models;
   std::vector<std::shared_ptr<const Dataset>> added;  // by arm
   std::vector<double> votes_wrong;                    // by arm, in percent
-  std::shared_ptr<const Dataset> unseen;  // the images of the seeds' split that were never seeds
-  std::shared_ptr<const Dataset> fresh;   // findings from other seeds, with their seeds' labels
-  std::vector<std::vector<Models>>
-      epochs;  // [source][model][epoch]; the last source is the control
+  std::shared_ptr<const Dataset> unseen;     // the images of the seeds' split that were never seeds
+  std::shared_ptr<const Dataset> fresh;      // findings from other seeds, with their seeds' labels
+  std::vector<std::vector<Models>> epochs;   // [source][model][epoch]; the control comes last
   std::vector<std::vector<Numbers>> scores;  // [source][model]: for each epoch, unseen and fresh
   bool fell_short = false;                   // a reduced model did not reach its published accuracy
 };
