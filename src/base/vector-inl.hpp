@@ -6,6 +6,8 @@
 #define DXRUN_BASE_VECTOR
 #endif
 
+#include <cmath>
+
 HWY_BEFORE_NAMESPACE();
 namespace dxrun::HWY_NAMESPACE {
 
