@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "engine/round.hpp"
+#include "engine/active_trial.hpp"
 
 namespace dxrun::test {
 

@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/sha256.hpp"
-#include "base/warnings.hpp"
 #include "parallel/stop.hpp"
 
 namespace dxrun {

@@ -8,7 +8,7 @@
 #include "base/build.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
-#include "experiment/shipped.hpp"
+#include "experiment/places.hpp"
 #include "parallel/stop.hpp"
 
 namespace dxrun {

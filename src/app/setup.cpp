@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/warnings.hpp"
+#include "base/error.hpp"
 #include "experiment/preflight.hpp"
 #include "study/registry.hpp"
 

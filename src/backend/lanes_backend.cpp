@@ -3,7 +3,7 @@
 #include "backend/backend.hpp"
 #include "backend/lanes/kernels.hpp"
 #include "backend/lanes/lanes.hpp"
-#include "base/warnings.hpp"
+#include "base/error.hpp"
 #include "model/onnx/binding.hpp"
 
 namespace dxrun {

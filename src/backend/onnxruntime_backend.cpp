@@ -6,8 +6,8 @@
 
 #include "backend/backend.hpp"
 #include "backend/lanes/plain.hpp"
+#include "base/error.hpp"
 #include "base/machine.hpp"
-#include "base/warnings.hpp"
 #include "model/onnx/runner.hpp"
 
 namespace dxrun {

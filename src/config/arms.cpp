@@ -7,7 +7,6 @@
 
 #include "base/ranges.hpp"
 #include "base/text.hpp"
-#include "config/limits.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {

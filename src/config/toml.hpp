@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -16,5 +17,12 @@ Entry parse_setting(std::string_view setting);
 
 std::string to_inline_toml(const Value& value);
 std::string to_toml(const Value& document);
+
+// docs/data.md states these.
+inline constexpr std::size_t kMostTomlBytes = 64'000'000;
+inline constexpr std::size_t kDeepestToml = 64;
+inline constexpr std::size_t kMostKeys = 10'000;
+inline constexpr std::size_t kMostArms = 100'000;
+inline constexpr std::size_t kMostVaried = 10'000;
 
 }  // namespace dxrun

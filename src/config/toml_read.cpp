@@ -13,7 +13,6 @@
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/encoding.hpp"
-#include "config/limits.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "config/limits.hpp"
+#include "config/toml.hpp"
 
 namespace dxrun {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/ranges.hpp"
 #include "data/input_kind.hpp"
-#include "data/labels/classes.hpp"
+#include "data/labels/labels.hpp"
 #include "data/limits.hpp"
 #include "data/rows.hpp"
 #include "data/source.hpp"
@@ -270,9 +270,17 @@ std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue
 InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
   const auto format = std::make_shared<InputFormat>();
   SplitsAhead splits{input, catalogue, *format};
-  auto space = splits.kind() == InputKind::kImage   ? read_images(input, *format)
-               : splits.kind() == InputKind::kTable ? read_table(input, catalogue, splits, *format)
-                                                    : read_tensors(input, splits);
+  InputSpace space;
+  switch (splits.kind()) {
+    case InputKind::kImage:
+      space = read_images(input, *format);
+      break;
+    case InputKind::kTable:
+      space = read_table(input, catalogue, splits, *format);
+      break;
+    case InputKind::kTensor:
+      space = read_tensors(input, splits);
+  }
   format->regression =
       input.given("regression") && input.flag("regression", false, "whether labels are values");
   std::vector<std::string> classes;

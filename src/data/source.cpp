@@ -1,6 +1,6 @@
 #include "data/source.hpp"
 
-#include "data/labels/classes.hpp"
+#include "data/labels/labels.hpp"
 #include "data/rows.hpp"
 
 namespace dxrun {

@@ -6,14 +6,15 @@
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/formats/tar.hpp"
 #include "data/images/image_file.hpp"
-#include "data/labels/classes.hpp"
+#include "data/labels/labels.hpp"
 #include "data/limits.hpp"
 #include "data/rows.hpp"
-#include "data/tables/one_hot.hpp"
+#include "data/tables/features.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {
@@ -222,14 +223,14 @@ void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
 }
 
 void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
-  survey.columns = csv.columns();
+  const auto& names = csv.columns();
   const auto given = files_of(survey).label_column;
-  auto label = given ? csv.column(*given) : named_like_labels(survey.columns);
+  auto label = given ? csv.column(*given) : named_like_labels(names);
   std::string reason = "by its name";
   std::vector<std::size_t> numeric;
   std::vector<std::size_t> ids;
   std::vector<std::size_t> texts;
-  for (std::size_t column = 0; column < survey.columns.size(); ++column) {
+  for (std::size_t column = 0; column < names.size(); ++column) {
     std::size_t numbers = 0;
     std::map<std::string_view, int> words;
     for (std::size_t row = 0; row < csv.rows(); ++row) {
@@ -240,10 +241,9 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
         ++words[cell];
       }
     }
-    const bool is_id =
-        matches_any({"id", "index", "unnamed: 0", "finding"}, fold(survey.columns[column])) ||
-        (csv.has_header() && survey.columns[column] == "column1" && survey.columns.size() > 1 &&
-         survey.columns[1] != "column2");
+    const bool is_id = matches_any({"id", "index", "unnamed: 0", "finding"}, fold(names[column])) ||
+                       (csv.has_header() && names[column] == "column1" && names.size() > 1 &&
+                        names[1] != "column2");
     const bool is_text = numbers == 0 || words.size() > numbers;
     if (column != label)
       (is_id || (is_text && words.size() == csv.rows()) ? ids
@@ -253,42 +253,40 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
   }
   // Features bear such names too.
   const bool numbers = label && !given && is_number(csv.cell(0, *label));
-  const bool doubtful =
-      numbers && !matches_any({"*label*", "target"}, fold(survey.columns[*label]));
+  const bool doubtful = numbers && !matches_any({"*label*", "target"}, fold(names[*label]));
   if (numbers && features == numeric.size() + 1 && (doubtful || texts.empty())) {
     numeric.insert(std::ranges::upper_bound(numeric, *label), *label);
     label.reset();
   }
   if (label && doubtful && features > 0 && features == numeric.size()) {
-    add_label_candidate(survey, survey.columns[*label]);
-    for (auto i = features; i-- > 0;) add_label_candidate(survey, survey.columns[numeric[i]]);
+    add_label_candidate(survey, names[*label]);
+    for (auto i = features; i-- > 0;) add_label_candidate(survey, names[numeric[i]]);
   } else if (!label && features > 0 && numeric.size() == features + 1) {
-    add_label_candidate(survey, survey.columns[numeric.back()]);
+    add_label_candidate(survey, names[numeric.back()]);
     for (const auto column : std::span{numeric}.first(features))
-      add_label_candidate(survey, survey.columns[column]);
+      add_label_candidate(survey, names[column]);
   } else if (!label && !texts.empty()) {
     if (features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
         texts.back() < numeric.back()) {
       throw InputError{
           "the column {} holds text, among columns of numbers. If it is a feature, write it as the "
           "numbers that the models take; if it holds the labels, name it with --label",
-          survey.columns[texts.back()]};
+          names[texts.back()]};
     }
     for (auto i = texts.size(); i-- > 0 && texts.size() > 1;)
-      add_label_candidate(survey, survey.columns[texts[i]]);
+      add_label_candidate(survey, names[texts[i]]);
     label = texts.back();
     texts.pop_back();
     reason = "it is the last column of text";
   }
   if (label) {
-    survey.label_column = survey.columns[*label];
+    survey.label_column = names[*label];
     guess(survey, "label_column", survey.label_column, reason);
   }
-  if (!ids.empty())
-    guess(survey, "name_column", survey.columns[ids.front()], "it tells the rows apart");
+  if (!ids.empty()) guess(survey, "name_column", names[ids.front()], "it tells the rows apart");
   Value::Array ignored;
-  for (std::size_t i = 1; i < ids.size(); ++i) ignored.push_back(Value{survey.columns[ids[i]]});
-  for (const auto column : texts) ignored.push_back(Value{survey.columns[column]});
+  for (std::size_t i = 1; i < ids.size(); ++i) ignored.push_back(Value{names[ids[i]]});
+  for (const auto column : texts) ignored.push_back(Value{names[column]});
   if (!ignored.empty()) guess(survey, "ignore", ignored, "they hold names or text");
   for (std::size_t i = 0; i < csv.rows() * numeric.size(); ++i) {
     const auto row = i / numeric.size();
@@ -304,10 +302,7 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
 }
 
 void describe_labels(Survey& survey, const Labels& labels) {
-  if (labels.rows.empty()) return;
-  survey.labels = !labels.folders.empty()       ? "the names of the folders"
-                  : survey.label_column.empty() ? labels.file
-                                                : "the column " + survey.label_column;
+  survey.labelled = !labels.rows.empty();
   survey.classes = sorted_classes({labels});
   std::set<double> numbers;
   for (const auto& label : labels.rows) {
@@ -367,8 +362,7 @@ std::vector<Survey::Column> columns_of(const Dataset& data, const Axes& axes) {
 }
 
 void describe_features(Survey& survey, const Rows& rows) {
-  std::vector<Feature> features;
-  for (auto& name : rows.features()) features.push_back({std::move(name)});
+  const auto features = to_vector(rows.features(), [](auto& name) { return Feature{name}; });
   const auto data = load_all(rows, InputSpace::table(features));
   // In lists of features, the groups would be those of chance.
   if (rows.kind != Rows::Kind::kFeatureLists) survey.one_hot_groups = find_one_hot_groups(data);

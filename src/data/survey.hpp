@@ -36,14 +36,13 @@ struct Survey {
   // What the user must hear of, even without reading the comments.
   std::vector<std::string> doubts;
 
-  std::string labels;                 // where they come from, in words; empty where there are none
+  bool labelled = false;
   std::vector<std::string> classes;   // in sorted order; empty where labels are numbers
   std::vector<double> label_numbers;  // then those, sorted, each once
 
   std::vector<Size> sizes;  // the commonest first, among at most 1,000 files spread over the folder
 
-  std::vector<std::string> columns;  // all that a CSV file has
-  std::string label_column;          // or empty
+  std::string label_column;  // or empty
   // Those that could hold the labels, where no name is sure to. Only a model can choose among them.
   std::vector<std::string> label_candidates;
   std::vector<Column> features;  // or a tensor's channels

@@ -4,8 +4,8 @@
 
 #include "base/activity.hpp"
 #include "base/ranges.hpp"
-#include "engine/recording/unfinished.hpp"
-#include "engine/round.hpp"
+#include "engine/active_trial.hpp"
+#include "engine/recording/recording.hpp"
 #include "engine/stage_jobs.hpp"
 
 namespace dxrun {

@@ -1,8 +1,7 @@
-#include "engine/round.hpp"
-
 #include <algorithm>
 #include <bit>
 
+#include "engine/active_trial.hpp"
 #include "parallel/scheduling.hpp"
 #include "parallel/serialize.hpp"
 

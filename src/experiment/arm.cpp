@@ -16,8 +16,7 @@ namespace {
 constexpr std::size_t kManyModels = 1000;
 
 std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain) {
-  std::vector<std::int64_t> all(domain.models.size());
-  std::iota(all.begin(), all.end(), 0);
+  auto all = indices_below<std::int64_t>(domain.models.size());
   auto chosen = root.integers("models", all, {0, static_cast<double>(all.size()) - 1},
                               "the domain's models to test, by index");
   if (!all.empty() &&
@@ -31,8 +30,7 @@ std::vector<std::int64_t> read_model_choice(Options& root, const Domain& domain)
 SeedChoice read_seeds(Options& options, Domain& domain, std::vector<std::string>& notes) {
   SeedChoice seeds;
   const auto names = domain.splits.names();
-  const auto usual =
-      names.empty() || std::ranges::count(names, "test") > 0 ? "test" : names.front();
+  const auto usual = names.empty() ? "test" : domain.splits.held_out();
   seeds.split = options.choice("split", usual, names, "where seeds come from");
   const auto data = names.empty() ? nullptr : domain.splits.load(seeds.split, options.problems());
   if (options.choice("order", "random", {"random", "file"}, "how they are drawn") == "file") {
@@ -218,8 +216,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
       !method.oracle->compares_models()) {
     arm.models = {arm.models[*sole]};
   }
-  Models models;
-  for (const auto index : arm.models) models.push_back(domain.models[index]);
+  const auto models = to_vector(arm.models, [&](auto index) { return domain.models[index]; });
   CriterionReader reader{root, domain, models, generator.get(), pool, notes};
   method.guide = reader.guide();
   method.constraint = read_constraint(root.table("constraint"), domain, generator.get());

@@ -1,10 +1,9 @@
-#include "experiment/estimate.hpp"
-
 #include <algorithm>
 
 #include "base/machine.hpp"
 #include "engine/measuring/measurer.hpp"
-#include "experiment/domain/training.hpp"
+#include "experiment/domain/domain.hpp"
+#include "experiment/preflight.hpp"
 #include "experiment/study.hpp"
 #include "search/observe.hpp"
 

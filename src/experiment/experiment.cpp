@@ -8,10 +8,9 @@
 #include "base/ranges.hpp"
 #include "config/arms.hpp"
 #include "config/toml.hpp"
-#include "experiment/domain/training.hpp"
-#include "experiment/idle_options.hpp"
-#include "experiment/moved_files.hpp"
-#include "experiment/shipped.hpp"
+#include "experiment/domain/domain.hpp"
+#include "experiment/places.hpp"
+#include "experiment/preflight.hpp"
 #include "experiment/study.hpp"
 
 namespace dxrun {

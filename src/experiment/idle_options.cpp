@@ -1,6 +1,6 @@
-#include "experiment/idle_options.hpp"
-
 #include <algorithm>
+
+#include "experiment/preflight.hpp"
 
 namespace dxrun {
 

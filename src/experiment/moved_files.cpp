@@ -1,10 +1,9 @@
-#include "experiment/moved_files.hpp"
-
 #include <array>
 #include <functional>
 
 #include "base/ranges.hpp"
 #include "data/catalogue/catalogue.hpp"
+#include "experiment/places.hpp"
 
 namespace dxrun {
 namespace {

@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "experiment/scorecard.hpp"
+#include "experiment/output_sample.hpp"
 #include "model/answer_text.hpp"
 #include "search/reader.hpp"
 

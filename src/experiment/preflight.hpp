@@ -1,6 +1,7 @@
 #pragma once
 
 #include "experiment/experiment.hpp"
+#include "experiment/study.hpp"
 
 namespace dxrun {
 
@@ -12,5 +13,23 @@ Table preflight(const Experiment& experiment, BatcherCache& batchers);
 // Empty unless the rounds have too few searches for that many ranks.
 std::string idle_ranks_note(const Experiment& experiment, const Backend& backend,
                             std::size_t ranks);
+
+// A sentence for each option of `root` that has no effect on the arm that was read from it. Arms
+// that are compared often share such settings, so they get a note and not an error.
+std::vector<std::string> idle_options(const Options& root, const Arm& arm,
+                                      const Experiment& experiment);
+
+struct Estimate {
+  double search_seconds = 0;    // of one core
+  double training_seconds = 0;  // of one core, with nothing in the cache
+  double memory_bytes = 0;      // of one rank
+  double coverage_bytes = 0;    // the part of that which guides or measures hold
+  double disk_bytes = 0;        // at the peak, when journal and result both exist
+  bool cut_short = false;       // some searches were too long to try to their end
+};
+
+// Collective. Searches and measures a few seeds of some arms, and
+// scales what that took.
+Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend& backend);
 
 }  // namespace dxrun

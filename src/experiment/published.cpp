@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
-#include "experiment/domain/training.hpp"
+#include "experiment/domain/domain.hpp"
 
 namespace dxrun {
 namespace {

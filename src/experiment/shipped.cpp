@@ -1,8 +1,7 @@
-#include "experiment/shipped.hpp"
-
 #include <algorithm>
 
 #include "data/catalogue/catalogue.hpp"
+#include "experiment/places.hpp"
 
 namespace dxrun {
 namespace {

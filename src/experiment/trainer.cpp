@@ -8,7 +8,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
-#include "model/keras.hpp"
+#include "model/layers.hpp"
 #include "store/cache.hpp"
 
 namespace dxrun {

@@ -64,6 +64,7 @@ InputSpace InputSpace::table(std::vector<Feature> features) {
   return {.shape = shape,
           .unit = 1,
           .kind = InputKind::kTable,
+          .element_axes = {{shape.size()}, 0},
           .features = std::make_shared<const std::vector<Feature>>(std::move(features)),
           .groups = groups.empty() ? nullptr : std::make_shared<const OneHotGroups>(groups)};
 }
@@ -73,15 +74,13 @@ InputSpace InputSpace::tensor(Axes axes, const std::vector<Feature>& channels) {
   for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = channels.at(axes.channel_of(i));
   auto space = table(std::move(elements));
   space.kind = InputKind::kTensor;
-  space.tensor_axes = std::move(axes);
+  space.element_axes = std::move(axes);
   return space;
 }
 
 Axes InputSpace::axes() const {
-  const auto [channels, height, width] = shape;
-  if (kind == InputKind::kImage) return {{1UL * height, 1UL * width, 1UL * channels}, 2};
-  if (kind == InputKind::kTable) return {{shape.size()}, 0};
-  return tensor_axes;
+  if (features) return element_axes;
+  return {{1UL * shape.height, 1UL * shape.width, 1UL * shape.channels}, 2};
 }
 
 std::vector<Feature> InputSpace::channel_rules() const {

@@ -67,7 +67,7 @@ struct InputSpace {
   // Data units in 1 of the declared scale, on which steps and distances are given.
   float unit = kHigh;
   InputKind kind = InputKind::kImage;
-  Axes tensor_axes;
+  Axes element_axes;                                        // of `features`
   std::shared_ptr<const std::vector<Feature>> features;     // by element; null for grey levels
   std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
   std::shared_ptr<const InputFormat> format;   // how a Source reads files into this space

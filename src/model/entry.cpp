@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "base/sha256.hpp"
-#include "base/warnings.hpp"
 #include "config/toml.hpp"
-#include "model/keras.hpp"
 #include "model/layers.hpp"
-#include "model/preprocessing.hpp"
 
 namespace dxrun {
 
@@ -54,8 +52,8 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
   if (options.given("output_index"))
     reading_.output_index =
         options.integer("output_index", {}, kNonNegative, "which of its values is tested");
-  for (auto& feature : space.channel_rules()) reading_.features.push_back(std::move(feature.name));
-  reading_.axes = space.tensor_axes.extents;
+  reading_.features = to_vector(space.channel_rules(), &Feature::name);
+  if (space.kind == InputKind::kTensor) reading_.axes = space.axes().extents;
 }
 
 void ModelEntry::append_onnx() {

@@ -1,5 +1,3 @@
-#include "model/keras.hpp"
-
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/layers.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "model/preprocessing.hpp"
-
 namespace dxrun {
 namespace {
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/ranges.hpp"
 
 namespace dxrun {
 
@@ -54,9 +54,7 @@ inline OutputForm output_form(std::string_view key) {
 }
 
 inline std::vector<std::string> output_keys() {
-  std::vector<std::string> keys;
-  for (const auto& form : kOutputForms) keys.emplace_back(form.key);
-  return keys;
+  return to_vector(kOutputForms, [](const OutputForm& form) { return std::string{form.key}; });
 }
 
 // What a model's file or layers show of its output. experiment/domain/output_kind.cpp weighs them.

@@ -1,10 +1,9 @@
-#include "model/preprocessing.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "data/images/resampling.hpp"
+#include "model/layers.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,5 +1,3 @@
-#include "search/objectives.hpp"
-
 #include <cmath>
 
 #include "coverage/confidence.hpp"

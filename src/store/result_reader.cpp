@@ -13,7 +13,6 @@
 #include "base/text.hpp"
 #include "store/format.hpp"
 #include "store/input_chunks.hpp"
-#include "store/upgrade.hpp"
 
 namespace dxrun {
 namespace {

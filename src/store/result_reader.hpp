@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "base/files.hpp"
@@ -47,5 +48,14 @@ class ResultReader {
 std::vector<std::size_t> model_rows(const Table& trials, std::size_t trial, std::size_t models);
 
 std::string hdf5_version();
+
+// What is read in place of an older result's own parts. No other code knows of older formats.
+struct Upgrade {
+  std::map<std::string, Table> tables;                     // by path
+  std::map<std::string, std::string> findings_attributes;  // by name
+  std::string experiment;
+};
+
+Upgrade upgrade_format_1(const ResultReader& old);
 
 }  // namespace dxrun

@@ -1,8 +1,7 @@
-#include "store/upgrade.hpp"
-
 #include <algorithm>
 
 #include "config/toml.hpp"
+#include "store/result_reader.hpp"
 
 namespace dxrun {
 namespace {

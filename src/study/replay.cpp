@@ -8,7 +8,7 @@
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
 #include "experiment/domain/output_kind.hpp"
-#include "experiment/moved_files.hpp"
+#include "experiment/places.hpp"
 #include "model/onnx/binding.hpp"
 #include "search/batching/batcher_cache.hpp"
 
@@ -17,11 +17,8 @@ namespace {
 
 Model listed_model(const Table& listing, std::size_t row) {
   const auto cell = [&](std::string_view column) { return listing.texts(column)[row]; };
-  return {.name = cell("name"),
-          .sha256 = cell("sha256"),
-          .file = cell("file"),
-          .layers = cell("layers"),
-          .definition = cell("definition")};
+  return {cell("name"),   cell("sha256"), cell("file"),
+          cell("layers"), Graph{Shape{}}, cell("definition")};
 }
 
 Dataset stored_seeds(const ResultReader& result) {

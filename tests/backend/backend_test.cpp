@@ -11,7 +11,7 @@
 
 #include "backend/lanes/lanes.hpp"
 #include "backend/random_models.hpp"
-#include "model/keras.hpp"
+#include "model/layers.hpp"
 #include "support.hpp"
 
 namespace dxrun {

@@ -5,7 +5,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "config/toml.hpp"
-#include "data/formats/png.hpp"
+#include "data/formats/image_formats.hpp"
 #include "data/source.hpp"
 #include "support.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "coverage/gauge.hpp"
 #include "engine/local_trials.hpp"
-#include "engine/recording/unfinished.hpp"
+#include "engine/recording/recording.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
 

@@ -10,7 +10,7 @@
 #include "data/formats/array.hpp"
 #include "data/formats/cifar.hpp"
 #include "data/formats/csv.hpp"
-#include "data/formats/exif.hpp"
+#include "data/formats/image_formats.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/formats/tar.hpp"
 #include "data/tables/feature_lists.hpp"

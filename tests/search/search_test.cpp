@@ -5,7 +5,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "engine/round.hpp"
+#include "engine/active_trial.hpp"
 #include "support.hpp"
 
 namespace dxrun {

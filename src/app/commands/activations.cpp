@@ -5,7 +5,7 @@
 #include "app/setup.hpp"
 #include "config/toml.hpp"
 #include "data/formats/npy.hpp"
-#include "experiment/domain/training.hpp"
+#include "experiment/domain/domain.hpp"
 #include "search/reader.hpp"
 
 namespace dxrun {

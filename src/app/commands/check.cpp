@@ -4,7 +4,7 @@
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "base/text.hpp"
-#include "experiment/estimate.hpp"
+#include "experiment/preflight.hpp"
 
 namespace dxrun {
 

@@ -7,8 +7,8 @@
 #include "app/commands.hpp"
 #include "app/render.hpp"
 #include "base/text.hpp"
+#include "data/formats/image_formats.hpp"
 #include "data/formats/npy.hpp"
-#include "data/formats/png.hpp"
 #include "model/answer_text.hpp"
 #include "store/result_reader.hpp"
 

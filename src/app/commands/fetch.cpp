@@ -3,7 +3,7 @@
 #include "app/commands.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
-#include "data/catalogue/download.hpp"
+#include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
 

@@ -4,10 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "app/init/draft_json.hpp"
-#include "app/init/readings.hpp"
-#include "base/text.hpp"
-#include "base/warnings.hpp"
+#include "app/init/draft.hpp"
+#include "base/error.hpp"
 #include "config/toml.hpp"
 #include "data/input_kind.hpp"
 #include "experiment/experiment.hpp"
@@ -46,10 +44,7 @@ OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHint
 // For models that take the values as the file stores them.
 Value stored_unit(const Survey& inputs) {
   const auto* white = inputs.split.find("white");
-  if (white == nullptr) return {std::int64_t{1}};
-  Problems ignored;
-  Options split{inputs.split, "", ignored};
-  const double unit = InputSpace::kHigh / split.number("white", 1, kPositive, "");
+  const double unit = white != nullptr ? InputSpace::kHigh / white->as_number().value_or(1) : 1;
   return unit == std::floor(unit) ? Value{static_cast<std::int64_t>(unit)} : Value{unit};
 }
 
@@ -107,8 +102,7 @@ void load_and_complete(Draft& draft, std::vector<std::string>& questions, Proble
     }
   }
   for (auto problem : own.list()) {
-    const bool is_open =
-        experiment.domain && std::ranges::count(experiment.domain->open_questions, problem) > 0;
+    const bool is_open = experiment.domain && contains(experiment.domain->open_questions, problem);
     if (problem.starts_with(place)) problem.erase(0, problem.find(' ', place.size()) + 1);
     if (is_open) {
       questions.push_back(problem.substr(problem.find(": ") + 2));

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
@@ -8,8 +7,8 @@
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "base/text.hpp"
+#include "experiment/domain/domain.hpp"
 #include "experiment/domain/output_kind.hpp"
-#include "experiment/domain/training.hpp"
 #include "model/entry.hpp"
 #include "model/onnx/import.hpp"
 #include "study/quality.hpp"
@@ -68,26 +67,21 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     const OnnxFile file{arguments.subject};
     const auto name = fs::path{arguments.subject}.stem().string();
     auto found = file.describe();
-    const auto as_model = [&] {
-      return Model{.name = name,
-                   .file = arguments.subject,
-                   .graph = std::move(found.graph),
-                   .binding = found.binding,
-                   .signs = found.reading.signs};
-    };
     const OutputSample no_inputs;
-    auto read = as_model();
+    Model read{.name = name,
+               .file = arguments.subject,
+               .graph = std::move(found.graph),
+               .signs = found.reading.signs};
     const auto key = decide_output(read, {}, [&]() -> auto& { return no_inputs; }).key;
-    if (!key.empty()) {
-      found = file.describe({.output = output_form(key)});
-      read = as_model();
-    }
+    found = file.describe({.output = output_form(key)});
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
     if (!found.other_outputs.empty()) {
       summary.notes.push_back(fmt::format("This is its output {}; output_name can also choose {}.",
                                           found.reading.output_name,
                                           join(found.other_outputs, ", ")));
     }
+    read.graph = std::move(found.graph);
+    read.binding = found.binding;
     const auto model = std::make_shared<const Model>(std::move(read));
     if (key.empty())
       summary.notes.push_back("In a search, " + output_is_required(*model) +
@@ -107,9 +101,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
 }  // namespace
 
 int inspect_command(const Communicator& world, const Arguments& arguments) {
-  auto extension = fs::path{arguments.subject}.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
+  const auto extension = lower_case(fs::path{arguments.subject}.extension().string());
   // The others are refused there, with the way to convert them.
   for (const auto* of_models : {".onnx", ".keras", ".h5", ".pt", ".pth"}) {
     if (extension == of_models) return inspect_file(world, arguments);

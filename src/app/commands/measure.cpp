@@ -2,7 +2,7 @@
 
 #include "app/setup.hpp"
 #include "config/toml.hpp"
-#include "experiment/moved_files.hpp"
+#include "experiment/places.hpp"
 #include "study/registry.hpp"
 
 namespace dxrun {

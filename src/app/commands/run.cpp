@@ -9,18 +9,18 @@
 #include "backend/lanes/lanes.hpp"
 #include "base/activity.hpp"
 #include "base/build.hpp"
+#include "base/error.hpp"
 #include "base/machine.hpp"
-#include "base/warnings.hpp"
 #include "engine/recording/recording.hpp"
-#include "experiment/domain/training.hpp"
+#include "experiment/domain/domain.hpp"
 #include "experiment/preflight.hpp"
 #include "experiment/study.hpp"
 #include "parallel/stop.hpp"
 #include "store/result_reader.hpp"
 #include "study/outcomes/outcomes.hpp"
 #include "study/replication/verdict.hpp"
-#include "study/tables/caveats.hpp"
 #include "study/tables/checks.hpp"
+#include "study/tables/tables.hpp"
 
 namespace dxrun {
 namespace {

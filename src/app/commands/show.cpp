@@ -5,7 +5,7 @@
 #include "app/commands.hpp"
 #include "app/render.hpp"
 #include "base/text.hpp"
-#include "engine/recording/unfinished.hpp"
+#include "engine/recording/recording.hpp"
 #include "store/journal.hpp"
 #include "store/result_reader.hpp"
 

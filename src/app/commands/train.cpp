@@ -3,8 +3,8 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
-#include "experiment/domain/training.hpp"
-#include "model/keras.hpp"
+#include "experiment/domain/domain.hpp"
+#include "model/layers.hpp"
 #include "model/onnx/export.hpp"
 #include "study/quality.hpp"
 

@@ -1,12 +1,12 @@
 #include "app/init/draft.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/ranges.hpp"
 #include "config/encoding.hpp"
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
@@ -98,13 +98,12 @@ class DraftWriter {
     section("constraint");
     if (inputs_.kind == InputKind::kTable) {
       key("name", toml_text("features"), "any change that the rules below allow");
-    } else if (inputs_.kind == InputKind::kTensor) {
-      key("name", toml_text("linf"));
-      key("epsilon", traits_of(inputs_.kind).small_change,
-          "so much of the scale below is assumed not to change what an input means");
     } else {
       key("name", toml_text("linf"));
-      key("epsilon", 0.032, "8 grey levels are assumed not to change what an image shows");
+      key("epsilon", draft_.has_images() ? 0.032 : traits_of(inputs_.kind).small_change,
+          draft_.has_images()
+              ? "8 grey levels are assumed not to change what an image shows"
+              : "so much of the scale below is assumed not to change what an input means");
     }
     write_oracle();
     section("guide");
@@ -184,8 +183,7 @@ class DraftWriter {
   }
 
   void write_features() {
-    Value::Array names;
-    for (const auto& column : inputs_.features) names.push_back(Value{column.name});
+    const auto names = to_vector(inputs_.features, [](auto& one) { return Value{one.name}; });
     key("features", to_inline_toml(Value{names}),
         models_.front().description->reading.features.empty()
             ? "assumed to be the order in which the models take them"
@@ -241,7 +239,7 @@ class DraftWriter {
 
   void write_split() {
     text_ += fmt::format("\n# {} inputs, {}.", inputs_.rows,
-                         inputs_.labels.empty() ? "unlabelled" : "labelled");
+                         inputs_.labelled ? "labelled" : "unlabelled");
     section("domain.splits.test");
     for (const auto& [name, value] : inputs_.split.entries()) {
       const auto guess =

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "app/commands.hpp"
 #include "data/survey.hpp"
 #include "model/onnx/import.hpp"
 
@@ -33,5 +34,14 @@ struct Draft {
   std::map<std::string, std::string> comments() const;
   bool has_images() const { return inputs.kind == InputKind::kImage; }
 };
+
+// For programs: the experiment, its comments, what is in doubt, and what a search must be told.
+std::string draft_as_json(const Draft& draft, const std::vector<std::string>& doubts,
+                          const std::vector<std::string>& questions);
+
+// Fills in the label column and each model's keys, with their reasons. Returns a sentence for each
+// choice that the evidence left open. Throws an InputError.
+std::vector<std::string> choose_readings(Draft& draft, const Arguments& arguments,
+                                         const SurveyHints& hints);
 
 }  // namespace dxrun

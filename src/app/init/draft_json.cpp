@@ -1,7 +1,6 @@
-#include "app/init/draft_json.hpp"
-
 #include <boost/json.hpp>
 
+#include "app/init/draft.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {

@@ -67,8 +67,8 @@ std::optional<Scorecard> Examiner::attempt(const Draft& draft, std::size_t model
     data_keys_ = std::move(keys);
     data_.reset();
     problems.attempt([&] {
-      splits_ = Splits{domain, "", read_input_space(domain.table("input"), catalogue), catalogue};
-      data_ = splits_.load("test", problems);
+      const auto space = read_input_space(domain.table("input"), catalogue);
+      data_ = Splits{domain, "", space, catalogue}.load("test", problems);
     });
   }
   if (!data_) return {};

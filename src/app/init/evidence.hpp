@@ -5,7 +5,7 @@
 
 #include "app/init/draft.hpp"
 #include "experiment/domain/splits.hpp"
-#include "experiment/scorecard.hpp"
+#include "experiment/output_sample.hpp"
 
 namespace dxrun {
 
@@ -40,7 +40,6 @@ class Examiner {
 
   // The last data that was loaded, and the keys that it was loaded by.
   std::string data_keys_;
-  Splits splits_;
   std::shared_ptr<const Dataset> data_;
 };
 

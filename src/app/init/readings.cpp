@@ -1,11 +1,10 @@
 // The readings that are possible. Class order is not among them, and neither is a scale of its own
 // for each model: trying those could make a faulty model look sound.
-#include "app/init/readings.hpp"
-
 #include <algorithm>
 
 #include <fmt/format.h>
 
+#include "app/init/draft.hpp"
 #include "app/init/evidence.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
@@ -16,8 +15,7 @@ namespace {
 using Numbers = std::vector<double>;
 
 Value number_or_list(const Numbers& numbers) {
-  Value::Array list;
-  for (const double number : numbers) list.push_back(Value{number});
+  const auto list = to_vector(numbers, [](double number) { return Value{number}; });
   return list.size() == 1 ? list.front() : Value{list};
 }
 
@@ -107,12 +105,11 @@ class Chooser {
 
   Question layout(std::size_t model) const {
     const auto& found = *draft_.models[model].description;
-    std::vector<std::string> orders{"nhwc", "nchw"};
-    if (found.reading.layout == "nchw") std::swap(orders[0], orders[1]);
-    if (draft_.image_shape().channels == 1) orders.pop_back();
-    Question question{"layout"};
-    for (const auto& order : orders)
-      question.readings.push_back(with_keys(order, model, {{"layout", Value{order}}}));
+    const std::string own = found.reading.layout == "nchw" ? "nchw" : "nhwc";
+    const std::string other = own == "nchw" ? "nhwc" : "nchw";
+    Question question{"layout", {with_keys(own, model, {{"layout", Value{own}}})}};
+    if (draft_.image_shape().channels > 1)
+      question.readings.push_back(with_keys(other, model, {{"layout", Value{other}}}));
     return question;
   }
 
@@ -210,8 +207,7 @@ class Chooser {
       if (same_value(*own.keys.find(key), *reference.keys.find(key))) continue;
       doubts_.push_back(
           fmt::format("{} seems to need another {} than {}, and gets it. If it is to replace that "
-                      "file with the "
-                      "same inputs, it is faulty: give both the same",
+                      "file with the same inputs, it is faulty: give both the same",
                       own.file.filename().string(), key, reference.file.filename().string()));
     }
   }

@@ -1,7 +1,7 @@
-#include "backend/lanes/linear_maps.hpp"
-
 #include <algorithm>
 #include <utility>
+
+#include "backend/lanes/plain.hpp"
 
 namespace dxrun::lanes {
 namespace {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/lanes/linear_maps.hpp"
 #include "backend/lanes/network.hpp"
 #include "backend/lanes/plain.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "backend/lanes/linear_maps.hpp"
+#include "backend/lanes/plain.hpp"
 #include "backend/lanes/tiled.hpp"
 #include "backend/lanes/weights.hpp"
 

@@ -15,7 +15,6 @@
 #include <torch/csrc/autograd/variable.h>
 
 #include "backend/torch/device.hpp"
-#include "backend/torch/operators.hpp"
 
 namespace dxrun {
 namespace {

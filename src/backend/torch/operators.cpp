@@ -1,5 +1,3 @@
-#include "backend/torch/operators.hpp"
-
 #include <algorithm>
 
 #include <ATen/ops/cat.h>
@@ -12,6 +10,8 @@
 #include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/tensor.h>
+
+#include "backend/torch/network.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,5 +1,3 @@
-#include "data/catalogue/download.hpp"
-
 #include <array>
 #include <fstream>
 #include <memory>
@@ -10,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/sha256.hpp"
+#include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,5 +1,3 @@
-#include "data/catalogue/packaged.hpp"
-
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -7,6 +5,7 @@
 #include "base/build.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/warnings.hpp"
 #include "config/encoding.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/limits.hpp"

@@ -1,6 +1,6 @@
-#include "data/formats/exif.hpp"
-
 #include <cstdint>
+
+#include "data/formats/image_formats.hpp"
 
 namespace dxrun {
 

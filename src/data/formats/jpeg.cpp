@@ -1,5 +1,3 @@
-#include "data/formats/jpeg.hpp"
-
 #include <algorithm>
 #include <array>
 #include <csetjmp>
@@ -7,14 +5,14 @@
 #include <memory>
 #include <span>
 
+#include "data/formats/image_formats.hpp"
+
 // clang-format off: jerror.h depends on the configuration that jpeglib.h includes
 #include <jpeglib.h>
 #include <jerror.h>
 // clang-format on
 
 #include "base/error.hpp"
-#include "base/warnings.hpp"
-#include "data/formats/exif.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,5 +1,3 @@
-#include "data/formats/png.hpp"
-
 #include <array>
 #include <cstdio>
 #include <cstring>
@@ -11,7 +9,7 @@
 #include <zlib.h>
 
 #include "base/error.hpp"
-#include "data/formats/exif.hpp"
+#include "data/formats/image_formats.hpp"
 
 namespace dxrun {
 namespace {

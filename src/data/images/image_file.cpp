@@ -6,8 +6,7 @@
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
-#include "data/formats/jpeg.hpp"
-#include "data/formats/png.hpp"
+#include "data/formats/image_formats.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,5 +1,3 @@
-#include "data/labels/classes.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -7,6 +5,7 @@
 #include "base/ranges.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/input_format.hpp"
+#include "data/labels/labels.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
 

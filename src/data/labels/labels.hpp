@@ -2,6 +2,7 @@
 
 #include "data/formats/array.hpp"
 #include "data/split_files.hpp"
+#include "input/dataset.hpp"
 
 namespace dxrun {
 
@@ -36,5 +37,14 @@ Labels read_labels_by_name(const SplitFiles& split, const std::vector<std::strin
                            std::vector<std::size_t>& kept);
 
 void apply_label_names(const SplitFiles& split, Labels& labels);
+
+// All throw an InputError.
+
+// One name a line.
+std::vector<std::string> read_class_names(const fs::path& path);
+// The labels of all splits, in torchvision's order. Empty where they are all numbers.
+std::vector<std::string> sorted_classes(const std::vector<Labels>& splits);
+// The indices of the space's classes or, where it names none, the numbers as they are.
+std::vector<Dataset::Truth> to_truths(const Labels& labels, const InputSpace& space);
 
 }  // namespace dxrun

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/options.hpp"
+#include "input/dataset.hpp"
 #include "input/input_space.hpp"
 
 namespace dxrun {
@@ -22,5 +23,10 @@ FeatureTable read_features_file(const std::filesystem::path& path,
 
 // Applies [[input.rules]] in their order.
 std::vector<Feature> apply_rules(Options& input, FeatureTable table);
+
+// The sets of columns of which exactly one is 1 in every row. They are looked for among neighbours,
+// and then among columns whose names start alike. A column that is 0 throughout joins a set that
+// lies around it, or that lies beside it and starts as it does.
+OneHotGroups find_one_hot_groups(const Dataset& table);
 
 }  // namespace dxrun

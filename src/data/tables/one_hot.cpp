@@ -1,8 +1,8 @@
-#include "data/tables/one_hot.hpp"
-
 #include <algorithm>
 #include <map>
 #include <utility>
+
+#include "data/tables/features.hpp"
 
 namespace dxrun {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/measuring/profiling.hpp"
-
 namespace dxrun {
 namespace {
 

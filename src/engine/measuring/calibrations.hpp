@@ -30,4 +30,10 @@ class Calibrations {
   std::map<std::pair<std::shared_ptr<const Criterion>, ProfileKey>, ModelCoverage> blanks_;
 };
 
+// Collective. Takes the profile from rank 0's cache, or computes it across the ranks, with the back
+// end that searches, and caches it.
+Profile profile_of(WorkQueue& queue, BatcherCache& batchers,
+                   const std::shared_ptr<const Model>& model, const CriterionSetup& setup,
+                   const std::vector<std::size_t>& traced);
+
 }  // namespace dxrun

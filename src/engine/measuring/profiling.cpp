@@ -1,5 +1,3 @@
-#include "engine/measuring/profiling.hpp"
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -8,6 +6,7 @@
 #include "base/sha256.hpp"
 #include "data/catalogue/catalogue.hpp"
 #include "engine/cached.hpp"
+#include "engine/measuring/calibrations.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,7 +1,6 @@
-#include "engine/recording/unfinished.hpp"
-
 #include "base/build.hpp"
 #include "base/sha256.hpp"
+#include "engine/recording/recording.hpp"
 #include "engine/trial_log.hpp"
 #include "parallel/serialize.hpp"
 #include "store/journal.hpp"

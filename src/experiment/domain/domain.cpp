@@ -75,12 +75,7 @@ Domain read_domain(Options& options) {
   domain.oracle = table_or_empty(options, "oracle");
   domain.defaults = table_or_empty(options, "defaults");
 
-  auto list = read_models(options, domain.space, catalogue, domain.splits);
-  domain.open_questions = std::move(list.open_questions);
-  domain.models = std::move(list.models);
-  domain.copies = std::move(list.copies);
-  domain.stand_ins = std::move(list.stand_ins);
-  domain.splits.limit_classes(list.classes);
+  read_models(options, catalogue, domain);
   const auto untrained = [](const auto& model) {
     return model->file.empty() && !model->layers.empty();
   };
@@ -89,8 +84,7 @@ Domain read_domain(Options& options) {
 }
 
 std::vector<double> Domain::deviations_on(const Dataset& data) {
-  if (const auto known = known_deviations.find(&data); known != known_deviations.end())
-    return known->second;
+  if (known_deviations.contains(&data)) return known_deviations[&data];
   OutputSample sample;
   if (const auto& model = *models.front(); !model.file.empty()) {
     sample = {model, data};

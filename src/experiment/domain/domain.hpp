@@ -1,10 +1,17 @@
 #pragma once
 
-#include "experiment/domain/model_list.hpp"
 #include "experiment/domain/splits.hpp"
 #include "experiment/trainer.hpp"
 
 namespace dxrun {
+
+// A model that is another one at a reduced precision.
+struct ModelCopy {
+  std::string name;
+  std::size_t source = 0;
+  std::string precision;
+};
+using ModelCopies = std::map<std::size_t, ModelCopy>;  // by model
 
 // Data, models and defaults that belong together, such as MNIST and its three LeNets.
 struct Domain {
@@ -45,8 +52,32 @@ Value read_domain_table(const Value& name_or_path);
 // Records what is wrong in options.problems().
 Domain read_domain(Options& options);
 
+// Its [[models]], and its [stand_in], which decides whose weights and data are read.
+void read_models(Options& options, const Catalogue& catalogue, Domain& domain);
+void make_copies(const ModelCopies& copies, Models& models);
+
 // Replaces each split whose inputs are missing by its table `otherwise`, if that has them. A result
 // so stores the files that were read.
 void choose_split_files(Value& domain);
+
+// The recipe and the first model's size, as a file of published values states them.
+Value training_facts(const Domain& domain);
+
+// Of the back ends that train_missing() has work for.
+std::string training_identity(const Domain& domain);
+
+// The job that makes a model's weights from scratch. Needs the training split.
+TrainingJob training_job(const Domain& domain, std::size_t model);
+
+struct TrainedModels {
+  Models models;
+  std::vector<std::size_t> cut_short;
+};
+
+// The domain's models, with weights for those that had none. They are passed apart from it so that
+// their zeros, which may take gigabytes, can be freed first. With `rough`, a long training that is
+// not cached is cut short.
+TrainedModels train_missing(const Domain& domain, Models models, WorkQueue& queue,
+                            bool rough = false);
 
 }  // namespace dxrun

@@ -4,10 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include <fmt/format.h>
-
 #include "data/input_format.hpp"
-#include "experiment/scorecard.hpp"
+#include "experiment/output_sample.hpp"
 
 namespace dxrun {
 namespace {
@@ -120,14 +118,10 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
 
 std::string output_is_required(const Model& model) {
   const auto size = model.graph.output().size;
-  if (size == 1) {
-    return fmt::format(
-        R"(nothing shows what the one value of {} is. Set output to "value" for a regression, or to "logits" or "probabilities" for two classes)",
-        model.name);
-  }
   return fmt::format(
-      R"(nothing shows what the {} values of {} are. Set output to "{}" for rival classes, "tags" for independent labels, "values" for a regression, or "embedding")",
-      size, model.name, model.signs.sigmoid ? "probabilities" : "logits");
+      R"(nothing shows what the output of {}, of size {}, is. Set output to "{}" for rival classes, )"
+      R"("tags" for independent labels, "values" for a regression, or "embedding")",
+      model.name, size, model.signs.sigmoid ? "probabilities" : "logits");
 }
 
 }  // namespace dxrun

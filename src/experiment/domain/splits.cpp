@@ -1,64 +1,84 @@
 #include "experiment/domain/splits.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/activity.hpp"
 #include "base/sha256.hpp"
-#include "data/catalogue/packaged.hpp"
+#include "base/text.hpp"
+#include "data/catalogue/catalogue.hpp"
+#include "store/result_reader.hpp"
 
 namespace dxrun {
+namespace {
+
+// An earlier result's confirmed findings, without labels.
+Dataset findings_in(const fs::path& path, const std::optional<std::string>& arm,
+                    const InputSpace& space) {
+  require_not_output(path);
+  const ResultReader result{path};
+  result.require_inputs();
+  if (result.space().axes().extents != space.axes().extents || result.space().kind != space.kind)
+    throw InputError{"its inputs have another shape than the domain's"};
+  const auto arms = result.table("/trials").texts("arm");
+  if (arm && !contains(arms, *arm)) {
+    auto known = arms;
+    known.erase(std::ranges::unique(known).begin(), known.end());
+    throw InputError{"has no arm \"{}\"; {}", *arm, suggest(*arm, known)};
+  }
+  Dataset data{space};
+  result.for_each_finding([&](std::size_t trial, const Finding& finding) {
+    if (finding.confirmed && finding.step > 0 && (!arm || arms.at(trial) == *arm))
+      data.add(finding.input, Dataset::kUnlabelled);
+  });
+  if (data.size() == 0) throw InputError{"has no confirmed findings to take"};
+  return data;
+}
+
+}  // namespace
 
 Splits::Splits(Options& domain, std::string domain_name, const InputSpace& space,
                const Catalogue& catalogue)
     : domain_name_{std::move(domain_name)}, shape_{space.shape} {
   auto& splits = domain.table("splits");
   for (const auto& name : splits.keys()) {
-    if (auto& split = splits.table(name); split.has("result")) {
-      sources_.emplace(name, ResultSplit{split, space, catalogue});
-    } else {
-      sources_.emplace(name, Source{split, space, catalogue});
+    auto& split = splits.table(name);
+    if (!split.has("result")) {
+      const Source source{split, space, catalogue};
+      sources_[name] = {source.found(), source.prefix(), [=] { return source.read(); }};
+      continue;
     }
+    const DataFile file{split, "result", "a result file", catalogue};
+    std::optional<std::string> arm;
+    if (split.given("arm")) arm = split.text("arm", {}, "the one arm whose findings to take");
+    const auto read = [=] {
+      Dataset data{space};
+      Problems problems;
+      file.attempt(problems, [&](const fs::path& path) { data = findings_in(path, arm, space); });
+      problems.throw_if_any();
+      return data;
+    };
+    sources_[name] = {file.found(), file.prefix(), read};
   }
   if (sources_.empty()) domain.reject("splits", "is required, as in [splits.test]");
 }
 
-bool Splits::any_found() const {
-  return std::ranges::any_of(sources_, [](const auto& split) {
-    return std::visit([](const auto& files) { return files.found(); }, split.second);
-  });
-}
-
-std::vector<std::string> Splits::names() const {
-  std::vector<std::string> names;
-  names.reserve(sources_.size());
-  for (const auto& [name, files] : sources_) names.push_back(name);
-  return names;
-}
-
 Dataset Splits::read(const std::string& name) const {
-  if (!sources_.contains(name)) {
-    throw InputError{"domain \"{}\" has no split named {}", domain_name_, name};
-  }
+  if (!contains(name)) throw InputError{"domain \"{}\" has no split named {}", domain_name_, name};
   if (stand_ins_.data_file) {
     return read_packaged_split(*stand_ins_.data_file, shape_, stand_ins_.train_per_class,
                                name == "train");
   }
   const Activity activity{"loading the " + name + " split"};
-  const auto& source = sources_.at(name);
-  const auto prefix = std::visit([](const auto& files) { return files.prefix(); }, source);
-  Problems problems;
-  auto data = std::visit([](const auto& files) { return files.read(); }, source);
-  for (std::size_t row = 0; row < data.size() && problems.empty() && classes_ > 1; ++row) {
+  auto data = sources_.at(name).read();
+  for (std::size_t row = 0; row < data.size() && classes_ > 1; ++row) {
     const double label = data.value(row);
-    if (std::isnan(label) || (label == std::floor(label) && label >= 0 && label < classes_))
-      continue;
-    problems.add(
-        "{}row {} has label {}, but the models know classes 0 to {}{}", prefix, row, label,
-        classes_ - 1,
-        data.space().classes ? "" : "; in [input], list classes, or set regression = true");
+    if (label >= classes_ || label < 0 || label > std::floor(label)) {
+      throw InputError(
+          "{}row {} has label {}, but the models know classes 0 to {}{}", sources_.at(name).prefix,
+          row, label, classes_ - 1,
+          data.space().classes ? "" : "; in [input], list classes, or set regression = true");
+    }
   }
-  problems.throw_if_any();
   return data;
 }
 

@@ -1,10 +1,9 @@
-#include "experiment/domain/training.hpp"
-
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include "config/toml.hpp"
+#include "experiment/domain/domain.hpp"
 
 namespace dxrun {
 namespace {

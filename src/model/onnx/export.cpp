@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "model/layers.hpp"
 #include "model/onnx/file.hpp"
 #include "model/onnx/tensors.hpp"
-#include "model/preprocessing.hpp"
 
 namespace dxrun {
 namespace onnx {

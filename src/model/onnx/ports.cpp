@@ -24,9 +24,8 @@ std::string choose_output(const Document& document, const std::string& asked) {
 }
 
 std::string extents_text(const Dims& stated) {
-  std::vector<std::string> extents;
-  for (const auto extent : stated) extents.push_back(extent == 0 ? "any" : std::to_string(extent));
-  return join(extents, ", ");
+  return join(to_vector(stated, [](auto one) { return one == 0 ? "any" : std::to_string(one); }),
+              ", ");
 }
 
 // The model must take the same axes in the same order, but for those of extent 1, or else one row.
@@ -41,8 +40,7 @@ Dims fit_tensor(const Dims& stated, std::vector<std::size_t> axes) {
     const bool takes_next = !is_batch && next != axes.end() &&
                             (stated[axis] == 0 || std::cmp_equal(stated[axis], *next));
     dims[axis] = takes_next ? static_cast<std::int64_t>(*next++) : 1;
-    if (is_batch || stated[axis] == 0 || stated[axis] == dims[axis]) continue;
-    dims[axis] = 0;
+    if (!is_batch && !takes_next && stated[axis] > 1) dims[axis] = 0;
   }
   if (std::cmp_equal(elements_of(dims), whole.size())) return dims;
   throw InputError{"takes inputs of [{}], but gets tensors of {}; save them with the model's axes",

@@ -1,7 +1,6 @@
-#include "data/formats/jpeg.hpp"
-
 #include <algorithm>
 
+#include "data/formats/image_formats.hpp"
 #include "search/fuzzing/mutator.hpp"
 
 namespace dxrun {

@@ -27,12 +27,10 @@ std::unique_ptr<Oracle> make_gap(Options& options, const OracleContext& context)
   const auto against = options.choice("against", "models", {"models", "seed", "truth"},
                                       "what a model's value is compared with");
   auto of_values = context;
-  if (context.output.is_discrete()) {
+  if (context.output.is_discrete())
     options.reject("name", R"(compares values, but the models give {}; use "disagree")",
                    context.output.name());
-    of_values = {context.space};
-  }
-  if (of_values.output.kind == OutputKind::kUnknown)
+  if (context.output.is_discrete() || context.output.kind == OutputKind::kUnknown)
     of_values = {context.space, {OutputKind::kValues, 0}};
   if (against == "models") return make_disagree(options, of_values);
   if (against == "seed") return make_changed(options, of_values);

@@ -1,7 +1,6 @@
 // Rival classes: the answer is the one with the highest logit.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "search/outputs/comparison.hpp"
 
@@ -9,8 +8,7 @@ namespace dxrun {
 namespace {
 
 bool could_agree(std::span<const Scores> scores, float within) {
-  std::vector<float> tops;
-  for (const auto& model : scores) tops.push_back(std::ranges::max(model));
+  const auto tops = to_vector(scores, std::ranges::max);
   for (std::size_t label = 0; label < scores.front().size(); ++label) {
     bool could_win = true;
     for (std::size_t model = 0; could_win && model < scores.size(); ++model)
@@ -91,8 +89,7 @@ int best_other(const Scores& logits, int left_out) {
 }
 
 std::vector<int> ranked_classes(const Scores& logits) {
-  std::vector<int> classes(logits.size());
-  std::iota(classes.begin(), classes.end(), 0);
+  auto classes = indices_below<int>(logits.size());
   std::ranges::sort(classes, {}, [&](int label) {
     return std::pair{std::isnan(logits[label]) ? INFINITY : -logits[label], label};
   });

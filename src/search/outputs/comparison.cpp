@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
 #include "base/rng.hpp"
 
 namespace dxrun {
@@ -54,11 +52,10 @@ std::vector<double> read_thresholds(Options& options, std::size_t count,
   } else if (const auto one = options.number_or("auto", "threshold", {}, kThresholds, kHelp)) {
     thresholds.assign(count, *one);
   } else if (spreads) {
-    Value::Array list;
     // Two digits hide the last bits, which follow the CPU.
     for (const double spread : spreads())
-      list.push_back(
-          {thresholds.emplace_back(std::stod(fmt::format("{:.2g}", kShareOfSpread * spread)))});
+      thresholds.push_back(std::stod(fmt::format("{:.2g}", kShareOfSpread * spread)));
+    const auto list = to_vector(thresholds, [](double own) { return Value{own}; });
     if (!std::ranges::all_of(thresholds, [&](double own) { return kThresholds.holds(own); }))
       options.reject("threshold",
                      "is required, since the seeds do not show how far the outputs vary");

@@ -1,7 +1,6 @@
 // Independent labels: a tag is on where its logit is above 0, and so its probability above 1/2.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "search/outputs/comparison.hpp"
 
@@ -28,8 +27,7 @@ class Tags final : public Comparison {
     const auto& at_seed = at_hand.of_seed[goal.target];
     const auto side = [&](int tag) { return at_seed[tag] > 0 ? 1.0F : -1.0F; };
     const auto& ranking = goal.rival == 0 ? at_hand.scores[goal.target] : at_seed;
-    std::vector<int> tags(at_seed.size());
-    std::iota(tags.begin(), tags.end(), 0);
+    auto tags = indices_below<int>(at_seed.size());
     // A seed's tag within the margin is a tie, and no change of it differs from the seed.
     std::ranges::stable_sort(tags, {}, [&](int tag) {
       const bool tied = !goal.between_models && std::abs(at_seed[tag]) < margin_ + at_hand.noise;

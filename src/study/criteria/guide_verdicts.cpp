@@ -1,11 +1,10 @@
-#include "study/criteria/guide_verdicts.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
 #include "study/arms/arm_results.hpp"
+#include "study/criteria/guided_runs.hpp"
 #include "study/replication/claims.hpp"
 
 namespace dxrun {

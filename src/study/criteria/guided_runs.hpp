@@ -65,4 +65,10 @@ struct GuidedSearch {
   void run(std::span<GuidedRun> runs) const;
 };
 
+// The tables of the study `guidance`, from the runs of both its stages.
+std::vector<Table> guidance_tables(const Experiment& experiment,
+                                   std::span<const GuideFamily> families,
+                                   std::span<const GuidedRun> runs, const KeptMutants& kept,
+                                   std::size_t suite_size);
+
 }  // namespace dxrun

@@ -3,7 +3,7 @@
 
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
-#include "study/criteria/guide_verdicts.hpp"
+#include "study/criteria/guided_runs.hpp"
 
 namespace dxrun {
 namespace {

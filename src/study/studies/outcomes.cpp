@@ -8,8 +8,7 @@
 #include "study/outcomes/pairwise_claims.hpp"
 #include "study/outcomes/preset.hpp"
 #include "study/outcomes/summary.hpp"
-#include "study/tables/highlights.hpp"
-#include "study/tables/radii.hpp"
+#include "study/tables/tables.hpp"
 
 namespace dxrun {
 namespace {

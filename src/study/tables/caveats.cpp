@@ -1,11 +1,10 @@
-#include "study/tables/caveats.hpp"
-
 #include <algorithm>
 #include <map>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "study/tables/tables.hpp"
 
 namespace dxrun {
 namespace {

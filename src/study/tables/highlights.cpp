@@ -1,5 +1,3 @@
-#include "study/tables/highlights.hpp"
-
 #include <algorithm>
 #include <map>
 
@@ -9,6 +7,7 @@
 #include "model/answer_text.hpp"
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/tables/tables.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,11 +1,10 @@
-#include "study/tables/radii.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "study/analysis/suites.hpp"
 #include "study/arms/arm_results.hpp"
+#include "study/tables/tables.hpp"
 
 namespace dxrun {
 namespace {

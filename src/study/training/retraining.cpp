@@ -10,7 +10,7 @@
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
 #include "model/entry.hpp"
-#include "model/keras.hpp"
+#include "model/layers.hpp"
 
 namespace dxrun {
 namespace {

@@ -1,10 +1,22 @@
-// A resolved experiment names a project's files by absolute paths, and projects are moved.
 #pragma once
+
+#include <string>
+#include <vector>
 
 #include "base/files.hpp"
 #include "config/value.hpp"
 
 namespace dxrun {
+
+// Finds the experiments that come with dxrun. Their names are unique across their folders.
+
+std::vector<std::string> shipped_experiments();
+
+// Returns `file` if it exists. Otherwise a bare name means the shipped experiment of that name, and
+// experiments/NAME.toml the one file of that name in any folder below that one.
+fs::path find_experiment(const fs::path& file);
+
+// A resolved experiment names a project's files by absolute paths, and projects are moved.
 
 // With those paths cut down to their files' names.
 Value without_folders(Value experiment);
