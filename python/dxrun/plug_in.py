@@ -71,7 +71,9 @@ class Batch(Mapping[str, Floats]):
         for layer in self.layers:
             if layer.kind == "logits":
                 return self.neurons[:, layer.neurons]
-        raise AttributeError("[neurons] leaves out the logits, or the models give no classes")
+        raise AttributeError(
+            "[neurons] leaves out the logits, or the models are not known to give classes; see output="
+        )
 
     @property
     def predicted(self) -> NDArray[np.intp]:

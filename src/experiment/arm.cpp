@@ -202,8 +202,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   // The generator's traits decide the defaults of all that follows.
   auto& options = root.table("generator");
   const std::shared_ptr generator = generators().make(
-      options, domain.models.empty() || domain.output().fits_labels() ? "deepxplore" : "auto",
-      domain.defaults, context);
+      options, context.output.fits_labels() ? "deepxplore" : "auto", domain.defaults, context);
   if (generator && generator->traits.needs_classes && !context.output.has_classes())
     options.reject("name", "needs models of classes");
   auto& method = arm.method = {domain.space, generator};

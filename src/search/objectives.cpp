@@ -1,3 +1,5 @@
+#include "search/objectives.hpp"
+
 #include <cmath>
 
 #include "coverage/confidence.hpp"

@@ -265,7 +265,7 @@ TEST_CASE("a survey of a table finds its labels and measures its features") {
   CHECK(std::abs(member.deviation - (std::sqrt(2.0) / 3)) < 1e-12);
 
   files.write("u.csv", "a,b,price\n1,2,0.5\n");
-  CHECK(survey_inputs(files / "u.csv").labels.empty());
+  CHECK(!survey_inputs(files / "u.csv").labelled);
   CHECK(survey_inputs(files / "u.csv", {.values = 2}).label_candidates == Texts{"price", "a", "b"});
 }
 

@@ -8,12 +8,13 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 
-def save(path, shape, nodes, **weights):
+def save(path, shape, nodes, output=None, **weights):
     """Nodes are (operator, inputs) or (operator, inputs, attributes); the i-th gives "t<i>"."""
     made = [
         helper.make_node(op, inputs, [f"t{i}"], f"{op.lower()}{i}", **(rest[0] if rest else {}))
         for i, (op, inputs, *rest) in enumerate(nodes)
     ]
+    made[-1].output[0] = output or made[-1].output[0]
     graph = helper.make_graph(
         made,
         "own",
@@ -37,7 +38,8 @@ def convnet(path, seed, gain=1):
         ("MatMul", ["t2", "w"]),
     ]
     kernel = shared.normal(0, 0.3, (4, 3, 4, 4)) + rng.normal(0, 0.02, (4, 3, 4, 4))
-    return save(path, [3, 16, 16], nodes, k=gain * kernel, w=shared.normal(0, 0.1, (196, 5)))
+    weights = {"k": gain * kernel, "w": shared.normal(0, 0.1, (196, 5))}
+    return save(path, [3, 16, 16], nodes, "logits", **weights)
 
 
 def linear(path, weights, bias):

@@ -31,9 +31,4 @@ std::vector<int> weakest_first(const Search& search);
 // The valid input that lies `share` of the way between two others.
 void blend(const Search& search, const Floats& from, const Floats& to, float share, Floats& out);
 
-// Appends the derivative of one model's loss against the seed's label, or else its own first
-// answer. With a chosen class, it is the loss against that class that falls. Outputs that no label
-// fits have the oracle's objective for their loss.
-void add_loss(const Search& search, int model, std::vector<Term>& objective);
-
 }  // namespace dxrun

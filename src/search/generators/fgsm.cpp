@@ -1,4 +1,4 @@
-#include "search/attacks/margin_objective.hpp"
+#include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

@@ -1,5 +1,5 @@
-#include "search/attacks/margin_objective.hpp"
 #include "search/constraints/box.hpp"
+#include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {

@@ -231,7 +231,7 @@ def test_a_feature_of_text_is_named(shell):
 def test_each_column_keeps_its_own_rule_whatever_its_name(shell):
     rows = pd.DataFrame({"pay grade": np.arange(20) % 3, "pay*": np.arange(20) - 9.5, "p??*": 40})
     rows.to_csv(shell.folder / "in", index=False)
-    own.dense(shell.folder / "m.onnx", [3], np.eye(3))
+    own.dense(shell.folder / "m.onnx", [3], np.eye(3), output="logits")
     init(shell)
     with h5py.File(shell.run("experiment.toml").path) as file:
         assert list(file["features/low"]) == [0, -9.5, 40]
@@ -239,17 +239,17 @@ def test_each_column_keeps_its_own_rule_whatever_its_name(shell):
 
 def test_a_splits_keys_can_be_given(shell):
     ROWS.set_axis([2020, 2021, 2022], axis=1).to_csv(shell.folder / "in", index=False)
-    own.dense(shell.folder / "m.onnx", [3], np.eye(3))
+    own.dense(shell.folder / "m.onnx", [3], np.eye(3), output="logits")
     assert "set header = true or false" in refusal(shell)
     assert "# 80 inputs" in init(shell, "--models m.onnx --inputs in --set header=true")[1]
 
 
 def test_filling_missing_cells_and_passing_over_a_listing_are_said(shell):
     ROWS.mask(ROWS > 2).to_csv(shell.folder / "rows.csv", index=False)
-    own.dense(shell.folder / "m.onnx", [3], np.eye(3))
+    own.dense(shell.folder / "m.onnx", [3], np.eye(3), output="logits")
     assert "Check missing" in init(shell, "--models m.onnx --inputs rows.csv")[0]
     own.save_images(shell.folder / "in", IMAGES)
-    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
+    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS, output="logits")
     shell.write("in/labels.csv", "file,label\nelsewhere.png,1\n")
     assert "not used for labels" in init(shell)[0]
 
@@ -285,7 +285,7 @@ def test_labels_that_are_no_indices_are_classes_in_their_order(shell, names):
 
 def test_resized_images_stay_images_and_a_wrong_key_is_named(shell):
     np.save(shell.folder / "in.npy", IMAGES[..., 0] / 256.5)
-    own.dense(shell.folder / "m.onnx", [6, 6], MASKS)
+    own.dense(shell.folder / "m.onnx", [6, 6], MASKS, output="logits")
     assert "labels" in refusal(shell, "--models m.onnx --inputs in.npy --set labels=3")
     assert "label_column: does not apply" in refusal(
         shell, "--models m.onnx --inputs in.npy --label x"

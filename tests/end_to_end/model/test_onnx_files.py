@@ -132,7 +132,8 @@ def test_a_models_checksum_covers_its_external_weights(toy):
     weights = np.random.default_rng(0).normal(size=(432, 3)).astype(np.float32)
     model = graph_model([node("MatMul", "x w")], ["n", 432], w=weights)
     onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="m.data")
-    toy.shell.write("toy/domain.toml", domain_of('file = "m.onnx"', 'file = "m.onnx"\nmean = 0.3'))
+    entry = 'file = "m.onnx"\noutput = "logits"'
+    toy.shell.write("toy/domain.toml", domain_of(entry, f"{entry}\nmean = 0.3"))
     toy.shell.run("toy.toml", "vary={}", "seeds.count=4")
     toy.shell("dxrun replay result.h5")
     (weights + 1).tofile(folder / "m.data")

@@ -174,8 +174,11 @@ def test_regression_models_differ_by_a_gap(shell, opposite):
     own.loans(shell.folder, bias=0).to_csv(shell.folder / "rows.csv", index=False)
     own.linear(shell.folder / "a.onnx", [0, 0.01, 0, 0, 0], [-0.5])
     own.linear(shell.folder / "b.onnx", [0, 0.01, 0.008, 0, 0], [-0.6])
-    shell("dxrun init --models a.onnx b.onnx --inputs rows.csv")
-    _, inputs = found_in(shell.run("experiment.toml", f"oracle.opposite_signs={opposite}"))
+    shell("dxrun init --models a.onnx b.onnx --inputs rows.csv --set output=value")
+    result = shell.run(
+        "experiment.toml", f"oracle.opposite_signs={opposite}", "oracle.threshold=0.2"
+    )
+    _, inputs = found_in(result)
     a, b = (own.run_elsewhere(shell.folder / f"{name}.onnx", inputs) for name in "ab")
     assert np.abs(a - b).min() > 0.2
     assert (a * b <= 0).all() == (opposite == "true")
@@ -208,7 +211,7 @@ def test_the_run_starts_with_accuracy_agreement_and_warnings(table):
 
 def test_studies_refuse_data_that_they_cannot_work_on(table):
     refused = table("dxrun experiment.toml --set study.name=diversity --set guide.name=nc", 2)
-    assert "needs images" in refused.stderr
+    assert "is for images" in refused.stderr
     unlabelled = '--set \'domain.splits.test={table="loans.csv", ignore=["label"]}\''
     refused = table(f"dxrun experiment.toml --set study.name=overlap {unlabelled}", status=2)
     assert "needs labels" in refused.stderr

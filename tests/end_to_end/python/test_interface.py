@@ -70,7 +70,8 @@ def test_the_manuals_examples_run(shell, subjects):
 
 
 def test_a_written_folder_gives_the_same_digest_when_moved_and_on_three_ranks(shell, subjects):
-    keywords = {"models": [subjects["net"], subjects["quantised"]], "inputs": subjects["images"]}
+    models = [subjects["net"], subjects["quantised"]]
+    keywords = {"models": models, "inputs": subjects["images"], "output": "logits"}
     result = dxrun.run(**keywords, constraint={"epsilon": 0.02})
     assert result.settings["constraint"] == {"name": "linf", "epsilon": 0.02}
     dxrun.write("job", **keywords, constraint={"epsilon": 0.02})
@@ -86,11 +87,11 @@ def test_activations_are_those_of_the_live_model_however_the_images_come(subject
     stored = (images * 255).round().byte().permute(0, 2, 3, 1).numpy()
     own.save_images(folder := Path("images"), stored)
     for inputs, scale in [(images, 1), (images * 255, 255), (stored, 1), (folder, 1)]:
-        batch = dxrun.activations(net, inputs)
+        batch = dxrun.activations(net, inputs, output="logits")
         np.testing.assert_allclose(batch.logits, net(images * scale).detach(), rtol=1e-5)
     first, _ = batch.values()
     np.testing.assert_allclose(first, images.mean((2, 3)), rtol=1e-5)
-    standardised = dxrun.activations(net, images, mean=[0.1, 0.2, 0.3], std=0.5)
+    standardised = dxrun.activations(net, images, mean=[0.1, 0.2, 0.3], std=0.5, output="logits")
     expected = net((images - torch.tensor([0.1, 0.2, 0.3])[:, None, None]) / 0.5).detach()
     np.testing.assert_allclose(standardised.logits, expected, rtol=1e-5)
     assert dxrun.activations(net, images, {"unit": "element"}).neurons.shape == (120, 112)
@@ -130,7 +131,7 @@ def test_an_export_that_misses_a_branch_is_an_error(subjects):
             return -scores if x.sum() > 0 else scores
 
     with pytest.raises(dxrun.InputError, match="branching does not behave like its export"):
-        dxrun.run(models=Branching(), inputs=subjects["images"])
+        dxrun.run(models=Branching(), inputs=subjects["images"], output="logits")
 
 
 @pytest.mark.parametrize(
@@ -147,8 +148,9 @@ def test_an_export_that_misses_a_branch_is_an_error(subjects):
     ],
 )
 def test_bad_input_is_raised_and_leaves_nothing_unfinished(shell, subjects, keywords, message):
+    usual = {"models": subjects["net"], "inputs": subjects["images"], "output": "logits"}
     with pytest.raises(dxrun.InputError, match=message):
-        dxrun.run(**{"models": subjects["net"], "inputs": subjects["images"]} | keywords)
+        dxrun.run(**usual | keywords)
     assert not list(shell.folder.glob("results/.*"))
 
 

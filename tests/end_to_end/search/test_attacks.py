@@ -28,7 +28,7 @@ def linear(shell):
         [domain]
         input = {{height = {SIDE}, width = {SIDE}, classes = ["a", "b", "c", "d", "e"]}}
         splits.test.images = "images.npy"
-        models = [{{file = "model.onnx"}}]
+        models = [{{file = "model.onnx", output = "logits"}}]
         """,
     )
     logits = images.reshape(60, -1) / 255 @ weights

@@ -102,7 +102,7 @@ def test_what_a_fuzzer_cannot_do_is_refused(plain):
             0
         ]
 
-    assert "its own changes" in refusal("generator.name=deephunter", "constraint.name=light")
+    assert "needs the constraint" in refusal("generator.name=deephunter", "constraint.name=light")
     assert "at least 42" in refusal("generator.name=deephunter", "budget.passes=40")
     assert "needs one" in refusal("generator.name=adapt", "guide.name=none")
 

@@ -62,7 +62,7 @@ def touchy_domain(shell, images):
         [domain]
         input = {{height = {HEIGHT}, width = {WIDTH}, channels = {shape[0]}}}
         splits.test.images = "images.npy"
-        models = [{{file = "model.onnx"}}]
+        models = [{{file = "model.onnx", output = "value"}}]
         """,
     )
 

@@ -17,7 +17,10 @@ study.name = "gate"
 [domain]
 input = {{height = 6, width = 6}}
 splits.test = {{images = "images.npy", labels = "labels.npy"}}
-models = [{{name = "original", file = "model.onnx"}}, {{name = "{name}", file = "copy.onnx"}}]
+models = [
+  {{name = "original", file = "model.onnx", output = "logits"}},
+  {{name = "{name}", file = "copy.onnx"}},
+]
 """
 
 
@@ -201,7 +204,8 @@ def test_the_tutorials_job_fails_on_a_broken_copy_and_passes_on_a_good_one(shell
     script = re.search(r"```sh\n(.*?)```", section, re.S)[1]
     assert script.count("\n") < 10
     shell.write("job.sh", script)
-    own.save_images(shell.folder / "images", np.load(shell.folder / "images.npy"))
+    images, labels = (np.load(shell.folder / f"{name}.npy") for name in ["images", "labels"])
+    own.save_images(shell.folder / "images", images, labels)
     for copy, status in [(np.roll(weights, 1, 1), 3), (1.01 * weights, 0)]:
         for name in ["gate.toml", "gate.h5"]:
             (shell.folder / name).unlink(missing_ok=True)
