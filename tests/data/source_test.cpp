@@ -58,7 +58,6 @@ TEST_CASE("a table that could be misread is refused with its line, the value and
       SourceCase{"a,label\n1,cat\n2,Cat\n", R"(t.csv:3: the label "Cat" is also spelt "cat")"},
       SourceCase{"a,label\n1,cat\n2,\n", R"(t.csv:3: the label "" is missing)"},
       SourceCase{"a,label\n1,0\n2,cat\n", "mix text and numbers"},
-      SourceCase{"a,label\n1,0.5\n", "regression = true"},
       SourceCase{"a,lable\n1,0\n", R"(did you mean "lable"?)"}, SourceCase{"a,label\n", "no rows"},
       SourceCase{"", "is empty"}, SourceCase{"a,label\n1,cat\n2,<b>cat</b>\n", "is also spelt"},
       SourceCase{"a,label\n1,cat\n2,c\tat\n", "control character"},

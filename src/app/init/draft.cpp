@@ -207,7 +207,8 @@ class DraftWriter {
     comments_[path_ + ".rules"] =
         "bounds and kinds are as seen in the data, and scale is the standard deviation";
     text_ +=
-        "\n# Bounds and kinds are as seen in the data, and scale is the standard deviation. For a "
+        "\n# Bounds and kinds are as seen in the data, and scale follows its standard deviation. "
+        "For a "
         "feature\n"
         "# that must not change, or only rise, write change = \"frozen\" or \"increase\".\nrules = "
         "[\n";
@@ -228,11 +229,15 @@ class DraftWriter {
       const auto bounds =
           fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
                       static_cast<float>(column.high), column.whole);
-      text_ += fmt::format(
-          "  {{match = {}, {}, scale = {:.4g}, change = {}\n", toml_text(column.name),
-          column.binary() ? "binary = true" : bounds, column.deviation > 0 ? column.deviation : 1,
-          is_category(column.name) ? R"("frozen"},  # a model takes it as a category)"
-                                   : R"("free"},)");
+      // A tensor's small change must reach the next whole number.
+      const bool stepped = column.whole && inputs_.kind == InputKind::kTensor;
+      const double least = stepped ? 1 / traits_of(inputs_.kind).small_change : 0;
+      text_ +=
+          fmt::format("  {{match = {}, {}, scale = {:.4g}, change = {}\n", toml_text(column.name),
+                      column.binary() ? "binary = true" : bounds,
+                      std::max(least, column.deviation > 0 ? column.deviation : 1),
+                      is_category(column.name) ? R"("frozen"},  # a model takes it as a category)"
+                                               : R"("free"},)");
     }
     text_ += "]\n";
   }

@@ -16,6 +16,7 @@ std::string key_of_values(const Model& model) {
 
 // For a model that is known to give classes.
 std::string key_of_classes(const Model& model, const OutputSample& sample) {
+  if (!model.layers.empty()) return "logits";  // or they would end in a softmax
   const bool single = model.graph.output().size == 1;
   return model.signs.sigmoid || sample.sums_to_one() || (single && sample.within_unit_interval())
              ? "probabilities"
@@ -68,7 +69,7 @@ OutputDecision decide_output(const Model& model, const InputSpace& space,
     return {"tag_probabilities", "its values all lie between 0 and 1"};
   if (kind != OutputKind::kUnknown) return {};
   if (auto decision = by_its_file(model, space); !decision.key.empty()) return decision;
-  if (sample().sums_to_one()) {
+  if (model.layers.empty() && sample().sums_to_one()) {
     return {"probabilities",
             fmt::format("on {} inputs, its outputs are never negative and sum to 1",
                         sample().scores.size())};

@@ -70,7 +70,7 @@ def test_a_second_model_is_read_as_the_first_even_where_that_shows_it_faulty(she
 def test_without_labels_the_scale_is_assumed_and_the_key_is_named(shell):
     own.save_images(shell.folder / "in", IMAGES)
     needs_its_scale(shell.folder / "m.onnx", 255)
-    said, _, (model,) = init(shell)
+    said, _, (model,) = init(shell, "--models m.onnx --inputs in --set output=logits")
     assert model["unit"] == 255
     assert "no labels" in said
     assert "Check unit" in said
@@ -78,7 +78,7 @@ def test_without_labels_the_scale_is_assumed_and_the_key_is_named(shell):
 
 def test_mean_and_std_are_taken_as_given(shell):
     own.save_images(shell.folder / "in", own.quadrants(channels=3)[0])
-    own.dense(shell.folder / "m.onnx", [6, 6, 3], own.quadrants(channels=3)[2])
+    own.dense(shell.folder / "m.onnx", [6, 6, 3], own.quadrants(channels=3)[2], output="logits")
     (model,) = init(shell, "--models m.onnx --inputs in --mean 0.1,0.2,0.3 --std 0.5")[2]
     assert (model["unit"], model["mean"], model["std"]) == (255, [0.1, 0.2, 0.3], 0.5)
     (model,) = init(shell, "--models m.onnx --inputs in --mean 120 110 100 --std 60")[2]
@@ -112,15 +112,14 @@ def test_a_table_fits_any_input_of_as_many_values(shell, shape):
     assert accuracies(shell) == [100]
 
 
-def test_an_array_with_negative_values_is_a_table_unless_the_model_takes_images(shell):
+def test_an_array_with_negative_values_is_a_tensor_and_cannot_be_an_image(shell):
     np.save(shell.folder / "in.npy", (IMAGES[..., 0] / 255 - 0.37) / 0.02)
-    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
-    said = refusal(shell, "--models m.onnx --inputs in.npy")
+    own.dense(shell.folder / "m.onnx", [6, 6], MASKS, output="logits")
+    said = refusal(shell, "--models m.onnx --inputs in.npy --set input.kind=image")
     assert "looks standardised" in said
     assert "--mean" in said
-    own.dense(shell.folder / "m.onnx", [6, 6], MASKS)
     init(shell, "--models m.onnx --inputs in.npy")
-    assert shell.run("experiment.toml").inputs.shape[1:] == (36,)
+    assert shell.run("experiment.toml").inputs.shape[1:] == (6, 6)
 
 
 def test_outputs_that_sum_to_one_are_probabilities(shell):
@@ -140,10 +139,10 @@ def test_one_output_with_two_labels_is_a_classifier(shell, bias, output):
     assert accuracies(shell) == [100]
 
 
-def test_several_sigmoids_or_values_are_tested_one_at_a_time(shell):
+def test_one_of_several_sigmoids_or_values_can_be_tested_alone(shell):
     ROWS.to_csv(shell.folder / "in", index=False)
     own.dense(shell.folder / "m.onnx", [3], np.eye(3), [9, 0, 9], after=[("Sigmoid",)])
-    assert "multi-label" in refusal(shell)
+    assert '"tags"' in refusal(shell)
     init(shell, "--models m.onnx --inputs in --set output_index=0")
     assert len(shell.run("experiment.toml").findings) == 0
     init(shell, "--models m.onnx --inputs in --set output_index=1")
@@ -152,7 +151,6 @@ def test_several_sigmoids_or_values_are_tested_one_at_a_time(shell):
     assert (result.inputs[:, 1] * ROWS.b[result.findings.seed].to_numpy() < 0).all()
 
     own.dense(shell.folder / "m.onnx", [3], np.eye(3))
-    assert "output_index" in init(shell)[1]
     init(shell, "--models m.onnx --inputs in --set output=value --set output_index=2")
     result = shell.run("experiment.toml")
     assert np.array_equal(result.outputs[:, 0], result.inputs[:, 2])
@@ -172,7 +170,7 @@ def test_a_label_column_with_no_telling_name_needs_the_models_support(shell, pla
     rows = ROWS.copy()
     rows.insert(place, "kind", ROWS.to_numpy().argmax(1))
     rows.to_csv(shell.folder / "in", index=False)
-    own.dense(shell.folder / "m.onnx", [3], np.eye(3)[[1, 2, 0]])
+    own.dense(shell.folder / "m.onnx", [3], np.eye(3)[[1, 2, 0]], output="logits")
     assert "--label" in refusal(shell)
     init(shell, "--models m.onnx --inputs in --label kind")
     assert accuracies(shell) == [0]
@@ -182,7 +180,7 @@ def test_a_label_column_with_no_telling_name_needs_the_models_support(shell, pla
 
 def test_a_listing_gives_the_column_that_the_model_agrees_with(shell):
     own.save_images(shell.folder / "in", IMAGES)
-    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
+    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS, output="logits")
     files = [f"{row:03}.png" for row in range(60)]
     listing = pd.DataFrame({"file": files, "camera": np.arange(60) // 20, "sign": LABELS})
     listing.to_csv(shell.folder / "in/list.csv", index=False)
@@ -196,7 +194,7 @@ def test_a_listing_gives_the_column_that_the_model_agrees_with(shell):
 
 def test_exported_findings_come_back_with_their_seeds_labels(shell):
     own.save_images(shell.folder / "in", IMAGES, LABELS)
-    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
+    own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS, output="logits")
     init(shell)
     result = shell.run("experiment.toml")
     shell("dxrun export result.h5 out")
@@ -283,9 +281,10 @@ def test_labels_that_are_no_indices_are_classes_in_their_order(shell, names):
     assert accuracies(shell) == [100]
 
 
-def test_resized_images_stay_images_and_a_wrong_key_is_named(shell):
-    np.save(shell.folder / "in.npy", IMAGES[..., 0] / 256.5)
-    own.dense(shell.folder / "m.onnx", [6, 6], MASKS, output="logits")
+def test_resized_colour_images_stay_images_and_a_wrong_key_is_named(shell):
+    images, _, masks = own.quadrants(channels=3)
+    np.save(shell.folder / "in.npy", images / 128.5)
+    own.dense(shell.folder / "m.onnx", [6, 6, 3], masks, output="logits")
     assert "labels" in refusal(shell, "--models m.onnx --inputs in.npy --set labels=3")
     assert "label_column: does not apply" in refusal(
         shell, "--models m.onnx --inputs in.npy --label x"

@@ -148,7 +148,7 @@ def test_a_recurrent_network_runs(shell):
     torch.onnx.export(network, (torch.zeros(2, 6, 6),), shell.folder / "m.onnx", dynamo=False)
     images, _, _ = own.quadrants(20)
     np.save(shell.folder / "images.npy", images)
-    shell("dxrun init --models m.onnx --inputs images.npy")
+    shell("dxrun init --models m.onnx --inputs images.npy --set output=logits")
     result = shell.run("experiment.toml", "constraint.epsilon=0.3")
     assert len(result.inputs) > 10
     answers = network(torch.tensor(result.inputs[..., 0] / 255, dtype=torch.float32)).argmax(1)
@@ -206,7 +206,7 @@ def categories(shell):
     table.to_csv(shell.folder / "rows.csv", index=False)
     weights = np.array([0.01, 0, 0, 9, 0, 0, 8, 8, 0])
     own.linear(shell.folder / "m.onnx", np.stack([0 * weights, weights], 1), [0, -12])
-    shell("dxrun init --models m.onnx --inputs rows.csv")
+    shell("dxrun init --models m.onnx --inputs rows.csv --set output=logits")
     return table
 
 

@@ -26,7 +26,7 @@ def write_models(shell, width, layers=""):
             layer.attrs["weight_names"] = [np.bytes_("kernel:0"), np.bytes_("bias:0")]
             layer.create_dataset("kernel:0", (width, CLASSES), "f4")
             layer["bias:0"] = np.eye(CLASSES, dtype="f4")[answer]
-        text += f'[[models]]\nname = "{name}"\nweights = "{name}.h5"\n'
+        text += f'[[models]]\nname = "{name}"\nweights = "{name}.h5"\noutput = "logits"\n'
         text += f'layers = [{layers}{{name = "out", type = "dense", units = {CLASSES}}}]\n'
     return text
 

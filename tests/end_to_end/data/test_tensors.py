@@ -68,7 +68,7 @@ def test_windows_are_searched_stored_exported_and_plotted_as_they_are(shell):
     frozen = shell.run("experiment.toml", "domain.input.rules.1.change='frozen'")
     moved = (frozen.inputs != WINDOWS[frozen.findings.seed]).any((0, 2))
     assert moved.tolist() == [True, False, True]
-    refusal = shell("dxrun experiment.toml --set constraint={name='light'}", status=2)
+    refusal = shell("dxrun experiment.toml --set 'constraint={name=\"light\"}'", status=2)
     assert "these inputs are tensors" in refusal.stderr
 
 
@@ -95,6 +95,14 @@ LEVELS = RNG.integers(0, 256, (20, 8, 8))
 def test_floats_are_an_image_only_if_shape_and_values_fit(shell, array, more, kind):
     assert kind in draft(shell, array, more)["experiment"]["domain"]["splits"]["test"]
     assert not (shell.folder / "experiment.toml").exists()
+
+
+def test_whole_numbers_that_hardly_vary_can_still_move_by_one(shell):
+    np.save(shell.folder / "in.npy", np.sign(WINDOWS))
+    flat_model(shell.folder / "m.onnx", [3, 16])
+    shell("dxrun init --models m.onnx --inputs in.npy")
+    result = shell.run("experiment.toml")
+    assert np.abs(result.inputs - np.sign(WINDOWS)[result.findings.seed]).max() == 1
 
 
 def test_axes_in_another_order_than_the_models_are_refused(shell):

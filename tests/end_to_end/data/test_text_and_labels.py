@@ -20,7 +20,7 @@ from PIL import Image
 IMAGES, LABELS, MASKS = own.quadrants()
 
 
-def reading(shell, split, space="", model='file = "m.onnx"', status=0):
+def reading(shell, split, space="", model='file = "m.onnx", output = "logits"', status=0):
     """Only reads the seeds, and runs the model on them."""
     domain = f"[domain]\ninput = {{{space}}}\nsplits.test = {{{split}}}\nmodels = [{{{model}}}]"
     shell.write("x.toml", f'generator.name = "none"\n{domain}')
@@ -156,7 +156,7 @@ def test_negative_values_are_exported_as_numbers(shell):
     own.linear(shell.folder / "a.onnx", [0, -0.1, 0, 0, 0], [0])
     own.linear(shell.folder / "b.onnx", [0, -0.1, 0.05, 0, 0], [0])
     for models in ["a.onnx", "a.onnx b.onnx"]:
-        shell(f"dxrun init --models {models} --inputs rows.csv --force")
+        shell(f"dxrun init --models {models} --inputs rows.csv --set output=value --force")
         outputs = shell.run("experiment.toml").outputs
         shell("dxrun export result.h5 out --force")
         cells = pd.read_csv(shell.folder / "out/manifest.csv", dtype=str).output

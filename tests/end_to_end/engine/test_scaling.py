@@ -115,7 +115,7 @@ def test_memory_does_not_grow_with_a_trials_findings_and_check_knows_it(shell, r
     for name, bias in {"a": [1.0, 0.0], "b": [0.0, 1.0]}.items():  # so that each seed is a finding
         nodes = [("GlobalAveragePool", ["x"]), ("Flatten", ["t0"]), ("Gemm", ["t1", "w", "b"])]
         save(shell.folder / f"{name}.onnx", [3, 224, 224], nodes, w=np.full((3, 2), 0.01), b=bias)
-    shell("dxrun init --models a.onnx b.onnx --inputs photos")
+    shell("dxrun init --models a.onnx b.onnx --inputs photos --set output=logits")
 
     def peak(seeds):
         settings = [f"seeds.count={seeds}", "round_size=8", "keep_inputs=false"]

@@ -124,7 +124,7 @@ def test_a_search_as_wide_as_drebin_keeps_to_bounded_memory_and_a_small_file(she
         [domain]
         input.rules = [{change = "frozen"}, {match = "permission::*", change = "increase"}]
         splits.test.table = "apps"
-        models = [{name = "a", file = "a.onnx"}, {name = "b", file = "b.onnx"}]
+        models = [{name = "a", file = "a.onnx", output = "logits"}, {name = "b", file = "b.onnx"}]
         """,
     )
     _, megabytes = shell.with_peak("dxrun wide.toml --out wide.h5 --quiet")

@@ -14,7 +14,7 @@ PLAIN = "--set 'vary={}' --set repetitions=1 --out x.h5 --force"
 
 def warnings_of(shell, weights, bias=0, images=IMAGES, labels=LABELS, after=()):
     own.save_images(shell.folder / "in", images, labels)
-    own.dense(shell.folder / "m.onnx", [1, 6, 6], weights, bias, after=after)
+    own.dense(shell.folder / "m.onnx", [1, 6, 6], weights, bias, after=after, output="logits")
     shell.write(
         "x.toml",
         """generator.name = "auto"

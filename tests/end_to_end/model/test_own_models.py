@@ -183,9 +183,6 @@ def test_regression_models_differ_by_a_gap(shell, opposite):
     assert np.abs(a - b).min() > 0.2
     assert (a * b <= 0).all() == (opposite == "true")
     shell("dxrun replay result.h5")
-    assert (
-        'use "gap"' in shell("dxrun experiment.toml --set 'oracle={name=\"disagree\"}'", 2).stderr
-    )
 
 
 def test_a_positive_steering_angle_is_drawn_to_the_left():

@@ -141,7 +141,7 @@ def test_an_export_that_misses_a_branch_is_an_error(subjects):
         ({"sedes": {"count": 3}}, "sedes"),
         ({"models": [len]}, "no torch.nn.Module"),
         ({"models": "absent.onnx"}, "no such file"),
-        ({"inputs": -np.ones((3, 3, 6, 6))}, "mean= and std="),
+        ({"inputs": -np.ones((3, 3, 6, 6)), "input": {"kind": "image"}}, "looks standardised"),
         ({"inputs": np.ones((3, 3, 9, 9))}, "does not run on these inputs"),
         ({"labels": [0, 1]}, "2 labels"),
         ({"budget": {"passes": None}}, "cannot hold None"),

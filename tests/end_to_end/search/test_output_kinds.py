@@ -58,6 +58,13 @@ def test_labels_are_evidence_only_where_the_model_beats_chance(shell, folder):
     assert "nothing shows" in init(shell, more="--set labels=y.npy", status=2).stderr
 
 
+def test_a_label_that_is_no_class_of_a_classifier_is_refused(shell, folder):
+    linear(folder / "a.onnx", WEIGHTS, [0] * 4)
+    np.save(folder / "y.npy", np.arange(200) % 4 / 2)
+    refused = init(shell, more="--set labels=y.npy --set output=logits", status=2)
+    assert "label 0.5" in refused.stderr
+
+
 def test_a_softmax_a_name_or_another_model_is_evidence_and_several_sigmoids_are_not(shell, folder):
     def outputs(models):
         return [model["output"] for model in init(shell, models)["domain"]["models"]]
