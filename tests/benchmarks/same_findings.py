@@ -26,6 +26,15 @@ from study.test_studies import SHORT, SIZES  # noqa: E402
 SMALL = ["repetitions=1", "seeds.count=10", "domain.training.epochs=1"]
 FEW_STEPS = ["repetitions=1", "seeds.count=2", "generator.max_steps=2", "domain.training.epochs=1"]
 FUZZING = ["seeds.count=6", "generator.iterations=3", "profile.count=100", "keep_inputs=true"]
+PROFILED = ["repetitions=1", "keep_inputs=true", "profile.count=300"]
+# By a name or its end, where the domain's usual settings do not apply.
+BY_STUDY = {
+    "adequacy": [*PROFILED, "arms.0.seeds.count=60", "arms.1.seeds.count=60", "study.sizes=[5]"],
+    "prioritisation": [*PROFILED, "seeds.count=60"],
+    "cifar10_guidance": [*SIZES["mnist_guidance"], "profile.count=300"],
+    "cifar10_criteria": [*SIZES["mnist_criteria"], *PROFILED, "seeds.count=2"],
+    "cifar10_attacks": ["repetitions=1", "seeds.count=1", "keep_inputs=true"],
+}
 COLUMNS = ["trial", "seed", "step", "confirmed", "output", "input"]
 
 
@@ -46,7 +55,8 @@ def cases():
             settings = [*SMALL, "oracle.margin=0"]  # or the gate would find nothing
             yield name, (ROOT / f"experiments/examples/{name}.toml", settings, "auto")
         else:
-            yield name, (name, sizes[name.split("_")[0]], "auto")
+            domain, study = name.split("_", 1)
+            yield name, (name, BY_STUDY.get(name) or BY_STUDY.get(study) or sizes[domain], "auto")
     for name in ["mnist_table", "mnist_criteria", "mnist_diversity"]:
         yield f"{name}_on_torch", (name, SIZES.get(name, SHORT), "torch")
 
@@ -78,8 +88,13 @@ def main():
     for name, case in cases():
         if arguments.names and name not in arguments.names:
             continue
-        theirs = findings(arguments.other.resolve(), folder / "other", name, case, "")
-        ours = findings("dxrun", folder / ROOT.name, name, case, "--force")
+        try:
+            theirs = findings(arguments.other.resolve(), folder / "other", name, case, "")
+            ours = findings("dxrun", folder / ROOT.name, name, case, "--force")
+        except AssertionError as error:
+            changed += 1
+            print(f"{name:32} FAILED: {error}", flush=True)
+            continue
         same = all(np.array_equal(a, b, equal_nan=True) for a, b in zip(ours, theirs, strict=True))
         changed += not same
         print(f"{name:32} {len(ours[0]):6} findings, {'same' if same else 'CHANGED'}", flush=True)
