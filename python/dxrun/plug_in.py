@@ -72,7 +72,7 @@ class Batch(Mapping[str, Floats]):
             if layer.kind == "logits":
                 return self.neurons[:, layer.neurons]
         raise AttributeError(
-            "[neurons] leaves out the logits, or the models are not known to give classes; see output="
+            "[neurons] leaves out the logits, or `output` does not say that there are classes"
         )
 
     @property

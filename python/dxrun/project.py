@@ -61,7 +61,7 @@ def read_neurons(
 
 def _draft(folder: Path, inputs: Inputs, arguments: Sequence[str | Path]) -> dict[str, Any]:
     """What `dxrun init` proposes. Its paths are relative to `folder`."""
-    place = ["--inputs", inputs.path, "--out", folder / "domain.toml"]
+    place: list[str | Path] = ["--inputs", inputs.path, "--out", folder / "domain.toml"]
     return dict(json.loads(call(["init", "--format", "json", *place, *arguments]).tables))
 
 

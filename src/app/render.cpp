@@ -108,7 +108,7 @@ std::string latex_float(const Grid& grid, std::size_t first, std::size_t end,
   for (auto line = first; line < end; ++line) out += latex_line(grid, line);
   out += "\\bottomrule\n\\end{tabular}}\n";
   if (!notes.empty())
-    out += "\\par\\smallskip{\\footnotesize\\raggedright " + latex_escaped(notes) + "\\par}\n";
+    out += R"(\par\smallskip{\footnotesize\raggedright )" + latex_escaped(notes) + "\\par}\n";
   return out + "\\end{table}\n";
 }
 

@@ -21,7 +21,9 @@ struct ParallelMap {
   int ranks = 1;
   // Returns each part's result, in order.
   std::function<std::vector<std::string>(std::size_t parts, const Work&)> map =
-      [](std::size_t parts, const Work& work) { return to_vector(indices_below(parts), work); };
+      [](std::size_t parts, const Work& work) {
+        return to_vector(indices_below(parts), std::cref(work));
+      };
 };
 
 // A model as a criterion sees it. Its parts are only lent while a suite is being made.

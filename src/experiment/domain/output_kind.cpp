@@ -86,11 +86,11 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
                     const std::function<const Dataset*()>& inputs, OutputKind of_others) {
   std::map<const ModelEntry*, OutputSample> samples;
   const auto sample_of = [&](const ModelEntry* entry) -> const OutputSample& {
-    const auto [place, fresh] = samples.try_emplace(entry);
+    if (samples.contains(entry)) return samples[entry];
     // A model that cannot run gives no evidence, and says why when it is searched.
-    if (const auto* data = fresh ? inputs() : nullptr)
-      Problems{}.attempt([&] { place->second = {entry->model, *data}; });
-    return place->second;
+    if (const auto* data = inputs())
+      Problems{}.attempt([&] { samples[entry] = {entry->model, *data}; });
+    return samples[entry];
   };
   const auto decide = [&](ModelEntry* entry, const OutputDecision& decision) {
     if (decision.key.empty()) return;

@@ -43,7 +43,7 @@ std::vector<std::size_t> Baseline::indices(std::span<const Arm> arms) const {
 void PairwiseClaim::check(const Experiment& experiment, const Baseline& baseline,
                           Options& options) const {
   if (arm.empty() && baseline.value.empty())
-    options.reject("claims", "needs a baseline, or tables such as {arm = \"a\", against = \"b\"}");
+    options.reject("claims", R"(needs a baseline, or tables such as {arm = "a", against = "b"})");
   for (const auto& name : {arm, against}) {
     if (!arm.empty() && !contains(experiment.arms, name, &Arm::name))
       options.reject("claims", "no arm is named " + name);

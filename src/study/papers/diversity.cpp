@@ -59,8 +59,8 @@ void claim_guidance_diversifies(const Outcomes& outcomes, Claims& claims, Table&
         {"guide_coverage", "coverage", "guidance raises coverage"},
         {"l1_between", "l1_between", "guidance raises the distance between findings"},
         {"pair_entropy", "pair_entropy", "guidance spreads findings over more class pairs"}}) {
-    const auto side = [&](std::size_t i) {
-      return Side{arms[i].arm, outcomes.sample(name, arms[i])};
+    const auto side = [&, quantity = name](std::size_t i) {
+      return Side{arms[i].arm, outcomes.sample(quantity, arms[i])};
     };
     for (const auto& set : arms_along(outcomes.experiment.arms, "generator.lambda2")) {
       const auto off = std::ranges::find(

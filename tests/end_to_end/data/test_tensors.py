@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression
 RNG = np.random.default_rng(0)
 # Three sensors, of very different sizes, over 16 moments.
 SPREADS = np.array([0.001, 1, 500])[:, None]
-WINDOWS = ((RNG.normal(size=(60, 3, 16)) + [[0], [100], [0]]) * SPREADS).astype(np.float32)
+WINDOWS = (RNG.normal([[0], [100], [0]], size=(60, 3, 16)) * SPREADS).astype(np.float32)
 
 
 def flat_model(path, shape):
