@@ -43,8 +43,10 @@ find_package(PNG REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Embed)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+find_package(TIFF 4.5 REQUIRED)  # for error handlers that belong to one file
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
+find_package(WebP CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 include(cmake/torch.cmake)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dxrun.program import InputError
 
 MOST_CHANNELS = 4
-IMAGE_FILES = {".png", ".jpg", ".jpeg"}
+IMAGE_FILES = {".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,9 @@ def _unfinished_folder(parent: Path) -> Iterator[Path]:
 
 def _write(folder: Path, keywords: Mapping[str, Any]) -> None:
     own = {field.name for field in fields(Subjects)}
-    if "input.kind" in keywords:
-        keywords = dict(keywords)
-        keywords["input"] = {"kind": keywords.pop("input.kind")}
+    keywords = dict(keywords)
+    for key in sorted({"input.kind", "input.classes"} & set(keywords)):
+        keywords["input"] = {**keywords.get("input", {}), key.split(".")[1]: keywords.pop(key)}
     if missing := {"models", "inputs"} - set(keywords):
         raise InputError(f"give {' and '.join(sorted(missing))}, or name an experiment")
     keys = plain_keys({key: value for key, value in keywords.items() if key not in own}, folder)

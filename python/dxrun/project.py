@@ -21,6 +21,7 @@ from dxrun.settings import inline, merged, plain
 
 FILE_KEYS = ("images", "table", "tensors")
 CHECKED_INPUTS = 32
+NEARLY_ONE = 1.001  # rounding may leave a white pixel this far above 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Subjects:
     train_labels: Any = None
     mean: Any = None
     std: Any = None
-    input: Mapping[str, str] | None = None
+    input: Mapping[str, Any] | None = None
+    white: float | None = None
     output: str | None = None
     missing: float | None = None
     rules: Sequence[Mapping[str, Any]] = ()
@@ -88,7 +90,9 @@ def _add_train_split(
     split = {key: value for key, value in split.items() if key != "labels"}
     if subjects.missing is not None:
         split["missing"] = float(subjects.missing)
-    if file_key == "images" and train.as_stored and as_array(subjects.train).max() <= 1:
+    if subjects.white is not None:
+        split["white"] = float(subjects.white)
+    elif file_key == "images" and train.as_stored and as_array(subjects.train).max() < NEARLY_ONE:
         split["white"] = 1
     split |= {file_key: str(train.path)}
     split |= save_labels(subjects.train_labels, folder / "train_labels")
@@ -137,6 +141,7 @@ def write_domain(
     arguments += _settings(
         {
             "unit": "stored" if inputs.as_stored else None,
+            "white": None if subjects.white is None else float(subjects.white),
             "input": subjects.input,
             "output": subjects.output or of_regressor,
             "missing": None if subjects.missing is None else float(subjects.missing),

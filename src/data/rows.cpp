@@ -8,6 +8,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/formats/tar.hpp"
+#include "data/formats/unread_formats.hpp"
 #include "data/images/image_file.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
@@ -61,7 +62,7 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
   }
   if (kept.empty()) {
     throw InputError{"{} holds no {}", set->path().string(),
-                     of_table ? "files" : "PNG or JPEG images"};
+                     of_table ? "files" : fmt::format("{} images", kImageFormats)};
   }
   const auto files = to_vector(kept, [&](std::size_t i) { return candidates[i]; });
   rows.names = to_vector(files, &FileSet::File::name);
@@ -80,6 +81,7 @@ Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat&
                Problems& problems) {
   if (split.kind == InputKind::kTensor) {
     auto bytes = read_maybe_gzipped(path);
+    refuse_unread_format(bytes, path);
     if (!is_array(bytes)) throw InputError{path.string() + " is no .npy file, as tensors must be"};
     return open_real_array(parse_array(std::move(bytes), path), split);
   }

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/formats/tar.hpp"
+#include "data/formats/unread_formats.hpp"
 #include "data/images/image_file.hpp"
 #include "data/labels/labels.hpp"
 #include "data/limits.hpp"
@@ -122,7 +123,7 @@ void plan_files(Survey& survey, const FileSet& set, const InputFormat& format,
   const bool lists = images == 0 && !files.empty() &&
                      set.read(files[files.size() / 2]).find("::") != std::string::npos;
   read_as(hints.kind.value_or(lists ? InputKind::kTable : InputKind::kImage), set.path(), survey);
-  find_label_table(survey, set, format);
+  if (survey.split.find("labels") == nullptr) find_label_table(survey, set, format);
   if (survey.split.find("labels") == nullptr && nested > 0 &&
       (nested < images || set.folders().size() == 1)) {
     guess(survey, "class_folders", false,
@@ -168,8 +169,12 @@ struct Levels {
 };
 
 Levels levels_of(const Array& array) {
-  // Half floats are up to 0.07 of a grey level off.
-  const auto is_whole = [](double level) { return std::abs(level - std::round(level)) < 0.1; };
+  // Rounding leaves a value this far off, as a share of it. For half floats that is 0.07 of a
+  // level.
+  constexpr double kSlack = 1e-3;
+  const auto is_whole = [](double level) {
+    return std::abs(level - std::round(level)) < std::clamp(kSlack * level, kSlack, 0.1);
+  };
   Levels levels;
   const auto size = array.row_size();
   for (std::size_t i = 0; i < array.rows() * size; ++i) {
@@ -179,6 +184,8 @@ Levels levels_of(const Array& array) {
     levels.whole = levels.whole && is_whole(value);
     levels.in_255ths = levels.in_255ths && is_whole(255 * value);
   }
+  if (levels.highest < 1 + kSlack) levels.highest = std::min(levels.highest, 1.0);
+  if (levels.lowest > -kSlack * std::min(levels.highest, 1.0)) levels.lowest = 0;
   return levels;
 }
 
@@ -212,6 +219,8 @@ void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
         "0.31",
         array.file, levels.lowest, levels.highest};
   }
+  if (levels.highest > 1 && !levels.are_grey_levels() && survey.split.find("white") == nullptr)
+    require_used_range(levels.highest, levels.white(), array.file + " holds");
   if (!levels.are_grey_levels() && !hints.kind)
     survey.doubts.push_back(array.file +
                             " is read as images, and rounded to 256 grey levels. To keep its "
@@ -410,6 +419,7 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
   } else if (is_array(bytes)) {
     plan_array(survey, parse_array(std::move(bytes), whole), hints);
   } else {
+    refuse_unread_format(bytes, whole);
     if (hints.kind.value_or(InputKind::kTable) != InputKind::kTable)
       throw InputError{path.string() + " can only be read as a table; leave out input.kind"};
     read_as(InputKind::kTable, whole, survey);

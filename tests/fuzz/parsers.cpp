@@ -52,8 +52,19 @@ void cifar(const std::string& bytes) {
 }
 
 void exif(const std::string& bytes) {
-  const int orientation = exif_orientation(bytes);
+  const int orientation = orientation_in(bytes, bytes);
   require(orientation >= 1 && orientation <= 8);
+}
+
+// A few bytes may announce a picture that takes seconds to fill.
+void picture(decltype(read_bmp)* read, const std::string& bytes) {
+  const auto header = read(bytes, "f", nullptr);
+  require(header.orientation >= 1 && header.orientation <= 8);
+  if (header.shape.area() > 10'000) return;
+  Image image;
+  read(bytes, "f", &image);
+  require(image.shape == header.shape && image.pixels.size() == image.shape.size());
+  require(image.stored.empty() || image.stored.size() == image.pixels.size());
 }
 
 // Mutations would rarely get past the checksums, so they are mended.
@@ -116,6 +127,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (data[0] == 'a') dxrun::array(bytes);
     if (data[0] == 'b') dxrun::cifar(bytes);
     if (data[0] == 'e') dxrun::exif(bytes);
+    if (data[0] == 'B') dxrun::picture(dxrun::read_bmp, bytes);
+    if (data[0] == 'P') dxrun::picture(dxrun::read_netpbm, "P" + bytes + " ");
+    if (data[0] == 'T') dxrun::picture(dxrun::read_tiff, bytes);
     if (data[0] == 't') dxrun::tar(bytes);
     if (data[0] == 'l') dxrun::lists(bytes);
     if (data[0] == 'x') dxrun::experiment(bytes);

@@ -50,6 +50,18 @@ def exif(endian: str) -> bytes:
     return block.tobytes()
 
 
+def picture(mode: str, form: str) -> bytes:
+    out = io.BytesIO()
+    Image.radial_gradient("L").resize((5, 3)).convert(mode).save(out, form)
+    return out.getvalue()
+
+
+def run_length_bmp() -> bytes:
+    header = struct.pack("<IiiHHI12xII", 40, 5, 2, 1, 8, 1, 2, 0)
+    runs = bytes([2, 1, 0, 3, 0, 1, 0, 0, 0, 0, 0, 2, 1, 0, 4, 1, 0, 1])
+    return b"BM" + struct.pack("<8xI", 62) + header + bytes(range(8)) + runs
+
+
 def main(folder: Path) -> None:
     cube = np.arange(12).reshape(2, 3, 2)
     seeds = {
@@ -62,7 +74,10 @@ def main(folder: Path) -> None:
         "a": [npy(cube.astype(kind).T) for kind in ["u1", ">i4", "f2", "f8", "?", "U2", "S2"]]
         + [b"\0\0\x08\x02" + struct.pack(">II", 2, 3) + b"abcdef"],
         "b": [bytes(3073)],
-        "e": [exif("<"), exif(">")],
+        "e": [exif("<"), exif(">"), b'<x tiff:Orientation="6"/>'],
+        "B": [picture(mode, "BMP") for mode in ["1", "L", "RGB", "RGBA"]] + [run_length_bmp()],
+        "P": [picture(mode, "PPM")[1:] for mode in ["1", "I;16", "RGB"]] + [b"2 # a\n2 1 9 0 9"],
+        "T": [picture(mode, "TIFF") for mode in ["1", "P", "I;16", "RGBA", "CMYK", "YCbCr"]],
         "t": [tar(form) for form in [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]],
         "l": ["url::e\u0301\r\npermission::\uff21\n\n".encode()],
         "x": [EXPERIMENT.encode(), b'measure.0={name="nc"}\nmeasure = [{}]'],

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "config/encoding.hpp"
 #include "data/formats/npy.hpp"
+#include "data/formats/unread_formats.hpp"
 
 namespace dxrun {
 namespace {
@@ -123,6 +124,7 @@ bool is_array(std::string_view bytes) {
 }
 
 Array parse_array(std::string bytes, const std::string& file) {
+  refuse_unread_format(bytes, file);
   if (bytes.starts_with("PK\3\4")) {
     throw InputError{file + " is a zip archive, as .npz is; unzip it and name what is in it"};
   }

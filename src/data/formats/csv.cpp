@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "config/encoding.hpp"
 #include "data/formats/numbers.hpp"
+#include "data/formats/unread_formats.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
 
@@ -132,18 +133,11 @@ bool is_header(const CsvRecords& records, std::size_t top, const std::string& fi
                       std::ranges::adjacent_find(
                           numbers, [](double a, double b) { return b != a + 1; }) == numbers.end();
   if (counts && !above_a_number.empty()) return true;
-  if (counts && numbers.front() == 0 && numbers.size() > 3) {
-    if (!mostly_fractions(records, top + 1)) {
-      warn(
-          fmt::format("{}:{}: this line, 0, 1, 2 and so on, is taken for column names. Set header "
-                      "= false if it is data, and header = true if not",
-                      file, records.line(top)));
-    }
-    return true;
-  }
+  const bool from_zero = counts && numbers.front() == 0;
+  const bool stands_out = counts && mostly_fractions(records, top + 1);
+  if (from_zero && stands_out && numbers.size() > 3) return true;
   const bool years = counts && numbers.front() >= 1900 && numbers.back() <= 2100;
-  const bool numbered =
-      counts && numbers.size() > 2 && (numbers.front() == 0 || mostly_fractions(records, top + 1));
+  const bool numbered = numbers.size() > 2 ? from_zero || stands_out : from_zero && stands_out;
   if (above_a_number.empty() && !years && !numbered) return false;
   const auto example = above_a_number.empty() ? fmt::format("{}, {}", numbers[0], numbers[1])
                                               : std::string{above_a_number};
@@ -156,6 +150,7 @@ bool is_header(const CsvRecords& records, std::size_t top, const std::string& fi
 
 Csv::Csv(std::string bytes, std::string file, const CsvOptions& options)
     : file_{std::move(file)}, decimal_{options.decimal} {
+  refuse_unread_format(bytes, file_);
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xd0\xcf\x11\xe0")) {
     throw InputError{file_ + " is a workbook or a zip archive; save the sheet as CSV, or unzip it"};
   }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kMostScans = 500;  // each costs a pass over the image; encoders write about 10
 constexpr std::size_t kFewSpareBytes = 16;  // as some cameras leave before a marker
-constexpr int kExif = JPEG_APP0 + 1;
+constexpr int kExifOrXmp = JPEG_APP0 + 1;
 
 // libjpeg reports errors by a jump, which must not pass any destructor.
 class JpegDecoder {
@@ -90,15 +90,6 @@ class JpegDecoder {
   std::array<char, JMSG_LENGTH_MAX> message_{};
 };
 
-// Adobe stores each ink inverted, so a colour is the product of its ink and the black.
-Image cmyk_to_rgb(Image image) {
-  for (std::size_t i = 0; i < image.pixels.size(); i += 4) {
-    const int white = image.pixels[i + 3];
-    for (auto c = i; c < i + 3; ++c) image.pixels[c] = ((image.pixels[c] * white) + 127) / 255;
-  }
-  return with_channels(std::move(image), 3);
-}
-
 }  // namespace
 
 ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* image) {
@@ -106,7 +97,7 @@ ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* im
   auto& info = decoder.info;
   decoder.guarded([&] {
     jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-    jpeg_save_markers(&info, kExif, 0xffff);
+    jpeg_save_markers(&info, kExifOrXmp, 0xffff);
     jpeg_read_header(&info, TRUE);
   });
   require_sane_size(info.image_height, info.image_width, file);
@@ -119,13 +110,17 @@ ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* im
   if (bytes.find("\xff\xd9", bytes.size() - info.src->bytes_in_buffer) == std::string_view::npos) {
     throw InputError{file + " is cut off: its JPEG data has no end"};
   }
-  ImageHeader header{{std::min(stored, 3), static_cast<int>(info.image_height),
-                      static_cast<int>(info.image_width)}};
-  for (const auto* marker = info.marker_list; marker != nullptr && header.orientation == 1;
-       marker = marker->next) {
-    header.orientation =
-        exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
+  std::string_view exif;
+  std::string_view xmp;
+  for (const auto* marker = info.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view content{reinterpret_cast<const char*>(marker->data),
+                                   marker->data_length};
+    if (exif.empty() && content.starts_with("Exif")) exif = content;
+    if (content.starts_with("http://ns.adobe.com/xap/1.0/")) xmp = content;
   }
+  const ImageHeader header{{std::min(stored, 3), static_cast<int>(info.image_height),
+                            static_cast<int>(info.image_width)},
+                           orientation_in(exif, xmp)};
   if (image == nullptr) return header;
 
   image->shape = {stored, header.shape.height, header.shape.width};
@@ -139,9 +134,12 @@ ImageHeader read_jpeg(std::string_view bytes, const std::string& file, Image* im
     jpeg_finish_decompress(&info);
   });
   if (decoder.unexplained_bytes > 0) {
-    warn(file + " has " + std::to_string(decoder.unexplained_bytes) +
-         " spare bytes that are no padding, so the picture may be damaged; look at it");
+    throw InputError{
+        "{} is damaged: {} bytes of its JPEG data belong to no pixel. If the picture looks right, "
+        "save it anew",
+        file, decoder.unexplained_bytes};
   }
+  // Adobe stores each ink inverted.
   if (stored == 4) *image = cmyk_to_rgb(std::move(*image));
   return header;
 }

@@ -20,7 +20,8 @@ int check_chunks(std::string_view bytes, const std::string& file) {
   constexpr std::size_t kSignature = 8;
   constexpr std::size_t kFrame = 12;  // length, type and checksum
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
-  int orientation = 1;
+  std::string_view exif;
+  std::string_view xmp;
   for (std::size_t at = kSignature; at + kFrame <= bytes.size();) {
     const std::size_t length = png_get_uint_32(data + at);
     if (at + kFrame + length > bytes.size()) break;
@@ -30,8 +31,10 @@ int check_chunks(std::string_view bytes, const std::string& file) {
         crc32_z(0, data + at + 4, length + 4) != png_get_uint_32(data + at + 8 + length)) {
       throw InputError{file + " is damaged: a PNG chunk fails its checksum"};
     }
-    if (type == "eXIf") orientation = exif_orientation(bytes.substr(at + 8, length));
-    if (type == "IEND") return orientation;
+    const auto content = bytes.substr(at + 8, length);
+    if (type == "eXIf") exif = content;
+    if (type.ends_with("Xt") && content.starts_with("XML:com.adobe.xmp")) xmp = content;
+    if (type == "IEND") return orientation_in(exif, xmp);
     at += kFrame + length;
   }
   throw InputError{file + " is cut off: its PNG data has no end"};
@@ -103,9 +106,10 @@ ImageHeader read_png(std::string_view bytes, const std::string& file, Image* ima
   const auto width = png_get_image_width(png, info);
   require_sane_size(height, width, file);
   header.shape = {png_get_channels(png, info), static_cast<int>(height), static_cast<int>(width)};
+  header.is_16_bits = png_get_bit_depth(png, info) == 16;
   if (image == nullptr) return header;
 
-  const std::size_t depth = png_get_bit_depth(png, info) / 8;
+  const std::size_t depth = header.is_16_bits ? 2 : 1;
   *image = {header.shape, Encoded(depth * header.shape.size())};
   decoder.guarded([&] {
     for (int pass = 0; pass < passes; ++pass) {
@@ -115,7 +119,7 @@ ImageHeader read_png(std::string_view bytes, const std::string& file, Image* ima
     }
   });
   for (std::size_t i = 0; depth == 2 && i < header.shape.size(); ++i) {
-    image->low_bytes.push_back(image->pixels[(2 * i) + 1]);
+    image->stored.push_back(image->pixels[2 * i] << 8 | image->pixels[(2 * i) + 1]);
     image->pixels[i] = image->pixels[2 * i];
   }
   image->pixels.resize(header.shape.size());

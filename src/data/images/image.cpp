@@ -57,4 +57,12 @@ Image with_channels(Image image, int channels) {
   return result;
 }
 
+Image cmyk_to_rgb(Image image) {
+  for (std::size_t i = 0; i < image.pixels.size(); i += 4) {
+    const int white = image.pixels[i + 3];
+    for (auto c = i; c < i + 3; ++c) image.pixels[c] = ((image.pixels[c] * white) + 127) / 255;
+  }
+  return with_channels(std::move(image), 3);
+}
+
 }  // namespace dxrun

@@ -8,13 +8,15 @@ namespace dxrun {
 struct Image {
   Shape shape;
   std::vector<std::uint8_t> pixels;
-  std::vector<std::uint8_t> low_bytes;  // of a 16-bit file as decoded; `pixels` has the high ones
+  // Just after decoding, this has the file's own values, unless those are the `pixels`.
+  std::vector<std::uint16_t> stored;
 };
 
 // What a file's header says.
 struct ImageHeader {
   Shape shape;          // as stored
   int orientation = 1;  // EXIF's number
+  bool is_16_bits = false;
 
   Shape upright() const;
 };
@@ -24,5 +26,7 @@ void require_sane_size(std::size_t height, std::size_t width, const std::string&
 Image turn_upright(Image image, int orientation);
 // As Pillow's convert() does it: alpha is dropped, and grey is ITU-R 601 luma.
 Image with_channels(Image image, int channels);
+// The four inks must be inverted, so that 255 is none.
+Image cmyk_to_rgb(Image image);
 
 }  // namespace dxrun

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "data/images/image_file.hpp"
 #include "data/rows.hpp"
 
@@ -13,7 +14,44 @@ namespace {
 // Decoding this much takes about a second. The files beyond it are checked without decoding.
 constexpr std::size_t kPixelsDecodedAhead = 100'000'000;
 constexpr std::size_t kBytesHeld = 64'000'000;
-constexpr std::size_t kMostNamed = 20;  // damaged files, before the search for more ends
+
+// A folder may hold a million files with one fault, so each fault is said once, with their count.
+class FileFaults {
+ public:
+  void add(const std::string& problem, const std::string& path, const std::string& name) {
+    auto key = problem;
+    if (const auto at = key.find(path); at != std::string::npos) key.erase(at, path.size());
+    std::erase_if(key, [](char letter) { return letter >= '0' && letter <= '9'; });
+    const auto known = std::ranges::find(faults_, key, &Fault::key);
+    if (known == faults_.end()) {
+      faults_.push_back({key, problem});
+    } else if (++known->files <= kMostNamed) {
+      known->others.push_back(name);
+    }
+  }
+
+  void throw_if_any() const {
+    Problems problems;
+    for (const auto& [key, problem, files, others] : faults_) {
+      problems.add(files == 1 ? problem
+                              : fmt::format("{}. {} files have this fault, among them {}", problem,
+                                            files, join(others, ", ")));
+    }
+    problems.throw_if_any();
+  }
+
+ private:
+  static constexpr std::size_t kMostNamed = 6;
+
+  struct Fault {
+    std::string key;  // the problem without its file and its numbers
+    std::string problem;
+    std::size_t files = 1;
+    std::vector<std::string> others;
+  };
+
+  std::vector<Fault> faults_;
+};
 
 class ImageFiles {
  public:
@@ -30,12 +68,18 @@ class ImageFiles {
     fit_.resized(shape, name);
     if (pixels_decoded_ < kPixelsDecodedAhead) {
       pixels_decoded_ += shape.area();
-      auto image = decode_image(bytes, name, white_);
+      auto image = decode_image(bytes, name, white_, &greatest_);
       if (rows_.size() * fit_.target.size() < kBytesHeld)
         row.held = fit_.apply(std::move(image), name);
     }
     rows_.push_back(std::move(row));
     return true;
+  }
+
+  void require_known_white() const {
+    if (!white_)
+      require_used_range(greatest_, 65535,
+                         "the 16-bit images in " + set_->path().string() + " hold");
   }
 
   Encoded read(std::size_t index) const {
@@ -67,6 +111,7 @@ class ImageFiles {
   std::optional<double> white_;
   std::vector<Row> rows_;
   std::size_t pixels_decoded_ = 0;
+  int greatest_ = 0;  // in the files of 16 bits among those
 };
 
 struct Layout {
@@ -161,18 +206,18 @@ void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, con
     const auto images = std::make_shared<ImageFiles>(set, format.fit, split.white);
     std::vector<Dataset::Truth> truths;
     std::vector<std::string> names;
-    Problems problems;
-    for (auto row = selection.first; row < selection.end && problems.list().size() < kMostNamed;
-         ++row) {
-      problems.attempt([&] {
-        if (!images->add(*files[row], selection)) return;
+    FileFaults faults;
+    for (auto row = selection.first; row < selection.end; ++row) {
+      try {
+        if (!images->add(*files[row], selection)) continue;
         truths.push_back(selection.truths[row]);
         names.push_back(files[row]->name);
-      });
+      } catch (const InputError& error) {
+        faults.add(error.what(), set->describe(*files[row]), files[row]->name);
+      }
     }
-    if (problems.list().size() == kMostNamed)
-      problems.add("the files behind these were not checked");
-    problems.throw_if_any();
+    faults.throw_if_any();
+    images->require_known_white();
     Dataset data{space, std::move(truths), [images](std::size_t row) { return images->read(row); },
                  images->hash()};
     data.set_names(std::move(names));

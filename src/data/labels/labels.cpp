@@ -80,6 +80,10 @@ std::size_t label_column_of(const Csv& csv, const SplitFiles& split, std::size_t
         "{} has no column of labels; add one, or give all its files one label with listed",
         csv.file()};
   }
+  const NameIndex by_name{csv.columns()};
+  for (const auto* name : {"label", "labels", "target", "class"}) {
+    if (const auto column = by_name.find(name); contains(others, column)) return column;
+  }
   throw InputError{"{} has several columns; set label_column: {}", csv.file(),
                    suggest_among("", csv.columns())};
 }

@@ -10,13 +10,13 @@ import h5py
 import numpy as np
 import pytest
 from harness import errors
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 CLASSES = 12
 
 
-def write_models(shell, width, layers=""):
+def write_models(shell, width, layers="", classes=CLASSES):
     """Two models that always disagree, so that each seed is stored as a finding."""
     text = ""
     for answer, name in enumerate("ab"):
@@ -24,10 +24,10 @@ def write_models(shell, width, layers=""):
             file.attrs["layer_names"] = [np.bytes_("out")]
             layer = file.create_group("out")
             layer.attrs["weight_names"] = [np.bytes_("kernel:0"), np.bytes_("bias:0")]
-            layer.create_dataset("kernel:0", (width, CLASSES), "f4")
-            layer["bias:0"] = np.eye(CLASSES, dtype="f4")[answer]
+            layer.create_dataset("kernel:0", (width, classes), "f4")
+            layer["bias:0"] = np.eye(classes, dtype="f4")[answer]
         text += f'[[models]]\nname = "{name}"\nweights = "{name}.h5"\noutput = "logits"\n'
-        text += f'layers = [{layers}{{name = "out", type = "dense", units = {CLASSES}}}]\n'
+        text += f'layers = [{layers}{{name = "out", type = "dense", units = {classes}}}]\n'
     return text
 
 
@@ -40,13 +40,15 @@ def write_experiment(shell, domain):
     )
 
 
-def configure(shell, split, shape=(9, 14, 3), options=""):
+def configure(shell, split, shape=(9, 14, 3), options="", classes=CLASSES):
     height, width, channels = shape
     write_experiment(
         shell,
         f"[input]\nheight = {height}\nwidth = {width}\nchannels = {channels}\n{options}\n"
         f"[splits.test]\n{split}\n"
-        + write_models(shell, height * width * channels, '{name = "flat", type = "flatten"}, '),
+        + write_models(
+            shell, height * width * channels, '{name = "flat", type = "flatten"}, ', classes
+        ),
     )
 
 
@@ -91,6 +93,62 @@ def png_bytes(width, height, depth, colour, rows, interlaced=False):
     )
 
 
+def bmp_bytes(bits, compression, table, data, height=9):
+    """`table` is the palette, or the masks of the colours."""
+    colours = len(table) // 4 if bits <= 8 else 0
+    header = struct.pack("<IiiHHI12xII", 40, 14, height, 1, bits, compression, colours, 0)
+    return b"BM" + struct.pack("<8xI", 54 + len(table)) + header + table + data
+
+
+def tiled_tiff_bytes(image):
+    """In one tile of 16x16 for each colour, with 16 bits and the high byte first."""
+    planes = np.zeros((3, 16, 16), ">u2")
+    planes[:, :9, :14] = image.transpose(2, 0, 1)
+    places = struct.pack(">6I", 8, 520, 1032, 512, 512, 512)
+    short = {256: 14, 257: 9, 258: 16, 259: 1, 262: 2, 277: 3, 284: 2, 322: 16, 323: 16}
+    tags = [struct.pack(">HHIH2x", tag, 3, 1, value) for tag, value in short.items()]
+    tags += [struct.pack(">HHII", 324, 4, 3, 1544), struct.pack(">HHII", 325, 4, 3, 1556)]
+    directory = struct.pack(">H", len(tags)) + b"".join(tags) + bytes(4)
+    return b"MM\0*" + struct.pack(">I", 1568) + planes.tobytes() + places + directory
+
+
+def save_other_formats(shell, rgba):
+    rgb = rgba.convert("RGB")
+    for mode in ["1", "L", "P", "RGB", "RGBA"]:
+        save(shell, f"in/{mode}.bmp", rgb.quantize(13) if mode == "P" else rgba.convert(mode))
+    for mode in ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK"]:
+        image = rgb.quantize(13) if mode == "P" else rgba.convert(mode)
+        save(shell, f"in/{mode}.tif", image)
+        save(shell, f"in/{mode}-strips.TIFF", image, compression="tiff_lzw", strip_size=32)
+    save(shell, "in/fax.tif", rgb.convert("1"), compression="group4")
+    save(shell, "in/jpeg.tif", rgb, compression="jpeg")
+    save(shell, "in/chroma.tif", rgb.convert("YCbCr"), compression="jpeg")
+    save(shell, "in/pages.tif", rgb, save_all=True, append_images=[rgb.rotate(90)])
+    for mode, extension in [("1", "pbm"), ("L", "pgm"), ("RGB", "ppm")]:
+        save(shell, f"in/a.{extension}", rgb.convert(mode))
+    save(shell, "in/lossy.webp", rgb)
+    save(shell, "in/alpha.webp", rgba)
+    save(shell, "in/lossless.webp", rgba, lossless=True)
+    save(shell, "in/frames.webp", rgb, save_all=True, append_images=[rgb.rotate(90)])
+
+    def as_text(values, gap=" "):
+        return gap.join(map(str, values.ravel())).encode()
+
+    palette, words = noise(4, 4, 4).tobytes(), noise(channels=2).tobytes()
+    by_hand = {
+        "555.bmp": bmp_bytes(16, 0, b"", words),
+        "565-down.bmp": bmp_bytes(16, 3, struct.pack("<3I", 0xF800, 0x7E0, 0x1F), words, -9),
+        "4.bmp": bmp_bytes(4, 0, palette, words[:72]),
+        "runs8.bmp": bmp_bytes(8, 1, palette, bytes([9, 2, 0, 3, 5, 6, 7, 0, 0, 0]) * 9),
+        "runs4.bmp": bmp_bytes(4, 2, palette, bytes([9, 0x2A, 0, 4, 0x56, 0x78, 0, 0]) * 9),
+        "text.pbm": b"P1 14 9\n" + as_text(noise(channels=1) % 2, ""),
+        "text.ppm": b"P3\n# a comment\n14 9\n100\n" + as_text(noise() % 101) + b"\n",
+        "12-bits.ppm": b"P6 14 9 4095\n" + (noise() * np.uint16(16)).astype(">u2").tobytes(),
+    }
+    for name, content in by_hand.items():
+        (shell.folder / "in" / name).write_bytes(content)
+
+
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_every_kind_of_image_has_the_pixels_that_pillow_gives(shell, channels):
     rgba = Image.fromarray(noise(channels=4))
@@ -123,6 +181,17 @@ def test_every_kind_of_image_has_the_pixels_that_pillow_gives(shell, channels):
         stored = noise(14, 9) if orientation >= 5 else noise()
         save(shell, f"in/turned{orientation}.jpg", stored, exif=exif)
         save(shell, f"in/turned{orientation}.png", stored, exif=exif)
+        xmp = f'<rdf:Description tiff:Orientation="{orientation}"/>'
+        text = PngImagePlugin.PngInfo()
+        text.add_itxt("XML:com.adobe.xmp", xmp)
+        save(shell, f"in/turned{orientation}.webp", stored, exif=exif)
+        save(shell, f"in/turned{orientation}.tif", stored, exif=exif, compression="tiff_lzw")
+        save(shell, f"in/xmp{orientation}.jpg", stored, xmp=xmp.encode())
+        save(shell, f"in/xmp{orientation}.webp", stored, xmp=xmp.encode())
+        save(shell, f"in/xmp{orientation}.png", stored, pnginfo=text)
+    exif[0x0112] = 1
+    save(shell, "in/exif-before-xmp.jpg", noise(), exif=exif, xmp=xmp.encode())
+    save_other_formats(shell, rgba)
     paths = sorted((shell.folder / "in").iterdir())
     for clutter in [
         "Thumbs.db",
@@ -141,8 +210,23 @@ def test_every_kind_of_image_has_the_pixels_that_pillow_gives(shell, channels):
 
 def test_sixteen_bits_of_grey_are_scaled_and_not_clipped(shell):
     grey = noise(channels=1)
-    save(shell, "in/a.png", grey[..., 0].astype(np.uint16) * 257)
-    assert np.array_equal(read(shell, 'images = "in"', (9, 14, 1))[0][0], grey)
+    for extension in ["png", "pgm", "tif"]:
+        save(shell, f"in/a.{extension}", grey[..., 0].astype(np.uint16) * 257)
+    assert np.array_equal(read(shell, 'images = "in"', (9, 14, 1))[0], [grey] * 3)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.ppm", "a.tif"])
+def test_twelve_bits_in_sixteen_are_refused_until_white_is_given(shell, name):
+    deep = (noise() * np.uint16(16)).astype(">u2")
+    contents = {
+        "a.png": png_bytes(14, 9, 16, 2, deep),
+        "a.ppm": b"P6 14 9 65535\n" + deep.tobytes(),
+        "a.tif": tiled_tiff_bytes(deep),
+    }
+    shell.write(f"in/{name}", "").write_bytes(contents[name])
+    assert f"hold no value above {deep.max()}" in refusal(shell, 'images = "in"')
+    assert np.array_equal(read(shell, 'images = "in"\nwhite = 4080')[0][0], noise())
+    assert "above white" in refusal(shell, 'images = "in"\nwhite = 255')
 
 
 @pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic"])
@@ -175,6 +259,14 @@ def test_another_size_is_refused_until_resizing_is_asked_for(shell):
     assert np.array_equal(images[0], noise(20, 30)[6:15, 8:22])
 
 
+def test_a_fault_of_many_files_is_said_once_with_their_count(shell):
+    for index in range(30):
+        save(shell, f"in/{index:02}.png", noise(10 + index, 5))
+    (line,) = refusal(shell, 'images = "in"').splitlines()
+    assert "00.png is 10x5" in line
+    assert "30 files have this fault, among them 01.png" in line
+
+
 def test_each_damaged_image_is_named_before_any_work(shell):
     jpeg = save(shell, "in/sound.jpg", noise(90, 140)).read_bytes()
     png = save(shell, "in/sound.png", noise(90, 140)).read_bytes()
@@ -186,8 +278,13 @@ def test_each_damaged_image_is_named_before_any_work(shell):
         "short.png": (png_bytes(14, 9, 8, 2, noise()[:5]), "is damaged"),
         "huge.png": (png_bytes(60000, 60000, 8, 2, noise()), "is 60000x60000, beyond the limit"),
         "empty.png": (b"", "is empty"),
-        "other.webp": (b"RIFF....WEBP", "is neither PNG nor JPEG"),
+        "other.gif": (b"GIF89a", "is no PNG, JPEG, BMP, PPM, PGM, TIFF or WebP file"),
     }
+    for extension in ["bmp", "ppm", "tif", "webp"]:
+        whole = save(shell, f"in/sound.{extension}", noise(90, 140)).read_bytes()
+        damaged[f"cut.{extension}"] = (whole[:-300], "is cut off")
+    floats = save(shell, "in/floats.tif", noise()[..., 0].astype("f4")).read_bytes()
+    damaged["floats.tif"] = (floats, "is not a grey or colour TIFF")
     for name, (content, _) in damaged.items():
         (shell.folder / "in" / name).write_bytes(content)
     os.mkfifo(shell.folder / "in/pipe.png")
@@ -208,7 +305,7 @@ def test_an_archive_reads_as_its_folder(shell, form):
     (shell.folder / "in/dog/b.png").hardlink_to(shell.folder / "in/dog/a.png")
     with tarfile.open(shell.folder / "in.tar.gz", "w:gz", format=form) as archive:
         archive.add(shell.folder / "in", "./wrapper")
-    images, labels = read(shell, 'images = "in.tar.gz"')
+    images, labels = read(shell, 'images = "in.tar.gz"', classes=2)
     assert np.array_equal(images, [noise(rng_seed=i) for i in [0, 1, 2, 2]])
     assert labels == [0, 0, 1, 1]
 
@@ -233,7 +330,7 @@ def test_names_in_an_archive_keep_their_letters_whatever_the_locale(shell, form,
     names = ["cafe\u0301/caf\udce9.png", "\u732b/\u732b.png"]  # the first file's is in Latin-1
     fields = {"uname": "j\u00fcrgen", "pax_headers": {"SCHILY.acl.access": "odd", "other": "1"}}
     (shell.folder / "in.tar").write_bytes(packed(shell, names, form, **fields))
-    images, _ = read(shell, 'images = "in.tar"')
+    images, _ = read(shell, 'images = "in.tar"', classes=2)
     assert np.array_equal(images, [noise(rng_seed=i) for i in range(2)])
     with h5py.File(shell.folder / "result.h5") as file:
         assert list(file["classes/name"].asstr()) == ["caf\u00e9", "\u732b"]
@@ -287,7 +384,7 @@ PIXELS = np.stack([noise(rng_seed=i) // 2 for i in range(3)])
 def test_any_form_of_an_array_holds_the_same_images(shell, array, option, labels):
     np.save(shell.folder / "x.npy", array)
     np.save(shell.folder / "y.npy", labels)
-    images, classes = read(shell, f'images = "x.npy"\nlabels = "y.npy"\n{option}')
+    images, classes = read(shell, f'images = "x.npy"\nlabels = "y.npy"\n{option}', classes=3)
     assert np.array_equal(images, PIXELS)
     assert classes == [2, 0, 1]
 

@@ -62,12 +62,13 @@ def test_a_file_that_is_not_utf8_is_named_with_its_line_and_can_be_declared(shel
         ("1998,1999,2000,2001", "4,1,7,3", None, "set header = true or false"),
         ("1,2,3,4", "0.5,1.5,2.5,3", None, "set header = true or false"),
         ("1,2,3,4", "5,6,7,8", 3, ""),
-        ("0,1,2,3", "4,1,7,3", 2, "header = false"),
+        ("0,1,2,3", "4,1,7,3", None, "set header = true or false"),
+        ("0,1", "0.5,1.5", None, "set header = true or false"),
         ("0,1,2,3", "0.5,1.5,2.5,3", 2, ""),
     ],
 )
 def test_a_first_line_that_counts_is_never_misread_in_silence(shell, first, rest, seeds, said):
-    own.linear(shell.folder / "m.onnx", np.eye(4), np.zeros(4))
+    own.linear(shell.folder / "m.onnx", np.eye(first.count(",") + 1, 2), np.zeros(2))
     shell.write("t.csv", f"{first}\n{rest}\n{rest}\n")
     log = reading(shell, 'table = "t.csv"', status=2 if seeds is None else 0)
     assert said in log
@@ -88,17 +89,18 @@ def test_an_empty_class_folder_in_an_archive_keeps_its_place(shell, wrapper):
     assert "100.0% right" in reading(shell, 'images = "in.tar"', "height = 6, width = 6")
 
 
-@pytest.mark.parametrize(("spare", "warns"), [(bytes(300), False), (bytes(range(200)), True)])
-def test_spare_bytes_in_a_jpeg_are_passed_over(shell, spare, warns):
+@pytest.mark.parametrize(("spare", "status"), [(bytes(300), 0), (bytes(range(200)), 2)])
+def test_spare_bytes_in_a_jpeg_are_refused_unless_they_are_padding(shell, spare, status):
     buffer = io.BytesIO()
     Image.fromarray(IMAGES[0, ..., 0]).save(buffer, "JPEG")
     (shell.folder / "in").mkdir()
     (shell.folder / "in/a.jpg").write_bytes(buffer.getvalue()[:-2] + spare + b"\xff\xd9")
     own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
-    assert ("may be damaged" in reading(shell, 'images = "in"', "height = 6, width = 6")) == warns
+    said = reading(shell, 'images = "in"', "height = 6, width = 6", status=status)
+    assert ("a.jpg is damaged" in said) == (status == 2)
 
 
-def test_a_jpeg_that_only_another_rank_decodes_is_warned_of_too(shell):
+def test_a_damaged_jpeg_that_is_decoded_late_ends_the_run(shell):
     """The first file takes up all the pixels that are decoded ahead."""
     (shell.folder / "in").mkdir()
     Image.new("L", (10_000, 10_000), 99).save(shell.folder / "in/a.jpg")
@@ -106,10 +108,8 @@ def test_a_jpeg_that_only_another_rank_decodes_is_warned_of_too(shell):
     Image.fromarray(IMAGES[0, ..., 0]).save(buffer, "JPEG")
     (shell.folder / "in/b.jpg").write_bytes(buffer.getvalue()[:-2] + bytes(range(99)) + b"\xff\xd9")
     own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS)
-    reading(shell, 'images = "in"', 'height = 6, width = 6, resize = 6, filter = "nearest"')
-    command = "dxrun x.toml --out y.h5"
-    shell(f"mpirun -n 1 {command} : -n 1 sh -c 'exec {command} 2>second.log'")
-    assert "b.jpg has" in (shell.folder / "second.log").read_text()
+    space = 'height = 6, width = 6, resize = 6, filter = "nearest"'
+    assert "b.jpg is damaged" in reading(shell, 'images = "in"', space, status=1)
 
 
 def test_a_model_and_its_weights_may_both_be_links_into_one_folder(table):

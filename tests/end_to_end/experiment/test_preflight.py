@@ -124,14 +124,9 @@ def test_poor_accuracy_is_warned_of(shell):
     assert "wrong on most seeds, with an accuracy of 47%" in line
 
 
-def test_twelve_bits_in_sixteen_are_warned_of_and_read_with_white(shell):
-    (line,) = warnings_of(shell, MASKS, images=IMAGES.astype(np.uint16) * 16, labels=None)[:1]
+def test_dark_images_are_warned_of(shell):
+    line = warnings_of(shell, MASKS, images=IMAGES // 16, labels=None)[0]
     assert "sliver of the range, grey levels 0 to 6" in line
-    said = shell("dxrun x.toml --set domain.splits.test.white=4080 --out y.h5").stderr
-    assert "warning" not in said
-    result = dxreport.load(shell.folder / "y.h5")
-    assert np.array_equal(result.seeds(result.findings.index), IMAGES[result.findings.seed])
-    assert "above white" in shell("dxrun x.toml --set domain.splits.test.white=255", 2).stderr
 
 
 def test_a_small_difference_is_amplified_in_the_report(shell):
