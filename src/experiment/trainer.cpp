@@ -55,8 +55,13 @@ FlatWeights run_job(const TrainingJob& job, JobInput& input) {
   const auto learner = job.backend->make_learner(job.start.graph, job.recipe.learning_rate);
   FlatWeights weights;
   std::size_t kept = 0;
+  std::size_t epochs_left = job.recipe.epochs;
   train(*learner, job.data.build(), job.recipe, job.order, [&](const TrainingProgress& progress) {
     input.serve();
+    if (progress.ends_epoch) {
+      input.advance(1);
+      --epochs_left;
+    }
     if (progress.ends_epoch && kept < job.snapshots.size() &&
         job.snapshots[kept] == progress.epochs) {
       append(weights, learner->graph());
@@ -65,6 +70,7 @@ FlatWeights run_job(const TrainingJob& job, JobInput& input) {
     return !job.stop_at || progress.batches % kBatchesBetweenChecks != 0 ||
            accuracy(*job.backend, learner->graph(), *job.held_out) < *job.stop_at;
   });
+  input.advance(epochs_left);
   for (; kept <= job.snapshots.size(); ++kept) append(weights, learner->graph());
   return weights;
 }
@@ -139,7 +145,8 @@ std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> 
       if (weights[i].empty()) missing.push_back({i, jobs[i].cost()});
     }
   });
-  Progress progress{"training", "models", 0, missing.size()};
+  Progress progress{"training", "epochs"};
+  for (const auto& job : missing) progress.total += jobs[job.index].recipe.epochs;
   if (!missing.empty()) queue.tell(progress);
   bool cached = true;
   queue.for_each<FlatWeights>(
@@ -154,10 +161,12 @@ std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> 
         const auto file = jobs[i].cache_files().back();
         if (!is_present(file)) cache_weights(jobs[i], weights[i]);  // ranks may not share one
         cached = cached && is_present(file);
-        ++progress.done;
-        queue.tell(progress);
       },
-      [&] { return cached; });
+      [&] { return cached; },
+      [&](std::uint64_t epochs) {
+        progress.done += epochs;
+        queue.tell(progress);
+      });
 
   std::vector<Models> models(jobs.size());
   for (std::size_t i = 0; i < jobs.size(); ++i) {

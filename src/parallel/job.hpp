@@ -39,6 +39,8 @@ class JobInput {
   virtual std::optional<std::string_view> next_record() = 0;
   // Rank 0 answers the other ranks only between jobs and in this, so a long job calls it often.
   virtual void serve() = 0;
+  // Tells rank 0 that the job has done so many more of the parts that its progress is counted in.
+  virtual void advance(std::uint64_t parts) = 0;
 };
 
 using Work = std::function<Bytes(const Job&, JobInput&)>;

@@ -22,6 +22,7 @@ struct ToServer {
   std::vector<JobResult> results;
   std::uint64_t job = 0;  // that wants a parcel
   std::vector<std::uint64_t> wanted_records;
+  std::uint64_t parts_done = 0;  // of its job, since it last said so
   bool stop_is_asked = false;
   bool has_ended = false;  // its last message in this call
 };

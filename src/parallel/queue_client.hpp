@@ -18,6 +18,7 @@ class QueueClient final : private JobInput {
  private:
   std::optional<std::string_view> next_record() override;
   void serve() override;
+  void advance(std::uint64_t parts) override { send({.parts_done = parts}); }
 
   void receive(ToClient message);
   void send(ToServer message);

@@ -52,6 +52,7 @@ void QueueServer::deal() {
 void QueueServer::receive(int rank, ToServer message) {
   stop_is_asked_ = stop_is_asked_ || message.stop_is_asked;
   if (message.has_ended) ++ended_;
+  if (message.parts_done > 0 && call_.advance) call_.advance(message.parts_done);
   if (!message.wanted_records.empty()) {
     const Stopwatch watch;
     auto& row = timings_.jobs[running_.at(message.job)];

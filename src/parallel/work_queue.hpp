@@ -39,6 +39,8 @@ class WorkQueue {
     // Whether a later attempt would find the results taken so far. Only then can the call stop.
     std::function<bool()> is_saved;
     Worker* worker = nullptr;  // does the other jobs
+    // Takes on rank 0 what the jobs pass to JobInput::advance.
+    std::function<void(std::uint64_t)> advance;
   };
 
   // `journal` is null off rank 0, and for a command that keeps none.
@@ -56,12 +58,14 @@ class WorkQueue {
   // order, unless the call can stop.
   template <class Result, class Function, class Take>
   void for_each(const std::string& activity, std::vector<Job> jobs, Function work, Take take,
-                const std::function<bool()>& is_saved = {}) {
+                const std::function<bool()>& is_saved = {},
+                const std::function<void(std::uint64_t)>& advance = {}) {
     const auto unpacking = [&](JobResult result) {
       take(result.index, unpack<Result>(std::exchange(result.value, {})));
       return std::vector<Job>{};
     };
-    run({activity, std::move(jobs), packing<Result>(work), unpacking, !is_saved, is_saved});
+    run({activity, std::move(jobs), packing<Result>(work), unpacking, !is_saved, is_saved, nullptr,
+         advance});
   }
 
   // Throws Stopped on all ranks where a stop is asked for and jobs are left.
