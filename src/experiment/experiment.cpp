@@ -195,8 +195,19 @@ std::unique_ptr<Domain> load_domain(const std::string& name,
   std::unique_ptr<Domain> domain;
   problems.attempt([&] {
     auto table = read_domain_table(Value{name, {"command line"}});
-    choose_split_files(table);
-    for (const auto& [key, value] : parse_settings(settings, problems)) table.put_path(key, value);
+    auto entries = parse_settings(settings, problems);
+    if (table.find("domain") == nullptr) {
+      choose_split_files(table);
+    } else {
+      // The file is an experiment, whose keys may be set with or without their first part.
+      inline_domain(table, entries, problems);
+      table = Value{*table.find("domain")};
+      if (!table.is_table()) return;
+      for (auto& entry : entries) {
+        if (entry.key.starts_with("domain.")) entry.key.erase(0, entry.key.find('.') + 1);
+      }
+    }
+    for (const auto& [key, value] : entries) table.put_path(key, value);
     Options options{table, "", problems};
     domain = read_checked_domain(options, studies);
   });

@@ -61,10 +61,6 @@ class Preflight {
                            name(model)));
       }
     }
-    if (const auto& names = trial_.method.space.classes;
-        names && output().has_classes() && names->size() != scores_.front().front().size())
-      warn(fmt::format("input.classes has {} names, but the models give {} scores", names->size(),
-                       scores_.front().front().size()));
     if (!facts.empty()) {
       table_.title = fmt::format("On {} of the {} inputs of the {} split: {}.", rows_.size(),
                                  trial_.data->size(), trial_.split, join(facts, "; "));

@@ -5,6 +5,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "data/words.hpp"
 #include "experiment/output_sample.hpp"
 
 namespace dxrun {
@@ -24,6 +25,20 @@ void require_training_data(Domain& domain, Options& options) {
   const auto data = domain.splits.load("train", options.problems());
   if (data && !data->labelled())
     options.reject("splits", "train needs labels, since some models have no weights");
+}
+
+// With a name too few or too many, every label behind that place would mean another class. A model
+// that is trained here learns the labels as they are.
+void require_a_name_for_each_class(const Domain& domain, Options& options) {
+  const auto& names = domain.space.classes;
+  const auto output = domain.output();
+  if (!names || !output.has_classes() || domain.models.front()->file.empty()) return;
+  const auto classes = std::max<std::size_t>(output.size, 2);
+  if (names->size() == classes) return;
+  options.reject("input",
+                 "the models give {} classes, but the labels or input.classes name {}, from {} to "
+                 "{}; set input.classes to all {} names, in the order of the models' outputs",
+                 classes, names->size(), shown(names->front()), shown(names->back()), classes);
 }
 
 }  // namespace
@@ -76,6 +91,7 @@ Domain read_domain(Options& options) {
   domain.defaults = table_or_empty(options, "defaults");
 
   read_models(options, catalogue, domain);
+  if (options.problems().empty()) require_a_name_for_each_class(domain, options);
   const auto untrained = [](const auto& model) {
     return model->file.empty() && !model->layers.empty();
   };
