@@ -26,6 +26,7 @@ struct Arguments {
   std::string table;
   std::string format = "text";
   std::string label;
+  std::string labels;
   std::string against;
   std::string replaced;
   std::string neurons = "{}";
@@ -38,6 +39,7 @@ struct Arguments {
   bool onnx = false;
   bool gate = false;
   bool quiet = false;
+  bool run_python = false;
   std::string command_line;
 };
 

@@ -48,6 +48,8 @@ class CommandLine {
     measure->add_option("RESULT", arguments_.subject, "A result file")->required();
     run_options(*measure);
     output_flags(*measure);
+    measure->add_flag("--run-python", arguments_.run_python,
+                      "Run the Python files that the result names");
 
     auto* replay = on_result("replay", "Run every confirmed finding again", replay_command);
     auto* against = replay->add_option("--against", arguments_.against,
@@ -90,6 +92,7 @@ class CommandLine {
                      "A folder of images, or a CSV, .npy or IDX file")
         ->required();
     init->add_option("--label", arguments_.label, "The column that holds the labels");
+    init->add_option("--labels", arguments_.labels, "A CSV, .npy or IDX file of labels");
     init->add_option("--mean", arguments_.mean,
                      "What is taken off an input: one number, or one a channel")
         ->delimiter(',');
@@ -177,7 +180,9 @@ class CommandLine {
 
   CLI::App* on_domain(const std::string& name, const std::string& help, Collective command) {
     auto* app = collective(name, help, command);
-    app->add_option("DOMAIN", arguments_.subject, "A name in configs/, or a path")->required();
+    app->add_option("DOMAIN", arguments_.subject,
+                    "A name in configs/, or the file of a domain or an experiment")
+        ->required();
     settings_option(*app);
     return app;
   }
@@ -241,11 +246,14 @@ class CommandLine {
   std::function<int()> command_;
 };
 
+// The loader calls this before it starts the libraries, of which MPI's may take half a second.
+// Until then SIGUSR1 would kill the program.
+[[gnu::used, gnu::section(".preinit_array")]] void (*first_of_all)() = stop_on_signal;
+
 }  // namespace
 }  // namespace dxrun
 
 int main(int argc, char** argv) {
-  dxrun::stop_on_signal();
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which names the file
   return dxrun::run_alone([&] { return dxrun::CommandLine{}.run(argc, argv); });
 }

@@ -1,5 +1,6 @@
 #include "config/python_class.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/files.hpp"
@@ -9,6 +10,18 @@
 
 namespace dxrun {
 namespace {
+
+std::optional<std::vector<fs::path>> only_python_files;
+
+void require_consent(const fs::path& path) {
+  const auto is_it = [&](const fs::path& file) {
+    std::error_code ignored;
+    return fs::equivalent(file, path, ignored);
+  };
+  if (!only_python_files || std::ranges::any_of(*only_python_files, is_it)) return;
+  throw InputError{"the result names the Python file " + path.string() +
+                   ", which would be run with your rights; if you trust it, add --run-python"};
+}
 
 // Read by their types where they have one of ours, so that they show in a measure's label.
 void declare(Options& options, const Value& own) {
@@ -55,6 +68,7 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
         const Value actual{sha256_of(source)};
         if (checksum != nullptr && !same_value(*checksum, actual))
           throw InputError{"has changed since its sha256 was written; remove that key to run it"};
+        require_consent(path);
         options.resolve("file", path.string());
         options.resolve("sha256", actual.data);
         static const auto kModule = load_module<PythonModule>("python");
@@ -67,6 +81,8 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
   declare(options, own);
   return made;
 }
+
+void run_only_python_files(std::vector<fs::path> files) { only_python_files = std::move(files); }
 
 std::string plug_in_name(const Value& options) {
   const auto* name = options.find(options.find("sha256") != nullptr ? "class" : "name");

@@ -11,6 +11,10 @@ namespace dxrun {
 std::shared_ptr<const PythonObject> read_python_class(Options& options, const char* method,
                                                       const std::vector<std::string>& reserved);
 
+// From here on, any other Python file is refused. It is for an experiment that a result holds,
+// since that may have come from anyone.
+void run_only_python_files(std::vector<std::filesystem::path> files);
+
 // What tables call a plug-in, by its resolved options: its name, or that of its Python class.
 std::string plug_in_name(const Value& options);
 

@@ -14,8 +14,8 @@
 namespace dxrun {
 namespace {
 
-// --set takes the kind of input, the keys that choose a model's unit and output, and those of the
-// split.
+// --set takes the kind of input and its classes, the keys that choose a model's unit and output,
+// and those of the split.
 OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHints& hints,
                             Problems& problems) {
   Value own{Value::Entries{}, {"--set"}};
@@ -27,6 +27,8 @@ OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHint
     });
   }
   if (!arguments.label.empty()) hints.split.put("label_column", Value{arguments.label});
+  if (!arguments.labels.empty())
+    hints.split.put("labels", Value{fs::absolute(arguments.labels).string()});
   Options options{own, "", problems};
   OnnxReading asked{.output = output_form(options.choice("output", "auto", output_keys(), "")),
                     .output_name = options.text("output_name", "", "")};
@@ -36,7 +38,9 @@ OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHint
     const auto unit = options.integer_or("stored", "unit", {}, kAtLeastOne, "");
     draft.unit = unit ? Value{*unit} : Value{};
   }
-  hints.kind = read_input_kind(options.table("input"));
+  auto& input = options.table("input");
+  hints.kind = read_input_kind(input);
+  if (const auto* classes = input.raw("classes")) draft.classes = *classes;
   options.finish();
   return asked;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "app/setup.hpp"
+#include "config/python_class.hpp"
 #include "config/toml.hpp"
 #include "experiment/places.hpp"
 #include "study/registry.hpp"
@@ -32,6 +33,27 @@ void refuse_settings_of_the_search(const Arguments& arguments, const Experiment&
           "--set: {}: would need a new search; set only measure, neurons, profile or study", key);
     }
   }
+}
+
+// Adds what a setting gives as `file`, at any depth.
+void add_named_files(const std::string& key, const Value& value, std::vector<fs::path>& files) {
+  if (const auto* text = value.as<std::string>(); text != nullptr && ("." + key).ends_with(".file"))
+    files.emplace_back(*text);
+  for (const auto& entry : value.entries()) add_named_files(entry.key, entry.value, files);
+  if (const auto* items = value.as<Value::Array>()) {
+    for (const auto& item : *items) add_named_files(key, item, files);
+  }
+}
+
+std::vector<fs::path> files_named_by(const Arguments& arguments) {
+  std::vector<fs::path> files;
+  for (const auto& text : arguments.settings) {
+    Problems{}.attempt([&] {
+      const auto setting = parse_setting(text);
+      add_named_files(setting.key, setting.value, files);
+    });
+  }
+  return files;
 }
 
 bool has_files_of(const ResultReader& result, const Domain& domain) {
@@ -82,6 +104,7 @@ int measure_command(const Communicator& world, const Arguments& given) {
   });
   world.agree(problems);
 
+  if (!given.run_python) run_only_python_files(files_named_by(given));
   auto arguments = given;
   Experiment experiment;
   std::string digest;

@@ -131,6 +131,10 @@ class DraftWriter {
   }
 
   void write_labels() {
+    if (const auto& given = draft_.classes) {
+      const auto* file = given->as<std::string>();
+      return key("classes", file != nullptr ? path_of(*file) : to_inline_toml(*given));
+    }
     const bool may_be_classes =
         draft_.output.has_classes() || draft_.output.kind == OutputKind::kUnknown;
     if (!may_be_classes && draft_.output.fits_labels() && !inputs_.label_numbers.empty())

@@ -19,7 +19,8 @@ struct Draft {
 
   fs::path out;
   bool is_gate = false;
-  std::optional<Value> unit;  // of all models, where it is given
+  std::optional<Value> unit;     // of all models, where it is given
+  std::optional<Value> classes;  // where they are given: a list, or the path of a file
   // These two are known once the draft has been loaded.
   OutputSpec output;
   Value oracle;

@@ -185,6 +185,8 @@ class Chooser {
                                ? answer.evidence
                                : fmt::format("{} is assumed, since no reading stands out: {}",
                                              taken.name, answer.evidence);
+      // The size of a given mean and deviation shows their unit.
+      if (key == "unit" && !arguments_.mean.empty() && !arguments_.deviation.empty()) continue;
       // Models are standardised in more ways than can be tried, and a near miss does well too.
       if (answer.stands_out && key == "unit" && answer.reading > 1) {
         entry.reasons[key] =

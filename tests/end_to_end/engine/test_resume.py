@@ -132,6 +132,15 @@ def test_a_study_of_several_stages_resumes_after_kills(campaign):
     assert Result(campaign.folder / "out.h5").digest == digest
 
 
+def test_sigusr1_just_after_the_start_stops_with_75(campaign):
+    """It is sent when the loader says that it starts the libraries, which is before `main`."""
+    process = campaign.start("env LD_DEBUG=files dxrun campaign.toml --out out.h5")
+    next(line for line in process.stderr if "calling init" in line and "libc.so" in line)
+    process.send_signal(signal.SIGUSR1)
+    process.communicate()
+    assert process.returncode == 75
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_sigusr1_stops_with_75_and_show_says_how_far_it_is(campaign, ranks):
     process = start(campaign, ranks)
@@ -161,7 +170,7 @@ def test_every_attempt_under_a_time_limit_gets_further_and_redoes_nothing(toy):
         logs.append(process.communicate()[1])
         assert process.returncode == (0 if "Result:" in logs[-1] else 75)
         assert len(logs) < 30
-    assert [f"training: 0/{3 - i} models" in log for i, log in enumerate(logs[:3])] == [True] * 3
+    assert all(f"training: 0/{8 * (3 - i)} epochs" in log for i, log in enumerate(logs[:3]))
     assert "training" not in "".join(logs[3:])
     assert "".join(logs).count("profiling a: 0/") == 1
     assert len(logs) > 5
