@@ -171,7 +171,7 @@ struct Levels {
 Levels levels_of(const Array& array) {
   // Rounding leaves a value this far off, as a share of it. For half floats that is 0.07 of a
   // level.
-  constexpr double kSlack = 1e-3;
+  static constexpr double kSlack = 1e-3;
   const auto is_whole = [](double level) {
     return std::abs(level - std::round(level)) < std::clamp(kSlack * level, kSlack, 0.1);
   };
