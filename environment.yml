@@ -26,6 +26,8 @@ dependencies:
   - libutf8proc=2.11
   - libpng=1.6
   - libjpeg-turbo=3.2
+  - libtiff=4.7
+  - libwebp-base=1.6
   - libonnx=1.22
   - onnxruntime-cpp=1.24=*cpu
   - pybind11=3.0

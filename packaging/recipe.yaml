@@ -39,6 +39,8 @@ requirements:
     - libiconv 1.18.*
     - libutf8proc 2.11.*
     - libjpeg-turbo 3.2.*
+    - libtiff 4.7.*
+    - libwebp-base 1.6.*
     - libonnx 1.22.*
     - libprotobuf  # in the version that libonnx was built with
     - onnxruntime-cpp 1.24.* *cpu
