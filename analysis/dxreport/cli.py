@@ -56,15 +56,26 @@ def _prefix(result: Result) -> str:
     return f"{result.name}-{result.attrs['identity'][:8]}"
 
 
-def _save_figures(folder: Path, prefix: str, drawn: Iterable[Plot]) -> None:
-    for plot in drawn:
-        for form in ("svg", "pdf"):
-            write_whole(folder / f"{_file_name(prefix, plot.name)}.{form}", plot.encoded(form))
+def _figure_files(folder: Path | None, prefix: str, drawn: Iterable[Plot]) -> dict[Path, bytes]:
+    if folder is None:
+        return {}
+    return {
+        folder / f"{_file_name(prefix, plot.name)}.{form}": plot.encoded(form)
+        for plot in drawn
+        for form in ("svg", "pdf")
+    }
 
 
-def _save_tables(
-    folder: Path, prefix: str, saved: Iterable[Table], stand_in_note: str, intervals: bool = False
-) -> None:
+def _table_files(
+    folder: Path | None,
+    prefix: str,
+    saved: Iterable[Table],
+    stand_in_note: str,
+    intervals: bool = False,
+) -> dict[Path, bytes]:
+    if folder is None:
+        return {}
+    files = {}
     for table in saved:
         name = _file_name(prefix, table.name)
         frame = table.frame
@@ -72,14 +83,24 @@ def _save_tables(
             frame = frame.rename(
                 columns=lambda n: re.sub("_max$", "_high", re.sub("_min$", "_low", n))
             )
-        write_whole(folder / f"{name}.csv", as_csv(frame, stand_in_note).encode())
+        files[folder / f"{name}.csv"] = as_csv(frame, stand_in_note).encode()
         if not table.detail and table.name != "answer":
-            write_whole(folder / f"{name}.tex", as_latex(table, stand_in_note).encode())
+            files[folder / f"{name}.tex"] = as_latex(table, stand_in_note).encode()
+    return files
+
+
+def _refuse_to_replace(files: dict[Path, bytes]) -> None:
+    taken = [path for path, new in files.items() if path.exists() and path.read_bytes() != new]
+    if taken:
+        more = f" and {len(taken) - 1} more files" if len(taken) > 1 else ""
+        raise ResultError(
+            f"{taken[0]}{more} would be replaced by other content; give another folder, or --force"
+        )
 
 
 @note_on_missing_letters()
 def write_report(
-    paths: Sequence[Path],
+    results: Sequence[Result],
     out: Path,
     figure_folder: Path | None = None,
     table_folder: Path | None = None,
@@ -87,8 +108,7 @@ def write_report(
     separate: bool = False,
     force: bool = False,
 ) -> None:
-    results = load_all(paths)
-    if out.exists() and any(out.samefile(path) for path in paths):
+    if out.exists() and any(out.samefile(result.path) for result in results):
         raise ResultError(f"{out} is one of the result files; give another -o")
     if out.exists() and not force and not _is_report(out):
         raise ResultError(f"{out} exists and is not a report; give another -o, or --force")
@@ -99,22 +119,23 @@ def write_report(
     comparisons = [compare(pool(group), rank_by or "faults") for group in groups]
     drawn = [(result, plots(result)) for result in results]
     mapped = [(comparison, list(heat_maps(comparison))) for comparison in comparisons]
-    write_whole(out, render(drawn, mapped).encode())
 
+    files: dict[Path, bytes] = {}
     for result, its_plots in drawn:
-        if figure_folder:
-            _save_figures(figure_folder, _prefix(result), its_plots)
-        if table_folder:
-            _save_tables(table_folder, _prefix(result), result.study, result.attrs["stand_in_note"])
+        note = result.attrs["stand_in_note"]
+        files |= _figure_files(figure_folder, _prefix(result), its_plots)
+        files |= _table_files(table_folder, _prefix(result), result.study, note)
     for comparison, its_plots in mapped:
         first = comparison.pool.results[0]
-        prefix = _prefix(first) if separate else "comparison"
-        if figure_folder:
-            _save_figures(figure_folder, prefix, its_plots)
-        if table_folder:
-            every_test = Table("tests", "", [], comparison.tests, detail=True)
-            saved = [*tables(comparison), every_test]
-            _save_tables(table_folder, prefix, saved, first.attrs["stand_in_note"], intervals=True)
+        prefix, note = _prefix(first) if separate else "comparison", first.attrs["stand_in_note"]
+        saved = [*tables(comparison), Table("tests", "", [], comparison.tests, detail=True)]
+        files |= _figure_files(figure_folder, prefix, its_plots)
+        files |= _table_files(table_folder, prefix, saved, note, intervals=True)
+    if not force:
+        _refuse_to_replace(files)
+    write_whole(out, render(drawn, mapped).encode())
+    for path, content in files.items():
+        write_whole(path, content)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -129,13 +150,13 @@ def main(words: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--rank-by", metavar="QUANTITY", help="of a comparison; default: faults")
     parser.add_argument("--separate", action="store_true", help="do not pool comparisons")
-    parser.add_argument("--force", action="store_true", help="replace a file that is not a report")
+    parser.add_argument("--force", action="store_true", help="replace tables, figures, or a file that is no report")
     arguments = parser.parse_args(words)
     first = arguments.results[0]
     out = arguments.out or first.parent / f"{first.stem}.html"
     try:
         write_report(
-            arguments.results,
+            load_all(arguments.results),
             out,
             arguments.figures,
             arguments.tables,

@@ -16,6 +16,7 @@ from dxreport.result import ResultError, Table
 # Less is better of distances, and of steps, passes and seconds, but not of a rate in 1,000 steps.
 COST = re.compile(r"^(steps|passes|seconds)(_|$)|^(\w+_)?l[12]$|^seeds_to_goal$")
 TOO_FEW = "too few repetitions"
+UNEQUAL = "costs are not equal"
 UNDECIDED = "no difference shown"
 AGAINST_UNGUIDED = "against_unguided"
 BETWEEN_GUIDES = "between_guides"
@@ -113,6 +114,7 @@ def compare(pool: Pool, quantity: str = "faults") -> Comparison:
         raise ResultError(f'cannot rank by "{quantity}"; there are: {", ".join(quantities)}')
     pairs = _pairs(pool)
     repeats = pool.repeats().unstack("arm", fill_value=False).loc[_by_arm(pool, "seeds").index]
+    unequal = {pair for own in pairs.values() for pair in own if not pool.spent_alike(*pair)}
     families = list(itertools.product(quantities, pairs))
     answers = tabulate(
         "test", [_samples(_by_arm(pool, name), repeats, pairs[family]) for name, family in families]
@@ -120,7 +122,7 @@ def compare(pool: Pool, quantity: str = "faults") -> Comparison:
     rows = [
         {"family": family, "quantity": name, "arm": arm, "other": other}
         | test
-        | {"verdict": _verdict(test, _sign(name))}
+        | {"verdict": UNEQUAL if (arm, other) in unequal else _verdict(test, _sign(name))}
         for (name, family), answer in zip(families, answers, strict=True)
         for (arm, other), test in zip(pairs[family], answer, strict=True)
     ]

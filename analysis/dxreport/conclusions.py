@@ -10,6 +10,7 @@ from dxreport.comparison import (
     BETWEEN_GUIDES,
     BETWEEN_UNGUIDED,
     TOO_FEW,
+    UNEQUAL,
     Comparison,
 )
 
@@ -47,7 +48,9 @@ def _outcomes(tests: pd.DataFrame, column: str, words: dict[str, str]) -> str:
             parts.append(wording.format(_listed(names)))
     if few := int((tests.verdict == TOO_FEW).sum()):
         parts.append(f"{few} of {len(tests)} have too few repetitions to tell")
-    if rest := int((~tests.verdict.isin([*words, TOO_FEW])).sum()):
+    if unequal := int((tests.verdict == UNEQUAL).sum()):
+        parts.append(f"{unequal} of {len(tests)} get no verdict, since costs are not equal")
+    if rest := int((~tests.verdict.isin([*words, TOO_FEW, UNEQUAL])).sum()):
         parts.append(f"for {rest} of {len(tests)} no difference is shown")
     return "; ".join(parts)
 
@@ -56,7 +59,7 @@ def _guides(comparison: Comparison) -> Iterator[str]:
     family = comparison.tests_of(AGAINST_UNGUIDED)
     for control, tests in family.groupby("other", sort=False):
         words = {"better": "the outcome is better with {}", "worse": "the outcome is worse with {}"}
-        if (tests.verdict != "better").all() and (tests.verdict != TOO_FEW).all():
+        if not tests.verdict.isin(["better", TOO_FEW, UNEQUAL]).any():
             yield f"No guide is shown to do better than {control} in {comparison.quantity}."
         outcomes = _outcomes(tests, "arm", words)
         yield f"In {comparison.quantity}, against {control}: {outcomes}."
@@ -125,7 +128,14 @@ def conclusions(comparison: Comparison) -> list[str]:
     """Numbers in brackets are median differences."""
     pool, top = comparison.pool, comparison.ranking.iloc[0]
     sentences = []
-    if pd.notna(top.mean_rank) and len(pool.arms) > 1:
+    if not all(pool.spent_alike(top.arm, arm) for arm in pool.arms):
+        spent = pool.costs.passes.groupby("arm").mean()
+        sentences.append(
+            f"The arms cannot be ranked, since costs are not equal: {spent.idxmin()} spent "
+            f"{cell(float(spent.min()))} passes, and {spent.idxmax()} {cell(float(spent.max()))}. "
+            "Raise seeds.count, or lower budget.passes."
+        )
+    elif pd.notna(top.mean_rank) and len(pool.arms) > 1:
         median = cell(float(top[comparison.quantity]))
         sentences.append(
             f"Of all {len(pool.arms)} arms, {top.arm} ranks first in {comparison.quantity}, "

@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from dxreport.breaking import distance_label, searches, share_broken
 from dxreport.cells import describe
 from dxreport.curves import effort, progress
 from dxreport.layout import heading
@@ -45,8 +46,10 @@ class Plot:
 
     def encoded(self, form: str) -> bytes:
         buffer = io.BytesIO()
+        # Without a date, the same plot gives the same bytes.
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
         with mpl.rc_context(STYLE):
-            self.figure.savefig(buffer, format=form, bbox_inches="tight")
+            self.figure.savefig(buffer, format=form, bbox_inches="tight", metadata=undated)
         return buffer.getvalue()
 
 
@@ -205,6 +208,28 @@ def _progress_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
     yield sheet.finish("progress", caption, stand_in)
 
 
+def _radius_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
+    """A generator that seeks the nearest finding has its own table of radii, and plot."""
+    broken = [search for search in searches(result) if len(search.distances)]
+    if "radii" in result.tables or not broken:
+        return
+    norms = sorted({search.norm for search in broken})
+    sheet = Sheet(len(norms), len(norms))
+    for axes, norm in zip(sheet.axes, norms, strict=True):
+        own = [search for search in broken[:MOST_SERIES] if search.norm == norm]
+        for search in own:
+            sheet.draw(axes, search.name, share_broken(search, max(one.reach for one in own)))
+        axes.set(xlabel=distance_label(result, norm), ylabel="inputs broken, %", ylim=(0, 102))
+    caption = (
+        "The share of the searched inputs with a confirmed finding within each radius. "
+        'It is a lower bound: the generator "smallest" looks for nearer ones. '
+        "Bands span the repetitions."
+    )
+    if len(broken) > MOST_SERIES:
+        caption += f" The first {MOST_SERIES} of {len(broken)} series are shown."
+    yield sheet.finish("broken_by_radius", caption, stand_in)
+
+
 def plots(result: Result) -> list[Plot]:
     stand_in = bool(result.attrs["stand_in"])
     with mpl.rc_context(STYLE):
@@ -212,4 +237,4 @@ def plots(result: Result) -> list[Plot]:
             plot for table in result.study if table.x for plot in _table_plots(table, stand_in)
         ]
         boxes = [_box_plot(table, stand_in) for table in result.study if table.box]
-        return [*of_tables, *boxes, *_progress_plots(result, stand_in)]
+        return [*of_tables, *boxes, *_radius_plots(result, stand_in), *_progress_plots(result, stand_in)]

@@ -14,12 +14,13 @@ class Result(result.Result):
         out: str | PathLike[str],
         figures: str | PathLike[str] | None = None,
         tables: str | PathLike[str] | None = None,
+        force: bool = False,
     ) -> Path:
         """Writes the page, and into the folders given, the figures and tables for a paper."""
         from dxreport.cli import write_report  # Matplotlib takes a second to load
 
         first, second = (None if folder is None else Path(folder) for folder in (figures, tables))
-        write_report([self.path], Path(out), first, second)
+        write_report([self], Path(out), first, second, force=force)
         return Path(out)
 
     def _repr_html_(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from dxreport.answer import answer
 from dxreport.cells import cell
 from dxreport.comparison import Comparison, tables
 from dxreport.conclusions import conclusions
@@ -67,7 +68,7 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
     return {
         "result": result,
         "stand_in_note": note,
-        "answer": list(result.tables["answer"].sentence) if "answer" in result.tables else [],
+        "answer": answer(result),
         "tables": [
             _table(table, note)
             for table in result.study
@@ -84,8 +85,7 @@ def render_tables(result: Result) -> str:
     """For a notebook, which has styles of its own."""
     note = str(result.attrs["stand_in_note"])
     pieces = [f"<p><b>{html.escape(note)}</b></p>"]
-    if "answer" in result.tables:
-        pieces += [f"<p>{html.escape(line)}</p>" for line in result.tables["answer"].sentence]
+    pieces += [f"<p>{html.escape(line)}</p>" for line in answer(result)]
     for table in result.study:
         if not table.detail and table.name != "answer":
             rows = table.frame.to_html(index=False, na_rep="", float_format=cell, max_rows=60)

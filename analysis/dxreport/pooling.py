@@ -1,16 +1,19 @@
 """Joins results of the comparison study that were run apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dxreport.result import Result, ResultError
+from dxreport.result import Result, ResultError, flat
 
 Settings = dict[str, Any]  # by dotted path
 NOT_OF_THE_SEARCH = {"name", "domain", "study", "measure", "repetitions", "rng_seed", "keep_inputs"}
 DEFINITIONS = {"neurons", "profile"}
+# The outcomes may have these quantities too, so they are joined under other names.
+COSTS = {"passes": "spent passes", "steps": "spent steps"}
 OF_GUIDANCE = ["lambda", "lambda2", "guide_scale", "neurons", "strategies"]
 
 
@@ -23,6 +26,7 @@ class Pool:
     outcomes: pd.DataFrame
     seed_lists: "pd.Series[str]"  # by the same rows
     measures: dict[str, Settings]  # by label
+    costs: pd.DataFrame  # `passes` and `steps`, by the rows of `outcomes`
 
     def guided(self, arm: str) -> bool:
         return bool(self.arms[arm]["guide.name"] != "none")
@@ -32,6 +36,12 @@ class Pool:
         timeless = self.outcomes[[name for name in self.outcomes.columns if "seconds" not in name]]
         arms = timeless.index.get_level_values("arm")
         return timeless.assign(seed_list=self.seed_lists, of_arm=arms).duplicated()
+
+    def spent_alike(self, arm: str, other: str) -> bool:
+        """Whether they spent the same passes, to within a step, in each repetition of both."""
+        ours, theirs = self.costs.loc[arm].align(self.costs.loc[other], join="inner")
+        step = np.minimum(ours.passes / ours.steps, theirs.passes / theirs.steps)
+        return bool(((ours.passes - theirs.passes).abs() < step).all())
 
     def is_own_measure(self, arm: str, label: str) -> bool:
         guide = _within(self.arms[arm], {"guide"})
@@ -61,26 +71,12 @@ def _outcomes(result: Result) -> pd.DataFrame:
     return table[[n for n in table.columns if n in kept or n.startswith(("gain ", "equal "))]]
 
 
-def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def _without(settings: Settings, tables: set[str]) -> Settings:
     return {path: value for path, value in settings.items() if path.split(".")[0] not in tables}
 
 
 def _within(settings: Settings, tables: set[str]) -> Settings:
     return {path: value for path, value in settings.items() if path.split(".")[0] in tables}
-
-
-def _arms(result: Result) -> dict[str, Settings]:
-    shared = result.settings
-    arms = shared.pop("arms", [{"name": "default"}])
-    return {arm["name"]: dict(_flat(shared)) | dict(_flat(arm)) for arm in arms}
 
 
 class _Facts:
@@ -104,17 +100,17 @@ def _check(result: Result, facts: _Facts) -> None:
     for split in result.data.to_dict("records"):
         facts.state(result, f"the data of the {split['split']} split", split["sha256"])
     facts.state(result, "their models", list(result.models.sha256))
-    arms = _arms(result)
+    arms = result.arms
     for name, settings in arms.items():
         suite = {"study.suite_size": settings["study.suite_size"]}
-        facts.state(result, "what arms must share", _within(settings, {"budget", "oracle"}) | suite)
+        facts.state(result, "what arms must share", _within(settings, {"budget", "oracle", "findings"}) | suite)
         facts.state(result, f'arm "{name}"', _without(settings, NOT_OF_THE_SEARCH | DEFINITIONS))
         # `dxrun measure` changes these only where the guide did not use them.
         if "measured_from" not in result.attrs and settings["guide.name"] != "none":
             facts.state(result, f'the guide of arm "{name}"', _within(settings, DEFINITIONS))
         for measure in settings["measure"]:
             inherited = _within(settings, DEFINITIONS - set(measure))
-            definition = _without(inherited | dict(_flat(measure)), {"by_layer"})
+            definition = _without(inherited | dict(flat(measure)), {"by_layer"})
             facts.state(result, f'measure "{measure["label"]}"', definition)
     for trial in result.trials.to_dict("records"):
         block = (arms[trial["arm"]]["rng_seed"], trial["repetition"])
@@ -133,11 +129,11 @@ def pool(results: Sequence[Result]) -> Pool:
         if not is_comparison(result):
             raise ResultError(f'{result.path} is not a result of the study "comparison"')
         _check(result, facts)
-        own = _arms(result)
+        own = result.arms
         for name, settings in own.items():
             arms.setdefault(name, _without(settings, NOT_OF_THE_SEARCH))
             measures |= {measure["label"]: measure for measure in settings["measure"]}
-        trials = result.trials[["seed_list"]]
+        trials = result.trials[["seed_list", "passes", "steps"]].rename(columns=COSTS)
         trials = trials.assign(rng_seed=[own[arm]["rng_seed"] for arm in result.trials.arm])
         frames.append(_outcomes(result).join(trials, on="trial").drop(columns="trial"))
     if facts.problems:
@@ -145,4 +141,5 @@ def pool(results: Sequence[Result]) -> Pool:
         raise ResultError("\nerror: ".join([*facts.problems, advice]))
     outcomes = pd.concat(frames).groupby(["arm", "rng_seed", "repetition"], sort=False).first()
     seed_lists = outcomes.pop("seed_list")
-    return Pool(list(results), arms, outcomes, seed_lists, measures)
+    costs = pd.DataFrame({name: outcomes.pop(column) for name, column in COSTS.items()})
+    return Pool(list(results), arms, outcomes, seed_lists, measures, costs)

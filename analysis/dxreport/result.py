@@ -3,6 +3,7 @@
 import copy
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dxreport.upgrade import FORMAT_VERSION, upgrade
+from dxreport.upgrade import FORMAT_VERSION, upgrade, upgrade_settings
 
 TIMING_TABLES = ["ranks", "searches", "local_searches", "jobs", "serial"]
 
@@ -62,6 +63,7 @@ class Result:
     study: list[Table]
     input_kind: str  # image, table or tensor
     output_kind: str  # classes, tags, values or embedding
+    unit: float  # data units, such as grey levels, in 1 of the declared scale
     channel_axis: int  # of one input; -1 for none
     features: pd.DataFrame  # a table's, or a tensor's channels; empty for images
     classes: list[str]  # empty where they have no names
@@ -78,12 +80,19 @@ class Result:
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        return tomllib.loads(self.experiment)
+        return upgrade_settings(tomllib.loads(self.experiment))
 
     @property
     def settings(self) -> dict[str, Any]:
         """The resolved experiment, as a copy that the caller may change."""
         return copy.deepcopy(self._settings)
+
+    @property
+    def arms(self) -> dict[str, dict[str, Any]]:
+        """Each arm's settings, by dotted path."""
+        shared = self.settings
+        arms = shared.pop("arms", [{"name": "default"}])
+        return {arm["name"]: dict(flat(shared)) | dict(flat(arm)) for arm in arms}
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -140,8 +149,31 @@ class Result:
         if not self.has_inputs and dataset != "findings/output":
             raise ResultError(f"{self.path} was made with keep_inputs = false")
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        with h5py.File(self.path, locking=False) as file:
+        with self._opened() as file:
             return np.asarray(file[dataset][wanted])[order]
+
+    @contextmanager
+    def _opened(self) -> Iterator[h5py.File]:
+        """The file, provided that it still holds this run."""
+        try:
+            with h5py.File(self.path, locking=False) as file:
+                if any(file.attrs.get(key) != self.attrs[key] for key in ("identity", "digest")):
+                    raise ResultError(
+                        f"{self.path} now holds another run, so this result's inputs are gone; "
+                        "give each run its own file"
+                    )
+                yield file
+        except OSError as error:
+            raise ResultError(f"{self.path} can no longer be read ({error})") from error
+
+
+def flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values of nested tables, by dotted path."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def _lines(attrs: Mapping[str, Any], name: str) -> list[str]:
@@ -218,6 +250,7 @@ def load(path: str | PathLike[str]) -> Result:
                 curve=frames["curve"],
                 input_kind=attrs["findings"]["input_kind"],
                 output_kind=attrs["findings"]["output_kind"],
+                unit=float(attrs["findings"]["unit"]),
                 channel_axis=int(attrs["findings"]["channel_axis"]),
                 features=frames.get("features", pd.DataFrame()),
                 classes=list(frames["classes"].name) if "classes" in frames else [],

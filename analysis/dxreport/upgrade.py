@@ -13,8 +13,19 @@ def upgrade(
     version: int, tables: dict[str, pd.DataFrame], attrs: dict[str, dict[str, Any]]
 ) -> None:
     """Changes the tables and their attributes, which are held by paths such as `timing/jobs`."""
-    if version == FORMAT_VERSION:
-        return
+    if version == 1:
+        _upgrade_format_1(tables, attrs)
+    tables["trials"] = _with_columns(tables["trials"], "split", set_aside=0, blank=0)
+
+
+def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """An experiment without `findings` counted them all. An arm's own keys take precedence."""
+    settings.setdefault("findings", {"corrected": True, "blank": True})
+    settings.get("seeds", {}).setdefault("only_right", False)
+    return settings
+
+
+def _upgrade_format_1(tables: dict[str, pd.DataFrame], attrs: dict[str, dict[str, Any]]) -> None:
     tables.setdefault("preflight", pd.DataFrame())
     attrs.setdefault("preflight", {"title": ""})
     trials = _with_columns(tables["trials"], "non_finite", already_wrong=np.nan)

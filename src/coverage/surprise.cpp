@@ -7,13 +7,19 @@
 
 #include <fmt/format.h>
 
+#include "base/bytes.hpp"
+#include "base/text.hpp"
+
 namespace dxrun {
 
-SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, double upper,
+SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, std::optional<double> upper,
                                                       const Layouts& layouts) {
   Settings settings;
-  settings.upper = options.number("upper", upper, kPositive, "where the last bucket ends");
-  settings.buckets = options.integer("buckets", 1000, {1, 1e7}, "of equal width, from 0");
+  settings.upper =
+      upper ? options.number("upper", *upper, kPositive, "where the last bucket ends")
+            : options.number_or("auto", "upper", {}, kPositive,
+                                "where the last bucket ends; by default the profile sets both ends");
+  settings.buckets = options.integer("buckets", 1000, {1, 1e7}, "of equal width");
   settings.layers = LayerChoice::read(options, "last_hidden", layouts);
   return settings;
 }
@@ -59,9 +65,9 @@ void SurpriseGauge::observe_each(std::span<const Activations* const> inputs,
 // Buckets are closed on the right.
 void SurpriseGauge::put_in_bucket(double value, Observation& out) const {
   out.surprise = value;
-  if (!(value > 0 && value <= settings_.upper)) return;
+  if (!(value > lower && value <= upper)) return;
   const auto count = static_cast<double>(items());
-  const double bucket = std::clamp(std::ceil(count * value / settings_.upper), 1.0, count);
+  const double bucket = std::clamp(std::ceil(count * (value - lower) / (upper - lower)), 1.0, count);
   out.items.push_back(static_cast<std::size_t>(bucket) - 1);
 }
 
@@ -71,7 +77,7 @@ double SurpriseGauge::steer(std::size_t item, const Activations& now, NeuronTerm
   answer(now.predicted, {&query, 1});
   const auto& gradient = query.gradient;
   const double centre =
-      (static_cast<double>(item) + 0.5) * settings_.upper / static_cast<double>(items());
+      lower + ((static_cast<double>(item) + 0.5) * (upper - lower) / static_cast<double>(items()));
   const double off = query.surprise - centre;
   if (!std::isfinite(off)) return 0;
   for (std::size_t i = 0; i < gradient.size(); ++i) {
@@ -97,32 +103,84 @@ WhitenedSurprise::Pooling WhitenedSurprise::Pooling::read(Options& options, Pool
 
 WhitenedSurprise::WhitenedSurprise(const Subject& subject, const Settings& settings,
                                    Pooling pooling)
-    : SurpriseGauge{subject, settings}, by_class_{pooling.by_class} {
+    : SurpriseGauge{subject, settings}, pooling_{pooling}, fits_range_{!settings.upper} {
   const auto whiten = [&](std::size_t pool) {
-    const auto own =
-        subject.profile->traces(neurons, by_class_ ? std::optional{pool} : std::nullopt);
+    const auto own = traces_of(subject, pool);
     const Whitening whitening{own, neurons.size(), pooling.least_variance};
     std::string bytes;
     whitening.save(bytes);
-    std::vector<float> rows;
-    const auto kept = pooling.keeps_traces && whitening.axes() > 0 ? own.size() : 0;
-    for (std::size_t first = 0; first < kept; first += neurons.size()) {
-      const auto z = whitening.apply(std::span{own}.subspan(first, neurons.size()));
-      rows.insert(rows.end(), z.begin(), z.end());
-    }
-    PointSet{rows, whitening.axes()}.save(bytes);
+    whitened(whitening, own).save(bytes);
     return bytes;
   };
   for (const auto& result :
-       subject.parallel.map(by_class_ ? subject.profile->classes() : 1, whiten)) {
+       subject.parallel.map(pooling.by_class ? subject.profile->classes() : 1, whiten)) {
     std::string_view bytes{result};
     pools_.emplace_back(bytes);
     traces_.emplace_back(bytes);
   }
 }
 
+std::vector<float> WhitenedSurprise::traces_of(const Subject& subject, std::size_t pool) const {
+  return subject.profile->traces(neurons, pooling_.by_class ? std::optional{pool} : std::nullopt);
+}
+
+PointSet WhitenedSurprise::whitened(const Whitening& whitening, std::span<const float> traces) const {
+  std::vector<float> rows;
+  const auto kept = pooling_.keeps_traces && whitening.axes() > 0 ? traces.size() : 0;
+  for (std::size_t first = 0; first < kept; first += neurons.size()) {
+    const auto z = whitening.apply(traces.subspan(first, neurons.size()));
+    rows.insert(rows.end(), z.begin(), z.end());
+  }
+  return PointSet{rows, whitening.axes()};
+}
+
+// A pool finds its own traces less surprising than new ones. So some traces are scored twice: against
+// the whole pool, and against the pool without them.
+std::vector<double> WhitenedSurprise::usual_surprises(const Subject& subject, std::size_t pool) const {
+  constexpr std::size_t kMostHeldOut = 200;
+  constexpr std::size_t kLeastStride = 10;
+  if (pools_[pool].axes() == 0) return {};
+  const auto own = traces_of(subject, pool);
+  const auto count = own.size() / neurons.size();
+  const auto stride = std::max(kLeastStride, count / kMostHeldOut);
+  std::vector<Query> queries;
+  std::vector<float> rest;
+  for (std::size_t row = 0; row < count; ++row) {
+    const auto trace = std::span{own}.subspan(row * neurons.size(), neurons.size());
+    auto& into = row % stride == 0 ? queries.emplace_back().trace : rest;
+    into.insert(into.end(), trace.begin(), trace.end());
+  }
+  answer_in_pool(pools_[pool], traces_[pool], queries);
+  auto surprises = to_vector(queries, &Query::surprise);
+  const Whitening without{rest, neurons.size(), pooling_.least_variance};
+  if (without.axes() == 0) return surprises;
+  answer_in_pool(without, whitened(without, rest), queries);
+  for (const auto& query : queries) surprises.push_back(query.surprise);
+  return surprises;
+}
+
+// The buckets start just below the usual surprises, and go as far again above them.
+void WhitenedSurprise::fit_range(const Subject& subject) {
+  constexpr double kUsualShare = 0.99;
+  constexpr double kRoomBelow = 0.1;
+  if (!fits_range_) return;
+  std::vector<double> all;
+  for (const auto& bytes : subject.parallel.map(pools_.size(), [&](std::size_t pool) {
+         return to_bytes(usual_surprises(subject, pool));
+       })) {
+    std::ranges::copy_if(from_bytes<double>(bytes), std::back_inserter(all),
+                         [](double surprise) { return std::isfinite(surprise); });
+  }
+  if (all.empty()) return;
+  std::ranges::sort(all);
+  const double high = all[static_cast<std::size_t>(kUsualShare * static_cast<double>(all.size()))];
+  const double width = high > all.front() ? high - all.front() : 1;
+  lower = all.front() - (kRoomBelow * width);
+  upper = high + width;
+}
+
 void WhitenedSurprise::answer(std::size_t predicted, std::span<Query> queries) const {
-  const auto pool = by_class_ ? predicted : 0;
+  const auto pool = pooling_.by_class ? predicted : 0;
   if (pool < pools_.size() && pools_[pool].axes() > 0)
     answer_in_pool(pools_[pool], traces_[pool], queries);
 }
@@ -130,10 +188,14 @@ void WhitenedSurprise::answer(std::size_t predicted, std::span<Query> queries) c
 std::string WhitenedSurprise::remark() const {
   const auto singular =
       std::ranges::count_if(pools_, [](const auto& pool) { return pool.ridge() > 0; });
-  if (singular == 0) return "";
-  return fmt::format("{} of {} covariances were singular, and got up to {:.3g} on their diagonals",
+  std::vector<std::string> parts;
+  if (fits_range_) parts.push_back(fmt::format("the buckets span {:.4g} to {:.4g}", lower, upper));
+  if (singular > 0) {
+    parts.push_back(fmt::format("{} of {} covariances were singular, and got up to {:.3g} on their diagonals",
                      singular, pools_.size(),
-                     std::ranges::max(pools_, {}, &Whitening::ridge).ridge());
+                     std::ranges::max(pools_, {}, &Whitening::ridge).ridge()));
+  }
+  return join(parts, "; ");
 }
 
 }  // namespace dxrun

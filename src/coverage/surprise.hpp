@@ -13,10 +13,10 @@ class SurpriseGauge : public Gauge {
  public:
   struct Settings {
     std::size_t buckets = 0;
-    double upper = 0;
+    std::optional<double> upper;  // absent where the profile sets both ends
     LayerChoice layers;
 
-    static Settings read(Options& options, double upper, const Layouts& layouts);
+    static Settings read(Options& options, std::optional<double> upper, const Layouts& layouts);
     Traits traits() const {
       return {.profiled = true,
               .traced = layers,
@@ -27,7 +27,7 @@ class SurpriseGauge : public Gauge {
   };
 
   SurpriseGauge(const Subject& subject, Settings settings)
-      : neurons{settings.layers.neurons(subject.layout)}, settings_{std::move(settings)} {}
+      : neurons{settings.layers.neurons(subject.layout)}, upper{settings.upper.value_or(1)}, settings_{std::move(settings)} {}
 
   std::size_t items() const final { return settings_.buckets; }
   void observe(const Activations& activations, Observation& out) const final;
@@ -47,6 +47,9 @@ class SurpriseGauge : public Gauge {
   virtual void answer(std::size_t predicted, std::span<Query> queries) const = 0;
 
   std::vector<std::size_t> neurons;  // of a trace
+  // The buckets' two ends.
+  double lower = 0;
+  double upper;
 
  private:
   using Hash = std::array<std::uint64_t, 2>;
@@ -77,13 +80,21 @@ class WhitenedSurprise : public SurpriseGauge {
 
   std::string remark() const final;
 
+ protected:
+  // A subclass's constructor calls this, since it needs answer_in_pool().
+  void fit_range(const Subject& subject);
+
  private:
+  std::vector<float> traces_of(const Subject& subject, std::size_t pool) const;
+  PointSet whitened(const Whitening& whitening, std::span<const float> traces) const;
+  std::vector<double> usual_surprises(const Subject& subject, std::size_t pool) const;
   void answer(std::size_t predicted, std::span<Query> queries) const final;
   // `traces` are the pool's own, whitened, where those are kept.
   virtual void answer_in_pool(const Whitening& whitening, const PointSet& traces,
                               std::span<Query> queries) const = 0;
 
-  bool by_class_;
+  Pooling pooling_;
+  bool fits_range_;
   std::vector<Whitening> pools_;
   std::vector<PointSet> traces_;  // by pool
 };

@@ -1,12 +1,23 @@
 #include "engine/tally.hpp"
 
+#include <algorithm>
+
 namespace dxrun {
+
+void Tally::merge_fates(std::span<const MutatorFate> fates) {
+  mutator_fates.resize(std::max(mutator_fates.size(), fates.size()));
+  for (std::size_t i = 0; i < fates.size(); ++i)
+    mutator_fates[i] = std::max(mutator_fates[i], fates[i]);
+}
 
 void Tally::add(const Outcome& outcome) {
   ++(outcome.of_entry ? picks : seeds);
   if (!outcome.of_entry && !outcome.left_seed) ++unmoved;
   if (outcome.of_entry && outcome.left_seed) unmoved = 0;
-  if (!outcome.can_fire && outcome.findings.empty()) ++of_chosen_class;
+  if (!outcome.can_fire && outcome.findings.empty())
+    ++(outcome.set_aside ? set_aside : of_chosen_class);
+  blank += outcome.blank;
+  merge_fates(outcome.mutator_fates);
   steps += outcome.steps;
   passes += outcome.passes;
   seconds += outcome.seconds;

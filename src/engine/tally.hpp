@@ -26,9 +26,13 @@ struct Tally {
   std::uint64_t picks = 0;
   std::uint64_t queued = 0;
   std::uint64_t of_chosen_class = 0;  // seeds that have the oracle's class, and so give no finding
+  std::uint64_t set_aside = 0;        // seeds that were not searched, since a model had them wrong
+  std::uint64_t blank = 0;            // images on which the oracle fired, and which are no findings
+  std::vector<MutatorFate> mutator_fates;  // as in Outcome
 
   void add(const Outcome& outcome);
-  std::uint64_t open_seeds() const { return seeds - already_differ - of_chosen_class; }
+  void merge_fates(std::span<const MutatorFate> fates);
+  std::uint64_t open_seeds() const { return seeds - already_differ - of_chosen_class - set_aside; }
   std::uint64_t searches() const { return seeds + picks; }
   std::uint64_t findings() const { return found + already_differ; }
 };

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "search/constraints/box.hpp"
 
 namespace dxrun {
 namespace {
@@ -69,10 +70,11 @@ std::unique_ptr<Product> preview(const Registry<Product, Context...>& registry, 
 }
 
 // The domain's, unless that needs more models than the generator works on.
-std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const Generator* generator,
+std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const Method& method,
                                           std::size_t voters, const Dataset* seeds) {
+  const auto* generator = method.generator.get();
   const bool alone = generator != nullptr && generator->traits.changes_seeds && voters == 1;
-  OracleContext context{domain.space, domain.output()};
+  OracleContext context{domain.space, domain.output(), {}, method.counts_corrections};
   if (seeds != nullptr && root.problems().empty())
     context.deviations = [&] { return domain.deviations_on(*seeds); };
   const bool gives_values = context.output.kind == OutputKind::kValues;
@@ -99,19 +101,49 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const G
   return oracle;
 }
 
+// The radius of a search that nothing else bounds. A table's rules bound its rows. But a row that is
+// unfair far from any real one says little, so a fairness test keeps within each feature's scale.
+std::optional<double> usual_radius(const Method& method) {
+  const auto& space = method.space;
+  const bool has_twins = method.oracle && method.oracle->twins() > 0;
+  if (space.kind == InputKind::kTable && !has_twins) return std::nullopt;
+  const double radius = has_twins ? 1 : space.traits().small_change / space.unit;
+  return !space.features || Box{space, radius}.allows_change() ? std::optional{radius} : std::nullopt;
+}
+
 std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
-                                                  const Generator* generator) {
+                                                  const Method& method) {
+  const auto traits = method.generator ? method.generator->traits : GeneratorTraits{};
+  const auto* of_domain = domain.defaults.find("constraint");
   std::string fallback{domain.space.traits().free_constraint};
-  if (const auto* usual = domain.defaults.find("constraint");
-      usual != nullptr && usual->as<std::string>() != nullptr &&
-      (generator == nullptr || generator->traits.constrained_by_default)) {
-    fallback = *usual->as<std::string>();
+  if (!traits.default_constraint.empty()) {
+    fallback = traits.default_constraint;
+  } else if (traits.usual_bound == UsualBound::kDomains && of_domain != nullptr &&
+             of_domain->as<std::string>() != nullptr) {
+    fallback = *of_domain->as<std::string>();
+  } else if (traits.usual_bound != UsualBound::kOwn && !options.has("name")) {
+    if (const auto radius = usual_radius(method)) {
+      fallback = "linf";
+      const auto within = toml_table({{"epsilon", *radius}});
+      options.prefer(&within);
+    }
   }
-  if (generator != nullptr && !generator->traits.default_constraint.empty())
-    fallback = generator->traits.default_constraint;
-  return constraints().make(
-      options, fallback, domain.defaults,
-      {domain.space, generator != nullptr ? generator->traits.mode : Mode::kSound});
+  return constraints().make(options, fallback, domain.defaults, {domain.space, traits.mode});
+}
+
+// Reads what counts as a finding, and which seeds may give one.
+void read_finding_rules(Options& findings, Options& seeds, const Domain& domain,
+                        const Dataset* data, Method& method) {
+  method.counts_corrections =
+      findings.flag("corrected", false, "count a change to the right answer too");
+  method.counts_blanks = findings.flag("blank", false, "count images of one value throughout too");
+  method.only_right_seeds =
+      seeds.flag("only_right", false, "set aside the seeds that some model has wrong");
+  if (!method.only_right_seeds || data == nullptr || domain.models.empty()) return;
+  if (!data->labelled() || !domain.output().has_classes())
+    seeds.reject("only_right", "needs models of classes, and seeds with labels");
+  if (method.generator && !method.generator->traits.changes_seeds)
+    seeds.reject("only_right", "needs a generator that searches");
 }
 
 void require_gradients(Options& options, const Method& method, const Models& models) {
@@ -189,7 +221,8 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   arm.round_size =
       root.integer("round_size", 64, {1, 1e6}, "seeds searched between coverage merges");
   arm.models = read_model_choice(root, domain);
-  arm.seeds = read_seeds(root.table("seeds"), domain, notes);
+  auto& seeds = root.table("seeds");
+  arm.seeds = read_seeds(seeds, domain, notes);
 
   GeneratorContext context{
       domain.models.empty() ? kManyModels : voters.value_or(arm.models.size()),
@@ -206,10 +239,11 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   if (generator && generator->traits.needs_classes && !context.output.has_classes())
     options.reject("name", "needs models of classes");
   auto& method = arm.method = {domain.space, generator};
-  method.oracle = read_oracle(root, domain, generator.get(), context.models,
-                              domain.splits.names().empty()
-                                  ? nullptr
-                                  : domain.splits.load(arm.seeds.split, root.problems()).get());
+  const auto data = domain.splits.names().empty()
+                        ? nullptr
+                        : domain.splits.load(arm.seeds.split, root.problems());
+  read_finding_rules(root.table("findings"), seeds, domain, data.get(), method);
+  method.oracle = read_oracle(root, domain, method, context.models, data.get());
   if (const auto sole = generator ? generator->traits.sole_model : std::nullopt;
       sole && !voters && !arm.models.empty() && method.oracle &&
       !method.oracle->compares_models()) {
@@ -218,7 +252,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   const auto models = to_vector(arm.models, [&](auto index) { return domain.models[index]; });
   CriterionReader reader{root, domain, models, generator.get(), pool, notes};
   method.guide = reader.guide();
-  method.constraint = read_constraint(root.table("constraint"), domain, generator.get());
+  method.constraint = read_constraint(root.table("constraint"), domain, method);
   const auto input_passes =
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   auto& budget = root.table("budget");

@@ -37,7 +37,9 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       neurons_{NeuronChoice::read(root.table("neurons"), models_)},
       profile_{read_profile(root.table("profile"))} {
   const auto usual_guide = generator != nullptr ? generator->traits.default_guide : "nc";
-  const auto default_guide = opaque_model() != nullptr ? "none" : usual_guide;
+  const bool would_be_idle = generator != nullptr && generator->traits.changes_seeds &&
+                             !generator->traits.takes_guidance && !root.has("guide");
+  const auto default_guide = opaque_model() != nullptr || would_be_idle ? "none" : usual_guide;
   auto& options = root.table("guide");
   if (generator != nullptr && !root.has("guide") && opaque_model() == nullptr)
     options.prefer(&generator->traits.default_guide_options);

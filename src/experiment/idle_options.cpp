@@ -33,8 +33,7 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
   };
   if (!generator.changes_seeds && chosen("constraint"))
     notes.emplace_back("The constraint has no effect where the generator is \"none\".");
-  if (generator.changes_seeds && !generator.takes_guidance && chosen("guide") &&
-      arm.setting("guide.name") != generator.default_guide) {
+  if (generator.changes_seeds && !generator.takes_guidance && chosen("guide")) {
     notes.push_back("The guide has no effect on the search of \"" + arm.setting("generator.name") +
                     "\"; it only counts what the findings cover.");
   }

@@ -23,6 +23,7 @@ struct Workload {
 
   double searches = 1;  // as a multiple of that
   std::vector<Training> training;
+  std::string uncounted;  // work and tables that no estimate covers
 };
 
 // A kind of experiment: it runs stages of trials and turns their outcomes into tables.

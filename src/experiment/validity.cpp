@@ -9,7 +9,8 @@
 namespace dxrun {
 
 void ValidityPool::read(Options& root, Domain& domain, Method& method) {
-  const auto* fallback = root.has("validity") ? "autoencoder" : "none";
+  // Neither score sees every kind of damage, so the user must choose one.
+  const auto fallback = root.has("validity") ? std::nullopt : std::optional<std::string>{"none"};
   auto& options = root.table("validity");
   std::shared_ptr<Validity> score =
       validities().make(options, fallback, domain.defaults, domain.space);

@@ -16,6 +16,22 @@ inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::
 
 class Search;
 
+// What became of the mutants that one value of one mutator made. A later one outranks an earlier.
+enum class MutatorFate : std::uint8_t { kUntried, kOutOfBound, kWithinBound };
+
+// The mutators and values whose mutants never kept within a generator's bound.
+struct UnusedMutators {
+  std::vector<std::string> names;
+  std::string keys;  // that set the bound
+};
+
+// What keeps a generator's findings near their seeds, where the experiment names no constraint.
+enum class UsualBound : std::uint8_t {
+  kDomains,  // the domain's constraint, or else as kSmall
+  kSmall,    // a small change of each element
+  kOwn       // the generator's own options
+};
+
 // What the rest of dxrun must know of a generator.
 struct GeneratorTraits {
   // The constraint's defaults follow the mode. Only in sound mode must the oracle fire firmly.
@@ -26,10 +42,9 @@ struct GeneratorTraits {
   // The generator evaluates the seed itself, and goes on even if the oracle fires there.
   bool handles_seed = false;
 
-  // The constraint to use if the experiment names none. Empty leaves the choice to the domain.
+  // The constraint to use if the experiment names none. Empty leaves the choice to usual_bound.
   std::string default_constraint;
-  // False ignores the domain's constraint, and keeps only to the rules of the input.
-  bool constrained_by_default = true;
+  UsualBound usual_bound = UsualBound::kDomains;
 
   // The fewest models that one of its gradients passes through; 0 where it follows none.
   std::size_t models_per_gradient = 1;
@@ -90,6 +105,8 @@ class Generator {
   // Searches from one seed, which has been evaluated and on which the oracle does not fire. It may
   // be destroyed at any co_await, when the budget runs out.
   virtual Routine search(Search& search) const = 0;
+
+  virtual UnusedMutators unused_mutators(std::span<const MutatorFate> /*fates*/) const { return {}; }
 
   void prepare(Options& options, const ArmContext& arm) {
     fit(options, arm);

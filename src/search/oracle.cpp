@@ -7,6 +7,7 @@ namespace dxrun {
 double Oracle::objective(const Case& at_hand, OutputGoal goal, std::vector<Term>& terms) const {
   goal.between_models = compares_models();
   goal.aimed_class = aimed_class(at_hand.of_seed[goal.target]);
+  goal.spared_class = spared_class(at_hand);
   return comparison->objective(at_hand, goal, terms);
 }
 

@@ -18,6 +18,8 @@ class Oracle {
   virtual bool needs_truth() const { return false; }
   // Where only findings of one class count.
   virtual std::optional<int> chosen_class() const { return std::nullopt; }
+  // The seed's label, where a change to that class is no finding.
+  virtual std::optional<int> spared_class(const Case& /*at_hand*/) const { return std::nullopt; }
   // False where no change of this seed could be a finding. Its search then ends.
   virtual bool can_fire(const Case& /*of_seed*/) const { return true; }
   // Twins are variants of an input that the models are asked about with it, at the same cost each.

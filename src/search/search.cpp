@@ -23,6 +23,10 @@ void measure_distances(std::span<const float> seed, std::span<const float> input
   finding.linf = static_cast<float>(largest) / space.unit;
 }
 
+bool has_one_value(std::span<const float> image) {
+  return std::ranges::adjacent_find(image, std::not_equal_to{}) == image.end();
+}
+
 }  // namespace
 
 Search::Search(const Task& task, Reader reader) : task_{task}, reader_{reader} {
@@ -103,13 +107,37 @@ bool Search::take_forward_pass() {
 
 void Search::meet_seed() {
   seed_scores_ = scores_;
-  outcome_.can_fire = oracle().can_fire({scores_, seed_scores_, truth()});
-  outcome_.seed_is_wrong =
-      output().has_classes() && std::ranges::count(answers(), truth()) < models();
+  const auto& method = *task_.method;
+  const Case of_seed{scores_, seed_scores_, truth()};
+  const auto right = std::ranges::count(answers(), truth());
+  outcome_.seed_is_wrong = output().has_classes() && right < models();
+  const auto spared = method.counts_corrections ? std::nullopt : oracle().spared_class(of_seed);
+  const bool can_only_be_corrected =
+      spared && (spared == oracle().chosen_class() || (right == 0 && output().size == 2));
+  // NaN on the seed is a finding, whatever its label.
+  outcome_.set_aside =
+      outcome_.seed_is_wrong && !first_broken() &&
+      (can_only_be_corrected || (method.only_right_seeds && !std::isnan(truth())));
+  outcome_.can_fire = !outcome_.set_aside && oracle().can_fire(of_seed);
+}
+
+// A blank image has no right answer, though NaN on it is still a fault.
+bool Search::is_uncounted_blank() const {
+  const auto& method = *task_.method;
+  return space().kind == InputKind::kImage && !method.counts_blanks &&
+         method.generator->traits.mode != Mode::kReleased && !broken_ && has_one_value(input_) &&
+         !has_one_value(seed_);
+}
+
+void Search::record_fate(std::size_t mutator_value, MutatorFate fate) {
+  auto& fates = outcome_.mutator_fates;
+  fates.resize(std::max(fates.size(), mutator_value + 1));
+  fates[mutator_value] = std::max(fates[mutator_value], fate);
 }
 
 bool Search::would_be_dropped() const {
   const auto& method = *task_.method;
+  if (is_uncounted_blank()) return verdict().fires;
   if (!method.valid_only || steps() == 0 || !verdict().fires) return false;
   std::vector<float> valid(input_.size());
   space().make_valid(input_, valid);
@@ -156,6 +184,7 @@ std::optional<int> Search::first_broken() const {
 
 Verdict Search::verdict() const {
   if (broken_) return {true, true};
+  if (outcome_.set_aside) return {};
   const auto finite = [](const std::vector<Scores>& all) {
     return std::ranges::all_of(all, all_finite);
   };
@@ -192,7 +221,9 @@ void Search::confirm() {
     finding.bad_layer = reader_.first_bad_layer(*broken_);
     if (finding.bad_layer.empty()) finding.bad_layer = "output";
   }
-  if (task_.method->valid_only && finding.step > 0 && !finding.resembles_data())
+  const bool blank = is_uncounted_blank();
+  if (blank) ++outcome_.blank;
+  if (blank || (task_.method->valid_only && finding.step > 0 && !finding.resembles_data()))
     outcome_.findings.pop_back();
 }
 

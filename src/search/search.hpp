@@ -53,6 +53,7 @@ class Search {
     if (task_.method->keeps_raw_inputs)
       outcome_.raw_inputs.push_back({task_.seed, aim, {input_.begin(), input_.end()}});
   }
+  void record_fate(std::size_t mutator_value, MutatorFate fate);
   // The model that read_target() stands for in this search.
   int choose_target(std::optional<std::int64_t> target) const;
   Guide& guide() { return guide_; }
@@ -84,7 +85,7 @@ class Search {
   Verdict verdict() const;
   // Whether the verdict is a finding in the generator's mode.
   bool fires() const;
-  // Whether the input, reported, would be dropped as invalid.
+  // Whether the input, reported, would be dropped as blank or invalid.
   bool would_be_dropped() const;
   float float_noise() const { return reader_.readout.float_noise(); }
   const Reader& reader() const { return reader_; }
@@ -112,6 +113,7 @@ class Search {
   // Returns whether that answers the request.
   bool take_forward_pass();
   void meet_seed();
+  bool is_uncounted_blank() const;
 
   Twin telling_twin() const;
   void take_backward_pass() const;

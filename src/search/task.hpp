@@ -45,6 +45,9 @@ struct Method {
   bool keeps_inputs = true;       // of the findings
   std::uint64_t passes_per_seed = kUnlimited;
   std::optional<float> guide_weight;  // in place of the generator's own
+  bool counts_corrections = false;    // a change to the right answer is a finding
+  bool counts_blanks = false;         // so is an image of one value throughout
+  bool only_right_seeds = false;      // a seed that some model has wrong is set aside
 
   // Otherwise each observation must reach every rank, in seed order.
   bool merges_by_or() const { return counts_items_once() && generator->traits.corpus == nullptr; }
@@ -88,6 +91,9 @@ struct Outcome {
   bool of_entry = false;       // of the corpus
   bool left_seed = false;      // it asked about some other input
   bool seed_is_wrong = false;  // some model's class for it is not its label
+  bool set_aside = false;      // for that reason, it was not searched
+  std::uint64_t blank = 0;     // images on which the oracle fired, and which are no findings
+  std::vector<MutatorFate> mutator_fates;  // by MutatorList::place_of(); it may end early
 };
 
 }  // namespace dxrun

@@ -150,6 +150,7 @@ ResultReader::ResultReader(const fs::path& path) : state_{std::make_unique<State
     throw InputError{"{} has format version {}; this dxrun reads up to version {}", path.string(),
                      version, kFormatVersion};
   }
+  upgrade_finding_rules(*this, state_->upgrade);
 }
 
 ResultReader::~ResultReader() = default;

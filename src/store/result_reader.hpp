@@ -57,5 +57,7 @@ struct Upgrade {
 };
 
 Upgrade upgrade_format_1(const ResultReader& old);
+// For a result of any format in which corrected answers and blank images always counted.
+void upgrade_finding_rules(const ResultReader& old, Upgrade& upgrade);
 
 }  // namespace dxrun

@@ -28,7 +28,36 @@ Value parse_cell(const std::string& toml) {
   return *parse_toml("cell = " + toml, "/models").find("cell");
 }
 
+// In a stored arm, a key may be a whole path.
+void leave_deeptest_unbounded(Value& keys) {
+  const auto is_deeptest = [](const Value* name) {
+    return name != nullptr && same_value(*name, {std::string{"deeptest"}});
+  };
+  const Value none{std::string{"none"}};
+  if (is_deeptest(keys.find("generator.name"))) keys.put("generator.beta", none);
+  if (is_deeptest(keys.find_path("generator.name"))) keys.put_path("generator.beta", none);
+}
+
 }  // namespace
+
+void upgrade_finding_rules(const ResultReader& old, Upgrade& upgrade) {
+  if (std::ranges::count(old.table_paths(), "/trials") == 0) return;
+  auto trials = old.table("/trials");
+  if (trials.find("set_aside") != nullptr) return;
+  for (const auto* count : {"set_aside", "blank"})
+    add_if_absent(trials, count, std::int64_t{0}, "split");
+  upgrade.tables["/trials"] = std::move(trials);
+
+  auto experiment = parse_toml(old.experiment(), "/experiment");
+  experiment.put("findings", toml_table({{"corrected", true}, {"blank", true}}));
+  leave_deeptest_unbounded(experiment);
+  if (auto* arms = experiment.find("arms"); arms != nullptr && arms->as<Value::Array>() != nullptr) {
+    for (auto& arm : std::get<Value::Array>(arms->data)) {
+      if (arm.is_table()) leave_deeptest_unbounded(arm);
+    }
+  }
+  upgrade.experiment = to_toml(experiment);
+}
 
 Upgrade upgrade_format_1(const ResultReader& old) {
   Upgrade upgrade;

@@ -1,6 +1,7 @@
 #include "study/replay.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/text.hpp"
@@ -8,6 +9,7 @@
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
 #include "experiment/domain/output_kind.hpp"
+#include "experiment/output_sample.hpp"
 #include "experiment/places.hpp"
 #include "model/onnx/binding.hpp"
 #include "search/batching/batcher_cache.hpp"
@@ -48,29 +50,34 @@ std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacemen
   return std::make_shared<const Model>(std::move(entry.model));
 }
 
-// Those that `replacement` replaces are not read, so their files may be gone.
+// Null where its file is gone or has changed, and then `problems` says so.
+std::shared_ptr<const Model> stored_model(const ResultReader& result, const Table& listing,
+                                          std::size_t row, Problems& problems) {
+  auto listed = listed_model(listing, row);
+  const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
+  std::shared_ptr<const Model> model;
+  Problems refusals;
+  const auto restores = [&](const std::string& place) {
+    listed.file = place;
+    return refusals.attempt([&] {
+      model = std::make_shared<const Model>(restore_model(listed, result.space(), weights));
+    });
+  };
+  if (std::ranges::none_of(present_places(listing.texts("file")[row], result.path()), restores)) {
+    for (const auto& refusal : refusals.list()) problems.add(refusal);
+  }
+  return model;
+}
+
+// The files of those that `replacement` replaces may be gone.
 Models stored_models(const ResultReader& result, const std::shared_ptr<const Model>& replacement) {
   const auto listing = result.table("/models");
   Problems problems;
   Models models;
   for (std::size_t row = 0; row < listing.rows(); ++row) {
-    auto listed = listed_model(listing, row);
-    if (replacement && listed.name == replacement->name) {
-      models.push_back(replacement);
-      continue;
-    }
-    const auto weights = listed.file.empty() ? result.weights(row) : std::vector<float>{};
-    Problems refusals;
-    const auto restores = [&](const std::string& place) {
-      listed.file = place;
-      return refusals.attempt([&] {
-        models.push_back(
-            std::make_shared<const Model>(restore_model(listed, result.space(), weights)));
-      });
-    };
-    if (std::ranges::any_of(present_places(listing.texts("file")[row], result.path()), restores))
-      continue;
-    for (const auto& refusal : refusals.list()) problems.add(refusal);
+    models.push_back(replacement && listing.texts("name")[row] == replacement->name
+                         ? replacement
+                         : stored_model(result, listing, row, problems));
   }
   problems.throw_if_any();
   return models;
@@ -93,20 +100,21 @@ struct ReplayGenerator final : Generator {
 struct TrialOracle {
   Models models;
   std::shared_ptr<const Oracle> oracle;
+  std::vector<std::size_t> rows;  // of /models
 };
 
 std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Models& models,
-                                          bool with_margin) {
+                                          bool as_searched) {
   Problems problems;
   std::map<std::string, std::shared_ptr<const Oracle>> by_arm;
   for (const auto& arm :
        expand_arms(parse_toml(result.experiment(), "/experiment"), {}, {}, problems).arms) {
     auto document = arm.document;
-    if (auto* oracle = document.find("oracle"); oracle != nullptr && !with_margin)
+    if (auto* oracle = document.find("oracle"); oracle != nullptr && !as_searched)
       oracle->erase("margin");
     Options root{document, "", problems};
     by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {},
-                                      {result.space(), models.at(0)->graph.output()});
+                                      {.space = result.space(), .output = models.at(0)->graph.output(), .counts_corrections = as_searched});
   }
   problems.throw_if_any();
   const auto trials = result.table("/trials");
@@ -115,10 +123,65 @@ std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Mode
     auto& next = by_trial.emplace_back(TrialOracle{{}, by_arm[trials.texts("arm")[trial]]});
     if (!next.oracle) throw InputError{"/trials does not fit /experiment"};
     for (const auto row : model_rows(trials, trial, models.size()))
+    {
       next.models.push_back(models[row]);
+      next.rows.push_back(row);
+    }
   }
   return by_trial;
 }
+
+// A constant model never changes its answer. So a finding is fixed only if its seed still gets its
+// label or its old answer, or, where models are compared, the answer that the others give it.
+class SeedCheck {
+ public:
+  SeedCheck(const ResultReader& result, const Dataset& seeds, const Model& replacement)
+      : result_{result}, seeds_{seeds}, replacement_{replacement} {}
+
+  std::optional<bool> is_kept(const TrialOracle& trial, std::size_t seed) {
+    const auto& now = new_scores_[seed];
+    if (!all_finite(now)) return false;
+    const auto agrees = [&](const Scores& other) {
+      return other.size() == now.size() && all_finite(other) &&
+             !trial.oracle->comparison->differ(std::vector{now, other}, kFloatNoise).fires;
+    };
+    const auto output = replacement_.graph.output();
+    const auto truth = seeds_.value(seed);
+    const bool has_label = output.fits_labels() && !std::isnan(truth);
+    if (has_label && (output.has_classes() ? predicted_class(now) == seeds_.label(seed)
+                                           : agrees({static_cast<float>(truth)})))
+      return true;
+    bool is_known = has_label;
+    for (std::size_t i = 0; i < trial.rows.size(); ++i) {
+      if (trial.models[i].get() != &replacement_ && !trial.oracle->compares_models()) continue;
+      const auto& old = old_scores(trial.rows[i]);
+      // An old answer of NaN gives nothing to keep.
+      if (!old.empty() && (agrees(old[seed]) || (!has_label && !all_finite(old[seed])))) return true;
+      is_known = is_known || !old.empty();
+    }
+    return is_known ? std::optional{false} : std::nullopt;
+  }
+
+ private:
+  std::vector<Scores> scores_of(const Model& model) const {
+    return OutputSample{model, seeds_, indices_below<std::uint32_t>(seeds_.size())}.scores;
+  }
+
+  // By seed. It is empty where the model's file is gone.
+  const std::vector<Scores>& old_scores(std::size_t row) {
+    const auto [entry, is_new] = old_scores_.try_emplace(row);
+    Problems ignored;
+    if (const auto model = is_new ? stored_model(result_, result_.table("/models"), row, ignored) : nullptr)
+      entry->second = scores_of(*model);
+    return entry->second;
+  }
+
+  const ResultReader& result_;
+  const Dataset& seeds_;
+  const Model& replacement_;
+  std::vector<Scores> new_scores_ = scores_of(replacement_);
+  std::map<std::size_t, std::vector<Scores>> old_scores_;  // by row of /models
+};
 
 Model replaced_model(const ResultReader& result, const std::string& name) {
   const auto listing = result.table("/models");
@@ -180,6 +243,8 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   const auto by_trial = oracles_by_trial(result, models, !replacement);
   BatcherCache batchers{backend_for(result, backend_request, models)};
   report.backend = batchers.backend().name();
+  std::optional<SeedCheck> seed_check;
+  if (replacement) seed_check.emplace(result, seeds, *report.replacement);
 
   std::size_t trial = 0;
   std::vector<std::uint32_t> seed_rows;  // of the batch
@@ -187,8 +252,8 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
   const auto flush = [&] {
     auto& batch = generator->findings;
     if (batch.empty()) return;
-    const Method method{
-        .space = result.space(), .generator = generator, .oracle = by_trial[trial].oracle};
+    // No seed is set aside and no finding dropped, so the oracle alone decides.
+    const Method method{.space = result.space(), .generator = generator, .oracle = by_trial[trial].oracle, .counts_corrections = true, .counts_blanks = true};
     std::vector<Task> tasks;
     for (const auto row : seed_rows)
       tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});
@@ -198,6 +263,8 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
       replayed[i].fires =
           !outcome.findings.empty() &&
           (replacement || outcome.findings.front().non_finite() == batch[i].non_finite());
+      if (seed_check && !replayed[i].fires)
+        replayed[i].keeps_seed = seed_check->is_kept(by_trial[trial], seed_rows[i]);
       ++i;
     }
     batch.clear();

@@ -19,6 +19,9 @@ struct Replayed {
   std::uint32_t seed = 0;
   std::uint32_t step = 0;
   bool fires = false;
+  // Whether a replacement gives the seed its label or the old answer. It is absent where the seed
+  // has no label, and the old model's file is gone.
+  std::optional<bool> keeps_seed = true;
 };
 
 struct ReplayReport {
@@ -31,7 +34,8 @@ struct ReplayReport {
 // files must be at hand and unchanged. "auto" is the result's own back end, where that will do.
 //
 // With a replacement, only the trials that it is part of count, and their oracles lose their
-// margin: a finding is not fixed by a model that is still wrong, and only less sure.
+// margin: a finding is not fixed by a model that is still wrong, and only less sure. Nor is it
+// fixed by a model that has lost the seed itself, as a constant one has.
 ReplayReport replay_findings(const ResultReader& result, const std::string& backend_request,
                              const std::optional<ReplacementModel>& replacement = {});
 

@@ -6,10 +6,24 @@
 
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "base/ranges.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
 namespace {
+
+struct FixVerdict {
+  std::string verdict;
+  std::string reason;
+};
+
+FixVerdict verdict_on_fix(const Replayed& one) {
+  if (one.fires) return {"fail", "still fails"};
+  if (!one.keeps_seed)
+    return {"undecided", "its seed has no label, and the old model's file is gone"};
+  if (!*one.keeps_seed) return {"fail", "its seed now gets neither its label nor its old answer"};
+  return {"pass", "fixed"};
+}
 
 int replay_against(const ResultReader& result, const Arguments& arguments,
                    const std::string& backend) {
@@ -19,24 +33,34 @@ int replay_against(const ResultReader& result, const Arguments& arguments,
     replacement.keys.put_path(key, value);
   }
   const auto report = replay_findings(result, backend, replacement);
-  const auto failing = std::ranges::count(report.findings, true, &Replayed::fires);
+  const auto verdicts = to_vector(report.findings, verdict_on_fix);
+  const auto count = [&](const char* verdict) {
+    return std::ranges::count(verdicts, verdict, &FixVerdict::verdict);
+  };
   Table table{
       "regression",
       fmt::format("{} in the place of {}, on back end {}", arguments.against,
                   report.replacement->name, report.backend),
       {fmt::format("Of {} confirmed findings, {} are fixed and {} still fail.",
-                   report.findings.size(), std::ssize(report.findings) - failing, failing)}};
+                   report.findings.size(), count("pass"), count("fail"))}};
+  if (count("undecided") > 0) {
+    table.notes.push_back(fmt::format(
+        "{} are undecided, since the new model may have lost their seeds. Put the old model's file "
+        "back, or beside the result.",
+        count("undecided")));
+  }
   table.hints = {{"checks", "finding"}};
   for (const auto& one : report.findings) {
+    const auto [verdict, reason] = verdict_on_fix(one);
     table.add({{"finding", one.finding},
                {"trial", one.trial},
                {"seed", one.seed},
                {"step", one.step},
-               {"verdict", one.fires ? "fail" : "pass"},
-               {"reason", one.fires ? "still fails" : "fixed"}});
+               {"verdict", verdict},
+               {"reason", reason}});
   }
   print_tables({&table, 1}, arguments.format, result.attribute("stand_in_note"));
-  return failing == 0 ? kExitDone : kExitNotPassed;
+  return count("pass") == std::ssize(verdicts) ? kExitDone : kExitNotPassed;
 }
 
 }  // namespace

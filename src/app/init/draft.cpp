@@ -95,10 +95,9 @@ class DraftWriter {
     write_seeds(kUsualSeeds);
     section("generator");
     key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
-    section("constraint");
-    if (inputs_.kind == InputKind::kTable) {
-      key("name", toml_text("features"), "any change that the rules below allow");
-    } else {
+    // A table's constraint follows the oracle, which the user may still change.
+    if (inputs_.kind != InputKind::kTable) {
+      section("constraint");
       key("name", toml_text("linf"));
       key("epsilon", draft_.has_images() ? 0.032 : traits_of(inputs_.kind).small_change,
           draft_.has_images()

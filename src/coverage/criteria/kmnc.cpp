@@ -116,7 +116,7 @@ std::unique_ptr<Criterion> make_kmnc(Options& options, const Layouts& layouts) {
                                        "toward the section, or upward as in the CS453 report");
   options.mark_idle(kWithoutSteering, {"guidance"});
   const bool counts_dead = options.flag(
-      "count_dead", true, "a constant neuron covers all its sections; in DeepHunter none");
+      "count_dead", false, "a constant neuron covers all its sections, as in DeepGauge");
   for (const auto& layout : layouts) {
     if (layout.size() * sections <= kMostItems) continue;
     options.reject("sections", "makes over 2^30 items for {} neurons", layout.size());

@@ -12,7 +12,10 @@ namespace {
 // class's covariance times Scott's factor squared.
 class LikelihoodSurprise final : public WhitenedSurprise {
  public:
-  using WhitenedSurprise::WhitenedSurprise;
+  LikelihoodSurprise(const Subject& subject, const Settings& settings, Pooling pooling)
+      : WhitenedSurprise{subject, settings, pooling} {
+    fit_range(subject);
+  }
 
  private:
   void answer_in_pool(const Whitening& whitening, const PointSet& centres,
@@ -70,7 +73,7 @@ class LikelihoodSurprise final : public WhitenedSurprise {
 }  // namespace
 
 std::unique_ptr<Criterion> make_lsc(Options& options, const Layouts& layouts) {
-  const auto settings = SurpriseGauge::Settings::read(options, 2000, layouts);
+  const auto settings = SurpriseGauge::Settings::read(options, std::nullopt, layouts);
   const auto pooling = WhitenedSurprise::Pooling::read(
       options, {.least_variance = 1e-5, .keeps_traces = true}, settings.layers, layouts);
   return gauged_by<LikelihoodSurprise>(settings.traits(), settings, pooling);

@@ -9,7 +9,10 @@ namespace {
 // MDSA: the Mahalanobis distance to the mean of the class's traces.
 class MahalanobisSurprise final : public WhitenedSurprise {
  public:
-  using WhitenedSurprise::WhitenedSurprise;
+  MahalanobisSurprise(const Subject& subject, const Settings& settings, Pooling pooling)
+      : WhitenedSurprise{subject, settings, pooling} {
+    fit_range(subject);
+  }
 
  private:
   void answer_in_pool(const Whitening& whitening, const PointSet& /*traces*/,
@@ -27,7 +30,7 @@ class MahalanobisSurprise final : public WhitenedSurprise {
 }  // namespace
 
 std::unique_ptr<Criterion> make_mdsc(Options& options, const Layouts& layouts) {
-  const auto settings = SurpriseGauge::Settings::read(options, 100, layouts);
+  const auto settings = SurpriseGauge::Settings::read(options, std::nullopt, layouts);
   const auto pooling = WhitenedSurprise::Pooling::read(options, {}, settings.layers, layouts);
   return gauged_by<MahalanobisSurprise>(settings.traits(), settings, pooling);
 }

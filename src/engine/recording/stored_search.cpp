@@ -68,6 +68,8 @@ void StoredSearch::read_trials(const ResultReader& result) {
                    .seconds_to_first = table.number("seconds_to_first", row)};
     if (table.find("weight") != nullptr) trial.guide_weight = table.number("weight", row);
     trial.tally.of_chosen_class = count("of_chosen_class");
+    trial.tally.set_aside = count("set_aside");
+    trial.tally.blank = count("blank");
     trial.tally.picks = count("picks");
     trial.tally.queued = count("queued");
   }

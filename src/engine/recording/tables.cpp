@@ -55,6 +55,8 @@ Table trials_table(std::span<const TrialResult> results, const Models& models) {
                   {"picks", tally.picks},
                   {"queued", tally.queued},
                   {"of_chosen_class", tally.of_chosen_class},
+                  {"set_aside", tally.set_aside},
+                  {"blank", tally.blank},
                   {"split", trial.split},
                   {"seed_list", trial.seed_list()},
                   {"model_rows", join(rows, ",")}} +

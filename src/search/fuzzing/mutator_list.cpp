@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "config/python_class.hpp"
 #include "config/toml.hpp"
 #include "data/input_kind.hpp"
@@ -83,6 +84,30 @@ std::vector<MutationStep> MutatorList::named(std::span<const Mutation> mutations
   for (const auto& [index, parameter, key] : mutations)
     steps.push_back({entries_[index].name, entries_[index].mutator->parameters[parameter], key});
   return steps;
+}
+
+std::size_t MutatorList::place_of(const Mutation& mutation) const {
+  std::size_t place = mutation.parameter;
+  for (const auto& earlier : std::span{entries_}.first(mutation.mutator))
+    place += earlier.mutator->parameters.size();
+  return place;
+}
+
+std::vector<std::string> MutatorList::never_within_bound(std::span<const MutatorFate> fates) const {
+  constexpr std::size_t kMostListed = 6;
+  std::vector<std::string> unused;
+  for (std::size_t place = 0; const auto& entry : entries_) {
+    std::vector<std::string> values;
+    for (const double value : entry.mutator->parameters) {
+      if (place < fates.size() && fates[place] == MutatorFate::kOutOfBound)
+        values.push_back(fmt::format("{:g}", value));
+      ++place;
+    }
+    if (values.size() > kMostListed)
+      values = {fmt::format("{} values from {} to {}", values.size(), values.front(), values.back())};
+    if (!values.empty()) unused.push_back(entry.name + " at " + join(values, ", "));
+  }
+  return unused;
 }
 
 }  // namespace dxrun

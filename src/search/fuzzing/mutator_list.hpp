@@ -23,6 +23,10 @@ class MutatorList {
   // The result is kept to the search's constraint.
   Encoded apply(const Search& search, const Mutation& mutation, const Encoded& image) const;
   std::vector<MutationStep> named(std::span<const Mutation> mutations) const;
+  // Its place among all values of all mutators, in the order of all().
+  std::size_t place_of(const Mutation& mutation) const;
+  // For each mutator with values that were always out of bound, as in "brightness at 80, 100".
+  std::vector<std::string> never_within_bound(std::span<const MutatorFate> fates) const;
 
  private:
   struct Entry {

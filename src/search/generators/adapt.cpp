@@ -71,7 +71,7 @@ class Adapt final : public Generator {
         target_{read_target(options, context, 0, "the index of the model under test")} {
     options.mark_idle(kWithSignsOnly, {"lambda"});
     traits = {.needs_classes = true,
-              .constrained_by_default = false,
+              .usual_bound = UsualBound::kOwn,
               .tests_one_model = true,
               .sole_model = target_,
               .takes_guidance = true,

@@ -114,7 +114,7 @@ class Concolic final : public Generator {
         target_{
             read_target(options, context, 0, "the index of the model whose items are covered")} {
     traits = {
-        .constrained_by_default = false, .takes_guidance = true, .conditions = {kWithOwnSteps}};
+        .usual_bound = UsualBound::kSmall, .takes_guidance = true, .conditions = {kWithOwnSteps}};
   }
 
   void fit(Options& options, const ArmContext& arm) override {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/fuzzing/mutator_list.hpp"
+#include "search/fuzzing/mutant_bound.hpp"
 
 namespace dxrun {
 namespace {
@@ -25,10 +25,10 @@ class DeepHunter final : public Generator {
                            {"probability", "uniform", "tensorfuzz", "deeptest", "random", "seeds"},
                            "how an entry is picked")},
         rules_{read_rules(options)},
-        alpha_{options.number("alpha", 0.02, kUnitInterval,
-                              "a mutant changes under this share of the values")},
-        beta_{
-            options.number("beta", 0.2, kUnitInterval, "or each by under this share of the range")},
+        bound_{mode_,
+               options.number("alpha", MutantBound::kUsualAlpha, kUnitInterval,
+                              "a mutant changes under this share of the values"),
+               options.number("beta", MutantBound::kUsualBeta, kUnitInterval, "or each by under this share of the range")},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
         mutators_{options, kHunterMutators, context.space, mode_} {
     if (strategy_ == "seeds") options.declare_idle("where no mutant is queued", "max_entries");
@@ -40,7 +40,7 @@ class DeepHunter final : public Generator {
     if (strategy_ != "random") options.mark_idle(kWithoutGuide, {"max_entries"});
     traits = {.mode = mode_,
               .handles_seed = true,
-              .constrained_by_default = false,
+              .usual_bound = UsualBound::kOwn,
               .models_per_gradient = 0,
               .tests_one_model = true,
               .sole_model = target_,
@@ -56,19 +56,13 @@ class DeepHunter final : public Generator {
     return entry ? mutate_entry(search, *entry) : queue_seed(search);
   }
 
+  UnusedMutators unused_mutators(std::span<const MutatorFate> fates) const override {
+    return {mutators_.never_within_bound(fates), "generator.alpha or generator.beta"};
+  }
+
  private:
   using Change = CorpusChange::Kind;
-
-  struct Difference {
-    std::size_t count = 0;
-    int largest = 0;
-  };
-  struct Mutant {
-    Encoded image;
-    Encoded reference;  // the seed, and once it is transformed, the seed transformed alike
-    bool transformed = false;
-    Difference carried;  // from the reference, before that
-  };
+  using Mutant = MutantBound::Mutant;
 
   CorpusRules read_rules(Options& options) const {
     using Pick = CorpusRules::Pick;
@@ -107,7 +101,8 @@ class DeepHunter final : public Generator {
     auto steps = search.corpus().steps_to(entry);
     const auto seed = search.space().encode(search.seed());
     Mutant parent{seed, seed};
-    for (const auto& step : steps) advance(search, step, parent);
+    for (const auto& step : steps) 
+      bound_.advance(search, mutators_, step, mutators_.apply(search, step, parent.image), parent);
 
     auto rng = search.rng("mutations");
     std::vector<float> x(seed.size());
@@ -132,54 +127,19 @@ class DeepHunter final : public Generator {
     }
   }
 
-  // Such a step is taken once, and has no bound.
   bool is_transformation(std::size_t mutator) const {
-    const auto kind = mutators_.kind(mutator);
-    return kind == Mutator::Kind::kGeometric ||
-           (mode_ == Mode::kReleased && kind == Mutator::Kind::kUniform);
+    return bound_.is_transformation(mutators_.kind(mutator));
   }
 
-  // The authors' code subtracts unsigned bytes, which wraps.
-  Difference difference(const Encoded& image, const Encoded& reference) const {
-    std::uint32_t count = 0;
-    std::uint8_t largest = 0;
-    const std::uint8_t wraps = mode_ == Mode::kReleased ? 0xff : 0;
-    for (std::size_t i = 0; i < image.size(); ++i) {
-      const std::uint8_t down = reference[i] - image[i];
-      const std::uint8_t apart =
-          std::max(image[i], reference[i]) - std::min(image[i], reference[i]);
-      count += down != 0 ? 1 : 0;
-      largest = std::max<std::uint8_t>(largest, (down & wraps) | (apart & ~wraps));
-    }
-    return {count, largest};
-  }
-
-  void advance(const Search& search, const Mutation& step, Mutant& mutant) const {
-    if (is_transformation(step.mutator)) {
-      mutant.carried = difference(mutant.image, mutant.reference);
-      mutant.reference = mutators_.apply(search, step, mutant.reference);
-      mutant.transformed = true;
-    }
-    mutant.image = mutators_.apply(search, step, mutant.image);
-  }
-
-  std::optional<Encoded> mutate(const Search& search, const Mutant& parent, Rng& rng,
+  std::optional<Encoded> mutate(Search& search, const Mutant& parent, Rng& rng,
                                 Mutation& step) const {
     constexpr int kMostTries = 50;
-    const auto most_values =
-        static_cast<std::size_t>(alpha_ * static_cast<double>(parent.image.size()));
-    const auto most_levels = static_cast<int>(beta_ * InputSpace::kHigh);
     for (int tries = 0; tries < kMostTries; ++tries) {
       const auto mutator = mutators_.choose(
           rng, [&](std::size_t index) { return !parent.transformed || !is_transformation(index); });
       if (!mutator) break;
       step = mutators_.draw(*mutator, rng);
-      auto image = mutators_.apply(search, step, parent.image);
-      if (is_transformation(*mutator)) return image;
-      const auto [count, largest] = difference(image, parent.reference);
-      if (parent.carried.count + count < most_values ||
-          std::max(parent.carried.largest, largest) < most_levels)
-        return image;
+      if (auto image = bound_.try_step(search, mutators_, step, parent)) return image;
     }
     return std::nullopt;
   }
@@ -187,8 +147,7 @@ class DeepHunter final : public Generator {
   Mode mode_;
   std::string strategy_;
   CorpusRules rules_;
-  double alpha_;
-  double beta_;
+  MutantBound bound_;
   std::optional<std::int64_t> target_;
   MutatorList mutators_;
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "search/fuzzing/mutator_list.hpp"
+#include "search/fuzzing/mutant_bound.hpp"
 
 namespace dxrun {
 namespace {
@@ -47,20 +47,23 @@ class DeepTest final : public Generator {
                 "sweep"},
         tries_{options.integer("tries", 10, kAtLeastOne,
                                "in a row that add nothing, before an image is dropped")},
+        bound_{read_bound(options)},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
-        mutators_{options, (sweeps_ ? swept_mutators : deeptest_mutators)(context.space.shape),
+        mutators_{options, (sweeps_ && !bound_ ? swept_mutators : deeptest_mutators)(context.space.shape),
                   context.space, Mode::kSound} {
     if (sweeps_) options.declare_idle("in a sweep", "tries");
-    traits = {.constrained_by_default = false,
+    traits = {.usual_bound = UsualBound::kOwn,
               .models_per_gradient = 0,
               .tests_one_model = true,
               .sole_model = target_,
               .takes_guidance = true,
               .default_guide_options = toml_table({{"threshold", 0.2}}),
-              .usual_passes = 300,
-              .caveat =
-                  "deeptest sets no bound on a change, so a finding may no longer show its seed's "
-                  "class. Look at the findings, or add [validity]."};
+              .usual_passes = 300};
+    if (!bound_) {
+      traits.caveat =
+          "With beta = \"none\", a finding of deeptest may no longer show its seed's class. Look at "
+          "the findings.";
+    }
   }
 
   void fit(Options& options, const ArmContext& arm) override {
@@ -75,17 +78,48 @@ class DeepTest final : public Generator {
     return sweeps_ ? sweep(search, target) : grow_stack(search, target);
   }
 
+  UnusedMutators unused_mutators(std::span<const MutatorFate> fates) const override {
+    return {mutators_.never_within_bound(fates), "generator.beta"};
+  }
+
  private:
   struct Entry {
-    Encoded image;
+    MutantBound::Mutant mutant;
     std::vector<Mutation> steps;
   };
 
+  static std::optional<MutantBound> read_bound(Options& options) {
+    const auto beta = options.number_or(
+        "none", "beta", MutantBound::kUsualBeta, kUnitInterval,
+        "beyond one transformation, a mutant changes each value by under this share of the range");
+    return beta ? std::optional{MutantBound{.beta = *beta}} : std::nullopt;
+  }
+
+  static Entry first_entry(const Search& search) {
+    const auto seed = search.space().encode(search.seed());
+    return {{seed, seed}};
+  }
+
+  // A step that would leave the bound is left out.
+  void take_step(Search& search, const Mutation& step, Entry& entry) const {
+    if (!bound_) {
+      entry.mutant.image = mutators_.apply(search, step, entry.mutant.image);
+    } else if (auto image = bound_->try_step(search, mutators_, step, entry.mutant)) {
+      bound_->advance(search, mutators_, step, std::move(*image), entry.mutant);
+    } else {
+      return;
+    }
+    entry.steps.push_back(step);
+  }
+
   Routine sweep(Search& search, int target) const {
     auto rng = search.rng("mutations");
-    const auto seed = search.space().encode(search.seed());
+    const auto seed = first_entry(search);
     for (const auto& mutation : mutators_.all(rng)) {
-      const auto x = search.space().decode(mutators_.apply(search, mutation, seed));
+      auto entry = seed;
+      take_step(search, mutation, entry);
+      if (entry.steps.empty()) continue;
+      const auto x = search.space().decode(entry.mutant.image);
       co_await search.evaluate(x);
       if (search.guide()) search.guide().cover_if_new(target);
       if (search.verdict().firm) co_await search.report_mutant(mutators_.named({&mutation, 1}));
@@ -96,23 +130,23 @@ class DeepTest final : public Generator {
     constexpr std::size_t kMostSteps = 64;  // which bounds the stack
     auto& guide = search.guide();
     auto rng = search.rng("mutations");
-    std::vector<Entry> stack{{search.space().encode(search.seed())}};
+    std::vector<Entry> stack{first_entry(search)};
     std::deque<std::uint32_t> helpful;  // mutators that have added coverage
     std::vector<float> x(search.seed().size());
     for (std::int64_t failures = 0; !stack.empty();) {
-      auto mutant = stack.back();
+      auto entry = stack.back();
       const auto pair = draw_pair(helpful, rng);
-      for (const auto mutator : pair) {
-        mutant.steps.push_back(mutators_.draw(mutator, rng));
-        mutant.image = mutators_.apply(search, mutant.steps.back(), mutant.image);
+      for (const auto mutator : pair) take_step(search, mutators_.draw(mutator, rng), entry);
+      bool is_new = false;
+      if (entry.steps.size() > stack.back().steps.size()) {
+        search.space().decode(entry.mutant.image, x);
+        co_await search.evaluate(x);
+        is_new = guide && guide.cover_if_new(target);
+        if (search.verdict().firm) co_await search.report_mutant(mutators_.named(entry.steps));
       }
-      search.space().decode(mutant.image, x);
-      co_await search.evaluate(x);
-      const bool is_new = guide && guide.cover_if_new(target);
-      if (search.verdict().firm) co_await search.report_mutant(mutators_.named(mutant.steps));
-      if (is_new && mutant.steps.size() + 2 <= kMostSteps) {
+      if (is_new && entry.steps.size() + 2 <= kMostSteps) {
         std::ranges::copy(pair, std::back_inserter(helpful));
-        stack.push_back(std::move(mutant));
+        stack.push_back(std::move(entry));
         failures = 0;
       } else if (++failures == tries_) {
         stack.pop_back();
@@ -133,6 +167,7 @@ class DeepTest final : public Generator {
 
   bool sweeps_;
   std::int64_t tries_;
+  std::optional<MutantBound> bound_;
   std::optional<std::int64_t> target_;
   MutatorList mutators_;
 };

@@ -30,7 +30,7 @@ class DlFuzz final : public Generator {
       options.reject("scores", "needs models that end in a softmax");
     traits = {.mode = mode_,
               .needs_classes = true,
-              .constrained_by_default = false,
+              .usual_bound = UsualBound::kOwn,
               .tests_one_model = true,
               .sole_model = target_,
               .takes_guidance = true,

@@ -14,7 +14,7 @@ class FastGradientSign final : public Generator {
                                    {0, static_cast<double>(context.models) - 1},
                                    "the index of the model whose loss is raised")} {
     options.mark_idle(kWithOneModel, {"target"});
-    traits = {.constrained_by_default = false,
+    traits = {.usual_bound = UsualBound::kOwn,
               .models_per_gradient = target_ ? 1 : context.models,
               .conditions = {kWithSignSteps}};
   }

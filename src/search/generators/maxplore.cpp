@@ -32,7 +32,7 @@ class MaXplore final : public Generator {
     if (multi_ && context.models < 2) options.reject("form", "needs two or more models");
     traits = {.mode = mode_,
               .needs_classes = multi_,
-              .constrained_by_default = false,
+              .usual_bound = UsualBound::kSmall,
               .models_per_gradient = multi_ ? context.models : 1,
               .tests_one_model = !multi_,
               .sole_model = multi_ ? std::nullopt : target_};

@@ -6,7 +6,7 @@ namespace {
 class SeedsOnly final : public Generator {
  public:
   SeedsOnly() {
-    traits = {.changes_seeds = false, .constrained_by_default = false, .models_per_gradient = 0};
+    traits = {.changes_seeds = false, .usual_bound = UsualBound::kOwn, .models_per_gradient = 0};
   }
 
   Routine search(Search& search) const override {

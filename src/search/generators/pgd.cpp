@@ -22,7 +22,7 @@ class ProjectedGradient final : public Generator {
         stops_early_{
             options.flag("stop_early", true, "end at the first finding, not the last step")} {
     require_a_grey_level(options, "epsilon", context.space, epsilon_ * context.space.unit);
-    traits = {.constrained_by_default = false,
+    traits = {.usual_bound = UsualBound::kOwn,
               .conditions = random_start_ ? Conditions{} : Conditions{kWithSignSteps}};
   }
 

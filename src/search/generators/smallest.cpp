@@ -234,7 +234,7 @@ class Smallest final : public Generator {
       : norm_{options.choice("norm", "l2", {"l2", "linf"}, "the distance to the seed") == "l2"
                   ? Norm::kL2
                   : Norm::kLinf} {
-    traits = {.constrained_by_default = false, .usual_passes = 200, .minimised_norm = norm_};
+    traits = {.usual_bound = UsualBound::kOwn, .usual_passes = 200, .minimised_norm = norm_};
   }
 
   void fit(Options& options, const ArmContext& arm) override { require_free_walk(options, arm); }

@@ -17,7 +17,7 @@ class TensorFuzz final : public Generator {
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")} {
     options.mark_idle(kWithGuide, {"keep_rate"});
     options.mark_idle(kWithoutGuide, {"target"});
-    traits = {.constrained_by_default = false,
+    traits = {.usual_bound = UsualBound::kSmall,
               .models_per_gradient = 0,
               .takes_guidance = true,
               .default_guide = "nearest"};

@@ -41,6 +41,9 @@ class ChosenClass final : public Oracle {
            });
   }
   std::optional<int> chosen_class() const override { return chosen_; }
+  std::optional<int> spared_class(const Case& at_hand) const override {
+    return inner_->spared_class(at_hand);
+  }
   bool compares_models() const override { return inner_->compares_models(); }
   bool needs_truth() const override { return inner_->needs_truth(); }
 

@@ -31,9 +31,17 @@ class Classes final : public Comparison {
     const auto& now = at_hand.scores[goal.target];
     const auto& at_seed = at_hand.of_seed[goal.target];
     const auto aimed = goal.aimed_class;
-    const int label = aimed ? best_other(now, *aimed) : predicted_class(at_seed);
+    int label = aimed ? best_other(now, *aimed) : predicted_class(at_seed);
     int rival = aimed.value_or(best_other(now, label));
     if (!aimed && goal.rival > 0) rival = ranked_classes(at_seed)[1 + (goal.rival % rivals(now))];
+    if (!aimed && goal.spared_class && *goal.spared_class != label && now.size() > 2) {
+      // A third class must overtake both the seed's wrong class and the right one.
+      const int right = *goal.spared_class;
+      auto others = ranked_classes(goal.rival > 0 ? at_seed : now);
+      std::erase_if(others, [&](int other) { return other == label || other == right; });
+      rival = others[goal.rival % others.size()];
+      if (now[right] > now[label] + margin_) label = right;
+    }
     const double wanted = (1.1 * margin_) + (10 * at_hand.noise);
     double missing = 0;
     for (int model = 0; model < std::ssize(at_hand.scores); ++model) {

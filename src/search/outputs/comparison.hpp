@@ -36,9 +36,10 @@ struct OutputGoal {
   std::size_t rival = 0;
   bool apart = false;  // the other models are held back, as it is no use if they follow
 
-  // The oracle fills in these two.
+  // The oracle fills in these three.
   bool between_models = false;  // otherwise the answer must differ from that to the seed
   std::optional<int> aimed_class;
+  std::optional<int> spared_class;  // a change to this class is no finding
 };
 
 // All that a search must know of one kind of output. Each kind has a file in this folder.
@@ -69,6 +70,7 @@ struct OracleContext {
   OutputSpec output;  // unknown where there are no models to check against
   // Of each score over the seeds. It runs a model, and is empty where there is none.
   std::function<std::vector<double>()> deviations;
+  bool counts_corrections = false;  // a change to the right answer is a finding too
 };
 
 // Reads the options of the models' kind of output, such as `margin` or `threshold`.

@@ -144,6 +144,13 @@ void note_spare_passes(std::span<const TrialResult> results, Table& table) {
       count, results.size()));
 }
 
+bool spent_alike(std::span<const TrialResult> ours, std::span<const TrialResult> theirs) {
+  return std::ranges::equal(ours, theirs, [](const TrialResult& a, const TrialResult& b) {
+    const auto [less, more] = std::minmax(a.tally.passes, b.tally.passes);
+    return more - less < a.trial.least_passes();
+  });
+}
+
 std::string repetitions_of(const Experiment& experiment) {
   return fmt::format("{} repetition{}", experiment.repetitions,
                      experiment.repetitions == 1 ? "" : "s");

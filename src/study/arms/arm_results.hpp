@@ -39,6 +39,9 @@ std::string describe(const Row& label, const std::string& path = "");
 // A study at equal cost says so where some trials did not use their budget.
 void note_spare_passes(std::span<const TrialResult> results, Table& table);
 
+// Whether two arms spent the same passes in each repetition, to within one step.
+bool spent_alike(std::span<const TrialResult> ours, std::span<const TrialResult> theirs);
+
 // "3 repetitions".
 std::string repetitions_of(const Experiment& experiment);
 

@@ -28,6 +28,7 @@ struct TestedGuide {
   const GuidedRun* placebo;                     // null for the placebo itself
   std::array<Sample, kTestNames.size()> gains;  // the guide less a control, by repetition
   std::array<PairedTest, kTestNames.size()> tests;
+  bool at_equal_cost = true;  // with both controls
 
   Row columns(std::size_t kind, const std::string& name) const {
     return with_interval(name, mean(gains.at(kind)), confidence_interval(gains.at(kind)));
@@ -38,6 +39,7 @@ struct TestedGuide {
     if (placebo == nullptr) return "";
     if (mean(run->coverage(run->member)) == 0 && mean(gains[kCoverageGain]) == 0)
       return "suites too small to cover anything";
+    if (!at_equal_cost) return "costs are not equal";
     if (tests[kOverNone].has_too_few_pairs()) return "too few repetitions";
     if (tests[kCoverageGain].has_too_few_pairs()) return "too few findings to measure coverage";
     if (tests[kCoverageGain].shows(-1)) return "guidance lowered coverage";
@@ -59,6 +61,8 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
              (other->matches == run->member || other->weight == run->weight);
     });
     auto& guide = guides.emplace_back(TestedGuide{run, placebo != runs.end() ? *placebo : nullptr});
+    guide.at_equal_cost = spent_alike(run->trials, unguided.trials) &&
+                          (guide.placebo == nullptr || spent_alike(run->trials, guide.placebo->trials));
     const auto over = [&](const GuidedRun* control, auto quantity) {
       return control != nullptr ? differences(run->sample(quantity), control->sample(quantity))
                                 : Sample{};
@@ -86,7 +90,7 @@ std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> gui
   std::map<std::string, std::vector<std::string>> by_verdict;
   std::vector<std::string> winners;
   for (const auto& guide : guides) {
-    if (guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
+    if (guide.at_equal_cost && guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
       winners.push_back(guide.run->guide());
     const double broken = mean(guide.run->broken());
     if (guide.placebo == nullptr) {
@@ -127,7 +131,7 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
                 unguided.family->name,
                 fmt::format("seeds broken with {}, less 90% of those with the best guide, {}", name,
                             best->run->guide()),
-                differences(control->broken(), bar)});
+                differences(control->broken(), bar), 0, kNoValue, best->at_equal_cost});
   }
 }
 

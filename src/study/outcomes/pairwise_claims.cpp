@@ -50,7 +50,7 @@ void PairwiseClaim::check(const Experiment& experiment, const Baseline& baseline
   }
 }
 
-void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, Claims& claims) const {
+void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, bool at_equal_cost, Claims& claims) const {
   const bool is_cost = outcomes.quantity(quantity).kind == Quantity::Kind::kCost;
   const double sign = is_cost ? -1 : 1;
   const auto times = factor == 1 ? "" : fmt::format("{} times ", factor);
@@ -69,6 +69,7 @@ void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, Cla
       claim.effect = quantity;
       claim.published = claims.published(ours.arm, quantity);
     }
+    claim.comparable = !at_equal_cost || spent_alike(ours.trials, theirs.trials);
     const Part part{.baseline = &theirs};
     claims.add_gain(claim, quantity, {ours.arm, outcomes.sample(quantity, ours, part), {}, sign},
                     {theirs.arm, outcomes.sample(quantity, theirs, part), {}, sign * factor});

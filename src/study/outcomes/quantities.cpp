@@ -68,6 +68,7 @@ Numbers count_faults(Engine& engine, const TrialResult& result, FindingStream& f
   std::set<std::tuple<std::size_t, int, int>> faults;
   std::vector<Scores> of_seed;
   std::vector<Scores> of_finding;
+  std::vector<int> labels;  // of the findings' seeds
   Finding finding;
   evaluate_all(
       engine.batchers().batcher(trial.models).evaluator(), trial.models, 2 * result.tally.confirmed,
@@ -76,13 +77,15 @@ Numbers count_faults(Engine& engine, const TrialResult& result, FindingStream& f
         finding = findings.take();
         while (finding.step == 0 || !finding.confirmed) finding = findings.take();
         trial.data->read(finding.seed, input);
+        labels.push_back(trial.data->label(finding.seed));
       },
       [&](std::size_t i, const Reader& reader) {
         reader.scores(i % 2 == 0 ? of_seed : of_finding);
         for (std::size_t model = 0; i % 2 == 1 && model < of_seed.size(); ++model) {
           const int from = predicted_class(of_seed[model]);
           const int to = predicted_class(of_finding[model]);
-          if (from != to) faults.emplace(model, from, to);
+          const bool is_spared = !trial.method.counts_corrections && to == labels[i / 2];
+          if (from != to && !is_spared) faults.emplace(model, from, to);
         }
       });
   return {static_cast<double>(faults.size())};
@@ -152,6 +155,8 @@ std::vector<Quantity> make_quantities() {
        field(&Tally::already_differ)},
       {"of_chosen_class", "seeds that have the oracle's class already",
        field(&Tally::of_chosen_class), chosen},
+      {"set_aside", "seeds that were not searched, since a model had them wrong",
+       field(&Tally::set_aside), labels},
       {"open_seeds", "seeds on which the oracle did not fire at first, but could",
        field(&Tally::open_seeds)},
       {"seeds_found", "open seeds with a finding, confirmed or not", field(&Yield::seeds_found)},
@@ -171,8 +176,8 @@ std::vector<Quantity> make_quantities() {
        validity},
       {"distinct", "different inputs among the confirmed findings", field(&Yield::distinct),
        inputs},
-      {"blank", "confirmed findings of one value throughout, such as all white",
-       field(&Yield::blank), images},
+      {"blank", "images of one value throughout on which the oracle fired; they are findings only in released mode, or with findings.blank",
+       [](View v) { return v.result.yield.blank + read_field(v, &Tally::blank); }, images},
       {"already_wrong", "findings from seeds that a model had wrong before any change",
        field(&Tally::already_wrong), labels},
       {"inputs", "the seeds and findings together",

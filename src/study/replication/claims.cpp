@@ -36,7 +36,7 @@ void Claims::add_gain(Claim claim, const std::string& quantity, const Side& ours
     claim.published = gain(published(ours.arm, quantity, ours.keys),
                            published(theirs.arm, quantity, theirs.keys));
   }
-  claim.comparable = published_.departures(theirs.arm).empty();
+  claim.comparable = claim.comparable && published_.departures(theirs.arm).empty();
   add(ours.arm, std::move(claim));
 }
 

@@ -79,6 +79,9 @@ class Adequacy final : public Study {
 
   Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
 
+  Workload workload(const Experiment& /*experiment*/) const override {
+    return {.uncounted = "drawing and scoring the suites, the model's mutants, and their tables"};
+  }
   std::string content_hash() const override {
     Sha256 hash;
     for (const auto& [model, clusters] : clusters_) {

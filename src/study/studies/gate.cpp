@@ -123,6 +123,8 @@ class Gate final : public Study {
                     [](const Arm& arm) {
                       return !arm.method.generator || arm.method.generator->traits.changes_seeds;
                     });
+    require_of_arms(experiment, options, "seeds.only_right", "every seed to be searched",
+                    [](const Arm& arm) { return !arm.method.only_right_seeds; });
     require_of_arms(experiment, options, "budget",
                     "every seed to be searched, so no limit but passes_per_seed",
                     [](const Arm& arm) {

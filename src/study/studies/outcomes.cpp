@@ -93,7 +93,7 @@ class OutcomesStudy final : public Study {
     std::ranges::move(radius_tables(context, results), std::back_inserter(tables));
     if (highlights_) std::ranges::move(highlights(context, results), std::back_inserter(tables));
     Claims claims{experiment.published};
-    for (const auto& claim : claims_) claim.test(outcomes, baseline_, claims);
+    for (const auto& claim : claims_) claim.test(outcomes, baseline_, equal_cost_, claims);
     if (code_.conclude != nullptr) code_.conclude(outcomes, claims, tables.front());
     tables = claims.after(std::move(tables));
     tables.push_back(outcomes.table());

@@ -25,14 +25,36 @@ std::string limits_to_raise(const Experiment& experiment) {
   return join(keys, " or ");
 }
 
+// Returns whether there are any.
+bool note_unused_mutators(const Experiment& experiment, std::span<const TrialResult> results,
+                          Notes& notes) {
+  std::map<std::string, Tally> tallies;
+  for (const auto& result : results) tallies[result.trial.arm].merge_fates(result.tally.mutator_fates);
+  std::map<std::string, std::vector<std::string>> arms_by_note;
+  for (const auto& arm : experiment.arms) {
+    const auto [names, keys] = arm.method.generator->unused_mutators(tallies[arm.name].mutator_fates);
+    if (names.empty()) continue;
+    arms_by_note[fmt::format("the bound rejected every use of {}. Raise {} to test those.",
+                             join(names, "; "), keys)]
+        .push_back(arm.name);
+  }
+  for (const auto& [note, arms] : arms_by_note) {
+    notes.push_back(fmt::format(
+        "In {}, {}", arms.size() == experiment.arms.size() ? "this run" : join(arms, " and "), note));
+  }
+  return !arms_by_note.empty();
+}
+
 void note_empty_search(const Experiment& experiment, std::span<const TrialResult> results,
-                       Notes& notes) {
+                       bool mutants_were_rejected, Notes& notes) {
   Tally all;
   for (const auto& result : results) {
     if (!result.trial.method.generator->traits.changes_seeds) continue;
     if (result.tally.found > 0) return;
     all.seeds += result.tally.seeds;
     all.already_differ += result.tally.already_differ;
+    all.set_aside += result.tally.set_aside;
+    all.blank += result.tally.blank;
     all.unmoved += result.tally.unmoved;
     all.steps += result.tally.steps;
     all.passes += result.tally.passes;
@@ -43,12 +65,24 @@ void note_empty_search(const Experiment& experiment, std::span<const TrialResult
         "No search was needed: the oracle fires on all {} seeds as they are. If that is a "
         "surprise, check the models' preprocessing and the oracle.",
         all.seeds));
+  } else if (all.already_differ + all.set_aside == all.seeds) {
+    notes.push_back(fmt::format(
+        "warning: No seed was searched, and {} were set aside because a model has them wrong. "
+        "Check the labels and the models' preprocessing.",
+        all.set_aside));
+  } else if (all.blank > 0) {
+    notes.push_back(fmt::format(
+        "The oracle fired only on blank images, {} in all, which have no right answer. Narrow the "
+        "constraint, so that searches end on something else.",
+        all.blank));
   } else if (all.unmoved == all.seeds) {
     notes.push_back(fmt::format(
         "warning: Nothing was found, but none of the {} searches could change its seed, so this "
-        "says nothing of the models. Widen the constraint, or try a generator that needs no "
-        "gradient, such as \"random\".",
-        all.seeds));
+        "says nothing of the models. {}",
+        all.seeds,
+        mutants_were_rejected ? "Widen the fuzzer's bound, or choose gentler mutators."
+                              : "Widen the constraint, or try a generator that needs no gradient, "
+                                "such as \"random\"."));
   } else {
     notes.push_back(fmt::format(
         "Nothing was found in {} seeds, with {} steps and {} passes. That is no proof that there "
@@ -100,7 +134,8 @@ void note_misleading_measures(Engine& engine, Notes& notes) {
 
 Notes caveats(const Experiment& experiment, Engine& engine) {
   Notes notes;
-  note_empty_search(experiment, engine.results(), notes);
+  const bool rejected = note_unused_mutators(experiment, engine.results(), notes);
+  note_empty_search(experiment, engine.results(), rejected, notes);
   note_misleading_measures(engine, notes);
   return notes;
 }
