@@ -150,7 +150,9 @@ def main(words: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--rank-by", metavar="QUANTITY", help="of a comparison; default: faults")
     parser.add_argument("--separate", action="store_true", help="do not pool comparisons")
-    parser.add_argument("--force", action="store_true", help="replace tables, figures, or a file that is no report")
+    parser.add_argument(
+        "--force", action="store_true", help="replace tables, figures, or a file that is no report"
+    )
     arguments = parser.parse_args(words)
     first = arguments.results[0]
     out = arguments.out or first.parent / f"{first.stem}.html"

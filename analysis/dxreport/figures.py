@@ -237,4 +237,9 @@ def plots(result: Result) -> list[Plot]:
             plot for table in result.study if table.x for plot in _table_plots(table, stand_in)
         ]
         boxes = [_box_plot(table, stand_in) for table in result.study if table.box]
-        return [*of_tables, *boxes, *_radius_plots(result, stand_in), *_progress_plots(result, stand_in)]
+        return [
+            *of_tables,
+            *boxes,
+            *_radius_plots(result, stand_in),
+            *_progress_plots(result, stand_in),
+        ]

@@ -103,7 +103,11 @@ def _check(result: Result, facts: _Facts) -> None:
     arms = result.arms
     for name, settings in arms.items():
         suite = {"study.suite_size": settings["study.suite_size"]}
-        facts.state(result, "what arms must share", _within(settings, {"budget", "oracle", "findings"}) | suite)
+        facts.state(
+            result,
+            "what arms must share",
+            _within(settings, {"budget", "oracle", "findings"}) | suite,
+        )
         facts.state(result, f'arm "{name}"', _without(settings, NOT_OF_THE_SEARCH | DEFINITIONS))
         # `dxrun measure` changes these only where the guide did not use them.
         if "measured_from" not in result.attrs and settings["guide.name"] != "none":

@@ -15,10 +15,10 @@ namespace dxrun {
 SurpriseGauge::Settings SurpriseGauge::Settings::read(Options& options, std::optional<double> upper,
                                                       const Layouts& layouts) {
   Settings settings;
-  settings.upper =
-      upper ? options.number("upper", *upper, kPositive, "where the last bucket ends")
-            : options.number_or("auto", "upper", {}, kPositive,
-                                "where the last bucket ends; by default the profile sets both ends");
+  settings.upper = upper ? options.number("upper", *upper, kPositive, "where the last bucket ends")
+                         : options.number_or(
+                               "auto", "upper", {}, kPositive,
+                               "where the last bucket ends; by default the profile sets both ends");
   settings.buckets = options.integer("buckets", 1000, {1, 1e7}, "of equal width");
   settings.layers = LayerChoice::read(options, "last_hidden", layouts);
   return settings;
@@ -67,7 +67,8 @@ void SurpriseGauge::put_in_bucket(double value, Observation& out) const {
   out.surprise = value;
   if (!(value > lower && value <= upper)) return;
   const auto count = static_cast<double>(items());
-  const double bucket = std::clamp(std::ceil(count * (value - lower) / (upper - lower)), 1.0, count);
+  const double bucket =
+      std::clamp(std::ceil(count * (value - lower) / (upper - lower)), 1.0, count);
   out.items.push_back(static_cast<std::size_t>(bucket) - 1);
 }
 
@@ -124,7 +125,8 @@ std::vector<float> WhitenedSurprise::traces_of(const Subject& subject, std::size
   return subject.profile->traces(neurons, pooling_.by_class ? std::optional{pool} : std::nullopt);
 }
 
-PointSet WhitenedSurprise::whitened(const Whitening& whitening, std::span<const float> traces) const {
+PointSet WhitenedSurprise::whitened(const Whitening& whitening,
+                                    std::span<const float> traces) const {
   std::vector<float> rows;
   const auto kept = pooling_.keeps_traces && whitening.axes() > 0 ? traces.size() : 0;
   for (std::size_t first = 0; first < kept; first += neurons.size()) {
@@ -134,9 +136,10 @@ PointSet WhitenedSurprise::whitened(const Whitening& whitening, std::span<const 
   return PointSet{rows, whitening.axes()};
 }
 
-// A pool finds its own traces less surprising than new ones. So some traces are scored twice: against
-// the whole pool, and against the pool without them.
-std::vector<double> WhitenedSurprise::usual_surprises(const Subject& subject, std::size_t pool) const {
+// A pool finds its own traces less surprising than new ones. So some traces are scored twice:
+// against the whole pool, and against the pool without them.
+std::vector<double> WhitenedSurprise::usual_surprises(const Subject& subject,
+                                                      std::size_t pool) const {
   constexpr std::size_t kMostHeldOut = 200;
   constexpr std::size_t kLeastStride = 10;
   if (pools_[pool].axes() == 0) return {};
@@ -191,9 +194,9 @@ std::string WhitenedSurprise::remark() const {
   std::vector<std::string> parts;
   if (fits_range_) parts.push_back(fmt::format("the buckets span {:.4g} to {:.4g}", lower, upper));
   if (singular > 0) {
-    parts.push_back(fmt::format("{} of {} covariances were singular, and got up to {:.3g} on their diagonals",
-                     singular, pools_.size(),
-                     std::ranges::max(pools_, {}, &Whitening::ridge).ridge()));
+    parts.push_back(fmt::format(
+        "{} of {} covariances were singular, and got up to {:.3g} on their diagonals", singular,
+        pools_.size(), std::ranges::max(pools_, {}, &Whitening::ridge).ridge()));
   }
   return join(parts, "; ");
 }

@@ -27,7 +27,9 @@ class SurpriseGauge : public Gauge {
   };
 
   SurpriseGauge(const Subject& subject, Settings settings)
-      : neurons{settings.layers.neurons(subject.layout)}, upper{settings.upper.value_or(1)}, settings_{std::move(settings)} {}
+      : neurons{settings.layers.neurons(subject.layout)},
+        upper{settings.upper.value_or(1)},
+        settings_{std::move(settings)} {}
 
   std::size_t items() const final { return settings_.buckets; }
   void observe(const Activations& activations, Observation& out) const final;

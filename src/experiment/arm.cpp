@@ -101,14 +101,16 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const M
   return oracle;
 }
 
-// The radius of a search that nothing else bounds. A table's rules bound its rows. But a row that is
-// unfair far from any real one says little, so a fairness test keeps within each feature's scale.
+// The radius of a search that nothing else bounds. A table's rules bound its rows. But a row that
+// is unfair far from any real one says little, so a fairness test keeps within each feature's
+// scale.
 std::optional<double> usual_radius(const Method& method) {
   const auto& space = method.space;
   const bool has_twins = method.oracle && method.oracle->twins() > 0;
   if (space.kind == InputKind::kTable && !has_twins) return std::nullopt;
   const double radius = has_twins ? 1 : space.traits().small_change / space.unit;
-  return !space.features || Box{space, radius}.allows_change() ? std::optional{radius} : std::nullopt;
+  return !space.features || Box{space, radius}.allows_change() ? std::optional{radius}
+                                                               : std::nullopt;
 }
 
 std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,

@@ -106,7 +106,9 @@ class Generator {
   // be destroyed at any co_await, when the budget runs out.
   virtual Routine search(Search& search) const = 0;
 
-  virtual UnusedMutators unused_mutators(std::span<const MutatorFate> /*fates*/) const { return {}; }
+  virtual UnusedMutators unused_mutators(std::span<const MutatorFate> /*fates*/) const {
+    return {};
+  }
 
   void prepare(Options& options, const ArmContext& arm) {
     fit(options, arm);

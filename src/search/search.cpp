@@ -115,9 +115,8 @@ void Search::meet_seed() {
   const bool can_only_be_corrected =
       spared && (spared == oracle().chosen_class() || (right == 0 && output().size == 2));
   // NaN on the seed is a finding, whatever its label.
-  outcome_.set_aside =
-      outcome_.seed_is_wrong && !first_broken() &&
-      (can_only_be_corrected || (method.only_right_seeds && !std::isnan(truth())));
+  outcome_.set_aside = outcome_.seed_is_wrong && !first_broken() &&
+                       (can_only_be_corrected || (method.only_right_seeds && !std::isnan(truth())));
   outcome_.can_fire = !outcome_.set_aside && oracle().can_fire(of_seed);
 }
 

@@ -51,7 +51,8 @@ void upgrade_finding_rules(const ResultReader& old, Upgrade& upgrade) {
   auto experiment = parse_toml(old.experiment(), "/experiment");
   experiment.put("findings", toml_table({{"corrected", true}, {"blank", true}}));
   leave_deeptest_unbounded(experiment);
-  if (auto* arms = experiment.find("arms"); arms != nullptr && arms->as<Value::Array>() != nullptr) {
+  if (auto* arms = experiment.find("arms");
+      arms != nullptr && arms->as<Value::Array>() != nullptr) {
     for (auto& arm : std::get<Value::Array>(arms->data)) {
       if (arm.is_table()) leave_deeptest_unbounded(arm);
     }

@@ -114,7 +114,9 @@ std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Mode
       oracle->erase("margin");
     Options root{document, "", problems};
     by_arm[arm.name] = oracles().make(root.table("oracle"), {}, {},
-                                      {.space = result.space(), .output = models.at(0)->graph.output(), .counts_corrections = as_searched});
+                                      {.space = result.space(),
+                                       .output = models.at(0)->graph.output(),
+                                       .counts_corrections = as_searched});
   }
   problems.throw_if_any();
   const auto trials = result.table("/trials");
@@ -122,8 +124,7 @@ std::vector<TrialOracle> oracles_by_trial(const ResultReader& result, const Mode
   for (std::size_t trial = 0; trial < trials.rows(); ++trial) {
     auto& next = by_trial.emplace_back(TrialOracle{{}, by_arm[trials.texts("arm")[trial]]});
     if (!next.oracle) throw InputError{"/trials does not fit /experiment"};
-    for (const auto row : model_rows(trials, trial, models.size()))
-    {
+    for (const auto row : model_rows(trials, trial, models.size())) {
       next.models.push_back(models[row]);
       next.rows.push_back(row);
     }
@@ -156,7 +157,8 @@ class SeedCheck {
       if (trial.models[i].get() != &replacement_ && !trial.oracle->compares_models()) continue;
       const auto& old = old_scores(trial.rows[i]);
       // An old answer of NaN gives nothing to keep.
-      if (!old.empty() && (agrees(old[seed]) || (!has_label && !all_finite(old[seed])))) return true;
+      if (!old.empty() && (agrees(old[seed]) || (!has_label && !all_finite(old[seed]))))
+        return true;
       is_known = is_known || !old.empty();
     }
     return is_known ? std::optional{false} : std::nullopt;
@@ -171,7 +173,8 @@ class SeedCheck {
   const std::vector<Scores>& old_scores(std::size_t row) {
     const auto [entry, is_new] = old_scores_.try_emplace(row);
     Problems ignored;
-    if (const auto model = is_new ? stored_model(result_, result_.table("/models"), row, ignored) : nullptr)
+    if (const auto model =
+            is_new ? stored_model(result_, result_.table("/models"), row, ignored) : nullptr)
       entry->second = scores_of(*model);
     return entry->second;
   }
@@ -253,7 +256,11 @@ ReplayReport replay_findings(const ResultReader& result, const std::string& back
     auto& batch = generator->findings;
     if (batch.empty()) return;
     // No seed is set aside and no finding dropped, so the oracle alone decides.
-    const Method method{.space = result.space(), .generator = generator, .oracle = by_trial[trial].oracle, .counts_corrections = true, .counts_blanks = true};
+    const Method method{.space = result.space(),
+                        .generator = generator,
+                        .oracle = by_trial[trial].oracle,
+                        .counts_corrections = true,
+                        .counts_blanks = true};
     std::vector<Task> tasks;
     for (const auto row : seed_rows)
       tasks.push_back({.method = &method, .data = &seeds, .seed = row, .position = tasks.size()});

@@ -88,7 +88,7 @@ Items pairs_by_definition(const std::string& name, std::span<const Activations> 
 
 TEST_CASE("a value equal to the threshold is not covered") {
   const Example example;
-  CHECK(items_of(*example.suite("name = 'nc', scaled = false")).size() == 5);
+  CHECK(items_of(*example.suite("name = 'nc', scaled = false, threshold = 0")).size() == 5);
   CHECK(items_of(*example.suite("name = 'nc', scaled = false, threshold = 3")) == Items{0, 1, 4});
   CHECK(items_of(*example.suite("name = 'nc', threshold = 0.5", {0})) == Items{0, 3});
   CHECK(items_of(*example.suite("name = 'nc', threshold = 0.5", {0, 1})) == Items{0, 2, 3, 4});
@@ -97,12 +97,13 @@ TEST_CASE("a value equal to the threshold is not covered") {
 
 TEST_CASE("under scaling a constant layer covers nothing, and a negative value may be covered") {
   const std::vector<Activations> inputs{{{7, 7, 7, -2, -1}, {}, {{7, 7}, {-2, -1}}}};
-  CHECK(items_of(*test::suite_of("name = 'nc'", {Example{}.layout}, inputs)) == Items{4});
+  CHECK(items_of(*test::suite_of("name = 'nc', threshold = 0", {Example{}.layout}, inputs)) ==
+        Items{4});
 }
 
 TEST_CASE(
     "both ends of a range are in a section, and a dead neuron's value covers all of its own") {
-  const auto suite = Example{}.suite("name = 'kmnc', sections = 4");
+  const auto suite = Example{}.suite("name = 'kmnc', sections = 4, count_dead = true");
   CHECK(fraction(suite->score()) == Fraction{11, 20});
   CHECK(items_of(*suite) == Items{0, 1, 2, 3, 4, 8, 13, 19});
   CHECK(fraction(suite->by_layer()[0]) == Fraction{9, 12});
@@ -139,7 +140,7 @@ TEST_CASE("kmnc aims at the nearest gap, also downward, unless it only raises") 
   CHECK(slope("raise") == 1);
   Rng rng;
   Items picked;
-  const auto suite = example.suite("name = 'kmnc', sections = 4");
+  const auto suite = example.suite("name = 'kmnc', sections = 4, count_dead = true");
   for (int i = 0; i < 100; ++i)
     picked.insert(suite->pick(example.inputs[0], rng).value_or(Goal{99}).item);
   CHECK(picked == Items{5, 14, 16});
@@ -240,7 +241,7 @@ TEST_CASE("a singular covariance gets a ridge, which is reported") {
   const NeuronLayout layout{{{0, 2}}};
   const std::vector<Activations> training{{{1, 1}}, {{2, 2}}, {{3, 3}}};
   const auto profile = test::profile_of(layout, training);
-  const auto suite = test::suite_of("name = 'mdsc'", {layout, &profile});
+  const auto suite = test::suite_of("name = 'mdsc', upper = 100", {layout, &profile});
   Observation observation;
   suite->observe({{4, 4}}, observation);
   CHECK(observation.surprise == Catch::Approx(2).epsilon(1e-5));

@@ -48,7 +48,7 @@ double kmnc_as_dnn_tip(const Observed& observed, std::size_t sections, std::size
       if (value == observed.profile.high(neuron++)) value = 1e30F;
     }
   }
-  return test::suite_of("name = 'kmnc', sections = " + std::to_string(sections),
+  return test::suite_of("name = 'kmnc', count_dead = true, sections = " + std::to_string(sections),
                         {observed.map.layout, &observed.profile}, inputs)
       ->score()
       .covered;

@@ -126,7 +126,7 @@ std::string usual_options(const std::string& name) {
       {"square", "passes = 30"},
       {"apgd", "max_steps = 10"},
       {"adapt", "passes = 24, step = 1, max_distance = 2"},
-      {"deeptest", "passes = 12, tries = 4"},
+      {"deeptest", "passes = 12, tries = 4, beta = 0.05"},
       {"deephunter", "iterations = 24, mutants = 4, alpha = 0.1, beta = 0.05, strategy = 'random'"},
       {"deepxplore", "step = 0.02, max_steps = 8, lambda2 = 1"},
       {"dlfuzz", "max_distance = 1, min_gain = 0, max_entries = 4"},
@@ -153,8 +153,12 @@ std::string usual_options(const std::string& name) {
 std::optional<Settings> ignored_options(const std::string& generator, const std::string& kind,
                                         const std::string& partner) {
   const OptionBench bench{generator == "fairness" || partner == "features"};
-  const Settings settings{"generator=" + usual_options(generator), "guide=" + usual_options("nc"),
-                          kind + "=" + usual_options(partner)};
+  Settings settings{"generator=" + usual_options(generator), "guide=" + usual_options("nc"),
+                    kind + "=" + usual_options(partner)};
+  // The usual radius of 8 grey levels would hide what some options do.
+  if (kind != "constraint" && generator != "apgd" && generator != "square" &&
+      generator != "fairness")
+    settings.emplace_back("constraint={name='none'}");
   auto usual = bench.load(settings);
   if (!usual) return std::nullopt;
   const auto behaviour = bench.behaviour(*usual);

@@ -37,12 +37,11 @@ int replay_against(const ResultReader& result, const Arguments& arguments,
   const auto count = [&](const char* verdict) {
     return std::ranges::count(verdicts, verdict, &FixVerdict::verdict);
   };
-  Table table{
-      "regression",
-      fmt::format("{} in the place of {}, on back end {}", arguments.against,
-                  report.replacement->name, report.backend),
-      {fmt::format("Of {} confirmed findings, {} are fixed and {} still fail.",
-                   report.findings.size(), count("pass"), count("fail"))}};
+  Table table{"regression",
+              fmt::format("{} in the place of {}, on back end {}", arguments.against,
+                          report.replacement->name, report.backend),
+              {fmt::format("Of {} confirmed findings, {} are fixed and {} still fail.",
+                           report.findings.size(), count("pass"), count("fail"))}};
   if (count("undecided") > 0) {
     table.notes.push_back(fmt::format(
         "{} are undecided, since the new model may have lost their seeds. Put the old model's file "

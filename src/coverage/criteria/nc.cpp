@@ -58,7 +58,8 @@ class NeuronCoverage final : public Gauge {
 }  // namespace
 
 std::unique_ptr<Criterion> make_nc(Options& options, const Layouts& layouts) {
-  const double threshold = options.number("threshold", 0.5, kAnyNumber, "what a neuron must exceed");
+  const double threshold =
+      options.number("threshold", 0.5, kAnyNumber, "what a neuron must exceed");
   const bool scaled =
       options.flag("scaled", true, "scale each layer to [0, 1] for each input, as DeepXplore does");
   const auto range = options.choice("range", "elements", {"elements", "neurons"},

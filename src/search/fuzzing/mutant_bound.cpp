@@ -6,7 +6,8 @@ namespace dxrun {
 namespace {
 
 // The authors' code subtracts unsigned bytes, which wraps.
-MutantBound::Difference image_difference(const Encoded& image, const Encoded& reference, Mode mode) {
+MutantBound::Difference image_difference(const Encoded& image, const Encoded& reference,
+                                         Mode mode) {
   std::uint32_t count = 0;
   std::uint8_t largest = 0;
   const std::uint8_t wraps = mode == Mode::kReleased ? 0xff : 0;

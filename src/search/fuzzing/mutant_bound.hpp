@@ -5,8 +5,8 @@
 namespace dxrun {
 
 // DeepHunter's rule for a mutant that still shows what its seed does (Xie et al. 2019). It has one
-// transformation at most. Beyond that, under `alpha` of its values differ from the seed, transformed
-// alike, or none by `beta` of the range.
+// transformation at most. Beyond that, under `alpha` of its values differ from the seed,
+// transformed alike, or none by `beta` of the range.
 struct MutantBound {
   struct Difference {
     std::size_t count = 0;

@@ -104,7 +104,8 @@ std::vector<std::string> MutatorList::never_within_bound(std::span<const Mutator
       ++place;
     }
     if (values.size() > kMostListed)
-      values = {fmt::format("{} values from {} to {}", values.size(), values.front(), values.back())};
+      values = {
+          fmt::format("{} values from {} to {}", values.size(), values.front(), values.back())};
     if (!values.empty()) unused.push_back(entry.name + " at " + join(values, ", "));
   }
   return unused;

@@ -28,7 +28,8 @@ class DeepHunter final : public Generator {
         bound_{mode_,
                options.number("alpha", MutantBound::kUsualAlpha, kUnitInterval,
                               "a mutant changes under this share of the values"),
-               options.number("beta", MutantBound::kUsualBeta, kUnitInterval, "or each by under this share of the range")},
+               options.number("beta", MutantBound::kUsualBeta, kUnitInterval,
+                              "or each by under this share of the range")},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
         mutators_{options, kHunterMutators, context.space, mode_} {
     if (strategy_ == "seeds") options.declare_idle("where no mutant is queued", "max_entries");
@@ -101,7 +102,7 @@ class DeepHunter final : public Generator {
     auto steps = search.corpus().steps_to(entry);
     const auto seed = search.space().encode(search.seed());
     Mutant parent{seed, seed};
-    for (const auto& step : steps) 
+    for (const auto& step : steps)
       bound_.advance(search, mutators_, step, mutators_.apply(search, step, parent.image), parent);
 
     auto rng = search.rng("mutations");

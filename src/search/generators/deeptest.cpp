@@ -49,7 +49,8 @@ class DeepTest final : public Generator {
                                "in a row that add nothing, before an image is dropped")},
         bound_{read_bound(options)},
         target_{read_target(options, context, 0, "the index of the model whose coverage counts")},
-        mutators_{options, (sweeps_ && !bound_ ? swept_mutators : deeptest_mutators)(context.space.shape),
+        mutators_{options,
+                  (sweeps_ && !bound_ ? swept_mutators : deeptest_mutators)(context.space.shape),
                   context.space, Mode::kSound} {
     if (sweeps_) options.declare_idle("in a sweep", "tries");
     traits = {.usual_bound = UsualBound::kOwn,
@@ -61,7 +62,8 @@ class DeepTest final : public Generator {
               .usual_passes = 300};
     if (!bound_) {
       traits.caveat =
-          "With beta = \"none\", a finding of deeptest may no longer show its seed's class. Look at "
+          "With beta = \"none\", a finding of deeptest may no longer show its seed's class. Look "
+          "at "
           "the findings.";
     }
   }
@@ -128,6 +130,7 @@ class DeepTest final : public Generator {
 
   Routine grow_stack(Search& search, int target) const {
     constexpr std::size_t kMostSteps = 64;  // which bounds the stack
+    constexpr int kMostDraws = 50;          // of a pair, until one of its steps is within the bound
     auto& guide = search.guide();
     auto rng = search.rng("mutations");
     std::vector<Entry> stack{first_entry(search)};
@@ -135,10 +138,14 @@ class DeepTest final : public Generator {
     std::vector<float> x(search.seed().size());
     for (std::int64_t failures = 0; !stack.empty();) {
       auto entry = stack.back();
-      const auto pair = draw_pair(helpful, rng);
-      for (const auto mutator : pair) take_step(search, mutators_.draw(mutator, rng), entry);
+      const auto depth = entry.steps.size();
+      std::vector<std::uint32_t> pair;
+      for (int draws = 0; draws < kMostDraws && entry.steps.size() == depth; ++draws) {
+        pair = draw_pair(helpful, rng);
+        for (const auto mutator : pair) take_step(search, mutators_.draw(mutator, rng), entry);
+      }
       bool is_new = false;
-      if (entry.steps.size() > stack.back().steps.size()) {
+      if (entry.steps.size() > depth) {
         search.space().decode(entry.mutant.image, x);
         co_await search.evaluate(x);
         is_new = guide && guide.cover_if_new(target);

@@ -80,8 +80,9 @@ void require_budget(const Experiment& experiment, Options& study) {
 void require_equal_cost(Experiment& experiment, Options& study) {
   const auto& first = experiment.arms.front();
   require_budget(experiment, study);
-  require_same_in_arms(experiment, study,
-                       {"budget", "oracle", "findings", "seeds", "rng_seed", "measure", "validity.name"});
+  require_same_in_arms(
+      experiment, study,
+      {"budget", "oracle", "findings", "seeds", "rng_seed", "measure", "validity.name"});
   require_of_arms(experiment, study, "models", "the same models in all arms",
                   [&](const Arm& arm) { return arm.models == first.models; });
   require_of_arms(experiment, study, "guide.name", "\"none\" where the generator takes no guidance",

@@ -61,8 +61,9 @@ std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
              (other->matches == run->member || other->weight == run->weight);
     });
     auto& guide = guides.emplace_back(TestedGuide{run, placebo != runs.end() ? *placebo : nullptr});
-    guide.at_equal_cost = spent_alike(run->trials, unguided.trials) &&
-                          (guide.placebo == nullptr || spent_alike(run->trials, guide.placebo->trials));
+    guide.at_equal_cost =
+        spent_alike(run->trials, unguided.trials) &&
+        (guide.placebo == nullptr || spent_alike(run->trials, guide.placebo->trials));
     const auto over = [&](const GuidedRun* control, auto quantity) {
       return control != nullptr ? differences(run->sample(quantity), control->sample(quantity))
                                 : Sample{};
@@ -90,7 +91,8 @@ std::string in_words(const GuidedRun& unguided, std::span<const TestedGuide> gui
   std::map<std::string, std::vector<std::string>> by_verdict;
   std::vector<std::string> winners;
   for (const auto& guide : guides) {
-    if (guide.at_equal_cost && guide.tests[kOverNone].shows(1) && guide.tests[kOverPlacebo].shows(1))
+    if (guide.at_equal_cost && guide.tests[kOverNone].shows(1) &&
+        guide.tests[kOverPlacebo].shows(1))
       winners.push_back(guide.run->guide());
     const double broken = mean(guide.run->broken());
     if (guide.placebo == nullptr) {

@@ -50,7 +50,8 @@ void PairwiseClaim::check(const Experiment& experiment, const Baseline& baseline
   }
 }
 
-void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, bool at_equal_cost, Claims& claims) const {
+void PairwiseClaim::test(const Outcomes& outcomes, const Baseline& baseline, bool at_equal_cost,
+                         Claims& claims) const {
   const bool is_cost = outcomes.quantity(quantity).kind == Quantity::Kind::kCost;
   const double sign = is_cost ? -1 : 1;
   const auto times = factor == 1 ? "" : fmt::format("{} times ", factor);

@@ -28,7 +28,8 @@ struct PairwiseClaim {
     return arm.empty() || one.name == arm || one.name == against;
   }
   void check(const Experiment& experiment, const Baseline& baseline, Options& options) const;
-  void test(const Outcomes& outcomes, const Baseline& baseline, bool at_equal_cost, Claims& claims) const;
+  void test(const Outcomes& outcomes, const Baseline& baseline, bool at_equal_cost,
+            Claims& claims) const;
 };
 
 // Reads the option `claims`, which lists either names of quantities or tables.

@@ -176,7 +176,9 @@ std::vector<Quantity> make_quantities() {
        validity},
       {"distinct", "different inputs among the confirmed findings", field(&Yield::distinct),
        inputs},
-      {"blank", "images of one value throughout on which the oracle fired; they are findings only in released mode, or with findings.blank",
+      {"blank",
+       "images of one value throughout on which the oracle fired; they are findings only in "
+       "released mode, or with findings.blank",
        [](View v) { return v.result.yield.blank + read_field(v, &Tally::blank); }, images},
       {"already_wrong", "findings from seeds that a model had wrong before any change",
        field(&Tally::already_wrong), labels},

@@ -153,7 +153,8 @@ class Prioritisation final : public Study {
 
   bool reads_inputs() const override { return false; }
   Workload workload(const Experiment& /*experiment*/) const override {
-    return {.uncounted = "ordering the seeds under each measure, and the table of all their scores"};
+    return {.uncounted =
+                "ordering the seeds under each measure, and the table of all their scores"};
   }
 
   std::vector<Table> run(StudyContext& context) const override {

@@ -29,10 +29,12 @@ std::string limits_to_raise(const Experiment& experiment) {
 bool note_unused_mutators(const Experiment& experiment, std::span<const TrialResult> results,
                           Notes& notes) {
   std::map<std::string, Tally> tallies;
-  for (const auto& result : results) tallies[result.trial.arm].merge_fates(result.tally.mutator_fates);
+  for (const auto& result : results)
+    tallies[result.trial.arm].merge_fates(result.tally.mutator_fates);
   std::map<std::string, std::vector<std::string>> arms_by_note;
   for (const auto& arm : experiment.arms) {
-    const auto [names, keys] = arm.method.generator->unused_mutators(tallies[arm.name].mutator_fates);
+    const auto [names, keys] =
+        arm.method.generator->unused_mutators(tallies[arm.name].mutator_fates);
     if (names.empty()) continue;
     arms_by_note[fmt::format("the bound rejected every use of {}. Raise {} to test those.",
                              join(names, "; "), keys)]
@@ -40,7 +42,8 @@ bool note_unused_mutators(const Experiment& experiment, std::span<const TrialRes
   }
   for (const auto& [note, arms] : arms_by_note) {
     notes.push_back(fmt::format(
-        "In {}, {}", arms.size() == experiment.arms.size() ? "this run" : join(arms, " and "), note));
+        "In {}, {}", arms.size() == experiment.arms.size() ? "this run" : join(arms, " and "),
+        note));
   }
   return !arms_by_note.empty();
 }

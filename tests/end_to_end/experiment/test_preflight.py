@@ -50,7 +50,7 @@ def test_the_default_allowance_grows_with_the_twins_and_the_report_shows_them(sh
     own.loans(shell.folder, bias=0.5)
     shell("dxrun init --models loans.onnx --inputs loans.csv")
     oracle = "oracle={name='fairness', protected=['age', 'sex']}"
-    result = shell.run("experiment.toml", oracle, "seeds.count=20")
+    result = shell.run("experiment.toml", oracle, "seeds.count=20", "constraint.name=features")
     assert result.trials.found[0] + result.trials.already_differ[0] == 20
     assert "passes = 12500" in result.experiment
 
@@ -166,7 +166,7 @@ def test_a_comparison_says_what_it_cannot_show(toy):
 
 def test_the_share_of_dead_neurons_in_kmnc_is_noted(shell):
     warnings_of(shell, MASKS, [0, 0, 0, -99], labels=None, after=[("Relu",)])
-    measure = "measure=[{name='kmnc', sections=10}]"
+    measure = "measure=[{name='kmnc', sections=10, count_dead=true}]"
     result = shell.run("x.toml", measure, "profile.split=test", "generator={name='none'}")
     share = 100 * 10 / result.coverage.query("suite == 'both'").covered.item()
     assert (
@@ -194,7 +194,11 @@ def test_a_study_of_equal_suites_takes_no_more_findings_than_the_budget(toy):
 
 
 def test_a_dropped_finding_covers_nothing(toy):
-    settings = ["vary={}", "repetitions=1", "validity={only=true, false_alarms=0.5}"]
+    settings = [
+        "vary={}",
+        "repetitions=1",
+        "validity={name='autoencoder', only=true, false_alarms=0.5}",
+    ]
     settings += ["generator={step=3, lambda2=0}", "constraint={name='none'}", "guide.threshold=0.8"]
     result = dxreport.load(toy.shell.run("toy.toml", *settings).path)
     kept = result.coverage.query("suite == 'findings'").covered

@@ -8,6 +8,7 @@ import dxreport
 import numpy as np
 import pandas as pd
 import pytest
+from dxreport.breaking import searches, share_broken
 from dxreport.curves import progress
 from dxreport.gallery import choose
 from dxreport.record import record
@@ -61,6 +62,31 @@ def test_the_page_stands_alone_and_shows_the_stored_images(toy):
     saved = {path.suffix: path.read_bytes() for path in (toy.shell.folder / "plots").iterdir()}
     assert saved[".pdf"].startswith(b"%PDF")
     assert b"<svg" in saved[".svg"]
+
+
+def test_a_result_refuses_the_inputs_of_the_run_that_replaced_it(toy):
+    first = dxreport.load(toy.shell.run("toy.toml").path)
+    toy.shell.run("toy.toml", "rng_seed=1")
+    with pytest.raises(dxreport.ResultError, match="another run"):
+        first.inputs([0])
+    with pytest.raises(dxreport.ResultError, match="another run"):
+        first.report(toy.shell.folder / "page.html")
+
+
+def test_the_report_opens_with_how_many_inputs_broke_and_within_what_change(toy):
+    settings = ["vary={}", "repetitions=1", "models=[0]", "generator={name='auto'}"]
+    stored = toy.shell.run("toy.toml", *settings, "constraint={name='linf', epsilon=0.1}")
+    toy.shell("dxreport result.h5")
+    page = Page(toy.shell.folder / "result.html")
+    first = next(text for text in page.text if text.endswith("."))
+    assert first.startswith(f"{stored.trials.confirmed[0]} of 80 inputs broke")
+    assert first.endswith("within 25 grey levels in each pixel: a changes its answer.")
+    assert page.pictures("Plot of broken_by_radius")
+
+    (search,) = searches(dxreport.load(stored.path))
+    curve = share_broken(search, search.reach)
+    levels = (255 * stored.findings.linf).round()
+    assert list(curve["mean"]) == pytest.approx([100 * (levels <= x).sum() / 80 for x in curve.x])
 
 
 def test_text_from_users_stays_text(toy):

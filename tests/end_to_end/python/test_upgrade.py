@@ -24,7 +24,9 @@ def test_it_has_the_columns_of_a_new_result(toy):
     for name in ["jobs", "local_searches"]:
         assert list(old.timing_table(name)) == list(new.timing_table(name))
     assert old.trials.already_wrong.isna().all()
-    assert not old.trials[["picks", "queued", "of_chosen_class"]].any(axis=None)
+    assert not old.trials[["picks", "queued", "of_chosen_class", "set_aside", "blank"]].any(
+        axis=None
+    )
     assert old.preflight.notes == []
 
 

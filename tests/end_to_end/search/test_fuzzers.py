@@ -140,7 +140,7 @@ def test_a_sweep_counts_a_seed_once_however_much_it_gives(plain):
 
 def test_deeptests_sweep_tries_each_value_once(plain):
     mutators = "[{name='rotate', from=30, to=180, step=30}, {name='contrast', from=0, to=0.2}]"
-    generator = f"generator={{name='deeptest', strategy='sweep', mutators={mutators}}}"
+    generator = f"generator={{name='deeptest', strategy='sweep', beta='none', mutators={mutators}}}"
     result = plain.run("e.toml", generator)
     (trial,) = result.trials.itertuples()
     assert trial.passes == trial.seeds + 9 * (trial.seeds - trial.already_differ)

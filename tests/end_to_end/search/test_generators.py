@@ -74,7 +74,7 @@ def test_the_tree_search_beats_random_sampling_at_equal_cost(shell):
     arms = "vary.generator=[{name='fairness', max_steps=999}, {name='random', max_steps=999}]"
     loans(shell, bias=0.02)
     tree, blind = shell.run(
-        "experiment.toml", FAIR, arms, "budget.passes_per_seed=200"
+        "experiment.toml", FAIR, arms, "budget.passes_per_seed=200", "constraint.name=features"
     ).trials.found
     assert tree > blind > 0
 
@@ -155,6 +155,7 @@ def test_a_validity_score_is_stored_and_can_keep_findings_out(toy, name):
 
 def test_a_penalty_leads_to_less_strange_findings(toy):
     settings = ["vary={'validity.penalty'=[0, 30]}", "validity.false_alarms=0.5", *GENTLE]
+    settings.append("validity.name=autoencoder")
     findings = toy.shell.run("toy.toml", *settings).findings
     free, held = findings.query("step > 0").groupby("trial").strangeness.mean()
     assert held < free

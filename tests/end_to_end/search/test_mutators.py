@@ -108,7 +108,9 @@ def test_the_report_and_the_export_show_the_steps(shell):
     touchy_domain(shell, np.random.default_rng(0).integers(0, 256, (2, HEIGHT, WIDTH, 1), np.uint8))
     listed = "{name = 'rotate', from = 7.5, to = 7.5}, "
     listed += "{name = 'jpeg', from = 30, to = 30, weight = 1e-9}"
-    result, _, _ = mutants(shell, f"name = 'deeptest', tries = 1, mutators = [{listed}]")
+    result, _, _ = mutants(
+        shell, f"name = 'deeptest', tries = 1, beta = 'none', mutators = [{listed}]"
+    )
     assert list(result.findings.step) == [2, 2]
     shell("dxrun export result.h5 folder")
     assert set(pd.read_csv(shell.folder / "folder/manifest.csv").mutations) == {

@@ -78,7 +78,8 @@ def test_outcomes_are_what_numpy_computes_from_the_findings(toy, whole):
                 classes(toy.layers[model], toy.weights[model], x)
                 for x in (toy.images[found.seed], whole.inputs[found.index])
             ]
-            faults |= {(model, old, new) for old, new in zip(*both, strict=True) if old != new}
+            answers = zip(*both, toy.labels[found.seed], strict=True)
+            faults |= {(model, old, new) for old, new, label in answers if new not in (old, label)}
         row = table.loc[trial]
         assert (row.findings, row.seeds_broken, row.faults) == (
             len(found),
@@ -139,6 +140,24 @@ def test_the_report_says_when_the_arm_with_most_faults_breaks_fewer_seeds(toy, w
     assert "breaks more seeds: 50 against 10." in conclusions(dxreport.compare(pool))[1]
     pool.outcomes["seeds_broken"] = np.where(timid, 50, 10)
     assert "breaks more seeds" not in " ".join(conclusions(dxreport.compare(pool)))
+
+
+def test_a_pair_whose_costs_are_not_equal_gets_no_verdict(toy, whole):
+    result = dxreport.load(toy.shell.run("compare.toml", "budget.passes=9000").path)
+    comparison = dxreport.compare(dxreport.pool([result]), "findings")
+    assert list(comparison.tests_of("between_unguided").verdict) == ["costs are not equal"]
+    assert conclusions(comparison)[0].startswith("The arms cannot be ranked")
+
+
+def test_another_comparisons_tables_and_figures_are_replaced_only_by_force(toy, whole):
+    toy.shell.run("compare.toml", "rng_seed=1", out="other.h5")
+    saved = "--tables paper --figures paper"
+    toy.shell(f"dxreport whole.h5 {saved}")
+    before = {path: path.read_bytes() for path in (toy.shell.folder / "paper").iterdir()}
+    toy.shell(f"dxreport whole.h5 {saved}")
+    assert "--force" in toy.shell(f"dxreport other.h5 {saved}", status=2).stderr
+    assert {path: path.read_bytes() for path in (toy.shell.folder / "paper").iterdir()} == before
+    toy.shell(f"dxreport other.h5 {saved} --force")
 
 
 def test_unconfirmed_findings_add_no_coverage(toy, whole):
