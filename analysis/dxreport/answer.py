@@ -110,7 +110,7 @@ def _of_first_table(result: Result) -> Iterator[str]:
     ]
     if names:
         name = table.compared if table.compared in names else names[-1]
-        yield f"{table.title.partition(': ')[0]}: {name} is {_span(numbers[name])}."
+        yield f"{table.title.partition(': ')[0]}: {_span(numbers[name])} ({name})."
 
 
 def answer(result: Result) -> list[str]:
@@ -120,4 +120,4 @@ def answer(result: Result) -> list[str]:
     found, claims = list(_of_searches(result)), list(_of_claims(result))
     if found and result.settings["study"]["name"] in ABOUT_FINDINGS:
         return found + claims
-    return (claims or list(_of_first_table(result))) + found
+    return claims + list(_of_first_table(result)) + found

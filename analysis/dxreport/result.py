@@ -117,7 +117,7 @@ class Result:
         return self._rows("findings/input", rows)
 
     def outputs(self, rows: Sequence[int]) -> NDArray[np.float32]:
-        """Each model's answer for these rows of `findings`, along a third axis if it has several."""
+        """Each model's answer for these rows of `findings`, on a third axis if it has several."""
         return self._rows("findings/output", rows)
 
     def seeds(self, rows: Sequence[int]) -> NDArray[Any]:

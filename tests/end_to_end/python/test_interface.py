@@ -65,7 +65,7 @@ def test_the_manuals_examples_run(shell, subjects):
     assert "Differences found" in (shell.folder / "report.html").read_text()
     assert not names["gate"].passed
     assert set(names["table"].trials.seeds) == {20}
-    assert set(names["guided"].coverage.criterion) == {"python(class=Rises)", "nc(threshold=0.0)"}
+    assert set(names["guided"].coverage.criterion) == {"python(class=Rises)", "nc(threshold=0.5)"}
     assert names["fuzzed"].settings["generator"]["mutators"][0]["class"] == "Fog"
 
 
