@@ -134,6 +134,7 @@ class RuntimeEvaluator final : public Evaluator {
     for (std::size_t slot = 0; slot < slots(); ++slot) {
       if (inputs_[slot].empty()) continue;
       preprocessing.after(inputs_).read(slot, 0, of.preprocessed(), input);
+      runner.restore_cells(inputs_[slot], input);
       naming(*models_[model], [&] {
         answers[slot] = parts_[model].runner.scores(input);
         if (answers[slot].size() != of[of.answer()].shape.size())

@@ -84,6 +84,18 @@ class SplitsAhead {
     return table;
   }
 
+  // A split that cannot be opened is left out. It is refused once it is needed.
+  std::vector<ColumnReader> columns(const std::vector<Feature>& features) {
+    std::vector<ColumnReader> readers;
+    for (auto& split : splits_) {
+      Problems{}.attempt([&] {
+        if (!split.files.data.found()) return;
+        if (const auto& rows = open(split); rows.columns) readers.push_back(rows.columns(features));
+      });
+    }
+    return readers;
+  }
+
   // Failing leaves `problems`, which matter only to a split whose labels are text.
   std::vector<std::string> classes(std::vector<std::string>& problems) {
     std::vector<std::string> names;
@@ -218,6 +230,8 @@ InputSpace read_table(Options& input, const Catalogue& catalogue, SplitsAhead& s
   auto table = read_features(input, catalogue, splits, format);
   // With no width, all that is said of the models would mislead.
   if (table.names.empty()) throw InputError{input.problems().list()};
+  if (!table.binary)
+    table.splits = [&](const std::vector<Feature>& features) { return splits.columns(features); };
   return InputSpace::table(apply_rules(input, std::move(table)));
 }
 

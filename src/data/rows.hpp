@@ -4,6 +4,7 @@
 
 #include "data/input_format.hpp"
 #include "data/labels/labels.hpp"
+#include "data/tables/columns.hpp"
 #include "input/dataset.hpp"
 
 namespace dxrun {
@@ -41,6 +42,8 @@ struct Rows {
   std::function<std::vector<std::string>()> features;  // of a table
   std::vector<std::size_t> extents;                    // of one row of an array
   std::function<Shape(std::size_t)> image_shape;
+  // Only CSV files and arrays have it. Of the features, it needs only the names.
+  std::function<ColumnReader(const std::vector<Feature>&)> columns;
   std::function<Dataset(const InputSpace&, const Selection&)> load;
 
   std::string_view kind_text() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -222,12 +223,16 @@ void plan_array(Survey& survey, const Array& array, const SurveyHints& hints) {
   }
 }
 
-void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
+void plan_csv(Survey& survey, const Csv& csv, const SurveyHints& hints) {
+  const auto features = hints.values;
   const auto& names = csv.columns();
   const auto given = files_of(survey).label_column;
   auto label = given ? csv.column(*given) : named_like_labels(names);
+  const bool by_name = std::ranges::any_of(names, hints.is_named);
+  const bool has_labels = !given && survey.split.find("labels") != nullptr;
+  if (label && !given && (has_labels || hints.is_named(names[*label]))) label.reset();
   std::string reason = "by its name";
-  std::vector<std::size_t> numeric;
+  std::vector<std::size_t> numeric;  // with the texts that a model takes
   std::vector<std::size_t> ids;
   std::vector<std::size_t> texts;
   for (std::size_t column = 0; column < names.size(); ++column) {
@@ -244,36 +249,40 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
     const bool is_id = matches_any({"id", "index", "unnamed: 0", "finding"}, fold(names[column])) ||
                        (csv.has_header() && names[column] == "column1" && names.size() > 1 &&
                         names[1] != "column2");
-    const bool is_text = numbers == 0 || words.size() > numbers;
+    const bool is_text = !hints.is_text(names[column]) && (numbers == 0 || words.size() > numbers);
     if (column != label)
-      (is_id || (is_text && words.size() == csv.rows()) ? ids
-       : is_text                                        ? texts
-                                                        : numeric)
+      (hints.is_named(names[column])                      ? numeric
+       : is_id || (is_text && words.size() == csv.rows()) ? ids
+       : is_text                                          ? texts
+                                                          : numeric)
           .push_back(column);
   }
   // Features bear such names too.
   const bool numbers = label && !given && is_number(csv.cell(0, *label));
   const bool doubtful = numbers && !matches_any({"*label*", "target"}, fold(names[*label]));
-  if (numbers && features == numeric.size() + 1 && (doubtful || texts.empty())) {
+  if (!by_name && numbers && features == numeric.size() + 1 && (doubtful || texts.empty())) {
     numeric.insert(std::ranges::upper_bound(numeric, *label), *label);
     label.reset();
   }
-  if (label && doubtful && features > 0 && features == numeric.size()) {
+  for (auto i = numeric.size(); by_name && !label && !has_labels && i-- > 0;) {
+    if (!hints.is_named(names[numeric[i]])) add_label_candidate(survey, names[numeric[i]]);
+  }
+  if (!by_name && label && doubtful && features > 0 && features == numeric.size()) {
     add_label_candidate(survey, names[*label]);
     for (auto i = features; i-- > 0;) add_label_candidate(survey, names[numeric[i]]);
-  } else if (!label && features > 0 && numeric.size() == features + 1) {
+  } else if (!by_name && !label && !has_labels && features > 0 && numeric.size() == features + 1) {
     add_label_candidate(survey, names[numeric.back()]);
     for (const auto column : std::span{numeric}.first(features))
       add_label_candidate(survey, names[column]);
-  } else if (!label && !texts.empty()) {
-    if (features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
+  } else if (!label && !has_labels && !texts.empty()) {
+    if (!by_name && features > 0 && features == numeric.size() && texts.back() > numeric.front() &&
         texts.back() < numeric.back()) {
       throw InputError{
           "the column {} holds text, among columns of numbers. If it is a feature, write it as the "
           "numbers that the models take; if it holds the labels, name it with --label",
           names[texts.back()]};
     }
-    for (auto i = texts.size(); i-- > 0 && texts.size() > 1;)
+    for (auto i = texts.size(); i-- > 0 && texts.size() + survey.label_candidates.size() > 1;)
       add_label_candidate(survey, names[texts[i]]);
     label = texts.back();
     texts.pop_back();
@@ -288,22 +297,14 @@ void plan_csv(Survey& survey, const Csv& csv, std::size_t features) {
   for (std::size_t i = 1; i < ids.size(); ++i) ignored.push_back(Value{names[ids[i]]});
   for (const auto column : texts) ignored.push_back(Value{names[column]});
   if (!ignored.empty()) guess(survey, "ignore", ignored, "they hold names or text");
-  for (std::size_t i = 0; i < csv.rows() * numeric.size(); ++i) {
-    const auto row = i / numeric.size();
-    const auto column = numeric[i % numeric.size()];
-    if (!is_missing(csv.cell(row, column))) continue;
-    if (survey.split.find("missing") != nullptr) break;
-    guess(survey, "missing", std::int64_t{0},
-          "some cells are missing, first " + csv.describe(row, column));
-    survey.doubts.push_back(csv.describe(row, column) +
-                            " is missing, and such cells are read as 0. Check missing");
-    break;
-  }
 }
 
-void describe_labels(Survey& survey, const Labels& labels) {
+void describe_labels(Survey& survey, const Labels& labels, const std::vector<std::string>& named) {
   survey.labelled = !labels.rows.empty();
-  survey.classes = sorted_classes({labels});
+  // A class that a model names is no missing label, however it is spelt.
+  auto others = labels;
+  for (auto& label : others.rows) label.line = contains(named, label.text) ? 0 : label.line;
+  survey.classes = sorted_classes({others});
   std::set<double> numbers;
   for (const auto& label : labels.rows) {
     if (label.number && survey.classes.empty()) numbers.insert(*label.number);
@@ -361,11 +362,64 @@ std::vector<Survey::Column> columns_of(const Dataset& data, const Axes& axes) {
   return columns;
 }
 
-void describe_features(Survey& survey, const Rows& rows) {
-  const auto features = to_vector(rows.features(), [](auto& name) { return Feature{name}; });
+// `counts` has each value's rows. Few values that occur once mean that few are still unseen.
+bool are_codes(const std::map<long double, std::size_t>& counts, std::size_t rows) {
+  constexpr std::size_t kMostCodes = 50;
+  const auto once = std::ranges::count(counts | std::views::values, 1);
+  return counts.size() <= kMostCodes && 3 * counts.size() <= rows &&
+         std::cmp_less_equal(once, std::max<std::size_t>(counts.size() / 4, 1)) &&
+         counts.rbegin()->first - counts.begin()->first >= counts.size();
+}
+
+Survey::Column column_of(const Feature& feature, const std::vector<Cell>& cells) {
+  Survey::Column column{.name = feature.name,
+                        .whole = !feature.is_text(),
+                        .is_text = feature.is_text(),
+                        .needs_doubles = feature.needs_doubles};
+  std::map<long double, std::size_t> counts;
+  std::size_t rows = 0;
+  for (const auto& cell : cells) {
+    if (column.is_text || std::isnan(number_in(cell))) continue;
+    ++counts[number_in(cell)];
+    ++rows;
+  }
+  if (counts.empty()) return column;
+  const auto least = counts.begin()->first;
+  long double mean = 0;  // above the least, so that large numbers keep their differences
+  long double squares = 0;
+  for (const auto& [number, count] : counts) mean += (number - least) * count;
+  mean /= rows;
+  const Feature plain;
+  for (const auto& [number, count] : counts) {
+    squares += (number - least - mean) * (number - least - mean) * count;
+    column.whole = column.whole && number == std::floor(number);
+    column.has_long_digits =
+        column.has_long_digits || plain.value_of(static_cast<float>(number)) != number_cell(number);
+  }
+  column.low = static_cast<double>(least);
+  column.high = static_cast<double>(counts.rbegin()->first);
+  column.mean = static_cast<double>(least + mean);
+  column.deviation = static_cast<double>(std::sqrt(squares / rows));
+  column.looks_coded = column.whole && are_codes(counts, rows);
+  return column;
+}
+
+void describe_features(Survey& survey, const Rows& rows, const SurveyHints& hints) {
+  auto features = to_vector(rows.features(), [](auto& name) { return Feature{name}; });
+  const std::array read{rows.columns ? rows.columns(features) : nullptr};
+  for (std::size_t i = 0; read[0] && i < features.size(); ++i) {
+    ColumnRules rules;
+    if (hints.is_text(features[i].name)) rules.text = true;
+    fit_to_column(features[i], i, rules, read);
+  }
   const auto data = load_all(rows, InputSpace::table(features));
   // In lists of features, the groups would be those of chance.
-  if (rows.kind != Rows::Kind::kFeatureLists) survey.one_hot_groups = find_one_hot_groups(data);
+  if (read[0]) {
+    survey.one_hot_groups = find_one_hot_groups(data);
+    for (std::size_t i = 0; i < features.size(); ++i)
+      survey.features.push_back(column_of(features[i], read[0](i, /*as_text=*/false)));
+    return;
+  }
   survey.features = columns_of(data, data.space().axes());
   for (std::size_t i = 0; i < features.size(); ++i) survey.features[i].name = features[i].name;
 }
@@ -413,18 +467,18 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
     if (hints.kind.value_or(InputKind::kTable) != InputKind::kTable)
       throw InputError{path.string() + " can only be read as a table; leave out input.kind"};
     read_as(InputKind::kTable, whole, survey);
-    plan_csv(survey, Csv{std::move(bytes), whole, files_of(survey).csv}, hints.values);
+    plan_csv(survey, Csv{std::move(bytes), whole, files_of(survey).csv}, hints);
   }
   const auto files = files_of(survey);
   without_prefixes(files, [&] {
     const auto rows = open_rows(files, format);
     survey.rows = rows.count;
-    describe_labels(survey, rows.labels);
+    describe_labels(survey, rows.labels, hints.classes);
     switch (survey.kind) {
       case InputKind::kImage:
         return describe_images(survey, rows);
       case InputKind::kTable:
-        return describe_features(survey, rows);
+        return describe_features(survey, rows, hints);
       case InputKind::kTensor:
         return describe_tensors(survey, rows);
     }

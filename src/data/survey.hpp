@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "config/value.hpp"
@@ -21,6 +22,10 @@ struct Survey {
     double mean = 0;
     double deviation = 0;  // of the population
     bool whole = true;
+    bool is_text = false;
+    bool looks_coded = false;      // it repeats a few whole numbers, and skips those between them
+    bool has_long_digits = false;  // a float does not give some value back
+    bool needs_doubles = false;    // as in Feature
 
     bool binary() const { return whole && low >= 0 && high <= 1; }
   };
@@ -54,6 +59,10 @@ struct SurveyHints {
   std::size_t values = 0;         // of one input, as the models take it; 0 where that is open
   std::optional<InputKind> kind;  // where the user has given it
   Value split;                    // likewise its keys
+  // These say whether some model takes the column of this name by its name, and as text.
+  std::function<bool(const std::string&)> is_named = [](const std::string&) { return false; };
+  std::function<bool(const std::string&)> is_text = is_named;
+  std::vector<std::string> classes;  // as a model's file names them
 };
 
 // Throws an InputError.

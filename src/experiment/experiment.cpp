@@ -69,6 +69,11 @@ std::string describe(const InputSpace& space) {
     text += fmt::format("\n{} {} {} {} {} {}", feature.name, feature.low, feature.high,
                         feature.integer, static_cast<int>(feature.change), feature.scale);
     if (feature.one_hot >= 0) text += fmt::format(" {}", feature.one_hot);
+    if (feature.is_plain() && !feature.optional) continue;
+    text += fmt::format(" {} {} {} {}", feature.optional, static_cast<int>(feature.kind),
+                        feature.has_gaps, feature.origin);
+    for (const auto& [held, value] : feature.levels())
+      text += fmt::format(" {}={:?}", held, to_text(value));
   }
   return text;
 }

@@ -61,12 +61,14 @@ InputSpace InputSpace::table(std::vector<Feature> features) {
     groups[features[i].one_hot].push_back(i);
   }
   std::erase(groups, std::vector<std::uint32_t>{});
+  const bool has_gaps = std::ranges::any_of(features, &Feature::has_gaps);
   return {.shape = shape,
           .unit = 1,
           .kind = InputKind::kTable,
           .element_axes = {{shape.size()}, 0},
           .features = std::make_shared<const std::vector<Feature>>(std::move(features)),
-          .groups = groups.empty() ? nullptr : std::make_shared<const OneHotGroups>(groups)};
+          .groups = groups.empty() ? nullptr : std::make_shared<const OneHotGroups>(groups),
+          .has_gaps = has_gaps};
 }
 
 InputSpace InputSpace::tensor(Axes axes, const std::vector<Feature>& channels) {
@@ -95,12 +97,17 @@ void InputSpace::make_valid(std::span<const float> input, std::span<float> valid
   for (const auto& group : one_hot_groups()) {
     const auto hot =
         std::ranges::max(group, {}, [&](auto i) { return std::fmax(input[i], -INFINITY); });
-    for (const auto i : group) valid[i] = i == hot ? 1 : 0;
+    const bool any = !(*features)[hot].optional || input[hot] >= 0.5F;
+    for (const auto i : group) valid[i] = any && i == hot ? 1 : 0;
   }
   for (std::size_t i = 0; features && i < input.size(); ++i) {
     const auto& feature = (*features)[i];
     if (feature.one_hot >= 0) continue;
     const float within = std::clamp(std::isnan(input[i]) ? 0 : input[i], feature.low, feature.high);
+    if (feature.is_gap(input[i]) || feature.is_category()) {
+      valid[i] = feature.is_gap(input[i]) ? kGap : feature.nearest_level(within);
+      continue;
+    }
     // Adding 0 turns -0 into 0, which a sparse row cannot tell apart.
     valid[i] = (feature.integer ? static_cast<float>(std::floor(within + 0.5)) : within) + 0.0F;
   }
@@ -117,10 +124,12 @@ void InputSpace::clip(std::span<float> input) const {
   // A group is shifted as a whole, or the column that has passed the others would only tie.
   for (const auto& group : one_hot_groups()) {
     const float top = input[std::ranges::max(group, {}, [&](auto i) { return input[i]; })];
+    if (top < 1 && (*features)[group.front()].optional) continue;
     for (const auto i : group) input[i] = input[i] == top ? 1 : input[i] - top + 1;
   }
   if (features) {
-    for (std::size_t i = 0; i < input.size(); ++i) input[i] = std::clamp(input[i], low(i), high(i));
+    for (std::size_t i = 0; i < input.size(); ++i)
+      input[i] = is_gap(i, input[i]) ? kGap : std::clamp(input[i], low(i), high(i));
   } else {
     for (auto& value : input) value = std::clamp(value, kLow, kHigh);
   }
@@ -132,19 +141,20 @@ Encoded InputSpace::encode(std::span<const float> valid) const {
 }
 
 Encoded InputSpace::encode(std::span<const std::pair<std::uint32_t, float>> entries) const {
+  const auto stored = [&](std::uint32_t i, float held) { return is_gap(i, held) ? NAN : held; };
   if (stays_sparse(entries.size(), shape.size())) {
     std::vector<SparseCell> plain;
-    for (const auto& [index, value] : entries) plain.push_back({index, value});
+    for (const auto& [index, value] : entries) plain.push_back({index, stored(index, value)});
     return bytes_of<SparseCell>(plain);
   }
   std::vector<float> row(shape.size());
-  for (const auto& [index, value] : entries) row.at(index) = value;
+  for (const auto& [index, value] : entries) row.at(index) = stored(index, value);
   return bytes_of<float>(row);
 }
 
 std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
     std::span<const std::uint8_t> encoded) const {
-  if (!features || encoded.size() == dense_bytes()) return without_zeros(decode(encoded));
+  if (!features || encoded.size() == dense_bytes()) return without_zeros(as_stored(encoded));
   std::vector<std::pair<std::uint32_t, float>> found;
   for (SparseCell entry{}; !encoded.empty(); encoded = encoded.subspan(sizeof(entry))) {
     std::memcpy(&entry, encoded.data(), sizeof(entry));
@@ -165,6 +175,7 @@ void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> 
       input[entry.index] = entry.value;
     }
   }
+  if (has_gaps) std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, kGap);
 }
 
 std::vector<float> InputSpace::decode(std::span<const std::uint8_t> encoded) const {
@@ -173,9 +184,16 @@ std::vector<float> InputSpace::decode(std::span<const std::uint8_t> encoded) con
   return input;
 }
 
+std::vector<float> InputSpace::as_stored(std::span<const std::uint8_t> encoded) const {
+  auto input = decode(encoded);
+  for (std::size_t i = 0; has_gaps && i < input.size(); ++i)
+    input[i] = is_gap(i, input[i]) ? NAN : input[i];
+  return input;
+}
+
 Encoded InputSpace::dense(Encoded encoded) const {
   if (encoded.size() == dense_bytes()) return encoded;
-  return bytes_of<float>(decode(encoded));
+  return bytes_of<float>(as_stored(encoded));
 }
 
 }  // namespace dxrun

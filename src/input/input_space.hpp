@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -7,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "input/feature.hpp"
 #include "input/input_kind.hpp"
 
 namespace dxrun {
@@ -20,19 +23,6 @@ struct Shape {
   std::size_t size() const { return area() * channels; }
   std::string text() const;
   bool operator==(const Shape&) const = default;
-};
-
-// A column of a table, or a channel of a tensor. A binary one is an integer between 0 and 1.
-struct Feature {
-  enum class Change : std::uint8_t { kFree, kIncrease, kFrozen };
-
-  std::string name;
-  float low = std::numeric_limits<float>::lowest();
-  float high = std::numeric_limits<float>::max();
-  bool integer = false;  // and then so are its bounds
-  Change change = Change::kFree;
-  float scale = 1;   // data units in 1 of the declared scale
-  int one_hot = -1;  // its group of columns, of which exactly one is 1; they count from 0
 };
 
 // For each group, its columns.
@@ -72,6 +62,7 @@ struct InputSpace {
   std::shared_ptr<const std::vector<std::string>> classes;  // their names; may be null
   std::shared_ptr<const InputFormat> format;   // how a Source reads files into this space
   std::shared_ptr<const OneHotGroups> groups;  // null where there are none
+  bool has_gaps = false;                       // in any feature
 
   static InputSpace table(std::vector<Feature> features);
   static InputSpace tensor(Axes axes, const std::vector<Feature>& channels);
@@ -91,16 +82,24 @@ struct InputSpace {
   // A factor on `unit` for one element.
   float scale(std::size_t i) const { return features ? (*features)[i].scale : 1; }
 
+  // How far one element has moved, over its scale. All other texts are equally far.
+  double distance(std::size_t i, float from, float to) const {
+    const double change = std::abs(double{to} - from);
+    return (features && (*features)[i].is_text() ? std::min(change, 1.0) : change) / scale(i);
+  }
+  bool is_gap(std::size_t i, float held) const { return has_gaps && (*features)[i].is_gap(held); }
+
   std::span<const std::vector<std::uint32_t>> one_hot_groups() const {
     return groups ? std::span{*groups} : std::span<const std::vector<std::uint32_t>>{};
   }
 
   // Clips and rounds. Halves go up, so that a uniform shift stays uniform. Of a one-hot group, the
-  // first of the largest becomes the 1. The two spans may be the same.
+  // first of the largest becomes the 1; in an optional one, only if it rounds to 1. A category
+  // takes its nearest level, and a gap stays one. The two spans may be the same.
   void make_valid(std::span<const float> input, std::span<float> valid) const;
   void clip(std::span<float> input) const;
 
-  // A row that is mostly zeros takes room only for the rest.
+  // A row that is mostly zeros takes room only for the rest. A gap is stored as NaN.
   Encoded encode(std::span<const float> valid) const;
   // For rows too wide to expand: the features that are not 0, ascending, and their values.
   Encoded encode(std::span<const std::pair<std::uint32_t, float>> entries) const;
@@ -108,6 +107,8 @@ struct InputSpace {
   std::vector<std::pair<std::uint32_t, float>> entries(std::span<const std::uint8_t> encoded) const;
   void decode(std::span<const std::uint8_t> encoded, std::span<float> input) const;
   std::vector<float> decode(std::span<const std::uint8_t> encoded) const;
+  // The same with NaN for a gap, as other programs read it.
+  std::vector<float> as_stored(std::span<const std::uint8_t> encoded) const;
   // With its zeros written out, so that it takes dense_bytes(): a byte a grey level, or else a
   // float.
   Encoded dense(Encoded encoded) const;

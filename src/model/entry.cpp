@@ -8,6 +8,34 @@
 #include "model/layers.hpp"
 
 namespace dxrun {
+namespace {
+
+// Whether a key holds any other number than the one that changes nothing.
+bool departs_from(double neutral, const std::optional<Value>& key) {
+  if (!key) return false;
+  const auto* list = key->as<Value::Array>();
+  return std::ranges::any_of(list != nullptr ? std::span{*list} : std::span{&*key, 1},
+                             [&](const Value& one) { return one.as_number() != neutral; });
+}
+
+void require_numbers(Options& options, const InputSpace& space) {
+  if (!space.features) return;
+  for (const auto& feature : *space.features) {
+    if (feature.needs_doubles) onnx::warn_of_rounding(feature);
+    if (feature.is_text())
+      return options.reject("layers",
+                            "take numbers, and the column {:?} holds text. Write it as numbers or, "
+                            "if it is no feature, name it in label_column or ignore",
+                            feature.name);
+    if (feature.has_gaps)
+      return options.reject("layers",
+                            "cannot take missing cells, and the column {:?} has some. Fill them "
+                            "in, or say in the split what they become, as in missing = 0",
+                            feature.name);
+  }
+}
+
+}  // namespace
 
 ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& space,
                        const Catalogue& catalogue)
@@ -23,6 +51,7 @@ ModelEntry::ModelEntry(Options& options, std::string name, const InputSpace& spa
     if (options.raw("weights") != nullptr)
       weights_.emplace(options, "weights", "a Keras weight file", catalogue);
     model.graph = read_layers(options, space);
+    require_numbers(options, space);
     const auto& last = model.graph[model.graph.last()];
     model.signs = {.softmax = last.op == Op::kSoftmax || last.applies(Function::kLog),
                    .regressor = last.shape.size() == 1,
@@ -53,6 +82,10 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
     reading_.output_index =
         options.integer("output_index", {}, kNonNegative, "which of its values is tested");
   reading_.features = to_vector(space.channel_rules(), &Feature::name);
+  if (space.kind == InputKind::kTable) reading_.table = space.features;
+  reading_.is_standardised = departs_from(1, options.preferred("unit")) ||
+                             departs_from(0, options.preferred("mean")) ||
+                             departs_from(1, options.preferred("std"));
   if (space.kind == InputKind::kTensor) reading_.axes = space.axes().extents;
 }
 

@@ -146,8 +146,9 @@ std::vector<float> by_channel(Options& model, const std::string& key, const Inpu
 
 Graph read_preprocessing(Options& model, const InputSpace& space) {
   Graph graph{space.shape};
-  graph.divide(static_cast<float>(
-      model.number("unit", space.unit, kPositive, "the data value that this model sees as 1")));
+  const double unit =
+      model.number("unit", space.unit, kPositive, "the data value that this model sees as 1");
+  graph.divide(static_cast<float>(unit));
   if (space.shape.area() > 1) {
     read_geometry(model, graph);
     if (model.choice("channel_order", "rgb", {"rgb", "bgr"}, "as the model takes them") == "bgr") {
@@ -162,7 +163,13 @@ Graph read_preprocessing(Options& model, const InputSpace& space) {
   auto scales = by_channel(model, "std", space, 1);
   if (std::ranges::min(scales) < 1e-30F) model.reject("std", "must be positive");
   for (auto& scale : scales) scale = 1 / scale;
-  if (model.has("mean") || model.has("std")) graph.affine(std::move(centres), std::move(scales));
+  bool shifts = model.has("mean") || model.has("std");
+  for (std::size_t i = 0; space.features && i < centres.size(); ++i) {
+    const double origin = (*space.features)[i].origin;
+    centres[i] = static_cast<float>(centres[i] - (origin / unit));
+    shifts = shifts || origin != 0;
+  }
+  if (shifts) graph.affine(std::move(centres), std::move(scales));
   graph.end_preprocessing();
   return graph;
 }

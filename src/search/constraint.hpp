@@ -55,6 +55,10 @@ inline void require_a_grey_level(Options& options, std::string_view key, const I
 // Keeps `x` in range and each element to the changes that its rule allows.
 inline void obey_rules(const InputSpace& space, std::span<const float> seed, std::span<float> x) {
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::isnan(x[i]) ? seed[i] : x[i];
+  // A gap is neither filled nor made, since no distance says how far that would be.
+  for (std::size_t i = 0; space.has_gaps && i < x.size(); ++i) {
+    if (space.is_gap(i, seed[i]) || space.is_gap(i, x[i])) x[i] = seed[i];
+  }
   space.clip(x);
   for (std::size_t i = 0; i < x.size(); ++i) {
     const auto change = space.change(i);

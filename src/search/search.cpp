@@ -13,7 +13,7 @@ void measure_distances(std::span<const float> seed, std::span<const float> input
   double largest = 0;
   for (std::size_t i = 0; i < seed.size(); ++i) {
     if (input[i] == seed[i]) continue;
-    const double change = std::abs(double{input[i]} - seed[i]) / space.scale(i);
+    const double change = space.distance(i, seed[i], input[i]);
     sum += change;
     squares += change * change;
     largest = std::max(largest, change);

@@ -26,8 +26,9 @@ inline double mean_of(std::span<const float> values) {
   return sum_of(values, [](float value) { return value; }) / static_cast<double>(values.size());
 }
 
+// A gap adds nothing.
 inline double norm(std::span<const float> values) {
-  return std::sqrt(sum_of(values, [](float value) { return value * value; }));
+  return std::sqrt(sum_of(values, [](float value) { return value == kGap ? 0 : value * value; }));
 }
 
 inline double distance(std::span<const float> a, std::span<const float> b) {

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "store/encodings.hpp"
 #include "store/format.hpp"
 #include "store/input_chunks.hpp"
 
@@ -231,7 +232,12 @@ const InputSpace& ResultReader::space() const {
       space = {{extent(3), extent(1), extent(2)},
                static_cast<float>(group.getAttribute("unit").read<double>())};
     } else if (kind == traits_of(InputKind::kTable).name) {
-      space = InputSpace::table(features_in(table("/features")));
+      auto features = features_in(table("/features"));
+      const auto or_empty = [&](const char* path) {
+        return state_->file.exist(path) ? table(path) : Table{};
+      };
+      restore_encodings(or_empty("/encodings"), or_empty("/levels"), features);
+      space = InputSpace::table(std::move(features));
     } else if (kind == traits_of(InputKind::kTensor).name && extents.size() > 1) {
       const Axes axes{{extents.begin() + 1, extents.end()},
                       group.getAttribute("channel_axis").read<int>()};

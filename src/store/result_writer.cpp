@@ -11,6 +11,7 @@
 #include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "store/encodings.hpp"
 #include "store/format.hpp"
 
 namespace dxrun {
@@ -242,7 +243,7 @@ void ResultWriter::column(const std::string& path, const Column& column) {
   state_->start_writing_back();
 }
 
-void ResultWriter::space(const InputSpace& space) {
+void ResultWriter::space(const InputSpace& space, bool with_inputs) {
   if (space.classes) table("/classes", {.columns = {{"name", *space.classes}}});
   if (!space.features) return;
   Table features;
@@ -256,6 +257,10 @@ void ResultWriter::space(const InputSpace& space) {
                   {"one_hot", feature.one_hot}});
   }
   table("/features", features);
+  if (const auto encodings = encodings_table(*space.features); encodings.rows() > 0)
+    table("/encodings", encodings);
+  if (const auto levels = levels_table(*space.features, with_inputs); levels.rows() > 0)
+    table("/levels", levels);
 }
 
 void ResultWriter::begin_findings(std::size_t rows, std::size_t models, OutputSpec output,

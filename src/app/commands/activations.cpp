@@ -3,6 +3,7 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "base/ranges.hpp"
 #include "config/toml.hpp"
 #include "data/formats/npy.hpp"
 #include "experiment/domain/domain.hpp"
@@ -13,8 +14,20 @@ namespace {
 
 void save_inputs(const fs::path& path, const Dataset& data, std::size_t count) {
   NpyFile file{path, count, data.space().axes().extents};
-  for (std::size_t row = 0; row < count; ++row) file.add(data.space().decode(data.encoded(row)));
+  for (std::size_t row = 0; row < count; ++row) file.add(data.space().as_stored(data.encoded(row)));
   file.commit();
+}
+
+// The values that the array's floats stand for.
+void save_table(const fs::path& path, const Dataset& data, std::size_t count) {
+  const auto& features = *data.space().features;
+  auto text = csv_line(to_vector(features, [](const Feature& one) { return Cell{one.name}; }));
+  for (std::size_t row = 0; row < count; ++row) {
+    const auto held = data.space().decode(data.encoded(row));
+    text += csv_line(to_vector(indices_below(held.size()),
+                               [&](std::size_t i) { return features[i].value_of(held[i]); }));
+  }
+  write_atomically(path, text);
 }
 
 void save_neurons(const fs::path& path, const Backend& backend, const Models& one,
@@ -56,6 +69,8 @@ int activations_command(const Communicator& world, const Arguments& arguments) {
   const auto count = std::min(arguments.count, data.size());
   fs::create_directories(out / "neurons");
   save_inputs(out / "inputs.npy", data, count);
+  if (data.space().features && !std::ranges::all_of(*data.space().features, &Feature::is_plain))
+    save_table(out / "inputs.csv", data, count);
   Table table{"layers", "The columns of " + (out / "neurons/MODEL.npy").string()};
   for (const auto& model : models) {
     const NeuronMap map{model->graph, neurons};

@@ -39,8 +39,10 @@ std::string answers_text(const InputSpace& space, OutputKind kind, std::size_t s
 
 std::string changes_text(const InputSpace& space, const Twin& twin) {
   std::vector<std::string> changes;
-  for (const auto& [feature, value] : twin.changes)
-    changes.push_back(fmt::format("{} = {}", space.features->at(feature).name, value));
+  for (const auto& [index, held] : twin.changes) {
+    const auto& feature = space.features->at(index);
+    changes.push_back(feature.name + " = " + to_text(feature.value_of(held)));
+  }
   return join(changes, " | ");
 }
 
@@ -90,14 +92,16 @@ class RowExport {
     const auto to = space_.decode(finding.input);
     std::vector<Cell> cells{index};
     for (std::size_t i = 0; i < to.size(); ++i) {
-      if (rows_) cells.push_back(number(to[i]));
+      const auto& feature = (*space_.features)[i];
+      if (rows_) cells.push_back(feature.value_of(to[i]));
       if (from[i] != to[i])
-        changes_.add({index, (*space_.features)[i].name, number(from[i]), number(to[i])});
+        changes_.add({index, feature.name, feature.value_of(from[i]), feature.value_of(to[i])});
     }
     if (!rows_) return;
     rows_->add(cells);
     if (finding.twin.output.empty()) return;
-    for (const auto& [feature, value] : finding.twin.changes) cells.at(1 + feature) = number(value);
+    for (const auto& [feature, value] : finding.twin.changes)
+      cells.at(1 + feature) = space_.features->at(feature).value_of(value);
     if (!twins_) twins_.emplace(folder_ / "twins.csv", header_);
     twins_->add(cells);
   }

@@ -48,6 +48,22 @@ Value stored_unit(const Survey& inputs) {
   return unit == std::floor(unit) ? Value{static_cast<std::int64_t>(unit)} : Value{unit};
 }
 
+void add_hints(const OnnxFile& file, SurveyHints& hints) {
+  if (hints.classes.empty()) hints.classes = file.classes();
+  const auto columns = file.columns();
+  const auto find = [=](const std::string& name) { return onnx::column_named(columns, name); };
+  // A row of texts has no names, so any column may be in it.
+  const bool all_text =
+      contains(columns, "", &onnx::TakenColumn::name) && columns.front().type == onnx::Type::kText;
+  hints.is_named = [=, earlier = hints.is_named](const std::string& name) {
+    return earlier(name) || find(name).has_value();
+  };
+  hints.is_text = [=, earlier = hints.is_text](const std::string& name) {
+    return all_text || earlier(name) ||
+           find(name).value_or(onnx::TakenColumn{}).type == onnx::Type::kText;
+  };
+}
+
 void check_classes(const Draft& draft, Problems& problems) {
   const auto& first = draft.models.front();
   for (const auto& other : draft.models) {
@@ -64,7 +80,7 @@ void check_width(const Draft& draft, const std::string& table, Problems& problem
   const auto& inputs = draft.inputs;
   for (const auto& model : draft.models) {
     const auto values = model.description->values();
-    if (values == inputs.features.size()) continue;
+    if (values == inputs.features.size() || !model.description->reading.features.empty()) continue;
     if (values == 0) {
       problems.add("{} takes images, but {} is a table", model.file.string(), table);
       continue;
@@ -130,6 +146,7 @@ int init_command(const Arguments& arguments) {
     problems.attempt([&] {
       const auto extents = files.emplace_back(name).input_extents();
       if (files.size() == 1) hints.values = elements_of(extents);
+      add_hints(files.back(), hints);
     });
   }
   problems.attempt([&] { draft.inputs = survey_inputs(arguments.subject, hints); });

@@ -10,7 +10,6 @@
 #include "config/encoding.hpp"
 #include "config/toml.hpp"
 #include "data/formats/numbers.hpp"
-#include "model/onnx/ports.hpp"
 
 namespace dxrun {
 namespace {
@@ -174,12 +173,45 @@ class DraftWriter {
     write_labels();
   }
 
-  // Not every number within its bounds need be one.
-  bool is_category(const std::string& column) const {
-    return std::ranges::any_of(models_, [&](const auto& model) {
-      return std::ranges::count(model.description->categorical, onnx::letters_and_digits(column),
-                                onnx::letters_and_digits) > 0;
-    });
+  // How each model takes a table's column: by its name, or else by its place.
+  std::vector<onnx::TakenColumn> takers_of(std::size_t column) const {
+    std::vector<onnx::TakenColumn> takers;
+    for (const auto& model : models_) {
+      const auto& all = model.description->columns;
+      if (inputs_.kind != InputKind::kTable) break;
+      if (auto named = onnx::column_named(all, inputs_.features[column].name)) {
+        takers.push_back(std::move(*named));
+      } else if (column < all.size() && all[column].name.empty()) {
+        takers.push_back(all[column]);
+      }
+    }
+    return takers;
+  }
+
+  std::string values_of(std::size_t index) const {
+    constexpr double kLargestExact = 0x1p24;
+    const auto& column = inputs_.features[index];
+    if (column.is_text) return "text = true";
+    // A tensor's small change must reach the next whole number.
+    const bool stepped = column.whole && inputs_.kind == InputKind::kTensor;
+    const double least = stepped ? 1 / traits_of(inputs_.kind).small_change : 0;
+    const auto scale = fmt::format(", scale = {:.4g}",
+                                   std::max(least, column.deviation > 0 ? column.deviation : 1));
+    if (column.binary()) return "binary = true" + scale;
+    const auto takers = takers_of(index);
+    const bool codes =
+        column.looks_coded || contains(takers, true, &onnx::TakenColumn::is_category);
+    const bool exact =
+        column.has_long_digits && contains(takers, true, &onnx::TakenColumn::is_exact);
+    const bool in_full =
+        inputs_.kind == InputKind::kTable && (codes || exact || column.needs_doubles ||
+                                              std::max(-column.low, column.high) > kLargestExact);
+    const auto bound = [&](double value) {
+      return in_full ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+    };
+    return fmt::format("low = {}, high = {}, integer = {}{}{}{}", bound(column.low),
+                       bound(column.high), column.whole, codes ? ", codes = true" : "",
+                       exact ? ", exact = true" : "", scale);
   }
 
   void write_features() {
@@ -215,29 +247,23 @@ class DraftWriter {
     std::vector<bool> in_group(inputs_.features.size());
     for (const auto& group : inputs_.one_hot_groups) {
       Value::Array columns;
+      double share = 0;  // of the rows that have a 1
       for (const auto i : group) {
         columns.push_back(Value{inputs_.features[i].name});
         in_group[i] = true;
+        share += inputs_.features[i].mean;
       }
+      const bool optional = (1 - share) * static_cast<double>(inputs_.rows) > 0.5;
       text_ += fmt::format(
-          "  # Exactly one of these is 1 in each of the {} rows.\n"
-          "  {{match = {}, one_hot = true, change = \"free\"}},\n",
-          inputs_.rows, to_inline_toml(Value{columns}));
+          "  # {} one of these is 1 in each of the {} rows.\n"
+          "  {{match = {}, one_hot = true, {}change = \"free\"}},\n",
+          optional ? "At most" : "Exactly", inputs_.rows, to_inline_toml(Value{columns}),
+          optional ? "optional = true, " : "");
     }
-    for (std::size_t i = 0; const auto& column : inputs_.features) {
-      if (in_group[i++]) continue;
-      const auto bounds =
-          fmt::format("low = {}, high = {}, integer = {}", static_cast<float>(column.low),
-                      static_cast<float>(column.high), column.whole);
-      // A tensor's small change must reach the next whole number.
-      const bool stepped = column.whole && inputs_.kind == InputKind::kTensor;
-      const double least = stepped ? 1 / traits_of(inputs_.kind).small_change : 0;
-      text_ +=
-          fmt::format("  {{match = {}, {}, scale = {:.4g}, change = {}\n", toml_text(column.name),
-                      column.binary() ? "binary = true" : bounds,
-                      std::max(least, column.deviation > 0 ? column.deviation : 1),
-                      is_category(column.name) ? R"("frozen"},  # a model takes it as a category)"
-                                               : R"("free"},)");
+    for (std::size_t i = 0; i < in_group.size(); ++i) {
+      if (in_group[i]) continue;
+      text_ += fmt::format("  {{match = {}, {}, change = \"free\"}},\n",
+                           toml_text(inputs_.features[i].name), values_of(i));
     }
     text_ += "]\n";
   }

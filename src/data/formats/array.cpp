@@ -84,7 +84,7 @@ std::string Array::describe() const {
                      holds_text() ? " texts" : "");
 }
 
-double Array::number(std::size_t row, std::size_t index) const {
+std::uint64_t Array::bits_of(std::size_t row, std::size_t index) const {
   std::size_t offset = 0;
   if (fortran_order) {
     for (auto axis = extents.size() - 1; axis > 0; --axis) {
@@ -95,7 +95,19 @@ double Array::number(std::size_t row, std::size_t index) const {
   } else {
     offset = (row * row_size()) + index;
   }
-  const auto bits = load(bytes.data() + (offset * item_bytes), item_bytes, big_endian);
+  return load(bytes.data() + (offset * item_bytes), item_bytes, big_endian);
+}
+
+Cell Array::cell(std::size_t row, std::size_t index) const {
+  if (kind != Kind::kFloat && item_bytes == 8) {
+    const auto whole = static_cast<std::int64_t>(bits_of(row, index));
+    if (kind == Kind::kSigned || whole >= 0) return whole;
+  }
+  return number(row, index);
+}
+
+double Array::number(std::size_t row, std::size_t index) const {
+  const auto bits = bits_of(row, index);
   if (kind == Kind::kSigned) {
     const auto unused = 64 - (8 * item_bytes);
     return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/table.hpp"
+
 namespace dxrun {
 
 // The array in an IDX or .npy file.
@@ -28,7 +30,11 @@ struct Array {
   std::string describe() const;
   // `index` counts within the row, with the last axis innermost.
   double number(std::size_t row, std::size_t index) const;
+  // The same number, in which a 64-bit integer keeps all its digits.
+  Cell cell(std::size_t row, std::size_t index) const;
   std::string text(std::size_t row) const;
+  // The number as it is stored.
+  std::uint64_t bits_of(std::size_t row, std::size_t index) const;
 };
 
 // Whether the bytes start as a .npy file or an IDX file does.

@@ -33,7 +33,9 @@ std::string bare_spelling(const std::string& text) {
 void require_consistent(const Labels& labels, std::map<std::string, std::string>& spellings) {
   for (std::size_t row = 0; row < labels.rows.size(); ++row) {
     const auto& label = labels.rows[row];
-    if (is_text(label) && is_missing(label.text)) {
+    // An array's texts are no spreadsheet's, so "None" is a class there.
+    const bool may_be_gap = label.line > 0 || label.text.empty() || label.text == "nan";
+    if (is_text(label) && may_be_gap && is_missing(label.text)) {
       throw InputError{labels.describe(row) +
                        " is missing; fill it in or, if that is a class, list classes in [input]"};
     }

@@ -129,6 +129,10 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int numbe
       make_binary(features[i]);
       features[i].one_hot = number;
     }
+    if (rule.given("optional"))
+      set(&Feature::optional, rule.flag("optional", false, "a row may have none of them"));
+  } else if (rule.raw("optional") != nullptr) {
+    rule.reject("optional", "needs one_hot = true in the same rule");
   }
   set_number(&Feature::low, "low", kFloatRange.low, kFloatRange, "the least value");
   set_number(&Feature::high, "high", kFloatRange.high, kFloatRange, "the greatest value");
@@ -142,6 +146,40 @@ void apply_rule(Options& rule, const std::vector<std::size_t>& chosen, int numbe
                                                  : Feature::Change::kFrozen);
   }
   set_number(&Feature::scale, "scale", 1, kScales, "what a step of 1 adds");
+}
+
+void apply_to_columns(Options& rule, const std::vector<std::size_t>& chosen, bool of_table,
+                      std::map<std::size_t, ColumnRules>& columns) {
+  const auto set = [&](auto ColumnRules::* member, const char* key, const char* help) {
+    if (!rule.given(key)) return;
+    const bool value = rule.flag(key, false, help);
+    if (!of_table) rule.reject(key, "is for CSV tables and arrays of rows");
+    for (const auto i : chosen) columns[i].*member = value;
+  };
+  set(&ColumnRules::text, "text", "the cells are texts, and only those that occur are taken");
+  set(&ColumnRules::codes, "codes", "only the numbers that occur");
+  set(&ColumnRules::exact, "exact", "keep the digits that a 32-bit float loses");
+  for (const auto& [member, key] :
+       {std::pair{&ColumnRules::low, "low"}, {&ColumnRules::high, "high"}}) {
+    const auto given = rule.preferred(key);
+    if (!given || !of_table) continue;
+    for (const auto i : chosen) columns[i].*member = given->as_number();
+  }
+}
+
+void fit_to_columns(Options& input, std::span<const ColumnReader> splits,
+                    std::map<std::size_t, ColumnRules>& columns, std::vector<Feature>& features) {
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    auto& feature = features[i];
+    const auto& rules = columns[i];
+    if (feature.one_hot >= 0 && (rules.codes || rules.text == true))
+      input.reject("rules", "make {} both one-hot and text or codes", shown(feature.name));
+    fit_to_column(feature, i, rules, splits);
+    if (feature.is_text() &&
+        (rules.low || rules.high || feature.change == Feature::Change::kIncrease))
+      input.reject("rules", "give {} a bound or a direction, but its texts have no order",
+                   shown(feature.name));
+  }
 }
 
 // A move to another category changes two columns, so no rule may hold for only one of them.
@@ -200,10 +238,13 @@ FeatureTable read_features_file(const fs::path& path, const std::vector<std::str
 std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
   std::vector<Feature> features(table.names.size());
   if (table.binary) std::ranges::for_each(features, make_binary);
+  std::map<std::size_t, ColumnRules> columns;
   if (input.given("rules")) {
     Chooser chooser{table};
     for (int groups = 0; auto* rule : input.tables("rules")) {
-      apply_rule(*rule, chooser.choose(*rule), groups, features);
+      const auto chosen = chooser.choose(*rule);
+      apply_rule(*rule, chosen, groups, features);
+      apply_to_columns(*rule, chosen, table.splits != nullptr, columns);
       groups += rule->has("one_hot") ? 1 : 0;
     }
   }
@@ -223,6 +264,7 @@ std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
     feature = {feature.name};
   }
   require_uniform_groups(input, features);
+  if (table.splits) fit_to_columns(input, table.splits(features), columns, features);
   return features;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/options.hpp"
+#include "data/tables/columns.hpp"
 #include "input/dataset.hpp"
 #include "input/input_space.hpp"
 
@@ -14,6 +15,8 @@ struct FeatureTable {
   // The other columns of a features file, each with one cell for each name.
   std::map<std::string, std::vector<std::string>> facts;
   bool binary = false;
+  // Gives a reader for each split that has columns. A tensor has no such function.
+  std::function<std::vector<ColumnReader>(const std::vector<Feature>&)> splits;
 };
 
 // A .txt file of names, or a CSV file. Rows whose name is `left_out` are no features. Throws an
@@ -21,12 +24,13 @@ struct FeatureTable {
 FeatureTable read_features_file(const std::filesystem::path& path,
                                 const std::vector<std::string>& left_out);
 
-// Applies [[input.rules]] in their order.
+// Applies [[input.rules]] in their order, and fits the features to their columns.
 std::vector<Feature> apply_rules(Options& input, FeatureTable table);
 
-// The sets of columns of which exactly one is 1 in every row. They are looked for among neighbours,
-// and then among columns whose names start alike. A column that is 0 throughout joins a set that
-// lies around it, or that lies beside it and starts as it does.
+// The sets of columns of which at most one is 1 in every row. Those with exactly one are looked for
+// among neighbours first. Then come columns whose names start alike, and last neighbours that
+// exclude each other more than chance would. A column that is 0 throughout joins a set that lies
+// around it, or that starts as it does.
 OneHotGroups find_one_hot_groups(const Dataset& table);
 
 }  // namespace dxrun

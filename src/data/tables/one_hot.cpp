@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "base/ranges.hpp"
 #include "data/tables/features.hpp"
 
 namespace dxrun {
@@ -15,7 +16,7 @@ class GroupFinder {
   explicit GroupFinder(const Dataset& table)
       : features_{*table.space().features},
         ones_(features_.size()),
-        is_open_(features_.size(), true),
+        is_open_(to_vector(features_, &Feature::is_plain)),
         last_try_(table.size()) {
     for (std::uint32_t row = 0; row < table.size(); ++row) {
       for (const auto& [i, value] : table.space().entries(table.encoded(row))) {
@@ -37,22 +38,47 @@ class GroupFinder {
         break;
       }
     }
-    std::map<std::string, Columns> by_start;
-    for (std::uint32_t i = 0; i < features_.size(); ++i) {
-      if (const auto start = shared_start({i}); is_open_[i] && !start.empty())
-        by_start[start].push_back(i);
-    }
-    for (const auto& [start, columns] : by_start) {
-      start_try();
-      if (std::ranges::all_of(columns, [&](auto i) { return add_rows(i); }) &&
-          covered_ == last_try_.size())
-        keep(columns);
-    }
+    find_by_names();
+    find_exclusive_neighbours();
     std::ranges::sort(groups_);
     return std::move(groups_);
   }
 
  private:
+  // A level's own name may hold separators, so each start of a name is tried, the shortest first.
+  void find_by_names() {
+    std::map<std::string, Columns> by_start;
+    for (std::uint32_t i = 0; i < features_.size(); ++i) {
+      const auto& name = features_[i].name;
+      for (std::size_t at = 0; is_open_[i] && at < name.size(); ++at) {
+        if (kNameSeparators.find(name[at]) != std::string_view::npos)
+          by_start[name.substr(0, at + 1)].push_back(i);
+      }
+    }
+    for (auto& [start, columns] : by_start) {
+      std::erase_if(columns, [&](auto i) { return !is_open_[i]; });
+      start_try();
+      if (!std::ranges::all_of(columns, [&](auto i) { return add_rows(i); })) continue;
+      const auto used = std::ranges::count_if(columns, [&](auto i) { return !ones_[i].empty(); });
+      if (used > 1 || covered_ == last_try_.size()) keep(columns);
+    }
+  }
+
+  void find_exclusive_neighbours() {
+    // Independent columns that should meet in so many rows never do so once in 1,000 tables.
+    constexpr std::size_t kTellingRows = 7;
+    for (std::uint32_t first = 0; first < features_.size(); ++first) {
+      Columns run;
+      start_try();
+      for (auto i = first; i < features_.size() && is_open_[i]; ++i) {
+        const bool tells = covered_ * ones_[i].size() >= kTellingRows * last_try_.size();
+        if ((i > first && !tells) || !add_rows(i)) break;
+        run.push_back(i);
+      }
+      keep(run);
+    }
+  }
+
   void start_try() {
     ++try_;
     covered_ = 0;

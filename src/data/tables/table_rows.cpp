@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -16,16 +17,25 @@ namespace {
 
 // `describe` gives the start of a message about the value.
 template <class Describe>
-float checked(double number, const Feature& feature, Describe describe) {
+float checked(const Cell& cell, const Feature& feature, Describe describe) {
   const auto fail = [&](const std::string& what) { return InputError{"{}: {}", describe(), what}; };
-  if (!(std::abs(number) <= std::numeric_limits<float>::max()))
+  const auto number = number_in(cell);
+  if (!feature.is_text() && std::isnan(number)) {
+    if (feature.has_gaps) return kGap;
+    throw fail("is missing; fill it in, or say what such cells become, as in missing = 0");
+  }
+  if (std::abs(number) > std::numeric_limits<float>::max())
     throw fail("is beyond what a 32-bit float holds");
-  const auto value = static_cast<float>(number);
+  const auto held = feature.held_for(cell);
+  if (!held) throw fail("was not there when the file was first read");
+  const float value = *held;
   constexpr std::string_view kFix = "mend the value, or its rule in [[input.rules]]";
   if (value < feature.low)
-    throw fail(fmt::format("is below its bound of {}; {}", feature.low, kFix));
+    throw fail(
+        fmt::format("is below its bound of {}; {}", to_text(feature.value_of(feature.low)), kFix));
   if (value > feature.high)
-    throw fail(fmt::format("is above its bound of {}; {}", feature.high, kFix));
+    throw fail(
+        fmt::format("is above its bound of {}; {}", to_text(feature.value_of(feature.high)), kFix));
   if (feature.integer && value != std::floor(value))
     throw fail(fmt::format("is not a whole number; {}", kFix));
   return value + 0.0F;  // no -0
@@ -37,26 +47,37 @@ Encoded with_checked_groups(Encoded encoded, const InputSpace& space, Describe d
   const auto row = space.groups ? space.decode(encoded) : std::vector<float>{};
   for (const auto& group : space.one_hot_groups()) {
     const auto ones = std::ranges::count_if(group, [&](auto i) { return row[i] == 1; });
-    if (ones == 1) continue;
+    const bool optional = (*space.features)[group.front()].optional;
+    if (ones == 1 || (ones == 0 && optional)) continue;
     throw InputError{
-        "{}: {} of the one-hot columns from {} to {} are 1, and exactly one must be; mend the row, "
+        "{}: {} of the one-hot columns from {} to {} are 1, and {}; mend the row, "
         "or its rule in [[input.rules]]",
-        describe(group.front()), ones, shown((*space.features)[group.front()].name),
-        shown((*space.features)[group.back()].name)};
+        describe(group.front()),
+        ones,
+        shown((*space.features)[group.front()].name),
+        shown((*space.features)[group.back()].name),
+        optional ? "at most one may be" : "exactly one must be"};
   }
   return encoded;
 }
 
-double fill_in(const SplitFiles& split, const std::string& description) {
-  if (split.missing) return *split.missing;
-  throw InputError{description +
-                   ": is missing; fill it in, or say what such cells become, as in missing = 0"};
+Cell or_filled(Cell cell, const SplitFiles& split) {
+  return split.missing && std::isnan(number_in(cell)) ? Cell{*split.missing} : cell;
 }
 
-void require_width(const std::string& file, std::size_t width, const InputSpace& space) {
-  if (width == space.shape.size()) return;
-  throw InputError{"{} has {} columns of features, but the input has {}", file, width,
-                   space.shape.size()};
+// A cell that is neither a number nor missing stays text.
+Cell read_cell(std::string_view text, char decimal, const SplitFiles& split) {
+  std::int64_t whole = 0;
+  if (const auto [end, error] = std::from_chars(text.begin(), text.end(), whole);
+      error == std::errc{} && end == text.end())
+    return whole;
+  if (const auto number = parse_number(text, decimal)) return *number;
+  return is_missing(text) ? or_filled(kNoValue, split) : Cell{std::string{text}};
+}
+
+void require_width(const std::string& file, std::size_t width, std::size_t features) {
+  if (width == features) return;
+  throw InputError{"{} has {} columns of features, but the input has {}", file, width, features};
 }
 
 void refuse_totals(const Csv& csv) {
@@ -102,17 +123,18 @@ std::vector<std::string> names_of(const Csv& csv, const std::vector<std::size_t>
 
 // The column of each feature.
 std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::size_t>& columns,
-                                       const InputSpace& space, InputFormat::Names origin) {
+                                       const std::vector<Feature>& features,
+                                       InputFormat::Names origin) {
   const auto names = names_of(csv, columns);
   if (!csv.has_header() || origin == InputFormat::Names::kNowhere ||
-      std::ranges::equal(names, *space.features, {}, {}, &Feature::name)) {
-    require_width(csv.file(), columns.size(), space);
+      std::ranges::equal(names, features, {}, {}, &Feature::name)) {
+    require_width(csv.file(), columns.size(), features.size());
     return columns;
   }
   const NameIndex index{names};
   std::vector<std::size_t> matched;
   std::vector<char> used(names.size());
-  for (const auto& feature : *space.features) {
+  for (const auto& feature : features) {
     const auto found = index.find(feature.name);
     if (found >= names.size()) {
       throw InputError{
@@ -131,30 +153,44 @@ std::vector<std::size_t> match_columns(const Csv& csv, const std::vector<std::si
   return matched;
 }
 
+char decimal_of(const Csv& csv, std::vector<std::size_t> columns, const SplitFiles& split) {
+  if (split.label_column && !split.labels) columns.push_back(csv.column(*split.label_column));
+  return csv.decimal_mark(columns);
+}
+
+// A line of units has no number, and a dash stands for a column without a unit.
+void refuse_units(const Csv& csv, const std::vector<std::size_t>& columns,
+                  const InputSpace& space) {
+  std::vector<std::string_view> cells;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (!(*space.features)[i].is_text()) cells.push_back(csv.cell(0, columns[i]));
+  }
+  if (cells.size() < 2 || std::ranges::any_of(cells, is_number) ||
+      (std::ranges::all_of(cells, is_missing) && !contains(cells, "-")))
+    return;
+  throw InputError{csv.describe(0, columns.front()) +
+                   ": no feature has a number here; if this is a line of units, remove it"};
+}
+
 Dataset load_csv(const Csv& csv, const std::vector<std::size_t>& columns, const SplitFiles& split,
                  const InputSpace& space, const Selection& selection) {
-  auto numeric = columns;
-  if (split.label_column && !split.labels) numeric.push_back(csv.column(*split.label_column));
-  const char decimal = csv.decimal_mark(numeric);
+  const char decimal = decimal_of(csv, columns, split);
   std::vector<float> values(columns.size());
   return selection.collect(space, [&](std::size_t row) {
-    const auto has_number = [&](std::size_t column) { return is_number(csv.cell(row, column)); };
-    if (row == 0 && columns.size() > 1 && std::ranges::none_of(columns, has_number)) {
-      throw InputError{csv.describe(row, columns.front()) +
-                       ": no feature has a number here; if this is a line of units, remove it"};
-    }
+    if (row == 0) refuse_units(csv, columns, space);
     for (std::size_t i = 0; i < columns.size(); ++i) {
+      const auto& feature = (*space.features)[i];
       const auto describe = [&] { return csv.describe(row, columns[i]); };
-      const auto cell = csv.cell(row, columns[i]);
-      const auto number = parse_number(cell, decimal);
-      if (!number && !is_missing(cell)) {
+      const auto text = csv.cell(row, columns[i]);
+      const auto cell =
+          feature.is_text() ? Cell{std::string{text}} : read_cell(text, decimal, split);
+      if (!feature.is_text() && std::holds_alternative<std::string>(cell)) {
         throw InputError{
             "{}: is not a number such as -1{}5; mend it or, if the column is no "
             "feature, name it in label_column or ignore",
             describe(), decimal};
       }
-      values[i] =
-          checked(number ? *number : fill_in(split, describe()), (*space.features)[i], describe);
+      values[i] = checked(cell, feature, describe);
     }
     return with_checked_groups(space.encode(values), space,
                                [&](std::size_t i) { return csv.describe(row, columns[i]); });
@@ -176,7 +212,7 @@ Dataset load_lists(const FeatureLists& lists, const std::string& folder, const S
   return selection.collect(space, [&](std::size_t row) {
     const auto file = [&] { return folder + "/" + selection.names[row]; };
     const auto check = [&](std::uint32_t i, int value) {
-      return checked(value, features[i], [&] {
+      return checked(std::int64_t{value}, features[i], [&] {
         return fmt::format("{}: {} = {}", file(), shown(features[i].name), value);
       });
     };
@@ -220,9 +256,19 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
   }
   rows.features_named = held->has_header();
   rows.features = [=] { return names_of(*held, columns); };
+  rows.columns = [=, &split, &format](const std::vector<Feature>& features) -> ColumnReader {
+    const auto matched = match_columns(*held, columns, features, format.names);
+    const char decimal = decimal_of(*held, matched, split);
+    return [=, &split](std::size_t feature, bool as_text) {
+      return to_vector(indices_below(held->rows()), [&](std::size_t row) {
+        const auto text = held->cell(row, matched[feature]);
+        return as_text ? Cell{std::string{text}} : read_cell(text, decimal, split);
+      });
+    };
+  };
   rows.load = [=, &split, &format](const InputSpace& space, const Selection& selection) {
-    return load_csv(*held, match_columns(*held, columns, space, format.names), split, space,
-                    selection);
+    return load_csv(*held, match_columns(*held, columns, *space.features, format.names), split,
+                    space, selection);
   };
   return rows;
 }
@@ -241,21 +287,28 @@ Rows open_real_array(Array array, const SplitFiles& split) {
     return to_vector(indices_below(held->row_size()),
                      [](std::size_t i) { return fmt::format("column{}", i + 1); });
   };
+  rows.columns = [=, &split](const std::vector<Feature>& features) -> ColumnReader {
+    require_width(held->file, held->row_size(), features.size());
+    return [=, &split](std::size_t feature, bool /*as_text*/) {
+      return to_vector(indices_below(held->rows()),
+                       [&](std::size_t row) { return or_filled(held->cell(row, feature), split); });
+    };
+  };
   rows.load = [=, &split, extents = rows.extents](const InputSpace& space,
                                                   const Selection& selection) {
     if (space.kind == InputKind::kTensor && extents != space.axes().extents)
       throw InputError{"{}, not tensors of {}", held->describe(), space.axes().text()};
-    require_width(held->file, held->row_size(), space);
+    require_width(held->file, held->row_size(), space.shape.size());
     std::vector<float> values(held->row_size());
     return selection.collect(space, [&](std::size_t row) {
       for (std::size_t i = 0; i < values.size(); ++i) {
         const auto& feature = (*space.features)[i];
-        const double number = held->number(row, i);
+        const auto cell = or_filled(held->cell(row, i), split);
         const auto describe = [&] {
-          return fmt::format("{}, row {}: {} = {:g}", held->file, row, shown(feature.name), number);
+          return fmt::format("{}, row {}: {} = {:g}", held->file, row, shown(feature.name),
+                             held->number(row, i));
         };
-        values[i] =
-            checked(std::isnan(number) ? fill_in(split, describe()) : number, feature, describe);
+        values[i] = checked(feature.is_text() ? Cell{to_text(cell)} : cell, feature, describe);
       }
       return with_checked_groups(space.encode(values), space, [&](std::size_t /*i*/) {
         return fmt::format("{}, row {}", held->file, row);

@@ -1,5 +1,6 @@
 #include "experiment/domain/splits.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/activity.hpp"
@@ -19,6 +20,16 @@ Dataset findings_in(const fs::path& path, const std::optional<std::string>& arm,
   result.require_inputs();
   if (result.space().axes().extents != space.axes().extents || result.space().kind != space.kind)
     throw InputError{"its inputs have another shape than the domain's"};
+  for (std::size_t i = 0; space.features && i < space.features->size(); ++i) {
+    const auto& ours = (*space.features)[i];
+    const auto& theirs = result.space().features->at(i);
+    if (ours.origin != theirs.origin || (theirs.has_gaps && !ours.has_gaps) ||
+        !std::ranges::equal(ours.levels(), theirs.levels()))
+      throw InputError{
+          "has other values in the column {:?} than the domain's tables; export it, and name "
+          "findings.csv as the table",
+          ours.name};
+  }
   const auto arms = result.table("/trials").texts("arm");
   if (arm && !contains(arms, *arm)) {
     auto known = arms;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "input/feature.hpp"
 #include "model/onnx/document.hpp"
 
 namespace dxrun::onnx {
@@ -19,6 +20,9 @@ struct Binding {
   std::vector<Input> inputs;
   std::int64_t batch = 1;  // where the file fixes a larger one, it is filled with copies
   int last_channels = 0;   // their number, where they go last; otherwise 0
+  // A table's features, with texts spelt as the file knows them. Null where floats say it all.
+  std::shared_ptr<const std::vector<Feature>> features;
+  bool is_standardised = false;  // the file gets that table's numbers preprocessed
 
   std::size_t output = 0;
   std::vector<std::string> classes;

@@ -32,6 +32,7 @@ enum class Type : std::uint8_t {
   kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
+  kText = 8,  // only an input has it
   kBool = 9,
   kFloat16 = 10,
   kDouble = 11,
@@ -42,7 +43,7 @@ inline bool is_real(Type type) {
   return type == Type::kFloat || type == Type::kDouble || type == Type::kFloat16 ||
          type == Type::kBfloat16;
 }
-// Whether it is one of the named types other than kOther.
+// Whether it is one of the named types other than kOther and kText.
 inline bool is_known(Type type) {
   return is_real(type) || type == Type::kBool || (type >= Type::kUint8 && type <= Type::kInt64);
 }
@@ -68,6 +69,7 @@ struct Tensor {
 struct Attribute {
   Tensor numbers;  // a single one has no axes
   std::string text;
+  std::vector<std::string> texts;  // with their bytes as they are
 };
 
 struct Operator {

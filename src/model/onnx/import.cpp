@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "model/onnx/file.hpp"
 #include "model/onnx/passes.hpp"
@@ -59,7 +60,12 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
   auto binding = bind_ports(document, graph[graph.last()].dims, reading);
   binding.file = fs::absolute(path);
   graph.set_output_kind(reading.output.kind);
+  if (!reading.table && contains(document.inputs, Type::kText, &Port::type))
+    throw InputError{"takes text, which only a table's columns can give it"};
+  const auto obstacle =
+      reading.table ? bind_table(document, *reading.table, reading.is_standardised, binding) : "";
   try {
+    if (!obstacle.empty()) throw Unsupported{obstacle};
     append_readable(document, binding, reading, graph);
   } catch (const Unsupported& gap) {
     binding.unreadable = gap.what();
@@ -67,6 +73,7 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
     problems.attempt([&] { append_opaque(document, binding, reading, graph); },
                      binding.unreadable + ". Nor can it run on ONNX Runtime: ");
     problems.throw_if_any();
+    require_gaps_handled(binding);
   }
   binding.form = reading.output;
   if (binding.form.kind == OutputKind::kTags && reading.signs.sigmoid)
@@ -81,6 +88,8 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
   const std::vector<int> dims(input.dims.begin(), input.dims.end());
   const auto layout = infer_layout(input.dims, 0);
   asked.features = columns_of(document);
+  const auto columns = taken_columns(document);
+  if (asked.axes.empty()) asked.table = made_up_table(columns);
   const auto on = [&](int features, Shape image, Shape tried) {
     OnnxDescription found{features, image, asked};
     if (tried.area() > 1) found.reading.layout = layout;
@@ -88,7 +97,7 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     found.binding = append(path, document, found.reading, graph);
     if (document.classes.size() == graph.output().size && !asked.output_index)
       found.class_names = document.classes;
-    found.categorical = categorical_columns(document);
+    found.columns = columns;
     found.other_outputs = score_outputs(document);
     std::erase(found.other_outputs, asked.output_name);
     return found;
@@ -140,6 +149,10 @@ bool OnnxFile::takes_integers() const {
 Dims OnnxFile::input_extents() const {
   const auto dims = onnx::naming(path_, [&] { return onnx::input_of(file_.document).dims; });
   return {dims.begin() + (dims.size() > 1 ? 1 : 0), dims.end()};
+}
+
+std::vector<onnx::TakenColumn> OnnxFile::columns() const {
+  return onnx::naming(path_, [&] { return onnx::taken_columns(file_.document); });
 }
 
 void OnnxFile::append_to(Model& model, OnnxReading& reading) const {

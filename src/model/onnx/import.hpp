@@ -4,6 +4,7 @@
 #include "model/graph.hpp"
 #include "model/onnx/binding.hpp"
 #include "model/onnx/file.hpp"
+#include "model/onnx/table/columns.hpp"
 
 namespace dxrun {
 
@@ -16,6 +17,8 @@ struct OnnxReading {
   OutputSigns signs;                         // are found
   std::vector<std::size_t> axes;             // of a tensor, which the file's input must have
   std::vector<std::string> features;         // of a table, for a model with an input for each
+  std::shared_ptr<const std::vector<Feature>> table;  // their rules and levels
+  bool is_standardised = false;                       // by the keys unit, mean or std
 };
 
 struct OnnxDescription {
@@ -24,7 +27,7 @@ struct OnnxDescription {
   OnnxReading reading;
   std::vector<std::string> class_names;    // as the file stores them, if it does
   std::vector<std::string> other_outputs;  // that could be tested instead
-  std::vector<std::string> categorical;    // columns that it encodes itself
+  std::vector<onnx::TakenColumn> columns;  // where it takes a row
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
   Graph graph{Shape{}};
   std::shared_ptr<const onnx::Binding> binding;
@@ -43,6 +46,8 @@ class OnnxFile {
   bool takes_integers() const;
   // The extents of one input, with 0 where the file leaves one open.
   Dims input_extents() const;
+  std::vector<onnx::TakenColumn> columns() const;
+  const std::vector<std::string>& classes() const { return file_.document.classes; }
   // Appends the network to a model whose graph holds its preprocessing, and fills in what was
   // inferred. One that the importer cannot follow becomes an opaque node.
   void append_to(Model& model, OnnxReading& reading) const;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -110,12 +108,8 @@ Port input_of(const Document& document) {
   const auto& ports = document.inputs;
   if (ports.empty()) throw InputError{"has no input"};
   for (const auto& port : ports) {
-    if (port.type == Type::kOther) {
-      throw InputError{
-          "its input {} takes text, or another type that is no number. Encode categories as "
-          "one-hot columns, and export the model that follows",
-          port.name};
-    }
+    if (port.type == Type::kOther)
+      throw InputError{"its input {} takes a type that is neither a number nor text", port.name};
     if (port.dims.empty() || port.dims.size() > kMostAxes)
       throw InputError{"its input must have 1 to {} stated axes", kMostAxes};
     check_size(port.dims);
@@ -135,25 +129,6 @@ std::vector<std::string> columns_of(const Document& document) {
   std::vector<std::string> names;
   for (const auto& port : document.inputs) {
     if (document.inputs.size() > 1) names.push_back(unescaped(port.name));
-  }
-  return names;
-}
-
-std::vector<std::string> categorical_columns(const Document& document) {
-  constexpr std::string_view kPassOn[] = {
-      "Cast", "Concat", "Gather", "Identity", "Reshape", "ai.onnx.ml.ArrayFeatureExtractor"};
-  std::set<std::string> encoded;
-  for (const auto& next : std::views::reverse(document.operators)) {
-    const bool encodes =
-        next.type.ends_with(".OneHotEncoder") || next.type.ends_with(".LabelEncoder");
-    if (encodes || (std::ranges::count(kPassOn, next.type) > 0 && !next.outputs.empty() &&
-                    encoded.contains(next.outputs.front())))
-      encoded.insert(next.inputs.begin(), next.inputs.end());
-  }
-  std::vector<std::string> names;
-  for (const auto& port : document.inputs) {
-    if (document.inputs.size() > 1 && encoded.contains(port.name))
-      names.push_back(unescaped(port.name));
   }
   return names;
 }

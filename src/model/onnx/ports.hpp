@@ -13,8 +13,6 @@ std::vector<std::string> columns_of(const Document& document);
 // What is compared of a column's name. scikit-learn's exporter turns all but letters and digits
 // into underscores, and puts one before a leading digit.
 std::string letters_and_digits(const std::string& name);
-// Those columns that the model encodes as categories.
-std::vector<std::string> categorical_columns(const Document& document);
 // A classifier's label is left aside: it follows from the scores.
 std::vector<std::string> score_outputs(const Document& document);
 // The type of the operator that makes an output, behind changes of its form alone.

@@ -39,7 +39,38 @@ Runner Runner::of(const Model& model) {
       encode_network(graph)};
 }
 
+bool Runner::gets_own_value(const Feature& feature, float held) const {
+  return !binding_.is_standardised || feature.is_text() || feature.is_gap(held);
+}
+
+void Runner::restore_cells(std::span<const float> row, std::span<float> input) const {
+  for (std::size_t i = 0; binding_.features && i < row.size(); ++i) {
+    if (gets_own_value((*binding_.features)[i], row[i])) input[i] = row[i];
+  }
+}
+
+std::vector<Argument> Runner::cells_for(std::span<const float> input) const {
+  std::vector<Cell> row;
+  for (const auto& feature : *binding_.features) {
+    const float held = input[row.size()];
+    // A made-up input need not be at a level.
+    const bool snaps = feature.is_category() && !feature.is_gap(held);
+    row.push_back(gets_own_value(feature, held)
+                      ? feature.value_of(snaps ? feature.nearest_level(held) : held)
+                      : Cell{double{held}});
+  }
+  std::vector<Argument> arguments;
+  for (const auto& port : binding_.inputs) {
+    const auto part = port.feature ? std::span{row}.subspan(*port.feature, 1) : std::span{row};
+    auto& cells = arguments.emplace_back(Argument{port.type, port.dims}).cells;
+    for (auto copies = binding_.batch; copies > 0; --copies)
+      cells.insert(cells.end(), part.begin(), part.end());
+  }
+  return arguments;
+}
+
 std::vector<Argument> Runner::arguments_for(std::span<const float> input) const {
+  if (binding_.features) return cells_for(input);
   const auto whole = with_channels_last(input, std::max(binding_.last_channels, 1));
   std::vector<Argument> arguments;
   for (const auto& [type, dims, feature] : binding_.inputs) {

@@ -13,6 +13,9 @@ class Runner {
   // By its file or, if it is made of layers, by their export.
   static Runner of(const Model& model);
 
+  // Where the file gets a table's own values, this puts them back from the row as it is held.
+  void restore_cells(std::span<const float> row, std::span<float> input) const;
+
   // As the file gives it.
   std::vector<float> output(std::span<const float> input);
   // As the file's first output gives it; empty if that is no label.
@@ -24,6 +27,8 @@ class Runner {
   Runner(Binding binding, const std::string& bytes);
 
   std::vector<Argument> arguments_for(std::span<const float> input) const;
+  bool gets_own_value(const Feature& feature, float held) const;
+  std::vector<Argument> cells_for(std::span<const float> input) const;
 
   Binding binding_;
   std::unique_ptr<Session> session_;

@@ -34,9 +34,16 @@ void RandomSearch::draw_move(double share) {
   if (space.features) {
     for (auto count = std::lround(share * shape.channels); count >= 0; --count) {
       const auto feature = rng_.below(move_.size());
-      // A one-hot column is only raised, and far enough to pass the others.
-      const bool is_category = (*space.features)[feature].one_hot >= 0;
-      move_[feature] = is_category ? rng_.uniform(2, 4) : draw_sign(rng_) * space.scale(feature);
+      const auto& rule = (*space.features)[feature];
+      if (rule.one_hot >= 0) {
+        // It is raised far enough to pass the others, and only lowered where none may be left.
+        const float sign = rule.optional ? draw_sign(rng_) : 1;
+        move_[feature] = sign * rng_.uniform(2, 4);
+      } else if (rule.is_category()) {
+        move_[feature] = rng_.uniform(-1, 1) * (rule.high - rule.low);
+      } else {
+        move_[feature] = draw_sign(rng_) * rule.scale;
+      }
     }
     return;
   }

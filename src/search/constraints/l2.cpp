@@ -31,7 +31,7 @@ class Ball final : public FreeWalk {
   double length(std::span<const float> seed, std::span<const float> x) const {
     double squares = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
-      const double change = (double{x[i]} - seed[i]) / space_.scale(i);
+      const double change = space_.distance(i, seed[i], x[i]);
       squares += change * change;
     }
     return std::sqrt(squares);

@@ -66,7 +66,7 @@ class Approach {
     double squares = 0;
     double largest = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
-      const double change = std::abs(x[i] - seed_[i]) / search_.space().scale(i);
+      const double change = static_cast<float>(search_.space().distance(i, 0, x[i] - seed_[i]));
       squares += change * change;
       largest = std::max(largest, change);
     }

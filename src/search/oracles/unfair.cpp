@@ -46,8 +46,8 @@ class Unfair final : public Oracle {
  private:
   using Alternative = std::vector<Twin::Change>;
 
-  // A whole-numbered feature takes all its values, and another the two ends of its range. A one-hot
-  // column stands for its group, which takes each of its categories.
+  // A category takes its levels, a whole-numbered feature all its values, and another the two ends
+  // of its range. A one-hot column stands for its group, which takes each of its categories.
   void protect(Options& options, const InputSpace& space, const std::string& name) {
     const auto& features = *space.features;
     auto feature = std::ranges::find(features, name, &Feature::name);
@@ -67,9 +67,17 @@ class Unfair final : public Oracle {
         auto& changes = alternatives.emplace_back();
         for (const auto i : group) changes.push_back({i, i == hot ? 1.0F : 0.0F});
       }
+      if (!feature->optional) continue;
+      auto& none = alternatives.emplace_back();
+      for (const auto i : group) none.push_back({i, 0.0F});
     }
-    if (!feature->integer) alternatives = {{{place, feature->low}}, {{place, feature->high}}};
-    while (feature->integer && feature->one_hot < 0 && alternatives.size() <= kMostTwins) {
+    if (feature->is_category()) {
+      for (const auto& level : feature->levels()) alternatives.push_back({{place, level.held}});
+    } else if (!feature->integer) {
+      alternatives = {{{place, feature->low}}, {{place, feature->high}}};
+    }
+    while (feature->integer && !feature->is_category() && feature->one_hot < 0 &&
+           alternatives.size() <= kMostTwins) {
       const double value = feature->low + static_cast<double>(alternatives.size());
       if (value > feature->high) break;
       alternatives.push_back({{place, static_cast<float>(value)}});

@@ -101,16 +101,23 @@ std::vector<float> Scorer::fit(const Dataset& data) const {
   const auto training =
       std::span{rows}.first(std::max<std::size_t>(rows.size() - held_out.size(), 1));
   Eigen::ArrayXf input(width);
+  Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);  // which also stand in for gaps
   const auto read = [&](std::size_t row) -> Eigen::ArrayXf& {
     data.read(row, std::span(input.data(), width));
-    return input;
+    return input = (input == kGap).select(centres, input);
   };
-  Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);
   Eigen::ArrayXf factors = Eigen::ArrayXf::Constant(width, 1 / InputSpace::kHigh);
   if (standardised) {
     const auto share = 1 / static_cast<float>(training.size());
     Eigen::ArrayXf variance = centres;
-    for (const auto row : training) centres += share * read(row);
+    Eigen::ArrayXf sums = centres;
+    Eigen::ArrayXf gaps = centres;
+    for (const auto row : training) {
+      data.read(row, std::span(input.data(), width));
+      sums += share * (input == kGap).select(0, input);
+      gaps += share * (input == kGap).cast<float>();
+    }
+    centres = sums / (1 - gaps).max(share);
     for (const auto row : training) variance += share * (read(row) - centres).square();
     factors = (variance > 1e-8F * (1 + centres.square())).select(variance.sqrt().inverse(), 1);
   }
@@ -153,8 +160,8 @@ bool Scorer::load(std::span<const float> numbers) {
 
 float Scorer::strangeness(std::span<const float> input, std::span<float> gradient) const {
   if (!network_) throw std::logic_error{"a validity score was used before it was trained"};
-  const Batch scaled =
-      (Eigen::Map<const Eigen::ArrayXf>(input.data(), width) - centres_) * factors_;
+  const Eigen::Map<const Eigen::ArrayXf> given(input.data(), width);
+  const Batch scaled = ((given == kGap).select(centres_, given) - centres_) * factors_;
   Batch slope;
   const float score =
       raw_score(*network_, scaled, gradient.empty() ? nullptr : &slope) / threshold_;

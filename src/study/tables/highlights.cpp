@@ -33,6 +33,7 @@ Lines most_changed(const Trial& trial, const NextFinding& next) {
   struct Moves {
     Sums rises;
     Sums falls;
+    std::map<std::pair<float, float>, std::size_t> swaps;  // of a category, which has no mean
 
     double size() const { return rises.to - rises.from + falls.from - falls.to; }
   };
@@ -43,8 +44,12 @@ Lines most_changed(const Trial& trial, const NextFinding& next) {
     const auto to = space.decode(finding->input);
     for (std::size_t i = 0; i < to.size(); ++i) {
       if (from[i] == to[i]) continue;
+      const auto& feature = (*space.features)[i];
+      if (feature.is_category()) ++features[i].swaps[{from[i], to[i]}];
       auto& sums = to[i] > from[i] ? features[i].rises : features[i].falls;
       sums = {sums.count + 1, sums.from + from[i], sums.to + to[i]};
+      // Each change of text has the size 1.
+      if (feature.is_text()) sums.to += std::copysign(1.0, to[i] - from[i]) - (to[i] - from[i]);
     }
   }
   std::vector<std::pair<std::size_t, Moves>> ranked{features.begin(), features.end()};
@@ -55,11 +60,21 @@ Lines most_changed(const Trial& trial, const NextFinding& next) {
   for (const auto& [i, moves] : std::span{ranked}.first(std::min(kRowsPerArm, ranked.size()))) {
     const double count = moves.rises.count + moves.falls.count;
     const auto& usual = moves.rises.count >= moves.falls.count ? moves.rises : moves.falls;
-    lines.push_back(
-        {static_cast<std::uint64_t>(count),
-         {(*space.features)[i].name,
-          fmt::format("{:.3g} to {:.3g}", usual.from / usual.count, usual.to / usual.count)},
-         {moves.size() / count, moves.rises.count}});
+    const auto& feature = (*space.features)[i];
+    const auto mean = [&](double sum) {
+      return fmt::format("{:.{}g}", feature.origin + (sum / usual.count),
+                         feature.needs_doubles ? 15 : 3);
+    };
+    auto typical = mean(usual.from) + " to " + mean(usual.to);
+    if (feature.is_category()) {
+      const auto [from, to] = std::ranges::max_element(moves.swaps, {}, [](const auto& one) {
+                                return one.second;
+                              })->first;
+      typical = to_text(feature.value_of(from)) + " to " + to_text(feature.value_of(to));
+    }
+    lines.push_back({static_cast<std::uint64_t>(count),
+                     {feature.name, typical},
+                     {moves.size() / count, moves.rises.count}});
   }
   return lines;
 }

@@ -170,6 +170,8 @@ Attribute read_attribute(proto::AttributeProto& stored, const ExternalReader& ex
       return numbers(Type::kInt64, {stored.ints_size()}, stored.ints().data());
     case proto::AttributeProto::TENSOR:
       return {read_tensor(*stored.mutable_t(), external)};
+    case proto::AttributeProto::STRINGS:
+      return {.texts = {stored.strings().begin(), stored.strings().end()}};
     default:
       return {.text = printable(stored.s())};
   }
@@ -178,6 +180,7 @@ Attribute read_attribute(proto::AttributeProto& stored, const ExternalReader& ex
 Port read_port(const proto::ValueInfoProto& stored) {
   const auto& tensor = stored.type().tensor_type();
   Port port{printable(stored.name()), type_of(tensor.elem_type())};
+  if (tensor.elem_type() == proto::TensorProto::STRING) port.type = Type::kText;
   for (const auto& axis : tensor.shape().dim())
     port.dims.push_back(std::max<std::int64_t>(axis.dim_value(), 0));
   return port;

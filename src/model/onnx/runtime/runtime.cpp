@@ -24,7 +24,9 @@ auto reporting_refusals(Action action) {
     std::ranges::replace_if(
         message, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, ' ');
     if (message.find("Unknown Category") != std::string::npos)
-      message += R"( Give the columns that hold categories the rule change = "frozen")";
+      message +=
+          " The data has a category that the model does not know, or its column lacks the rule "
+          "codes = true.";
     throw InputError{"ONNX Runtime says: " + message};
   }
 }
@@ -72,12 +74,39 @@ Number converted(float value) {
   }
 }
 
+template <class Number>
+Number from_cell(const Cell& cell) {
+  const auto* whole = std::get_if<std::int64_t>(&cell);
+  if constexpr (std::is_same_v<Number, std::int64_t>) {
+    if (whole != nullptr) return *whole;
+  }
+  const double number = whole != nullptr ? static_cast<double>(*whole) : std::get<double>(cell);
+  if constexpr (std::is_same_v<Number, double>) {
+    return number;
+  } else if constexpr (std::is_same_v<Number, std::int32_t>) {
+    return static_cast<Number>(std::fmin(std::fmax(std::round(number), INT32_MIN), INT32_MAX));
+  } else {
+    return converted<Number>(static_cast<float>(number));
+  }
+}
+
+Ort::Value texts_to_value(const Argument& argument) {
+  auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions{}, argument.dims.data(),
+                                        argument.dims.size(), ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING);
+  for (std::size_t i = 0; i < argument.cells.size(); ++i)
+    value.FillStringTensorElement(std::get<std::string>(argument.cells[i]).c_str(), i);
+  return value;
+}
+
 Ort::Value to_value(const Argument& argument) {
+  if (argument.type == Type::kText) return texts_to_value(argument);
   return with_type(static_cast<int>(argument.type), [&]<class Number>(Number /*kind*/) {
     auto value = Ort::Value::CreateTensor<Number>(Ort::AllocatorWithDefaultOptions{},
                                                   argument.dims.data(), argument.dims.size());
     std::ranges::transform(argument.values, value.template GetTensorMutableData<Number>(),
                            converted<Number>);
+    std::ranges::transform(argument.cells, value.template GetTensorMutableData<Number>(),
+                           from_cell<Number>);
     return value;
   });
 }

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/table.hpp"
 #include "model/onnx/document.hpp"
 
 namespace dxrun::onnx {
@@ -11,6 +12,7 @@ struct Argument {
   Type type = Type::kFloat;  // that the values are converted to
   Dims dims;
   std::vector<float> values;
+  std::vector<Cell> cells;  // of a table, in place of `values`
 };
 
 // A model in ONNX Runtime, on one thread. What that refuses is thrown as an InputError.

@@ -1,0 +1,16 @@
+// The tables /encodings and /levels, which say what a table's stored floats stand for.
+#pragma once
+
+#include "input/feature.hpp"
+
+namespace dxrun {
+
+// It has a row only for a feature whose floats do not say it all.
+Table encodings_table(std::span<const Feature> features);
+// The exact values of plain numbers are cells of the data, so `with_exact` can leave them out.
+Table levels_table(std::span<const Feature> features, bool with_exact);
+
+// The reverse of both. It throws an InputError where they are damaged.
+void restore_encodings(const Table& encodings, const Table& levels, std::span<Feature> features);
+
+}  // namespace dxrun
