@@ -73,6 +73,10 @@ void hold_exactly(Feature& feature, ExactNumbers numbers, const ColumnRules& rul
     if (rules.low && rounded >= *rules.low) feature.low = std::min(feature.low, held);
     if (rules.high && rounded <= *rules.high) feature.high = std::max(feature.high, held);
   }
+  // A bound is a double, so it may stand for a 64-bit integer beside it.
+  if (rules.low == static_cast<double>(numbers.front()))
+    feature.low = static_cast<float>(numbers.front() - feature.origin) + 0.0F;
+  if (rules.high == static_cast<double>(numbers.back())) feature.high = held;
   if (levels.empty()) return;
   if (rules.codes) {
     feature.kind = Feature::Kind::kCode;

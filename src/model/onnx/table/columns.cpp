@@ -6,6 +6,7 @@
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/numbers.hpp"
+#include "data/limits.hpp"
 #include "data/words.hpp"
 #include "model/onnx/ports.hpp"
 #include "model/onnx/runner.hpp"
@@ -128,6 +129,7 @@ std::vector<TakenColumn> taken_columns(const Document& document) {
   }
   if (names.empty()) {
     const auto extents = std::span{row.dims}.subspan(row.dims.size() > 1 ? 1 : 0);
+    if (std::cmp_greater(std::ranges::max(extents), kMostFeatures)) return {};
     columns.resize(std::ranges::max(extents), {"", row.type});
     places[row.name] = indices_below(columns.size());
   }
