@@ -1,6 +1,7 @@
 """Examples of findings: seed, finding and their difference."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,13 +98,23 @@ def draw_angles(image: NDArray[np.uint8], angles: list[float]) -> NDArray[np.uin
     return canvas
 
 
-def _changes(result: Result, seed: NDArray[Any], row: NDArray[Any]) -> list[tuple[str, str, str]]:
-    size = np.abs(row - seed) / result.features["scale"].to_numpy()
+def _cells(result: Result, row: NDArray[Any], features: Sequence[int]) -> list[str]:
+    """Only a plain real number is rounded."""
+    values = [result.values_of(int(i), row[[i]])[0] for i in features]
+    encoded = set(result.encodings.feature[result.encodings.needs_doubles == 1])
     return [
-        (str(result.features.name[i]), cell(float(seed[i])), cell(float(row[i])))
-        for i in np.argsort(-size, kind="stable")[:MOST_CHANGES]
-        if size[i] > 0
+        (str(value) if i in encoded and np.isfinite(row[i]) else cell(value)) or "nothing"
+        for i, value in zip(features, values, strict=True)
     ]
+
+
+def _changes(result: Result, seed: NDArray[Any], row: NDArray[Any]) -> list[tuple[str, str, str]]:
+    size = np.nan_to_num(np.abs(row - seed)) / result.features["scale"].to_numpy()
+    changed = [int(i) for i in np.argsort(-size, kind="stable")[:MOST_CHANGES] if size[i] > 0]
+    names = [str(result.features.name[i]) for i in changed]
+    return list(
+        zip(names, _cells(result, seed, changed), _cells(result, row, changed), strict=True)
+    )
 
 
 def _label(result: Result, value: float) -> str:
@@ -142,9 +153,11 @@ def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> s
         .output.to_numpy()
         .reshape(len(models), -1)
     )
+    changed, twin = list(changes.feature), found.copy()
+    twin[changed] = changes.value
+    cells = zip(changed, _cells(result, twin, changed), _cells(result, found, changed), strict=True)
     features = ", ".join(
-        f"{result.features.name[i]} = {cell(value)} in place of {cell(float(found[i]))}"
-        for i, value in zip(changes.feature, changes.value, strict=True)
+        f"{result.features.name[i]} = {new} in place of {old}" for i, new, old in cells
     )
     answers = ", ".join(
         f"{model}: {_answer(result, output)}" for model, output in zip(models, outputs, strict=True)

@@ -64,6 +64,8 @@ class Result:
     output_kind: str  # classes, tags, values or embedding
     channel_axis: int  # of one input; -1 for none
     features: pd.DataFrame  # a table's, or a tensor's channels; empty for images
+    encodings: pd.DataFrame  # with `levels`, what a table's stored floats stand for
+    levels: pd.DataFrame
     classes: list[str]  # empty where they have no names
     non_finite: pd.DataFrame
     twins: pd.DataFrame  # of a fairness test's findings
@@ -106,6 +108,28 @@ class Result:
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
         """The images, rows or tensors of these rows of `findings`."""
         return self._rows("findings/input", rows)
+
+    def as_table(self, stored: NDArray[Any]) -> pd.DataFrame:
+        """A table's `inputs` or `seeds` as the models got them, with texts and exact numbers."""
+        columns = [self.values_of(index, column) for index, column in enumerate(stored.T)]
+        return pd.DataFrame(dict(zip(self.features.name, columns, strict=True)))
+
+    def values_of(self, feature: int, stored: NDArray[Any]) -> list[Any]:
+        """What these stored floats of one feature stand for."""
+        encoding = self.encodings[self.encodings.feature == feature].to_dict("records")
+        origin = encoding[0]["origin"] if encoding else 0.0
+        is_text = bool(encoding) and encoding[0]["kind"] == "text"
+        rows = self.levels[self.levels.feature == feature]
+        levels = dict(zip(rows.stored, rows.value, strict=True)) if len(rows) else {}
+
+        def value_of(held: np.float32) -> Any:
+            if (text := levels.get(float(held))) is not None:
+                return text if is_text else int(text) if text.lstrip("-").isdigit() else float(text)
+            if held.is_integer() and origin.is_integer():
+                return int(origin) + int(held)
+            return origin + float(str(held))
+
+        return [value_of(held) for held in stored.astype(np.float32)]
 
     def outputs(self, rows: Sequence[int]) -> NDArray[np.float32]:
         """Each model's answer for these rows of `findings`, along a third axis if it has several."""
@@ -220,6 +244,10 @@ def load(path: str | PathLike[str]) -> Result:
                 output_kind=attrs["findings"]["output_kind"],
                 channel_axis=int(attrs["findings"]["channel_axis"]),
                 features=frames.get("features", pd.DataFrame()),
+                encodings=frames.get(
+                    "encodings", pd.DataFrame(columns=["feature", "needs_doubles"])
+                ),
+                levels=frames.get("levels", pd.DataFrame(columns=["feature"])),
                 classes=list(frames["classes"].name) if "classes" in frames else [],
                 non_finite=frames["non_finite"],
                 twins=frames["twins"],

@@ -1,6 +1,7 @@
 """Saves a user's inputs as files that the program reads."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ class Inputs:
     shapes: list[tuple[int, ...]] = field(default_factory=list)  # that a model may take one in
     table: pd.DataFrame | None = None  # where the columns have names
     as_stored: bool = False  # a model takes floats as they are, and may scale whole grey levels
+    in_floats: bool = False  # a table's numbers all have 32 bits or fewer
+    keys: dict[str, Any] = field(default_factory=dict)  # that its split needs
 
 
 def is_path(value: Any) -> bool:
@@ -61,12 +64,27 @@ def _describe_file(path: Path) -> Inputs:
     return Inputs(path)
 
 
+def _save_table(frame: pd.DataFrame, path: Path) -> Inputs:
+    names = ["_".join(map(str, one)) if isinstance(one, tuple) else str(one) for one in frame]
+    table = frame.set_axis(names, axis=1)
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"inputs has several columns named {twice!r}; rename all but one")
+    # An empty cell would make a row of gaps an empty line.
+    table.to_csv(path, index=False, na_rep="nan")
+    in_floats = all(kind in (np.float16, np.float32) for kind in table.dtypes)
+    # Only names that are numbers leave the header in doubt. A file of labels shares the key.
+    keys = {"header": True} if any(re.match(r"[-+.]?\d", name) for name in names) else {}
+    return Inputs(path, [table.shape[1:]], table, in_floats=in_floats, keys=keys)
+
+
 def save_inputs(inputs: Any, stem: Path) -> Inputs:
     if is_path(inputs):
         return _describe_file(Path(inputs).absolute())
+    if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "OU":
+        inputs = pd.DataFrame(inputs).infer_objects().rename(columns=lambda i: f"column{i + 1}")
     if isinstance(inputs, pd.DataFrame):
-        inputs.to_csv(path := stem.with_suffix(".csv"), index=False)
-        return Inputs(path, [inputs.shape[1:]], inputs)
+        return _save_table(inputs, stem.with_suffix(".csv"))
     array = as_array(inputs)
     if array.ndim < 2 or not array.size or array.dtype.kind not in "biuf":
         raise InputError(
@@ -74,8 +92,10 @@ def save_inputs(inputs: Any, stem: Path) -> Inputs:
             f"{array.shape}"
         )
     are_floats = array.ndim == 2 or array.dtype.kind == "f"
-    np.save(path := stem.with_suffix(".npy"), array.astype(np.float32) if are_floats else array)
-    return Inputs(path, _shapes(array), as_stored=are_floats)
+    rounds = are_floats and (array.ndim > 2 or array.dtype.itemsize < 4)
+    np.save(path := stem.with_suffix(".npy"), array.astype(np.float32) if rounds else array)
+    in_floats = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return Inputs(path, _shapes(array), as_stored=are_floats, in_floats=in_floats)
 
 
 def save_labels(labels: Any, stem: Path) -> dict[str, Any]:
@@ -85,5 +105,7 @@ def save_labels(labels: Any, stem: Path) -> dict[str, Any]:
     if is_path(labels):
         is_file = os.path.isfile(labels) or not isinstance(labels, str)
         return {"labels": str(Path(labels).absolute())} if is_file else {"label_column": labels}
+    if not hasattr(labels, "detach") and (gaps := np.argwhere(pd.isna(np.asarray(labels)))).size:
+        raise InputError(f"the label of row {gaps[0, 0]} is missing; fill it in, or drop the row")
     np.save(path := stem.with_suffix(".npy"), as_array(labels))
     return {"labels": str(path)}

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from dxrun import scikit
 from dxrun.inputs import Inputs, is_path
 from dxrun.program import InputError
 
@@ -69,7 +70,7 @@ class TorchModel:
 class ScikitModel:
     tolerance = 1e-2
 
-    def __init__(self, estimator: Any, given: Sequence[str]) -> None:
+    def __init__(self, estimator: Any, inputs: Inputs) -> None:
         if not hasattr(estimator, "n_features_in_"):
             raise InputError("it is not fitted")
         from sklearn.base import is_regressor
@@ -78,21 +79,27 @@ class ScikitModel:
         self.gives_values = bool(is_regressor(estimator))
         self.columns = list(getattr(estimator, "feature_names_in_", []))
         parts = estimator.get_params().values()
-        self.by_name = self.columns and any(hasattr(part, "transformers_") for part in parts)
+        given = [] if inputs.table is None else list(inputs.table.columns)
+        names = self.columns or given[: estimator.n_features_in_]
+        self.texts = scikit.text_columns(estimator, names, inputs.table) if names else set()
+        self.by_name = self.texts or (
+            self.columns and any(hasattr(part, "transformers_") for part in parts)
+        )
+        self.names = names if self.by_name else []
+        self.in_floats = inputs.in_floats
+        self.knows_types = inputs.table is not None
         in_order = [name for name in given if name in self.columns]
         if not self.by_name and in_order != self.columns[: len(in_order)]:
             raise InputError("it was fitted on the columns in another order than the inputs have")
 
     def export(self, path: Path) -> None:
-        try:
-            import skl2onnx
-        except ImportError:
-            raise InputError("it needs an exporter: pip install skl2onnx") from None
-        row: Any = np.zeros((1, self.estimator.n_features_in_), np.float32)
-        row = pd.DataFrame(row, columns=self.columns) if self.by_name else row
-        model = skl2onnx.to_onnx(self.estimator, row, name="model", target_opset=OPSET)
-        # Their order changes from one process to the next, and the file's checksum with it.
-        model.opset_import.sort(key=lambda entry: entry.domain)
+        model = scikit.to_onnx(self.estimator, self.names, self.texts, self.in_floats, OPSET)
+        read = {name for node in model.graph.node for name in node.input}
+        ports = [port for port in model.graph.input if port.name in read]
+        # A column that the estimator drops may hold anything, and only a DataFrame says what.
+        if not self.knows_types and len(ports) > 1:
+            del model.graph.input[:]
+            model.graph.input.extend(ports)
         path.write_bytes(model.SerializeToString())
 
     def outputs(self, inputs: NDArray[Any], columns: Sequence[str]) -> NDArray[Any]:
@@ -100,9 +107,23 @@ class ScikitModel:
         if self.columns:
             names = columns if set(self.columns) <= set(columns) else self.columns
             rows = pd.DataFrame(rows, columns=list(names))[self.columns]
+        return self._answers(rows)
+
+    def outputs_on_table(self, table: pd.DataFrame) -> NDArray[Any]:
+        if self.columns and set(self.columns) <= set(table.columns):
+            return self._answers(table[self.columns])
+        return self._answers(table.set_axis(self.columns, axis=1) if self.columns else table.values)
+
+    def _answers(self, rows: Any) -> NDArray[Any]:
         methods = ["predict_proba", "decision_function", "predict"]
         method = next(name for name in methods if hasattr(self.estimator, name))
-        return np.asarray(getattr(self.estimator, method)(rows))
+        try:
+            return np.asarray(getattr(self.estimator, method)(rows))
+        except ValueError as error:
+            cause = str(error).partition("\n")[0]
+            advice = " Fill in missing cells, or give missing=0." if "NaN" in cause else ""
+            name = type(self.estimator).__name__
+            raise InputError(f"{name} itself refuses these inputs: {cause}{advice}") from error
 
 
 LiveModel = TorchModel | ScikitModel
@@ -152,7 +173,7 @@ def export(model: Any, path: Path, inputs: Inputs) -> LiveModel | None:
         if hasattr(model, "named_modules"):
             live: LiveModel = TorchModel(model, inputs.shapes)
         elif hasattr(model, "get_params"):
-            live = ScikitModel(model, [] if inputs.table is None else list(inputs.table.columns))
+            live = ScikitModel(model, inputs)
         else:
             raise InputError("it is no torch.nn.Module, scikit-learn estimator or ONNX file")
         live.export(path)
@@ -175,22 +196,35 @@ def _comparable(outputs: NDArray[Any], kind: str) -> NDArray[Any]:
     return np.asarray(values - values.mean(axis=1, keepdims=True))
 
 
+def _live_outputs(
+    live: LiveModel,
+    keys: Mapping[str, Any],
+    inputs: NDArray[Any] | pd.DataFrame,
+    space: Mapping[str, Any],
+) -> NDArray[Any]:
+    if isinstance(inputs, pd.DataFrame):
+        is_scaled = keys["unit"] != 1 or np.any(keys["mean"]) or np.any(np.ravel(keys["std"]) != 1)
+        if isinstance(live, ScikitModel) and not is_scaled:
+            return live.outputs_on_table(inputs)
+        inputs = inputs.to_numpy(np.float64)
+    later_axes = inputs.ndim - 2 - space["channel_axis"] if "channel_axis" in space else 0
+    mean, std = (np.reshape(keys[key], (-1, *[1] * later_axes)) for key in ("mean", "std"))
+    given = (inputs / keys["unit"] - mean) / std
+    if keys.get("layout") == "nchw":
+        given = given.transpose(0, 3, 1, 2)
+    return live.outputs(given, space.get("features", []))
+
+
 def check(
     live: LiveModel,
     keys: Mapping[str, Any],
-    inputs: NDArray[Any],
+    inputs: NDArray[Any] | pd.DataFrame,
     space: Mapping[str, Any],
     theirs: NDArray[Any],
 ) -> None:
     """`keys` are the model's in the domain, `space` is the domain's [input], and `theirs` is
     dxrun's last layer on `inputs`."""
-    later_axes = inputs.ndim - 2 - space["channel_axis"] if "channel_axis" in space else 0
-    mean, std = (np.reshape(keys[key], (-1, *[1] * later_axes)) for key in ("mean", "std"))
-    given = (inputs / keys["unit"] - mean) / std
-    columns = space.get("features", [])
-    if keys.get("layout") == "nchw":
-        given = given.transpose(0, 3, 1, 2)
-    ours = _comparable(live.outputs(given.astype(np.float32), columns), keys["output"])
+    ours = _comparable(_live_outputs(live, keys, inputs, space), keys["output"])
     theirs = _comparable(
         expit(theirs) if keys["output"].startswith("tag") else theirs, keys["output"]
     )
@@ -200,5 +234,6 @@ def check(
         raise InputError(
             f"{keys['name']} does not behave like its export: on {len(inputs)} inputs, outputs of "
             f"up to {scale:.3g} differ by up to {gap:.3g}. An export cannot follow branches that "
-            "depend on the input, nor code outside the framework"
+            "depend on the input, code outside the framework, nor a last step that needs more "
+            "digits than a 32-bit float has"
         )

@@ -43,7 +43,7 @@ class Subjects:
 
 def read_neurons(
     domain: Path, count: int | None = None, neurons: Mapping[str, Any] | None = None
-) -> tuple[NDArray[Any], dict[str, Batch]]:
+) -> tuple[NDArray[Any] | pd.DataFrame, dict[str, Batch]]:
     """The first inputs as the program reads them, and each model's neurons on those."""
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--format", "json", "--neurons", inline(neurons or {})]
@@ -56,12 +56,15 @@ def read_neurons(
             )
             for name in dict.fromkeys(row["model"] for row in rows)
         }
+        if (table := Path(out, "inputs.csv")).exists():
+            return pd.read_csv(table, float_precision="round_trip"), batches
         return np.load(Path(out, "inputs.npy")), batches
 
 
 def _draft(folder: Path, inputs: Inputs, arguments: Sequence[str | Path]) -> dict[str, Any]:
     """What `dxrun init` proposes. Its paths are relative to `folder`."""
-    place = ["--inputs", inputs.path, "--out", folder / "domain.toml"]
+    place: list[str | Path] = ["--inputs", inputs.path, "--out", folder / "domain.toml"]
+    place += _settings(inputs.keys)
     return dict(json.loads(call(["init", "--format", "json", *place, *arguments]).tables))
 
 
@@ -90,7 +93,7 @@ def _add_train_split(
         split["missing"] = float(subjects.missing)
     if file_key == "images" and train.as_stored and as_array(subjects.train).max() <= 1:
         split["white"] = 1
-    split |= {file_key: str(train.path)}
+    split |= {file_key: str(train.path)} | train.keys
     split |= save_labels(subjects.train_labels, folder / "train_labels")
     if isinstance(subjects.labels, str) and subjects.labels in getattr(
         subjects.train, "columns", []
@@ -101,7 +104,9 @@ def _add_train_split(
         return
     # The rules must allow the rows of both.
     parts = [subjects.inputs, subjects.train]
-    both = np.concatenate(list(map(as_array, parts))) if train.table is None else pd.concat(parts)
+    are_frames = isinstance(subjects.train, pd.DataFrame)
+    arrays = (part if isinstance(part, np.ndarray) else as_array(part) for part in parts)
+    both = pd.concat(parts) if are_frames else np.concatenate(list(arrays))
     saved = save_inputs(both, folder / "both")
     kind = _settings({"input.kind": domain["input"].get("kind")})
     wider = _draft(folder, saved, [*arguments, *kind])["experiment"]["domain"]["input"]
@@ -113,6 +118,18 @@ def _add_train_split(
 def _write_toml(path: Path, table: Mapping[str, Any], comments: Sequence[str] = ()) -> None:
     text = "".join(f"# {comment}\n" for comment in comments) + tomli_w.dumps(table)
     path.write_text(text, encoding="utf-8")
+
+
+def _own_rows(subjects: Subjects, inputs: Inputs, features: Sequence[str]) -> pd.DataFrame | None:
+    """The table as the caller gave it, so that the check covers its writing and reading too."""
+    table = inputs.table
+    if table is None and isinstance(subjects.inputs, np.ndarray) and subjects.inputs.ndim == 2:
+        table = pd.DataFrame(subjects.inputs, columns=list(features) or None)
+    if table is None or not features or not set(features) <= set(table.columns):
+        return None
+    if subjects.missing is not None:
+        table = table.fillna(dict.fromkeys(table.select_dtypes("number"), subjects.missing))
+    return table[list(features)]
 
 
 def write_domain(
@@ -169,7 +186,15 @@ def write_domain(
     _write_toml(folder / "domain.toml", domain, ["Check these assumptions.", *assumptions])
 
     if any(live):
-        some, batches = read_neurons(folder / "domain.toml", CHECKED_INPUTS)
+        # Any one row may hold the gap or the category that an estimator's export gets wrong.
+        all_rows = not any(isinstance(model, live_models.TorchModel) for model in live)
+        some, batches = read_neurons(folder / "domain.toml", None if all_rows else CHECKED_INPUTS)
+        features = domain["input"].get("features", [])
+        if (own := _own_rows(subjects, inputs, features)) is not None:
+            some = own[: len(some)]
+        elif all_rows and "table" in test and not isinstance(some, pd.DataFrame):
+            # A plain float stands for its shortest decimal.
+            some = pd.DataFrame(some.astype(str).astype(float), columns=features)
         for model, keys in zip(live, domain["models"], strict=True):
             *_, last = batches[keys["name"]].values()
             if model is not None:
