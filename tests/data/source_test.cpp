@@ -48,7 +48,6 @@ TEST_CASE("a table that could be misread is refused with its line, the value and
       SourceCase{"a;label\n1.234;0\n", R"(t.csv:2: "a" = "1.234": the mark may be decimal)"},
       SourceCase{"a,label\n\"1,234\",0\n", "set decimal"},
       SourceCase{"a;label\n1,5;0\n2.5;0\n", R"(t.csv:3: "a" = "2.5" needs a decimal point)"},
-      SourceCase{"a,label\n1,0\n?,1\n", R"(t.csv:3: "a" = "?": is missing; fill it in, or say)"},
       SourceCase{"a,label\n1,0\n12%,1\n", R"(t.csv:3: "a" = "12%": is not a number)"},
       SourceCase{"a,label\n1,0\n1e39,1\n", "32-bit float"},
       SourceCase{"a,label\n1,0\n1,5,1\n2,1\n", "t.csv:3: has 3 cells, but line 1 has 2"},
@@ -68,6 +67,30 @@ TEST_CASE("a table that could be misread is refused with its line, the value and
   const Files files;
   files.write("t.csv", text);
   CHECK_THROWS_WITH(files.read("", kTable), ContainsSubstring(message));
+}
+
+TEST_CASE("gaps, texts, codes and long numbers come back as the file has them") {
+  const Files files;
+  files.write("t.csv",
+              "gap,word,code,id,label\n?,b,9,1479425441182877835,0\n"
+              "0.1,a,1,1479425441182877836,1\n2,?,2,7,1\n");
+  const auto data = files.read("rules = [{match = 'code', codes = true}]", kTable);
+  const auto& features = *data.space().features;
+  const auto texts_of = [&](const std::vector<float>& row) {
+    Texts texts;
+    for (std::size_t i = 0; i < row.size(); ++i)
+      texts.push_back(to_text(features[i].value_of(row[i])));
+    return texts;
+  };
+  auto row = data.space().decode(data.encoded(0));
+  CHECK(texts_of(row) == Texts{"", "b", "9", "1479425441182877835"});
+  CHECK(texts_of(data.space().decode(data.encoded(1))) ==
+        Texts{"0.1", "a", "1", "1479425441182877836"});
+  CHECK(std::isnan(data.space().as_stored(data.encoded(0))[0]));
+
+  row = {row[0] + 1e6F, -5, 5, row[3]};
+  data.space().make_valid(row, row);
+  CHECK(texts_of(row) == Texts{"", "?", "2", "1479425441182877835"});
 }
 
 TEST_CASE("options settle what a table leaves open") {
@@ -255,7 +278,7 @@ TEST_CASE("a survey of a table finds its labels and measures its features") {
   const auto survey = survey_inputs(files / "t.csv");
   CHECK((survey.kind == InputKind::kTable && survey.rows == 3 && survey.label_column == "kind"));
   CHECK(survey.classes == Texts{"cat", "dog"});
-  CHECK(survey.split.find("missing") != nullptr);
+  CHECK(survey.split.find("missing") == nullptr);
   REQUIRE(survey.features.size() == 3);
   const auto& [age, member, ratio] =
       std::tie(survey.features[0], survey.features[1], survey.features[2]);

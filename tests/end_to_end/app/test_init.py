@@ -242,10 +242,12 @@ def test_a_splits_keys_can_be_given(shell):
     assert "# 80 inputs" in init(shell, "--models m.onnx --inputs in --set header=true")[1]
 
 
-def test_filling_missing_cells_and_passing_over_a_listing_are_said(shell):
+def test_missing_cells_and_passing_over_a_listing_are_said(shell):
     ROWS.mask(ROWS > 2).to_csv(shell.folder / "rows.csv", index=False)
     own.dense(shell.folder / "m.onnx", [3], np.eye(3), output="logits")
-    assert "Check missing" in init(shell, "--models m.onnx --inputs rows.csv")[0]
+    refused = shell("dxrun init --models m.onnx --inputs rows.csv", status=2)
+    assert "cannot take missing cells" in refused.stderr
+    assert "missing = 0" in init(shell, "--models m.onnx --inputs rows.csv --set missing=0")[1]
     own.save_images(shell.folder / "in", IMAGES)
     own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS, output="logits")
     shell.write("in/labels.csv", "file,label\nelsewhere.png,1\n")

@@ -279,7 +279,7 @@ def test_a_binary_svc_has_its_own_classes_and_no_successor_others(shell):
     assert "other classes" in shell("dxrun replay result.h5 --against new.onnx", status=2).stderr
 
 
-def test_a_column_that_a_pipeline_encodes_as_a_category_is_frozen(shell):
+def test_a_column_that_a_pipeline_encodes_as_a_category_takes_only_its_codes(shell):
     table, labels = measurements(shell.folder)
     table["kind"] = np.resize([2, 5, 9], len(table))
     table.assign(label=labels).to_csv(shell.folder / "rows.csv", index=False)
@@ -290,4 +290,6 @@ def test_a_column_that_a_pipeline_encodes_as_a_category_is_frozen(shell):
     shell("dxrun init --models m.onnx --inputs rows.csv")
     result = shell.run("experiment.toml", "seeds.count=20")
     assert len(result.inputs) > 10
-    assert (result.inputs[:, 3] == table.kind.to_numpy()[result.findings.seed]).all()
+    assert set(result.inputs[:, 3]) <= {2, 5, 9}
+    refused = shell("dxrun experiment.toml --set domain.input.rules.3.codes=false", status=2)
+    assert "give it the rule codes = true" in refused.stderr

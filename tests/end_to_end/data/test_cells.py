@@ -1,0 +1,177 @@
+"""A model gets a table's cells as they are, and a finding is a possible row."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import own
+import pandas as pd
+import pytest
+import skl2onnx
+from onnx import TensorProto, helper, numpy_helper
+from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+from sklearn import compose, linear_model, pipeline, preprocessing
+
+FREE = "constraint={name='features'}"
+
+
+def exported(shell, name="findings.csv", **options):
+    shell("dxrun export result.h5 found --force")
+    return pd.read_csv(shell.folder / "found" / name, **options).drop(columns="finding")
+
+
+def save_graph(path, nodes, kind=TensorProto.FLOAT, **constants):
+    graph = helper.make_graph(
+        nodes,
+        "own",
+        [helper.make_tensor_value_info("x", kind, ["n", 2])],
+        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["n", 2])],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    sets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+    onnx.save(helper.make_model(graph, opset_imports=sets, ir_version=8), path)
+
+
+def save_imputer(path, fill):
+    """Class 1 goes with a positive first column."""
+    gaps = {"imputed_value_floats": [fill, 0.0], "replaced_value_float": np.nan}
+    nodes = [
+        helper.make_node("Imputer", ["x"], ["filled"], domain="ai.onnx.ml", **gaps),
+        helper.make_node("MatMul", ["filled", "w"], ["logits"]),
+    ]
+    save_graph(path, nodes, w=np.float32([[-5, 5], [0, 0]]))
+
+
+@pytest.fixture
+def gaps(shell):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)).round(3), columns=[*"ab"])
+    table.loc[::3, "a"] = np.nan
+    table.assign(label=(~(table.a <= 0)).astype(int)).to_csv(shell.folder / "t.csv", index=False)
+    save_imputer(shell.folder / "high.onnx", 1.0)
+    return table
+
+
+def test_a_gate_sees_how_each_model_treats_a_gap(shell, gaps):
+    save_imputer(shell.folder / "low.onnx", -1.0)
+    shell("dxrun init --gate --models high.onnx low.onnx --inputs t.csv")
+    assert "FAIL" in shell("dxrun experiment.toml", status=3).stdout
+
+
+@pytest.mark.parametrize("constraint", ["'features'", "'linf', epsilon=1", "'l2', epsilon=1"])
+def test_a_gap_stays_a_gap_and_adds_no_distance(shell, gaps, constraint):
+    nodes = [
+        helper.make_node("IsNaN", ["x"], ["gap"]),
+        helper.make_node("Where", ["gap", "zero", "x"], ["filled"]),
+        helper.make_node("MatMul", ["filled", "w"], ["logits"]),
+    ]
+    save_graph(shell.folder / "m.onnx", nodes, zero=np.float32(0), w=np.float32([[0, 0], [-5, 5]]))
+    gaps.to_csv(shell.folder / "t.csv", index=False)
+    shell("dxrun init --models m.onnx --inputs t.csv")
+    result = shell.run("experiment.toml", f"constraint={{name={constraint}}}", "seeds.count=40")
+    was_gap = gaps.a.isna().to_numpy()[result.findings.seed]
+    assert was_gap.any()
+    assert (np.isnan(result.inputs[:, 0]) == was_gap).all()
+    assert (exported(shell).a.isna() == was_gap).all()
+    assert (result.findings.l2 < 20).all()
+    shell("dxrun replay result.h5")
+    shell("dxreport result.h5")
+
+
+def test_a_model_that_passes_a_gap_on_is_refused(shell, gaps):
+    nodes = [
+        helper.make_node("Greater", ["x", "zero"], ["high"]),
+        helper.make_node("Where", ["high", "zero", "x"], ["logits"]),
+    ]
+    save_graph(shell.folder / "m.onnx", nodes, zero=np.float32(0))
+    said = shell("dxrun init --models m.onnx --inputs t.csv", status=2).stderr
+    assert 'the column "a" has some' in said
+    assert "missing = 0" in said
+
+
+@pytest.mark.parametrize("kind", [TensorProto.DOUBLE, TensorProto.INT64])
+def test_long_numbers_reach_a_model_that_takes_them(shell, kind):
+    start = 1_700_000_000 if kind == TensorProto.DOUBLE else 2**62 + 1
+    table = pd.DataFrame({"time": start + np.arange(100), "other": np.arange(100) % 2})
+    table.to_csv(shell.folder / "t.csv", index=False)
+    nodes = [
+        helper.make_node("Sub", ["x", "start"], ["since"]),
+        helper.make_node("Cast", ["since"], ["small"], to=TensorProto.FLOAT),
+        helper.make_node("Gemm", ["small", "w", "b"], ["logits"]),
+    ]
+    constants = {"w": np.float32([[0, 1], [0, 0]]), "b": np.float32([49.5, 0])}
+    origin = np.array([start, 0], helper.tensor_dtype_to_np_dtype(kind))
+    save_graph(shell.folder / "m.onnx", nodes, kind, start=origin, **constants)
+    assert "rounded" not in shell("dxrun init --models m.onnx --inputs t.csv").stderr
+    result = shell.run("experiment.toml", FREE)
+    times = exported(shell).time
+    assert len(times) > 50
+    assert ((times - start >= 50) == result.outputs[:, 0]).all()
+    assert ((times - start >= 50) != (result.findings.seed >= 50)).all()
+    shell("dxrun replay result.h5")
+
+
+def test_a_model_of_floats_is_said_to_round_and_the_export_does_not(shell):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=60), "time": 1_700_000_000 + np.arange(60)})
+    table.to_csv(shell.folder / "t.csv", index=False)
+    own.dense(shell.folder / "m.onnx", [2], [[1, -1], [0, 0]], after=[("Softmax",)])
+    shell("dxrun init --models m.onnx --inputs t.csv")
+    said = shell(f'dxrun experiment.toml --out result.h5 --set "{FREE}"')
+    assert '"time" has more digits' in said.stdout + said.stderr
+    times = exported(shell).time
+    assert times.nunique() > 30
+    assert set(times) <= set(table.time)
+
+
+@pytest.mark.parametrize("constraint", ["'features'", "'linf', epsilon=1.5", "'l2', epsilon=1.5"])
+def test_findings_and_twins_take_only_codes_that_occur(shell, constraint):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"pay": rng.normal(size=60), "group": rng.choice([1, 2, 9], 60)})
+    table.to_csv(shell.folder / "t.csv", index=False)
+    own.dense(shell.folder / "m.onnx", [2], [[1, -1], [0.1, -0.1]], after=[("Softmax",)])
+    shell("dxrun init --models m.onnx --inputs t.csv")
+    fairness = "oracle={name='fairness', protected=['group']}"
+    result = shell.run("experiment.toml", fairness, f"constraint={{name={constraint}}}")
+    assert len(result.findings) > 10
+    assert set(exported(shell).group) | set(exported(shell, "twins.csv").group) <= {1, 2, 9}
+    assert constraint == "'features'" or (result.findings.linf <= 1.501).all()
+
+
+@pytest.mark.parametrize("names", [["job_a", "job_b_c", "job_d"], ["p", "q", "r"]])
+def test_a_group_may_lack_its_first_level(shell, names):
+    levels = np.random.default_rng(0).integers(0, 4, 200)
+    table = pd.DataFrame(np.eye(4, dtype=int)[levels, 1:], columns=names)
+    table.to_csv(shell.folder / "t.csv", index=False)
+    ones = [[0, 1]] * 3
+    own.dense(shell.folder / "two.onnx", [3], ones, [1.5, 0], after=[("Softmax",)])
+    own.dense(shell.folder / "any.onnx", [3], ones, [0.5, 0], after=[("Softmax",)])
+    shell("dxrun init --models two.onnx --inputs t.csv")
+    assert shell.run("experiment.toml", FREE).findings.empty
+    shell("dxrun init --models any.onnx --inputs t.csv --force")
+    assert set(shell.run("experiment.toml", FREE).inputs.sum(1)) == {0, 1}
+
+
+def test_the_census_runs_as_it_comes(mnist):
+    shell = mnist.shell
+    folders = [Path(folder) / "adult" for folder in shell.env["DXRUN_DATA"].split(os.pathsep)]
+    path = next(filter(Path.exists, folders)) / "test.csv.gz"
+    table = pd.read_csv(path)
+    labels = table.pop("classification")
+    texts = list(table.select_dtypes(exclude="number"))
+    columns = compose.make_column_transformer(
+        (preprocessing.OneHotEncoder(), texts), remainder=preprocessing.StandardScaler()
+    )
+    model = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(table, labels)
+    ports = [(n, (StringTensorType if n in texts else FloatTensorType)([None, 1])) for n in table]
+    onnx.save(skl2onnx.convert_sklearn(model, "m", ports, target_opset=17), shell.folder / "m.onnx")
+    shell(f"dxrun init --models m.onnx --inputs {path}")
+    fairness = "oracle={name='fairness', protected=['sex']}"
+    result = shell.run("experiment.toml", fairness, FREE, "seeds.count=30")
+    found, twins = exported(shell), exported(shell, "twins.csv")
+    assert len(found) > 5
+    assert (model.predict(found) == model.classes_[result.outputs[:, 0].astype(int)]).all()
+    assert (model.predict(twins) != model.predict(found)).all()
+    shell("dxrun replay result.h5")
+    shell("dxreport result.h5")
+    assert "sex = Female in place of Male" in (shell.folder / "result.html").read_text()
