@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -91,6 +92,9 @@ struct Document {
   std::map<std::string, Tensor> initializers;
   std::vector<Operator> operators;
   std::vector<std::string> classes;  // their names, where the file has them
+  std::map<std::string, std::string> metadata;
+  // The files that hold tensors which were not decoded. ONNX Runtime reads those too.
+  std::set<std::string> unread_files;
 };
 
 }  // namespace dxrun::onnx

@@ -90,8 +90,8 @@ File read_document(const fs::path& path) {
   Sha256 whole;
   whole.add(file.sha256);
   std::uint64_t external = 0;
-  file.document = codec().decode(std::move(bytes), [&](const std::string& location,
-                                                       std::uint64_t offset, std::uint64_t length) {
+  const auto read_external = [&](const std::string& location, std::uint64_t offset,
+                                 std::uint64_t length) {
     external += length;
     if (external > kMostExternalBytes)
       throw InputError{"takes the external weights past the limit of 16 GiB"};
@@ -102,7 +102,22 @@ File read_document(const fs::path& path) {
     } catch (const InputError& error) {
       throw InputError{"is stored in {:?}, which {}", location, error.what()};
     }
-  });
+  };
+  file.document = codec().decode(std::move(bytes), read_external);
+  // Such a tensor need not state its length, so the whole file counts.
+  for (const auto& location : file.document.unread_files) {
+    constexpr std::uint64_t kPiece = 1U << 24U;
+    try {
+      const auto held = beside(path, location);
+      const auto length = size_of(held);
+      if (length > kMostExternalBytes) throw InputError{"is past the limit of 16 GiB"};
+      for (std::uint64_t offset = 0; offset < length; offset += kPiece)
+        whole.add(read_part(held, offset, std::min(kPiece, length - offset)));
+      external += length;
+    } catch (const InputError& error) {
+      throw InputError{"has weights in {:?}, which {}", location, error.what()};
+    }
+  }
   if (external > 0) file.sha256 = whole.hex();
   return file;
 }

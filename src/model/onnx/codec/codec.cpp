@@ -90,6 +90,7 @@ void read_raw(Tensor& tensor, proto::TensorProto& stored, const ExternalReader& 
   const auto length = tensor.size() * sizeof(Number);
   auto bytes = is_external(stored) ? external_bytes(stored, length, external)
                                    : std::move(*stored.mutable_raw_data());
+  stored.clear_external_data();  // so that find_external_files() passes over it
   if (bytes.size() != length) throw InputError{"holds more or fewer values than its shape"};
   auto numbers = from_bytes<Number>(std::exchange(bytes, {}));
   if constexpr (std::is_same_v<Number, float>) {
@@ -206,6 +207,26 @@ std::vector<std::string> stored_classes(const proto::GraphProto& graph) {
   return names;
 }
 
+// Follows every field, so that no subgraph, function or kind of attribute can be left out.
+void find_external_files(const google::protobuf::Message& message, std::set<std::string>& files) {
+  if (message.GetDescriptor() == proto::TensorProto::descriptor()) {
+    const auto& tensor = *google::protobuf::DownCastMessage<proto::TensorProto>(&message);
+    for (const auto& entry : tensor.external_data()) {
+      if (is_external(tensor) && entry.key() == "location") files.insert(entry.value());
+    }
+    return;
+  }
+  const auto& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const auto* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated()) find_external_files(reflection.GetMessage(message, field), files);
+    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i)
+      find_external_files(reflection.GetRepeatedMessage(message, field, i), files);
+  }
+}
+
 Document decode(std::string bytes, const ExternalReader& external) {
   proto::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph() || model.opset_import().empty())
@@ -235,6 +256,8 @@ Document decode(std::string bytes, const ExternalReader& external) {
     for (auto& stored : *node.mutable_attribute())
       next.attributes[printable(stored.name())] = read_attribute(stored, external);
   }
+  for (const auto& entry : model.metadata_props()) document.metadata[entry.key()] = entry.value();
+  find_external_files(model, document.unread_files);
   return document;
 }
 
