@@ -103,7 +103,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
 int inspect_command(const Communicator& world, const Arguments& arguments) {
   const auto extension = lower_case(fs::path{arguments.subject}.extension().string());
   // The others are refused there, with the way to convert them.
-  for (const auto* of_models : {".onnx", ".keras", ".h5", ".pt", ".pth"}) {
+  for (const auto* of_models : {".onnx", ".ort", ".tflite", ".keras", ".h5", ".pt", ".pth"}) {
     if (extension == of_models) return inspect_file(world, arguments);
   }
 

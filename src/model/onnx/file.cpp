@@ -71,6 +71,20 @@ void refuse_other_formats(std::string_view bytes) {
         "is an HDF5 file, as Keras saves them, and not ONNX. Convert it, as with tf2onnx; or list "
         "the model's `layers` in an experiment, with this file as its `weights`"};
   }
+  // A FlatBuffers file has its mark behind an offset of four bytes.
+  const auto mark = bytes.substr(std::min<std::size_t>(bytes.size(), 4), 4);
+  if (mark == "ORTM") {
+    throw InputError{
+        "is in ONNX Runtime's own .ort format, and not ONNX. Give the .onnx file that it was made "
+        "from; or open it in an onnxruntime.InferenceSession whose options have "
+        "optimized_model_filepath = \"model.onnx\" and graph_optimization_level = "
+        "ORT_DISABLE_ALL, which writes one"};
+  }
+  if (mark == "TFL3") {
+    throw InputError{
+        "is a TensorFlow Lite file, and not ONNX. Convert it with python -m tf2onnx.convert "
+        "--tflite"};
+  }
   if (!bytes.starts_with("PK\3\4")) return;
   throw InputError{bytes.find("model.weights.h5") != std::string_view::npos
                        ? "is a Keras 3 file, and not ONNX. Export it with "
