@@ -34,9 +34,6 @@ find_package(JPEG REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
-find_package(onnxruntime CONFIG REQUIRED)
-# conda-forge puts the headers deeper than the package's own CMake files say.
-find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h REQUIRED PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_package(libdeflate CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)
@@ -46,6 +43,7 @@ find_package(Threads REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+include(cmake/onnxruntime.cmake)
 include(cmake/torch.cmake)
 
 # Without contraction, results do not depend on where a compiler chooses to fuse operations.

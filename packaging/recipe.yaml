@@ -8,9 +8,12 @@ source:
 
 build:
   script:
+    # rattler-build shuts pip off from its index, and only the wheel has a new enough ONNX Runtime.
+    - env -u PIP_NO_INDEX $PREFIX/bin/python3 -m pip install --no-deps --target build/wheel 'onnxruntime==1.32.*'
     - >-
       cmake -S . -B build/conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DDXRUN_TESTS=OFF
       -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_PREFIX_PATH=$PREFIX -DDXRUN_PYTHON=$PREFIX/bin/python3
+      -DDXRUN_ONNXRUNTIME=$PWD/build/wheel/onnxruntime
     - cmake --build build/conda --parallel $CPU_COUNT
     - cmake --install build/conda
     - cp -r $PREFIX/share/dxrun/python/* $SP_DIR
@@ -41,7 +44,8 @@ requirements:
     - libjpeg-turbo 3.2.*
     - libonnx 1.22.*
     - libprotobuf  # in the version that libonnx was built with
-    - onnxruntime-cpp 1.24.* *cpu
+    - onnxruntime-cpp 1.24.* *cpu  # for its headers
+    - pip
     - pybind11 3.0.*
     - python 3.13.*
     - highs 1.15.*
@@ -58,6 +62,9 @@ requirements:
     - matplotlib-base 3.11.*
     - jinja2 3.1.*
     - mlxtend 0.24.*
+  ignore_run_exports:
+    from_package:
+      - onnxruntime-cpp
 
 tests:
   - script:

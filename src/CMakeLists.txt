@@ -55,7 +55,7 @@ add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
 target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
 
 add_library(dxrun_onnxruntime MODULE model/onnx/runtime/runtime.cpp)
-target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model onnxruntime::onnxruntime)
+target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model)
 target_include_directories(dxrun_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
 # And the Python interpreter. The module holds the Python side of the plug-ins' interface as text.

@@ -49,6 +49,7 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
       if (backend == "auto" && preferred != nullptr && preferred->obstacle_among(models).empty())
         backend = preferred->name();
       setup.backend = &choose_backend(backend, models);
+      if (problems.empty()) setup.backend->require_runnable(models);
       if (experiment.batch_size)
         setup.backend = &setup.backend->with_batch_size(*experiment.batch_size);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);

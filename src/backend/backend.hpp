@@ -17,6 +17,8 @@ class Backend {
   virtual std::string obstacle(const Model& model) const = 0;
   // The same for several, with the name of the first that it cannot run.
   std::string obstacle_among(const Models& models) const;
+  // Throws an InputError for what shows only when the models are opened.
+  virtual void require_runnable(const Models& /*models*/) const {}
 
   // All that decides the bits of its passes, and of the weights that it trains, beyond the build.
   // They go into cache keys and a run's identity. Both throw an InputError for a wrong setting.

@@ -47,6 +47,15 @@ std::size_t runtime_slots(const Models& models) {
   return slots;
 }
 
+template <class Action>
+auto naming(const Model& model, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError{model.name + ": " + error.what()};
+  }
+}
+
 class RuntimeEvaluator final : public Evaluator {
  public:
   explicit RuntimeEvaluator(Models models)
@@ -114,15 +123,6 @@ class RuntimeEvaluator final : public Evaluator {
     std::vector<std::vector<float>> answers;  // by slot
   };
 
-  template <class Action>
-  static std::invoke_result_t<Action> naming(const Model& model, Action action) {
-    try {
-      return action();
-    } catch (const InputError& error) {
-      throw InputError{model.name + ": " + error.what()};
-    }
-  }
-
   const Graph& graph(int model) const { return models_[model]->graph; }
 
   void run(int model) {
@@ -182,6 +182,14 @@ class RuntimeBackend final : public Backend {
     if (model.graph[model.graph.answer()].precision != Precision::kFp32)
       return "dxrun simulates its precision, and ONNX Runtime needs a file that is exported in it";
     return model.layers.empty() ? "it has neither a file nor a list of layers" : "";
+  }
+
+  // An opaque model has been tried already.
+  void require_runnable(const Models& models) const override {
+    for (const auto& model : models) {
+      if (model->binding && !model->graph.is_opaque())
+        naming(*model, [&] { onnx::Runner::of(*model); });
+    }
   }
 
   // It picks its kernels by the processor, and without VNNI those for int8 saturate.

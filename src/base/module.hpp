@@ -7,7 +7,10 @@
 
 namespace dxrun {
 
-// The symbol dxrun_NAME_module of lib/libdxrun_NAME.so, which is never closed.
+// A symbol of a shared library in the program's own lib/, which is never closed.
+void* library_symbol(const std::string& file, const std::string& symbol);
+
+// The symbol dxrun_NAME_module of lib/libdxrun_NAME.so.
 const void* open_module(const std::string& name);
 
 // Large libraries sit behind such modules, so that only ranks that use one wait for it to load.

@@ -101,6 +101,8 @@ void load_and_complete(Draft& draft, std::vector<std::string>& questions, Proble
       entry.reasons["output"] = model->output_evidence;
     }
   }
+  if (const auto* backend = own.empty() ? experiment.study->preferred_backend() : nullptr)
+    own.attempt([&] { backend->require_runnable(experiment.domain->models); });
   for (auto problem : own.list()) {
     const bool is_open = experiment.domain && contains(experiment.domain->open_questions, problem);
     if (problem.starts_with(place)) problem.erase(0, problem.find(' ', place.size()) + 1);

@@ -2,23 +2,66 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
+#include <regex>
 
+#define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
 #include "base/build.hpp"
 #include "base/error.hpp"
+#include "base/module.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun::onnx {
 namespace {
 
+// The library is opened by its path, so that an older one of the same name cannot take its place.
+const OrtApiBase& runtime_library() {
+  static const auto* const kBase = [] {
+    // Nothing else stops all telemetry, and it must be set before the library starts.
+    setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);
+    const auto* base = reinterpret_cast<decltype(&OrtGetApiBase)>(
+        library_symbol("dxrun/libonnxruntime.so", "OrtGetApiBase"))();
+    const auto* api = base->GetApi(ORT_API_VERSION);
+    if (api == nullptr)
+      throw std::runtime_error{"ONNX Runtime is older than the headers that dxrun was built with"};
+    Ort::InitApi(api);
+    return base;
+  }();
+  return *kBase;
+}
+
+std::string library_version() { return runtime_library().GetVersionString(); }
+
+// ONNX Runtime says this among some 700 characters of C++ signatures.
+void refuse_newer_file(const std::string& message) {
+  const auto refuse = [](const std::string& what, const std::string& own, const std::string& most) {
+    throw InputError{
+        "the file has {0} {1}, and ONNX Runtime {2} runs them up to {3}; export it with {0} {3} or "
+        "lower",
+        what, own, library_version(), most};
+  };
+  std::smatch own;
+  std::smatch most;
+  const auto has = [&](std::smatch& match, const char* pattern) {
+    return std::regex_search(message, match, std::regex{pattern});
+  };
+  if (has(own, R"(IR version: (\d{1,19}), max supported IR version: (\d{1,19}))"))
+    refuse("IR version", own[1], own[2]);
+  if (has(own, R"(Opset (\d{1,19}) is under development)") &&
+      has(most, R"(for domain (\S{1,40}) is till opset (\d{1,19}))"))
+    refuse(most[1].str() + " operator set", own[1], most[2]);
+}
+
 template <class Action>
 auto reporting_refusals(Action action) {
   try {
     return action();
   } catch (const Ort::Exception& error) {
+    refuse_newer_file(error.what());
     // It quotes the file's names, which may hold any bytes.
     std::string message{trim(error.what())};
     std::ranges::replace_if(
@@ -116,9 +159,8 @@ std::vector<float> floats_in_map(const Ort::Value& map, const std::vector<std::s
 const Ort::Env& environment() {
   // Never destroyed, since sessions may outlive other statics.
   static const auto* const kEnvironment = [] {
-    auto* made = new Ort::Env{ORT_LOGGING_LEVEL_FATAL, "dxrun"};  // NOLINT(*-owning-memory)
-    made->DisableTelemetryEvents();
-    return made;
+    runtime_library();
+    return new Ort::Env{ORT_LOGGING_LEVEL_FATAL, "dxrun"};  // NOLINT(*-owning-memory)
   }();
   return *kEnvironment;
 }
@@ -187,4 +229,5 @@ std::unique_ptr<Session> open_session(const std::string& file, const std::string
 }  // namespace dxrun::onnx
 
 extern "C" [[gnu::visibility("default")]] const dxrun::onnx::Runtime dxrun_onnxruntime_module{
-    [] { return dxrun::build().source_hash; }, Ort::GetVersionString, dxrun::onnx::open_session};
+    [] { return dxrun::build().source_hash; }, dxrun::onnx::library_version,
+    dxrun::onnx::open_session};
