@@ -38,11 +38,15 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
   const auto& file = file_.emplace(options, "file", "an ONNX file", catalogue);
   model.file = file.name();
   file.attempt(options.problems(), [&](const fs::path& path) { onnx_.emplace(path); });
-  const bool takes_integers = onnx_ && onnx_->takes_integers();
-  if (takes_integers) options.supply("unit", Value{std::int64_t{1}});
+  const auto integers = onnx_ ? onnx_->integer_input() : std::nullopt;
+  const auto scale = onnx_ ? onnx_->input_scale() : std::nullopt;
+  const bool standardises = options.has("mean") || options.has("std");
+  if (integers && (!scale || scale->is_coarse() || (scale->centres_bytes() && !standardises)))
+    options.supply("unit", Value{std::int64_t{1}});
   model.graph = read_preprocessing(options, space);
-  if (takes_integers && model.graph[kScaled].as<Division>().divisor > 1)
+  if (integers && !scale && model.graph[kScaled].as<Division>().divisor > 1)
     options.reject("unit", "must be 1, since the model takes whole numbers");
+  if (integers) onnx::append_integer_input(model.graph, *integers, scale);
   if (space.shape.area() > 1) {
     reading_.layout =
         options.choice("layout", "auto", {"auto", "nchw", "nhwc"}, "the order of its input's axes");

@@ -67,6 +67,8 @@ double Unary::operator()(double x) const {
       return std::pow(x, alpha);
     case Function::kSigmoid:
       return sigmoid(x);
+    case Function::kRound:
+      return std::nearbyint(x);
     case Function::kSign:
       return x > 0 ? 1 : (x < 0 ? -1 : x);
     case Function::kSoftplus:
@@ -81,6 +83,7 @@ double Unary::operator()(double x) const {
 double Unary::derivative(double x) const {
   switch (function) {
     case Function::kIdentity:
+    case Function::kRound:
     case Function::kSign:
       return 1;
     case Function::kAbs:

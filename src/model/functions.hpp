@@ -39,7 +39,9 @@ enum class Function : std::uint8_t {
   kLess,
   kMean,  // only reduces
 
-  kSign  // of one value. Its gradient passes straight through, as in binarised networks
+  // These two take one value. Gradients pass straight through them, as in quantised training.
+  kSign,
+  kRound  // with ties to even
 };
 
 // `alpha` and `beta` are the function's parameters, under ONNX's names.

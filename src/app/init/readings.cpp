@@ -21,6 +21,11 @@ Value number_or_list(const Numbers& numbers) {
 
 bool scales_pixels(const OnnxDescription& model) { return model.own_scale() < 1.0 / 32; }
 
+bool centres_bytes(const Draft::Entry& model) {
+  const auto& scale = model.description->binding->input_scale;
+  return scale && scale->centres_bytes();
+}
+
 bool have_one_input(const OnnxDescription& a, const OnnxDescription& b) {
   return a.values() == b.values() && a.image.channels == b.image.channels &&
          scales_pixels(a) == scales_pixels(b);
@@ -85,9 +90,11 @@ class Chooser {
     add("0 to 255", 1, mean, deviation);
     if (scales_pixels(*draft_.models[model].description)) return question;
     add("0 to 1", 255, mean, deviation);
-    if (std::max(std::ranges::max(mean), std::ranges::max(deviation)) < 2)
+    const bool is_given = !arguments_.mean.empty() || !arguments_.deviation.empty();
+    if (std::max(std::ranges::max(mean), std::ranges::max(deviation)) < 2 &&
+        (is_given || !std::ranges::all_of(draft_.models, centres_bytes)))
       std::swap(question.readings[0], question.readings[1]);
-    if (!arguments_.mean.empty() || !arguments_.deviation.empty()) return question;
+    if (is_given) return question;
     add("-1 to 1", 255, {0.5}, {0.5});
     add("-0.5 to 0.5", 255, {0.5}, {1});
     if (draft_.image_shape().channels == 3)

@@ -96,6 +96,8 @@ at::Tensor apply_unary(const Unary& unary, const at::Tensor& x) {
       return x.pow(alpha);
     case Function::kSigmoid:
       return x.sigmoid();
+    case Function::kRound:
+      return x.detach().round().add(x.sub(x.detach()));
     case Function::kSign:
       return x.detach().sign().add(x.sub(x.detach()));
     case Function::kSoftplus:

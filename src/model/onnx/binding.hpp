@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "model/onnx/declared/integer_scales.hpp"
 #include "model/onnx/document.hpp"
 
 namespace dxrun::onnx {
@@ -27,6 +28,9 @@ struct Binding {
   bool is_reversed = false;  // its two scores are in the opposite order to its classes
   bool logarithms = false;   // of the probabilities are given already
 
+  // Where the file takes or gives integers that stand for real numbers.
+  std::optional<IntegerScale> input_scale;
+  std::optional<IntegerScale> output_scale;
   bool quantises = false;
   std::string unreadable;  // why the importer cannot follow it; empty if it can
 };

@@ -132,9 +132,10 @@ OnnxFile::OnnxFile(fs::path path)
     : path_{std::move(path)},
       file_{onnx::naming(path_, [&] { return onnx::read_document(path_); })} {}
 
-bool OnnxFile::takes_integers() const {
+std::optional<onnx::Type> OnnxFile::integer_input() const {
   const auto& inputs = file_.document.inputs;
-  return inputs.size() == 1 && !onnx::is_real(inputs.front().type);
+  if (inputs.size() != 1 || onnx::is_real(inputs.front().type)) return {};
+  return inputs.front().type;
 }
 
 Dims OnnxFile::input_extents() const {
@@ -154,6 +155,7 @@ OnnxDescription OnnxFile::describe(const OnnxReading& asked) const {
 }
 
 double OnnxDescription::own_scale() const {
+  if (const auto& stated = binding->input_scale) return stated->is_coarse() ? 0 : 1;
   if (!onnx::is_real(binding->inputs.front().type)) return 0;
   double scale = 1;
   for (const auto& node : std::span{graph.nodes()}.subspan(1)) {

@@ -31,7 +31,8 @@ struct OnnxDescription {
 
   // How many values an input has; 0 where that is open.
   std::size_t values() const { return features > 0 ? features : image.size(); }
-  // What its first operators multiply the input by, at most; 0 where it takes integers.
+  // What its first operators multiply the input by, at most; 0 where it takes grey levels as
+  // integers.
   double own_scale() const;
 };
 
@@ -40,7 +41,11 @@ class OnnxFile {
  public:
   explicit OnnxFile(fs::path path);
 
-  bool takes_integers() const;
+  // The type of its one input, if that holds integers, and what those stand for.
+  std::optional<onnx::Type> integer_input() const;
+  std::optional<onnx::IntegerScale> input_scale() const {
+    return onnx::input_scale(file_.document);
+  }
   // The extents of one input, with 0 where the file leaves one open.
   Dims input_extents() const;
   // Appends the network to a model whose graph holds its preprocessing, and fills in what was

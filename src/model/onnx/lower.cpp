@@ -152,7 +152,13 @@ Program lower(const Document& document, const Binding& binding, const Dims& inpu
       throw InputError{"{} \"{}\": {}", next->type, name, error.what()};
     }
   }
-  auto program = builder.finish(scope.take(output));
+  auto scores = scope.take(output);
+  if (const auto& scale = binding.output_scale) {
+    const Operator last{.type = "DequantizeLinear", .outputs = {output}};
+    Call call{builder, last, {scores, scalar(scale->step), scalar(scale->zero)}, document.opset};
+    scores = lowerings().at(last.type)(call);
+  }
+  auto program = builder.finish(scores);
   const auto result = static_cast<TensorId>(program.size()) - 1;
   return prune(std::move(program), result);
 }

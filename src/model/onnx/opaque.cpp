@@ -65,7 +65,7 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
   // A softmax for each of several places sums to their number, and a quantised one only nearly
   // to 1.
   const bool one_softmax =
-      last == "Softmax" && std::reduce(outputs[0].begin(), outputs[0].end()) < 1.5F;
+      last.ends_with("Softmax") && std::reduce(outputs[0].begin(), outputs[0].end()) < 1.5F;
   reading.signs.softmax = size > 1 && (one_softmax || last == "LogSoftmax" ||
                                        std::ranges::all_of(outputs, are_probabilities));
   require_fit(reading.output, size);

@@ -164,9 +164,12 @@ std::vector<std::string> score_outputs(const Document& document) {
     const bool zipped = std::ranges::any_of(document.operators, [&](const Operator& next) {
       return next.type == "ai.onnx.ml.ZipMap" && std::ranges::count(next.outputs, port.name) > 0;
     });
-    if (is_real(port.type) || zipped) names.push_back(port.name);
+    if (is_real(port.type) || zipped || output_scale(document, port.name))
+      names.push_back(port.name);
   }
-  if (names.empty()) throw InputError{"has no output of real numbers; export it with its scores"};
+  if (names.empty())
+    throw InputError{
+        "has no output of real numbers, nor of integers with one scale; export it with its scores"};
   return names;
 }
 
@@ -214,6 +217,8 @@ Binding bind_ports(const Document& document, const Dims& given, OnnxReading& rea
                   .classes = document.classes,
                   .output_index = reading.output_index,
                   .logarithms = last_operator(document, reading.output_name) == "LogSoftmax",
+                  .input_scale = input_scale(document),
+                  .output_scale = output_scale(document, reading.output_name),
                   .quantises = std::ranges::any_of(document.operators, [](const Operator& next) {
                     return next.type.ends_with("QuantizeLinear");
                   })};

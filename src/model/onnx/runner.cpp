@@ -60,6 +60,9 @@ std::vector<float> Runner::output(std::span<const float> input) {
   if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
   if (std::ssize(values) <= binding_.output_index.value_or(0))
     throw InputError{"gives too few values"};
+  if (const auto& scale = binding_.output_scale) {
+    for (auto& value : values) value = (value - scale->zero) * scale->step;
+  }
   return values;
 }
 
