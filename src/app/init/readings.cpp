@@ -6,6 +6,7 @@
 
 #include "app/init/draft.hpp"
 #include "app/init/evidence.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
 
@@ -40,6 +41,7 @@ class Chooser {
     for (auto& model : draft_.models) start(model);
     if (!draft_.inputs.label_candidates.empty()) choose_label();
     for (std::size_t model = 0; model < draft_.models.size(); ++model) {
+      choose_output(model);
       choose_keys(model);
       if (draft_.is_gate) compare_with_reference(model);
     }
@@ -126,6 +128,51 @@ class Chooser {
     return all;
   }
 
+  // The output that the file suggests comes first.
+  Question output(std::size_t model) const {
+    const auto& entry = draft_.models[model];
+    const auto& found = *entry.description;
+    Question question{"output_name", {{found.reading.output_name, [](Draft& /*draft*/) {}}}};
+    if (found.output_choice == OutputChoice::kAsked) return question;
+    for (const auto& name : found.other_outputs) {
+      auto asked = found.reading;
+      asked.output_name = name;
+      const auto known = std::make_shared<std::shared_ptr<const OnnxDescription>>();
+      question.readings.push_back({name, [=, file = entry.file](Draft& draft) {
+                                     if (!*known)
+                                       *known = std::make_shared<const OnnxDescription>(
+                                           OnnxFile{file}.describe(asked));
+                                     draft.models[model].description = *known;
+                                     start(draft.models[model]);
+                                   }});
+    }
+    return question;
+  }
+
+  void choose_output(std::size_t model) {
+    auto& entry = draft_.models[model];
+    auto all = questions(model);
+    const auto outputs = *all.insert(all.begin(), output(model));
+    if (outputs.readings.size() == 1) return;
+    const auto names = to_vector(outputs.readings, &Reading::name);
+    // A copy is tested on the same output as the first model, whatever its other ones do.
+    const auto same =
+        std::ranges::find(names, draft_.models.front().description->reading.output_name);
+    if (model > 0 && same != names.end())
+      return outputs.readings[same - names.begin()].apply(draft_);
+    const bool is_evident = entry.description->output_choice == OutputChoice::kEvident;
+    const auto answer = examiner_.answer(draft_, model, all).front();
+    if (answer.supported && (answer.stands_out || is_evident)) {
+      outputs.readings[answer.reading].apply(draft_);
+      entry.reasons["output_name"] += "; " + answer.evidence;
+    } else if (!is_evident) {
+      throw InputError{
+          "{} has several outputs, and neither their names nor the labels show which holds the "
+          "scores; set output_name to one of {}, as in --set output_name={}",
+          entry.file.string(), join(names, ", "), names.front()};
+    }
+  }
+
   void choose_label() {
     Question label{"label_column"};
     for (const auto& name : draft_.inputs.label_candidates) {
@@ -140,7 +187,7 @@ class Chooser {
     Answer answer;
     for (std::size_t model = 0; model < draft_.models.size() && !answer.supported; ++model) {
       auto all = questions(model);
-      all.insert(all.begin(), label);
+      all.insert(all.begin(), {label, output(model)});
       answer = examiner_.answer(draft_, model, all).front();
     }
     if (!answer.supported || !answer.stands_out) {

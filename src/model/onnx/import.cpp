@@ -79,6 +79,7 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
   constexpr int kUsualExtent = 16;
   const auto input = input_of(document);
   const std::vector<int> dims(input.dims.begin(), input.dims.end());
+  auto choice = OutputChoice::kAsked;
   const auto layout = infer_layout(input.dims, 0);
   asked.features = columns_of(document);
   const auto on = [&](int features, Shape image, Shape tried) {
@@ -91,9 +92,14 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     found.categorical = categorical_columns(document);
     found.other_outputs = score_outputs(document);
     std::erase(found.other_outputs, asked.output_name);
+    found.output_choice = choice;
     return found;
   };
-  if (asked.output_name.empty()) asked.output_name = score_outputs(document).front();
+  if (asked.output_name.empty()) {
+    asked.output_name = evident_output(document);
+    choice = asked.output_name.empty() ? OutputChoice::kFirst : OutputChoice::kEvident;
+    if (choice == OutputChoice::kFirst) asked.output_name = score_outputs(document).front();
+  }
   if (asked.axes.empty() && dims.size() > 4) {
     for (const int extent : std::span{dims}.subspan(1))
       asked.axes.push_back(extent > 0 ? extent : kUsualExtent);

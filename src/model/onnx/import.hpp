@@ -11,12 +11,15 @@ namespace dxrun {
 struct OnnxReading {
   std::string layout;  // "nchw" or "nhwc"; stays empty for a table
   OutputForm output = kOutputForms.front();
-  std::string output_name;                   // needed where several outputs hold real numbers
+  std::string output_name;                   // needed where the file does not show which
   std::optional<std::int64_t> output_index;  // of the one value to keep; all, without it
   OutputSigns signs;                         // are found
   std::vector<std::size_t> axes;             // of a tensor, which the file's input must have
   std::vector<std::string> features;         // of a table, for a model with an input for each
 };
+
+// Why that one of a file's outputs is described.
+enum class OutputChoice : std::uint8_t { kAsked, kEvident, kFirst };
 
 struct OnnxDescription {
   int features = 0;  // of a model that takes a flat row or a tensor; 0 for one that may take images
@@ -28,6 +31,7 @@ struct OnnxDescription {
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
   Graph graph{Shape{}};
   std::shared_ptr<const onnx::Binding> binding;
+  OutputChoice output_choice = OutputChoice::kAsked;
 
   // How many values an input has; 0 where that is open.
   std::size_t values() const { return features > 0 ? features : image.size(); }
@@ -51,7 +55,7 @@ class OnnxFile {
   // Appends the network to a model whose graph holds its preprocessing, and fills in what was
   // inferred. One that the importer cannot follow becomes an opaque node.
   void append_to(Model& model, OnnxReading& reading) const;
-  // Needs no domain. Of several outputs it takes the first, unless one is asked for.
+  // Needs no domain. It takes the output that is asked for, or else the evident one, or the first.
   OnnxDescription describe(const OnnxReading& asked = {}) const;
 
  private:

@@ -18,9 +18,8 @@ std::string choose_output(const Document& document, const std::string& asked) {
   const auto names = score_outputs(document);
   if (std::ranges::count(names, asked) > 0) return asked;
   if (!asked.empty()) throw InputError{"has no output named {}; {}", asked, suggest(asked, names)};
-  if (names.size() > 1)
-    throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
-  return names.front();
+  if (auto evident = evident_output(document); !evident.empty()) return evident;
+  throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
 }
 
 std::string extents_text(const Dims& stated) {
@@ -188,6 +187,24 @@ std::string last_operator(const Document& document, std::string output) {
     output = last.inputs.front();
   }
   return "";
+}
+
+std::string evident_output(const Document& document) {
+  const auto names = score_outputs(document);
+  if (names.size() == 1) return names.front();
+  const auto only = [&](auto fits) {
+    return std::ranges::count_if(names, fits) == 1 ? *std::ranges::find_if(names, fits) : "";
+  };
+  for (const auto* usual :
+       {"logits", "logit", "probabilities", "probs", "prob", "output_probability", "scores"}) {
+    auto named = only([&](const std::string& name) { return lower_case(name) == usual; });
+    if (!named.empty()) return named;
+  }
+  // A softmax with more axes gives weights of attention, or a class for each place.
+  return only([&](const std::string& name) {
+    return last_operator(document, name).ends_with("Softmax") &&
+           std::ranges::find(document.outputs, name, &Port::name)->dims.size() == 2;
+  });
 }
 
 std::string infer_layout(const Dims& dims, std::int64_t channels) {

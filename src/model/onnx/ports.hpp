@@ -17,6 +17,8 @@ std::string letters_and_digits(const std::string& name);
 std::vector<std::string> categorical_columns(const Document& document);
 // A classifier's label is left aside: it follows from the scores.
 std::vector<std::string> score_outputs(const Document& document);
+// The one of those that holds the scores, by its name or its final softmax; empty if none shows it.
+std::string evident_output(const Document& document);
 // The type of the operator that makes an output, behind changes of its form alone.
 std::string last_operator(const Document& document, std::string output);
 
