@@ -1,4 +1,6 @@
+#include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
+#include "data/input_format.hpp"
 #include "experiment/domain/domain.hpp"
 #include "experiment/domain/output_kind.hpp"
 
@@ -47,6 +49,32 @@ StandIns choose_stand_ins(Options& table, bool data_missing, bool weights_missin
   return chosen;
 }
 
+// Labels are then looked up among the names in the files' metadata, unless [input] has its own.
+void use_listed_names(const std::map<std::size_t, ModelEntry>& entries,
+                      const std::vector<Options*>& tables, Options& options,
+                      const Catalogue& catalogue, Domain& domain) {
+  auto& space = domain.space;
+  const auto input = options.preferred("input");
+  bool is_settled = input && input->find("classes") != nullptr;
+  for (const auto& [index, entry] : entries) {
+    const auto& binding = entry.model.binding;
+    const auto kind = entry.model.graph.output().kind;
+    if (!binding || binding->listed_names.empty() || (space.format && space.format->regression) ||
+        (kind != OutputKind::kClasses && kind != OutputKind::kUnknown))
+      continue;
+    const auto& names = binding->listed_names;
+    if (!std::exchange(is_settled, true)) {
+      space.classes = std::make_shared<const std::vector<std::string>>(names);
+      domain.splits = Splits{options, domain.name, space, catalogue};
+    } else if (space.classes && *space.classes != names &&
+               std::ranges::is_permutation(*space.classes, names)) {
+      tables[index]->reject(
+          "file", "lists its classes in another order than input.classes or an earlier model: {}",
+          join(names, ", "));
+    }
+  }
+}
+
 }  // namespace
 
 void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
@@ -76,6 +104,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
     names.push_back(name);
   }
 
+  use_listed_names(entries, tables, options, catalogue, domain);
   if (options.has("stand_in")) {
     const auto named = [](const auto& one) { return one.second.weights().has_value(); };
     const auto found = [](const auto& one) {

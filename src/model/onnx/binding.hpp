@@ -23,6 +23,7 @@ struct Binding {
 
   std::size_t output = 0;
   std::vector<std::string> classes;
+  std::vector<std::string> listed_names;  // by its metadata, if there is one for each score
   std::optional<std::int64_t> output_index;
   OutputForm form = kOutputForms.front();
   bool is_reversed = false;  // its two scores are in the opposite order to its classes

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "model/onnx/declared/class_names.hpp"
 #include "model/onnx/file.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
@@ -69,6 +70,9 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
     problems.throw_if_any();
   }
   binding.form = reading.output;
+  if (auto names = names_in_metadata(document);
+      names.size() == std::max<std::size_t>(graph.output().size, 2) && !reading.output_index)
+    binding.listed_names = std::move(names);
   if (binding.form.kind == OutputKind::kTags && reading.signs.sigmoid)
     binding.form.probabilities = true;
   return std::make_shared<const Binding>(std::move(binding));
@@ -87,6 +91,7 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     if (tried.area() > 1) found.reading.layout = layout;
     auto& graph = found.graph = Graph{tried};
     found.binding = append(path, document, found.reading, graph);
+    found.class_names = found.binding->listed_names;
     if (document.classes.size() == graph.output().size && !asked.output_index)
       found.class_names = document.classes;
     found.categorical = categorical_columns(document);
