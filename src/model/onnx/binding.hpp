@@ -27,7 +27,9 @@ struct Binding {
   std::optional<std::int64_t> output_index;
   OutputForm form = kOutputForms.front();
   bool is_reversed = false;  // its two scores are in the opposite order to its classes
-  bool logarithms = false;   // of the probabilities are given already
+  // The output that gives the class, where that need not be the one with the top score.
+  std::optional<std::size_t> deciding_label;
+  bool logarithms = false;  // of the probabilities are given already
 
   // Where the file takes or gives integers that stand for real numbers.
   std::optional<IntegerScale> input_scale;

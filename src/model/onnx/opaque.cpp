@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/ranges.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 #include "model/onnx/runner.hpp"
@@ -48,6 +49,24 @@ Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
   return outputs;
 }
 
+// A label costs a second run, so one that is known to follow the top score is not asked for. An
+// SVC's follows the votes of its pairs of classes.
+std::optional<std::size_t> deciding_label(const Document& document) {
+  constexpr std::string_view kTakeTheTop[] = {"ArgMax", "ai.onnx.ml.LinearClassifier",
+                                              "ai.onnx.ml.TreeEnsembleClassifier"};
+  const auto port = std::ranges::find_if(document.outputs, is_label);
+  if (port == document.outputs.end() || port->type == Type::kBool) return {};
+  auto maker = last_operator(document, port->name);
+  if (maker == "ai.onnx.ml.ArrayFeatureExtractor") {
+    for (const auto* next : needed_for(document, port->name)) {
+      if (next->type == "ai.onnx.ml.ArrayFeatureExtractor" && !next->inputs.empty())
+        maker = last_operator(document, next->inputs.back());
+    }
+  }
+  if (contains(kTakeTheTop, maker)) return {};
+  return port - document.outputs.begin();
+}
+
 }  // namespace
 
 void append_opaque(const Document& document, Binding& binding, OnnxReading& reading, Graph& graph) {
@@ -70,6 +89,13 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
                                        std::ranges::all_of(outputs, are_probabilities));
   require_fit(reading.output, size);
   const bool classes = reading.output.kind == OutputKind::kClasses;
+  if (classes && !reading.output_index && !binding.classes.empty())
+    binding.deciding_label = deciding_label(document);
+  if (binding.deciding_label && std::max<std::int64_t>(size, 2) != std::ssize(binding.classes)) {
+    throw InputError{
+        R"(it gives {} scores for {} classes; export an SVC with decision_function_shape="ovr")",
+        size, binding.classes.size()};
+  }
   graph.add({.op = Op::kOpaque,
              .operands = {graph.last()},
              .name = "scores",

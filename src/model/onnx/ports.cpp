@@ -172,6 +172,10 @@ std::vector<std::string> score_outputs(const Document& document) {
   return names;
 }
 
+bool is_label(const Port& output) {
+  return !is_real(output.type) && lower_case(output.name).find("label") != std::string::npos;
+}
+
 std::string last_operator(const Document& document, std::string output) {
   constexpr std::string_view kChangesOfForm[] = {"Cast",     "DequantizeLinear", "Flatten",
                                                  "Identity", "QuantizeLinear",   "Reshape",
@@ -239,9 +243,6 @@ Binding bind_ports(const Document& document, const Dims& given, OnnxReading& rea
                   .quantises = std::ranges::any_of(document.operators, [](const Operator& next) {
                     return next.type.ends_with("QuantizeLinear");
                   })};
-  const auto is_label = [](const Port& port) {
-    return !is_real(port.type) && lower_case(port.name).find("label") != std::string::npos;
-  };
   const bool whole = !reading.output_index;
   reading.signs = {
       .named_logits = whole && lower_case(reading.output_name) == "logits",

@@ -19,6 +19,7 @@ std::vector<std::string> categorical_columns(const Document& document);
 std::vector<std::string> score_outputs(const Document& document);
 // The one of those that holds the scores, by its name or its final softmax; empty if none shows it.
 std::string evident_output(const Document& document);
+bool is_label(const Port& output);
 // The type of the operator that makes an output, behind changes of its form alone.
 std::string last_operator(const Document& document, std::string output);
 

@@ -52,7 +52,7 @@ std::vector<Argument> Runner::arguments_for(std::span<const float> input) const 
 }
 
 std::string Runner::label(std::span<const float> input) {
-  return session_->label(arguments_for(input), 0);
+  return session_->label(arguments_for(input), binding_.deciding_label.value_or(0));
 }
 
 std::vector<float> Runner::output(std::span<const float> input) {
@@ -66,8 +66,22 @@ std::vector<float> Runner::output(std::span<const float> input) {
   return values;
 }
 
-// As with_scores() does for an imported graph.
 std::vector<float> Runner::scores(std::span<const float> input) {
+  // A lead well clear of float noise, so that a finding by the label is confirmed.
+  constexpr float kLead = 0.01F;
+  auto values = logits(input);
+  if (!binding_.deciding_label) return values;
+  const std::size_t given =
+      std::ranges::find(binding_.classes, label(input)) - binding_.classes.begin();
+  if (given >= binding_.classes.size() || given >= values.size())
+    throw InputError{"gives a label that is none of the classes that it names"};
+  if (const float top = std::ranges::max(values); values[given] < top)
+    values[given] = top + (kLead * std::max(1.0F, std::abs(top)));
+  return values;
+}
+
+// As with_scores() does for an imported graph.
+std::vector<float> Runner::logits(std::span<const float> input) {
   auto values = output(input);
   if (binding_.is_reversed) std::ranges::reverse(values);
   if (binding_.output_index) values = {values[*binding_.output_index]};

@@ -15,13 +15,15 @@ class Runner {
 
   // As the file gives it.
   std::vector<float> output(std::span<const float> input);
-  // As the file's first output gives it; empty if that is no label.
+  // As the deciding output gives it, or else the first; empty if that is no label.
   std::string label(std::span<const float> input);
-  // What Graph::answer() holds. The logits of classes are right up to a shift that they share.
+  // What Graph::answer() holds. The logits of classes are right up to a shift that they share. A
+  // deciding label's class is lifted just above the others.
   std::vector<float> scores(std::span<const float> input);
 
  private:
   Runner(Binding binding, const std::string& bytes);
+  std::vector<float> logits(std::span<const float> input);
 
   std::vector<Argument> arguments_for(std::span<const float> input) const;
 

@@ -136,6 +136,8 @@ std::vector<float> floats_in(const Ort::Value& tensor) {
 std::string text_at(const Ort::Value& tensor, std::size_t i) {
   const auto type = tensor.GetTensorTypeAndShapeInfo().GetElementType();
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) return tensor.GetStringTensorElement(i);
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32)
+    return std::to_string(tensor.GetTensorData<std::int32_t>()[i]);
   return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64
              ? std::to_string(tensor.GetTensorData<std::int64_t>()[i])
              : "";

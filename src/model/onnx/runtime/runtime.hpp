@@ -22,7 +22,7 @@ class Session {
   // map, in the order of `keys`.
   virtual std::vector<float> run(std::span<const Argument> arguments, std::size_t output,
                                  const std::vector<std::string>& keys) = 0;
-  // The first value of an output of texts or 64-bit integers; empty for any other.
+  // The first value of an output of texts or of integers of 32 or 64 bits; empty for any other.
   virtual std::string label(std::span<const Argument> arguments, std::size_t output) = 0;
 };
 
