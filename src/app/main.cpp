@@ -233,7 +233,8 @@ class CommandLine {
     settings_option(app);
     backend_option(app);
     device_option(app);
-    app.add_flag("--strict", arguments_.strict, "Refuse stand-in data and models");
+    app.add_flag("--strict", arguments_.strict,
+                 "Refuse stand-ins, and published weights that were altered");
   }
 
   CLI::App app_{"Tests neural networks by coverage-guided search.", "dxrun"};

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "experiment/domain/output_kind.hpp"
 #include "experiment/preflight.hpp"
 #include "study/registry.hpp"
 
@@ -15,6 +16,23 @@ void check_data_folders(Problems& problems) {
   for (const auto& folder : data_folders()) {
     if (!is_present(folder))
       problems.add("DXRUN_DATA names {}, which does not exist", folder.string());
+  }
+}
+
+void require_published_weights(const Models& models, Problems& problems) {
+  const Catalogue catalogue;
+  for (const auto& collection : catalogue.collections()) {
+    for (const auto& file : collection.files) {
+      for (const auto& model : models) {
+        if (!("/" + model->file).ends_with("/" + file.path) || model->sha256.empty() ||
+            model->sha256 == file.sha256)
+          continue;
+        problems.add(
+            "--strict refuses {}, whose SHA-256 is {} and not the published {}; remove it, and run "
+            "`dxrun fetch {}`",
+            model->file, model->sha256, file.sha256, collection.name);
+      }
+    }
   }
 }
 
@@ -45,11 +63,17 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
     }
     problems.attempt([&] {
       const auto& models = experiment.domain->models;
+      if (arguments.strict) require_published_weights(models, problems);
       const auto* preferred = experiment.study ? experiment.study->preferred_backend() : nullptr;
       if (backend == "auto" && preferred != nullptr && preferred->obstacle_among(models).empty())
         backend = preferred->name();
       setup.backend = &choose_backend(backend, models);
       if (problems.empty()) setup.backend->require_runnable(models);
+      // A stored search is measured as it was made.
+      if (problems.empty() && source.empty() && world.is_root()) {
+        const auto& seeds = *experiment.domain->splits.at(experiment.arms.front().seeds.split);
+        for (const auto& model : models) require_true_logits(*model, seeds);
+      }
       if (experiment.batch_size)
         setup.backend = &setup.backend->with_batch_size(*experiment.batch_size);
       if (problems.empty()) setup.identity = experiment.identity(*setup.backend);

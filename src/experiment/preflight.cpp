@@ -141,12 +141,6 @@ class Preflight {
           "such as unit, mean and std",
           name(model), answer_text(trial_.method.space, output().kind, answer), scores.size()));
     }
-    if (output().has_classes() && !trial_.models[model]->graph.ends_in_softmax() &&
-        sample.sums_to_one()) {
-      warn(name(model) +
-           "'s outputs sum to 1, but are read as logits, which weakens the search; "
-           "write output = \"probabilities\"");
-    }
   }
 
   double accuracy_of(std::size_t model, const OutputSample& sample) {

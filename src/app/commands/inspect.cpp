@@ -20,6 +20,7 @@ Table layers_of(const Model& model) {
   const auto& graph = model.graph;
   Table table{model.name,
               model.name + ", from " + (model.file.empty() ? "training here" : model.file)};
+  if (!model.file.empty()) table.notes.push_back("SHA-256: " + model.sha256);
   const auto parameters_of = [&](TensorId id) {
     return graph[id].weights.size() + graph[id].bias.size();
   };
@@ -69,6 +70,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     auto found = file.describe();
     const OutputSample no_inputs;
     Model read{.name = name,
+               .sha256 = file.sha256(),
                .file = arguments.subject,
                .graph = std::move(found.graph),
                .signs = found.reading.signs};

@@ -117,6 +117,19 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
   }
 }
 
+void require_true_logits(const Model& model, const Dataset& data) {
+  const auto& graph = model.graph;
+  if (model.output_key != "logits" || !model.layers.empty()) return;
+  // That spares a pass to most models, which end in a dense layer.
+  auto last = graph.last();
+  while (graph[last].is_view()) last = graph[last].input();
+  if (graph[last].is_weighted()) return;
+  if (!OutputSample{model, data, sample_rows(data, {}, /*multiply_adds=*/0)}.sums_to_one()) return;
+  throw InputError{
+      R"(the outputs of {} sum to 1, so they are no logits; write output = "probabilities")",
+      model.name};
+}
+
 std::string output_is_required(const Model& model) {
   const auto size = model.graph.output().size;
   return fmt::format(

@@ -23,6 +23,9 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
                     const std::function<const Dataset*()>& inputs,
                     OutputKind of_others = OutputKind::kUnknown);
 
+// Throws an InputError where a file that is read as logits gives probabilities on this data.
+void require_true_logits(const Model& model, const Dataset& data);
+
 // What the user is told of a model of unknown kind.
 std::string output_is_required(const Model& model);
 

@@ -45,6 +45,7 @@ class OnnxFile {
  public:
   explicit OnnxFile(fs::path path);
 
+  const std::string& sha256() const { return file_.sha256; }
   // The type of its one input, if that holds integers, and what those stand for.
   std::optional<onnx::Type> integer_input() const;
   std::optional<onnx::IntegerScale> input_scale() const {
