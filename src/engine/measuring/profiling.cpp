@@ -14,11 +14,15 @@ namespace {
 // Fixed, so that sums run in one order on any number of ranks.
 constexpr std::size_t kRowsPerJob = 512;
 
-fs::path cache_file(const Backend& backend, const Graph& graph, const NeuronMap& map,
+fs::path cache_file(const Backend& backend, const Model& model, const NeuronMap& map,
                     const CriterionSetup& setup, const std::vector<std::size_t>& traced) {
   Sha256 hash;
   hash.add(build().source_hash).add(backend.identity());
-  hash.add(graph.content_hash()).add(setup.profile.data->content_hash()).add(setup.profile.count);
+  // The graph of a model that only ONNX Runtime runs holds none of its weights.
+  hash.add(model.sha256).add(model.definition);
+  hash.add(model.graph.content_hash())
+      .add(setup.profile.data->content_hash())
+      .add(setup.profile.count);
 
   for (const auto& source : map.sources) hash.add(source.tensor);
   return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
@@ -70,8 +74,8 @@ Profile profile_of(WorkQueue& queue, BatcherCache& batchers,
   };
   auto profile = blank;
   load_cached(
-      queue, [&] { return cache_file(batchers.backend(), model->graph, map, setup, traced); },
-      compute, [&](const Bytes& bytes) { return profile.load(bytes); });
+      queue, [&] { return cache_file(batchers.backend(), *model, map, setup, traced); }, compute,
+      [&](const Bytes& bytes) { return profile.load(bytes); });
   return profile;
 }
 
