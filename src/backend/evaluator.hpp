@@ -39,6 +39,8 @@ class Readout {
 
   virtual void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) = 0;
   virtual ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) = 0;
+  // What to read for a model's answer. It may be no tensor of the graph.
+  virtual TensorId answer_of(const Graph& graph) const { return graph.answer(); }
   // More where the kernels round more than direct sums do.
   virtual float float_noise() const { return kFloatNoise; }
 };

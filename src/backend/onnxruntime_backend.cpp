@@ -81,12 +81,14 @@ class RuntimeEvaluator final : public Evaluator {
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
     if (auto* own = source_of(model, tensor)) return own->read(slot, 0, tensor, values);
     const auto& answer = parts_[model].answers[slot];
-    if (tensor == graph(model).answer()) {
+    if (tensor == kRuntimeAnswer || tensor == graph(model).answer()) {
       std::ranges::copy(answer, values.begin());
     } else {
       lanes::softmax(answer.size(), 1, answer.data(), values.data());
     }
   }
+
+  TensorId answer_of(const Graph& /*graph*/) const override { return kRuntimeAnswer; }
 
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
     if (auto* own = source_of(model, tensor)) return own->summarise(slot, 0, tensor, channel);
@@ -116,6 +118,8 @@ class RuntimeEvaluator final : public Evaluator {
   }
 
  private:
+  static constexpr TensorId kRuntimeAnswer = -1;
+
   struct Parts {
     onnx::Runner runner;
     LazyEvaluator preprocessing;
@@ -144,7 +148,11 @@ class RuntimeEvaluator final : public Evaluator {
 
   // Null for a tensor that follows from ONNX Runtime's answer.
   Evaluator* source_of(int model, TensorId tensor) {
-    if (tensor >= graph(model).answer()) return nullptr;
+    if (tensor == kRuntimeAnswer) return nullptr;
+    // Probabilities have lost the logits' shift and all that underflows, so they give no neurons.
+    const auto& binding = models_[model]->binding;
+    const bool hides_logits = binding && binding->form.probabilities && !graph(model).is_opaque();
+    if (tensor >= graph(model).answer() && !hides_logits) return nullptr;
     auto& parts = parts_[model];
     return &(tensor <= graph(model).preprocessed() ? parts.preprocessing : parts.whole)
                 .after(inputs_);

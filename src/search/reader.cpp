@@ -17,7 +17,7 @@ void Reader::scores(std::vector<Scores>& out) const {
   for (int model = 0; model < std::ssize(models); ++model) {
     const auto& graph = models[model]->graph;
     out[model].resize(graph[graph.scores()].shape.size());
-    readout.read(slot, model, graph.answer(), out[model]);
+    readout.read(slot, model, readout.answer_of(graph), out[model]);
   }
 }
 

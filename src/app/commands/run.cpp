@@ -189,8 +189,10 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
     tables.push_back(outcome_table(engine.results()));
   std::ranges::move(caveats(experiment, engine), std::back_inserter(tables.front().notes));
   std::ranges::move(take_warnings(), std::back_inserter(tables.front().notes));
-  for (auto& table : tables) {
-    table.notes.insert(table.notes.begin(), experiment.notes.begin(), experiment.notes.end());
+  for (auto notes = experiment.notes; auto& table : tables) {
+    table.notes.insert(table.notes.begin(), notes.begin(), notes.end());
+    // Only the first table has the warnings.
+    std::erase_if(notes, [](const std::string& note) { return note.starts_with("warning: "); });
     if (const auto& note = experiment.domain->stand_ins.note; !note.empty())
       table.notes.insert(table.notes.begin(), note);
   }

@@ -31,6 +31,7 @@ class PassCache final : public Readout {
 
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override;
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override;
+  TensorId answer_of(const Graph& graph) const override { return evaluator_.answer_of(graph); }
   float float_noise() const override { return evaluator_.float_noise(); }
 
   // Whether a read has needed a pass. Then the cache is off, as that pass had one input.
