@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "model/graph.hpp"
@@ -8,6 +9,12 @@ namespace dxrun {
 
 // Two logits closer than this may change places on another back end or machine.
 inline constexpr float kFloatNoise = 1e-4F;
+
+// The same for these models, where dxrun simulates the precision of some.
+inline float noise_among(const Models& models, float of_kernels = kFloatNoise) {
+  for (const auto& model : models) of_kernels = std::max(of_kernels, model->noise);
+  return of_kernels;
+}
 
 // One summand of an objective: weight times a channel's mean, or times one element. For a dense
 // layer the two are the same. Any smooth objective can be put this way through its derivative.

@@ -110,6 +110,9 @@ void ModelEntry::set_output(const std::string& key) {
     finish_layers();
   }
   options_->resolve("output", key);
+  auto coarsest = precision_;
+  for (const auto& node : model.graph.nodes()) coarsest = std::max(coarsest, node.precision);
+  if (coarsest != Precision::kFp32) model.noise = read_noise(*options_, coarsest);
   auto rest = options_->resolved();
   if (const auto* layers = rest.find("layers")) model.layers = to_inline_toml(*layers);
   for (const auto* other : {"name", "file", "weights", "layers"}) rest.erase(other);
@@ -124,6 +127,13 @@ void ModelEntry::read_weights() {
     if (sound_) read_keras_weights(path, model.graph);
   });
   model.graph.round_weights();
+}
+
+float read_noise(Options& model, Precision precision) {
+  // One step of that format for a logit from 8 to 16.
+  const double usual = precision == Precision::kFp16 ? 0x1p-7 : 0x1p-4;
+  return static_cast<float>(
+      model.number("noise", usual, kNonNegative, "how far rounding may move a score"));
 }
 
 std::string what_is_lost(const Model& model) {
@@ -143,13 +153,16 @@ Value table_of(const Model& model) {
   return table;
 }
 
-Model reduced_copy(const Model& source, std::string name, const std::string& precision) {
+Model reduced_copy(const Model& source, std::string name, const std::string& precision,
+                   float noise) {
   auto copy = source;
+  copy.noise = noise;
   copy.name = std::move(name);
   if (!copy.graph.is_opaque()) copy.binding.reset();  // otherwise it is being refused
   copy.graph.reduce_to(precision == "fp16" ? Precision::kFp16 : Precision::kBf16);
   auto rest = *parse_toml("rest = " + source.definition, "").find("rest");
   rest.put("precision", Value{precision});
+  rest.put("noise", Value{static_cast<double>(noise)});
   copy.definition = to_inline_toml(rest);
   if (copy.file.empty()) copy.sha256 = copy.graph.content_hash();
   return copy;
@@ -168,6 +181,7 @@ Model restore_model(const Model& listed, const InputSpace& space, std::span<cons
   problems.throw_if_any();
   if (listed.file.empty()) model.graph.set_flat_weights(weights);
   model.sha256 = listed.sha256;
+  if (table.find("noise") == nullptr) model.noise = 0;  // its run allowed for none
   return std::move(model);
 }
 

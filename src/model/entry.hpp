@@ -36,6 +36,9 @@ class ModelEntry {
   bool sound_ = false;
 };
 
+// The key `noise` of a model in a reduced precision.
+float read_noise(Options& model, Precision precision);
+
 // For an opaque model: what that means, and its cause.
 std::string what_is_lost(const Model& model);
 inline constexpr const char* kCannotRound =
@@ -45,7 +48,8 @@ inline constexpr const char* kCannotRound =
 Value table_of(const Model& model);
 
 // The same model with its weights and results rounded. `precision` is "fp16" or "bf16".
-Model reduced_copy(const Model& source, std::string name, const std::string& precision);
+Model reduced_copy(const Model& source, std::string name, const std::string& precision,
+                   float noise);
 
 // Gives a model that a result file lists its graph again. `weights` are those of one that was
 // trained here. Throws an InputError where its file is missing or has changed.

@@ -112,6 +112,7 @@ struct Model {
   OutputSigns signs;
   std::string output_key;       // the form in which it is read
   std::string output_evidence;  // for that, in words; empty where the key was given
+  float noise = 0;  // by which a simulated precision may move a score; 0 in single precision
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
 

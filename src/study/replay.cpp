@@ -34,7 +34,7 @@ Dataset stored_seeds(const ResultReader& result) {
 std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacement, const Model& old,
                                               OutputSpec output, const Dataset& seeds) {
   auto table = table_of(old);
-  for (const auto* key : {"layers", "weights", "precision", "layout", "output_name"})
+  for (const auto* key : {"layers", "weights", "precision", "noise", "layout", "output_name"})
     table.erase(key);
   table.put("file", Value{fs::absolute(replacement.file).string(), {"--against"}});
   table.put("output", Value{std::string{output.has_classes() ? "auto" : output.name()}});

@@ -31,7 +31,9 @@ class LanesEvaluator final : public Evaluator {
   std::size_t slots() const override { return kernels_.lanes; }
 
   // On CIFAR-10's ResNets, Winograd's transforms move a gap between logits by up to 6e-5.
-  float float_noise() const override { return winograd_ ? 10 * kFloatNoise : kFloatNoise; }
+  float float_noise() const override {
+    return noise_among(models_, winograd_ ? 10 * kFloatNoise : kFloatNoise);
+  }
 
   void forward(std::span<const std::span<const float>> inputs) override {
     transposer_.into_lanes(inputs, input_.get());

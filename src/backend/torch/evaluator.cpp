@@ -25,6 +25,7 @@ class TorchEvaluator final : public Evaluator {
   }
 
   std::size_t slots() const override { return slots_; }
+  float float_noise() const override { return noise_among(models_); }
 
   void forward(std::span<const std::span<const float>> inputs) override {
     plain_.clear();

@@ -10,6 +10,7 @@ struct ModelCopy {
   std::string name;
   std::size_t source = 0;
   std::string precision;
+  float noise = 0;
 };
 using ModelCopies = std::map<std::size_t, ModelCopy>;  // by model
 

@@ -20,9 +20,10 @@ ModelCopy read_copy(Options& table, const std::vector<std::string>& earlier) {
   const auto source =
       std::ranges::find(earlier, table.choice("copy_of", {}, earlier, "an earlier model"));
   table.set_owner("a copy");
-  return {
-      "", source == earlier.end() ? 0 : static_cast<std::size_t>(source - earlier.begin()),
-      table.choice("precision", {}, {"fp16", "bf16"}, "what weights and results are rounded to")};
+  const auto precision =
+      table.choice("precision", {}, {"fp16", "bf16"}, "what weights and results are rounded to");
+  return {"", source == earlier.end() ? 0 : static_cast<std::size_t>(source - earlier.begin()),
+          precision, read_noise(table, precision == "fp16" ? Precision::kFp16 : Precision::kBf16)};
 }
 
 // Stand-ins replace what is absent altogether. Where only some files are missing, that is an error.
@@ -164,7 +165,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
 void make_copies(const ModelCopies& copies, Models& models) {
   for (const auto& [index, copy] : copies) {
     models[index] = std::make_shared<const Model>(
-        reduced_copy(*models[copy.source], copy.name, copy.precision));
+        reduced_copy(*models[copy.source], copy.name, copy.precision, copy.noise));
   }
 }
 
