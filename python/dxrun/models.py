@@ -102,10 +102,33 @@ class ScikitModel:
             rows = pd.DataFrame(rows, columns=list(names))[self.columns]
         methods = ["predict_proba", "decision_function", "predict"]
         method = next(name for name in methods if hasattr(self.estimator, name))
-        return np.asarray(getattr(self.estimator, method)(rows))
+        scores = np.asarray(getattr(self.estimator, method)(rows))
+        return _with_label_on_top(self.estimator, rows, scores, method == "predict_proba")
 
 
 LiveModel = TorchModel | ScikitModel
+
+
+def _with_label_on_top(
+    estimator: Any, rows: Any, scores: NDArray[Any], are_probabilities: bool
+) -> NDArray[Any]:
+    """Where the label is not the top score, as in an SVC, dxrun lifts its class just above it."""
+    classes = getattr(estimator, "classes_", None)
+    if not isinstance(classes, np.ndarray) or scores.shape[1:] != classes.shape:
+        return scores
+    labels = np.asarray(estimator.predict(rows))
+    if labels.ndim != 1:
+        return scores
+    lifted = scores.astype(np.float64)
+    for row, given in zip(lifted, (labels[:, None] == classes).argmax(1), strict=True):
+        if row.argmax() == given:
+            continue
+        top = np.log(row.max()) if are_probabilities else row.max()
+        top += 0.01 * max(1, abs(top))
+        row[given] = np.exp(top) if are_probabilities else top
+        if are_probabilities:
+            row[:] = row / row.sum()
+    return lifted
 
 
 def named(models: Any) -> dict[str, Any]:

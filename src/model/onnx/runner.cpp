@@ -75,8 +75,8 @@ std::vector<float> Runner::scores(std::span<const float> input) {
       std::ranges::find(binding_.classes, label(input)) - binding_.classes.begin();
   if (given >= binding_.classes.size() || given >= values.size())
     throw InputError{"gives a label that is none of the classes that it names"};
-  if (const float top = std::ranges::max(values); values[given] < top)
-    values[given] = top + (kLead * std::max(1.0F, std::abs(top)));
+  if (const auto top = std::ranges::max_element(values); &*top != &values[given])
+    values[given] = *top + (kLead * std::max(1.0F, std::abs(*top)));
   return values;
 }
 
