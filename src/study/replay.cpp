@@ -144,6 +144,10 @@ void require_same_output(const ResultReader& result, const Models& models, const
   const auto contradicts = [&](const std::vector<std::string>& others) {
     return !stored.empty() && !others.empty() && stored != others;
   };
+  const auto listed =
+      replacement.binding ? replacement.binding->listed_names : std::vector<std::string>{};
+  if (names && *names != listed && std::ranges::is_permutation(*names, listed))
+    throw InputError{replacement.file + " lists the result's classes in another order"};
   // Stored numbers say nothing about labels that are names.
   if ((names && !std::ranges::all_of(stored, is_number) && contradicts(*names)) ||
       std::ranges::any_of(models, [&](const auto& one) {
