@@ -12,10 +12,13 @@ QDQ form and calibrated on the photographs, and NAME_fp16.onnx.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
 
 import cifar_resnets
 import numpy as np

@@ -12,6 +12,8 @@ import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
+
 import h5py
 import numpy as np
 import onnxruntime

@@ -13,6 +13,8 @@ import subprocess
 import time
 from pathlib import Path
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
+
 import dxreport
 import numpy as np
 import onnx

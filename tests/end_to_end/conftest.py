@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from harness import MNIST, Shell, write_idx
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
+
 # Three small networks that dxrun trains on 12x12 colour images of bars.
 TOY_LAYERS = [
     {
