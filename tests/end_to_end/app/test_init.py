@@ -127,8 +127,8 @@ def test_outputs_that_sum_to_one_are_probabilities(shell):
     after = [("Softmax",), ("Mul", "c"), ("Add", "d")]
     own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS, after=after, c=0.6, d=0.1)
     assert init(shell)[2][0]["output"] == "probabilities"
-    said = shell("dxrun experiment.toml --set domain.models.0.output=logits").stderr
-    assert "outputs sum to 1, but are read as logits" in said
+    said = shell("dxrun experiment.toml --set domain.models.0.output=logits", status=2).stderr
+    assert "sum to 1, so they are no logits" in said
 
 
 @pytest.mark.parametrize(("bias", "output"), [(0, "logits"), (0.5, "probabilities")])
@@ -156,7 +156,7 @@ def test_one_of_several_sigmoids_or_values_can_be_tested_alone(shell):
     assert np.array_equal(result.outputs[:, 0], result.inputs[:, 2])
 
 
-def test_the_first_of_two_outputs_is_taken_and_the_other_named(shell):
+def test_the_output_that_fits_the_labels_is_taken_and_the_other_named(shell):
     own.save_images(shell.folder / "in", IMAGES, LABELS)
     model = onnx.load(own.dense(shell.folder / "m.onnx", [1, 6, 6], MASKS))
     model.graph.output.append(onnx.helper.make_tensor_value_info("t0", 1, ["batch", 36]))

@@ -73,6 +73,7 @@ def test_a_model_and_its_reduced_copy_disagree_and_that_replays(toy, source):
     result = toy.shell.run(
         "toy.toml",
         "domain=toy/pair.toml",
+        "domain.models.1.noise=0",
         "vary={}",
         "seeds.count=all",
         "generator={step = 0.004, max_steps = 300, lambda1 = 3, lambda2 = 0}",
