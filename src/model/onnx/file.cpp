@@ -104,8 +104,8 @@ File read_document(const fs::path& path) {
   Sha256 whole;
   whole.add(file.sha256);
   std::uint64_t external = 0;
-  const auto read_external = [&](const std::string& location, std::uint64_t offset,
-                                 std::uint64_t length) {
+  file.document = codec().decode(std::move(bytes), [&](const std::string& location,
+                                                       std::uint64_t offset, std::uint64_t length) {
     external += length;
     if (external > kMostExternalBytes)
       throw InputError{"takes the external weights past the limit of 16 GiB"};
@@ -116,8 +116,7 @@ File read_document(const fs::path& path) {
     } catch (const InputError& error) {
       throw InputError{"is stored in {:?}, which {}", location, error.what()};
     }
-  };
-  file.document = codec().decode(std::move(bytes), read_external);
+  });
   // Such a tensor need not state its length, so the whole file counts.
   for (const auto& location : file.document.unread_files) {
     constexpr std::uint64_t kPiece = 1U << 24U;
