@@ -47,6 +47,15 @@ std::size_t runtime_slots(const Models& models) {
   return slots;
 }
 
+template <class Action>
+auto naming(const Model& model, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError{model.name + ": " + error.what()};
+  }
+}
+
 class RuntimeEvaluator final : public Evaluator {
  public:
   explicit RuntimeEvaluator(Models models)
@@ -72,12 +81,14 @@ class RuntimeEvaluator final : public Evaluator {
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
     if (auto* own = source_of(model, tensor)) return own->read(slot, 0, tensor, values);
     const auto& answer = parts_[model].answers[slot];
-    if (tensor == graph(model).answer()) {
+    if (tensor == kRuntimeAnswer || tensor == graph(model).answer()) {
       std::ranges::copy(answer, values.begin());
     } else {
       lanes::softmax(answer.size(), 1, answer.data(), values.data());
     }
   }
+
+  TensorId answer_of(const Graph& /*graph*/) const override { return kRuntimeAnswer; }
 
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
     if (auto* own = source_of(model, tensor)) return own->summarise(slot, 0, tensor, channel);
@@ -107,21 +118,14 @@ class RuntimeEvaluator final : public Evaluator {
   }
 
  private:
+  static constexpr TensorId kRuntimeAnswer = -1;
+
   struct Parts {
     onnx::Runner runner;
     LazyEvaluator preprocessing;
     LazyEvaluator whole;                      // never asked where the model is opaque
     std::vector<std::vector<float>> answers;  // by slot
   };
-
-  template <class Action>
-  static std::invoke_result_t<Action> naming(const Model& model, Action action) {
-    try {
-      return action();
-    } catch (const InputError& error) {
-      throw InputError{model.name + ": " + error.what()};
-    }
-  }
 
   const Graph& graph(int model) const { return models_[model]->graph; }
 
@@ -145,7 +149,11 @@ class RuntimeEvaluator final : public Evaluator {
 
   // Null for a tensor that follows from ONNX Runtime's answer.
   Evaluator* source_of(int model, TensorId tensor) {
-    if (tensor >= graph(model).answer()) return nullptr;
+    if (tensor == kRuntimeAnswer) return nullptr;
+    // Probabilities have lost the logits' shift and all that underflows, so they give no neurons.
+    const auto& binding = models_[model]->binding;
+    const bool hides_logits = binding && binding->form.probabilities && !graph(model).is_opaque();
+    if (tensor >= graph(model).answer() && !hides_logits) return nullptr;
     auto& parts = parts_[model];
     return &(tensor <= graph(model).preprocessed() ? parts.preprocessing : parts.whole)
                 .after(inputs_);
@@ -183,6 +191,14 @@ class RuntimeBackend final : public Backend {
     if (model.graph[model.graph.answer()].precision != Precision::kFp32)
       return "dxrun simulates its precision, and ONNX Runtime needs a file that is exported in it";
     return model.layers.empty() ? "it has neither a file nor a list of layers" : "";
+  }
+
+  // An opaque model has been tried already.
+  void require_runnable(const Models& models) const override {
+    for (const auto& model : models) {
+      if (model->binding && !model->graph.is_opaque())
+        naming(*model, [&] { onnx::Runner::of(*model); });
+    }
   }
 
   // It picks its kernels by the processor, and without VNNI those for int8 saturate.

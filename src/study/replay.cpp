@@ -36,7 +36,7 @@ Dataset stored_seeds(const ResultReader& result) {
 std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacement, const Model& old,
                                               OutputSpec output, const Dataset& seeds) {
   auto table = table_of(old);
-  for (const auto* key : {"layers", "weights", "precision", "layout", "output_name"})
+  for (const auto* key : {"layers", "weights", "precision", "noise", "layout", "output_name"})
     table.erase(key);
   table.put("file", Value{fs::absolute(replacement.file).string(), {"--against"}});
   table.put("output", Value{std::string{output.has_classes() ? "auto" : output.name()}});
@@ -210,6 +210,10 @@ void require_same_output(const ResultReader& result, const Models& models, const
   const auto contradicts = [&](const std::vector<std::string>& others) {
     return !stored.empty() && !others.empty() && stored != others;
   };
+  const auto listed =
+      replacement.binding ? replacement.binding->listed_names : std::vector<std::string>{};
+  if (names && *names != listed && std::ranges::is_permutation(*names, listed))
+    throw InputError{replacement.file + " lists the result's classes in another order"};
   // Stored numbers say nothing about labels that are names.
   if ((names && !std::ranges::all_of(stored, is_number) && contradicts(*names)) ||
       std::ranges::any_of(models, [&](const auto& one) {

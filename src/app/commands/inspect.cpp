@@ -20,6 +20,7 @@ Table layers_of(const Model& model) {
   const auto& graph = model.graph;
   Table table{model.name,
               model.name + ", from " + (model.file.empty() ? "training here" : model.file)};
+  if (!model.file.empty()) table.notes.push_back("SHA-256: " + model.sha256);
   const auto parameters_of = [&](TensorId id) {
     return graph[id].weights.size() + graph[id].bias.size();
   };
@@ -69,6 +70,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     auto found = file.describe();
     const OutputSample no_inputs;
     Model read{.name = name,
+               .sha256 = file.sha256(),
                .file = arguments.subject,
                .graph = std::move(found.graph),
                .signs = found.reading.signs};
@@ -103,7 +105,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
 int inspect_command(const Communicator& world, const Arguments& arguments) {
   const auto extension = lower_case(fs::path{arguments.subject}.extension().string());
   // The others are refused there, with the way to convert them.
-  for (const auto* of_models : {".onnx", ".keras", ".h5", ".pt", ".pth"}) {
+  for (const auto* of_models : {".onnx", ".ort", ".tflite", ".keras", ".h5", ".pt", ".pth"}) {
     if (extension == of_models) return inspect_file(world, arguments);
   }
 

@@ -6,6 +6,7 @@
 
 #include "app/init/draft.hpp"
 #include "app/init/evidence.hpp"
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/toml.hpp"
 
@@ -21,6 +22,11 @@ Value number_or_list(const Numbers& numbers) {
 
 bool scales_pixels(const OnnxDescription& model) { return model.own_scale() < 1.0 / 32; }
 
+bool centres_bytes(const Draft::Entry& model) {
+  const auto& scale = model.description->binding->input_scale;
+  return scale && scale->centres_bytes();
+}
+
 bool have_one_input(const OnnxDescription& a, const OnnxDescription& b) {
   return a.values() == b.values() && a.image.channels == b.image.channels &&
          scales_pixels(a) == scales_pixels(b);
@@ -35,6 +41,7 @@ class Chooser {
     for (auto& model : draft_.models) start(model);
     if (!draft_.inputs.label_candidates.empty()) choose_label();
     for (std::size_t model = 0; model < draft_.models.size(); ++model) {
+      choose_output(model);
       choose_keys(model);
       if (draft_.is_gate) compare_with_reference(model);
     }
@@ -85,9 +92,11 @@ class Chooser {
     add("0 to 255", 1, mean, deviation);
     if (scales_pixels(*draft_.models[model].description)) return question;
     add("0 to 1", 255, mean, deviation);
-    if (std::max(std::ranges::max(mean), std::ranges::max(deviation)) < 2)
+    const bool is_given = !arguments_.mean.empty() || !arguments_.deviation.empty();
+    if (std::max(std::ranges::max(mean), std::ranges::max(deviation)) < 2 &&
+        (is_given || !std::ranges::all_of(draft_.models, centres_bytes)))
       std::swap(question.readings[0], question.readings[1]);
-    if (!arguments_.mean.empty() || !arguments_.deviation.empty()) return question;
+    if (is_given) return question;
     add("-1 to 1", 255, {0.5}, {0.5});
     add("-0.5 to 0.5", 255, {0.5}, {1});
     if (draft_.image_shape().channels == 3)
@@ -119,6 +128,51 @@ class Chooser {
     return all;
   }
 
+  // The output that the file suggests comes first.
+  Question output(std::size_t model) const {
+    const auto& entry = draft_.models[model];
+    const auto& found = *entry.description;
+    Question question{"output_name", {{found.reading.output_name, [](Draft& /*draft*/) {}}}};
+    if (found.output_choice == OutputChoice::kAsked) return question;
+    for (const auto& name : found.other_outputs) {
+      auto asked = found.reading;
+      asked.output_name = name;
+      const auto known = std::make_shared<std::shared_ptr<const OnnxDescription>>();
+      question.readings.push_back({name, [=, file = entry.file](Draft& draft) {
+                                     if (!*known)
+                                       *known = std::make_shared<const OnnxDescription>(
+                                           OnnxFile{file}.describe(asked));
+                                     draft.models[model].description = *known;
+                                     start(draft.models[model]);
+                                   }});
+    }
+    return question;
+  }
+
+  void choose_output(std::size_t model) {
+    auto& entry = draft_.models[model];
+    auto all = questions(model);
+    const auto outputs = *all.insert(all.begin(), output(model));
+    if (outputs.readings.size() == 1) return;
+    const auto names = to_vector(outputs.readings, &Reading::name);
+    // A copy is tested on the same output as the first model, whatever its other ones do.
+    const auto same =
+        std::ranges::find(names, draft_.models.front().description->reading.output_name);
+    if (model > 0 && same != names.end())
+      return outputs.readings[same - names.begin()].apply(draft_);
+    const bool is_evident = entry.description->output_choice == OutputChoice::kEvident;
+    const auto answer = examiner_.answer(draft_, model, all).front();
+    if (answer.supported && (answer.stands_out || is_evident)) {
+      outputs.readings[answer.reading].apply(draft_);
+      entry.reasons["output_name"] += "; " + answer.evidence;
+    } else if (!is_evident) {
+      throw InputError{
+          "{} has several outputs, and neither their names nor the labels show which holds the "
+          "scores; set output_name to one of {}, as in --set output_name={}",
+          entry.file.string(), join(names, ", "), names.front()};
+    }
+  }
+
   void choose_label() {
     Question label{"label_column"};
     for (const auto& name : draft_.inputs.label_candidates) {
@@ -133,7 +187,7 @@ class Chooser {
     Answer answer;
     for (std::size_t model = 0; model < draft_.models.size() && !answer.supported; ++model) {
       auto all = questions(model);
-      all.insert(all.begin(), label);
+      all.insert(all.begin(), {label, output(model)});
       answer = examiner_.answer(draft_, model, all).front();
     }
     if (!answer.supported || !answer.stands_out) {

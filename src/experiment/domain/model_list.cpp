@@ -1,4 +1,6 @@
+#include "base/text.hpp"
 #include "data/catalogue/catalogue.hpp"
+#include "data/input_format.hpp"
 #include "experiment/domain/domain.hpp"
 #include "experiment/domain/output_kind.hpp"
 
@@ -18,9 +20,10 @@ ModelCopy read_copy(Options& table, const std::vector<std::string>& earlier) {
   const auto source =
       std::ranges::find(earlier, table.choice("copy_of", {}, earlier, "an earlier model"));
   table.set_owner("a copy");
-  return {
-      "", source == earlier.end() ? 0 : static_cast<std::size_t>(source - earlier.begin()),
-      table.choice("precision", {}, {"fp16", "bf16"}, "what weights and results are rounded to")};
+  const auto precision =
+      table.choice("precision", {}, {"fp16", "bf16"}, "what weights and results are rounded to");
+  return {"", source == earlier.end() ? 0 : static_cast<std::size_t>(source - earlier.begin()),
+          precision, read_noise(table, precision == "fp16" ? Precision::kFp16 : Precision::kBf16)};
 }
 
 // Stand-ins replace what is absent altogether. Where only some files are missing, that is an error.
@@ -45,6 +48,32 @@ StandIns choose_stand_ins(Options& table, bool data_missing, bool weights_missin
                   chosen.data_file ? summary + ", and " : "", fetch);
   chosen.replace_weights = !keep;
   return chosen;
+}
+
+// Labels are then looked up among the names in the files' metadata, unless [input] has its own.
+void use_listed_names(const std::map<std::size_t, ModelEntry>& entries,
+                      const std::vector<Options*>& tables, Options& options,
+                      const Catalogue& catalogue, Domain& domain) {
+  auto& space = domain.space;
+  const auto input = options.preferred("input");
+  bool is_settled = input && input->find("classes") != nullptr;
+  for (const auto& [index, entry] : entries) {
+    const auto& binding = entry.model.binding;
+    const auto kind = entry.model.graph.output().kind;
+    if (!binding || binding->listed_names.empty() || (space.format && space.format->regression) ||
+        (kind != OutputKind::kClasses && kind != OutputKind::kUnknown))
+      continue;
+    const auto& names = binding->listed_names;
+    if (!std::exchange(is_settled, true)) {
+      space.classes = std::make_shared<const std::vector<std::string>>(names);
+      domain.splits = Splits{options, domain.name, space, catalogue};
+    } else if (space.classes && *space.classes != names &&
+               std::ranges::is_permutation(*space.classes, names)) {
+      tables[index]->reject(
+          "file", "lists its classes in another order than input.classes or an earlier model: {}",
+          join(names, ", "));
+    }
+  }
 }
 
 }  // namespace
@@ -76,6 +105,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
     names.push_back(name);
   }
 
+  use_listed_names(entries, tables, options, catalogue, domain);
   if (options.has("stand_in")) {
     const auto named = [](const auto& one) { return one.second.weights().has_value(); };
     const auto found = [](const auto& one) {
@@ -135,7 +165,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
 void make_copies(const ModelCopies& copies, Models& models) {
   for (const auto& [index, copy] : copies) {
     models[index] = std::make_shared<const Model>(
-        reduced_copy(*models[copy.source], copy.name, copy.precision));
+        reduced_copy(*models[copy.source], copy.name, copy.precision, copy.noise));
   }
 }
 

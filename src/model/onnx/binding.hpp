@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "input/feature.hpp"
+#include "model/onnx/declared/integer_scales.hpp"
 #include "model/onnx/document.hpp"
 
 namespace dxrun::onnx {
@@ -26,11 +27,17 @@ struct Binding {
 
   std::size_t output = 0;
   std::vector<std::string> classes;
+  std::vector<std::string> listed_names;  // by its metadata, if there is one for each score
   std::optional<std::int64_t> output_index;
   OutputForm form = kOutputForms.front();
   bool is_reversed = false;  // its two scores are in the opposite order to its classes
-  bool logarithms = false;   // of the probabilities are given already
+  // The output that gives the class, where that need not be the one with the top score.
+  std::optional<std::size_t> deciding_label;
+  bool logarithms = false;  // of the probabilities are given already
 
+  // Where the file takes or gives integers that stand for real numbers.
+  std::optional<IntegerScale> input_scale;
+  std::optional<IntegerScale> output_scale;
   bool quantises = false;
   std::string unreadable;  // why the importer cannot follow it; empty if it can
 };

@@ -71,6 +71,20 @@ void refuse_other_formats(std::string_view bytes) {
         "is an HDF5 file, as Keras saves them, and not ONNX. Convert it, as with tf2onnx; or list "
         "the model's `layers` in an experiment, with this file as its `weights`"};
   }
+  // A FlatBuffers file has its mark behind an offset of four bytes.
+  const auto mark = bytes.substr(std::min<std::size_t>(bytes.size(), 4), 4);
+  if (mark == "ORTM") {
+    throw InputError{
+        "is in ONNX Runtime's own .ort format, and not ONNX. Give the .onnx file that it was made "
+        "from; or open it in an onnxruntime.InferenceSession whose options have "
+        "optimized_model_filepath = \"model.onnx\" and graph_optimization_level = "
+        "ORT_DISABLE_ALL, which writes one"};
+  }
+  if (mark == "TFL3") {
+    throw InputError{
+        "is a TensorFlow Lite file, and not ONNX. Convert it with python -m tf2onnx.convert "
+        "--tflite"};
+  }
   if (!bytes.starts_with("PK\3\4")) return;
   throw InputError{bytes.find("model.weights.h5") != std::string_view::npos
                        ? "is a Keras 3 file, and not ONNX. Export it with "
@@ -103,6 +117,20 @@ File read_document(const fs::path& path) {
       throw InputError{"is stored in {:?}, which {}", location, error.what()};
     }
   });
+  // Such a tensor need not state its length, so the whole file counts.
+  for (const auto& location : file.document.unread_files) {
+    constexpr std::uint64_t kPiece = 1U << 24U;
+    try {
+      const auto held = beside(path, location);
+      const auto length = size_of(held);
+      if (length > kMostExternalBytes) throw InputError{"is past the limit of 16 GiB"};
+      for (std::uint64_t offset = 0; offset < length; offset += kPiece)
+        whole.add(read_part(held, offset, std::min(kPiece, length - offset)));
+      external += length;
+    } catch (const InputError& error) {
+      throw InputError{"has weights in {:?}, which {}", location, error.what()};
+    }
+  }
   if (external > 0) file.sha256 = whole.hex();
   return file;
 }

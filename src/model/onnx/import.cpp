@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "model/onnx/declared/class_names.hpp"
 #include "model/onnx/file.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
@@ -76,6 +77,9 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
     require_gaps_handled(binding);
   }
   binding.form = reading.output;
+  if (auto names = names_in_metadata(document);
+      names.size() == std::max<std::size_t>(graph.output().size, 2) && !reading.output_index)
+    binding.listed_names = std::move(names);
   if (binding.form.kind == OutputKind::kTags && reading.signs.sigmoid)
     binding.form.probabilities = true;
   return std::make_shared<const Binding>(std::move(binding));
@@ -86,6 +90,7 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
   constexpr int kUsualExtent = 16;
   const auto input = input_of(document);
   const std::vector<int> dims(input.dims.begin(), input.dims.end());
+  auto choice = OutputChoice::kAsked;
   const auto layout = infer_layout(input.dims, 0);
   asked.features = columns_of(document);
   const auto columns = taken_columns(document);
@@ -95,14 +100,20 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     if (tried.area() > 1) found.reading.layout = layout;
     auto& graph = found.graph = Graph{tried};
     found.binding = append(path, document, found.reading, graph);
+    found.class_names = found.binding->listed_names;
     if (document.classes.size() == graph.output().size && !asked.output_index)
       found.class_names = document.classes;
     found.columns = columns;
     found.other_outputs = score_outputs(document);
     std::erase(found.other_outputs, asked.output_name);
+    found.output_choice = choice;
     return found;
   };
-  if (asked.output_name.empty()) asked.output_name = score_outputs(document).front();
+  if (asked.output_name.empty()) {
+    asked.output_name = evident_output(document);
+    choice = asked.output_name.empty() ? OutputChoice::kFirst : OutputChoice::kEvident;
+    if (choice == OutputChoice::kFirst) asked.output_name = score_outputs(document).front();
+  }
   if (asked.axes.empty() && dims.size() > 4) {
     for (const int extent : std::span{dims}.subspan(1))
       asked.axes.push_back(extent > 0 ? extent : kUsualExtent);
@@ -141,9 +152,10 @@ OnnxFile::OnnxFile(fs::path path)
     : path_{std::move(path)},
       file_{onnx::naming(path_, [&] { return onnx::read_document(path_); })} {}
 
-bool OnnxFile::takes_integers() const {
+std::optional<onnx::Type> OnnxFile::integer_input() const {
   const auto& inputs = file_.document.inputs;
-  return inputs.size() == 1 && !onnx::is_real(inputs.front().type);
+  if (inputs.size() != 1 || onnx::is_real(inputs.front().type)) return {};
+  return inputs.front().type;
 }
 
 Dims OnnxFile::input_extents() const {
@@ -167,6 +179,7 @@ OnnxDescription OnnxFile::describe(const OnnxReading& asked) const {
 }
 
 double OnnxDescription::own_scale() const {
+  if (const auto& stated = binding->input_scale) return stated->is_coarse() ? 0 : 1;
   if (!onnx::is_real(binding->inputs.front().type)) return 0;
   double scale = 1;
   for (const auto& node : std::span{graph.nodes()}.subspan(1)) {

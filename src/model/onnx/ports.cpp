@@ -16,9 +16,8 @@ std::string choose_output(const Document& document, const std::string& asked) {
   const auto names = score_outputs(document);
   if (std::ranges::count(names, asked) > 0) return asked;
   if (!asked.empty()) throw InputError{"has no output named {}; {}", asked, suggest(asked, names)};
-  if (names.size() > 1)
-    throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
-  return names.front();
+  if (auto evident = evident_output(document); !evident.empty()) return evident;
+  throw InputError{"has several outputs; set output_name to one of " + join(names, ", ")};
 }
 
 std::string extents_text(const Dims& stated) {
@@ -139,10 +138,17 @@ std::vector<std::string> score_outputs(const Document& document) {
     const bool zipped = std::ranges::any_of(document.operators, [&](const Operator& next) {
       return next.type == "ai.onnx.ml.ZipMap" && std::ranges::count(next.outputs, port.name) > 0;
     });
-    if (is_real(port.type) || zipped) names.push_back(port.name);
+    if (is_real(port.type) || zipped || output_scale(document, port.name))
+      names.push_back(port.name);
   }
-  if (names.empty()) throw InputError{"has no output of real numbers; export it with its scores"};
+  if (names.empty())
+    throw InputError{
+        "has no output of real numbers, nor of integers with one scale; export it with its scores"};
   return names;
+}
+
+bool is_label(const Port& output) {
+  return !is_real(output.type) && lower_case(output.name).find("label") != std::string::npos;
 }
 
 std::string last_operator(const Document& document, std::string output) {
@@ -160,6 +166,24 @@ std::string last_operator(const Document& document, std::string output) {
     output = last.inputs.front();
   }
   return "";
+}
+
+std::string evident_output(const Document& document) {
+  const auto names = score_outputs(document);
+  if (names.size() == 1) return names.front();
+  const auto only = [&](auto fits) {
+    return std::ranges::count_if(names, fits) == 1 ? *std::ranges::find_if(names, fits) : "";
+  };
+  for (const auto* usual :
+       {"logits", "logit", "probabilities", "probs", "prob", "output_probability", "scores"}) {
+    auto named = only([&](const std::string& name) { return lower_case(name) == usual; });
+    if (!named.empty()) return named;
+  }
+  // A softmax with more axes gives weights of attention, or a class for each place.
+  return only([&](const std::string& name) {
+    return last_operator(document, name).ends_with("Softmax") &&
+           std::ranges::find(document.outputs, name, &Port::name)->dims.size() == 2;
+  });
 }
 
 std::string infer_layout(const Dims& dims, std::int64_t channels) {
@@ -189,12 +213,11 @@ Binding bind_ports(const Document& document, const Dims& given, OnnxReading& rea
                   .classes = document.classes,
                   .output_index = reading.output_index,
                   .logarithms = last_operator(document, reading.output_name) == "LogSoftmax",
+                  .input_scale = input_scale(document),
+                  .output_scale = output_scale(document, reading.output_name),
                   .quantises = std::ranges::any_of(document.operators, [](const Operator& next) {
                     return next.type.ends_with("QuantizeLinear");
                   })};
-  const auto is_label = [](const Port& port) {
-    return !is_real(port.type) && lower_case(port.name).find("label") != std::string::npos;
-  };
   const bool whole = !reading.output_index;
   reading.signs = {
       .named_logits = whole && lower_case(reading.output_name) == "logits",

@@ -83,7 +83,7 @@ std::vector<Argument> Runner::arguments_for(std::span<const float> input) const 
 }
 
 std::string Runner::label(std::span<const float> input) {
-  return session_->label(arguments_for(input), 0);
+  return session_->label(arguments_for(input), binding_.deciding_label.value_or(0));
 }
 
 std::vector<float> Runner::output(std::span<const float> input) {
@@ -91,11 +91,28 @@ std::vector<float> Runner::output(std::span<const float> input) {
   if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
   if (std::ssize(values) <= binding_.output_index.value_or(0))
     throw InputError{"gives too few values"};
+  if (const auto& scale = binding_.output_scale) {
+    for (auto& value : values) value = (value - scale->zero) * scale->step;
+  }
+  return values;
+}
+
+std::vector<float> Runner::scores(std::span<const float> input) {
+  // A lead well clear of float noise, so that a finding by the label is confirmed.
+  constexpr float kLead = 0.01F;
+  auto values = logits(input);
+  if (!binding_.deciding_label) return values;
+  const std::size_t given =
+      std::ranges::find(binding_.classes, label(input)) - binding_.classes.begin();
+  if (given >= binding_.classes.size() || given >= values.size())
+    throw InputError{"gives a label that is none of the classes that it names"};
+  if (const auto top = std::ranges::max_element(values); &*top != &values[given])
+    values[given] = *top + (kLead * std::max(1.0F, std::abs(*top)));
   return values;
 }
 
 // As with_scores() does for an imported graph.
-std::vector<float> Runner::scores(std::span<const float> input) {
+std::vector<float> Runner::logits(std::span<const float> input) {
   auto values = output(input);
   if (binding_.is_reversed) std::ranges::reverse(values);
   if (binding_.output_index) values = {values[*binding_.output_index]};
