@@ -8,7 +8,6 @@
 
 #include "base/build.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "parallel/stop.hpp"
 

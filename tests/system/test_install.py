@@ -51,7 +51,8 @@ def test_pip_installs_both_packages_which_find_an_installed_program(installed, t
         own/bin/python -c "if True:
             import dxrun, torch
             net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
-            dxrun.run(models=net, inputs=torch.rand(9, 1, 8, 8), ranks=2, out='own.h5')"
+            inputs = torch.rand(9, 1, 8, 8)
+            dxrun.run(models=net, inputs=inputs, output='logits', ranks=2, out='own.h5')"
         own/bin/dxreport own.h5
     """
     own_home = {"HOME": str(tmp_path), "DXRUN_CACHE": str(cache)}

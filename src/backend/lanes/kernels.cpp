@@ -1,7 +1,6 @@
 // Highway compiles this file once for each instruction set, by including it again.
 #include "backend/lanes/kernels.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "data/input_format.hpp"
-#include "experiment/output_sample.hpp"
 
 namespace dxrun {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "model/onnx/file.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 

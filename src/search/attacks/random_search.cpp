@@ -1,7 +1,5 @@
 #include "search/attacks/random_search.hpp"
 
-#include <cmath>
-
 #include "search/constraints/patch.hpp"
 #include "search/vectors.hpp"
 

@@ -41,7 +41,9 @@ def test_without_evidence_a_run_is_refused_and_names_the_key(shell, folder, size
     assert not (folder / "experiment.toml").exists()
     shell.write(
         "own.toml",
-        'domain.splits.test.table = "rows.npy"\ndomain.models = [{name = "a", file = "a.onnx"}]',
+        """generator.name = "auto"
+        domain.splits.test.table = "rows.npy"
+        domain.models = [{name = "a", file = "a.onnx"}]""",
     )
     (error,) = errors(shell("dxrun own.toml", status=2))
     assert "models.0.output" in error
@@ -60,7 +62,7 @@ def test_labels_are_evidence_only_where_the_model_beats_chance(shell, folder):
 
 def test_a_label_that_is_no_class_of_a_classifier_is_refused(shell, folder):
     linear(folder / "a.onnx", WEIGHTS, [0] * 4)
-    np.save(folder / "y.npy", np.arange(200) % 4 / 2)
+    np.save(folder / "y.npy", np.arange(200) % 3 / 2)
     refused = init(shell, more="--set labels=y.npy --set output=logits", status=2)
     assert "label 0.5" in refused.stderr
 
