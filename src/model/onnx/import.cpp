@@ -7,7 +7,6 @@
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "model/onnx/declared/class_names.hpp"
-#include "model/onnx/file.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 
