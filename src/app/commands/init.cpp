@@ -115,6 +115,8 @@ void load_and_complete(Draft& draft, std::vector<std::string>& questions, Proble
   if (experiment.domain && !experiment.arms.empty()) {
     draft.output = experiment.domain->output();
     draft.oracle = *experiment.arms.front().settings.find("oracle");
+    draft.has_neurons = std::ranges::none_of(
+        experiment.domain->models, [](const auto& model) { return model->graph.is_opaque(); });
     for (std::size_t i = 0; const auto& model : experiment.domain->models) {
       auto& entry = draft.models.at(i++);
       entry.keys.put("output", Value{model->output_key});

@@ -106,9 +106,7 @@ class DraftWriter {
     write_oracle();
     section("guide");
     key("name", toml_text("none"));
-    if (std::ranges::any_of(models_,
-                            [](const auto& one) { return one.description->graph.is_opaque(); }))
-      return;
+    if (!draft_.has_neurons) return;
     section("[measure]");
     key("name", toml_text("nc"));
     key("threshold", 0.5);

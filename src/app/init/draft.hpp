@@ -21,9 +21,10 @@ struct Draft {
   bool is_gate = false;
   std::optional<Value> unit;     // of all models, where it is given
   std::optional<Value> classes;  // where they are given: a list, or the path of a file
-  // These two are known once the draft has been loaded.
+  // These three are known once the draft has been loaded.
   OutputSpec output;
   Value oracle;
+  bool has_neurons = false;
   Survey inputs;
   std::vector<Entry> models;
 
