@@ -32,7 +32,7 @@ BY_STUDY = {
     "adequacy": [*PROFILED, "arms.0.seeds.count=60", "arms.1.seeds.count=60", "study.sizes=[5]"],
     "prioritisation": [*PROFILED, "seeds.count=60"],
     "cifar10_guidance": [*SIZES["mnist_guidance"], "profile.count=300"],
-    "cifar10_criteria": [*SIZES["mnist_criteria"], *PROFILED, "seeds.count=2"],
+    "cifar10_criteria": [*PROFILED, "seeds.count=2", "budget.passes=300", "study.suite_size=1"],
     "cifar10_attacks": ["repetitions=1", "seeds.count=1", "keep_inputs=true"],
 }
 COLUMNS = ["trial", "seed", "step", "confirmed", "output", "input"]

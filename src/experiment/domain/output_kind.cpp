@@ -27,7 +27,10 @@ OutputDecision by_its_file(const Model& model, const InputSpace& space) {
   if (space.format && space.format->regression)
     return {key_of_values(model), "the labels are values"};
   if (signs.softmax) return {"probabilities", "it ends in a softmax"};
-  if (signs.regressor) return {key_of_values(model), "it ends as a regressor does"};
+  // Boosted trees give a classifier's logits through the regressor's operator.
+  const bool called_logits = signs.named_logits && model.graph.output().size > 1;
+  if (signs.regressor && !called_logits)
+    return {key_of_values(model), "it ends as a regressor does"};
   if (signs.trained_here) return {"logits", "it is trained on the labels"};
   if (signs.sigmoid && model.graph.output().size == 1)
     return {"probabilities", "it ends in one sigmoid"};

@@ -67,6 +67,17 @@ def test_a_label_that_is_no_class_of_a_classifier_is_refused(shell, folder):
     assert "label 0.5" in refused.stderr
 
 
+@pytest.mark.parametrize(("name", "output"), [("logits", "logits"), ("y", "values")])
+def test_a_regressors_operator_gives_values_unless_they_are_named_logits(
+    shell, folder, name, output
+):
+    keys = {"domain": "ai.onnx.ml", "targets": 4, "coefficients": WEIGHTS.T.ravel().tolist()}
+    model = onnx.load(save(folder / "a.onnx", [5], [("LinearRegressor", ["x"], keys)], name))
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    onnx.save(model, folder / "a.onnx")
+    assert init(shell)["domain"]["models"][0]["output"] == output
+
+
 def test_a_softmax_a_name_or_another_model_is_evidence_and_several_sigmoids_are_not(shell, folder):
     def outputs(models):
         return [model["output"] for model in init(shell, models)["domain"]["models"]]
