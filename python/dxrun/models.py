@@ -1,6 +1,7 @@
 """Exports live models to ONNX, and checks that dxrun's reading of the file behaves as they do."""
 
 import copy
+import itertools
 import filecmp
 import shutil
 import warnings
@@ -36,7 +37,7 @@ class TorchModel:
         problem: object = "the shape of the inputs is not known"
         for self.shape in shapes:
             try:
-                self.outputs(np.zeros((2, *self.shape)))
+                self.output_names = list(self._named_outputs(np.zeros((2, *self.shape))))
                 return
             except (RuntimeError, ValueError) as error:
                 problem = error
@@ -51,20 +52,27 @@ class TorchModel:
                 (torch.zeros(2, *self.shape, dtype=self.dtype),),
                 path,
                 input_names=["input"],
+                output_names=self.output_names if len(self.output_names) > 1 else None,
                 dynamic_axes={"input": {0: "batch"}},
                 opset_version=OPSET,
                 dynamo=False,  # the newer exporter takes seconds even for a small model
             )
 
-    def outputs(self, inputs: NDArray[Any], _columns: Sequence[str] = ()) -> NDArray[Any]:
+    def _named_outputs(self, inputs: NDArray[Any]) -> dict[str, Any]:
+        """The exporter flattens what is nested, so only the tensors before that keep a name."""
         import torch
 
         with torch.no_grad():
             given = self.network(torch.tensor(inputs, dtype=self.dtype).reshape(-1, *self.shape))
-        if isinstance(given, Mapping):
-            given = list(given.values())
-        first = given[0] if isinstance(given, list | tuple) else given
-        return np.asarray(first.float().numpy())
+        if not isinstance(given, Mapping):
+            parts = given if isinstance(given, list | tuple) else [given]
+            given = {f"output_{place}": part for place, part in enumerate(parts)}
+        pairs = itertools.takewhile(lambda pair: torch.is_tensor(pair[1]), given.items())
+        return {str(name): tensor for name, tensor in pairs}
+
+    def outputs(self, inputs: NDArray[Any], name: str) -> NDArray[Any]:
+        given = self._named_outputs(inputs)
+        return np.asarray(given.get(name, next(iter(given.values()))).float().numpy())
 
 
 class ScikitModel:
@@ -235,6 +243,8 @@ def _live_outputs(
     given = (inputs / keys["unit"] - mean) / std
     if keys.get("layout") == "nchw":
         given = given.transpose(0, 3, 1, 2)
+    if isinstance(live, TorchModel):
+        return live.outputs(given, keys.get("output_name", ""))
     return live.outputs(given, space.get("features", []))
 
 

@@ -38,6 +38,7 @@ class Subjects:
     input: Mapping[str, Any] | None = None
     white: float | None = None
     output: str | None = None
+    output_name: str | None = None
     missing: float | None = None
     rules: Sequence[Mapping[str, Any]] = ()
     input_shape: Sequence[int] | None = None
@@ -161,6 +162,7 @@ def write_domain(
             "white": None if subjects.white is None else float(subjects.white),
             "input": subjects.input,
             "output": subjects.output or of_regressor,
+            "output_name": subjects.output_name,
             "missing": None if subjects.missing is None else float(subjects.missing),
         }
     )

@@ -152,6 +152,21 @@ def test_a_group_may_lack_its_first_level(shell, names):
     assert set(shell.run("experiment.toml", FREE).inputs.sum(1)) == {0, 1}
 
 
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_a_category_that_the_model_fails_on_is_named(shell, unknown):
+    table = pd.DataFrame({"side": ["north", "south"] * 10, "pay": np.arange(20.0)})
+    encoder = (preprocessing.OneHotEncoder(handle_unknown=unknown), ["side"])
+    columns = compose.make_column_transformer(encoder, remainder="passthrough")
+    model = pipeline.make_pipeline(columns, linear_model.LogisticRegression())
+    ports = [("side", StringTensorType([None, 1])), ("pay", FloatTensorType([None, 1]))]
+    exported = skl2onnx.convert_sklearn(model.fit(table, np.arange(20) % 2), "m", ports)
+    onnx.save(exported, shell.folder / "m.onnx")
+    table.loc[3, "side"] = "Suoth"
+    table.to_csv(shell.folder / "t.csv", index=False)
+    said = shell("dxrun init --models m.onnx --inputs t.csv", 2 * (unknown == "error")).stderr
+    assert ('category "Suoth" in the column "side"' in said) == (unknown == "error")
+
+
 def test_the_census_runs_as_it_comes(mnist):
     shell = mnist.shell
     folders = [Path(folder) / "adult" for folder in shell.env["DXRUN_DATA"].split(os.pathsep)]

@@ -124,6 +124,23 @@ def test_scikit_learn_on_a_data_frame_keeps_to_the_rules_and_repeats(shell):
     assert dxrun.run(**keywords).path == result.path
 
 
+def test_of_several_outputs_the_labels_or_a_keyword_choose_one(subjects):
+    class WithFeatures(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.net = subjects["net"]
+
+        def forward(self, x):
+            return x.mean((2, 3)), self.net(x)
+
+    keywords = {"models": WithFeatures(), "inputs": subjects["images"], "seeds": {"count": 2}}
+    with pytest.raises(dxrun.InputError, match="output_name"):
+        dxrun.run(**keywords, output="logits")
+    for more in [{"labels": subjects["labels"]}, {"output_name": "output_1", "output": "logits"}]:
+        result = dxrun.run(**keywords, **more)
+        assert result.settings["domain"]["models"][0]["output_name"] == "output_1"
+
+
 def test_an_export_that_misses_a_branch_is_an_error(subjects):
     class Branching(torch.nn.Module):
         def forward(self, x):

@@ -45,6 +45,7 @@ std::vector<std::size_t> places_after(const Operator& next, const ColumnPlaces& 
 void add_categories(const Operator& encoder, TakenColumn& column) {
   column.is_category = true;
   for (const auto& [name, attribute] : encoder.attributes) {
+    if (name == "zeros" && attribute.numbers.at(0) == 0) column.fails_on_others = true;
     if (!name.starts_with("cats_") && !name.starts_with("keys_")) continue;
     const auto& numbers = attribute.numbers;
     if (column.type == Type::kText) {
@@ -78,6 +79,13 @@ void respell(Feature& feature, const TakenColumn& column) {
       std::make_shared<const std::vector<Level>>(to_vector(feature.levels(), [&](const Level& one) {
         return Level{one.held, spelt_as_known(one.value, by_trimmed)};
       }));
+  for (const auto& level : column.fails_on_others ? feature.levels() : std::span<const Level>{}) {
+    const auto text = to_text(level.value);
+    if (by_trimmed.contains(std::string{trim(text)})) continue;
+    throw InputError{
+        "does not know the category {} in the column {}; {}", shown(text), shown(feature.name),
+        suggest_among(text, to_vector(by_trimmed, [](const auto& one) { return one.first; }))};
+  }
 }
 
 // Without one of these, a finite answer to NaN is an accident of some maximum or comparison.

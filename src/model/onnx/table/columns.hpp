@@ -11,6 +11,7 @@ struct TakenColumn {
   bool is_read = true;
   bool is_category = false;  // the file encodes it itself
   std::vector<Cell> known;   // the categories that its encoders list
+  bool fails_on_others = false;
 
   bool is_exact() const { return type == Type::kDouble || is_wide(type); }
 };
