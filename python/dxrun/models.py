@@ -1,8 +1,8 @@
 """Exports live models to ONNX, and checks that dxrun's reading of the file behaves as they do."""
 
 import copy
-import itertools
 import filecmp
+import itertools
 import shutil
 import warnings
 from collections.abc import Mapping, Sequence
