@@ -16,8 +16,8 @@ std::size_t take_netpbm_number(std::string_view& rest, const std::string& file,
     skip_to(rest.find_first_of("\n\r"));
   if (rest.empty()) throw InputError{file + " is cut off: its Netpbm data ends early"};
   std::size_t number = 0;
-  const auto [end, error] =
-      std::from_chars(rest.data(), rest.data() + std::min(digits, rest.size()), number);
+  const auto word = rest.substr(0, digits);
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   if (error != std::errc{}) throw InputError{file + " is damaged: text stands where a number must"};
   skip_to(end - rest.data());
   return number;

@@ -61,7 +61,7 @@ Encoded with_checked_groups(Encoded encoded, const InputSpace& space, Describe d
   return encoded;
 }
 
-Cell or_filled(Cell cell, const SplitFiles& split) {
+Cell or_filled(const Cell& cell, const SplitFiles& split) {
   return split.missing && std::isnan(number_in(cell)) ? Cell{*split.missing} : cell;
 }
 
