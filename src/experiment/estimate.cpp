@@ -35,11 +35,14 @@ constexpr std::uint64_t kPassesTried = 5000;  // for each seed
 // What one whole trial is expected to take.
 struct TrialCost {
   double seconds = 0;
+  double findings = 0;  // that are confirmed
   double finding_bytes = 0;
   double round_bytes = 0;    // of one round's findings
   double guide_bytes = 0;    // and the corpus
   double measure_bytes = 0;  // of its largest model
+  double rank_bytes = 0;     // at the peak, of the rank that tried it
   bool cut_short = false;
+  AnalysisCost analyses;  // of its whole arm
 };
 
 // With one round of seeds.
@@ -96,6 +99,7 @@ TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& cali
   const auto input_bytes = trial.method.keeps_inputs ? trial.data->shape().size() : 0;
   const double bytes = findings * (static_cast<double>(input_bytes) + kBytesBesideInput);
   cost.seconds = scale * (tally.seconds + measuring);
+  cost.findings = scale * static_cast<double>(tally.confirmed);
   cost.finding_bytes = scale * bytes;
   cost.round_bytes = bytes * std::min(scale, ratio(trial.round_size, tally.seeds));
 
@@ -145,11 +149,14 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
   const double weight =
       experiment.study->workload(experiment).searches * ratio(trials, costs.size());
   const double active = ratio(std::min(trials, kMostActiveTrials), costs.size());
+  const double arms = ratio(experiment.arms.size(), costs.size());
   Estimate total;
   double rounds = 0;
   double guides = 0;
   for (const auto& cost : costs) {
-    total.search_seconds += weight * cost.seconds;
+    total.search_seconds += (weight * cost.seconds) + (arms * cost.analyses.seconds);
+    total.disk_bytes += 2 * arms * cost.analyses.table_bytes;
+    total.memory_bytes = std::max(total.memory_bytes, cost.rank_bytes);
     total.disk_bytes += weight * cost.finding_bytes * (experiment.keep_inputs ? 2 : 1);
     total.cut_short = total.cut_short || cost.cut_short;
     total.coverage_bytes = std::max(total.coverage_bytes, cost.measure_bytes);
@@ -159,7 +166,7 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
   // Every rank holds the guides of all active trials, and later one model's measures at a time.
   total.coverage_bytes = std::max(total.coverage_bytes, guides);
   // Rank 0 holds a round's findings as messages, as objects and as journal records.
-  total.memory_bytes = total.coverage_bytes + peak_bytes() + (3 * rounds);
+  total.memory_bytes += total.coverage_bytes + (3 * rounds);
   return total;
 }
 
@@ -175,12 +182,27 @@ Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend&
   std::vector<Trial> trials;
   for (std::size_t i = 0; i < tried; ++i)
     trials.push_back(experiment.trial(experiment.arms[i * experiment.arms.size() / tried], 0));
-  BatcherCache batchers{backend};
-  Calibrations calibrations;
-  calibrations.prepare(queue, batchers, trials);
+  Engine engine{queue, backend};
+  StudyContext context{experiment, queue, engine};
+  engine.calibrations().prepare(queue, engine.batchers(), trials);
+  std::vector<TrialCost> costs;
+  Progress progress{"estimating", "arms", 0, tried};
+  queue.tell(progress);
+  queue.for_each<TrialCost>(
+      "estimating", equal_jobs(tried),
+      [&](const Job& job, JobInput& input) {
+        const auto& trial = trials[job.index];
+        auto cost = try_out(trial, engine.batchers(), engine.calibrations());
+        cost.analyses = experiment.study->try_analyses(context, trial, cost.findings, input);
+        cost.rank_bytes = peak_bytes();
+        return cost;
+      },
+      [&](std::size_t /*arm*/, const TrialCost& cost) {
+        costs.push_back(cost);
+        progress.done = costs.size();
+        queue.tell(progress);
+      });
   return queue.from_root([&] {
-    std::vector<TrialCost> costs;
-    for (const auto& trial : trials) costs.push_back(try_out(trial, batchers, calibrations));
     const double training = training_seconds(experiment, backend, untrained);
     auto total = scale_up(experiment, costs);
     total.training_seconds = training;

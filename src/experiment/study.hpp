@@ -23,7 +23,12 @@ struct Workload {
 
   double searches = 1;  // as a multiple of that
   std::vector<Training> training;
-  std::string uncounted;  // work and tables that no estimate covers
+};
+
+// What a study's own analyses of one arm are expected to take.
+struct AnalysisCost {
+  double seconds = 0;  // of one core
+  double table_bytes = 0;
 };
 
 // A kind of experiment: it runs stages of trials and turns their outcomes into tables.
@@ -48,6 +53,11 @@ class Study {
   // Whether it needs more of a search than a result file keeps.
   virtual bool reads_raw_inputs() const { return false; }
   virtual Workload workload(const Experiment& /*experiment*/) const { return {}; }
+  // Tries its analyses on some seeds of an arm's trial, in which `findings` are expected.
+  virtual AnalysisCost try_analyses(StudyContext& /*context*/, const Trial& /*trial*/,
+                                    double /*findings*/, JobInput& /*job*/) const {
+    return {};
+  }
   virtual std::vector<Table> run(StudyContext& context) const = 0;
 };
 

@@ -41,12 +41,6 @@ int check_command(const Communicator& world, const Arguments& arguments) {
         fmt::format("          {} of that is training, which the cache saves next time",
                     format_duration(cost.training_seconds)));
   }
-  if (const auto work = experiment.study->workload(experiment); !work.uncounted.empty()) {
-    table.notes.insert(
-        table.notes.end() - 1,
-        fmt::format("Not counted: {}. That may take many times as much time and disk.",
-                    work.uncounted));
-  }
   print_tables({&table, 1}, "text", experiment.domain->stand_ins.note);
   return kExitDone;
 }

@@ -86,6 +86,18 @@ std::vector<std::optional<Observation>> ModelInputs::observations(
   return all;
 }
 
+double seconds_for(std::size_t count, std::size_t least,
+                   const std::function<void(std::size_t)>& work) {
+  constexpr double kEnoughSeconds = 0.01;  // for each of the first things
+  for (auto tried = std::min(count, least);; tried = std::min(count, 4 * tried)) {
+    const Stopwatch watch;
+    work(tried);
+    const double seconds = watch.cpu_seconds();
+    if (tried == count || seconds > kEnoughSeconds * static_cast<double>(least))
+      return seconds * ratio(count, tried);
+  }
+}
+
 std::string subject_name(const std::string& model, const Row& arm) {
   const auto text = describe(arm);
   return text.empty() ? model : model + " (" + text + ")";

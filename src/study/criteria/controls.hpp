@@ -31,6 +31,11 @@ struct ModelInputs {
   std::vector<std::optional<Observation>> observations(const CriterionSetup& setup) const;
 };
 
+// The CPU time that `work` would take on `count` things. It is tried on ever more of them, from
+// `least`, until that takes long enough to measure.
+double seconds_for(std::size_t count, std::size_t least,
+                   const std::function<void(std::size_t)>& work);
+
 // The class for each input, or -1 where the logits are not finite.
 std::vector<int> classes_of(std::span<const Scores> logits);
 

@@ -126,7 +126,7 @@ KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) cons
   const auto inputs =
       rows_of(split, rng.stream("inputs").sample(split.size(), std::min(inputs_, split.size())));
   std::vector<MutantRecipe> recipes;
-  while (recipes.size() < count_ * kMutationOperators.size()) {
+  while (recipes.size() < count()) {
     recipes.push_back({static_cast<MutationOperator>(recipes.size() % kMutationOperators.size()),
                        static_cast<std::uint32_t>(rng.next())});
   }

@@ -44,6 +44,8 @@ class ModelMutants {
   void prepare(Experiment& experiment, Options& study) const;
   // Collective.
   KeptMutants draw(StudyContext& context, const Models& models) const;
+  std::size_t count() const { return count_ * kMutationOperators.size(); }
+  std::size_t inputs_to_choose() const { return inputs_; }
   // A mutant's class for each input. With a null recipe, it is the model's own.
   std::vector<int> classes(const ModelInputs& shown, const MutantRecipe* recipe) const;
 

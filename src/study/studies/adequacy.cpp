@@ -79,9 +79,41 @@ class Adequacy final : public Study {
 
   Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
 
-  Workload workload(const Experiment& /*experiment*/) const override {
-    return {.uncounted = "drawing and scoring the suites, the model's mutants, and their tables"};
+  // The trial's seeds stand in for its findings, and every mutant is taken to be kept.
+  AnalysisCost try_analyses(StudyContext& context, const Trial& trial, double findings,
+                            JobInput& job) const override {
+    constexpr std::size_t kLeastInputs = 16;
+    const auto repetitions = context.experiment.repetitions;
+    const auto inputs = trial.method.generator->traits.changes_seeds
+                            ? static_cast<std::size_t>(findings) * repetitions
+                            : std::min(trial.data->size(), trial.seeds->size() * repetitions);
+    const auto first_seeds = [&](std::size_t count) {
+      return pool_of(rows_of(*trial.data, to_vector(indices_below(count), [&](std::size_t i) {
+        return (*trial.seeds)[i % trial.seeds->size()];
+      })));
+    };
+    AnalysisCost cost;
+    for (const auto& model : trial.models) {
+      PoolSubject subject{nullptr, trial.split, model};
+      InputPool pool = first_seeds(0);
+      const double one_mutant =
+          seconds_for(inputs + mutants_.inputs_to_choose(), kLeastInputs, [&](std::size_t count) {
+            pool = first_seeds(count);
+            subject.answers.assign(
+                1 + mutants_.count(),
+                mutants_.classes({context.engine, model, pool.inputs, job}, nullptr));
+          });
+      cost.seconds += one_mutant * static_cast<double>(subject.answers.size());
+      pool = first_seeds(std::min<std::size_t>(pool.seeds.size(), suites_.sizes.back()));
+      for (auto& answers : subject.answers) answers.resize(pool.seeds.size());
+      std::vector<ScoreColumn> columns;
+      add_columns(context, subject, columns);
+      for (const auto& column : columns)
+        cost.seconds += seconds_to_score(column, pool, inputs, job);
+    }
+    return cost;
   }
+
   std::string content_hash() const override {
     Sha256 hash;
     for (const auto& [model, clusters] : clusters_) {
@@ -176,6 +208,24 @@ class Adequacy final : public Study {
   }
 
  private:
+  // On a pool of `inputs`, by what it takes on a sample of them.
+  double seconds_to_score(const ScoreColumn& column, const InputPool& sample, std::size_t inputs,
+                          JobInput& job) const {
+    const Stopwatch watch;
+    const auto of = column.scorer(sample, job);
+    double seconds = watch.cpu_seconds() * ratio(inputs, sample.seeds.size());
+    for (const std::size_t size : suites_.sizes) {
+      if (inputs < RandomSuites::least_pool(size)) continue;
+      const auto rows = to_vector(indices_below(size), [&](std::size_t i) {
+        return sample.seeds[i % sample.seeds.size()];
+      });
+      seconds += seconds_for(suites_.count * suites_.halves, 1, [&](std::size_t suites) {
+        while (suites-- > 0) of(rows);
+      });
+    }
+    return seconds;
+  }
+
   void answer(StudyContext& context, const KeptMutants& kept,
               std::span<PoolSubject> subjects) const {
     std::vector<std::pair<PoolSubject*, const MutantRecipe*>> parts;

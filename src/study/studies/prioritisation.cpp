@@ -56,12 +56,12 @@ void add_criterion(const Measure& measure, std::span<const std::optional<Observa
   orders.push_back({measure.label + " cam", kind, scores});
 }
 
-ScoredSeeds score_seeds(Engine& engine, const TrialResult& result, std::size_t index,
+// Of the trial's first `count` seeds.
+ScoredSeeds score_seeds(Engine& engine, const Trial& trial, std::size_t count, std::size_t index,
                         JobInput& job) {
-  const auto& trial = result.trial;
   const auto& model = trial.models[index];
   ScoredSeeds scored;
-  for (const auto i : trial.rng.stream("ties").sample(result.tally.seeds, result.tally.seeds))
+  for (const auto i : trial.rng.stream("ties").sample(count, count))
     scored.rows.push_back((*trial.seeds)[i]);
   const auto seeds = rows_of(*trial.data, scored.rows);
   const ModelInputs shown{engine, model, seeds, job};
@@ -152,9 +152,24 @@ class Prioritisation final : public Study {
   }
 
   bool reads_inputs() const override { return false; }
-  Workload workload(const Experiment& /*experiment*/) const override {
-    return {.uncounted =
-                "ordering the seeds under each measure, and the table of all their scores"};
+  AnalysisCost try_analyses(StudyContext& context, const Trial& trial, double /*findings*/,
+                            JobInput& job) const override {
+    constexpr std::size_t kLeastSeeds = 32;
+    const auto repetitions = static_cast<double>(context.experiment.repetitions);
+    AnalysisCost cost;
+    for (std::size_t model = 0; model < trial.models.size(); ++model) {
+      std::size_t columns = 0;
+      cost.seconds +=
+          repetitions * seconds_for(trial.seeds->size(), kLeastSeeds, [&](std::size_t count) {
+            Table scores;
+            add_scores(scores, {{"model", trial.models[model]->name}, {"repetition", 0}},
+                       score_seeds(context.engine, trial, count, model, job));
+            columns = scores.columns.size();
+          });
+      cost.table_bytes +=
+          repetitions * static_cast<double>(trial.seeds->size() * columns * sizeof(double));
+    }
+    return cost;
   }
 
   std::vector<Table> run(StudyContext& context) const override {
@@ -168,7 +183,8 @@ class Prioritisation final : public Study {
     const auto scored = context.queue.map<ScoredSeeds>(
         "ordering", equal_jobs(parts.size()), [&](const Job& job, JobInput& input) {
           const auto [trial, model] = parts[job.index];
-          return score_seeds(context.engine, results[trial], model, input);
+          return score_seeds(context.engine, results[trial].trial, results[trial].tally.seeds,
+                             model, input);
         });
 
     Table table{"prioritisation",

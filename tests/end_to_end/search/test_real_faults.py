@@ -1,6 +1,7 @@
 """What the defaults count as a finding, how far they search, and what they call a fix."""
 
 import json
+import re
 
 import dxreport
 import numpy as np
@@ -137,8 +138,18 @@ def test_the_profile_sets_the_range_of_surprise(toy):
     assert (of_seeds.covered >= 10).all()
 
 
-@pytest.mark.parametrize("study", ["prioritisation", "adequacy"])
-def test_check_says_what_it_does_not_count(toy, study):
-    sizes = "study.sizes = [10]\n" if study == "adequacy" else ""
-    toy.shell.write("e.toml", f'domain = "toy/domain.toml"\nstudy.name = "{study}"\n{sizes}')
-    assert "Not counted: " in toy.shell("dxrun check e.toml").stdout
+def test_check_counts_the_scores_of_prioritisation(toy):
+    toy.shell.write("e.toml", 'domain = "toy/domain.toml"\nstudy.name = "prioritisation"\n')
+    said = toy.shell("mpirun -n 2 dxrun check e.toml").stdout
+    scores = toy.shell.run("e.toml").tables["scores"]
+    kilobytes = float(re.search(r"up to ([\d.]+) kB", said)[1])
+    assert kilobytes == pytest.approx(2 * 8 * scores.size / 1000, rel=0.1)
+
+
+def test_check_tries_adequacy_and_shows_progress(toy):
+    toy.shell.write(
+        "e.toml", 'domain = "toy/domain.toml"\nstudy = {name = "adequacy", sizes = [10]}'
+    )
+    done = toy.shell("dxrun check e.toml")
+    assert "one core" in done.stdout
+    assert "estimating: 1/1 arms" in done.stderr
