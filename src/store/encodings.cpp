@@ -40,12 +40,11 @@ Table encodings_table(std::span<const Feature> features) {
   return table;
 }
 
-Table levels_table(std::span<const Feature> features, bool with_exact) {
+Table levels_table(std::span<const Feature> features) {
   std::vector<std::int64_t> owners;
   std::vector<double> floats;
   std::vector<std::string> values;
   for (std::int64_t i = 0; i < std::ssize(features); ++i) {
-    if (!with_exact && !features[i].is_category()) continue;
     for (const auto& [held, value] : features[i].levels()) {
       owners.push_back(i);
       floats.push_back(held);

@@ -7,8 +7,7 @@ namespace dxrun {
 
 // It has a row only for a feature whose floats do not say it all.
 Table encodings_table(std::span<const Feature> features);
-// The exact values of plain numbers are cells of the data, so `with_exact` can leave them out.
-Table levels_table(std::span<const Feature> features, bool with_exact);
+Table levels_table(std::span<const Feature> features);
 
 // The reverse of both. It throws an InputError where they are damaged.
 void restore_encodings(const Table& encodings, const Table& levels, std::span<Feature> features);

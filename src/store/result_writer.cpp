@@ -243,7 +243,7 @@ void ResultWriter::column(const std::string& path, const Column& column) {
   state_->start_writing_back();
 }
 
-void ResultWriter::space(const InputSpace& space, bool with_inputs) {
+void ResultWriter::space(const InputSpace& space) {
   if (space.classes) table("/classes", {.columns = {{"name", *space.classes}}});
   if (!space.features) return;
   Table features;
@@ -259,7 +259,7 @@ void ResultWriter::space(const InputSpace& space, bool with_inputs) {
   table("/features", features);
   if (const auto encodings = encodings_table(*space.features); encodings.rows() > 0)
     table("/encodings", encodings);
-  if (const auto levels = levels_table(*space.features, with_inputs); levels.rows() > 0)
+  if (const auto levels = levels_table(*space.features); levels.rows() > 0)
     table("/levels", levels);
 }
 

@@ -32,7 +32,7 @@ class ResultWriter {
   // Appends a column to a table of /timing.
   void column(const std::string& path, const Column& column);
   // The features' rules and the classes' names, where there are any.
-  void space(const InputSpace& space, bool with_inputs);
+  void space(const InputSpace& space);
 
   // Blocks must follow with exactly `rows` findings, each but the last in whole chunks.
   void begin_findings(std::size_t rows, std::size_t models, OutputSpec output,

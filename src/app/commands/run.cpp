@@ -95,7 +95,6 @@ void write_result(WorkQueue& queue, const Arguments& arguments, const Setup& set
   if (source != nullptr) writer.attributes("/", {{"measured_from", source->attribute("digest")}});
   writer.experiment(experiment.resolved);
   writer.table("/data", experiment.domain->splits.table());
-  writer.space(experiment.domain->space, experiment.keep_inputs);
   writer.table("/preflight", preflight);
   record_tables(writer, engine);
   record_findings(&writer, queue, engine, experiment.domain->space, experiment.keep_inputs);

@@ -1,6 +1,7 @@
 // Writes /findings and /seeds. All ranks compress their inputs, and rank 0 puts the pieces in
 // order.
 #include <map>
+#include <set>
 
 #include "base/ranges.hpp"
 #include "engine/recording/recording.hpp"
@@ -99,6 +100,51 @@ void write_seeds(ResultWriter* writer, WorkQueue& queue, std::span<const TrialRe
       });
 }
 
+// The levels of a plain number are cells of the data, such as times or identifiers. So a result
+// gets only those that its findings, twins and seeds hold. It is valid on rank 0.
+InputSpace with_stored_levels(InputSpace space, WorkQueue& queue, const Engine& engine,
+                              std::span<const SeedPlace> seeds, bool with_inputs) {
+  constexpr std::size_t kFindingsPerJob = 4096;
+  const auto lists_cells = [](const Feature& one) { return one.level_list && !one.is_category(); };
+  if (!space.features || std::ranges::none_of(*space.features, lists_cells)) return space;
+  auto features = *space.features;
+  const auto columns = [&] {
+    auto all = indices_below<std::uint32_t>(features.size());
+    std::erase_if(all, [&](std::uint32_t i) { return !lists_cells(features[i]); });
+    return all;
+  }();
+  using Cells = std::vector<Twin::Change>;
+  const auto cells_of = [&](const Encoded& input) {
+    const auto row = space.decode(input);
+    return to_vector(columns, [&](std::uint32_t i) { return Twin::Change{i, row[i]}; });
+  };
+  std::set<std::pair<std::uint32_t, float>> stored;
+  const auto keep = [&](std::size_t /*job*/, const Cells& cells) {
+    for (const auto& [feature, held] : cells) stored.emplace(feature, held);
+  };
+  for (const auto [trial, row] : seeds)
+    keep(0, cells_of(engine.results()[trial].trial.data->encoded(row)));
+  queue.for_each<Cells>(
+      "compressing", with_inputs ? block_jobs(engine, kFindingsPerJob) : std::vector<Job>{},
+      [&](const Job& /*job*/, JobInput& input) {
+        Cells cells;
+        FindingStream findings{input};
+        while (const auto* finding = findings.next()) {
+          std::ranges::copy(cells_of(finding->input), std::back_inserter(cells));
+          std::ranges::copy(finding->twin.changes, std::back_inserter(cells));
+        }
+        return cells;
+      },
+      keep);
+  for (const auto i : columns) {
+    auto levels = *features[i].level_list;
+    std::erase_if(levels, [&](const Level& one) { return !stored.contains({i, one.held}); });
+    features[i].level_list = std::make_shared<const std::vector<Level>>(std::move(levels));
+  }
+  space.features = std::make_shared<const std::vector<Feature>>(std::move(features));
+  return space;
+}
+
 }  // namespace
 
 void record_findings(ResultWriter* writer, WorkQueue& queue, const Engine& engine,
@@ -107,6 +153,8 @@ void record_findings(ResultWriter* writer, WorkQueue& queue, const Engine& engin
   auto seeds = write_findings(writer, queue, engine, space, with_inputs);
   if (!with_inputs) seeds.clear();
   write_seeds(writer, queue, engine.results(), space, queue.from_root([&] { return seeds; }));
+  const auto stored = with_stored_levels(space, queue, engine, seeds, with_inputs);
+  if (writer != nullptr) writer->space(stored);
   queue.world().timings().end_phase("writing findings");
 }
 

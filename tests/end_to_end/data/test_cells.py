@@ -111,6 +111,20 @@ def test_long_numbers_reach_a_model_that_takes_them(shell, kind):
     shell("dxrun replay result.h5")
 
 
+def test_a_result_holds_no_long_number_of_a_row_that_it_does_not_store(shell):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=200), "card": rng.integers(10**15, 10**16, 200)})
+    table.to_csv(shell.folder / "t.csv", index=False)
+    own.dense(shell.folder / "m.onnx", [2], [[1, -1], [0, 0]], after=[("Softmax",)])
+    shell("dxrun init --models m.onnx --inputs t.csv")
+    rule = "domain.input.rules.1.change='frozen'"
+    result = shell.run("experiment.toml", rule, "seeds.count=5", ranks=2)
+    assert list(exported(shell).card) == list(table.card[result.findings.seed])
+    listed = shell("dxrun show result.h5 --table levels --format csv").stdout
+    assert {str(n) for n in table.card if str(n) in listed} == set(exported(shell).card.astype(str))
+    assert len(result.findings) == 5
+
+
 def test_a_model_of_floats_is_said_to_round_and_the_export_does_not(shell):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"a": rng.normal(size=60), "time": 1_700_000_000 + np.arange(60)})
