@@ -74,7 +74,7 @@ def _of_searches(result: Result) -> Iterator[str]:
         broken = pd.Series([len(one.distances) / len(one.trials) for one in every])
         tried = pd.Series([one.open_seeds.mean() for one in every])
         yield (
-            f"{len(every)} searches broke {_span(broken)} inputs each, of {_span(tried)}"
+            f"Each of {len(every)} searches broke {_span(broken)} of its {_span(tried)} inputs"
             + (f"; none more than {every[broken.argmax()].name}." if broken.any() else ".")
         )
     for search in every if len(every) <= MOST_LISTED else []:
@@ -98,8 +98,12 @@ def _of_claims(result: Result) -> Iterator[str]:
 
 
 def _of_first_table(result: Result) -> Iterator[str]:
-    """The column that the study is about, or else its last one of numbers."""
+    """Its verdicts, or the column that the study is about, or else its last ones of numbers."""
     table = result.study[0]
+    title = table.title.partition(": ")[0]
+    if "verdict" in table.frame and not table.compared:
+        yield f"{title} ({_counted(table.frame.verdict)})."
+        return
     numbers = table.frame.select_dtypes("number").dropna(axis=1, how="all")
     names = [
         name
@@ -108,9 +112,9 @@ def _of_first_table(result: Result) -> Iterator[str]:
         and not name.startswith("published")
         and not name.endswith(("_min", "_max", "_low", "_high"))
     ]
-    if names:
-        name = table.compared if table.compared in names else names[-1]
-        yield f"{table.title.partition(': ')[0]}: {_span(numbers[name])} ({name})."
+    shown = [table.compared] if table.compared in names else names[-MOST_LISTED:]
+    if shown:
+        yield f"{title}: {', '.join(f'{name} {_span(numbers[name])}' for name in shown)}."
 
 
 def answer(result: Result) -> list[str]:
