@@ -32,4 +32,5 @@ dependencies:
       - onnxruntime==1.32.*
       - onnxscript==0.7.*
       - opencv-python-headless==5.1.*
+      - polygraphy==0.53.*
       - skl2onnx==1.20.*
