@@ -205,6 +205,14 @@ def _example(result: Result, row: int, arm: str) -> Example:
     )
 
 
+def real_examples(result: Result) -> list[Example]:
+    """A gate's inputs that needed no search, which it stores with the worst first."""
+    if not result.has_inputs or "gate_checks" not in result.tables:
+        return []
+    rows = result.findings.query("step == 0").drop_duplicates("seed").index[:MOST_EXAMPLES]
+    return [_example(result, row, "") for row in rows]
+
+
 def examples(result: Result) -> list[Example]:
     if not result.has_inputs:
         return []

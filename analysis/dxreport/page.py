@@ -13,7 +13,7 @@ from dxreport.cells import cell
 from dxreport.comparison import Comparison, tables
 from dxreport.conclusions import conclusions
 from dxreport.figures import Plot
-from dxreport.gallery import examples
+from dxreport.gallery import examples, real_examples
 from dxreport.layout import Part, parts
 from dxreport.result import Result, Table
 
@@ -76,6 +76,7 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
         ],
         "protected": _protected(result),
         "plots": plots,
+        "real_examples": real_examples(result),
         "examples": examples(result),
         "provenance": {key.replace("_", " "): cell(value) for key, value in facts.items()},
     }

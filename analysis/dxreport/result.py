@@ -106,10 +106,10 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        """Whether every check of a gate has passed."""
+        """Whether no check of a gate has failed or is undecided."""
         if "gate_checks" not in self.tables:
             raise ResultError(f"{self.path} is not the result of a gate")
-        return bool((self.tables["gate_checks"].verdict == "pass").all())
+        return bool(self.tables["gate_checks"].verdict.isin(["pass", "skipped"]).all())
 
     def __repr__(self) -> str:
         return f"<dxrun result {self.path}, with the tables {', '.join(self.tables)}>"

@@ -27,6 +27,8 @@ struct Arguments {
   std::string format = "text";
   std::string label;
   std::string labels;
+  std::string reference;
+  std::string candidate;
   std::string against;
   std::string replaced;
   std::string neurons = "{}";
@@ -38,6 +40,7 @@ struct Arguments {
   bool force = false;
   bool onnx = false;
   bool gate = false;
+  bool no_search = false;
   bool quiet = false;
   bool run_python = false;
   std::string command_line;
@@ -45,6 +48,7 @@ struct Arguments {
 
 // Each returns the exit status, or throws.
 int run_command(const Communicator& world, const Arguments& arguments);
+int gate_command(const Communicator& world, const Arguments& arguments);
 int measure_command(const Communicator& world, const Arguments& arguments);
 int check_command(const Communicator& world, const Arguments& arguments);
 int train_command(const Communicator& world, const Arguments& arguments);

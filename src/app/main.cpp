@@ -37,6 +37,17 @@ class CommandLine {
     experiment_options(*collective(
         "check", "Validate an experiment, list its trials and estimate its cost", check_command));
 
+    auto* gate =
+        collective("gate", "Test whether a copy of a model behaves like it, for CI", gate_command);
+    gate->add_option("REFERENCE", arguments_.reference, "The original's ONNX file")->required();
+    gate->add_option("CANDIDATE", arguments_.candidate, "That of the copy")->required();
+    gate->add_option("INPUTS", arguments_.subject, kInputsHelp)->required();
+    reading_options(*gate);
+    gate->add_flag("--no-search", arguments_.no_search, "Compare only real and corrupted inputs");
+    out_option(*gate);
+    settings_option(*gate);
+    output_flags(*gate);
+
     auto* show = on_result("show", "Print a result's tables", show_command);
     show->add_option("--table", arguments_.table,
                      "A study's table, or a standard one such as trials or coverage");
@@ -88,15 +99,8 @@ class CommandLine {
 
     auto* init = alone("init", "Write an experiment for your own models and inputs", init_command);
     init->add_option("--models", arguments_.names, "One or more ONNX files")->required();
-    init->add_option("--inputs", arguments_.subject,
-                     "A folder of images, or a CSV, .npy or IDX file")
-        ->required();
-    init->add_option("--label", arguments_.label, "The column that holds the labels");
-    init->add_option("--labels", arguments_.labels, "A CSV, .npy or IDX file of labels");
-    init->add_option("--mean", arguments_.mean,
-                     "What is taken off an input: one number, or one a channel")
-        ->delimiter(',');
-    init->add_option("--std", arguments_.deviation, "What it is then divided by")->delimiter(',');
+    init->add_option("--inputs", arguments_.subject, kInputsHelp)->required();
+    reading_options(*init);
     init->add_flag("--gate", arguments_.gate, "Test the other models against the first, for CI");
     settings_option(*init);
     init->add_option("--out", arguments_.out, "Default: experiment.toml");
@@ -139,6 +143,8 @@ class CommandLine {
  private:
   using Alone = int (*)(const Arguments&);
   using Collective = int (*)(const Communicator&, const Arguments&);
+
+  static constexpr const char* kInputsHelp = "A folder of images, or a CSV, .npy or IDX file";
 
   static int refuse(const std::string& problem) {
     return run_on_all_ranks([&](const Communicator&) -> int { throw Refusal{problem}; });
@@ -233,8 +239,21 @@ class CommandLine {
         "Stop likewise once this file exists. Any early stop writes \"unfinished\" into it");
   }
 
-  void run_options(CLI::App& app) {
+  void reading_options(CLI::App& app) {
+    app.add_option("--label", arguments_.label, "The column that holds the labels");
+    app.add_option("--labels", arguments_.labels, "A CSV, .npy or IDX file of labels");
+    app.add_option("--mean", arguments_.mean,
+                   "What is taken off an input: one number, or one a channel")
+        ->delimiter(',');
+    app.add_option("--std", arguments_.deviation, "What it is then divided by")->delimiter(',');
+  }
+
+  void out_option(CLI::App& app) {
     app.add_option("--out", arguments_.out, "The result file (default: results/NAME-IDENTITY.h5)");
+  }
+
+  void run_options(CLI::App& app) {
+    out_option(app);
     settings_option(app);
     backend_option(app);
     device_option(app);

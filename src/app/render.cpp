@@ -172,18 +172,30 @@ std::string as_junit(std::span<const Table> tables, const std::string& stand_in_
   auto& suite = document.add("testsuites.testsuite", "");
   suite.put("<xmlattr>.name", "dxrun");
   suite.put("<xmlattr>.tests", checks.size());
-  suite.put("<xmlattr>.failures",
-            std::ssize(checks) - std::ranges::count(checks, "pass", &Check::verdict));
+  const auto count = [&](const char* verdict) {
+    return std::ranges::count(checks, verdict, &Check::verdict);
+  };
+  suite.put("<xmlattr>.failures", count("fail") + count("undecided"));
+  suite.put("<xmlattr>.skipped", count("skipped"));
   suite.put("<xmlattr>.errors", 0);
   for (const auto& [table, name, verdict, reason] : checks) {
     auto& test = suite.add("testcase", "");
     test.put("<xmlattr>.classname", table);
     test.put("<xmlattr>.name", without_controls(name));
     if (verdict == "pass") continue;
-    test.put("failure.<xmlattr>.type", verdict);
-    test.put("failure.<xmlattr>.message", without_controls(reason));
+    // Some CI systems show the attribute, and others the text.
+    auto& outcome =
+        test.add(verdict == "skipped" ? "skipped" : "failure", without_controls(reason));
+    if (verdict != "skipped") outcome.put("<xmlattr>.type", verdict);
+    outcome.put("<xmlattr>.message", without_controls(reason));
   }
-  if (!stand_in_note.empty()) suite.put("system-out", without_controls(stand_in_note));
+  std::vector<std::string> lines;
+  if (!stand_in_note.empty()) lines.push_back(stand_in_note);
+  for (const auto& table : tables) {
+    if (table.name == "answer")
+      std::ranges::copy(table.texts("sentence"), std::back_inserter(lines));
+  }
+  if (!lines.empty()) suite.put("system-out", join(to_vector(lines, without_controls), "\n"));
   std::ostringstream text;
   tree::write_xml(text, document, tree::xml_writer_make_settings<std::string>(' ', 2));
   return text.str();

@@ -186,7 +186,9 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   compare_with_published(experiment, tables);
   if (std::ranges::count(tables, "outcomes", &Table::name) == 0)
     tables.push_back(outcome_table(engine.results()));
-  std::ranges::move(caveats(experiment, engine), std::back_inserter(tables.front().notes));
+  // A study with checks says itself what its searches show.
+  if (checks_in(tables).empty())
+    std::ranges::move(caveats(experiment, engine), std::back_inserter(tables.front().notes));
   std::ranges::move(take_warnings(), std::back_inserter(tables.front().notes));
   for (auto notes = experiment.notes; auto& table : tables) {
     table.notes.insert(table.notes.begin(), notes.begin(), notes.end());

@@ -16,7 +16,6 @@ namespace {
 
 constexpr int kUsualSide = 224;
 constexpr std::size_t kUsualSeeds = 200;
-constexpr std::size_t kSeedsOfGate = 1000;
 
 std::string toml_text(const std::string& text) { return to_inline_toml(Value{text}); }
 
@@ -77,21 +76,16 @@ class DraftWriter {
     return toml_text(in_real_folder(path).lexically_proximate(folder_));
   }
 
-  void write_seeds(std::size_t usual) {
-    section("seeds");
-    key("count", std::min(usual, inputs_.rows),
-        fmt::format("of {}, drawn at random; or \"all\"", inputs_.rows));
-  }
-
   void write_gate() {
     section("study");
     key("name", toml_text("gate"),
         "the first model is the reference; `dxrun list` has the limits and their defaults");
-    write_seeds(kSeedsOfGate);
   }
 
   void write_search() {
-    write_seeds(kUsualSeeds);
+    section("seeds");
+    key("count", std::min(kUsualSeeds, inputs_.rows),
+        fmt::format("of {}, drawn at random; or \"all\"", inputs_.rows));
     section("generator");
     key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
     // A table's constraint follows the oracle, which the user may still change.

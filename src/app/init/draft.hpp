@@ -8,7 +8,7 @@
 
 namespace dxrun {
 
-// The experiment that `init` is about to write.
+// The experiment that `init` is about to write, or `gate` to run.
 struct Draft {
   struct Entry {
     fs::path file;
@@ -27,6 +27,8 @@ struct Draft {
   bool has_neurons = false;
   Survey inputs;
   std::vector<Entry> models;
+  std::vector<std::string> doubts;     // choices that the evidence left open
+  std::vector<std::string> questions;  // what only the user can say, and a search must be told
 
   // What the images are brought to: the largest size that a model fixes, or else their own.
   Shape image_shape() const;
@@ -37,9 +39,12 @@ struct Draft {
   bool has_images() const { return inputs.kind == InputKind::kImage; }
 };
 
-// For programs: the experiment, its comments, what is in doubt, and what a search must be told.
-std::string draft_as_json(const Draft& draft, const std::vector<std::string>& doubts,
-                          const std::vector<std::string>& questions);
+// `out` is the file that its paths start from. Throws an InputError with all that is wrong, and
+// with the `problems` known so far.
+Draft draft_experiment(const Arguments& arguments, const fs::path& out, Problems& problems);
+
+// For programs: the experiment, its comments, its doubts and its questions.
+std::string draft_as_json(const Draft& draft);
 
 // Fills in the label column and each model's keys, with their reasons. Returns a sentence for each
 // choice that the evidence left open. Throws an InputError.

@@ -26,13 +26,12 @@ boost::json::value json_of_toml(const Value& value) {
 
 }  // namespace
 
-std::string draft_as_json(const Draft& draft, const std::vector<std::string>& doubts,
-                          const std::vector<std::string>& questions) {
+std::string draft_as_json(const Draft& draft) {
   const boost::json::object document{
       {"experiment", json_of_toml(parse_toml(draft.text(), draft.out))},
       {"comments", boost::json::value_from(draft.comments())},
-      {"doubts", boost::json::value_from(doubts)},
-      {"questions", boost::json::value_from(questions)}};
+      {"doubts", boost::json::value_from(draft.doubts)},
+      {"questions", boost::json::value_from(draft.questions)}};
   return boost::json::serialize(document) + "\n";
 }
 

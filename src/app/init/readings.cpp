@@ -43,7 +43,6 @@ class Chooser {
     for (std::size_t model = 0; model < draft_.models.size(); ++model) {
       choose_output(model);
       choose_keys(model);
-      if (draft_.is_gate) compare_with_reference(model);
     }
     std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
     return std::move(doubts_);
@@ -217,6 +216,7 @@ class Chooser {
     const auto all = questions(model);
     std::vector<Question> open;
     for (const auto& question : all) {
+      if (question.key == "unit" && copy_reference_scale(model)) continue;
       const auto leader = leader_of(model, question.key);
       const auto reading = chosen_[{model, question.key}] =
           leader ? chosen_[{*leader, question.key}] : 0;
@@ -255,17 +255,17 @@ class Chooser {
     }
   }
 
-  // A copy that scales its input twice would otherwise be mended here, and pass.
-  void compare_with_reference(std::size_t model) {
-    const auto& own = draft_.models[model];
+  // A gate's candidate gets the reference's scale, or one that scales its input twice would be
+  // mended here, and pass. Only a file that takes grey levels as integers cannot take that scale.
+  bool copy_reference_scale(std::size_t model) {
+    auto& own = draft_.models[model];
     const auto& reference = draft_.models.front();
-    for (const auto* key : {"unit", "mean", "std"}) {
-      if (same_value(*own.keys.find(key), *reference.keys.find(key))) continue;
-      doubts_.push_back(
-          fmt::format("{} seems to need another {} than {}, and gets it. If it is to replace that "
-                      "file with the same inputs, it is faulty: give both the same",
-                      own.file.filename().string(), key, reference.file.filename().string()));
-    }
+    if (!draft_.is_gate || model == 0 ||
+        (own.description->own_scale() == 0 && reference.description->own_scale() != 0))
+      return false;
+    for (const auto* key : {"unit", "mean", "std"}) own.keys.put(key, *reference.keys.find(key));
+    own.reasons["unit"] = "as for " + reference.file.filename().string();
+    return true;
   }
 
   Draft& draft_;

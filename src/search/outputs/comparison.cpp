@@ -4,8 +4,19 @@
 #include <cmath>
 
 #include "base/rng.hpp"
+#include "data/formats/numbers.hpp"
 
 namespace dxrun {
+namespace {
+
+std::optional<double> percentage_in(const Value& value) {
+  const auto* text = value.as<std::string>();
+  if (text == nullptr || !text->ends_with('%')) return std::nullopt;
+  const auto percent = parse_number(std::string_view{*text}.substr(0, text->size() - 1), '.');
+  return percent > 0 ? percent : std::nullopt;
+}
+
+}  // namespace
 
 using MakeComparison = std::shared_ptr<const Comparison>(Options&, const OracleContext&);
 MakeComparison compare_classes, compare_tags, compare_values, compare_embeddings;
@@ -36,25 +47,29 @@ float read_margin(Options& options) {
 std::vector<double> read_thresholds(Options& options, std::size_t count,
                                     const std::function<std::vector<double>()>& spreads) {
   constexpr Range kThresholds{0, 1e38, true};
-  constexpr double kShareOfSpread = 0.2;
   constexpr std::string_view kHelp =
-      "for values and embeddings: the gap that counts; by default a fifth of their standard "
-      "deviation";
+      "for values and embeddings: the gap that counts, or a share of their standard deviation, as "
+      "in \"50%\"; by default a fifth";
+  const auto given = options.preferred("threshold");
+  const auto percent = given ? percentage_in(*given) : std::nullopt;
+  const double share = percent.value_or(20) / 100;
+  if (percent) options.raw("threshold", kHelp);
   std::vector<double> thresholds;
-  if (const auto given = options.preferred("threshold");
-      given && given->as<Value::Array>() != nullptr) {
+  if (given && given->as<Value::Array>() != nullptr) {
     thresholds = options.numbers("threshold", {}, kThresholds, kHelp);
     if (count > 0 && thresholds.size() != count)
       options.reject(
           "threshold",
           count == 1 ? "must be one number"
                      : fmt::format("must be one number, or one for each of the {} values", count));
-  } else if (const auto one = options.number_or("auto", "threshold", {}, kThresholds, kHelp)) {
+  } else if (const auto one =
+                 percent ? std::nullopt
+                         : options.number_or("auto", "threshold", {}, kThresholds, kHelp)) {
     thresholds.assign(count, *one);
   } else if (spreads) {
     // Two digits hide the last bits, which follow the CPU.
     for (const double spread : spreads())
-      thresholds.push_back(std::stod(fmt::format("{:.2g}", kShareOfSpread * spread)));
+      thresholds.push_back(std::stod(fmt::format("{:.2g}", share * spread)));
     const auto list = to_vector(thresholds, [](double own) { return Value{own}; });
     if (!std::ranges::all_of(thresholds, [&](double own) { return kThresholds.holds(own); }))
       options.reject("threshold",

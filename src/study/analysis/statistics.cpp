@@ -13,12 +13,7 @@ namespace {
 
 constexpr double kZ95 = 1.959963984540054;
 
-Interval wilson_around(double share, double count, double z) {
-  const double centre = share + (z * z / (2 * count));
-  const double half = z * std::sqrt((share * (1 - share) / count) + (z * z / (4 * count * count)));
-  const double scale = 100 / (1 + (z * z / count));
-  return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
-}
+double tail_of(std::size_t tests) { return kSignificance / 2 / static_cast<double>(tests); }
 
 double variance_of(const Sample& values) {
   const double centre = mean(values);
@@ -122,12 +117,12 @@ Sample mean_by_repetition(const std::vector<Sample>& samples) {
   return result;
 }
 
-Interval confidence_interval(const Sample& sample) {
+Interval confidence_interval(const Sample& sample, std::size_t tests) {
   const auto values = without_gaps(sample);
   if (values.size() < 2) return {};
   const auto count = static_cast<double>(values.size());
   const double centre = mean(values);
-  const double t = quantile(boost::math::students_t{count - 1}, 0.975);
+  const double t = quantile(boost::math::students_t{count - 1}, 1 - tail_of(tests));
   const double half = t * std::sqrt(variance_of(values) / count);
   return {centre - half, centre + half};
 }
@@ -154,19 +149,31 @@ Row with_interval(const std::string& name, double value, Interval interval) {
 
 Interval wilson_interval(const Sample& sample) {
   const auto count = static_cast<double>(without_gaps(sample).size());
-  return wilson_around(mean(sample) / 100, count, kZ95);
+  const double share = mean(sample) / 100;
+  const double z = kZ95;
+  const double centre = share + (z * z / (2 * count));
+  const double half = z * std::sqrt((share * (1 - share) / count) + (z * z / (4 * count * count)));
+  const double scale = 100 / (1 + (z * z / count));
+  return {share == 0 ? 0 : (centre - half) * scale, share == 1 ? 100 : (centre + half) * scale};
 }
 
-Interval wilson_interval(double hits, double count, std::size_t tests) {
-  const double z = quantile(complement(boost::math::normal{}, 0.025 / static_cast<double>(tests)));
-  return wilson_around(ratio(hits, count), count, z);
+Interval exact_interval(double hits, double count, std::size_t tests) {
+  using boost::math::binomial;
+  return {100 * binomial::find_lower_bound_on_p(count, hits, tail_of(tests)),
+          100 * binomial::find_upper_bound_on_p(count, hits, tail_of(tests))};
 }
 
-Interval paired_difference_interval(double losses, double gains, double count) {
+double sign_test_p_value(double one_way, double other_way) {
+  const boost::math::binomial either{one_way + other_way, 0.5};
+  return std::min(1.0, 2 * cdf(either, std::min(one_way, other_way)));
+}
+
+Interval paired_difference_interval(double losses, double gains, double count, std::size_t tests) {
+  const double z = quantile(complement(boost::math::normal{}, tail_of(tests)));
   const double lost = (losses + 1) / (count + 2);
   const double gained = (gains + 1) / (count + 2);
   const double net = lost - gained;
-  const double half = kZ95 * std::sqrt((lost + gained - (net * net)) / (count + 2));
+  const double half = z * std::sqrt((lost + gained - (net * net)) / (count + 2));
   return {100 * std::max(net - half, -1.0), 100 * std::min(net + half, 1.0)};
 }
 

@@ -36,8 +36,9 @@ struct Interval {
   double low = kNoValue;
   double high = kNoValue;
 };
-// Student's 95% interval for the mean. NaN with fewer than two values.
-Interval confidence_interval(const Sample& sample);
+// Student's 95% interval for the mean. NaN with fewer than two values. Here and below, an interval
+// gets the share of 5% that is left to each of `tests` intervals.
+Interval confidence_interval(const Sample& sample, std::size_t tests = 1);
 // Order statistics that enclose the median at 95% or more. NaN with fewer than six values.
 Interval median_interval(const Sample& sample);
 // Half of the inputs give an estimate that differs from the one on all about as much as that one
@@ -48,11 +49,14 @@ Row with_interval(const std::string& name, double value, Interval interval);
 // Wilson's 95% interval, in percent, for a sample of 0s and 100s.
 Interval wilson_interval(const Sample& sample);
 
-// The same for `hits` in `count`, with the share of 5% that is left to each of `tests` intervals.
-Interval wilson_interval(double hits, double count, std::size_t tests = 1);
+// Clopper and Pearson's, in percent. Unlike Wilson's, it holds however small the count is.
+Interval exact_interval(double hits, double count, std::size_t tests);
 // For the percentage of `count` pairs that are `losses`, less that of the `gains`. Unlike
 // Student's, it has a width even where there are none of either (Bonett and Price 2012).
-Interval paired_difference_interval(double losses, double gains, double count);
+Interval paired_difference_interval(double losses, double gains, double count, std::size_t tests);
+
+// The two-sided test that a pair is as likely to go either way.
+double sign_test_p_value(double one_way, double other_way);
 
 // Student's two-sided test that the mean is 0. NaN with fewer than three values.
 double t_test_p_value(const Sample& differences);

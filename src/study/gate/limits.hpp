@@ -1,48 +1,32 @@
 #pragma once
 
-#include "base/table.hpp"
-#include "search/oracle.hpp"
+#include <map>
+
+#include "config/options.hpp"
+#include "model/output.hpp"
 
 namespace dxrun {
 
-// How a candidate's class for one input compares with the reference's.
-struct Agreement {
-  int reference = 0;  // -1 where the scores are not finite
-  int candidate = 0;
-  int label = -1;
-  bool is_near_tie = false;   // each model puts the other's class within the margin of its own
-  bool is_confident = false;  // no class is within the margin of the top in both
-  bool is_flat = false;       // all of the reference's scores lie within the margin
-
-  bool differs() const { return reference != candidate; }
-  bool is_regression() const { return differs() && label >= 0 && reference == label; }
-  bool is_improvement() const { return differs() && label >= 0 && candidate == label; }
-};
-
-// One candidate's agreements under one condition, by seed.
-struct Condition {
-  enum class Kind : std::uint8_t { kClean, kCorrupted, kSearch };
-
-  std::string candidate;
-  std::string name;
-  Kind kind = Kind::kClean;
-  std::vector<Agreement> inputs;
-};
-
-// In percent; one that is absent is not checked. docs/gate.md gives the reasons for the defaults.
-struct GateLimits {
+// The table [study.limits]. docs/gate.md gives the reasons for the defaults.
+class GateLimits {
+ public:
   explicit GateLimits(Options& options);
 
-  std::optional<double> accuracy_loss;
-  std::optional<double> regressions;
-  std::optional<double> disagreement;
-  std::optional<double> confident;
-  std::optional<double> one_class;
-  std::optional<double> search;
-};
+  // Refuses a limit that was changed, and that does not apply to such outputs.
+  void require_fit(OutputSpec output, Options& study) const;
+  // Without those that do not apply.
+  GateLimits for_output(OutputSpec output) const;
 
-// The tables gate, gate_checks and answer.
-std::vector<Table> gate_tables(std::span<const Condition> conditions, const GateLimits& limits,
-                               const Model& reference, const InputSpace& space, float margin);
+  // In percent. It gives nothing for a check that is not made.
+  std::optional<double> operator[](const std::string& check) const;
+  // The factor on the limits of corrupted inputs.
+  double corrupted() const { return corrupted_; }
+  // The checks that apply, and that the user has turned off.
+  std::vector<std::string> turned_off() const;
+
+ private:
+  std::map<std::string, std::optional<double>> limits_;
+  double corrupted_;
+};
 
 }  // namespace dxrun

@@ -5,7 +5,8 @@
 #include "base/table.hpp"
 
 // A table with the hint `checks` has a row for each check. The hint lists the columns that name it,
-// `verdict` is "pass", "fail" or "undecided", and `reason` says why.
+// `verdict` is "pass", "fail" or "undecided", or "skipped" for one that shows nothing and counts
+// for nothing. `reason` says why.
 namespace dxrun {
 
 struct Check {
