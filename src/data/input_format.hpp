@@ -3,6 +3,7 @@
 #include <map>
 
 #include "data/file_set.hpp"
+#include "data/formats/csv.hpp"
 #include "data/images/resize.hpp"
 #include "data/tables/feature_lists.hpp"
 
@@ -22,6 +23,8 @@ struct InputFormat {
   // Splits are often parts of one folder or archive, which is then read once.
   mutable std::map<fs::path, std::shared_ptr<const FileSet>> file_sets;
   mutable std::map<std::string, std::shared_ptr<const FeatureLists>> feature_lists;
+  // The CSV files that were opened to learn their columns, until a split is loaded.
+  mutable std::map<std::pair<fs::path, CsvOptions>, std::shared_ptr<const Csv>> tables;
 };
 
 }  // namespace dxrun

@@ -91,6 +91,8 @@ Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat&
   std::error_code ignored;
   if (!set && fs::is_directory(path, ignored)) set = std::make_shared<const FileSet>(path);
   if (set) return open_files(set, split, format, problems);
+  auto& table = format.tables[{path, split.csv}];
+  if (table) return open_csv(table, split, format);
 
   const bool named_as_text = lower_case(path.filename().string()).find(".csv") != std::string::npos;
   auto bytes = read_maybe_gzipped(path, named_as_text ? kMostTextBytes : kMostFileBytes);
@@ -104,7 +106,8 @@ Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat&
     return open_image_array(parse_array(std::move(bytes), path), split, format);
   }
   if (is_array(bytes)) return open_real_array(parse_array(std::move(bytes), path), split);
-  return open_csv(Csv{std::move(bytes), path, split.csv}, split, format);
+  table = std::make_shared<const Csv>(std::move(bytes), path, split.csv);
+  return open_csv(table, split, format);
 }
 
 bool has_files(const Rows& rows) {

@@ -63,6 +63,7 @@ Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFi
                         const InputFormat& format);
 // For tables and tensors.
 Rows open_real_array(Array array, const SplitFiles& split);
-Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format);
+Rows open_csv(const std::shared_ptr<const Csv>& held, const SplitFiles& split,
+              const InputFormat& format);
 
 }  // namespace dxrun

@@ -25,6 +25,8 @@ const std::string& Source::prefix() const {
 Dataset Source::read() const {
   const auto& split = *files_;
   auto rows = open_rows(split, *space_.format);
+  // The other splits may never be needed, so their text must not stay in memory.
+  space_.format->tables.clear();
   const auto [first, end] = split.rows.value_or(std::array<std::size_t, 2>{0, rows.count});
   if (end > rows.count) {
     throw InputError{"{}there are only {} rows", split.prefix("rows"), rows.count};

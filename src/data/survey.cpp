@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -16,7 +16,7 @@
 #include "data/labels/labels.hpp"
 #include "data/limits.hpp"
 #include "data/rows.hpp"
-#include "data/tables/features.hpp"
+#include "data/tables/column_statistics.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {
@@ -332,127 +332,6 @@ void describe_images(Survey& survey, const Rows& rows) {
   std::ranges::stable_sort(survey.sizes, std::greater{}, &Survey::Size::count);
 }
 
-Dataset load_all(const Rows& rows, const InputSpace& space) {
-  return rows.load(
-      space, {0, rows.count, {0, 1}, std::vector(rows.count, Dataset::kUnlabelled), rows.names});
-}
-
-// One for each place along the channel axis.
-std::vector<Survey::Column> columns_of(const Dataset& data, const Axes& axes) {
-  constexpr auto kInfinity = std::numeric_limits<double>::infinity();
-  std::vector<Survey::Column> columns(axes.channels(), {"", kInfinity, -kInfinity});
-  // Welford's update over the values that are not 0, so that a wide sparse row costs little.
-  std::vector<double> counts(columns.size());
-  for (std::size_t row = 0; row < data.size(); ++row) {
-    for (const auto& [element, value] : data.space().entries(data.encoded(row))) {
-      const auto i = axes.channel_of(element);
-      auto& column = columns[i];
-      const double step = value - column.mean;
-      column.mean += step / ++counts[i];
-      column.deviation += step * (value - column.mean);
-      column.low = std::min<double>(column.low, value);
-      column.high = std::max<double>(column.high, value);
-      column.whole = column.whole && value == std::floor(value);
-    }
-  }
-  const auto total =
-      static_cast<double>(data.size() * axes.size()) / static_cast<double>(columns.size());
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    auto& column = columns[i];
-    column.name = fmt::format("channel{}", i + 1);
-    const double zeros = total - counts[i];
-    column.deviation = std::sqrt(
-        (column.deviation + (column.mean * column.mean * counts[i] * zeros / total)) / total);
-    column.mean *= counts[i] / total;
-    if (zeros == 0) continue;
-    column.low = std::min(column.low, 0.0);
-    column.high = std::max(column.high, 0.0);
-  }
-  return columns;
-}
-
-// `counts` has each value's rows. Few values that occur once mean that few are still unseen.
-bool are_codes(const std::map<long double, std::size_t>& counts, std::size_t rows) {
-  constexpr std::size_t kMostCodes = 50;
-  const auto once = std::ranges::count(counts | std::views::values, 1);
-  return counts.size() <= kMostCodes && 3 * counts.size() <= rows &&
-         std::cmp_less_equal(once, std::max<std::size_t>(counts.size() / 4, 1)) &&
-         counts.rbegin()->first - counts.begin()->first >= counts.size();
-}
-
-Survey::Column column_of(const Feature& feature, const std::vector<Cell>& cells) {
-  Survey::Column column{.name = feature.name,
-                        .whole = !feature.is_text(),
-                        .is_text = feature.is_text(),
-                        .needs_doubles = feature.needs_doubles};
-  std::map<long double, std::size_t> counts;
-  std::size_t rows = 0;
-  for (const auto& cell : cells) {
-    if (column.is_text || std::isnan(number_in(cell))) continue;
-    ++counts[number_in(cell)];
-    ++rows;
-  }
-  if (counts.empty()) return column;
-  const auto least = counts.begin()->first;
-  long double mean = 0;  // above the least, so that large numbers keep their differences
-  long double squares = 0;
-  for (const auto& [number, count] : counts) mean += (number - least) * count;
-  mean /= rows;
-  const Feature plain;
-  for (const auto& [number, count] : counts) {
-    squares += (number - least - mean) * (number - least - mean) * count;
-    column.whole = column.whole && number == std::floor(number);
-    column.has_long_digits =
-        column.has_long_digits || plain.value_of(static_cast<float>(number)) != number_cell(number);
-  }
-  column.low = static_cast<double>(least);
-  column.high = static_cast<double>(counts.rbegin()->first);
-  column.mean = static_cast<double>(least + mean);
-  column.deviation = static_cast<double>(std::sqrt(squares / rows));
-  column.looks_coded = column.whole && are_codes(counts, rows);
-  return column;
-}
-
-void describe_features(Survey& survey, const Rows& rows, const SurveyHints& hints) {
-  auto features = to_vector(rows.features(), [](auto& name) { return Feature{name}; });
-  const std::array read{rows.columns ? rows.columns(features) : nullptr};
-  for (std::size_t i = 0; read[0] && i < features.size(); ++i) {
-    ColumnRules rules;
-    if (hints.is_text(features[i].name)) rules.text = true;
-    fit_to_column(features[i], i, rules, read);
-  }
-  const auto data = load_all(rows, InputSpace::table(features));
-  // In lists of features, the groups would be those of chance.
-  if (read[0]) {
-    survey.one_hot_groups = find_one_hot_groups(data);
-    for (std::size_t i = 0; i < features.size(); ++i)
-      survey.features.push_back(column_of(features[i], read[0](i, /*as_text=*/false)));
-    return;
-  }
-  survey.features = columns_of(data, data.space().axes());
-  for (std::size_t i = 0; i < features.size(); ++i) survey.features[i].name = features[i].name;
-}
-
-// One scale for all would drown a quiet sensor, or one whose values lie far from the others'. So
-// the channels are along the axis whose least deviation is the furthest below that of the whole.
-void describe_tensors(Survey& survey, const Rows& rows) {
-  constexpr double kTellingRatio = 2;
-  survey.axes = {rows.extents};
-  const auto data = load_all(rows, InputSpace::tensor(survey.axes, {Feature{}}));
-  survey.features = columns_of(data, survey.axes);
-  double least = survey.features.front().deviation / kTellingRatio;
-  for (int axis = 0; axis < std::ssize(rows.extents); ++axis) {
-    const auto columns = columns_of(data, {rows.extents, axis});
-    const auto is_quieter = [&](const auto& one) {
-      return one.deviation > 0 && one.deviation < least;
-    };
-    if (std::ranges::none_of(columns, is_quieter)) continue;
-    for (const auto& column : columns) least = is_quieter(column) ? column.deviation : least;
-    survey.axes.channel_axis = axis;
-    survey.features = columns;
-  }
-}
-
 }  // namespace
 
 Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
@@ -477,7 +356,10 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
     if (hints.kind.value_or(InputKind::kTable) != InputKind::kTable)
       throw InputError{path.string() + " can only be read as a table; leave out input.kind"};
     read_as(InputKind::kTable, whole, survey);
-    plan_csv(survey, Csv{std::move(bytes), whole, files_of(survey).csv}, hints);
+    const auto options = files_of(survey).csv;
+    auto& table = format.tables[{whole, options}];
+    table = std::make_shared<const Csv>(std::move(bytes), whole, options);
+    plan_csv(survey, *table, hints);
   }
   const auto files = files_of(survey);
   without_prefixes(files, [&] {

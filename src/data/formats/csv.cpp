@@ -225,7 +225,9 @@ char Csv::decimal_mark(const std::vector<std::size_t>& columns) const {
   std::string point;
   std::string comma;
   std::string either;
-  for (std::size_t row = 0; row < rows(); ++row) {
+  // Without a comma, no cell can contradict one that needs a point.
+  const bool has_commas = records_.any_cell_has(',');
+  for (std::size_t row = 0; row < rows() && (has_commas || point.empty()); ++row) {
     for (const auto column : columns) {
       const auto text = cell(row, column);
       if (text.size() < 2) continue;

@@ -12,6 +12,8 @@ struct CsvOptions {
   std::optional<char> decimal;
   std::optional<bool> header;
   std::string encoding = "UTF-8";
+
+  auto operator<=>(const CsvOptions&) const = default;
 };
 
 // The table in a CSV file, without its title lines and its empty rows and columns. Whatever fails

@@ -23,6 +23,7 @@ class CsvRecords {
     const auto index = firsts_[record] + column;
     return {content_.data() + starts_[index], starts_[index + 1] - starts_[index]};
   }
+  bool any_cell_has(char letter) const { return content_.find(letter) != std::string::npos; }
 
  private:
   std::string content_;

@@ -239,9 +239,9 @@ Dataset load_lists(const FeatureLists& lists, const std::string& folder, const S
 
 }  // namespace
 
-Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
-  refuse_totals(csv);
-  const auto held = std::make_shared<const Csv>(std::move(csv));
+Rows open_csv(const std::shared_ptr<const Csv>& held, const SplitFiles& split,
+              const InputFormat& format) {
+  refuse_totals(*held);
   const auto columns = feature_columns(*held, split);
   Rows rows{Rows::Kind::kCsv, held->rows()};
   rows.keys = {"name_column", "ignore", "separator", "decimal", "header", "encoding", "missing"};
@@ -260,10 +260,13 @@ Rows open_csv(Csv csv, const SplitFiles& split, const InputFormat& format) {
     const auto matched = match_columns(*held, columns, features, format.names);
     const char decimal = decimal_of(*held, matched, split);
     return [=, &split](std::size_t feature, bool as_text) {
-      return to_vector(indices_below(held->rows()), [&](std::size_t row) {
+      std::vector<Cell> cells;
+      cells.reserve(held->rows());
+      for (std::size_t row = 0; row < held->rows(); ++row) {
         const auto text = held->cell(row, matched[feature]);
-        return as_text ? Cell{std::string{text}} : read_cell(text, decimal, split);
-      });
+        cells.push_back(as_text ? Cell{std::string{text}} : read_cell(text, decimal, split));
+      }
+      return cells;
     };
   };
   rows.load = [=, &split, &format](const InputSpace& space, const Selection& selection) {
