@@ -226,12 +226,13 @@ FeatureTable read_features(Options& input, const Catalogue& catalogue, SplitsAhe
 }
 
 InputSpace read_table(Options& input, const Catalogue& catalogue, SplitsAhead& splits,
-                      InputFormat& format) {
+                      InputFormat& format, const std::vector<std::string>& protected_names) {
   auto table = read_features(input, catalogue, splits, format);
   // With no width, all that is said of the models would mislead.
   if (table.names.empty()) throw InputError{input.problems().list()};
   if (!table.binary)
     table.splits = [&](const std::vector<Feature>& features) { return splits.columns(features); };
+  table.protected_names = protected_names;
   return InputSpace::table(apply_rules(input, std::move(table)));
 }
 
@@ -281,7 +282,8 @@ std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue
 
 }  // namespace
 
-InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
+InputSpace read_input_space(Options& input, const Catalogue& catalogue,
+                            const std::vector<std::string>& protected_names) {
   const auto format = std::make_shared<InputFormat>();
   SplitsAhead splits{input, catalogue, *format};
   InputSpace space;
@@ -290,7 +292,7 @@ InputSpace read_input_space(Options& input, const Catalogue& catalogue) {
       space = read_images(input, *format);
       break;
     case InputKind::kTable:
-      space = read_table(input, catalogue, splits, *format);
+      space = read_table(input, catalogue, splits, *format, protected_names);
       break;
     case InputKind::kTensor:
       space = read_tensors(input, splits);

@@ -9,7 +9,9 @@ struct SplitFiles;
 
 // Reads a domain's [input] table. Where it does not name the features or the classes, they come
 // from the [splits] beside it. Throws an InputError where a table's features cannot be known.
-InputSpace read_input_space(Options& input, const Catalogue& catalogue);
+// `protected_names` are the columns that a fairness test changes.
+InputSpace read_input_space(Options& input, const Catalogue& catalogue,
+                            const std::vector<std::string>& protected_names = {});
 
 // Where the rows of a [splits.NAME] table come from.
 class Source {

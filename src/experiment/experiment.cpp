@@ -42,22 +42,39 @@ void inline_domain(Value& document, std::vector<Entry>& settings, Problems& prob
   if (domain != nullptr) problems.attempt([&] { choose_split_files(*domain); });
 }
 
-std::unique_ptr<Domain> read_checked_domain(Options& options, const Studies& studies) {
-  auto domain = std::make_unique<Domain>(read_domain(options));
+// The domain is read before any oracle, and all arms share its columns. The oracles report the
+// mistakes in their own tables.
+std::vector<std::string> protected_by_any_arm(const Grid& grid) {
+  std::vector<std::string> names;
+  for (const auto& [arm, document] : grid.arms) {
+    const auto* own = document.find("oracle");
+    const auto* table = own != nullptr ? own : document.find_path("domain.oracle");
+    if (table == nullptr || !table->is_table()) continue;
+    Problems ignored;
+    Options oracle{*table, "", ignored};
+    if (oracle.text("name", "", "") != "fairness") continue;
+    std::ranges::move(oracle.texts("protected", {}, ""), std::back_inserter(names));
+  }
+  return names;
+}
+
+std::unique_ptr<Domain> read_checked_domain(Options& options, const Studies& studies,
+                                            const std::vector<std::string>& protected_names = {}) {
+  auto domain = std::make_unique<Domain>(read_domain(options, protected_names));
   check_defaults(domain->defaults, studies, options.problems());
   options.finish();
   return domain;
 }
 
 // Without a usable domain the rest of the file is still checked, against a blank one.
-Value read_shared_domain(const Value& document, const Studies& studies, Experiment& experiment,
+Value read_shared_domain(const Grid& grid, const Studies& studies, Experiment& experiment,
                          Problems& problems) {
-  const auto* table = document.find("domain");
+  const auto* table = grid.arms.front().document.find("domain");
   const bool usable = table != nullptr && table->is_table();
   Problems ignored;
   Options options{usable ? *table : parse_toml("input = {height = 8192, width = 8192}", ""),
                   "domain", usable ? problems : ignored};
-  experiment.domain = read_checked_domain(options, studies);
+  experiment.domain = read_checked_domain(options, studies, protected_by_any_arm(grid));
   for (const auto& question : experiment.domain->open_questions) problems.add(question);
   return options.resolved();
 }
@@ -100,7 +117,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   auto grid =
       expand_arms(std::move(document), settings,
                   {"domain", "study", "repetitions", "keep_inputs", "batch_size"}, problems);
-  const auto domain = read_shared_domain(grid.arms.front().document, studies, experiment, problems);
+  const auto domain = read_shared_domain(grid, studies, experiment, problems);
 
   Options shared{grid.arms.front().document, "", problems};
   experiment.repetitions =

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "base/error.hpp"
+#include "data/words.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -47,10 +50,33 @@ double origin_for(long double low, long double high) {
   return std::abs(low) < 0x1p40L ? static_cast<float>(low) : static_cast<double>(low);
 }
 
-// Each number gets a float of its own: the nearest, or else the next that is free.
-void hold_exactly(Feature& feature, ExactNumbers numbers, const ColumnRules& rules) {
+ExactNumbers distinct(ExactNumbers numbers) {
   std::ranges::sort(numbers);
   numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+  return numbers;
+}
+
+void require_two_groups(const Feature& feature, std::size_t groups) {
+  if (groups >= 2) return;
+  throw InputError{
+      "the protected column {} has {} in the domain's tables, so there are no groups to compare. "
+      "Add rows of another group{}",
+      shown(feature.name), groups == 0 ? "no value" : "only one value",
+      feature.is_text() ? "" : ", or give it a rule with bounds and codes = false"};
+}
+
+// A number between a protected column's values is no group. Only fractions that are too many to try
+// are taken for a quantity. Where the rule allows no other numbers anyway, codes add nothing.
+bool groups_need_codes(const Feature& feature, const ExactNumbers& values) {
+  const auto is_whole = [](long double number) { return number == std::floor(number); };
+  if (!std::ranges::all_of(values, is_whole)) return values.size() <= kMostTwins;
+  return !feature.integer || values.front() != feature.low || values.back() != feature.high ||
+         values.back() - values.front() >= values.size();
+}
+
+// Each number gets a float of its own: the nearest, or else the next that is free.
+void hold_exactly(Feature& feature, const ExactNumbers& numbers, bool as_codes,
+                  const ColumnRules& rules) {
   if (feature.needs_doubles) feature.origin = origin_for(numbers.front(), numbers.back());
   if (rules.low && feature.origin != 0)
     feature.low = static_cast<float>(*rules.low - feature.origin);
@@ -66,7 +92,7 @@ void hold_exactly(Feature& feature, ExactNumbers numbers, const ColumnRules& rul
     const float nearest = static_cast<float>(number - feature.origin) + 0.0F;
     held = std::max(nearest, std::nextafter(held, INFINITY) + 0.0F);
     const auto value = number_cell(number);
-    if (rules.codes || held != nearest || feature.value_of(held) != value)
+    if (as_codes || held != nearest || feature.value_of(held) != value)
       levels.push_back({held, value});
     // Rounding must not carry a number past a bound that it keeps.
     const auto rounded = static_cast<double>(number);
@@ -78,7 +104,7 @@ void hold_exactly(Feature& feature, ExactNumbers numbers, const ColumnRules& rul
     feature.low = static_cast<float>(numbers.front() - feature.origin) + 0.0F;
   if (rules.high == static_cast<double>(numbers.back())) feature.high = held;
   if (levels.empty()) return;
-  if (rules.codes) {
+  if (as_codes) {
     feature.kind = Feature::Kind::kCode;
     feature.low = std::max(feature.low, levels.front().held);
     feature.high = std::max(feature.low, std::min(feature.high, levels.back().held));
@@ -108,13 +134,22 @@ void fit_to_column(Feature& feature, std::size_t index, const ColumnRules& rules
   }
   // A few words among numbers are mistakes, which loading reports with their lines.
   const bool is_bounded = rules.low || rules.high || feature.integer;
-  if (rules.text.value_or(!is_bounded && words.size() > numbers.size()))
-    return hold_as_text(feature, index, splits);
+  if (rules.text.value_or(!is_bounded && words.size() > numbers.size())) {
+    hold_as_text(feature, index, splits);
+    if (rules.is_protected) require_two_groups(feature, feature.levels().size());
+    return;
+  }
   feature.has_gaps = gaps;
+  bool as_codes = rules.codes.value_or(false);
+  if (rules.is_protected && rules.codes != false) {
+    numbers = distinct(std::move(numbers));
+    require_two_groups(feature, numbers.size());
+    as_codes = as_codes || groups_need_codes(feature, numbers);
+  }
   if (numbers.empty()) return;
   feature.needs_doubles = rules.exact.value_or(true) && floats_would_blur(numbers);
-  if (rules.codes || rules.exact.value_or(feature.needs_doubles))
-    hold_exactly(feature, std::move(numbers), rules);
+  if (as_codes || rules.exact.value_or(feature.needs_doubles))
+    hold_exactly(feature, distinct(std::move(numbers)), as_codes, rules);
 }
 
 }  // namespace dxrun

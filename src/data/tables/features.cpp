@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "config/encoding.hpp"
 #include "data/formats/csv.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
@@ -166,14 +167,18 @@ void apply_to_columns(Options& rule, const std::vector<std::size_t>& chosen, boo
   }
 }
 
+std::vector<Cell> zero_and_one(std::size_t /*feature*/, bool /*as_text*/) {
+  return {std::int64_t{0}, std::int64_t{1}};
+}
+
 void fit_to_columns(Options& input, std::span<const ColumnReader> splits,
                     std::map<std::size_t, ColumnRules>& columns, std::vector<Feature>& features) {
   for (std::size_t i = 0; i < features.size(); ++i) {
     auto& feature = features[i];
     const auto& rules = columns[i];
-    if (feature.one_hot >= 0 && (rules.codes || rules.text == true))
+    if (feature.one_hot >= 0 && (rules.codes == true || rules.text == true))
       input.reject("rules", "make {} both one-hot and text or codes", shown(feature.name));
-    fit_to_column(feature, i, rules, splits);
+    input.problems().attempt([&] { fit_to_column(feature, i, rules, splits); });
     if (feature.is_text() &&
         (rules.low || rules.high || feature.change == Feature::Change::kIncrease))
       input.reject("rules", "give {} a bound or a direction, but its texts have no order",
@@ -234,6 +239,15 @@ FeatureTable read_features_file(const fs::path& path, const std::vector<std::str
   return table;
 }
 
+std::optional<std::size_t> find_feature(const std::vector<Feature>& features,
+                                        const std::string& name) {
+  auto found = std::ranges::find(features, name, &Feature::name);
+  if (found == features.end())  // a CSV file's header is composed as it is read
+    found = std::ranges::find(features, compose_accents(name), &Feature::name);
+  if (found == features.end()) return std::nullopt;
+  return found - features.begin();
+}
+
 std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
   std::vector<Feature> features(table.names.size());
   if (table.binary) std::ranges::for_each(features, make_binary);
@@ -263,6 +277,14 @@ std::vector<Feature> apply_rules(Options& input, FeatureTable table) {
     feature = {feature.name};
   }
   require_uniform_groups(input, features);
+  for (const auto& name : table.protected_names) {
+    const auto i = find_feature(features, name);
+    if (!i) continue;
+    columns[*i].is_protected = true;
+    // A list has a feature or lacks it, whatever bounds a rule has given that.
+    if (table.binary)
+      fit_to_column(features[*i], *i, columns[*i], std::array{ColumnReader{zero_and_one}});
+  }
   if (table.splits) fit_to_columns(input, table.splits(features), columns, features);
   return features;
 }

@@ -17,12 +17,17 @@ struct FeatureTable {
   bool binary = false;
   // Gives a reader for each split that has columns. A tensor has no such function.
   std::function<std::vector<ColumnReader>(const std::vector<Feature>&)> splits;
+  std::vector<std::string> protected_names;  // those that are no feature are passed over
 };
 
 // A .txt file of names, or a CSV file. Rows whose name is `left_out` are no features. Throws an
 // InputError.
 FeatureTable read_features_file(const std::filesystem::path& path,
                                 const std::vector<std::string>& left_out);
+
+// The index of the feature that a user's text names exactly.
+std::optional<std::size_t> find_feature(const std::vector<Feature>& features,
+                                        const std::string& name);
 
 // Applies [[input.rules]] in their order, and fits the features to their columns.
 std::vector<Feature> apply_rules(Options& input, FeatureTable table);

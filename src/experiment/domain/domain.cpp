@@ -76,11 +76,11 @@ void choose_split_files(Value& domain) {
   }
 }
 
-Domain read_domain(Options& options) {
+Domain read_domain(Options& options, const std::vector<std::string>& protected_names) {
   const Catalogue catalogue;
   Domain domain;
   domain.name = options.text("name", "custom", "the domain's name");
-  domain.space = read_input_space(options.table("input"), catalogue);
+  domain.space = read_input_space(options.table("input"), catalogue, protected_names);
   domain.splits = Splits{options, domain.name, domain.space, catalogue};
   auto& training = options.table("training");
   domain.training = {

@@ -50,8 +50,8 @@ struct Domain {
 // The table of a domain that is given by its name in configs/ or by its path.
 Value read_domain_table(const Value& name_or_path);
 
-// Records what is wrong in options.problems().
-Domain read_domain(Options& options);
+// Records what is wrong in options.problems(). `protected_names` are as in read_input_space().
+Domain read_domain(Options& options, const std::vector<std::string>& protected_names);
 
 // Its [[models]], and its [stand_in], which decides whose weights and data are read.
 void read_models(Options& options, const Catalogue& catalogue, Domain& domain);

@@ -12,6 +12,24 @@
 namespace dxrun {
 namespace {
 
+// A result's columns may be held otherwise than the domain's, as its protected ones are. A row can
+// be taken over if its floats in these columns stand for the same cells in both.
+void require_same_cells(std::span<const float> row, std::span<const std::size_t> columns,
+                        const InputSpace& space, const InputSpace& stored) {
+  for (const auto i : columns) {
+    const auto& ours = (*space.features)[i];
+    const auto& theirs = (*stored.features)[i];
+    const bool is_allowed = !ours.is_category() || ours.nearest_level(row[i]) == row[i];
+    if (theirs.is_gap(row[i]) ? ours.has_gaps
+                              : is_allowed && ours.value_of(row[i]) == theirs.value_of(row[i]))
+      continue;
+    throw InputError{
+        "has other values in the column {:?} than the domain's tables; export it, and name "
+        "findings.csv as the table",
+        ours.name};
+  }
+}
+
 // An earlier result's confirmed findings, without labels.
 Dataset findings_in(const fs::path& path, const std::optional<std::string>& arm,
                     const InputSpace& space) {
@@ -20,26 +38,22 @@ Dataset findings_in(const fs::path& path, const std::optional<std::string>& arm,
   result.require_inputs();
   if (result.space().axes().extents != space.axes().extents || result.space().kind != space.kind)
     throw InputError{"its inputs have another shape than the domain's"};
-  for (std::size_t i = 0; space.features && i < space.features->size(); ++i) {
-    const auto& ours = (*space.features)[i];
-    const auto& theirs = result.space().features->at(i);
-    if (ours.origin != theirs.origin || (theirs.has_gaps && !ours.has_gaps) ||
-        !std::ranges::equal(ours.levels(), theirs.levels()))
-      throw InputError{
-          "has other values in the column {:?} than the domain's tables; export it, and name "
-          "findings.csv as the table",
-          ours.name};
-  }
   const auto arms = result.table("/trials").texts("arm");
   if (arm && !contains(arms, *arm)) {
     auto known = arms;
     known.erase(std::ranges::unique(known).begin(), known.end());
     throw InputError{"has no arm \"{}\"; {}", *arm, suggest(*arm, known)};
   }
+  auto encoded = indices_below(space.features ? space.features->size() : 0);
+  std::erase_if(encoded, [&](std::size_t i) {
+    return (*space.features)[i].is_plain() && result.space().features->at(i).is_plain();
+  });
   Dataset data{space};
   result.for_each_finding([&](std::size_t trial, const Finding& finding) {
-    if (finding.confirmed && finding.step > 0 && (!arm || arms.at(trial) == *arm))
-      data.add(finding.input, Dataset::kUnlabelled);
+    if (!finding.confirmed || finding.step == 0 || (arm && arms.at(trial) != *arm)) return;
+    if (!encoded.empty())
+      require_same_cells(result.space().decode(finding.input), encoded, space, result.space());
+    data.add(finding.input, Dataset::kUnlabelled);
   });
   if (data.size() == 0) throw InputError{"has no confirmed findings to take"};
   return data;

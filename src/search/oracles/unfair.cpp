@@ -2,15 +2,13 @@
 
 #include "base/ranges.hpp"
 #include "base/text.hpp"
-#include "config/encoding.hpp"
 #include "data/input_kind.hpp"
+#include "data/tables/features.hpp"
 #include "search/finding.hpp"
 #include "search/oracle.hpp"
 
 namespace dxrun {
 namespace {
-
-constexpr std::size_t kMostTwins = 256;
 
 // Individual discrimination: changing only protected features changes a model's answer.
 class Unfair final : public Oracle {
@@ -46,20 +44,8 @@ class Unfair final : public Oracle {
  private:
   using Alternative = std::vector<Twin::Change>;
 
-  // A category takes its levels, a whole-numbered feature all its values, and another the two ends
-  // of its range. A one-hot column stands for its group, which takes each of its categories.
-  void protect(Options& options, const InputSpace& space, const std::string& name) {
-    const auto& features = *space.features;
-    auto feature = std::ranges::find(features, name, &Feature::name);
-    if (feature == features.end())  // a CSV file's header is composed as it is read
-      feature = std::ranges::find(features, compose_accents(name), &Feature::name);
-    if (feature == features.end()) {
-      const auto known = to_vector(features, &Feature::name);
-      return options.reject("protected", "no feature is named {}; {}", name, suggest(name, known));
-    }
-    if (feature->low == Feature{}.low || feature->high == Feature{}.high)
-      return options.reject("protected", name + " needs a rule with its bounds, or binary = true");
-    const auto place = static_cast<std::uint32_t>(feature - features.begin());
+  // A one-hot column stands for its group, which takes each of its categories.
+  static std::vector<Alternative> categories_of(const InputSpace& space, std::uint32_t place) {
     std::vector<Alternative> alternatives;
     for (const auto& group : space.one_hot_groups()) {
       if (!contains(group, place)) continue;
@@ -67,24 +53,59 @@ class Unfair final : public Oracle {
         auto& changes = alternatives.emplace_back();
         for (const auto i : group) changes.push_back({i, i == hot ? 1.0F : 0.0F});
       }
-      if (!feature->optional) continue;
+      if (!(*space.features)[place].optional) continue;
       auto& none = alternatives.emplace_back();
       for (const auto i : group) none.push_back({i, 0.0F});
     }
-    if (feature->is_category()) {
-      for (const auto& level : feature->levels()) alternatives.push_back({{place, level.held}});
-    } else if (!feature->integer) {
-      alternatives = {{{place, feature->low}}, {{place, feature->high}}};
+    return alternatives;
+  }
+
+  // A protected column has been read as codes, unless it is a quantity or fills its bounds. Then a
+  // whole-numbered one takes all its values, and another the two ends of its range.
+  static std::vector<Alternative> values_of(const Feature& feature, std::uint32_t place) {
+    if (!feature.is_category() && !feature.integer)
+      return {{{place, feature.low}}, {{place, feature.high}}};
+    std::vector<Alternative> alternatives;
+    const auto add = [&](double value) {
+      if (value >= feature.low && value <= feature.high)
+        alternatives.push_back({{place, static_cast<float>(value)}});
+    };
+    if (feature.is_category()) {
+      for (const auto& level : feature.levels()) add(level.held);
+    } else {
+      for (std::size_t step = 0; step <= kMostTwins; ++step)
+        add(feature.low + static_cast<double>(step));
     }
-    while (feature->integer && !feature->is_category() && feature->one_hot < 0 &&
-           alternatives.size() <= kMostTwins) {
-      const double value = feature->low + static_cast<double>(alternatives.size());
-      if (value > feature->high) break;
-      alternatives.push_back({{place, static_cast<float>(value)}});
+    return alternatives;
+  }
+
+  void protect(Options& options, const InputSpace& space, const std::string& name) {
+    const auto& features = *space.features;
+    const auto place = find_feature(features, name);
+    if (!place) {
+      const auto known = to_vector(features, &Feature::name);
+      return options.reject("protected", "no feature is named {}; {}", name, suggest(name, known));
     }
+    const auto& feature = features[*place];
+    if (feature.low == Feature{}.low || feature.high == Feature{}.high)
+      return options.reject("protected", name + " needs a rule with its bounds, or binary = true");
+    auto alternatives =
+        feature.one_hot >= 0 ? categories_of(space, *place) : values_of(feature, *place);
     if (contains(protected_, alternatives)) return;
-    if (alternatives.size() * twins_ > kMostTwins)
-      return options.reject("protected", "have more than {} combinations of values", kMostTwins);
+    if (alternatives.size() > kMostTwins) {
+      return options.reject("protected",
+                            "{} has more than {} values, and each would be tried. Merge them into "
+                            "fewer groups or, to try only the bounds of a quantity, give it a rule "
+                            "with codes = false and integer = false",
+                            name, kMostTwins);
+    }
+    if (alternatives.size() * twins_ > kMostTwins) {
+      return options.reject(
+          "protected",
+          "have more than {} combinations of values, since {} has {} values; test "
+          "them one at a time",
+          kMostTwins, name, alternatives.size());
+    }
     twins_ *= alternatives.size();
     protected_.push_back(std::move(alternatives));
   }

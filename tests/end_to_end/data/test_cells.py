@@ -14,6 +14,7 @@ from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn import compose, linear_model, pipeline, preprocessing
 
 FREE = "constraint={name='features'}"
+FAIR = "oracle={name='fairness', protected=['group']}"
 
 
 def exported(shell, name="findings.csv", **options):
@@ -145,11 +146,127 @@ def test_findings_and_twins_take_only_codes_that_occur(shell, constraint):
     table.to_csv(shell.folder / "t.csv", index=False)
     own.dense(shell.folder / "m.onnx", [2], [[1, -1], [0.1, -0.1]], after=[("Softmax",)])
     shell("dxrun init --models m.onnx --inputs t.csv")
-    fairness = "oracle={name='fairness', protected=['group']}"
-    result = shell.run("experiment.toml", fairness, f"constraint={{name={constraint}}}")
+    result = shell.run("experiment.toml", FAIR, f"constraint={{name={constraint}}}")
     assert len(result.findings) > 10
     assert set(exported(shell).group) | set(exported(shell, "twins.csv").group) <= {1, 2, 9}
     assert constraint == "'features'" or (result.findings.linf <= 1.501).all()
+
+
+def save_groups(shell, groups, rule="low=0, high=10", bias=0.0, file="t.csv"):
+    """Class 1 goes with pay, with `bias` times the group, and with any group between 2 and 9."""
+    pay = np.random.default_rng(0).normal(size=len(groups))
+    table = pd.DataFrame({"pay": pay, "group": groups})
+    table.to_csv(shell.folder / "t.csv", index=False, na_rep="?")
+    np.save(shell.folder / "t.npy", table.to_numpy())
+    nodes = [
+        helper.make_node("IsNaN", ["x"], ["gap"]),
+        helper.make_node("Where", ["gap", "zero", "x"], ["filled"]),
+    ]
+    nodes = nodes if table.group.isna().any() else [helper.make_node("Identity", ["x"], ["filled"])]
+    nodes += [
+        helper.make_node("Gemm", ["filled", "first", "shift"], ["sums"]),
+        helper.make_node("Relu", ["sums"], ["hidden"]),
+        helper.make_node("MatMul", ["hidden", "second"], ["logits"]),
+    ]
+    weights = {
+        "zero": np.float32(0),
+        "first": np.float32([[1, -1, 0, 0, 0, 0], [0, 0, 1, 1, 1, 1]]),
+        "shift": np.float32([0, 0, -2, -5.5, -9, 0]),
+        "second": np.float32([[0, 1], [1, 0], [0, 1], [0, -2], [0, 1], [0, bias]]),
+    }
+    save_graph(shell.folder / "m.onnx", nodes, **weights)
+    shell.write(
+        "experiment.toml",
+        f"""
+        generator.name = "auto"
+        seeds.count = 20
+        [domain]
+        input = {{features = ["pay", "group"], rules = [{{match = "group", {rule}}}]}}
+        splits.test.table = "{file}"
+        models = [{{name = "m", file = "m.onnx", output = "logits"}}]
+        """,
+    )
+
+
+RARE = [0, 10, *[1, 2, 9] * 12]
+
+
+@pytest.mark.parametrize(
+    ("groups", "rule", "file"),
+    [
+        (RARE, "low=0, high=10, integer=true", "t.csv"),
+        (RARE, "low=-500, high=500, integer=true", "t.npy"),
+        ([0.5, 1.5, 9.5] * 12, "scale=4", "t.csv"),
+        ([1, np.nan, 2, 9] * 9, "low=0, high=10", "t.csv"),
+    ],
+)
+def test_a_protected_column_takes_only_the_values_that_occur(shell, groups, rule, file):
+    save_groups(shell, groups, rule, file=file)
+    assert shell.run("experiment.toml", FAIR, FREE).findings.empty
+
+    save_groups(shell, groups, rule, 0.05, file)
+    result = shell.run("experiment.toml", FAIR, FREE)
+    found, twins = exported(shell).group, exported(shell, "twins.csv").group
+    assert result.trials.found[0] > 5
+    assert set(found.dropna()) | set(twins) <= set(groups)
+    assert list(found.isna()) == list(np.isnan(groups)[result.findings.seed])
+    shell("dxrun replay result.h5")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [f"domain.{FAIR}", "vary.oracle=[{name='changed'}, {name='fairness', protected=['group']}]"],
+)
+def test_no_group_is_invented_wherever_the_protected_columns_are_named(shell, setting):
+    save_groups(shell, RARE, "low=0, high=10, integer=true")
+    fair = shell.run("experiment.toml", setting).trials.iloc[-1]
+    assert (fair.seeds, fair.already_differ, fair.found) == (20, 0, 0)
+
+
+def test_a_rule_may_ask_for_every_value_within_the_bounds(shell):
+    save_groups(shell, RARE, "low=0, high=10, integer=true, codes=false")
+    shell.run("experiment.toml", FAIR)
+    assert set(exported(shell, "twins.csv").group) & {3, 4, 5}
+    shell("dxrun replay result.h5")
+
+
+def test_a_protected_quantity_takes_its_two_bounds(shell):
+    save_groups(shell, np.linspace(0.1, 1.9, 300), "low=0, high=2", bias=0.3)
+    shell.run("experiment.toml", FAIR)
+    assert set(exported(shell, "twins.csv").group) == {0, 2}
+
+
+@pytest.mark.parametrize(
+    ("groups", "rule", "reason"),
+    [
+        (range(0, 600, 2), "low=0, high=600", "group has more than 256 values"),
+        (range(300), "low=0, high=299, integer=true", "group has more than 256 values"),
+        ([1] * 30, "binary=true", 'column "group" has only one value'),
+    ],
+)
+def test_a_protected_column_with_too_many_groups_or_one_is_refused(shell, groups, rule, reason):
+    save_groups(shell, list(groups), rule)
+    assert reason in shell(f'dxrun experiment.toml --set "{FAIR}"', status=2).stderr
+
+
+def test_unfair_rows_can_be_the_seeds_of_another_test(shell):
+    save_groups(shell, RARE, bias=0.05)
+    count = shell.run("experiment.toml", FAIR, out="unfair.h5").trials.found[0]
+    split = ["domain.splits.unfair.result='unfair.h5'", "seeds={split='unfair', count='all'}"]
+    assert shell.run("experiment.toml", *split).trials.seeds[0] == count > 0
+
+    shell.run("experiment.toml", FREE, out="unfair.h5")
+    sets = " ".join(f'--set "{setting}"' for setting in [*split, FAIR])
+    assert 'other values in the column "group"' in shell(f"dxrun experiment.toml {sets}", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("groups", "codes"), [(RARE, True), ([*[0] * 30, *range(2, 20, 2)], False)]
+)
+def test_init_sees_codes_unless_many_rows_have_a_value_of_their_own(shell, groups, codes):
+    save_groups(shell, groups)
+    shell("dxrun init --models m.onnx --inputs t.csv --force")
+    assert ("codes = true" in (shell.folder / "experiment.toml").read_text()) == codes
 
 
 @pytest.mark.parametrize("names", [["job_a", "job_b_c", "job_d"], ["p", "q", "r"]])

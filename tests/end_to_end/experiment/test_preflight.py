@@ -47,12 +47,12 @@ def test_an_allowance_is_refused_unless_it_pays_for_one_step(toy, generator, key
 
 
 def test_the_default_allowance_grows_with_the_twins_and_the_report_shows_them(shell):
-    own.loans(shell.folder, bias=0.5)
+    twins = 2 * own.loans(shell.folder, bias=0.5).age.nunique()
     shell("dxrun init --models loans.onnx --inputs loans.csv")
     oracle = "oracle={name='fairness', protected=['age', 'sex']}"
     result = shell.run("experiment.toml", oracle, "seeds.count=20", "constraint.name=features")
     assert result.trials.found[0] + result.trials.already_differ[0] == 20
-    assert "passes = 12500" in result.experiment
+    assert f"passes = {100 * (1 + twins)}" in result.experiment
 
     shell("dxrun export result.h5 out")
     rows, twins = (
