@@ -137,4 +137,24 @@ File read_document(const fs::path& path) {
 
 std::string encode_document(const Document& document) { return codec().encode(document); }
 
+// The codec writes other bytes than printable ASCII as % and two hexadecimal digits.
+std::string stored_name(std::string_view name) {
+  std::string bytes;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const bool is_escaped = name[i] == '%';
+    bytes += is_escaped ? static_cast<char>(std::stoi(std::string{name.substr(i + 1, 2)}, {}, 16))
+                        : name[i];
+    if (is_escaped) i += 2;
+  }
+  return bytes;
+}
+
+std::string with_outputs(const fs::path& path, const std::vector<std::string>& names) {
+  const auto outputs = codec().encode_outputs(names);
+  const auto size = size_of(path);
+  if (size + outputs.size() > kMostProtobufBytes)
+    throw InputError{"would be past the 2 GiB that an ONNX file can hold with more outputs"};
+  return read_part(path, 0, size) + outputs;
+}
+
 }  // namespace dxrun::onnx

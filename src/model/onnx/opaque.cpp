@@ -28,17 +28,18 @@ Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
     std::vector<float> input(size);
     for (std::size_t i = 0; i < size; ++i)
       input[i] = static_cast<float>(variant == 2 ? i % 2 : variant);
-    std::vector<float> again;
+    Reply first;
     if (!refusals.attempt([&] {
-          again = runner.output(input);
-          outputs.push_back(runner.output(input));
+          first = runner.run(input, /*label=*/0);
+          outputs.push_back(runner.run(input).values);
         }))
       continue;
+    const auto& again = first.values;
     const auto same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
     if (!std::ranges::equal(again, outputs.back(), same))
       throw InputError{"it gives random results; export the model in evaluation mode"};
     if (again.size() == 2 && binding.classes.size() == 2 && again[0] != again[1])
-      contradictions.push_back(runner.label(input) == binding.classes[again[0] > again[1] ? 1 : 0]);
+      contradictions.push_back(first.label == binding.classes[again[0] > again[1] ? 1 : 0]);
   }
   // As in the export of scikit-learn's SVC without probabilities.
   binding.is_reversed = !contradictions.empty() && std::ranges::count(contradictions, false) == 0 &&
@@ -49,7 +50,7 @@ Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
   return outputs;
 }
 
-// A label costs a second run, so one that is known to follow the top score is not asked for. An
+// A label that is known to follow the top score is not asked for. An
 // SVC's follows the votes of its pairs of classes.
 std::optional<std::size_t> deciding_label(const Document& document) {
   constexpr std::string_view kTakeTheTop[] = {"ArgMax", "ai.onnx.ml.LinearClassifier",

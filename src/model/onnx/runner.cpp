@@ -6,7 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/module.hpp"
+#include "base/ranges.hpp"
 #include "model/onnx/export.hpp"
+#include "model/onnx/file.hpp"
 
 namespace dxrun::onnx {
 namespace {
@@ -37,6 +39,15 @@ Runner Runner::of(const Model& model) {
   return {
       {.inputs = {{.dims = graph[graph.preprocessed()].dims}}, .form = {"", graph.output().kind}},
       encode_network(graph)};
+}
+
+Runner Runner::exposing(const Binding& binding, const Document& document,
+                        const std::vector<std::string>& tensors) {
+  std::set<std::string> added{tensors.begin(), tensors.end()};
+  for (const auto& port : document.outputs) added.erase(port.name);
+  Runner runner{binding, with_outputs(binding.file, to_vector(added, stored_name))};
+  runner.exposed_ = to_vector(tensors, stored_name);
+  return runner;
 }
 
 bool Runner::gets_own_value(const Feature& feature, float held) const {
@@ -82,28 +93,27 @@ std::vector<Argument> Runner::arguments_for(std::span<const float> input) const 
   return arguments;
 }
 
-std::string Runner::label(std::span<const float> input) {
-  return session_->label(arguments_for(input), binding_.deciding_label.value_or(0));
-}
-
-std::vector<float> Runner::output(std::span<const float> input) {
-  auto values = session_->run(arguments_for(input), binding_.output, binding_.classes);
+Reply Runner::run(std::span<const float> input, std::optional<std::size_t> label) {
+  auto reply =
+      session_->run(arguments_for(input), {binding_.output, binding_.classes, label, exposed_});
+  auto& values = reply.values;
   if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
   if (std::ssize(values) <= binding_.output_index.value_or(0))
     throw InputError{"gives too few values"};
   if (const auto& scale = binding_.output_scale) {
     for (auto& value : values) value = (value - scale->zero) * scale->step;
   }
-  return values;
+  return reply;
 }
 
 std::vector<float> Runner::scores(std::span<const float> input) {
   // A lead well clear of float noise, so that a finding by the label is confirmed.
   constexpr float kLead = 0.01F;
-  auto values = logits(input);
+  auto reply = run(input, binding_.deciding_label);
+  auto values = logits(std::move(reply.values));
   if (!binding_.deciding_label) return values;
   const std::size_t given =
-      std::ranges::find(binding_.classes, label(input)) - binding_.classes.begin();
+      std::ranges::find(binding_.classes, reply.label) - binding_.classes.begin();
   if (given >= binding_.classes.size() || given >= values.size())
     throw InputError{"gives a label that is none of the classes that it names"};
   if (const auto top = std::ranges::max_element(values); &*top != &values[given])
@@ -112,8 +122,7 @@ std::vector<float> Runner::scores(std::span<const float> input) {
 }
 
 // As with_scores() does for an imported graph.
-std::vector<float> Runner::logits(std::span<const float> input) {
-  auto values = output(input);
+std::vector<float> Runner::logits(std::vector<float> values) const {
   if (binding_.is_reversed) std::ranges::reverse(values);
   if (binding_.output_index) values = {values[*binding_.output_index]};
   const auto logarithm = [](float share) {

@@ -35,6 +35,16 @@ Dims counting(std::int64_t count, std::int64_t first) {
   return numbers;
 }
 
+const Tensor* stored_tensor(const Document& document, const std::string& name) {
+  if (const auto stored = document.initializers.find(name); stored != document.initializers.end())
+    return &stored->second;
+  for (const auto& next : document.operators) {
+    if (next.type == "Constant" && contains(next.outputs, name) && !next.attributes.empty())
+      return &next.attributes.begin()->second.numbers;
+  }
+  return nullptr;
+}
+
 Tensor integer_list(Dims values) {
   return {Type::kInt64, {std::ssize(values)}, {}, std::make_shared<const Dims>(std::move(values))};
 }

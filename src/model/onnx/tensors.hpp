@@ -15,6 +15,8 @@ Dims broadcast_dims(Dims a, Dims b);
 // first, first + 1, ...
 Dims counting(std::int64_t count, std::int64_t first = 0);
 
+// An initializer, or what a Constant gives; null for any other name.
+const Tensor* stored_tensor(const Document& document, const std::string& name);
 Tensor integer_list(Dims values);
 Tensor float_tensor(Dims dims, std::vector<float> values);
 Tensor scalar(double value);

@@ -321,8 +321,16 @@ std::string encode(const Document& document) {
   return bytes;
 }
 
+// Protobuf merges messages that follow one another, and ONNX Runtime infers the outputs' types.
+std::string encode_outputs(const std::vector<std::string>& names) {
+  proto::ModelProto model;
+  for (const auto& name : names) model.mutable_graph()->add_output()->set_name(name);
+  return model.SerializeAsString();
+}
+
 }  // namespace
 }  // namespace dxrun::onnx
 
 extern "C" [[gnu::visibility("default")]] const dxrun::onnx::Codec dxrun_onnx_module{
-    [] { return dxrun::build().source_hash; }, dxrun::onnx::decode, dxrun::onnx::encode};
+    [] { return dxrun::build().source_hash; }, dxrun::onnx::decode, dxrun::onnx::encode,
+    dxrun::onnx::encode_outputs};

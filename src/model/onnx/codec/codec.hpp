@@ -17,6 +17,8 @@ struct Codec {
   // Throws an InputError.
   Document (*decode)(std::string bytes, const ExternalReader& external);
   std::string (*encode)(const Document& document);
+  // The bytes that, behind those of a file, make these tensors outputs of its graph.
+  std::string (*encode_outputs)(const std::vector<std::string>& names);
 };
 
 }  // namespace dxrun::onnx

@@ -5,19 +5,12 @@
 
 #include "base/ranges.hpp"
 #include "model/onnx/passes.hpp"
+#include "model/onnx/tensors.hpp"
 
 namespace dxrun::onnx {
 namespace {
 
 bool is_narrow_integer(Type type) { return type >= Type::kUint8 && type <= Type::kInt16; }
-
-// Its result has the scale of its first operand.
-bool keeps_scale(const Operator& next) {
-  constexpr std::string_view kMoveValues[] = {"Flatten", "Gather",    "Identity", "MaxPool",
-                                              "Pad",     "Reshape",   "Resize",   "Slice",
-                                              "Squeeze", "Transpose", "Unsqueeze"};
-  return contains(kMoveValues, next.type) && !next.inputs.empty() && !next.outputs.empty();
-}
 
 std::string_view without_domain(const Operator& next) {
   return std::string_view{next.type}.substr(next.type.rfind('.') + 1);
@@ -42,12 +35,7 @@ std::optional<std::size_t> place_of_result_scale(const Operator& next) {
 }
 
 std::optional<float> stored_number(const Document& document, const std::string& name) {
-  const auto stored = document.initializers.find(name);
-  const Tensor* tensor = stored != document.initializers.end() ? &stored->second : nullptr;
-  for (const auto& next : document.operators) {
-    if (next.type == "Constant" && contains(next.outputs, name) && !next.attributes.empty())
-      tensor = &next.attributes.begin()->second.numbers;
-  }
+  const auto* tensor = stored_tensor(document, name);
   if (tensor == nullptr || tensor->type == Type::kOther || tensor->size() != 1) return {};
   return static_cast<float>(tensor->at(0));
 }
@@ -86,6 +74,23 @@ float IntegerScale::lowest() const {
 
 float IntegerScale::highest() const {
   return lowest() + (type == Type::kInt8 || type == Type::kUint8 ? 255.0F : 65535.0F);
+}
+
+bool keeps_scale(const Operator& next) {
+  constexpr std::string_view kMoveValues[] = {"Flatten", "Gather",    "Identity", "MaxPool",
+                                              "Pad",     "Reshape",   "Resize",   "Slice",
+                                              "Squeeze", "Transpose", "Unsqueeze"};
+  return contains(kMoveValues, next.type) && !next.inputs.empty() && !next.outputs.empty();
+}
+
+// The zero point has the type of the result, which is uint8 without one.
+std::optional<IntegerScale> result_scale(const Document& document, const Operator& next) {
+  const auto place = place_of_result_scale(next);
+  if (!place) return {};
+  const auto* zero =
+      *place + 1 < next.inputs.size() ? stored_tensor(document, next.inputs[*place + 1]) : nullptr;
+  const auto type = zero != nullptr ? zero->type : Type::kUint8;
+  return is_narrow_integer(type) ? scale_at(document, next, *place, type) : std::nullopt;
 }
 
 std::optional<IntegerScale> input_scale(const Document& document) {

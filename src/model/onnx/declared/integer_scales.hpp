@@ -27,6 +27,11 @@ struct IntegerScale {
 std::optional<IntegerScale> input_scale(const Document& document);
 std::optional<IntegerScale> output_scale(const Document& document, const std::string& output);
 
+// The scale of an operator's result, where it states one for all values.
+std::optional<IntegerScale> result_scale(const Document& document, const Operator& next);
+// Whether its result has the scale of its first operand.
+bool keeps_scale(const Operator& next);
+
 // Ends the preprocessing of a file that takes integers of this type, so that it gives those.
 void append_integer_input(Graph& preprocessing, Type type, std::optional<IntegerScale> scale);
 

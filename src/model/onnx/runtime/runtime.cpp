@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <limits>
 #include <regex>
 
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
+#include <onnxruntime_session_options_config_keys.h>
 
 #include "base/build.hpp"
 #include "base/error.hpp"
@@ -172,7 +174,7 @@ std::string text_at(const Ort::Value& tensor, std::size_t i) {
              : "";
 }
 
-std::vector<float> floats_in_map(const Ort::Value& map, const std::vector<std::string>& keys) {
+std::vector<float> floats_in_map(const Ort::Value& map, std::span<const std::string> keys) {
   const Ort::AllocatorWithDefaultOptions allocator;
   const auto own_keys = map.GetValue(0, allocator);
   const auto values = floats_in(map.GetValue(1, allocator));
@@ -185,6 +187,14 @@ std::vector<float> floats_in_map(const Ort::Value& map, const std::vector<std::s
     ordered[place] = values[i];
   }
   return ordered;
+}
+
+Tensor tensor_in(const Ort::Value& value) {
+  if (!value.IsTensor()) return {};
+  const auto info = value.GetTensorTypeAndShapeInfo();
+  const auto type = static_cast<Type>(info.GetElementType());
+  if (!is_known(type) || is_wide(type) || type == Type::kBool) return {};
+  return {type, info.GetShape(), std::make_shared<const std::vector<float>>(floats_in(value))};
 }
 
 const Ort::Env& environment() {
@@ -207,39 +217,44 @@ class RuntimeSession final : public Session {
  public:
   explicit RuntimeSession(Ort::Session session) : session_{std::move(session)} {}
 
-  std::vector<float> run(std::span<const Argument> arguments, std::size_t output,
-                         const std::vector<std::string>& keys) override {
+  Reply run(std::span<const Argument> arguments, const Request& request) override {
+    if (arguments.size() != inputs_.size() ||
+        std::max(request.output, request.label.value_or(0)) >= outputs_.size())
+      throw InputError{"has other inputs or outputs in ONNX Runtime than its file lists"};
     return reporting_refusals([&] {
-      const auto result = evaluate(arguments, output);
-      return result.IsTensor()
-                 ? floats_in(result)
-                 : floats_in_map(result.GetValue(0, Ort::AllocatorWithDefaultOptions{}), keys);
-    });
-  }
+      const auto& output = outputs_[request.output];
+      const auto& label = outputs_[request.label.value_or(request.output)];
+      std::set<std::string> wanted{output, label};
+      wanted.insert(request.tensors.begin(), request.tensors.end());
+      const auto results = evaluate(arguments, wanted);
 
-  std::string label(std::span<const Argument> arguments, std::size_t output) override {
-    return reporting_refusals([&] {
-      const auto result = evaluate(arguments, output);
-      return result.IsTensor() && result.GetTensorTypeAndShapeInfo().GetElementCount() > 0
-                 ? text_at(result, 0)
-                 : "";
+      const auto& scores = results.at(output);
+      Reply reply{scores.IsTensor()
+                      ? floats_in(scores)
+                      : floats_in_map(scores.GetValue(0, Ort::AllocatorWithDefaultOptions{}),
+                                      request.keys)};
+      if (const auto& given = results.at(label);
+          request.label && given.IsTensor() &&
+          given.GetTensorTypeAndShapeInfo().GetElementCount() > 0)
+        reply.label = text_at(given, 0);
+      for (const auto& name : request.tensors) reply.tensors.push_back(tensor_in(results.at(name)));
+      return reply;
     });
   }
 
  private:
-  Ort::Value evaluate(std::span<const Argument> arguments, std::size_t output) {
-    if (arguments.size() != inputs_.size() || output >= outputs_.size())
-      throw InputError{"has other inputs or outputs in ONNX Runtime than its file lists"};
-    std::vector<const char*> names;
-    std::vector<Ort::Value> values;
-    for (const auto& argument : arguments) {
-      names.push_back(inputs_[names.size()].c_str());
-      values.push_back(to_value(argument));
-    }
-    const char* wanted = outputs_[output].c_str();
-    return std::move(
-        session_.Run(Ort::RunOptions{}, names.data(), values.data(), values.size(), &wanted, 1)
-            .front());
+  std::map<std::string, Ort::Value> evaluate(std::span<const Argument> arguments,
+                                             const std::set<std::string>& wanted) {
+    const auto c_string = [](const std::string& name) { return name.c_str(); };
+    const auto inputs = to_vector(inputs_, c_string);
+    const auto outputs = to_vector(wanted, c_string);
+    const auto values = to_vector(arguments, to_value);
+    auto results = session_.Run(Ort::RunOptions{}, inputs.data(), values.data(), values.size(),
+                                outputs.data(), outputs.size());
+    std::map<std::string, Ort::Value> named;
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      named.emplace(outputs[i], std::move(results[i]));
+    return named;
   }
 
   Ort::Session session_;
@@ -250,9 +265,15 @@ class RuntimeSession final : public Session {
 std::unique_ptr<Session> open_session(const std::string& file, const std::string& bytes) {
   return reporting_refusals([&] {
     const auto& shared = environment();
+    auto options = on_one_thread();
+    if (bytes.empty())
+      return std::make_unique<RuntimeSession>(Ort::Session{shared, file.c_str(), options});
+    if (!file.empty()) {
+      options.AddConfigEntry(kOrtSessionOptionsModelExternalInitializersFileFolderPath,
+                             std::filesystem::path{file}.parent_path().c_str());
+    }
     return std::make_unique<RuntimeSession>(
-        file.empty() ? Ort::Session{shared, bytes.data(), bytes.size(), on_one_thread()}
-                     : Ort::Session{shared, file.c_str(), on_one_thread()});
+        Ort::Session{shared, bytes.data(), bytes.size(), options});
   });
 }
 

@@ -236,7 +236,8 @@ void require_gaps_handled(const Binding& binding) {
   const auto answers = [&](const std::vector<float>& row) {
     bool finite = false;
     Problems{}.attempt([&] {
-      finite = std::ranges::all_of(runner.output(row), [](float x) { return std::isfinite(x); });
+      finite =
+          std::ranges::all_of(runner.run(row).values, [](float x) { return std::isfinite(x); });
     });
     return finite;
   };
