@@ -32,8 +32,22 @@ bool is_damaged(double snr_of_stored, const LayerNoise& layer) {
   return snr_of_stored < sound_snr(layer.numbers) - kSharpLoss;
 }
 
+double rounding_loss(const LayerNoise& layer) {
+  return std::fmax(sound_snr(layer.numbers) - layer.rounding.snr, 0);
+}
+
+// Weights may be rescaled without harm, so they count only as far as the layer's result suffers.
+double weight_loss(const LayerNoise& layer) {
+  if (std::isnan(layer.weight_snr)) return 0;
+  return sound_snr(layer.numbers) - std::max(layer.weight_snr, snr_or_lowest(layer.snr));
+}
+
+bool has_wrong_range(const LayerNoise& layer) {
+  return rounding_loss(layer) >= kOneBit && weight_loss(layer) < kOneBit;
+}
+
 std::string snr_text(double snr) {
-  return std::isnan(snr) ? "no finite figure" : fmt::format("{:.1f} dB", snr);
+  return std::isnan(snr) ? "not finite" : fmt::format("{:.1f} dB", snr);
 }
 
 std::string place_text(const LayerNoise& layer) {
@@ -99,7 +113,7 @@ class LayerDiagnosis {
 
   Sentences sentences() const {
     const auto culprit = find_culprit();
-    // What precedes trees, or layers that differ, is still comparable.
+    // The inputs can be compared even where the layers cannot.
     const bool at_input = culprit && layers_[*culprit].place == LayerPlace::kInput;
     if (const auto reason = why_incomparable(); !reason.empty() && !at_input)
       return {fmt::format("No layer of {} can be named, since {}.", copy_, reason)};
@@ -116,10 +130,10 @@ class LayerDiagnosis {
     if (!culprit) return {without_culprit()};
     Sentences sentences{finding(layers_[*culprit]), cause(layers_[*culprit])};
     if (const auto others = others_than(*culprit); !others.empty()) sentences.push_back(others);
-    if (snr_or_lowest(profile_.exposed_snr) < trusted(output().snr) - kSharpLoss) {
+    if (std::abs(trusted(profile_.exposed_snr) - trusted(output().snr)) > kSharpLoss) {
       sentences.push_back(fmt::format(
-          "That may not be why the gate fails here: as shipped, ONNX Runtime computes the copy in "
-          "another way, and its output has {}, against {} with the inner tensors read.",
+          "That may not be all that the gate sees: as shipped, ONNX Runtime computes the copy in "
+          "another way, and its output's ratio is {}, against {} with the inner tensors read.",
           snr_text(output().snr), snr_text(profile_.exposed_snr)));
     }
     return sentences;
@@ -130,28 +144,30 @@ class LayerDiagnosis {
   bool has_integers() const {
     return contains(layers_, LayerNumbers::kIntegers, &LayerNoise::numbers);
   }
-  // Above what is sound, two runs may differ by any amount.
-  double trusted(double snr) const {
-    const auto coarsest = std::ranges::min(to_vector(layers_, &LayerNoise::numbers));
-    return std::min(snr_or_lowest(snr), sound_snr(coarsest));
+  double sound_for_all() const {
+    return sound_snr(std::ranges::min(to_vector(layers_, &LayerNoise::numbers)));
   }
+  // Above what is sound, two runs may differ by any amount.
+  double trusted(double snr) const { return std::min(snr_or_lowest(snr), sound_for_all()); }
+  // The last loss is left out, since it is that of the output as shipped.
   bool vanishes_when_exposed() const {
-    return trusted(profile_.exposed_snr) > snr_or_lowest(output().snr) + kOneBit;
+    return trusted(profile_.exposed_snr) > snr_or_lowest(output().snr) + kOneBit &&
+           std::all_of(losses_.begin(), losses_.end() - 1,
+                       [](double loss) { return loss < kSharpLoss; });
   }
 
-  // How far a layer falls below its inputs, or below a sound layer if they are better than that.
+  // How far a layer falls below what a sound one would give on its inputs. That may double their
+  // noise, and an exponential turns an error that is small beside its input into a large one.
   double drop_at(const LayerNoise& layer) const {
-    double expected = sound_snr(layer.numbers);
-    for (const auto input : layer.inputs)
-      expected = std::min(expected, snr_or_lowest(layers_[input].snr));
-    // An exponential turns an error that is small beside its input into a large relative one.
     constexpr std::string_view kExponentials[] = {"Exp", "Sigmoid", "Softmax"};
-    if (layer.place == LayerPlace::kInner && contains(kExponentials, layer.kind))
-      expected -= kSharpLoss;
+    const bool is_exponential =
+        layer.place == LayerPlace::kInner && contains(kExponentials, layer.kind);
+    double expected = sound_snr(layer.numbers);
+    for (const auto input : layer.inputs) {
+      expected = std::min(
+          expected, snr_or_lowest(layers_[input].snr) - (is_exponential ? kRecovery : kOneBit));
+    }
     return expected - snr_or_lowest(layer.snr);
-  }
-  static double rounding_loss(const LayerNoise& layer) {
-    return std::fmax(sound_snr(layer.numbers) - layer.rounding.snr, 0);
   }
 
   // The noise that each layer introduces. It is 0 where every path from the layer to the output
@@ -165,10 +181,14 @@ class LayerDiagnosis {
       const double snr = snr_or_lowest(layer.snr);
       const double own = std::fmin(snr, layer.rounding.snr);
       if (recovered[i] < std::max(own + kRecovery, sound_snr(LayerNumbers::kIntegers)))
-        losses[i] = std::max(drop_at(layer), rounding_loss(layer));
+        losses[i] = std::max({losses[i], drop_at(layer), rounding_loss(layer), weight_loss(layer)});
       for (const auto input : layer.inputs) {
         const double reached = layer.place == LayerPlace::kOutput ? -kHighestSnr : snr;
         recovered[input] = std::min(recovered[input], std::max(recovered[i], reached));
+        // An integer bias takes the scale of its layer's input, so a wrong scale does most harm
+        // there.
+        if (has_wrong_range(layers_[input]) && weight_loss(layer) < kOneBit)
+          losses[input] = std::max(losses[input], drop_at(layer));
       }
     }
     return losses;
@@ -205,7 +225,7 @@ class LayerDiagnosis {
   }
 
   std::string without_culprit() const {
-    if (output().snr >= sound_snr(output().numbers)) {
+    if (output().snr >= sound_for_all()) {
       return fmt::format(
           "No layer of {} stands out: on the {} inputs whose layers were compared, its output has "
           "a "
@@ -226,9 +246,10 @@ class LayerDiagnosis {
     const bool is_inner = layer.place == LayerPlace::kInner;
     const double before = profile_.snr_before(layer);
     return fmt::format(
-        "{} {} from the reference at {}{}{}: on {} inputs, signal to noise is {} there{}.", copy_,
-        layer.place == LayerPlace::kOutput ? "parts only" : "first parts", place_text(layer),
-        is_inner ? fmt::format(" (tensor {:?})", layer.tensor) : "",
+        "{} {} at {}{}{}: on {} inputs, signal to noise is {} there{}.", copy_,
+        layer.place == LayerPlace::kOutput ? "parts from the reference only"
+                                           : "first parts from the reference",
+        place_text(layer), is_inner ? fmt::format(" (tensor {:?})", layer.tensor) : "",
         is_inner && layer.follows_unpaired ? ", or just before it, where layers could not be paired"
                                            : "",
         profile_.inputs, snr_text(layer.snr),
@@ -247,7 +268,7 @@ class LayerDiagnosis {
     }
     // The range was calibrated for the copy's own weights, so wrong ones make it look wrong too.
     if (layer.weight_snr < std::fmin(restored, layer.rounding.snr + kOneBit) &&
-        layer.weight_snr < sound_snr(layer.numbers) - kOneBit) {
+        weight_loss(layer) >= kOneBit) {
       return fmt::format(
           "Its weights differ from the reference's, at {}. Check that both come from one "
           "checkpoint, with their channels in one order{}.",
@@ -262,7 +283,7 @@ class LayerDiagnosis {
           layer.constant, snr_text(layer.constant_snr));
     }
     if (rounding_loss(layer) > std::max(drop_at(layer) - kOneBit, 0.0)) return range_cause(layer);
-    return other_cause(layer, layer.snr_after_gain > restored);
+    return other_cause(layer, layer.snr_after_gain > std::max(restored, kRecovery));
   }
 
   static std::string other_cause(const LayerNoise& layer, bool is_multiple) {
@@ -292,14 +313,16 @@ class LayerDiagnosis {
     return fmt::format("{}", fmt::join(parts, " "));
   }
 
-  // Only a layer's own range and weights can be judged behind a fault.
+  // Only a layer's own range and weights can be judged behind a fault, and not even its range if
+  // that was calibrated with the fault in place.
   std::string others_than(std::size_t culprit) const {
     constexpr std::size_t kMostNamed = 3;
+    const bool judges_ranges = has_wrong_range(layers_[culprit]);
     std::vector<std::string> names;
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       const auto& layer = layers_[i];
-      if (i != culprit &&
-          (rounding_loss(layer) >= kSharpLoss || is_damaged(layer.weight_snr, layer)))
+      if (i != culprit && ((judges_ranges && rounding_loss(layer) >= kSharpLoss) ||
+                           is_damaged(layer.weight_snr, layer)))
         names.push_back(layer.name);
     }
     if (names.empty()) return "";

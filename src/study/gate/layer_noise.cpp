@@ -68,9 +68,19 @@ class LayeredModel {
     const auto& scale = layers[layer].scale;
     const bool is_real = onnx::is_real(tensor.type);
     if (!tensor.floats || (!is_real && !scale && !layers[layer].inputs.empty())) return {};
-    if (const auto batch = model.binding->batch; tensor.rank() > 0 && tensor.dims[0] % batch == 0)
+    const std::span values{*tensor.floats};
+    if (const auto batch = model.binding->batch; batch > 1) {
+      const auto each = values.size() / batch;
+      if (tensor.rank() == 0 || tensor.dims[0] % batch != 0 ||
+          !std::ranges::equal(std::as_bytes(values.subspan(each)),
+                              std::as_bytes(values.first(values.size() - each))))
+        return {};
       tensor.dims[0] /= batch;
+    }
+    // A converter may merge the leading axes, but another last axis means another order.
     std::erase(tensor.dims, 1);
+    if (tensor.rank() > 0 && tensor.size() > 0)
+      tensor.dims = {tensor.size() / tensor.dims.back(), tensor.dims.back()};
     if (is_real || !scale) return tensor;
     tensor.floats = std::make_shared<const std::vector<float>>(to_vector(
         *tensor.floats, [&](float value) { return (value - scale->zero) * scale->step; }));
@@ -315,7 +325,8 @@ NoiseProfile measure_layers(const Trial& trial, std::span<const std::uint32_t> r
   if (rows.empty()) throw InputError{"there is no input to compare the layers on"};
   for (const auto& model : trial.models) {
     if (!model->binding)
-      throw InputError{"layers are compared between ONNX files, and {} is none", model->name};
+      throw InputError{"layers are compared between ONNX files, and {} is not run from one",
+                       model->name};
     std::error_code missing;
     if (fs::file_size(model->binding->file, missing) > kMostBytes && !missing)
       throw InputError{"the file of {} is past the 1 GiB up to which layers are compared",

@@ -20,11 +20,23 @@ double attribute_or(const Operator& next, const std::string& name, double fallba
   return is_given ? found->second.numbers.at(0) : fallback;
 }
 
-const Operator* dequantiser_of(const Document& document, const std::string& name) {
-  const auto found = std::ranges::find_if(document.operators, [&](const Operator& next) {
-    return next.type.ends_with("DequantizeLinear") && contains(next.outputs, name);
-  });
-  return found != document.operators.end() ? &*found : nullptr;
+const Operator* maker_of_operand(const Document& document, const std::string& name) {
+  const auto found = std::ranges::find_if(
+      document.operators, [&](const Operator& next) { return contains(next.outputs, name); });
+  return found != document.operators.end() && !name.empty() ? &*found : nullptr;
+}
+
+bool is_dequantiser(const Operator* next) {
+  return next != nullptr && float_type(*next) == "DequantizeLinear";
+}
+
+Tensor transposed_matrix(const Tensor& matrix) {
+  const auto rows = matrix.dims[0];
+  const auto columns = matrix.dims[1];
+  std::vector<float> values(matrix.size());
+  for (std::int64_t i = 0; i < matrix.size(); ++i)
+    values[(i % columns * rows) + (i / columns)] = (*matrix.floats)[i];
+  return float_tensor({columns, rows}, std::move(values));
 }
 
 std::optional<Tensor> stored_numbers(const Document& document, const std::string& name) {
@@ -55,10 +67,19 @@ std::optional<Tensor> dequantised(const Document& document, const std::string& i
   return float_tensor(tensor->dims, std::move(values));
 }
 
-std::optional<Tensor> real_operand(const Document& document, const std::string& name) {
-  if (const auto* maker = dequantiser_of(document, name)) {
+// Exporters leave a few copies, casts and transpositions between a stored tensor and its use.
+std::optional<Tensor> real_operand(const Document& document, const std::string& name,
+                                   int steps_left = 4) {
+  const auto* maker = maker_of_operand(document, name);
+  if (is_dequantiser(maker)) {
     return dequantised(document, operand_name(*maker, 0), operand_name(*maker, 1),
                        operand_name(*maker, 2), static_cast<int>(attribute_or(*maker, "axis", 1)));
+  }
+  constexpr std::string_view kKeepValues[] = {"Cast", "Identity", "Transpose"};
+  if (maker != nullptr && steps_left > 0 && contains(kKeepValues, maker->type)) {
+    auto source = real_operand(document, operand_name(*maker, 0), steps_left - 1);
+    if (!source || maker->type != "Transpose") return source;
+    return source->rank() == 2 ? std::optional{transposed_matrix(*source)} : std::nullopt;
   }
   const auto tensor = stored_numbers(document, name);
   return tensor && is_real(tensor->type) ? tensor : std::nullopt;
@@ -123,7 +144,7 @@ bool has_integer_weights(const Document& document, const FileLayer& layer) {
   if (!layer.has_weights()) return false;
   const auto& first = layer.operators.front();
   return float_type(first) != first.type ||
-         dequantiser_of(document, operand_name(first, 1)) != nullptr;
+         is_dequantiser(maker_of_operand(document, operand_name(first, 1)));
 }
 
 }  // namespace dxrun::onnx
