@@ -231,6 +231,8 @@ def _radius_plots(result: Result, stand_in: bool) -> Iterator[Plot]:
 
 
 def plots(result: Result) -> list[Plot]:
+    if "gate_checks" in result.tables:  # its trials are parts of one sample, and have no curve
+        return []
     stand_in = bool(result.attrs["stand_in"])
     with mpl.rc_context(STYLE):
         of_tables = [

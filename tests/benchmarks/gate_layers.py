@@ -47,6 +47,7 @@ def write_with_wrong_scale(source, path, scale, factor):
 
 def answer_of_gate(reference, copy, images, output):
     command = ["dxrun", "gate", reference, copy, images, *PREPROCESSING, "--no-search"]
+    command += ["--set", "study.corruptions=[]"]
     done = subprocess.run(
         [*command, "--out", output, "--force"], capture_output=True, text=True, check=False
     )

@@ -50,11 +50,11 @@ def cases():
             "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,
             "any": ["domain=pdf", *SMALL],
         }
-        # These are given by their paths, since the other build need not ship them.
-        if name in ("mnist_gate", "own_model"):
-            settings = [*SMALL, "oracle.margin=0"]  # or the gate would find nothing
+        # This is given by its path, since the other build need not ship it.
+        if name == "own_model":
+            settings = [*SMALL, "oracle.margin=0"]
             yield name, (ROOT / f"experiments/examples/{name}.toml", settings, "auto")
-        else:
+        elif name != "mnist_gate":  # it searches only as far as its verdict needs
             domain, study = name.split("_", 1)
             yield name, (name, BY_STUDY.get(name) or BY_STUDY.get(study) or sizes[domain], "auto")
     for name in ["mnist_table", "mnist_criteria", "mnist_diversity"]:
@@ -69,8 +69,7 @@ def findings(program, folder, name, case, flags):
     folder.mkdir(parents=True, exist_ok=True)
     if flags or not (folder / f"{name}.h5").exists():
         command = f"{program} {experiment} {sets} --backend {backend} --out {name}.h5 {flags}"
-        # A gate is undecided on so few seeds.
-        shell(f"mpirun -n 2 {command}", status=3 if name == "mnist_gate" else 0, timeout=3600)
+        shell(f"mpirun -n 2 {command}", timeout=3600)
     with h5py.File(folder / f"{name}.h5") as file:
         return [file["findings"][column][()] for column in COLUMNS]
 

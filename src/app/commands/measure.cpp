@@ -73,6 +73,29 @@ bool has_files_of(const ResultReader& result, const Domain& domain) {
   return true;
 }
 
+// An older search may have given a column values that it now keeps out. Copied into a result with
+// the present columns, such findings would not replay.
+void require_present_levels(const ResultReader& result, const InputSpace& space) {
+  if (!space.features || std::ranges::none_of(*space.features, &Feature::is_category)) return;
+  result.for_each_finding([&](std::size_t /*trial*/, const Finding& finding) {
+    auto cells = finding.twin.changes;
+    if (!finding.input.empty()) {
+      for (const float held : result.space().decode(finding.input))
+        cells.push_back(
+            {static_cast<std::uint32_t>(cells.size() - finding.twin.changes.size()), held});
+    }
+    for (const auto& [i, held] : cells) {
+      const auto& feature = space.features->at(i);
+      if (!feature.is_category() || feature.is_gap(held) || feature.nearest_level(held) == held)
+        continue;
+      throw InputError{
+          "{} has findings in which {} is {}, a value that the data lacks; run the experiment "
+          "again",
+          result.path().string(), feature.name, held};
+    }
+  });
+}
+
 // Where the files in their old places have changed, copies near the result may still be right.
 Experiment load_stored(const ResultReader& result, const Arguments& arguments, Problems& problems) {
   const auto stored = parse_toml(result.experiment(), arguments.subject + ":/experiment");
@@ -114,6 +137,7 @@ int measure_command(const Communicator& world, const Arguments& given) {
     digest = source->attribute("digest");
     experiment = load_stored(*source, arguments, problems);
     if (!experiment.domain) return;
+    if (problems.empty()) require_present_levels(*source, experiment.domain->space);
     const auto& note = experiment.domain->stand_ins.note;
     if (note == source->attribute("stand_in_note")) return;
     problems.add(

@@ -50,8 +50,8 @@ Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
   return outputs;
 }
 
-// A label that is known to follow the top score is not asked for. An
-// SVC's follows the votes of its pairs of classes.
+// A label that is known to follow the top score is not asked for. An SVC's follows the votes of its
+// pairs of classes.
 std::optional<std::size_t> deciding_label(const Document& document) {
   constexpr std::string_view kTakeTheTop[] = {"ArgMax", "ai.onnx.ml.LinearClassifier",
                                               "ai.onnx.ml.TreeEnsembleClassifier"};

@@ -76,7 +76,8 @@ class AnswerWriter {
     Sentences all{join(opening, " ")};
     if (verdict_ == "pass") return all;
     std::ranges::move(reasons(), std::back_inserter(all));
-    std::ranges::copy(found_.layers.sentences, std::back_inserter(all));
+    if (verdict_ == "fail" || found_.layers.names_layer)
+      std::ranges::copy(found_.layers.sentences, std::back_inserter(all));
     std::ranges::move(advice(), std::back_inserter(all));
     if (!found_.not_tried.empty())
       all.push_back(fmt::format("The gate stopped there, before {}.", listed(found_.not_tried)));
@@ -198,6 +199,8 @@ class AnswerWriter {
     Sentences all;
     for (const auto& [condition, check] : telling_) {
       const auto sentence = check->advice + ".";
+      // A layer's own diagnosis knows better than a check's general advice.
+      if (verdict_ == "fail" && found_.layers.names_layer) break;
       if (!check->advice.empty() && all.size() < kMostAdvice && !contains(all, sentence))
         all.push_back(sentence);
     }

@@ -61,7 +61,7 @@ class Assessor {
     if (found_.is_identical) return;
     if (!corruptions.empty() && goes_on("the corruptions")) compare_corrupted(corruptions);
     if (limits_["search"] && goes_on("the search")) search();
-    if (found_.verdict() == "fail") find_layer();
+    if (found_.verdict() != "pass" && !seeds_.empty()) find_layer();
   }
 
  private:
@@ -113,7 +113,7 @@ class Assessor {
   }
 
   void compare_corrupted(std::span<const Corruption> corruptions) {
-    constexpr std::size_t kFirstLook = 200;
+    constexpr std::size_t kFirstLook = 220;  // the fewest with which one confident input can pass
     auto& conditions = found_.conditions;
     for (const auto& corruption : corruptions)
       conditions.push_back({corruption.name, Condition::Kind::kCorrupted});
@@ -138,7 +138,7 @@ class Assessor {
   }
 
   void search() {
-    constexpr std::size_t kFirstLook = 64;
+    constexpr std::size_t kFirstLook = 48;
     auto& searched = found_.conditions.emplace_back(Condition{"search", Condition::Kind::kSearch});
     auto clean = found_.clean().inputs.begin();  // the seeds are its first inputs
     for (const auto& [rows, tests] : looks_at(seeds_, kFirstLook)) {

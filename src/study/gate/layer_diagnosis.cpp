@@ -98,8 +98,7 @@ std::string overflow_cause(const LayerNoise& layer) {
     return found + " fp16 overflows past 65,504: scale the input down before it is cast.";
   return found + fmt::format(
                      " fp16 overflows past 65,504{}: keep the layer in fp32 with "
-                     "node_block_list={}, and so "
-                     "those behind it whose values are as large.",
+                     "node_block_list={}, and so those behind it whose values are as large.",
                      std::max(-layer.lowest, layer.highest) > kLargestHalf
                          ? ""
                          : ", also in weights and sums",
@@ -111,23 +110,23 @@ class LayerDiagnosis {
   LayerDiagnosis(const NoiseProfile& profile, std::string copy)
       : profile_{profile}, layers_{profile.layers}, copy_{std::move(copy)}, losses_{losses()} {}
 
-  Sentences sentences() const {
+  LayerComparison diagnosis() const {
     const auto culprit = find_culprit();
     // The inputs can be compared even where the layers cannot.
     const bool at_input = culprit && layers_[*culprit].place == LayerPlace::kInput;
     if (const auto reason = why_incomparable(); !reason.empty() && !at_input)
-      return {fmt::format("No layer of {} can be named, since {}.", copy_, reason)};
+      return no_layer(fmt::format("No layer of {} can be named, since {}.", copy_, reason));
     if (vanishes_when_exposed()) {
-      return {fmt::format(
+      return no_layer(fmt::format(
           "No layer of {} can be named, since the fault goes away when ONNX Runtime is asked for "
           "the inner tensors: the output's signal to noise is then {}, against {} as shipped. So "
           "it lies in the kernels that ONNX Runtime fuses the layers into.{}",
           copy_, snr_text(profile_.exposed_snr), snr_text(output().snr),
           has_integers() ? " Those for int8 can overflow on a CPU without VNNI: quantise with "
                            "reduce_range=True."
-                         : "")};
+                         : ""));
     }
-    if (!culprit) return {without_culprit()};
+    if (!culprit) return no_layer(without_culprit());
     Sentences sentences{finding(layers_[*culprit]), cause(layers_[*culprit])};
     if (const auto others = others_than(*culprit); !others.empty()) sentences.push_back(others);
     if (std::abs(trusted(profile_.exposed_snr) - trusted(output().snr)) > kSharpLoss) {
@@ -136,10 +135,11 @@ class LayerDiagnosis {
           "another way, and its output's ratio is {}, against {} with the inner tensors read.",
           snr_text(output().snr), snr_text(profile_.exposed_snr)));
     }
-    return sentences;
+    return {.sentences = sentences, .names_layer = true};
   }
 
  private:
+  static LayerComparison no_layer(const std::string& reason) { return {.sentences = {reason}}; }
   const LayerNoise& output() const { return layers_.back(); }
   bool has_integers() const {
     return contains(layers_, LayerNumbers::kIntegers, &LayerNoise::numbers);
@@ -228,8 +228,7 @@ class LayerDiagnosis {
     if (output().snr >= sound_for_all()) {
       return fmt::format(
           "No layer of {} stands out: on the {} inputs whose layers were compared, its output has "
-          "a "
-          "signal to noise of {}, which its rounding explains.",
+          "a signal to noise of {}, which its rounding explains.",
           copy_, profile_.inputs, snr_text(output().snr));
     }
     const auto& first = *std::ranges::find(layers_, LayerPlace::kInner, &LayerNoise::place);
@@ -341,8 +340,8 @@ class LayerDiagnosis {
 
 }  // namespace
 
-std::vector<std::string> diagnose_layers(const NoiseProfile& profile, const std::string& copy) {
-  return LayerDiagnosis{profile, copy}.sentences();
+LayerComparison diagnose_layers(const NoiseProfile& profile, const std::string& copy) {
+  return LayerDiagnosis{profile, copy}.diagnosis();
 }
 
 }  // namespace dxrun

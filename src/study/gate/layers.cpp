@@ -37,8 +37,10 @@ LayerComparison compare_layers(StudyContext& context, const Trial& trial,
     if (profile.obstacle.ends_with('.')) profile.obstacle.pop_back();
     return {{}, {fmt::format("No layer of {} can be named, since {}.", copy, profile.obstacle)}};
   }
-  return {to_vector(profile.layers, [&](const auto& layer) { return layer_row(profile, layer); }),
-          diagnose_layers(profile, copy)};
+  auto found = diagnose_layers(profile, copy);
+  found.rows =
+      to_vector(profile.layers, [&](const auto& layer) { return layer_row(profile, layer); });
+  return found;
 }
 
 }  // namespace dxrun

@@ -9,6 +9,7 @@ struct LayerComparison {
   std::vector<Row> rows;  // of the table gate_layers, in the reference's order
   // Where the copy parts and what to try, or why no layer can be named.
   std::vector<std::string> sentences;
+  bool names_layer = false;
 };
 
 // Collective. The trial's models are the reference and the copy, and `rows` are rows of its data.

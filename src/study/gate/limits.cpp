@@ -20,7 +20,7 @@ std::vector<Limit> all_limits() {
       {"disagreement", 5, {kClasses, kTags}, "percent that may get another class or other tags"},
       {"one_class", 25, {kClasses, kTags}, "percent of any one class or tag that may change"},
       {"probabilities", 5, {kClasses, kTags}, "points that probabilities may move, on average"},
-      {"logits", 12, {kClasses, kTags}, "percent of their scale that logits may move, on average"},
+      {"logits", 10, {kClasses, kTags}, "percent of their scale that logits may move, on average"},
       {"values", 5, {kValues}, "percent of their deviation that values may move, on average"},
       {"error_increase", 10, {kValues}, "percent by which the error against the labels may grow"},
       {"direction", 2, {kEmbedding}, "percent by which the mean cosine may fall short of 1"},
@@ -28,7 +28,7 @@ std::vector<Limit> all_limits() {
       {"neighbours", 5, {kEmbedding}, "percent whose nearest neighbour may be a distant one"},
       {"confident", 1, {}, "percent on which the two may disagree confidently"},
       {"one_group", 10, {}, "percent of any one group of a table's rows that may differ"},
-      {"search", 10, {}, "percent on which a search may make them disagree confidently"},
+      {"search", 20, {}, "percent on which a search may make them disagree confidently"},
   };
 }
 

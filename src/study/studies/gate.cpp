@@ -52,7 +52,9 @@ class Gate final : public Study {
     auto oracle = toml_table({{"name", "disagree"}});
     if (domain.output().is_discrete()) oracle.put("margin", Value{1.1});
     if (domain.output().kind == OutputKind::kEmbedding) oracle.put("threshold", Value{"50%"});
-    const std::int64_t passes = domain.space.kind == InputKind::kTable ? 300 : 60;
+    const auto kind = domain.space.kind;
+    const std::int64_t passes =
+        kind == InputKind::kTable ? 300 : (kind == InputKind::kImage ? 30 : 60);
     return toml_table({{"generator", toml_table({{"name", "auto"}, {"passes", passes}}).data},
                        {"constraint", small_changes(domain.space).data},
                        {"round_size", 1024},

@@ -1,147 +1,129 @@
-"""Puts good and broken copies of CIFAR-10's ResNet-20 through the gate, with its defaults.
+"""Puts good and broken copies through the gate, with its defaults, and through Polygraphy.
 
-    gate.py FOLDER [--ranks 2] [--split test] [--count 1000] [NAME...]
+    run.py FOLDER [--tuning] [--ranks 2] [--only TEXT...] [--table results/gate.md]
 
-It needs DXRUN_DATA, and asks Python's ONNX Runtime about every finding.
+It needs DXRUN_DATA. It keeps the subjects and copies in FOLDER, and a finished run is not repeated.
 """
 
 import argparse
-import gzip
 import os
-import shutil
+import pickle
+import re
 import subprocess
 import time
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
 
+import blind  # noqa: F401
+import broken  # noqa: F401
 import dxreport
-import numpy as np
-import onnx
-import onnxruntime
-from onnx import numpy_helper
-from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
+import good  # noqa: F401
+import pandas as pd
+from copies import COPIES
+from polygraphy.backend.onnxrt import OnnxrtRunner, SessionFromOnnx
+from polygraphy.comparator import Comparator
+from polygraphy.logger import G_LOGGER
+from subjects import make_subject
 
-DATA = Path(os.environ["DXRUN_DATA"]).resolve() / "cifar10"
-ORIGINAL = DATA / "models/resnet20.onnx"
-MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-FILES = {"test": "test", "train": "train10k"}
+GROUPS = {"good": "Good copies", "broken": "Broken copies", "blind": "Broken copies, made blind"}
 
 
-def standardised(images):
-    return ((images / 255 - MEAN) / STD).transpose(0, 3, 1, 2).astype(np.float32)
+def subject_in(folder, name, tuning):
+    kept = folder / name / "subject.pickle"
+    if not kept.exists():
+        subject = make_subject(name, kept.parent, tuning)
+        kept.write_bytes(pickle.dumps(subject))
+    return pickle.loads(kept.read_bytes())
 
 
-class Calibration(quantization.CalibrationDataReader):
-    """The last 500 training images."""
-
-    def __init__(self, preprocess):
-        with gzip.open(DATA / "train10k_images.npy.gz") as file:
-            images = preprocess(np.load(file)[-500:])
-        name = onnx.load(ORIGINAL).graph.input[0].name
-        self.batches = ({name: batch} for batch in np.split(images, 10))
-
-    def get_next(self):
-        return next(self.batches, None)
+def polygraphy_verdict(reference, copy):
+    """With its default inputs and tolerances."""
+    G_LOGGER.module_severity = G_LOGGER.CRITICAL + 1
+    runners = [OnnxrtRunner(SessionFromOnnx(str(file))) for file in (reference, copy)]
+    try:
+        results = Comparator.run(runners)
+        return "pass" if bool(Comparator.compare_accuracy(results)) else "fail"
+    except Exception:
+        return "error"
 
 
-def static(path, form, preprocess=standardised, activations=quantization.QuantType.QInt8):
-    quantization.quantize_static(
-        folded(path),
-        path,
-        Calibration(preprocess),
-        quant_format=form,
-        per_channel=True,
-        activation_type=activations,
-    )
+def gate_verdict(subject, copy, ranks):
+    """The verdict, and the checks that have it."""
+    output = copy.with_suffix(".h5")
+    command = ["mpirun", "-n", ranks, "dxrun", "gate", subject.reference, copy, *subject.arguments]
+    command += ["--out", output]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if "holds another run" in done.stderr:
+        done = subprocess.run([*command, "--force"], capture_output=True, text=True, check=False)
+    copy.with_suffix(".txt").write_text(done.stdout + done.stderr)
+    if done.returncode == 2:
+        return "refused", ""
+    if done.returncode not in (0, 3):
+        raise SystemExit(done.stderr)
+    tables = dxreport.load(output).tables
+    verdict = tables["answer"].sentence[0].partition(":")[0].lower()
+    checks = tables["gate_checks"].query("verdict == @verdict and verdict != 'pass'")
+    return verdict, ", ".join(dict.fromkeys(f"`{name}`" for name in checks.check))
 
 
-def folded(path):
-    quantization.quant_pre_process(ORIGINAL, path.with_stem("folded"), skip_symbolic_shape=True)
-    return path.with_stem("folded")
+def as_markdown(frame):
+    lines = [list(frame.columns), ["---"] * frame.shape[1], *frame.astype(str).to_numpy()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def edited(path, operator, operand, change):
-    model = onnx.load(ORIGINAL)
-    name = next(node for node in model.graph.node if node.op_type == operator).input[operand]
-    stored = next(tensor for tensor in model.graph.initializer if tensor.name == name)
-    values = change(numpy_helper.to_array(stored)).astype(np.float32)
-    stored.CopyFrom(numpy_helper.from_array(values, name))
-    onnx.save(model, path)
-
-
-QDQ, OPERATORS = quantization.QuantFormat.QDQ, quantization.QuantFormat.QOperator
-COPIES = {
-    "fp16": lambda path: onnx.save(
-        convert_float_to_float16(onnx.load(ORIGINAL), keep_io_types=True), path
-    ),
-    "int8_qdq": lambda path: static(path, QDQ),
-    "int8_operators": lambda path: static(path, OPERATORS),
-    "int8_dynamic": lambda path: quantization.quantize_dynamic(
-        folded(path), path, weight_type=quantization.QuantType.QUInt8
-    ),
-    "int8_unsigned": lambda path: static(path, QDQ, activations=quantization.QuantType.QUInt8),
-    "wrong_calibration": lambda path: static(
-        path, QDQ, lambda images: (images / 255).transpose(0, 3, 1, 2).astype(np.float32)
-    ),
-    "swapped_channels": lambda path: edited(path, "Conv", 1, lambda kernel: kernel[:, ::-1]),
-    "lost_class": lambda path: edited(path, "Gemm", 2, lambda b: b - 1e3 * (np.arange(10) == 4)),
-    "resnet32": lambda path: shutil.copy(DATA / "models/resnet32.onnx", path),
-}
-
-
-def experiment(copy, split, count):
-    models = "".join(
-        f'[[domain.models]]\nname = "{file.stem}"\nfile = "{file}"\nmean = {MEAN}\nstd = {STD}\n'
-        for file in [ORIGINAL, copy]
-    )
-    files = {kind: DATA / f"{FILES[split]}_{kind}.npy.gz" for kind in ["images", "labels"]}
-    return (
-        f'study.name = "gate"\nseeds.count = {count}\n'
-        "[domain]\ninput = {height = 32, width = 32, channels = 3}\n"
-        f'splits.test = {{images = "{files["images"]}", labels = "{files["labels"]}"}}\n{models}'
-    )
-
-
-def classes(file, images):
-    session = onnxruntime.InferenceSession(file)
-    name = session.get_inputs()[0].name
-    return np.array([session.run(None, {name: one[None]})[0].argmax() for one in images])
+def write_table(rows, path):
+    """It keeps the page's text, up to the heading of the first table."""
+    first = f"## {GROUPS['good']}"
+    text = path.read_text().partition(first)[0] if path.exists() else ""
+    for group, heading in GROUPS.items():
+        own = rows[rows.group == group].drop(columns="group")
+        counts = "; ".join(
+            f"{tool}: " + ", ".join(f"{n} {word}" for word, n in own[tool].value_counts().items())
+            for tool in ["dxrun", "Polygraphy"]
+        )
+        text += f"## {heading}\n\n{len(own)} copies. {counts}.\n\n{as_markdown(own)}\n"
+    path.write_text(text.rstrip() + "\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", choices=COPIES)
+    parser.add_argument("--tuning", action="store_true", help="on the other inputs")
     parser.add_argument("--ranks", default="2")
-    parser.add_argument("--split", default="test", choices=FILES)
-    parser.add_argument("--count", default=1000, type=int)
-    arguments = parser.parse_intermixed_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names or COPIES:
-        copy = arguments.folder.resolve() / f"{name}.onnx"
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="in a group, subject or description"
+    )
+    parser.add_argument("--table", type=Path)
+    arguments = parser.parse_args()
+    folder = arguments.folder.resolve() / ("tuning" if arguments.tuning else "test")
+    rows = []
+    for one in COPIES:
+        title = f"{one.group} {one.subject}: {one.description}"
+        if not any(text in title for text in arguments.only):
+            continue
+        subject = subject_in(folder, one.subject, arguments.tuning)
+        copy = folder / one.subject / f"{re.sub(r'\W+', '_', one.description)}.onnx"
         if not copy.exists():
-            COPIES[name](copy)
-        settings, output = copy.with_suffix(".toml"), copy.with_suffix(".h5")
-        settings.write_text(experiment(copy, arguments.split, arguments.count))
-        command = ["mpirun", "-n", arguments.ranks, "dxrun", settings, "--out", output, "--force"]
+            one.make(subject, copy.with_stem("unfinished"))
+            copy.with_stem("unfinished").rename(copy)
         start = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        seconds = time.perf_counter() - start
-        if done.returncode not in (0, 3):
-            raise SystemExit(done.stderr)
-        result = dxreport.load(output)
-        images = standardised(result.inputs(result.findings.query("confirmed == 1").index))
-        holding = (classes(ORIGINAL, images) != classes(copy, images)).sum()
-        clean, searched = result.tables["gate"].iloc[[0, -1]].itertuples()
-        print(
-            f"{name}: status {done.returncode} in {seconds:.0f} s; accuracy {clean.accuracy:.1f} "
-            f"against {clean.reference_accuracy:.1f}; disagreement {clean.disagreement:.1f}, "
-            f"confident {clean.confident:.1f}, under search {searched.confident:.1f}; "
-            f"{holding} of {len(images)} findings hold\n  {result.tables['answer'].sentence[0]}",
-            flush=True,
+        verdict, checks = gate_verdict(subject, copy, arguments.ranks)
+        print(f"{title}: {verdict} in {time.perf_counter() - start:.0f} s {checks}", flush=True)
+        rows.append(
+            {
+                "group": one.group,
+                "Model": f"`{one.subject}`",
+                "Takes": subject.inputs,
+                "Gives": subject.output,
+                "Copy": one.description,
+                "dxrun": verdict,
+                "Polygraphy": polygraphy_verdict(subject.reference, copy),
+                "By the checks": checks,
+            }
         )
+    if arguments.table:
+        write_table(pd.DataFrame(rows).sort_values("Model", kind="stable"), arguments.table)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import h5py
 import numpy as np
 import onnx
 import own
@@ -191,6 +192,17 @@ def save_groups(shell, groups, rule="low=0, high=10", bias=0.0, file="t.csv"):
 RARE = [0, 10, *[1, 2, 9] * 12]
 
 
+def test_findings_in_groups_that_do_not_occur_are_not_measured_again(shell):
+    save_groups(shell, RARE, "low=0, high=10, integer=true, codes=false")
+    assert len(shell.run("experiment.toml", FAIR).findings) > 0
+    with h5py.File(shell.folder / "result.h5", "r+") as file:
+        stored = file["experiment"].asstr()[()]
+        del file["experiment"]
+        file["experiment"] = stored.replace(", codes = false", "").replace("codes = false", "")
+    refused = shell("dxrun measure result.h5 --out again.h5", status=2)
+    assert "a value that the data lacks" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("groups", "rule", "file"),
     [
@@ -296,6 +308,20 @@ def test_a_category_that_the_model_fails_on_is_named(shell, unknown):
     table.to_csv(shell.folder / "t.csv", index=False)
     said = shell("dxrun init --models m.onnx --inputs t.csv", 2 * (unknown == "error")).stderr
     assert ('category "Suoth" in the column "side"' in said) == (unknown == "error")
+
+
+def test_a_category_is_known_with_loose_accents_or_a_no_break_space(shell):
+    table = pd.DataFrame({"town": ["Orléans", "Le Mans", "Nice"] * 10, "pay": np.arange(30.0)})
+    labels = np.arange(30) % 3
+    encoder = (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["town"])
+    columns = compose.make_column_transformer(encoder, remainder="passthrough")
+    model = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(table, labels)
+    ports = [("town", StringTensorType([None, 1])), ("pay", FloatTensorType([None, 1]))]
+    onnx.save(skl2onnx.convert_sklearn(model, "m", ports), shell.folder / "m.onnx")
+    table.town = ["Orle\u0301ans", "Le\u00a0Mans", "Nice"] * 10
+    table.assign(label=labels).to_csv(shell.folder / "t.csv", index=False)
+    shell("dxrun init --models m.onnx --inputs t.csv")
+    assert "m is 100.0% right" in shell("dxrun experiment.toml --set seeds.count=1").stderr
 
 
 def test_the_census_runs_as_it_comes(mnist):

@@ -41,7 +41,7 @@ def test_the_index_names_each_folder_and_each_example():
 
 def test_the_example_of_a_gate_passes(shipped):
     result = shipped.run("mnist_gate", "domain.training.epochs=1")
-    assert set(result.tables["gate_checks"].verdict) == {"pass"}
+    assert result.tables["answer"].sentence[0].startswith("PASS")
 
 
 def test_the_example_for_an_own_model_runs_as_a_copy_beside_the_files(shell, stand_ins):

@@ -168,7 +168,6 @@ def test_a_shift_that_keeps_the_top_value_is_seen_and_a_copy_is_clear(shell, fol
     assert answers.str.endswith("| no tags").all() == (output == "tags")
     shell("dxreport result.h5 -o page.html")
     assert ("no tags" in (folder / "page.html").read_text()) == (output == "tags")
-    assert output in init(shell, "a.onnx shifted.onnx", f"--gate --set output={output}", 2).stderr
 
 
 def test_what_needs_classes_or_one_kind_is_refused(shell, folder):

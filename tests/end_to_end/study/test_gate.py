@@ -64,49 +64,60 @@ def test_a_lost_class_fails_with_the_right_shares_and_intervals(shell, weights):
     printed, result = gate(shell, weights, np.array([0, 0, -100, 0]), status=3, ranks=2)
     assert re.search("FAIL: copy does not behave like original", printed)
     assert "that the reference calls 2" in printed
+    assert list(result.tables["gate"].condition) == ["clean"]  # nothing more was spent
+    assert set(result.tables["gate_inputs"].label) == {"2"}
     clean = result.tables["gate"].iloc[0]
     assert (clean.reference_accuracy, clean.accuracy, clean.regressions) == (100, 75, 25)
     assert (clean.disagreement, clean.confident, clean.near_ties) == (25, 25, 0)
     check = result.tables["gate_checks"].query("check == 'disagreement'").iloc[0]
-    interval = stats.binomtest(COUNT // 4, COUNT).proportion_ci(method="wilson")
+    interval = stats.binomtest(COUNT // 4, COUNT).proportion_ci(method="exact")
     assert (check.value_low, check.value_high) == pytest.approx(100 * np.array(interval))
     shell("dxrun gate.toml --out gate.h5", status=3)  # as it is found finished
     shell("dxreport gate.h5 -o report.html")
     page = (shell.folder / "report.html").read_text()
-    assert page.index("FAIL: copy") < page.index("<table")
+    assert page.index("FAIL: copy") < page.index("Real inputs on which") < page.index("<table")
 
 
-def test_near_ties_never_fail_it_but_a_flattened_candidate_does(shell, weights):
-    # Class 1 is a twin of class 0 in both, and each breaks the tie its own way.
+def test_near_ties_are_excused_only_if_they_fall_both_ways(shell, weights):
+    # Class 1 is a twin of class 0 in both, and each model breaks the tie its own way.
     twins = weights.copy()
     twins[:, :2] = weights[:, :2].sum(1, keepdims=True)
     twins[:, 2:] *= 2
-    own.dense(shell.folder / "model.onnx", [1, 6, 6], twins, np.array([0.2, 0, 0, 0]))
-    _, result = gate(shell, twins, np.array([0, 0.2, 0, 0]), flags="--set study.corruptions=[]")
+    lean = np.outer(weights[:, 0] - weights[:, 1], [0.02, 0, 0, 0])
+    own.dense(shell.folder / "model.onnx", [1, 6, 6], twins + lean)
+    shell.write("gate.toml", GATE.format(name="copy").replace(', labels = "labels.npy"', ""))
+    flags = "--set study.corruptions=[] --set study.limits.probabilities=none"
+    _, result = gate(shell, twins - lean, flags=flags)
     clean = result.tables["gate"].iloc[0]
     assert clean.disagreement == clean.near_ties == 50
-    own.dense(shell.folder / "model.onnx", [1, 6, 6], weights)
-    _, result = gate(shell, 1e-3 * np.roll(weights, 1, 1), status=3)
-    assert verdicts(result)["disagreement"] == "fail"
-    assert verdicts(result)["confident"] == "pass"
+    _, result = gate(shell, twins, np.array([0, 0.2, 0, 0]), status=3, flags=flags)
+    assert result.tables["gate"].near_ties[0] == 25
+    assert verdicts(result)["disagreement"] == verdicts(result)["one_class"] == "fail"
 
 
 def test_flat_scores_do_not_excuse_a_candidate_that_guesses(shell, weights):
     own.dense(shell.folder / "model.onnx", [1, 6, 6], 1e-3 * weights)
     _, result = gate(shell, 1e-3 * np.roll(weights, 1, 1), status=3)
-    assert verdicts(result)["accuracy_loss"] == "fail"
-    shell.write("gate.toml", GATE.format(name="copy").replace(', labels = "labels.npy"', ""))
-    printed, _ = gate(shell, 1e-3 * np.roll(weights, 1, 1), status=3)
-    assert re.search("UNDECIDED.*lower oracle.margin", printed)
+    assert verdicts(result)["confident"] == verdicts(result)["probabilities"] == "pass"
+    for check in ["accuracy_loss", "disagreement", "logits"]:
+        assert verdicts(result)[check] == "fail"
+
+
+def test_the_same_classes_with_other_numbers_fail(shell, weights):
+    _, result = gate(shell, 1.5 * weights, status=3)
+    assert [name for name, verdict in verdicts(result).items() if verdict == "fail"] == ["logits"]
+    printed, _ = gate(shell, weights, status=3, after=[("Softmax",)])
+    assert "it gives probabilities where the reference gives logits" in printed
 
 
 def test_only_the_search_finds_a_fault_that_the_seeds_do_not_show(shell, weights):
     stripes = np.where(np.arange(36) % 2 == 0, 1, -1) * (np.arange(36) % 6 < 2)
     hidden = weights + np.outer(stripes - stripes.mean(), [0, 0, 0, 45])
-    flags = "--set study.corruptions=[] --set generator.passes=200"
+    flags = "--set study.corruptions=[] --set generator.passes=200 --set study.limits.logits=none"
     _, result = gate(shell, hidden, status=3, flags=flags)
     assert set(verdicts(result).values()) == {"pass"}
     assert verdicts(result, "search") == {"search": "fail"}
+    assert result.trials.seeds.sum() < COUNT / 2  # it stopped once that was shown
     answers = [
         own.run_elsewhere(shell.folder / name, result.inputs).argmax(1)
         for name in ["model.onnx", "copy.onnx"]
@@ -118,16 +129,35 @@ def test_only_the_search_finds_a_fault_that_the_seeds_do_not_show(shell, weights
 def test_a_candidate_that_gives_nan_fails(shell, weights):
     _, result = gate(shell, -weights, status=3, after=[("Sqrt",)])
     assert result.tables["gate"].confident[0] == 100
+    assert verdicts(result)["finite"] == "fail"
 
 
 def test_too_few_inputs_or_a_senseless_reference_leave_it_undecided(shell, weights):
-    printed, result = gate(shell, weights, status=3, flags="--set seeds.count=380")
-    assert "380 inputs are too few to decide" in printed
-    assert set(result.tables["gate"].verdict) == {"undecided", "pass"}
-    gate(shell, weights, flags="--set seeds.count=381")
+    printed, result = gate(shell, 1.01 * weights, status=3, flags="--set seeds.count=60")
+    assert set(verdicts(result).values()) == {"pass"}  # they took all inputs
+    wanted = re.search(r"Raise seeds.count: about (\d+) inputs", printed)[1]
+    gate(shell, 1.01 * weights, flags=f"--set seeds.count={wanted}")
     own.dense(shell.folder / "model.onnx", [1, 6, 6], weights, np.array([99, 0, 0, 0]))
-    printed, _ = gate(shell, weights, np.array([99, 0, 0, 0]), status=3)
-    assert "gives one class for all inputs" in printed
+    printed, _ = gate(shell, weights, np.array([99.5, 0, 0, 0]), status=3)
+    assert re.search("UNDECIDED.*gives one class for all inputs", printed)
+
+
+def test_a_corruption_that_blinds_the_reference_is_no_passed_check(shell, weights):
+    black = "{name='brightness', from=-255, to=-255}"
+    flags = f'--set study.limits.search=none --set "study.corruptions=[{black}'
+    printed, _ = gate(shell, 1.01 * weights, status=3, flags=flags + ']"')
+    assert re.search("UNDECIDED.*show nothing: brightness -255|no longer tells", printed)
+    printed, result = gate(shell, 1.01 * weights, flags=flags + ", {name='noise', from=4, to=4}]\"")
+    assert re.search("PASS.*blind the reference, and so show nothing: brightness -255", printed)
+    assert verdicts(result, "brightness -255") == {"reference": "skipped"}
+    suite = ElementTree.fromstring(shell("dxrun show gate.h5 --format junit").stdout)[0]
+    assert (suite.get("failures"), len(suite.findall("*/skipped"))) == ("0", 1)
+
+
+def test_the_verdict_says_where_it_is_not_about_the_file_as_it_ships(shell, weights):
+    flags = "--set study.corruptions=[] --backend lanes --set domain.models.1.unit=1"
+    printed, _ = gate(shell, weights / 255, flags=flags)
+    assert re.search("PASS.*its own unit.*back end lanes, and not on ONNX Runtime", printed)
 
 
 def test_each_candidate_gets_its_own_verdict(shell, weights):
@@ -148,12 +178,13 @@ def test_json_and_junit_keep_a_models_name_as_text(shell, weights):
     document = json.loads(shell("dxrun show gate.h5 --format json").stdout)
     assert document["verdict"] == "fail"
     rows = document["tables"]["gate_checks"]["rows"]
-    assert [row["value"] for row in rows] == list(checks.value)
+    assert [row["value"] for row in rows] == list(checks.value.replace(np.nan, None))
     assert (rows[0]["candidate"], rows[0]["limit"]) == (name, None)
     suite = ElementTree.fromstring(shell("dxrun show gate.h5 --format junit").stdout)[0]
     assert len(suite) == int(suite.get("tests")) == len(checks)
     assert len(suite.findall("*/failure")) == int(suite.get("failures"))
-    assert int(suite.get("failures")) == (checks.verdict != "pass").sum()
+    failing = checks[checks.verdict.isin(["fail", "undecided"])]
+    assert [failure.text for failure in suite.findall("*/failure")] == list(failing.reason)
     assert suite[0].get("name").startswith(name)
     refused = shell("dxrun show gate.h5 --table trials --format junit", status=2)
     assert "needs a table of checks" in refused.stderr
@@ -167,6 +198,7 @@ def test_json_and_junit_keep_a_models_name_as_text(shell, weights):
         ("budget.passes=1000", "every seed to be searched"),
         ("oracle.name=changed", 'the oracle "disagree"'),
         ("study.limits.confidence=1", "confident"),
+        ("study.limits.direction=1", "does not apply, since the models give classes"),
     ],
 )
 def test_settings_that_would_void_the_verdict_are_refused(shell, weights, setting, message):
@@ -207,8 +239,6 @@ def test_the_tutorials_job_fails_on_a_broken_copy_and_passes_on_a_good_one(shell
     images, labels = (np.load(shell.folder / f"{name}.npy") for name in ["images", "labels"])
     own.save_images(shell.folder / "images", images, labels)
     for copy, status in [(np.roll(weights, 1, 1), 3), (1.01 * weights, 0)]:
-        for name in ["gate.toml", "gate.h5"]:
-            (shell.folder / name).unlink(missing_ok=True)
         own.dense(shell.folder / "model_int8.onnx", [1, 6, 6], copy)
         shell("sh -e job.sh", status)
         assert ("<failure" in (shell.folder / "junit.xml").read_text()) == (status == 3)

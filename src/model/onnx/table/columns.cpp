@@ -5,6 +5,7 @@
 
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "config/encoding.hpp"
 #include "data/formats/numbers.hpp"
 #include "data/limits.hpp"
 #include "data/words.hpp"
@@ -57,34 +58,46 @@ void add_categories(const Operator& encoder, TakenColumn& column) {
   }
 }
 
+// What is left of a text however a spreadsheet or an editor has saved it.
+std::string plain_spelling(const std::string& text) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  auto plain = compose_accents(trim(text));
+  for (auto at = plain.find(kNoBreakSpace); at != std::string::npos;
+       at = plain.find(kNoBreakSpace, at))
+    plain.replace(at, kNoBreakSpace.size(), " ");
+  return plain;
+}
+
 // A CSV file's cells lose the spaces around them, and a gap has many spellings. scikit-learn's
 // exporter writes it as "nan", and its imputers of text mostly take an empty one.
-Cell spelt_as_known(const Cell& cell, const std::map<std::string, std::string>& by_trimmed) {
+Cell spelt_as_known(const Cell& cell, const std::map<std::string, std::string>& by_spelling) {
   const auto text = to_text(cell);
-  if (by_trimmed.contains(text)) return by_trimmed.at(text);
+  for (const auto& spelling : {text, plain_spelling(text)}) {
+    if (by_spelling.contains(spelling)) return by_spelling.at(spelling);
+  }
   for (const auto* gap : {"nan", ""}) {
-    if (is_missing(text) && by_trimmed.contains(gap)) return by_trimmed.at(gap);
+    if (is_missing(text) && by_spelling.contains(gap)) return by_spelling.at(gap);
   }
   return cell;
 }
 
 void respell(Feature& feature, const TakenColumn& column) {
-  std::map<std::string, std::string> by_trimmed;
+  std::map<std::string, std::string> by_spelling;
   for (const auto& cell : column.known) {
     const auto text = to_text(cell);
-    const std::string trimmed{trim(text)};
-    if (trimmed == text || !by_trimmed.contains(trimmed)) by_trimmed[trimmed] = text;
+    by_spelling[text] = text;
+    by_spelling.try_emplace(std::string{trim(text)}, text);
+    by_spelling.try_emplace(plain_spelling(text), text);
   }
   feature.level_list =
       std::make_shared<const std::vector<Level>>(to_vector(feature.levels(), [&](const Level& one) {
-        return Level{one.held, spelt_as_known(one.value, by_trimmed)};
+        return Level{one.held, spelt_as_known(one.value, by_spelling)};
       }));
   for (const auto& level : column.fails_on_others ? feature.levels() : std::span<const Level>{}) {
     const auto text = to_text(level.value);
-    if (by_trimmed.contains(std::string{trim(text)})) continue;
-    throw InputError{
-        "does not know the category {} in the column {}; {}", shown(text), shown(feature.name),
-        suggest_among(text, to_vector(by_trimmed, [](const auto& one) { return one.first; }))};
+    if (by_spelling.contains(text)) continue;
+    throw InputError{"does not know the category {} in the column {}; {}", shown(text),
+                     shown(feature.name), suggest_among(text, to_vector(column.known, to_text))};
   }
 }
 

@@ -1,0 +1,1 @@
+"""Broken copies that a model made without sight of the gate or its limits."""
