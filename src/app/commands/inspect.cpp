@@ -77,10 +77,10 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     const auto key = decide_output(read, {}, [&]() -> auto& { return no_inputs; }).key;
     found = file.describe({.output = output_form(key)});
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
-    if (!found.other_outputs.empty()) {
+    if (!found.binding->other_outputs.empty()) {
       summary.notes.push_back(fmt::format("This is its output {}; output_name can also choose {}.",
                                           found.reading.output_name,
-                                          join(found.other_outputs, ", ")));
+                                          join(found.binding->other_outputs, ", ")));
     }
     read.graph = std::move(found.graph);
     read.binding = found.binding;

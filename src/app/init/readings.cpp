@@ -51,9 +51,9 @@ class Chooser {
  private:
   static void start(Draft::Entry& model) {
     const auto& found = *model.description;
-    if (!found.other_outputs.empty()) {
+    if (!found.binding->other_outputs.empty()) {
       model.keys.put("output_name", Value{found.reading.output_name});
-      model.reasons["output_name"] = "it also gives " + join(found.other_outputs, ", ");
+      model.reasons["output_name"] = "it also gives " + join(found.binding->other_outputs, ", ");
     }
     if (const auto index = found.reading.output_index)
       model.keys.put("output_index", Value{*index});
@@ -133,7 +133,7 @@ class Chooser {
     const auto& found = *entry.description;
     Question question{"output_name", {{found.reading.output_name, [](Draft& /*draft*/) {}}}};
     if (found.output_choice == OutputChoice::kAsked) return question;
-    for (const auto& name : found.other_outputs) {
+    for (const auto& name : found.binding->other_outputs) {
       auto asked = found.reading;
       asked.output_name = name;
       const auto known = std::make_shared<std::shared_ptr<const OnnxDescription>>();

@@ -26,6 +26,7 @@ struct Binding {
   bool is_standardised = false;  // the file gets that table's numbers preprocessed
 
   std::size_t output = 0;
+  std::vector<std::string> other_outputs;  // that could be tested instead
   std::vector<std::string> classes;
   std::vector<std::string> listed_names;  // by its metadata, if there is one for each score
   std::optional<std::int64_t> output_index;

@@ -59,6 +59,8 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
                                       OnnxReading& reading, Graph& graph) {
   auto binding = bind_ports(document, graph[graph.last()].dims, reading);
   binding.file = fs::absolute(path);
+  binding.other_outputs = score_outputs(document);
+  std::erase(binding.other_outputs, reading.output_name);
   graph.set_output_kind(reading.output.kind);
   if (!reading.table && contains(document.inputs, Type::kText, &Port::type))
     throw InputError{"takes text, which only a table's columns can give it"};
@@ -103,8 +105,6 @@ OnnxDescription describe(const fs::path& path, const Document& document, OnnxRea
     if (document.classes.size() == graph.output().size && !asked.output_index)
       found.class_names = document.classes;
     found.columns = columns;
-    found.other_outputs = score_outputs(document);
-    std::erase(found.other_outputs, asked.output_name);
     found.output_choice = choice;
     return found;
   };

@@ -29,7 +29,6 @@ struct OnnxDescription {
   Shape image;       // 0 where the file leaves an extent open
   OnnxReading reading;
   std::vector<std::string> class_names;    // as the file stores them, if it does
-  std::vector<std::string> other_outputs;  // that could be tested instead
   std::vector<onnx::TakenColumn> columns;  // where it takes a row
   // Without preprocessing. Open sides are taken as 224, and open channels as 3 or else 1.
   Graph graph{Shape{}};

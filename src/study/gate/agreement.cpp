@@ -20,6 +20,21 @@ double squared_distance(const Scores& a, const Scores& b) {
 
 void raise_to(double& largest, double error) { largest = std::fmax(largest, std::abs(error)); }
 
+// The outer 1% on each side are moved in, or one huge output would excuse errors in all the others.
+std::vector<double> winsorised_deviations(std::vector<Scores> outputs) {
+  const auto outer = outputs.size() / 100;
+  for (std::size_t i = 0; outer > 0 && i < outputs.front().size(); ++i) {
+    auto sorted = to_vector(outputs, [&](const Scores& one) { return one[i]; });
+    std::ranges::sort(sorted);
+    const float low = sorted[outer];
+    const float high = sorted[sorted.size() - 1 - outer];
+    for (auto& one : outputs) one[i] = low < high ? std::clamp(one[i], low, high) : one[i];
+  }
+  OutputSample sample;
+  sample.scores = std::move(outputs);
+  return sample.deviations();
+}
+
 }  // namespace
 
 std::string form_of(const Model& model) {
@@ -37,12 +52,11 @@ OutputComparer::OutputComparer(const Trial& trial, bool on_runtime,
                         form_of(*trial.models[1]) == "logits"},
       sample_{std::move(sample)},
       means_(trial.models[0]->graph.output().size) {
-  OutputSample outputs;
-  outputs.scores = to_vector(sample_, &SampledOutput::reference);
-  deviations_ = outputs.deviations();
+  const auto outputs = to_vector(sample_, &SampledOutput::reference);
+  deviations_ = winsorised_deviations(outputs);
   deviations_.resize(means_.size());
   std::ranges::replace(deviations_, 0.0, 1.0);
-  for (const auto& one : outputs.scores) {
+  for (const auto& one : outputs) {
     for (std::size_t i = 0; i < one.size(); ++i) means_[i] += ratio(one[i], sample_.size());
   }
   // Alternating signs keep the weights of two classes apart.

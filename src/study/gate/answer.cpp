@@ -147,6 +147,12 @@ class AnswerWriter {
     }
     add("These corruptions blind the reference, and so show nothing", blinding);
     add("Turned off", limits_.turned_off());
+    if (const auto& binding = reference().binding) {
+      add("Outputs that were not compared", binding->other_outputs);
+      if (binding->output_index)
+        all.push_back(
+            fmt::format("Only value {} of the output was compared.", *binding->output_index));
+    }
     if (clean.dropped > 0)
       all.push_back(
           fmt::format("The reference gives NaN or infinity for {} further inputs.", clean.dropped));

@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+import onnx
 import own
 import pandas as pd
 import pytest
 from harness import Result
+from scipy.stats import mstats
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(600, 4)).round(3)
@@ -60,9 +62,28 @@ def test_values_are_judged_in_their_own_deviations(shell):
     save(shell, "a", WEIGHTS * scales, 5 * scales)
     save(shell, "b", WEIGHTS * scales, 5 * scales + [100, 0, 0, 0, 3e-4, 0])
     answer, checks, _ = gate(shell, 3, "--set output=values")
-    deviation = (ROWS[:400] @ WEIGHTS)[:, 4].std()
+    deviation = mstats.winsorize((ROWS[:400] @ WEIGHTS)[:, 4], 0.01).std()
     assert checks.value["values"] == pytest.approx(100 * 0.3 / deviation, rel=0.01)
     assert "most of all value 4" in answer
+
+
+def test_one_huge_value_excuses_no_error_in_the_others(shell):
+    save_rows(shell, np.vstack([ROWS[:399], [[1e5, 0, 0, 0]]]))
+    save(shell, "a", WEIGHTS[:, :1])
+    save(shell, "b", WEIGHTS[:, :1], 1)
+    assert failing(gate(shell, 3, "--set output=values")[1]) == {"values"}
+
+
+def test_the_verdict_names_the_outputs_that_it_does_not_cover(shell):
+    save_rows(shell, ROWS)
+    for name, bias in [("a", 0), ("b", 0.001)]:
+        save_binary(shell, name, WEIGHTS[:, 0], bias)
+        model = onnx.load(shell.folder / f"{name}.onnx")
+        model.graph.output.add().CopyFrom(model.graph.output[0])
+        model.graph.output[1].name = "t1"
+        onnx.save(model, shell.folder / f"{name}.onnx")
+    answer, _, _ = gate(shell, 0, "--no-search --set output_name=t2")
+    assert re.search("PASS.*Outputs that were not compared: t1", answer)
 
 
 def test_a_small_error_fails_where_it_doubles_that_against_the_labels(shell):
