@@ -116,7 +116,8 @@ class LayerDiagnosis {
     const bool at_input = culprit && layers_[*culprit].place == LayerPlace::kInput;
     if (const auto reason = why_incomparable(); !reason.empty() && !at_input)
       return no_layer(fmt::format("No layer of {} can be named, since {}.", copy_, reason));
-    if (vanishes_when_exposed()) {
+    // A wrong range is a fault of the file, even if only a fused kernel suffers much from it.
+    if (vanishes_when_exposed() && !(culprit && has_wrong_range(layers_[*culprit]))) {
       return no_layer(fmt::format(
           "No layer of {} can be named, since the fault goes away when ONNX Runtime is asked for "
           "the inner tensors: the output's signal to noise is then {}, against {} as shipped. So "
