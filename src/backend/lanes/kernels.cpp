@@ -18,6 +18,7 @@
 
 HWY_BEFORE_NAMESPACE();
 // These are parts of this file. They have no include guards, since each instruction set needs them.
+#include "backend/winograd-inl.hpp"
 #include "backend/lanes/simd/pool-inl.hpp"
 #include "backend/lanes/simd/conv-inl.hpp"
 #include "backend/lanes/simd/unpool-inl.hpp"

@@ -27,20 +27,6 @@ std::size_t place_in_matrix(std::size_t out, std::size_t row, std::size_t rows, 
   return (((out / block * rows) + row) * block) + (out % block);
 }
 
-// G g: the polynomial g at each point, over the product of that point's distances to the others.
-// The inner points also take a factor over from A', which saves a multiplication there.
-std::array<double, kPatchSide> evaluate_filter(double g0, double g1, double g2) {
-  const auto at = [&](double p) {
-    return (g0 + (p * g1) + (p * p * g2)) / (2 * ((p * p * p * p) - 1));
-  };
-  return {g0,
-          kInnerPoint * at(kInnerPoint),
-          kInnerPoint * at(-kInnerPoint),
-          at(kOuterPoint),
-          at(-kOuterPoint),
-          g2};
-}
-
 TiledLayer winograd_layer(const Filters& filters, Shape in, Shape out, Place corner,
                           RegisterBlock block) {
   const auto matrix = filters.padded(block) * filters.inputs;
@@ -50,14 +36,8 @@ TiledLayer winograd_layer(const Filters& filters, Shape in, Shape out, Place cor
       std::array<float, 9> g{};
       std::copy_n(filters.window(to, from), g.size(), g.begin());
       if (filters.transposed) std::ranges::reverse(g);
-      const std::array rows{evaluate_filter(g[0], g[1], g[2]), evaluate_filter(g[3], g[4], g[5]),
-                            evaluate_filter(g[6], g[7], g[8])};
       float* first = &weights[place_in_matrix(to, from, filters.inputs, block.channels)];
-      for (std::size_t x = 0; x < kPatchSide; ++x) {
-        const auto column = evaluate_filter(rows[0][x], rows[1][x], rows[2][x]);
-        for (std::size_t y = 0; y < kPatchSide; ++y)
-          first[((y * kPatchSide) + x) * matrix] = static_cast<float>(column[y]);
-      }
+      for (std::size_t i = 0; const float point : transform_filter(g)) first[i++ * matrix] = point;
     }
   }
   TiledLayer layer{.in = in, .out = out, .winograd = true};

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <numbers>
 #include <vector>
 
+#include "backend/winograd.hpp"
 #include "model/node.hpp"
 
 // Convolutions as matrix products over a few tiles of the output at a time: by Winograd's
@@ -16,16 +16,6 @@ using LaneBits = std::uint16_t;
 
 // Vectors for each channel: the sum, and later the mean, then the minimum and the maximum.
 inline constexpr int kSummaryVectors = 3;
-
-inline constexpr int kTileSide = 4;
-inline constexpr int kTileArea = kTileSide * kTileSide;
-inline constexpr int kPatchSide = kTileSide + 2;
-inline constexpr int kPatchArea = kPatchSide * kPatchSide;
-
-// The interpolation points are 0, infinity, and these with either sign. A reciprocal pair near 1
-// has less rounding error than the usual 1 and 2 (Alam et al. 2022).
-inline constexpr double kOuterPoint = std::numbers::sqrt2;
-inline constexpr double kInnerPoint = 1 / kOuterPoint;
 
 struct Place {
   int y = 0;

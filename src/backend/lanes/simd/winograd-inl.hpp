@@ -1,46 +1,10 @@
-// Part of kernels.cpp, compiled once for each instruction set: Winograd's F(4x4, 3x3),
-// Y = A' [(G g G') * (B' d B)] A, which takes 36 multiply-adds for a tile in place of 144.
+// Part of kernels.cpp, compiled once for each instruction set: convolutions by Winograd's method.
 namespace dxrun::lanes::HWY_NAMESPACE {
 
 // The workspace is [channel][tile][slot], so the transforms run through it in order. The products
 // of a point go into the slot of the point before it, which has just been read and is still in
 // cache.
 inline constexpr std::ptrdiff_t kSlots = kPatchArea + 1;
-
-HWY_INLINE Vector times_plus(double factor, Vector value, Vector addend) {
-  return fused(broadcast(static_cast<float>(factor)), value, addend);
-}
-
-inline constexpr double kInnerSquare = kInnerPoint * kInnerPoint;
-inline constexpr double kOuterSquare = kOuterPoint * kOuterPoint;
-
-// B' d
-HWY_INLINE void transform_input(const Vector (&d)[kPatchSide], Vector (&t)[kPatchSide]) {
-  const auto inner_even = times_plus(-kOuterSquare, d[2], d[4]);
-  const auto inner_odd = times_plus(-kOuterSquare, d[1], d[3]);
-  const auto outer_even = times_plus(-kInnerSquare, d[2], d[4]);
-  const auto outer_odd = times_plus(-kInnerSquare, d[1], d[3]);
-  t[0] = times_plus(-kInnerSquare - kOuterSquare, d[2], hn::Add(d[0], d[4]));
-  t[1] = times_plus(kInnerPoint, inner_odd, inner_even);
-  t[2] = times_plus(-kInnerPoint, inner_odd, inner_even);
-  t[3] = times_plus(kOuterPoint, outer_odd, outer_even);
-  t[4] = times_plus(-kOuterPoint, outer_odd, outer_even);
-  t[5] = times_plus(-kInnerSquare - kOuterSquare, d[3], hn::Add(d[1], d[5]));
-}
-
-// A' m, where the inner points' m already holds a factor of kInnerPoint.
-HWY_INLINE void transform_output(const Vector (&m)[kPatchSide], Vector (&y)[kTileSide]) {
-  const auto inner_even = hn::Add(m[1], m[2]);
-  const auto inner_odd = hn::Sub(m[1], m[2]);
-  const auto outer_even = hn::Add(m[3], m[4]);
-  const auto outer_odd = hn::Sub(m[3], m[4]);
-
-  y[0] = times_plus(kOuterPoint, inner_even, hn::Add(m[0], outer_even));
-  y[1] = times_plus(kOuterPoint, outer_odd, inner_odd);
-  y[2] = times_plus(kOuterSquare, outer_even, hn::Mul(broadcast(kInnerPoint), inner_even));
-  y[3] =
-      times_plus(kOuterPoint * kOuterSquare, outer_odd, times_plus(kInnerSquare, inner_odd, m[5]));
-}
 
 // The 6x6 inputs of a tile. A column in the padding is read elsewhere, and masked.
 struct Patch {
