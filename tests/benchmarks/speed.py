@@ -18,6 +18,8 @@ from pathlib import Path
 
 import baselines
 import h5py
+import large_models
+import numpy as np
 import torch
 from baselines import Domain
 
@@ -35,6 +37,17 @@ domain = "mnist"
 repetitions = 3
 seeds.count = 1000
 generator = {name = "deephunter", target = 2}
+"""
+ASCENT = """\
+repetitions = 1
+seeds.count = "all"
+generator = {name = "pgd", epsilon = 0.5, step = 0.004, random_start = false, stop_early = false}
+guide.name = "none"
+
+[domain]
+input = {height = 224, width = 224, channels = 3}
+splits.test = {images = "images.npy", labels = "labels.npy"}
+models = [{file = "model.onnx", output = "logits"}]
 """
 
 # A quantity, with dxrun's rate and the baseline's.
@@ -105,6 +118,28 @@ def search(domain: str, rounds: int, script: str = "") -> Rates:
         evaluations = run.attrs["evaluations"] / run.attrs["search_cpu_seconds"]
         yield f"{domain} table, evaluations of the search", evaluations, (before + after) / 2
         yield f"{domain} table, steps of the run", run.steps / run.cpu_seconds, (before + after) / 2
+
+
+def large(name: str, rounds: int) -> Rates:
+    """dxrun's time includes the search around the passes, and packing the gradient's weights."""
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 224, 224, 3), np.uint8)
+    images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
+    with tempfile.TemporaryDirectory() as folder:
+        experiment = Path(folder) / "ascent.toml"
+        experiment.write_text(ASCENT)
+        network = large_models.build(name, experiment.with_name("model.onnx"))
+        np.save(experiment.with_name("images.npy"), pixels[:1])
+        np.save(experiment.with_name("labels.npy"), network(images[:1]).argmax(1).numpy())
+        work = partial(large_models.evaluate, network, images)
+        after, batch = max((baselines.best_rate(work, [size], 1), size) for size in [1, 4, 8])
+        steps = max(20, round(6 * after))
+        for _ in range(rounds):
+            run = Run(experiment, settings=f"generator.max_steps={steps}")
+            before, after = after, baselines.best_rate(work, [batch], 2)
+            if run.attrs["evaluations"] <= steps:
+                sys.exit(f"{name}: the search came back to an input, and skipped passes")
+            ours = steps / run.attrs["search_cpu_seconds"]
+            yield f"{name}, gradient steps", ours, (before + after) / 2
 
 
 def forward(rounds: int) -> Rates:
@@ -202,10 +237,12 @@ def main() -> None:
         "profiling",
         "criteria",
         "training",
+        *large_models.MODELS,
         "ranks",
     ]
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--only", nargs="+", choices=[*names, "large"], default=names)
     arguments = parser.parse_args()
+    chosen = {*arguments.only, *(large_models.MODELS if "large" in arguments.only else [])}
     parts: dict[str, Callable[[int], Rates]] = {
         "mnist": partial(search, "mnist", script=arguments.baseline),
         "pdf": partial(search, "pdf"),
@@ -215,8 +252,9 @@ def main() -> None:
         "profiling": profiling,
         "criteria": criteria,
         "training": training,
-    }
-    for domain in ["mnist", "pdf", "cifar10"]:
+    } | {name: partial(large, name) for name in large_models.MODELS}
+    needs_data = chosen - {"large", *large_models.MODELS}
+    for domain in ["mnist", "pdf", "cifar10"] if needs_data else []:
         command = ["dxrun", "check", table_of(domain), "--strict"]
         if (check := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
             sys.exit(f"{check.stderr}The benchmark needs the real data; see docs/performance.md.")
@@ -224,15 +262,21 @@ def main() -> None:
     torch.set_num_threads(1)
 
     print(f"{'For each CPU-second':44}{'dxrun':>8}{'PyTorch':>9}{'ratio':>7}  by round")
-    for name in [name for name in parts if name in arguments.only]:
+    ratios = {}
+    for name in [name for name in parts if name in chosen]:
         rounds = defaultdict(list)
         for quantity, *rates in parts[name](arguments.rounds):
             rounds[quantity].append(rates)
         for quantity, pairs in rounds.items():
             ours, theirs = map(statistics.median, zip(*pairs, strict=True))
             each = " ".join(f"{a / b:.2f}" for a, b in pairs)
-            print(f"{quantity:44}{ours:8.0f}{theirs:9.0f}{ours / theirs:7.2f}  {each}", flush=True)
-    if "ranks" in arguments.only:
+            ratios[name], digits = ours / theirs, 2 if theirs < 100 else 0
+            rates = f"{ours:8.{digits}f}{theirs:9.{digits}f}"
+            print(f"{quantity:44}{rates}{ratios[name]:7.2f}  {each}", flush=True)
+    if chosen >= large_models.MODELS.keys():
+        mean = statistics.geometric_mean(ratios[name] for name in large_models.MODELS)
+        print(f"{'large models, geometric mean':61}{mean:7.2f}")
+    if "ranks" in chosen:
         print_two_ranks()
 
 
