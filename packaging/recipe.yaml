@@ -33,6 +33,7 @@ requirements:
     - tomlplusplus 3.3.*
     - cli11 2.7.*
     - libhwy 1.4.*
+    - onednn 3.13.* omp*
     - eigen 5.0.*
     - fmt 12.1.*
     - zlib 1.3.*

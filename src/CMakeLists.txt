@@ -1,7 +1,7 @@
 # One library per folder, each depending only on those above it in this file.
 function(dxrun_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(backend/torch/|config/python/|model/onnx/(codec|runtime)/|app/(main|allocation)\\.cpp)")
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/(onednn|torch)/|config/python/|model/onnx/(codec|runtime)/|app/(main|allocation)\\.cpp)")
   add_library(dxrun_${folder} STATIC ${sources})
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
@@ -34,7 +34,8 @@ endforeach()
 set_source_files_properties(model/functions.cpp study/papers/ssim.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Highway compiles these once for each instruction set, by including them again.
-set_source_files_properties(backend/lanes/kernels.cpp coverage/geometry/point_set.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(backend/lanes/kernels.cpp backend/onednn/kernels.cpp coverage/geometry/point_set.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
 add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM
@@ -55,6 +56,10 @@ target_link_libraries(dxrun_torch PRIVATE dxrun_model torch)
 add_library(dxrun_onnx MODULE model/onnx/codec/codec.cpp)
 target_link_libraries(dxrun_onnx PRIVATE dxrun_model ONNX::onnx_proto protobuf::libprotobuf)
 
+file(GLOB onednn_sources CONFIGURE_DEPENDS backend/onednn/*.cpp)
+add_library(dxrun_onednn MODULE ${onednn_sources})
+target_link_libraries(dxrun_onednn PRIVATE dxrun_model DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
+
 add_library(dxrun_onnxruntime MODULE model/onnx/runtime/runtime.cpp)
 target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model)
 target_include_directories(dxrun_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
@@ -73,4 +78,4 @@ add_executable(dxrun app/main.cpp app/allocation.cpp)
 set_source_files_properties(app/allocation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
 target_compile_options(dxrun PRIVATE -O0)
-add_dependencies(dxrun dxrun_torch dxrun_onnx dxrun_onnxruntime dxrun_python)
+add_dependencies(dxrun dxrun_torch dxrun_onednn dxrun_onnx dxrun_onnxruntime dxrun_python)

@@ -6,12 +6,13 @@
 #include <fmt/format.h>
 
 #include "backend/lanes/plan.hpp"
+#include "backend/onednn_backend.hpp"
 
 namespace dxrun {
 namespace {
 
 // In the order in which "auto" tries them.
-constexpr std::array kBackends{lanes_backend, torch_backend, onnxruntime_backend};
+constexpr std::array kBackends{lanes_backend, onednn_backend, torch_backend, onnxruntime_backend};
 
 }  // namespace
 
@@ -42,6 +43,7 @@ const Backend& choose_backend(const std::string& request, const Models& models) 
   for (const auto candidate : kBackends) {
     const auto& backend = candidate();
     if (request != "auto" && request != backend.name()) continue;
+    if (request == "auto" && candidate == onednn_backend && !onednn_is_faster(models)) continue;
     const auto obstacle = backend.obstacle_among(models);
     if (obstacle.empty()) return backend;
     refusal = fmt::format("--backend {} cannot run {}", backend.name(), obstacle);

@@ -10,7 +10,10 @@ std::optional<double> local_share(const Trial& trial, const Backend& backend) {
   constexpr std::size_t kLargestRound = 8;
   // Twice the widest vector, since a trial's next round waits for its slowest search.
   constexpr double kSearchesPerRank = 32;
-  if (!backend.is_batch_invariant() || trial.round_size > kLargestRound) return std::nullopt;
+  // A rank with one slot is full with one search, so spreading even a small round gains.
+  if (!backend.is_batch_invariant() || backend.batch_size(trial.models) == 1 ||
+      trial.round_size > kLargestRound)
+    return std::nullopt;
   return static_cast<double>(trial.round_size) / kSearchesPerRank;
 }
 

@@ -10,6 +10,7 @@
 #include <catch2/reporters/catch_reporter_registrars.hpp>
 
 #include "backend/lanes/lanes.hpp"
+#include "backend/onednn_backend.hpp"
 #include "backend/random_models.hpp"
 #include "model/layers.hpp"
 #include "support.hpp"
@@ -127,6 +128,44 @@ TEST_CASE("a gradient depends neither on what was read before nor on other lanes
   }
 }
 
+TEST_CASE("onednn agrees with torch on every tensor, and no earlier question changes its bits") {
+  const int seed = GENERATE(range(0, 24));
+  const bool residual = GENERATE(false, true);
+  CAPTURE(seed, residual);
+  const auto made = random_case(seed, residual);
+  if (!onednn_backend().obstacle_among(made.models).empty()) {
+    REQUIRE((residual || torch_backend().device() != "cpu"));  // a global max pool
+    return;
+  }
+  const auto reference = torch_backend().with_batch_size(1).make_evaluator(made.models);
+  const auto expected = compute(*reference, made, 0);
+  const auto evaluator = onednn_backend().make_evaluator(made.models);
+  const auto first = compute(*evaluator, made, 0);
+  for (std::size_t i = 0; i + 1 < expected.size(); ++i) {
+    CAPTURE(i);
+    REQUIRE(test::largest_difference(first[i], expected[i]) <=
+            1e-5F * std::max(1.0F, test::largest_magnitude(expected[i])));
+  }
+  CHECK(compute(*evaluator, made, 0) == first);
+
+  // This one is asked for no tensor, so it keeps none that the gradient does not need.
+  const auto fresh = onednn_backend().make_evaluator(made.models);
+  const auto gradient_of = [&](Evaluator& of, std::span<const Term> objective) {
+    std::vector<float> gradient(made.input.size());
+    of.forward(std::vector<std::span<const float>>{made.input});
+    of.backward(std::vector<GradientRequest>{{objective, gradient}});
+    return gradient;
+  };
+  CHECK(gradient_of(*fresh, made.objective) == first.back());
+  const float tolerance = onednn_backend().identity().ends_with("bf16") ? 3e-2F : 1e-4F;
+  for (const auto& term : made.objective) {
+    CAPTURE(term.model, term.tensor);
+    const auto exact = gradient_of(*reference, {&term, 1});
+    CHECK(test::largest_difference(gradient_of(*fresh, {&term, 1}), exact) <=
+          tolerance * test::largest_magnitude(exact));
+  }
+}
+
 TEST_CASE("NaN in one slot reaches its scores and no other slot") {
   const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto trial = test::small_trial("name = 'none'");
@@ -140,12 +179,19 @@ TEST_CASE("NaN in one slot reaches its scores and no other slot") {
   CHECK(std::isnan(evaluator->summarise(1, 0, scores, 0).mean));
 }
 
-TEST_CASE("auto leaves large models to torch, and lanes refuses them") {
-  Graph graph{{3, 224, 224}};
-  graph.conv("conv", 8, {{3}, {3}});
-  const Models large{test::with_random_weights(graph, Rng{})};
+TEST_CASE("auto gives onednn the large models that it runs faster, and torch the others") {
+  const auto convolution = [](int filters, Precision precision = Precision::kFp32) {
+    Graph graph{{3, 224, 224}};
+    graph.conv("conv", filters, {{3}, {3}});
+    graph.reduce_to(precision);
+    return Models{test::with_random_weights(graph, Rng{})};
+  };
+  const auto large = convolution(32);
   CHECK(choose_backend("auto", test::small_trial("name = 'none'").models).name() == "lanes");
-  CHECK(choose_backend("auto", large).name() == "torch");
+  if (torch_backend().device() == "cpu") CHECK(choose_backend("auto", large).name() == "onednn");
+  CHECK(choose_backend("auto", convolution(8)).name() == "torch");
+  CHECK(choose_backend("auto", convolution(32, Precision::kFp16)).name() == "torch");
+  CHECK_THROWS_AS(choose_backend("onednn", convolution(32, Precision::kFp16)), InputError);
   CHECK_THROWS_AS(choose_backend("lanes", large), InputError);
 }
 

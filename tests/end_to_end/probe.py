@@ -1,6 +1,7 @@
 """Runs single models on arrays of floats, through tests/model/probe.cpp."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass, field
 
@@ -24,10 +25,14 @@ def mix(count):
 
 
 class Probe:
-    def __init__(self, folder):
+    def __init__(self, folder, **variables):
         self.folder = folder
         self.process = subprocess.Popen(
-            ["model_probe"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            ["model_probe"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | variables,
         )
 
     def close(self):

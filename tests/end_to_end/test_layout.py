@@ -29,6 +29,7 @@ MAY_INCLUDE = {
 ONLY_IN = {
     "mpi.h": ("parallel/communicator",),
     "highfive/": ("store/", "model/keras"),
+    "oneapi/": ("backend/onednn/library",),
     "ATen/": ("backend/torch/",),
     "torch/": ("backend/torch/",),
 }

@@ -5,7 +5,7 @@ import pytest
 from harness import TABLE, Result
 
 
-@pytest.mark.parametrize("backend", ["lanes", "torch"])
+@pytest.mark.parametrize("backend", ["lanes", "onednn", "torch"])
 def test_the_digest_is_the_same_on_any_number_of_ranks(toy, backend):
     results = [
         toy.shell.run("toy.toml", ranks=n, flags=f"--backend {backend}") for n in (1, 2, 3, 7)

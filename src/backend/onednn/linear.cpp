@@ -1,0 +1,188 @@
+// Convolutions, dense layers and matrix products, and which method each of them gets.
+#include <algorithm>
+
+#include "backend/onednn/library.hpp"
+#include "backend/onednn/steps.hpp"
+#include "backend/onednn/windows.hpp"
+#include "backend/onednn/winograd.hpp"
+
+namespace dxrun::onednn {
+namespace {
+
+// The weights of the backward pass are packed only once a gradient is asked for.
+class LinearStep final : public Step {
+ public:
+  LinearStep(ArrayId x, ArrayId y, LinearMap map, bool bf16, std::function<LinearMap()> transpose)
+      : map_{std::move(map)}, pack_transpose_{std::move(transpose)} {
+    inputs = {x};
+    outputs = {y};
+    wants_bf16 = bf16;
+  }
+
+  void forward(Arrays& arrays) override { map_(arrays.values(inputs[0]), arrays.make(outputs[0])); }
+
+  void backward(Arrays& arrays) override {
+    if (!transpose_) transpose_ = pack_transpose_();
+    const auto dy = arrays.take_gradient(outputs[0], wants_bf16);
+    transpose_(dy.get(), arrays.new_gradient(inputs[0]));
+  }
+
+ private:
+  LinearMap map_;
+  std::function<LinearMap()> pack_transpose_;
+  LinearMap transpose_;
+};
+
+// One vector uses each weight once, so packing would gain nothing over the graph's own weights.
+std::unique_ptr<Step> dense_on_vector(const Node& node, ArrayId x, ArrayId y) {
+  const Index rows = std::ssize(node.bias);
+  const Index columns = std::ssize(node.weights) / rows;
+  const auto map = [=, &node](const void* in, float* out) {
+    kernels().multiply_vector(rows, columns, node.weights.data(), node.bias.data(),
+                              static_cast<const float*>(in), out);
+  };
+  // Most rows have no gradient: they are logits outside the objective, or their ReLU is off.
+  const auto transpose = [=, &node](const void* gradient, float* dx) {
+    const auto* dy = static_cast<const float*>(gradient);
+    std::fill_n(dx, columns, 0.0F);
+    for (Index row = 0; row < rows; ++row) {
+      if (dy[row] != 0)
+        kernels().move(1, columns, {&node.weights[row * columns], 0}, {dx, 0}, dy[row], true);
+    }
+  };
+  return std::make_unique<LinearStep>(x, y, map, false, [=] { return transpose; });
+}
+
+// oneDNN's backward pass has the input's channels in the lanes, and an image's three leave most of
+// them idle. This computes the gradient by each window as a matrix product, and adds those up.
+LinearMap pack_col2im(Pool& pool, const Node& conv, const Dims& input, bool bf16) {
+  const auto window = conv.window();
+  const Index filters = conv.dims[1];
+  const Index width = conv.dims[3];
+  const Index line = window.columns.size * input[1];
+  const Index depth = window.rows.size * line;
+  const Dims dims{filters, input[1], window.rows.size, window.columns.size};
+  std::vector<float> weights(conv.weights.size());
+  Move{dims, {row_major(dims)}, {strides_in_order(dims, {0, 2, 3, 1})}}.copy(conv.weights.data(),
+                                                                             weights.data());
+  const auto product = pack_product(pool, width, weights.data(), {filters, depth}, nullptr, bf16);
+  return [=, &pool, &conv](const void* dy, float* dx) {
+    const auto windows = pool.take(width * depth);
+    std::fill_n(dx, elements_of(input), 0.0F);
+    for (Index y = 0; y < conv.dims[2]; ++y) {
+      product(static_cast<const char*>(dy) + (y * width * filters * (bf16 ? 2 : 4)), windows.get());
+      const Overlap rows{window.rows, input[2], y};
+      for (Index x = 0; x < width; ++x) {
+        const Overlap columns{window.columns, input[3], x};
+        const auto cells = cells_of(dx, input, rows, columns);
+        const auto first = (x * depth) + (rows.skipped * line) + (columns.skipped * input[1]);
+        kernels().move(cells.rows, cells.columns * cells.channels, {windows.get() + first, line},
+                       {cells.first, cells.row_stride}, 1, true);
+      }
+    }
+  };
+}
+
+Matrix matrix_of(const View& view) {
+  const auto rank = view.dims.size();
+  const Matrix matrix{view.dims[rank - 2], view.dims[rank - 1], view.strides[rank - 2],
+                      view.strides[rank - 1]};
+  // The stride of an extent of 1 may be anything, and oneDNN reads the layout from the strides.
+  return matrix.rows == 1 || matrix.columns == 1 ? Matrix{matrix.rows, matrix.columns} : matrix;
+}
+
+class MatrixProductStep final : public Step {
+ public:
+  MatrixProductStep(Arrays& arrays, const View& a, const View& b, const View& y) {
+    inputs = {a.array, b.array};
+    outputs = {y.array};
+    const auto left = matrix_of(a);
+    const auto right = matrix_of(b);
+    const auto result = matrix_of(y);
+    const bool bf16 = processor().has_amx;
+    product_ = make_product(arrays.pool, left, right, result, false);
+    const auto turned = [](Matrix matrix) {
+      const bool is_vector = matrix.rows == 1 || matrix.columns == 1;
+      return is_vector ? Matrix{matrix.columns, matrix.rows} : matrix.transposed();
+    };
+    if (arrays[a.array].has_gradient) {
+      by_left_ = make_product(arrays.pool, result, turned(right), left, bf16);
+      saved.push_back(b.array);
+    }
+    if (arrays[b.array].has_gradient) {
+      by_right_ = make_product(arrays.pool, turned(left), result, right, bf16);
+      saved.push_back(a.array);
+    }
+    const auto stack = std::span{y.dims}.first(y.dims.size() - 2);
+    for (Index i = 0; i < elements_of(stack); ++i) {
+      starts_.push_back({strided_offset(i, stack, a.repeating_strides()),
+                         strided_offset(i, stack, b.repeating_strides()),
+                         strided_offset(i, stack, y.strides)});
+    }
+  }
+
+  void forward(Arrays& arrays) override {
+    float* result = arrays.make(outputs[0]);
+    for (const auto [a, b, y] : starts_)
+      product_(arrays.values(inputs[0]) + a, arrays.values(inputs[1]) + b, result + y);
+  }
+
+  void backward(Arrays& arrays) override {
+    const auto dy = arrays.take_gradient(outputs[0]);
+    if (by_left_) {
+      float* da = arrays.new_gradient(inputs[0]);
+      for (const auto [a, b, y] : starts_)
+        by_left_(dy.get() + y, arrays.values(inputs[1]) + b, da + a);
+    }
+    if (by_right_) {
+      float* db = arrays.new_gradient(inputs[1]);
+      for (const auto [a, b, y] : starts_)
+        by_right_(arrays.values(inputs[0]) + a, dy.get() + y, db + b);
+    }
+  }
+
+ private:
+  Product product_;
+  Product by_left_;
+  Product by_right_;
+  std::vector<std::array<Index, 3>> starts_;  // of the three matrices of each product
+};
+
+}  // namespace
+
+std::unique_ptr<Step> convolution(Pool& pool, const Node& conv, const View& x, ArrayId y) {
+  constexpr Index kFewChannels = 8;
+  const auto& [window, groups] = conv.as<Convolution>();
+  const auto input = x.dims;
+  const bool winograd = takes_winograd(conv, input);
+  // Only AMX makes a direct convolution faster than Winograd's.
+  const bool winograd_back = winograd && !processor().has_amx;
+  const bool depthwise = groups > 1 && groups == input[1];
+  const bool bf16 = processor().has_bf16 && !winograd_back && !depthwise;
+  const bool col2im =
+      groups == 1 && input[1] < kFewChannels && window.rows.dilation * window.columns.dilation == 1;
+  auto map =
+      winograd ? pack_winograd(pool, conv, input, false) : pack_convolution(pool, conv, input);
+  return std::make_unique<LinearStep>(x.array, y, std::move(map), bf16, [=, &pool, &conv] {
+    if (winograd_back) return pack_winograd(pool, conv, input, true);
+    return (col2im ? pack_col2im : pack_convolution_backward)(pool, conv, input, bf16);
+  });
+}
+
+std::unique_ptr<Step> dense(Pool& pool, const Node& node, const View& x, ArrayId y) {
+  const Index units = std::ssize(node.bias);
+  const Matrix layout{units, std::ssize(node.weights) / units};
+  const Index rows = elements_of(node.dims) / units;
+  if (rows == 1) return dense_on_vector(node, x.array, y);
+  const float* weights = node.weights.data();
+  const bool bf16 = processor().has_bf16;
+  return std::make_unique<LinearStep>(
+      x.array, y, pack_product(pool, rows, weights, layout.transposed(), node.bias.data(), false),
+      bf16, [=, &pool] { return pack_product(pool, rows, weights, layout, nullptr, bf16); });
+}
+
+std::unique_ptr<Step> matrix_product(Arrays& arrays, const View& a, const View& b, const View& y) {
+  return std::make_unique<MatrixProductStep>(arrays, a, b, y);
+}
+
+}  // namespace dxrun::onednn
