@@ -29,10 +29,14 @@ void Arrays::sum_gradient(Array& array) {
 }
 
 // Two summands stay apart, since an elementwise step adds them without a pass of its own.
+void Arrays::add_gradient(ArrayId id, Buffer summand) {
+  sum_gradient(arrays_[id]);
+  arrays_[id].gradient.push_back(std::move(summand));
+}
+
 float* Arrays::new_gradient(ArrayId id) {
-  auto& array = arrays_[id];
-  sum_gradient(array);
-  return array.gradient.emplace_back(pool.take(array.size)).get();
+  add_gradient(id, pool.take(arrays_[id].size));
+  return arrays_[id].gradient.back().get();
 }
 
 float* Arrays::gradient_to_add_to(ArrayId id) {

@@ -37,6 +37,7 @@ class Arrays {
   // Counts one use off, and lets the values go after the last.
   void release(ArrayId id);
 
+  void add_gradient(ArrayId id, Buffer summand);
   // A buffer for a further summand of the gradient, which the caller must fill.
   float* new_gradient(ArrayId id);
   // A summand of the gradient that the caller adds to.

@@ -10,7 +10,7 @@
 namespace dxrun::onednn {
 namespace {
 
-constexpr Index kBlock = 512;  // values
+constexpr Index kBlock = 1024;  // values
 constexpr std::size_t kMostOperations = 16;
 alignas(64) constexpr std::array<float, kBlock> kZeros{};
 
@@ -52,12 +52,10 @@ class ElementwiseStep::Pass {
       for (auto& gradient : gradients_) gradient.block = nullptr;
       for (const auto& operation : step_.operations_ | std::views::reverse)
         differentiate(operation);
-      for (std::size_t id = 0; id < variables.size(); ++id) {
-        if (variables[id].maker < 0 && gradients_[id].block != nullptr)
-          write_gradient(variables[id], gradients_[id]);
-      }
+      if (offset_ == 0) open_gradients();
+      for (const int id : reached_) write_gradient(gradients_[id]);
     }
-    for (std::size_t id = 0; id < variables.size(); ++id) {
+    for (const int id : reached_) {
       if (gradients_[id].out.period > 0) fold_gradient(variables[id], gradients_[id].out);
     }
   }
@@ -192,21 +190,36 @@ class ElementwiseStep::Pass {
     });
   }
 
-  void open_gradient(const Variable& input, Gradient& gradient) const {
-    auto& array = arrays_[input.array];
-    if (input.period < step_.size_) {
-      gradient.out = {arrays_.pool.zeros(input.period + kBlock), input.period};
-    } else if (array.takes_bf16 && array.gradient.empty()) {
-      gradient.out = {array.bf16_gradient = arrays_.pool.take((array.size + 1) / 2)};
-      gradient.is_bf16 = true;
-    } else {
-      arrays_.new_gradient(input.array);
-      gradient.out = {array.gradient.back()};
+  // The gradient that is written last replaces one of a result, whose block is then still in cache.
+  void open_gradients() {
+    Buffer spent;
+    for (int id = 0; id < std::ssize(gradients_); ++id) {
+      auto& gradient = gradients_[id];
+      const auto& variable = step_.variables_[id];
+      if (!gradient.given.empty()) spent = gradient.given.back();
+      if (variable.maker >= 0 || gradient.block == nullptr) continue;
+      const auto& array = arrays_[variable.array];
+      gradient.is_bf16 = variable.period == step_.size_ && array.takes_bf16 && array.gradient.empty();
+      reached_.insert(gradient.is_bf16 ? reached_.begin() : reached_.end(), id);
+    }
+    for (const int id : reached_) {
+      auto& gradient = gradients_[id];
+      auto& array = arrays_[step_.variables_[id].array];
+      if (const auto period = step_.variables_[id].period; period < step_.size_) {
+        gradient.out = {arrays_.pool.zeros(period + kBlock), period};
+        continue;
+      }
+      const auto floats = gradient.is_bf16 ? (array.size + 1) / 2 : array.size;
+      gradient.out = {id == reached_.back() ? spent : arrays_.pool.take(floats)};
+      if (gradient.is_bf16) {
+        array.bf16_gradient = gradient.out.buffer;
+      } else {
+        arrays_.add_gradient(step_.variables_[id].array, gradient.out.buffer);
+      }
     }
   }
 
-  void write_gradient(const Variable& input, Gradient& gradient) const {
-    if (offset_ == 0) open_gradient(input, gradient);
+  void write_gradient(const Gradient& gradient) const {
     if (gradient.is_bf16) {
       kernels_.to_bf16(count(), gradient.block, gradient.out.at(offset_ / 2));
     } else {
@@ -228,6 +241,7 @@ class ElementwiseStep::Pass {
   Index offset_ = 0;            // of the block
   std::vector<Stream> values_;  // by variable
   std::vector<Gradient> gradients_;
+  std::vector<int> reached_;  // the inputs that get a gradient
   Buffer spare_ = arrays_.pool.take(kBlock);
   std::array<std::uint8_t, (kBlock / 8) + 8> unused_{};  // for a mask that nothing wants
 };

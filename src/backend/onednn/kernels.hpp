@@ -56,6 +56,8 @@ struct Kernels {
   // y = weights * x + bias, for weights of [row][column].
   void (*multiply_vector)(Index rows, Index columns, const float* weights, const float* bias,
                           const float* x, float* y);
+  // y = x * weights, which skips the rows whose x is 0.
+  void (*weigh_rows)(Index rows, Index columns, const float* weights, const float* x, float* y);
 
   // Each takes one window. A winner is the number of the first cell with the maximum.
   void (*max_pool)(Cells<const float> x, float* y, float* winners);

@@ -41,20 +41,13 @@ std::unique_ptr<Step> dense_on_vector(const Node& node, ArrayId x, ArrayId y) {
     kernels().multiply_vector(rows, columns, node.weights.data(), node.bias.data(),
                               static_cast<const float*>(in), out);
   };
-  // Most rows have no gradient: they are logits outside the objective, or their ReLU is off.
-  const auto transpose = [=, &node](const void* gradient, float* dx) {
-    const auto* dy = static_cast<const float*>(gradient);
-    std::fill_n(dx, columns, 0.0F);
-    for (Index row = 0; row < rows; ++row) {
-      if (dy[row] != 0)
-        kernels().move(1, columns, {&node.weights[row * columns], 0}, {dx, 0}, dy[row], true);
-    }
+  const auto transpose = [=, &node](const void* dy, float* dx) {
+    kernels().weigh_rows(rows, columns, node.weights.data(), static_cast<const float*>(dy), dx);
   };
   return std::make_unique<LinearStep>(x, y, map, false, [=] { return transpose; });
 }
 
-// oneDNN's backward pass has the input's channels in the lanes, and an image's three leave most of
-// them idle. This computes the gradient by each window as a matrix product, and adds those up.
+// Computes the gradient by each window as a matrix product, and adds those up.
 LinearMap pack_col2im(Pool& pool, const Node& conv, const Dims& input, bool bf16) {
   const auto window = conv.window();
   const Index filters = conv.dims[1];
@@ -65,21 +58,30 @@ LinearMap pack_col2im(Pool& pool, const Node& conv, const Dims& input, bool bf16
   std::vector<float> weights(conv.weights.size());
   Move{dims, {row_major(dims)}, {strides_in_order(dims, {0, 2, 3, 1})}}.copy(conv.weights.data(),
                                                                              weights.data());
-  const auto product = pack_product(pool, width, weights.data(), {filters, depth}, nullptr, bf16);
+  // As many rows of the output at once as divide its height and fit the cache.
+  constexpr Index kCachedFloats = 1 << 16;
+  Index band = std::clamp<Index>(kCachedFloats / (width * depth), 1, conv.dims[2]);
+  while (conv.dims[2] % band != 0) --band;
+  const auto product =
+      pack_product(pool, band * width, weights.data(), {filters, depth}, nullptr, bf16);
   return [=, &pool, &conv](const void* dy, float* dx) {
-    const auto windows = pool.take(width * depth);
-    std::fill_n(dx, elements_of(input), 0.0F);
+    const auto windows = pool.take(band * width * depth);
+    const Index row_bytes = width * filters * (bf16 ? 2 : 4);
+    const auto move = kernels().move;
+    Clearer clearer{dx, elements_of(input)};
     for (Index y = 0; y < conv.dims[2]; ++y) {
-      product(static_cast<const char*>(dy) + (y * width * filters * (bf16 ? 2 : 4)), windows.get());
+      if (y % band == 0) product(static_cast<const char*>(dy) + (y * row_bytes), windows.get());
       const Overlap rows{window.rows, input[2], y};
-      for (Index x = 0; x < width; ++x) {
+      const float* next = windows.get() + (y % band * width * depth) + (rows.skipped * line);
+      for (Index x = 0; x < width; ++x, next += depth) {
         const Overlap columns{window.columns, input[3], x};
         const auto cells = cells_of(dx, input, rows, columns);
-        const auto first = (x * depth) + (rows.skipped * line) + (columns.skipped * input[1]);
-        kernels().move(cells.rows, cells.columns * cells.channels, {windows.get() + first, line},
-                       {cells.first, cells.row_stride}, 1, true);
+        clearer.reach(cells);
+        move(cells.rows, cells.columns * input[1], {next + (columns.skipped * input[1]), line},
+             {cells.first, cells.row_stride}, 1, true);
       }
     }
+    clearer.finish();
   };
 }
 
@@ -159,8 +161,10 @@ std::unique_ptr<Step> convolution(Pool& pool, const Node& conv, const View& x, A
   const bool winograd_back = winograd && !processor().has_amx;
   const bool depthwise = groups > 1 && groups == input[1];
   const bool bf16 = processor().has_bf16 && !winograd_back && !depthwise;
-  const bool col2im =
-      groups == 1 && input[1] < kFewChannels && window.rows.dilation * window.columns.dilation == 1;
+  // oneDNN's backward pass has the input's channels in the lanes, and an image's three leave most of
+  // them idle. It is also slow where a stride passes places over.
+  const bool col2im = groups == 1 && window.rows.dilation * window.columns.dilation == 1 &&
+                      (input[1] < kFewChannels || window.rows.size < window.rows.stride);
   auto map =
       winograd ? pack_winograd(pool, conv, input, false) : pack_convolution(pool, conv, input);
   return std::make_unique<LinearStep>(x.array, y, std::move(map), bf16, [=, &pool, &conv] {

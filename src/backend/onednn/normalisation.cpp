@@ -39,7 +39,7 @@ class NormalisationStep final : public Step {
                                       values + i, row, row);
       }
     }
-    arrays[inputs[0]].gradient.push_back(buffer);
+    arrays.add_gradient(inputs[0], buffer);
   }
 
  private:

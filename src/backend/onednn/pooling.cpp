@@ -35,10 +35,14 @@ class MaxPoolStep final : public Step {
   void backward(Arrays& arrays) override {
     const auto dy = arrays.take_gradient(outputs[0]);
     const float* winners = arrays.values(outputs[1]);
-    for_windows(node_, input_, arrays.gradient_to_add_to(inputs[0]), [&](Index place, auto cells) {
+    float* dx = arrays.new_gradient(inputs[0]);
+    Clearer clearer{dx, elements_of(input_)};
+    for_windows(node_, input_, dx, [&](Index place, auto cells) {
       const auto first = place * cells.channels;
+      clearer.reach(cells);
       kernels().max_pool_backward(winners + first, dy.get() + first, cells);
     });
+    clearer.finish();
   }
 
  private:

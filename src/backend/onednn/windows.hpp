@@ -29,4 +29,22 @@ Cells<Value> cells_of(Value* image, const Dims& dims, Overlap rows, Overlap colu
           row_stride, dims[1]};
 }
 
+// Zeroes an image just ahead of the windows that are added to it, while those rows stay in cache.
+class Clearer {
+ public:
+  Clearer(float* image, Index size) : next_{image}, end_{image + size} {}
+
+  void reach(const Cells<float>& cells) {
+    float* end = cells.first + (cells.rows * cells.row_stride);
+    if (end > next_) clear(std::min(end + cells.row_stride, end_));
+  }
+  void finish() { clear(end_); }
+
+ private:
+  void clear(float* end) { next_ = std::fill_n(next_, end - next_, 0.0F); }
+
+  float* next_;
+  float* end_;
+};
+
 }  // namespace dxrun::onednn

@@ -135,10 +135,11 @@ HWY_FLATTEN inline void layer_norm_backward(Index size, float epsilon, const flo
   });
 }
 
-// Memory is the limit here, and it serves several streams faster than one.
+// Memory is the limit of a product with one vector, and it serves several streams faster than one.
+inline constexpr int kStreams = 8;
+
 HWY_FLATTEN inline void multiply_vector(Index rows, Index columns, const float* weights,
                                         const float* bias, const float* x, float* y) {
-  constexpr int kStreams = 8;
   const Index share = (rows + kStreams - 1) / kStreams;
   for (Index first = 0; first < share; ++first) {
     const auto row = [&](int stream) { return std::min(first + (stream * share), rows - 1); };
@@ -152,6 +153,28 @@ HWY_FLATTEN inline void multiply_vector(Index rows, Index columns, const float* 
     DXRUN_UNROLL for (int i = 0; i < kStreams; ++i) {
       y[row(i)] = hn::ReduceSum(Tag{}, sums[i]) + bias[row(i)];
     }
+  }
+}
+
+// Most rows have no gradient: they are logits outside the objective, or their ReLU is off.
+HWY_FLATTEN inline void weigh_rows(Index rows, Index columns, const float* weights, const float* x,
+                                   float* y) {
+  std::fill_n(y, columns, 0.0F);
+  for (Index next = 0; next < rows;) {
+    const float* chosen[kStreams];
+    Vector factors[kStreams];
+    DXRUN_UNROLL for (int i = 0; i < kStreams; ++i, ++next) {
+      while (next < rows && x[next] == 0) ++next;
+      chosen[i] = weights + (std::min(next, rows - 1) * columns);
+      factors[i] = broadcast(next < rows ? x[next] : 0);
+    }
+    for_pieces(columns, [&](auto piece) {
+      auto sum = piece.of(y);
+      DXRUN_UNROLL for (int i = 0; i < kStreams; ++i) {
+        sum = fused(factors[i], piece.of(chosen[i]), sum);
+      }
+      piece.set(y, sum);
+    });
   }
 }
 
