@@ -60,6 +60,11 @@ Lowerings layer_operators();
 Lowerings normalisation_operators();
 Lowerings quantization_operators();
 Lowerings shape_operators();
+Tensor attention(Call& call);
+Tensor einsum(Call& call);
 Tensor resize(Call& call);
+
+// As ONNX's MatMul. A constant matrix on the right makes it a dense layer.
+Tensor multiply(Builder& build, Tensor a, Tensor b);
 
 }  // namespace dxrun::onnx

@@ -16,6 +16,8 @@ const Lowerings& lowerings() {
     table.merge(layer_operators());
     table.merge(normalisation_operators());
     table.merge(quantization_operators());
+    table.emplace("Attention", attention);
+    table.emplace("Einsum", einsum);
     table.emplace("Resize", resize);
     table.merge(shape_operators());
     return table;

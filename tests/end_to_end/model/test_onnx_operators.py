@@ -144,6 +144,36 @@ def test_pytorchs_exports_have_its_values_and_gradients(tmp_path, function):
     assert_close(answer.gradient, x.grad.permute(0, 2, 3, 1).numpy())
 
 
+def newer_operators(x):
+    pooled = functional.adaptive_avg_pool2d(x, (4, 3))
+    normal = functional.rms_norm(pooled, (3,), torch.tensor([0.5, 1, 2]), 1e-5)
+    mixed = torch.einsum("bhij,bhkj,bgil->bhkl", normal, pooled, x[:, :2, :4])
+    return functional.scaled_dot_product_attention(mixed, x, x.tanh(), is_causal=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_what_pytorch_writes_in_operator_set_23_has_its_values_and_gradients(tmp_path):
+    torch.manual_seed(0)
+    x = torch.randn(2, 4, 6, 5, requires_grad=True)
+    network = Calling(newer_operators).eval()
+    scores = network(x)
+    (scores @ torch.from_numpy(mix(3))).sum().backward()
+    path = tmp_path / "m.onnx"
+    torch.onnx.export(network, (x,), path, dynamo=True, opset_version=23)
+    written = {step.op_type for step in onnx.load(path).graph.node}
+    assert written >= {"Attention", "Einsum", "GatherND", "RMSNormalization"}
+    probe = Probe(tmp_path)
+    answers = [
+        probe(path, x.detach().permute(0, 2, 3, 1), backend, layout="nchw")
+        for backend in ["torch", "onednn"]
+    ]
+    probe.close()
+    for answer, tolerance in zip(answers, [1e-4, 2e-2], strict=True):
+        assert not answer.refusal
+        assert_close(answer.scores, scores.detach().numpy())
+        assert_close(answer.gradient, x.grad.permute(0, 2, 3, 1).numpy(), tolerance)
+
+
 @pytest.mark.parametrize("backend", ["lanes", "torch"])
 def test_the_gradient_passes_straight_through_sign(tmp_path, backend):
     probe = Probe(tmp_path)

@@ -157,26 +157,6 @@ Tensor dense(Builder& build, const Tensor& x, const Tensor& matrix) {
   return build.add(std::move(node), {x});
 }
 
-Tensor multiply(Builder& build, Tensor a, Tensor b) {
-  if (b.is_constant() && b.rank() == 2) return dense(build, a, build.transpose(b, {1, 0}));
-  const auto misfit = fmt::format("cannot multiply {} by {}", text_of(a.dims), text_of(b.dims));
-  if (a.rank() == 0 || b.rank() == 0) throw InputError{misfit};
-  const bool row = a.rank() == 1;
-  const bool column = b.rank() == 1;
-  if (column) b = build.reshape(b, {b.size(), 1});
-  const int rank = std::max(a.rank(), b.rank());
-  a = build.with_rank(a, rank);
-  b = build.with_rank(b, rank);
-  if (a.dims.back() != b.dims[rank - 2]) throw InputError{misfit};
-  auto dims =
-      broadcast_dims({a.dims.begin(), a.dims.end() - 2}, {b.dims.begin(), b.dims.end() - 2});
-  auto full = dims;
-  full.insert(full.end(), {a.dims[rank - 2], b.dims.back()});
-  if (!row) dims.push_back(a.dims[rank - 2]);
-  if (!column) dims.push_back(b.dims.back());
-  return build.reshape(build.add({.op = Op::kMatMul, .dims = full}, {a, b}), dims);
-}
-
 Tensor gemm(Call& call) {
   auto& build = call.build;
   if (call[0].rank() != 2 || call[1].rank() != 2) throw InputError{"needs two matrices"};
@@ -249,6 +229,26 @@ Tensor softmax(Call& call) {
 }
 
 }  // namespace
+
+Tensor multiply(Builder& build, Tensor a, Tensor b) {
+  if (b.is_constant() && b.rank() == 2) return dense(build, a, build.transpose(b, {1, 0}));
+  const auto misfit = fmt::format("cannot multiply {} by {}", text_of(a.dims), text_of(b.dims));
+  if (a.rank() == 0 || b.rank() == 0) throw InputError{misfit};
+  const bool row = a.rank() == 1;
+  const bool column = b.rank() == 1;
+  if (column) b = build.reshape(b, {b.size(), 1});
+  const int rank = std::max(a.rank(), b.rank());
+  a = build.with_rank(a, rank);
+  b = build.with_rank(b, rank);
+  if (a.dims.back() != b.dims[rank - 2]) throw InputError{misfit};
+  auto dims =
+      broadcast_dims({a.dims.begin(), a.dims.end() - 2}, {b.dims.begin(), b.dims.end() - 2});
+  auto full = dims;
+  full.insert(full.end(), {a.dims[rank - 2], b.dims.back()});
+  if (!row) dims.push_back(a.dims[rank - 2]);
+  if (!column) dims.push_back(b.dims.back());
+  return build.reshape(build.add({.op = Op::kMatMul, .dims = full}, {a, b}), dims);
+}
 
 Lowerings layer_operators() {
   return {

@@ -42,6 +42,19 @@ Tensor group_norm(Call& call) {
   return normalise_groups(call, call.integer("num_groups"));
 }
 
+// x / sqrt(mean(x^2) + epsilon) * scale, over the axes from `axis` on.
+Tensor rms_norm(Call& call) {
+  call.ignore("stash_type");  // the statistics are always taken in single precision
+  auto& build = call.build;
+  const auto x = build.cast(call[0], Type::kFloat);
+  const int axis = axis_in(x.rank(), call.integer("axis", -1));
+  const auto mean =
+      build.reduce(build.power(x, 2), Function::kMean, counting(x.rank() - axis, axis));
+  const auto padded = build.binary(Function::kAdd, mean, scalar(call.number("epsilon", 1e-5F)));
+  const auto normal = build.binary(Function::kMultiply, x, build.power(padded, -0.5F));
+  return build.binary(Function::kMultiply, build.cast(normal, call[0].type), call[1]);
+}
+
 // x / (bias + alpha / size * the sum of squares over `size` neighbouring channels) ^ beta
 Tensor local_response_norm(Call& call) {
   auto& build = call.build;
@@ -64,7 +77,8 @@ Tensor local_response_norm(Call& call) {
 Lowerings normalisation_operators() {
   return {{"GroupNormalization", group_norm},
           {"InstanceNormalization", instance_norm},
-          {"LRN", local_response_norm}};
+          {"LRN", local_response_norm},
+          {"RMSNormalization", rms_norm}};
 }
 
 }  // namespace dxrun::onnx

@@ -110,6 +110,39 @@ Tensor gather(Call& call) {
   return call.build.reshape(call.build.gather(x, axis, indices), dims);
 }
 
+// The axes that the indices address, with the batch's axes before them, become one to gather from.
+Tensor gather_tuples(Call& call) {
+  const auto& x = call[0];
+  const auto& tuples = call.constant(1);
+  const auto batch_axes = call.integer("batch_dims", 0);
+  if (batch_axes < 0 || batch_axes >= tuples.rank() || tuples.size() == 0 ||
+      batch_axes + tuples.dims.back() > x.rank() ||
+      !std::equal(x.dims.begin(), x.dims.begin() + batch_axes, tuples.dims.begin())) {
+    throw InputError{"indices of shape {} do not fit an input of shape {}", text_of(tuples.dims),
+                     text_of(x.dims)};
+  }
+  const auto length = tuples.dims.back();
+  const auto count = tuples.size() / length;
+  const auto in_batch = count / elements_of(std::span{x.dims}.first(batch_axes));
+  const auto indices = integers_of(tuples);
+  const auto place = [&](std::int64_t tuple) {
+    auto sum = tuple / in_batch;
+    for (std::int64_t i = 0; i < length; ++i) {
+      const auto extent = x.dims[batch_axes + i];
+      const auto index = indices[(tuple * length) + i];
+      if (index < -extent || index >= extent)
+        throw InputError{"reads past axis {} of shape {}", batch_axes + i, text_of(x.dims)};
+      sum = (sum * extent) + (index < 0 ? index + extent : index);
+    }
+    return sum;
+  };
+  const auto rest = x.dims.begin() + batch_axes + length;
+  Dims joined{elements_of({x.dims.begin(), rest})};
+  Dims dims{tuples.dims.begin(), tuples.dims.end() - 1};
+  for (auto* part : {&joined, &dims}) part->insert(part->end(), rest, x.dims.end());
+  return call.build.reshape(pick(call, call.build.reshape(x, joined), 0, count, place), dims);
+}
+
 Tensor slice(Call& call) {
   auto x = call[0];
   const auto starts = required(call.list("starts", 1), "starts");
@@ -240,6 +273,7 @@ Lowerings shape_operators() {
        [](Call& call) { return call.build.expand(call[0], integers_of(call.constant(1))); }},
       {"Flatten", flatten},
       {"Gather", gather},
+      {"GatherND", gather_tuples},
       {"Identity", [](Call& call) { return call[0]; }},
       {"Pad", pad},
       {"Range", range},
