@@ -199,7 +199,8 @@ class ElementwiseStep::Pass {
       if (!gradient.given.empty()) spent = gradient.given.back();
       if (variable.maker >= 0 || gradient.block == nullptr) continue;
       const auto& array = arrays_[variable.array];
-      gradient.is_bf16 = variable.period == step_.size_ && array.takes_bf16 && array.gradient.empty();
+      gradient.is_bf16 =
+          variable.period == step_.size_ && array.takes_bf16 && array.gradient.empty();
       reached_.insert(gradient.is_bf16 ? reached_.begin() : reached_.end(), id);
     }
     for (const int id : reached_) {

@@ -47,11 +47,12 @@ class BoundPrimitive {
   }
 
   void pack_weights(const float* weights, const Description& layout) {
-    const auto bytes = description_of(DNNL_ARG_WEIGHTS).get_size();
-    bind(DNNL_ARG_WEIGHTS, pool_->permanent(bytes / sizeof(float)));
-    dnnl::memory given{layout, cpu(), const_cast<float*>(weights)};
-    auto& packed = arguments_[DNNL_ARG_WEIGHTS];
-    dnnl::reorder{given, packed}.execute(stream_, given, packed);
+    const auto wanted = description_of(DNNL_ARG_WEIGHTS);
+    bind(DNNL_ARG_WEIGHTS, pool_->weights(wanted.get_size() / sizeof(float), [&](float* to) {
+      dnnl::memory given{layout, cpu(), const_cast<float*>(weights)};
+      dnnl::memory packed{wanted, cpu(), to};
+      dnnl::reorder{given, packed}.execute(stream_, given, packed);
+    }));
   }
 
   // A CPU's stream has finished its work when execute() returns.

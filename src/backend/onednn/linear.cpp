@@ -161,8 +161,8 @@ std::unique_ptr<Step> convolution(Pool& pool, const Node& conv, const View& x, A
   const bool winograd_back = winograd && !processor().has_amx;
   const bool depthwise = groups > 1 && groups == input[1];
   const bool bf16 = processor().has_bf16 && !winograd_back && !depthwise;
-  // oneDNN's backward pass has the input's channels in the lanes, and an image's three leave most of
-  // them idle. It is also slow where a stride passes places over.
+  // oneDNN's backward pass has the input's channels in the lanes, and an image's three leave most
+  // of them idle. It is also slow where a stride passes places over.
   const bool col2im = groups == 1 && window.rows.dilation * window.columns.dilation == 1 &&
                       (input[1] < kFewChannels || window.rows.size < window.rows.stride);
   auto map =

@@ -5,6 +5,7 @@
 
 #include "backend/onednn/library.hpp"
 #include "backend/onednn/network.hpp"
+#include "backend/onednn/shared_weights.hpp"
 #include "base/build.hpp"
 
 namespace dxrun::onednn {
@@ -52,7 +53,9 @@ class OnednnEvaluator final : public Evaluator {
 
  private:
   Models models_;
-  Pool pool_;
+  // Models without a file, such as mutants, come by the hundred and would fill the cache.
+  Pool pool_{shares_node() &&
+             std::ranges::none_of(models_, [](const auto& model) { return model->file.empty(); })};
   std::deque<Network> networks_;
 };
 

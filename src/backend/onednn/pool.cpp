@@ -4,6 +4,9 @@
 
 #include <sys/mman.h>
 
+#include "backend/onednn/shared_weights.hpp"
+#include "model/weights.hpp"
+
 namespace dxrun::onednn {
 namespace {
 
@@ -30,11 +33,28 @@ std::pmr::memory_resource* huge_pages() {
 
 }  // namespace
 
-Pool::Pool() : arena_{kHugePage, huge_pages()} {}
+Pool::Pool(bool shares_weights)
+    : shares_weights_{shares_weights}, arena_{kHugePage, huge_pages()} {}
 
 float* Pool::permanent(std::size_t floats) {
   const auto lines = (floats * sizeof(float) / kCacheLine) + 1;
   return static_cast<float*>(arena_.allocate(lines * kCacheLine, kCacheLine));
+}
+
+const float* Pool::weights(std::size_t floats, const std::function<void(float*)>& pack) {
+  constexpr std::size_t kFewestShared = 1 << 16;
+  if (shares_weights_ && floats >= kFewestShared) {
+    Weights packed(floats + (kCacheLine / sizeof(float)));
+    pack(packed.data());
+    const std::string_view bytes{reinterpret_cast<const char*>(packed.data()),
+                                 packed.size() * sizeof(float)};
+    if (auto mapping = map_from_cache(bytes))
+      return static_cast<const float*>(mappings_.emplace_back(std::move(mapping)).get());
+    shares_weights_ = false;
+  }
+  float* own = permanent(floats);
+  pack(own);
+  return own;
 }
 
 Buffer Pool::take(std::size_t floats) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <memory_resource>
 #include <unordered_map>
@@ -13,15 +14,19 @@ using Buffer = std::shared_ptr<float>;
 // The memory of one evaluator, which must outlive its buffers.
 class Pool {
  public:
-  Pool();
+  explicit Pool(bool shares_weights);
 
   // Of the buffers of this size, the one that was let go last, which is likeliest to be in cache.
   Buffer take(std::size_t floats);
   Buffer zeros(std::size_t floats);
-  // For weights. It is never given back.
-  float* permanent(std::size_t floats);
+  // Weights as `pack` writes them, which last as long as the pool.
+  const float* weights(std::size_t floats, const std::function<void(float*)>& pack);
 
  private:
+  float* permanent(std::size_t floats);
+
+  bool shares_weights_;
+  std::vector<std::shared_ptr<const void>> mappings_;
   std::pmr::monotonic_buffer_resource arena_;
   std::unordered_map<std::size_t, std::vector<float*>> free_;
 };

@@ -27,7 +27,8 @@ class Winograd {
       top_ = 2 - top_;
       left_ = 2 - left_;
     }
-    transform_weights(conv, backward);
+    weights_ = pool.weights(kPatchArea * matrix_,
+                            [&](float* to) { transform_weights(conv, backward, to); });
   }
 
   void operator()(const void* image, float* y) {
@@ -68,10 +69,9 @@ class Winograd {
   }
 
   // The backward pass is a convolution with the channels exchanged and the window turned round.
-  void transform_weights(const Node& conv, bool backward) {
+  void transform_weights(const Node& conv, bool backward, float* next) const {
     const Index panel = kernels().panel;
     std::vector<std::array<float, kPatchArea>> row(panel);
-    float* next = weights_;
     for (Index first = 0; first < columns_; first += panel) {
       for (Index in = 0; in < from_[1]; ++in, next += panel) {
         for (Index out = first; out < first + panel; ++out) {
@@ -116,7 +116,7 @@ class Winograd {
   std::vector<float> discarded_ = std::vector<float>(to_[1]);
   Index columns_ = parts_of(to_[1], kernels().panel) * kernels().panel;
   Index matrix_ = from_[1] * columns_;
-  float* weights_ = pool_->permanent(kPatchArea * matrix_);  // a matrix for each point
+  const float* weights_ = nullptr;  // a matrix for each point
 };
 
 }  // namespace
