@@ -16,3 +16,8 @@ target_include_directories(torch INTERFACE ${DXRUN_PYTORCH}/include)
 # libtorch.so has no symbols of its own, but it loads the CUDA kernels.
 target_link_libraries(torch INTERFACE -Wl,--no-as-needed ${DXRUN_PYTORCH}/lib/libtorch.so
                       ${DXRUN_PYTORCH}/lib/libtorch_cpu.so ${DXRUN_PYTORCH}/lib/libc10.so)
+# `import torch` preloads these, since cuDNN and cuSPARSE do not find them in the wheels' folders.
+file(GLOB preloaded ${DXRUN_PYTORCH}/../nvidia/*/lib/libnvJitLink.so.*
+                    ${DXRUN_PYTORCH}/../nvidia/*/lib/libnvrtc.so.*
+                    ${DXRUN_PYTORCH}/../nvidia/*/lib/libnvrtc-builtins.so.*)
+target_link_libraries(torch INTERFACE ${preloaded})

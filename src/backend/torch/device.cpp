@@ -30,6 +30,12 @@ std::string use_gpu(int local_rank) {
   if (!at::Context::hasCUDART() && !at::hasCUDA()) return "this build's LibTorch has no CUDA";
   const auto count = at::detail::getCUDAHooks().deviceCount();
   if (count == 0) return "no GPU is visible";
+  // cuDNN takes another algorithm, with other bits, when its workspace does not fit. So what a rank
+  // computed would depend on the memory that the other ranks of its GPU held at that moment.
+  if (local_rank >= count) {
+    return "a node has more ranks than the " + std::to_string(count) +
+           " GPUs that they see; start one rank for each GPU, and under Slurm add --gpu-bind=none";
+  }
   // A result must not depend on timing, and a verdict needs all of a float's digits.
   setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 0);
   auto& context = at::globalContext();
@@ -37,7 +43,7 @@ std::string use_gpu(int local_rank) {
   context.setBenchmarkCuDNN(false);
   context.setAllowTF32CuDNN(false);
   context.setAllowTF32CuBLAS(false);
-  chosen = {c10::kCUDA, static_cast<c10::DeviceIndex>(local_rank % count)};
+  chosen = {c10::kCUDA, static_cast<c10::DeviceIndex>(local_rank)};
   return "";
 }
 

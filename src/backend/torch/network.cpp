@@ -134,7 +134,10 @@ at::Tensor Network::slide(TensorId id, const at::Tensor& input) const {
   const Dims dilation{rows.dilation, columns.dilation};
   Dims padding{rows.pad_before, columns.pad_before};
   // ATen pads both sides alike, and for a pool by half a window at most.
+  // On CUDA, its average pool's gradient ignores the padding where the channels come last
+  // (github.com/pytorch/pytorch/issues/188344).
   if (padding != Dims{rows.pad_after, columns.pad_after} ||
+      (node.op == Op::kAveragePool && !x.is_cpu()) ||
       (node.op != Op::kConv && (2 * padding[0] > size[0] || 2 * padding[1] > size[1]))) {
     x = pad(x, node.window(),
             node.op == Op::kMaxPool ? -std::numeric_limits<float>::infinity() : 0);
