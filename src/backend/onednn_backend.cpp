@@ -104,7 +104,7 @@ const Backend& onednn_backend() {
 // pays them for every input, so they must not outweigh the work. Costs are in multiply-adds.
 bool onednn_is_faster(const Models& models) {
   constexpr std::size_t kLeastWork = 1 << 24;
-  constexpr std::size_t kCostOfParameter = 10;
+  constexpr std::size_t kCostOfParameter = 18;
   constexpr std::size_t kCostOfStep = 50'000;
   constexpr std::size_t kCostOfScalarValue = 500;
   std::size_t work = 0;

@@ -121,7 +121,7 @@ def search(domain: str, rounds: int, script: str = "") -> Rates:
 
 
 def large(name: str, rounds: int) -> Rates:
-    """dxrun's time includes the search around the passes, and packing the gradient's weights."""
+    """dxrun's time includes the search around the passes. Both sides leave out their first step."""
     pixels = np.random.default_rng(0).integers(0, 256, (8, 224, 224, 3), np.uint8)
     images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
     with tempfile.TemporaryDirectory() as folder:
@@ -132,13 +132,14 @@ def large(name: str, rounds: int) -> Rates:
         np.save(experiment.with_name("labels.npy"), network(images[:1]).argmax(1).numpy())
         work = partial(large_models.evaluate, network, images)
         after, batch = max((baselines.best_rate(work, [size], 1), size) for size in [1, 4, 8])
-        steps = max(20, round(6 * after))
+        steps = max(12, round(6 * after))
+        first = Run(experiment, settings="generator.max_steps=1").attrs["search_cpu_seconds"]
         for _ in range(rounds):
-            run = Run(experiment, settings=f"generator.max_steps={steps}")
+            run = Run(experiment, settings=f"generator.max_steps={1 + steps}")
             before, after = after, baselines.best_rate(work, [batch], 2)
-            if run.attrs["evaluations"] <= steps:
+            if run.attrs["evaluations"] < steps + 2:
                 sys.exit(f"{name}: the search came back to an input, and skipped passes")
-            ours = steps / run.attrs["search_cpu_seconds"]
+            ours = steps / (run.attrs["search_cpu_seconds"] - first)
             yield f"{name}, gradient steps", ours, (before + after) / 2
 
 

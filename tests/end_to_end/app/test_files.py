@@ -128,7 +128,10 @@ def test_running_out_of_memory_names_the_file_and_the_size(project):
 
 def test_no_library_is_looked_for_in_the_working_folder():
     program = shutil.which("dxrun")
-    for binary in [program, program.replace("bin/dxrun", "lib/libdxrun_torch.so")]:
+    for binary in [
+        program,
+        *(program.replace("bin/dxrun", f"lib/libdxrun_{name}.so") for name in ["torch", "onednn"]),
+    ]:
         dynamic = subprocess.check_output(["readelf", "-d", binary], text=True)
         (paths,) = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", dynamic)
         assert all(entry.startswith(("/", "$ORIGIN")) for entry in paths.split(":"))

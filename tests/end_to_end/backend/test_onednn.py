@@ -152,6 +152,18 @@ def test_nan_and_infinity_pass_as_on_the_torch_back_end(probes, operator, attrib
         np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
+def test_nan_in_one_pixel_reaches_the_scores_of_a_convolutional_network(probes, tmp_path):
+    layers = [nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.ReLU6(), nn.MaxPool2d(2)]
+    network = nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(4))
+    network(torch.zeros(1, 3, 15, 18))
+    images = IMAGES.copy()
+    images[0, 7, 7, 1] = np.nan
+    for probe in probes:
+        scores = probe(exported(network, tmp_path / "model.onnx"), images, "onednn").scores
+        assert np.isnan(scores[0]).all()
+        assert np.isfinite(scores[1]).all()
+
+
 def test_ranks_of_a_node_map_packed_weights_from_the_cache_and_mend_it(tmp_path):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(3, 64, 1), nn.Conv2d(64, 64, 3, padding=1), nn.Flatten())

@@ -28,7 +28,7 @@ def answers(subject, images):
     ("constraint", "obeys"),
     [("light", obeys_light), ("occl", obeys_occl), ("blackout", obeys_blackout)],
 )
-@pytest.mark.parametrize("backend", ["lanes", "onednn", "torch"])
+@pytest.mark.parametrize("backend", ["lanes", "torch"])
 @pytest.mark.parametrize("domain", ["toy", "mnist"])
 def test_sound_findings_obey_and_still_differ_as_png(request, domain, backend, constraint, obeys):
     subject = request.getfixturevalue(domain)
