@@ -171,6 +171,9 @@ std::string identity() {
       processor().has_bf16 ? "bf16" : "fp32");
 }
 
+static_assert(
+    DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP || DNNL_CPU_RUNTIME == DNNL_RUNTIME_SEQ,
+    "oneDNN must be built for OpenMP or for one thread, or its ranks would each take all cores");
 void use_one_thread() { omp_set_num_threads(1); }
 
 LinearMap pack_product(Pool& pool, std::int64_t rows, const float* weights, Matrix layout,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include <malloc.h>
+
 #include "backend/onednn/library.hpp"
 #include "backend/onednn/network.hpp"
 #include "backend/onednn/shared_weights.hpp"
@@ -15,6 +17,8 @@ class OnednnEvaluator final : public Evaluator {
  public:
   explicit OnednnEvaluator(Models models) : models_{std::move(models)} {
     use_one_thread();
+    // Reading a file leaves as much free heap as it has weights, which large blocks cannot reuse.
+    malloc_trim(0);
     for (const auto& model : models_) networks_.emplace_back(model->graph, pool_);
   }
 
