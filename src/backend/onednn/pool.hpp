@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <memory_resource>
+#include <unordered_map>
+#include <vector>
+
+namespace dxrun::onednn {
+
+// It starts on a cache line and ends on one, so kernels may run on to the end of a vector.
+using Buffer = std::shared_ptr<float>;
+
+// The memory of one evaluator, which must outlive its buffers.
+class Pool {
+ public:
+  explicit Pool(bool shares_weights);
+
+  // Of the buffers of this size, the one that was let go last, which is likeliest to be in cache.
+  Buffer take(std::size_t floats);
+  Buffer zeros(std::size_t floats);
+  // Weights as `pack` writes them, which last as long as the pool.
+  const float* weights(std::size_t floats, const std::function<void(float*)>& pack);
+
+ private:
+  float* permanent(std::size_t floats);
+
+  bool shares_weights_;
+  std::vector<std::shared_ptr<const void>> mappings_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::unordered_map<std::size_t, std::vector<float*>> free_;
+};
+
+}  // namespace dxrun::onednn
