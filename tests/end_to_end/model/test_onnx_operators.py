@@ -144,6 +144,23 @@ def test_pytorchs_exports_have_its_values_and_gradients(tmp_path, function):
     assert_close(answer.gradient, x.grad.permute(0, 2, 3, 1).numpy())
 
 
+def test_einsum_is_numpys_and_a_wrong_equation_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(1, 2, 3, 4)), rng.normal(size=(4, 3)).astype(np.float32)
+    probe = Probe(tmp_path)
+
+    def answer(equation):
+        steps = [node("Einsum", "x w", "z", equation=equation), node("Flatten", "z", axis=0)]
+        model = graph_model(steps, x.shape, w=w)
+        return probe(model, x.transpose(0, 2, 3, 1), layout="nchw", output="logits")
+
+    for equation in ["...i,ij", "a...i, ij -> j...", "abcd,dc->cb", "abcd,ef->fb", "aZcd,dB"]:
+        assert_close(answer(equation).scores[0], np.einsum(equation, x, w).ravel())
+    for equation in ["abcd", "abc,de", "abcd,de,f", "abcd,de->z", "ab1d,de", "......,ij"]:
+        assert "equation" in answer(equation).refusal, equation
+    probe.close()
+
+
 def newer_operators(x):
     pooled = functional.adaptive_avg_pool2d(x, (4, 3))
     normal = functional.rms_norm(pooled, (3,), torch.tensor([0.5, 1, 2]), 1e-5)
