@@ -23,7 +23,12 @@ class LazyEvaluator {
   std::size_t slots() const { return choose_backend("auto", one_).batch_size(one_); }
   void forget() { is_current_ = false; }
   Evaluator& after(Inputs inputs) {
-    if (!evaluator_) evaluator_ = choose_backend("auto", one_).make_evaluator(one_);
+    if (!evaluator_) {
+      // Torch would pad these inputs to its own batch, which another model's may be smaller than.
+      const auto& own = choose_backend("auto", one_);
+      const auto& sized = own.is_batch_invariant() ? own : own.with_batch_size(inputs.size());
+      evaluator_ = sized.make_evaluator(one_);
+    }
     if (!std::exchange(is_current_, true)) evaluator_->forward(inputs);
     return *evaluator_;
   }
