@@ -17,7 +17,7 @@ dependencies:
   - catch2=3.16
   - cli11=2.7
   - libhwy=1.4
-  - onednn=3.13
+  - onednn=3.13=omp*
   - eigen=5.0
   - fmt=12.1
   - zlib=1.3
