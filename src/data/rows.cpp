@@ -7,6 +7,7 @@
 #include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "data/formats/npy.hpp"
 #include "data/formats/tar.hpp"
 #include "data/formats/unread_formats.hpp"
 #include "data/images/image_file.hpp"
@@ -93,6 +94,9 @@ Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat&
   if (set) return open_files(set, split, format, problems);
   auto& table = format.tables[{path, split.csv}];
   if (table) return open_csv(table, split, format);
+  if (split.kind == InputKind::kImage) {
+    if (const auto file = NpyRows::open(path)) return open_image_array(file, split, format);
+  }
 
   const bool named_as_text = lower_case(path.filename().string()).find(".csv") != std::string::npos;
   auto bytes = read_maybe_gzipped(path, named_as_text ? kMostTextBytes : kMostFileBytes);

@@ -9,6 +9,8 @@
 
 namespace dxrun {
 
+class NpyRows;
+
 // The rows that a split takes of its files.
 struct Selection {
   std::size_t first = 0;
@@ -59,6 +61,8 @@ void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, con
 void open_feature_lists(Rows& rows, const FileSet& set, const FilePicks& files,
                         const SplitFiles& split, const InputFormat& format);
 Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format);
+Rows open_image_array(const std::shared_ptr<NpyRows>& file, const SplitFiles& split,
+                      const InputFormat& format);
 Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
                         const InputFormat& format);
 // For tables and tensors.

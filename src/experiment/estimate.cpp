@@ -2,6 +2,7 @@
 
 #include "base/machine.hpp"
 #include "engine/measuring/measurer.hpp"
+#include "engine/measuring/observing_evaluator.hpp"
 #include "experiment/domain/domain.hpp"
 #include "experiment/preflight.hpp"
 #include "experiment/study.hpp"
@@ -20,13 +21,26 @@ double seconds_per_image(const Backend& backend, const Graph& graph, const Datas
   return ratio(watch.cpu_seconds(), kBatches * batch.size());
 }
 
-// What a suite will hold once it has `scale` times these inputs.
-double suite_bytes(BatcherCache& batchers, ModelCoverage coverage,
+// What the suites will hold once they have `scale` times these inputs.
+double suite_bytes(BatcherCache& batchers, std::vector<ModelCoverage> coverages,
                    const std::shared_ptr<const Model>& model, const Dataset& inputs, double scale) {
-  const auto empty = static_cast<double>(coverage.suite->bytes());
-  observe_all(batchers, model, {&coverage, 1}, inputs,
-              [&](std::size_t, std::size_t, const Observation& seen) { coverage.add(seen); });
-  return empty + (scale * (static_cast<double>(coverage.suite->bytes()) - empty));
+  const auto bytes = [&] {
+    double sum = 0;
+    for (const auto& coverage : coverages) sum += static_cast<double>(coverage.suite->bytes());
+    return sum;
+  };
+  const double empty = bytes();
+  observe_all(batchers, model, coverages, inputs,
+              [&](std::size_t, std::size_t i, const Observation& seen) { coverages[i].add(seen); });
+  return empty + (scale * (bytes() - empty));
+}
+
+// The program, its libraries and packed weights, which a node holds once for all its ranks.
+double mapped_bytes() {
+  const auto kilobytes = [](std::string_view key) {
+    return std::stod("0" + proc_entry("self/status", key));
+  };
+  return 1024 * (kilobytes("RssFile") + kilobytes("RssShmem"));
 }
 
 constexpr std::size_t kSeedsTried = 32;
@@ -41,6 +55,7 @@ struct TrialCost {
   double guide_bytes = 0;    // and the corpus
   double measure_bytes = 0;  // of its largest model
   double rank_bytes = 0;     // at the peak, of the rank that tried it
+  double shared_bytes = 0;   // of those
   bool cut_short = false;
   AnalysisCost analyses;  // of its whole arm
 };
@@ -112,18 +127,20 @@ TrialCost try_out(const Trial& trial, BatcherCache& batchers, Calibrations& cali
   }
 
   const auto seeds = rows_of(*trial.data, std::span{*trial.seeds}.first(tally.seeds));
-  const auto bytes_of = [&](const CriterionSetup& setup, const auto& model, double inputs) {
-    return suite_bytes(batchers, calibrations.start(setup, model), model, seeds,
+  const auto bytes_of = [&](const std::vector<CriterionSetup>& setups, const auto& model,
+                            double inputs) {
+    std::vector<ModelCoverage> coverages;
+    for (const auto& setup : setups) coverages.push_back(calibrations.start(setup, model));
+    return suite_bytes(batchers, std::move(coverages), model, seeds,
                        scale * ratio(inputs, seeds.size()));
   };
   for (const auto& model : trial.models) {
     if (trial.method.guide)
       cost.guide_bytes +=
-          bytes_of(trial.method.guide, model, ratio(additions, trial.models.size()));
-    double of_model = 0;
+          bytes_of({trial.method.guide}, model, ratio(additions, trial.models.size()));
     // A finding is in two suites, with the seeds and without.
-    for (const auto& measure : measures)
-      of_model += bytes_of(measure.setup, model, static_cast<double>(tally.seeds) + (2 * findings));
+    const double of_model = bytes_of(to_vector(measures, &Measure::setup), model,
+                                     static_cast<double>(tally.seeds) + (2 * findings));
     cost.measure_bytes = std::max(cost.measure_bytes, of_model);
   }
   return cost;
@@ -156,7 +173,10 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
   for (const auto& cost : costs) {
     total.search_seconds += (weight * cost.seconds) + (arms * cost.analyses.seconds);
     total.disk_bytes += 2 * arms * cost.analyses.table_bytes;
-    total.memory_bytes = std::max(total.memory_bytes, cost.rank_bytes);
+    if (cost.rank_bytes > total.memory_bytes) {
+      total.memory_bytes = cost.rank_bytes;
+      total.shared_bytes = cost.shared_bytes;
+    }
     total.disk_bytes += weight * cost.finding_bytes * (experiment.keep_inputs ? 2 : 1);
     total.cut_short = total.cut_short || cost.cut_short;
     total.coverage_bytes = std::max(total.coverage_bytes, cost.measure_bytes);
@@ -174,6 +194,7 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
 
 Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend& backend) {
   constexpr std::size_t kArmsTried = 48;
+  stop_caching_observations();
   auto [models, untrained] = train_missing(*experiment.domain, std::move(experiment.domain->models),
                                            queue, /*rough=*/true);
   experiment.domain->models = std::move(models);
@@ -194,6 +215,7 @@ Estimate estimate(WorkQueue& queue, const Experiment& experiment, const Backend&
         const auto& trial = trials[job.index];
         auto cost = try_out(trial, engine.batchers(), engine.calibrations());
         cost.analyses = experiment.study->try_analyses(context, trial, cost.findings, input);
+        cost.shared_bytes = mapped_bytes();
         cost.rank_bytes = peak_bytes();
         return cost;
       },

@@ -23,6 +23,7 @@ struct Estimate {
   double search_seconds = 0;    // of one core
   double training_seconds = 0;  // of one core, with nothing in the cache
   double memory_bytes = 0;      // of one rank
+  double shared_bytes = 0;      // the part of that which is mapped from files
   double coverage_bytes = 0;    // the part of that which guides or measures hold
   double disk_bytes = 0;        // at the peak, when journal and result both exist
   bool cut_short = false;       // some searches were too long to try to their end

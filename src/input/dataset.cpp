@@ -58,7 +58,21 @@ void Dataset::read(std::size_t row, std::span<float> input) const {
 const std::string& Dataset::content_hash() const {
   if (hash_.empty()) {
     Sha256 hash;
-    hash.add(shape().text()).add(source_hash_).add(bytes_).add(starts_).add(truths_);
+    hash.add(shape().text()).add(source_hash_);
+    if (load_ && source_hash_.empty()) {
+      // The hash is the same as if the images were held.
+      std::vector<std::size_t> starts{0};
+      hash.add(size() * shape().size());
+      for (std::size_t row = 0; row < size(); ++row) {
+        const auto image = load_(row);
+        hash.add_bytes(std::as_bytes(std::span{image}));
+        starts.push_back(starts.back() + image.size());
+      }
+      hash.add(starts);
+    } else {
+      hash.add(bytes_).add(starts_);
+    }
+    hash.add(truths_);
     for (const auto& row_name : names_) hash.add(row_name);
     hash_ = hash.hex();
   }

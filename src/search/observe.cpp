@@ -25,8 +25,8 @@ bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
 void observe_inputs(Evaluator& evaluator, const Models& one,
                     std::span<const ModelCoverage* const> coverages, std::size_t count,
                     const std::function<void(std::size_t, std::span<float>)>& fill,
-                    const Observer& visit) {
-  if (coverages.empty()) return;
+                    const Observer& visit, const std::function<void(const Reader&)>& also) {
+  if (coverages.empty() && !also) return;
   std::vector<Viewpoint> views;
   std::size_t neurons = 0;
   for (std::size_t coverage = 0; coverage < coverages.size(); ++coverage) {
@@ -39,7 +39,8 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
     }
     view->coverages.push_back(coverage);
   }
-  const auto most = std::clamp<std::size_t>(kMostHeldNeurons / neurons, 1, kMostHeldInputs);
+  const auto most = std::clamp<std::size_t>(kMostHeldNeurons / std::max<std::size_t>(neurons, 1), 1,
+                                            kMostHeldInputs);
   for (auto& view : views) view.held.resize(most);
 
   std::vector<Observation> observations(most);
@@ -58,6 +59,7 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
     }
   };
   evaluate_all(evaluator, one, count, fill, [&](std::size_t input, const Reader& reader) {
+    if (also) also(reader);
     const auto place = input % most;
     for (auto& view : views) {
       reader.activations(0, *view.neurons, view.held[place]);

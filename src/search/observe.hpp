@@ -10,11 +10,11 @@ namespace dxrun {
 using Observer = std::function<void(std::size_t input, std::size_t coverage, const Observation*)>;
 
 // Runs `count` inputs through one model, and shows them to each coverage's criterion, many at a
-// time. For each coverage, the inputs are visited in order.
+// time. For each coverage, the inputs are visited in order. `also` may read more from each pass.
 void observe_inputs(Evaluator& evaluator, const Models& one,
                     std::span<const ModelCoverage* const> coverages, std::size_t count,
                     const std::function<void(std::size_t, std::span<float>)>& fill,
-                    const Observer& visit);
+                    const Observer& visit, const std::function<void(const Reader&)>& also = {});
 
 // Shows each input to each of the model's coverages, unless its activations are not finite.
 void observe_all(

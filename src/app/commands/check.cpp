@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <thread>
+
 #include <fmt/format.h>
 
 #include "app/progress_display.hpp"
@@ -7,6 +10,17 @@
 #include "experiment/preflight.hpp"
 
 namespace dxrun {
+namespace {
+
+std::string memory_of_node(const Estimate& cost) {
+  const auto ranks = std::max(1U, std::thread::hardware_concurrency());
+  const double own = cost.memory_bytes - cost.shared_bytes;
+  return fmt::format("  node    {} with {} ranks, one a CPU: they share {}, and each takes {}",
+                     format_bytes(cost.shared_bytes + (ranks * own)), ranks,
+                     format_bytes(cost.shared_bytes), format_bytes(own));
+}
+
+}  // namespace
 
 int check_command(const Communicator& world, const Arguments& arguments) {
   const auto setup = set_up(world, arguments);
@@ -30,9 +44,15 @@ int check_command(const Communicator& world, const Arguments& arguments) {
                              format_duration(cost.search_seconds + cost.training_seconds)),
                  fmt::format("  memory  {} a rank, of which {} is coverage",
                              format_bytes(cost.memory_bytes), format_bytes(cost.coverage_bytes)),
+                 memory_of_node(cost),
                  fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
                  fmt::format("Output: {}{}", setup.output.string(),
                              is_present(setup.output) ? " (exists)" : "")};
+  if (setup.backend->name() == "onednn" && world.size() == 1) {
+    table.notes.insert(
+        table.notes.end() - 2,
+        "          Ranks also share packed weights; check on two ranks to count that");
+  }
   if (cost.cut_short)
     table.notes.front() = "Estimated from a few searches that were cut short, so expect more:";
   if (cost.training_seconds > 0) {

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "base/bytes.hpp"
+#include "base/deflate.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/words.hpp"
@@ -55,9 +56,8 @@ bool read_shape(std::string_view text, Array& array) {
   return array.extents.size() <= kMostAxes;
 }
 
-}  // namespace
-
-Array parse_npy(std::string bytes, const std::string& file) {
+// Returns the array without its bytes, and where those start.
+std::pair<Array, std::size_t> parse_npy_header(std::string_view bytes, const std::string& file) {
   const auto fail = [&](const std::string& what) { return InputError{file + " " + what}; };
   const auto byte = [&](std::size_t at) -> std::size_t {
     if (at >= bytes.size()) throw fail("is cut off within its header");
@@ -69,7 +69,7 @@ Array parse_npy(std::string bytes, const std::string& file) {
   const std::size_t start = version == 1 ? 10 : 12;
   const auto length = byte(8) | byte(9) << 8 | (version == 1 ? 0 : byte(10) << 16 | byte(11) << 24);
   byte(start + length - 1);
-  const auto header = std::string_view{bytes}.substr(start, length);
+  const auto header = bytes.substr(start, length);
 
   Array array{file};
   const auto order = after(header, "fortran_order");
@@ -85,8 +85,60 @@ Array parse_npy(std::string bytes, const std::string& file) {
         "holds values of type {}, not plain numbers; save array.astype(\"float32\")", shown(type)));
   }
   if (array.extents.empty()) throw fail("holds a single value, not rows");
-  array.take_data(std::move(bytes), start + length);
+  return {std::move(array), start + length};
+}
+
+}  // namespace
+
+Array parse_npy(std::string bytes, const std::string& file) {
+  auto [array, start] = parse_npy_header(bytes, file);
+  array.take_data(std::move(bytes), start);
   return array;
+}
+
+std::shared_ptr<NpyRows> NpyRows::open(const fs::path& path) {
+  constexpr std::size_t kLeastBytes = 16'000'000;
+  constexpr std::size_t kLongestHeader = 1 << 17;
+  require_not_output(path);
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  if (error || size < kLeastBytes || size > kMostFileBytes) return nullptr;
+  // Without a buffer, a short row does not bring its neighbours along.
+  std::ifstream file;
+  file.rdbuf()->pubsetbuf(nullptr, 0);
+  file.open(path, std::ios::binary);
+  std::string first(kLongestHeader, '\0');
+  if (!file.read(first.data(), std::ssize(first)) || !first.starts_with(kNpyMagic)) return nullptr;
+  auto [header, start] = parse_npy_header(first, path.string());
+  // This is a double, since the product of damaged extents overflows an integer.
+  auto announced = static_cast<double>(header.item_bytes);
+  for (const auto extent : header.extents) announced *= static_cast<double>(extent);
+  if (header.fortran_order || announced != static_cast<double>(size - start)) return nullptr;
+  const auto row_bytes = (size - start) / header.rows();
+  return std::make_shared<NpyRows>(std::move(file), std::move(header), start, row_bytes);
+}
+
+NpyRows::NpyRows(std::ifstream file, Array header, std::size_t start, std::size_t row_bytes)
+    : file_{std::move(file)},
+      header_{std::move(header)},
+      start_{start},
+      row_bytes_{row_bytes},
+      checksums_(header_.rows()) {}
+
+Array NpyRows::row(std::size_t index) {
+  auto one = header_;
+  one.extents.front() = 1;
+  one.bytes.resize(row_bytes_);
+  file_.clear();
+  file_.seekg(static_cast<std::streamoff>(start_ + (index * row_bytes_)));
+  file_.read(one.bytes.data(), std::ssize(one.bytes));
+  if (file_.bad()) throw InputError{"cannot read {}: {}", header_.file, last_system_error()};
+  const auto checksum = crc32_of(one.bytes);
+  auto& known = checksums_.at(index);
+  if (!file_ || known.value_or(checksum) != checksum)
+    throw InputError{header_.file + " has changed since the run began"};
+  known = checksum;
+  return one;
 }
 
 NpyFile::NpyFile(const fs::path& path, std::size_t rows,

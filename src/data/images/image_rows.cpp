@@ -5,6 +5,7 @@
 
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "data/formats/npy.hpp"
 #include "data/images/image_file.hpp"
 #include "data/rows.hpp"
 
@@ -154,43 +155,91 @@ Layout layout_of(const Array& array, const SplitFiles& split, Shape target) {
                : make(extents[3], extents[1], extents[2], false);
 }
 
+// An array that holds some row, and that row's place in it.
+struct HeldRow {
+  std::shared_ptr<const Array> array;
+  std::size_t place = 0;
+};
+using RowReader = std::function<HeldRow(std::size_t row)>;
+
 // Floats from 0 to 1 would otherwise all become black.
-void require_known_scale(const Array& array, const SplitFiles& split) {
-  if (split.white || (array.kind != Array::Kind::kFloat && array.kind != Array::Kind::kBool))
+void require_known_scale(const Array& header, const RowReader& read, const SplitFiles& split) {
+  if (split.white || (header.kind != Array::Kind::kFloat && header.kind != Array::Kind::kBool))
     return;
-  const auto size = array.row_size();
-  for (std::size_t row = 0; row < array.rows(); ++row) {
-    for (std::size_t i = 0; i < size; ++i) {
-      if (array.number(row, i) > 1) return;
+  for (std::size_t row = 0; row < header.rows(); ++row) {
+    const auto [array, place] = read(row);
+    for (std::size_t i = 0, size = array->row_size(); i < size; ++i) {
+      if (array->number(place, i) > 1) return;
     }
   }
-  throw InputError{array.file + " holds no value above 1; if 1 is white, set white = 1"};
+  throw InputError{header.file + " holds no value above 1; if 1 is white, set white = 1"};
 }
 
-Image image_at(const Array& array, std::size_t row, const Layout& layout, const SplitFiles& split) {
+Image image_at(const RowReader& read, std::size_t row, const Layout& layout,
+               std::optional<double> white) {
+  const auto [held, place] = read(row);
+  const auto& array = *held;
   const auto [shape, channels_first] = layout;
   Image image{shape, Encoded(shape.size())};
   if (array.kind == Array::Kind::kUnsigned && array.item_bytes == 1 && !array.fortran_order &&
-      !channels_first && !split.white) {
-    std::copy_n(reinterpret_cast<const std::uint8_t*>(&array.bytes[row * shape.size()]),
+      !channels_first && !white) {
+    std::copy_n(reinterpret_cast<const std::uint8_t*>(&array.bytes[place * shape.size()]),
                 shape.size(), image.pixels.data());
     return image;
   }
   for (std::size_t i = 0; i < shape.size(); ++i) {
     const double value = array.number(
-        row, channels_first ? (i % shape.channels * shape.area()) + (i / shape.channels) : i);
-    const double level = std::floor((split.white ? value / *split.white * 255 : value) + 0.5);
-    if (!(level >= 0 && level <= 255 && (split.white || level == value))) {
+        place, channels_first ? (i % shape.channels * shape.area()) + (i / shape.channels) : i);
+    const double level = std::floor((white ? value / *white * 255 : value) + 0.5);
+    if (!(level >= 0 && level <= 255 && (white || level == value))) {
       throw InputError{
           "{}, row {}: {:g} is not {}; set white to the value of a white pixel, and "
           "leave normalising to the model's preprocessing",
           array.file, row, value,
-          split.white ? fmt::format("between 0 and {:g}", *split.white)
-                      : "a whole grey level from 0 to 255"};
+          white ? fmt::format("between 0 and {:g}", *white) : "a whole grey level from 0 to 255"};
     }
     image.pixels[i] = static_cast<std::uint8_t>(level);
   }
   return image;
+}
+
+using RowEncoder = std::function<Encoded(std::size_t row)>;
+
+// It checks every row now, and holds none.
+Dataset read_on_demand(const InputSpace& space, const Selection& selection,
+                       const RowEncoder& encode) {
+  const bool whole = selection.share[0] == 0 && selection.share[1] == 1;
+  std::vector<std::size_t> taken;
+  std::vector<Dataset::Truth> truths;
+  for (auto row = selection.first; row < selection.end; ++row) {
+    const auto encoded = encode(row);
+    if (!whole && !selection.takes(Sha256{}.add(encoded).hex())) continue;
+    taken.push_back(row);
+    truths.push_back(selection.truths[row]);
+  }
+  return {space, std::move(truths),
+          [encode, taken = std::move(taken)](std::size_t row) { return encode(taken.at(row)); },
+          ""};
+}
+
+Rows image_array_rows(const std::shared_ptr<const Array>& header, const RowReader& read,
+                      bool on_demand, const SplitFiles& split, const InputFormat& format) {
+  const auto layout = layout_of(*header, split, format.fit.target);
+  Rows rows{Rows::Kind::kImageArray, header->rows()};
+  rows.keys = {"white"};
+  if (header->extents.size() != 3) rows.keys.emplace_back("channels_first");
+  rows.image_shape = [=](std::size_t) { return layout.shape; };
+  rows.load = [=, &split, &format](const InputSpace& space, const Selection& selection) {
+    if (layout.shape.channels != space.shape.channels) {
+      throw InputError{"{}, not images of {}", header->describe(), space.shape.text()};
+    }
+    require_known_scale(*header, read, split);
+    const RowEncoder encode = [=, fit = format.fit, white = split.white](std::size_t row) {
+      return fit.apply(image_at(read, row, layout, white), header->file);
+    };
+    return on_demand ? read_on_demand(space, selection, encode) : selection.collect(space, encode);
+  };
+  return rows;
 }
 
 }  // namespace
@@ -227,21 +276,17 @@ void open_image_files(Rows& rows, const std::shared_ptr<const FileSet>& set, con
 
 Rows open_image_array(Array array, const SplitFiles& split, const InputFormat& format) {
   const auto held = std::make_shared<const Array>(std::move(array));
-  const auto layout = layout_of(*held, split, format.fit.target);
-  Rows rows{Rows::Kind::kImageArray, held->rows()};
-  rows.keys = {"white"};
-  if (held->extents.size() != 3) rows.keys.emplace_back("channels_first");
-  rows.image_shape = [=](std::size_t) { return layout.shape; };
-  rows.load = [=, &split, &fit = format.fit](const InputSpace& space, const Selection& selection) {
-    if (layout.shape.channels != space.shape.channels) {
-      throw InputError{"{}, not images of {}", held->describe(), space.shape.text()};
-    }
-    require_known_scale(*held, split);
-    return selection.collect(space, [&](std::size_t row) {
-      return fit.apply(image_at(*held, row, layout, split), held->file);
-    });
+  const auto read = [held](std::size_t row) { return HeldRow{held, row}; };
+  return image_array_rows(held, read, /*on_demand=*/false, split, format);
+}
+
+Rows open_image_array(const std::shared_ptr<NpyRows>& file, const SplitFiles& split,
+                      const InputFormat& format) {
+  const auto read = [file](std::size_t row) {
+    return HeldRow{std::make_shared<const Array>(file->row(row))};
   };
-  return rows;
+  return image_array_rows(std::make_shared<const Array>(file->header()), read, /*on_demand=*/true,
+                          split, format);
 }
 
 }  // namespace dxrun

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/measuring/profiling.hpp"
+
 namespace dxrun {
 namespace {
 
@@ -57,19 +59,38 @@ void Calibrations::prepare(WorkQueue& queue, BatcherCache& batchers,
     note(trial.method.guide, trial.models);
     for (const auto& measure : trial.measuring.measures) note(measure.setup, trial.models);
   }
-  for (const auto& [model, setup, users] : needs) {
-    const NeuronMap map{model->graph, setup->neurons};
+  // Profiles of one model on one set share a pass too, whatever they count as neurons.
+  struct Pass {
+    std::shared_ptr<const Model> model;
+    const ProfileSet* set;
+    std::vector<ProfileKey> keys;
+    std::vector<ProfileRequest> requests;
+  };
+  std::vector<Pass> passes;
+  for (const auto& need : needs) {
+    NeuronMap map{need.model->graph, need.setup->neurons};
     std::set<std::size_t> traced;
-    for (const auto* user : users) {
+    for (const auto* user : need.users) {
       for (const auto neuron : user->traced.neurons(map.layout)) traced.insert(neuron);
     }
-    const auto key = key_of(*setup, model);
+    const auto key = key_of(*need.setup, need.model);
     if (const auto had = profiles_.find(key); had != profiles_.end()) {
       if (std::ranges::includes(had->second.traced(), traced)) continue;
       traced.insert(had->second.traced().begin(), had->second.traced().end());
     }
-    profiles_.insert_or_assign(
-        key, profile_of(queue, batchers, model, *setup, {traced.begin(), traced.end()}));
+    const auto& set = need.setup->profile;
+    auto pass = std::ranges::find_if(passes, [&](const Pass& other) {
+      return other.model == need.model && other.set->data == set.data &&
+             other.set->count == set.count;
+    });
+    if (pass == passes.end()) pass = passes.insert(pass, Pass{need.model, &set});
+    pass->keys.push_back(key);
+    pass->requests.push_back({std::move(map), {traced.begin(), traced.end()}});
+  }
+  for (const auto& [model, set, keys, requests] : passes) {
+    auto profiles = profiles_of(queue, batchers, model, *set, requests);
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      profiles_.insert_or_assign(keys[i], std::move(profiles[i]));
   }
   const auto parallel = parallel_map_of(queue);
   for (const auto& [setup, model] : uses) blank(*setup, model, parallel);

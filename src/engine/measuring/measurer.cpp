@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 
+#include "engine/measuring/observing_evaluator.hpp"
 #include "search/observe.hpp"
 
 namespace dxrun {
@@ -64,7 +65,7 @@ const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const 
   Kept made{blanks, trial.data.get(), seeds};
   for (const auto* blank : blanks) made.suites.push_back({blank->suite->branch()});
   observe_inputs(
-      batchers_.batcher(one).evaluator(), one, blanks, seeds.size(),
+      *observing_evaluator(batchers_, one.front(), Recurs::kYes), one, blanks, seeds.size(),
       [&](std::size_t i, std::span<float> input) { trial.data->read(seeds[i], input); },
       [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
         count_in(made.suites[m], trial.measuring.measures[m], seen);
@@ -93,8 +94,10 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
 
   std::size_t in_equal = 0;
   std::vector<std::bitset<kSuiteKinds>> suites_of;  // by finding
+  // Without a search, each finding is one of the seeds.
+  const auto recurs = trial.method.generator->traits.changes_seeds ? Recurs::kNo : Recurs::kYes;
   observe_inputs(
-      batchers_.batcher(one).evaluator(), one, blanks, result.tally.findings(),
+      *observing_evaluator(batchers_, one.front(), recurs), one, blanks, result.tally.findings(),
       [&](std::size_t /*i*/, std::span<float> input) {
         const auto finding = findings.take();
         trial.method.space.decode(finding.input, input);

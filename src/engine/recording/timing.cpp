@@ -1,10 +1,16 @@
 // Writes /timing.
 #include "base/machine.hpp"
+#include "engine/measuring/observing_evaluator.hpp"
 #include "engine/recording/recording.hpp"
 #include "engine/stage_jobs.hpp"
 
 namespace dxrun {
 namespace {
+
+struct RankTotals {
+  Timings::Totals totals;
+  std::uint64_t observing_passes = 0;
+};
 
 // One column at a time, since these have a row for every search.
 void write_searches(ResultWriter& writer, const Timings& timings) {
@@ -52,12 +58,13 @@ Table table_of_jobs(const Timings& timings) {
 void record_timing(ResultWriter* writer, const Communicator& world, Engine& engine) {
   auto& timings = world.timings();
   timings.totals.peak_bytes = peak_bytes();
-  const auto by_rank = world.gather(pack(timings.totals));
+  const auto by_rank = world.gather(pack(RankTotals{timings.totals, observing_passes()}));
   if (writer == nullptr) return;
   Table ranks;
   Timings::Totals all;
+  std::uint64_t all_passes = 0;
   for (const auto& message : by_rank) {
-    const auto totals = unpack<Timings::Totals>(message);
+    const auto [totals, passes] = unpack<RankTotals>(message);
     ranks.add({{"search_seconds", totals.searching},
                {"search_cpu_seconds", totals.searching_cpu},
                {"job_seconds", totals.in_jobs},
@@ -70,6 +77,7 @@ void record_timing(ResultWriter* writer, const Communicator& world, Engine& engi
                {"writing_seconds", totals.writing}});
     all.searching_cpu += totals.searching_cpu;
     all.evaluations += totals.evaluations;
+    all_passes += passes;
   }
   const auto results = engine.results();
   writer->table("/timing/ranks", ranks);
@@ -88,6 +96,7 @@ void record_timing(ResultWriter* writer, const Communicator& world, Engine& engi
                   {"search_seconds", timings.totals.searching},
                   {"search_cpu_seconds", all.searching_cpu},
                   {"evaluations", all.evaluations},
+                  {"observing_passes", all_passes},
                   {"slots", results.empty() ? 1 : backend.batch_size(results.front().trial.models)},
                   {"collectives", timings.totals.collectives},
                   {"bytes", timings.totals.bytes}});

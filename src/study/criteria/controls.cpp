@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "engine/measuring/observing_evaluator.hpp"
 #include "search/observe.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
@@ -49,9 +50,11 @@ std::size_t classes_in(const Model& model) {
 
 void ModelInputs::for_each(const std::function<void(const Reader&)>& visit,
                            Evaluator* other) const {
+  const auto own =
+      other != nullptr ? nullptr : observing_evaluator(engine.batchers(), model, Recurs::kYes);
   evaluate_all(
-      other != nullptr ? *other : engine.batchers().batcher({model}).evaluator(), {model},
-      inputs.size(), [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      other != nullptr ? *other : *own, {model}, inputs.size(),
+      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
       [&](std::size_t /*row*/, const Reader& reader) {
         if (reader.slot == 0) job.serve();
         visit(reader);
@@ -74,16 +77,39 @@ std::vector<int> classes_of(std::span<const Scores> logits) {
                    [](const Scores& one) { return all_finite(one) ? predicted_class(one) : -1; });
 }
 
-std::vector<std::optional<Observation>> ModelInputs::observations(
-    const CriterionSetup& setup) const {
-  constexpr std::size_t kInputsPerServe = 64;
-  std::vector<std::optional<Observation>> all(inputs.size());
-  observe_all(engine.batchers(), model, {&engine.calibrations().blank(setup, model), 1}, inputs,
-              [&](std::size_t row, std::size_t /*coverage*/, const Observation& seen) {
-                if (row % kInputsPerServe == 0) job.serve();
-                all[row] = seen;
-              });
-  return all;
+void ModelInputs::observe(std::span<const CriterionSetup> setups,
+                          const std::function<void(std::size_t, Observations)>& take,
+                          std::function<void(const Reader&)> also) const {
+  // Beyond this, the last criteria are left to a further pass. The first is kept at any size.
+  constexpr std::size_t kMostHeldBytes = 256'000'000;
+  for (std::size_t first = 0; first < setups.size() || also; also = nullptr) {
+    const auto blanks = to_vector(setups.subspan(first), [&](const CriterionSetup& setup) {
+      return &engine.calibrations().blank(setup, model);
+    });
+    std::vector<Observations> held(blanks.size());
+    std::vector<std::size_t> bytes(blanks.size());
+    std::size_t total = 0;
+    const auto hold = [&](std::size_t /*row*/, std::size_t criterion, const Observation* seen) {
+      if (criterion >= held.size()) return;
+      auto& kept = held[criterion].emplace_back();
+      if (seen == nullptr) return;
+      kept = *seen;
+      const auto size =
+          sizeof(kept) + std::span{seen->items}.size_bytes() + std::span{seen->record}.size_bytes();
+      bytes[criterion] += size;
+      for (total += size; total > kMostHeldBytes && held.size() > 1; held.pop_back())
+        total -= bytes[held.size() - 1];
+    };
+    observe_inputs(
+        *observing_evaluator(engine.batchers(), model, Recurs::kYes), {model}, blanks,
+        inputs.size(), [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+        hold,
+        [&](const Reader& reader) {
+          if (reader.slot == 0) job.serve();
+          if (also) also(reader);
+        });
+    for (auto& observations : held) take(first++, std::move(observations));
+  }
 }
 
 double seconds_for(std::size_t count, std::size_t least,

@@ -17,6 +17,9 @@ void require_true_controls(const Experiment& experiment, Options& study);
 
 std::size_t classes_in(const Model& model);
 
+// What each input means to a criterion. Nothing where its activations are not finite.
+using Observations = std::vector<std::optional<Observation>>;
+
 // A model and the inputs that a job shows it. The job is served as they go.
 struct ModelInputs {
   Engine& engine;
@@ -27,8 +30,11 @@ struct ModelInputs {
   // These two take the engine's evaluator, unless they are given another.
   void for_each(const std::function<void(const Reader&)>& visit, Evaluator* other = nullptr) const;
   std::vector<Scores> logits(Evaluator* other = nullptr) const;
-  // What each input means to a criterion. Nothing where its activations are not finite.
-  std::vector<std::optional<Observation>> observations(const CriterionSetup& setup) const;
+  // Gives take() the observations of each criterion, in order. They share one pass as far as memory
+  // allows. `also` may read more from that pass, and has seen all inputs before take() is called.
+  void observe(std::span<const CriterionSetup> setups,
+               const std::function<void(std::size_t criterion, Observations)>& take,
+               std::function<void(const Reader&)> also = {}) const;
 };
 
 // The CPU time that `work` would take on `count` things. It is tried on ever more of them, from

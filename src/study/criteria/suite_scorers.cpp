@@ -47,8 +47,9 @@ FaultClusters read_fault_clusters(const fs::path& path) {
   return clusters;
 }
 
-SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup) {
-  return [seen = shown.observations(setup),
+SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup,
+                            Observations seen) {
+  return [seen = std::move(seen),
           blank = shown.engine.calibrations().blank(setup, shown.model).suite.get(),
           counts = setup->kind == Traits::Kind::kCount](SuiteRows rows) {
     const auto suite = blank->branch();

@@ -18,7 +18,8 @@ FaultClusters read_fault_clusters(const fs::path& path);
 using SuiteScorer = std::function<double(SuiteRows)>;
 
 // In percent of the items, or as a count where the criterion has no total.
-SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup);
+SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup,
+                            Observations seen);
 SuiteScorer diversity_scorer(const ModelInputs& shown, const NeuronChoice& features);
 
 // `answers` holds the model's class for each input, and then each mutant's. Inputs whose label the

@@ -5,6 +5,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
+#include "engine/measuring/observing_evaluator.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/criteria/correlations.hpp"
@@ -46,8 +47,36 @@ struct ScoreColumn {
   const PoolSubject* subject;
   std::string name;
   bool is_outcome;
-  std::function<SuiteScorer(const InputPool&, JobInput&)> scorer;
+  std::function<SuiteScorer(const InputPool&, JobInput&)> scorer;  // empty for a criterion
+  CriterionSetup criterion;
 };
+
+using ColumnGroup = std::span<const ScoreColumn>;
+
+// The columns that one job scores. A large model's criteria go together, to share a pass. A small
+// model's go to different ranks, since scoring their suites takes longer than a pass.
+std::vector<ColumnGroup> groups_of(std::span<const ScoreColumn> columns) {
+  std::vector<ColumnGroup> groups;
+  for (const auto& column : columns) {
+    const auto* last = groups.empty() ? nullptr : &groups.back().back();
+    if (last != nullptr && last->subject == column.subject && last->criterion && column.criterion &&
+        is_large(*column.subject->model)) {
+      groups.back() = {groups.back().data(), groups.back().size() + 1};
+    } else {
+      groups.emplace_back(&column, 1);
+    }
+  }
+  return groups;
+}
+
+void for_each_scorer(Engine& engine, ColumnGroup group, const InputPool& pool, JobInput& job,
+                     const std::function<void(const SuiteScorer&)>& use) {
+  if (!group.front().criterion) return use(group.front().scorer(pool, job));
+  const ModelInputs shown{engine, group.front().subject->model, pool.inputs, job};
+  shown.observe(to_vector(group, &ScoreColumn::criterion), [&](std::size_t i, Observations seen) {
+    use(coverage_scorer(shown, group[i].criterion, std::move(seen)));
+  });
+}
 
 class Adequacy final : public Study {
  public:
@@ -108,8 +137,8 @@ class Adequacy final : public Study {
       for (auto& answers : subject.answers) answers.resize(pool.seeds.size());
       std::vector<ScoreColumn> columns;
       add_columns(context, subject, columns);
-      for (const auto& column : columns)
-        cost.seconds += seconds_to_score(column, pool, inputs, job);
+      for (const auto group : groups_of(columns))
+        cost.seconds += seconds_to_score(context.engine, group, pool, inputs, job);
     }
     return cost;
   }
@@ -209,11 +238,22 @@ class Adequacy final : public Study {
 
  private:
   // On a pool of `inputs`, by what it takes on a sample of them.
-  double seconds_to_score(const ScoreColumn& column, const InputPool& sample, std::size_t inputs,
-                          JobInput& job) const {
+  double seconds_to_score(Engine& engine, ColumnGroup group, const InputPool& sample,
+                          std::size_t inputs, JobInput& job) const {
     const Stopwatch watch;
-    const auto of = column.scorer(sample, job);
-    double seconds = watch.cpu_seconds() * ratio(inputs, sample.seeds.size());
+    double scoring = 0;
+    double trying = 0;
+    for_each_scorer(engine, group, sample, job, [&](const SuiteScorer& of) {
+      const Stopwatch own;
+      scoring += seconds_of_suites(of, sample, inputs);
+      trying += own.cpu_seconds();
+    });
+    return scoring + ((watch.cpu_seconds() - trying) * ratio(inputs, sample.seeds.size()));
+  }
+
+  double seconds_of_suites(const SuiteScorer& of, const InputPool& sample,
+                           std::size_t inputs) const {
+    double seconds = 0;
     for (const std::size_t size : suites_.sizes) {
       if (inputs < RandomSuites::least_pool(size)) continue;
       const auto rows = to_vector(indices_below(size), [&](std::size_t i) {
@@ -284,11 +324,8 @@ class Adequacy final : public Study {
       if (!contains(measures, name, &Measure::label))
         measures.push_back({name, control(toml_table({{"name", name}}))});
     }
-    for (const auto& measure : measures) {
-      add(measure.label, false, [&, setup = measure.setup](const InputPool& pool, JobInput& job) {
-        return coverage_scorer({engine, subject.model, pool.inputs, job}, setup);
-      });
-    }
+    for (const auto& measure : measures)
+      columns.push_back({&subject, measure.label, false, {}, measure.setup});
     add(kDiversity, false, [&](const InputPool& pool, JobInput& job) {
       return diversity_scorer({engine, subject.model, pool.inputs, job}, features_);
     });
@@ -308,20 +345,29 @@ class Adequacy final : public Study {
   }
 
   std::vector<Sample> score(StudyContext& context, std::span<const ScoreColumn> columns) const {
+    const auto groups = groups_of(columns);
     std::vector<Job> jobs;
-    for (const auto& column : columns) jobs.push_back(column.subject->job(context, jobs.size()));
-    return context.queue.map<Sample>(
+    for (const auto group : groups)
+      jobs.push_back(group.front().subject->job(context, jobs.size()));
+    auto by_group = context.queue.map<std::vector<Sample>>(
         "scoring suites", std::move(jobs), [&](const Job& job, JobInput& input) {
-          const auto& column = columns[job.index];
-          const auto pool = column.subject->pool(context.experiment, input);
-          const auto of = column.scorer(pool, input);
-          if (column.subject->group == nullptr) return Sample{of(pool.seeds)};
-          return suites_.scores(pool, Rng{column.subject->group->arm.rng_seed}.stream("adequacy"),
-                                [&](SuiteRows rows) {
-                                  input.serve();
-                                  return of(rows);
-                                });
+          const auto& subject = *groups[job.index].front().subject;
+          const auto pool = subject.pool(context.experiment, input);
+          std::vector<Sample> samples;
+          const auto score_suites = [&](const SuiteScorer& of) {
+            if (subject.group == nullptr) return samples.push_back({of(pool.seeds)});
+            samples.push_back(suites_.scores(
+                pool, Rng{subject.group->arm.rng_seed}.stream("adequacy"), [&](SuiteRows rows) {
+                  input.serve();
+                  return of(rows);
+                }));
+          };
+          for_each_scorer(context.engine, groups[job.index], pool, input, score_suites);
+          return samples;
         });
+    std::vector<Sample> scores;
+    for (auto& samples : by_group) std::ranges::move(samples, std::back_inserter(scores));
+    return scores;
   }
 
   RandomSuites suites_;

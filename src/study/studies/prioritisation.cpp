@@ -64,21 +64,29 @@ ScoredSeeds score_seeds(Engine& engine, const Trial& trial, std::size_t count, s
   for (const auto i : trial.rng.stream("ties").sample(count, count))
     scored.rows.push_back((*trial.seeds)[i]);
   const auto seeds = rows_of(*trial.data, scored.rows);
-  const ModelInputs shown{engine, model, seeds, job};
-  const auto logits = shown.logits();
+  auto measures = trial.measuring.measures;
+  if (!contains(measures, "placebo", &Measure::label))
+    measures.push_back({"placebo", control(toml_table({{"name", "placebo"}}))});
+
+  std::vector<Scores> logits;
+  std::vector<Scores> scores;
+  std::vector<Priorities> by_criteria;
+  ModelInputs{engine, model, seeds, job}.observe(
+      to_vector(measures, &Measure::setup),
+      [&](std::size_t i, const Observations& seen) {
+        add_criterion(measures[i], seen,
+                      *engine.calibrations().blank(measures[i].setup, model).suite, by_criteria);
+      },
+      [&](const Reader& reader) {
+        reader.scores(scores);
+        logits.push_back(scores.front());
+      });
   for (std::size_t i = 0; const int answer : classes_of(logits)) {
     const int label = seeds.label(i++);
     scored.mispredicted.push_back(label >= 0 && answer != label ? 1 : 0);
   }
   add_confidences(logits, scored.orders);
-
-  auto measures = trial.measuring.measures;
-  if (!contains(measures, "placebo", &Measure::label))
-    measures.push_back({"placebo", control(toml_table({{"name", "placebo"}}))});
-  for (const auto& measure : measures) {
-    add_criterion(measure, shown.observations(measure.setup),
-                  *engine.calibrations().blank(measure.setup, model).suite, scored.orders);
-  }
+  std::ranges::move(by_criteria, std::back_inserter(scored.orders));
   const auto places = trial.rng.stream("order").sample(seeds.size(), seeds.size());
   scored.orders.push_back({"random", Priorities::Kind::kControl, {places.begin(), places.end()}});
   return scored;

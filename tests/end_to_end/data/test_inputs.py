@@ -421,3 +421,55 @@ def test_feature_lists_as_wide_as_drebin_stay_sparse(shell):
     (error,) = errors(done)
     assert f"{rows}" in error
     assert 20 < megabytes < 700
+
+
+def large_array(shell, rows):
+    images = np.random.default_rng(0).integers(0, 256, (rows, 100, 100, 3), np.uint8)
+    np.save(shell.folder / "x.npy", images)
+    return images
+
+
+@pytest.mark.parametrize("keys", ["", "rows = [300, 600]\nshare = [0.25, 0.75]\nwhite = 510"])
+def test_a_large_array_gives_the_rows_and_the_hash_of_one_that_is_read_whole(shell, keys):
+    images = large_array(shell, 600)
+    np.save(shell.folder / "fortran.npy", np.asfortranarray(images))
+    hashes, inputs = [], []
+    for name in ["x.npy", "fortran.npy"]:
+        configure(shell, f'images = "{name}"\n{keys}', (100, 100, 3))
+        result = shell.run("x.toml", "seeds.count=5")
+        inputs.append(result.inputs)
+        with h5py.File(result.path) as file:
+            hashes.append(file["data/sha256"][0])
+    assert hashes[0] == hashes[1] and np.array_equal(*inputs)
+    assert keys or np.array_equal(inputs[0], images[:5])
+
+
+def test_a_large_array_is_not_held_in_memory(shell):
+    peaks = []
+    for rows in [3, 4000]:
+        np.lib.format.open_memmap(shell.folder / "x.npy", "w+", np.uint8, (rows, 100, 100, 3))
+        configure(shell, 'images = "x.npy"', (100, 100, 3))
+        peaks.append(shell.with_peak("dxrun x.toml --set seeds.count=3 --force --quiet")[1])
+    assert peaks[1] - peaks[0] < 20  # of the array's 120 MB
+
+
+@pytest.mark.parametrize("damage", ["file.truncate(200)", "file.seek(200); file.write(bytes(64))"])
+def test_a_large_array_that_changes_during_a_run_ends_it(shell, damage):
+    large_array(shell, 600)
+    # The criterion sees the seeds after the array has been checked, and before they are ordered.
+    shell.write(
+        "damage.py",
+        "class Damage:\n    def __init__(self, subject): pass\n"
+        "    def observe(self, batch):\n"
+        "        if len(batch.neurons) == 7:\n"
+        f"            with open({str(shell.folder / 'x.npy')!r}, 'r+b') as file: {damage}\n"
+        "        return batch.neurons > 0\n",
+    )
+    sets = (
+        "--set seeds.count=7 --set study.name=prioritisation"
+        """ --set 'measure=[{name="python", file="damage.py", class="Damage"}]'"""
+    )
+    np.save(shell.folder / "y.npy", np.zeros(600, int))
+    configure(shell, 'images = "x.npy"\nlabels = "y.npy"', (100, 100, 3))
+    (line,) = errors(shell(f"dxrun x.toml {sets}", status=1))
+    assert "x.npy has changed since the run began" in line

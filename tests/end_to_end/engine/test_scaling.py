@@ -127,7 +127,11 @@ def test_memory_does_not_grow_with_a_trials_findings_and_check_knows_it(shell, r
     few, many = peak(150), peak(1500)
     assert many - few < 40  # where the further findings alone take 200 MB
     sets = "--set seeds.count=1500 --set round_size=8 --set keep_inputs=false"
-    promised = re.search(
-        r"memory +([\d.]+) MB", shell(f"dxrun check experiment.toml {sets}").stdout
-    )
+    checked = shell(f"dxrun check experiment.toml {sets}").stdout
+    promised = re.search(r"memory +([\d.]+) MB", checked)
+    node = r"node +([\d.]+) ([MG])B with (\d+) ranks.*share ([\d.]+) MB, and each takes ([\d.]+) MB"
+    total, unit, cpus, shared, own = re.search(node, checked).groups()
+    assert float(shared) > 0 and float(shared) + float(own) == pytest.approx(float(promised[1]), 0.03)
+    megabytes = float(total) * (1000 if unit == "G" else 1)
+    assert megabytes == pytest.approx(float(shared) + int(cpus) * float(own), 0.06)
     assert float(promised[1]) == pytest.approx(many, rel=1 / 3)

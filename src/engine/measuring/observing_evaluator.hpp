@@ -1,0 +1,30 @@
+// The forward passes of measures, profiles and the studies of criteria.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "search/batching/batcher_cache.hpp"
+
+namespace dxrun {
+
+// Whether other measures, ranks or studies are likely to look at the same inputs.
+enum class Recurs : std::uint8_t { kNo, kYes };
+
+// Runs one model, forward only. If the model is large and the inputs recur, what is read about an
+// input goes into the cache, and a pass is computed only for what the cache lacks. The bits are
+// the same either way.
+std::unique_ptr<Evaluator> observing_evaluator(BatcherCache& batchers,
+                                               const std::shared_ptr<const Model>& model,
+                                               Recurs recurs);
+
+// Whether a pass costs far more than looking it up, or than scoring the input by a criterion.
+bool is_large(const Model& model);
+
+// How many inputs those evaluators have run through a model on this rank.
+std::uint64_t observing_passes();
+
+// For a command that times passes. From here on, this rank computes all of them.
+void stop_caching_observations();
+
+}  // namespace dxrun
