@@ -4,11 +4,13 @@ SHELL := bash
 PRESET ?= release
 RANKS ?= $(shell nproc)
 EXPERIMENT ?= experiments/mnist_table.toml
+DEVICE ?= cuda
+GPU_PYTHON ?= $(HOME)/pytorch/bin/python
 THIS_MACHINE := export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
 ACTIVATE := . scripts/activate
 TOOLS = $$(scripts/environment environment-test.yml)/bin
 
-.PHONY: build install package run test unit lint format bench clean configure
+.PHONY: build install package run test unit lint format bench check-gpu clean configure
 
 build: configure
 	@$(ACTIVATE); cmake --build --preset $(PRESET)
@@ -48,6 +50,20 @@ format:
 
 bench: build
 	@$(ACTIVATE); $(TOOLS)/python tests/benchmarks/speed.py $(if $(BASELINE),--baseline "$(BASELINE)") $(OPTIONS)
+
+# The build for CUDA links the LibTorch of GPU_PYTHON, whose PyTorch is also the baseline.
+check-gpu:
+	@$(ACTIVATE); preset=$(PRESET); \
+	  if [[ "$(DEVICE)" == cpu ]]; then python=$(TOOLS)/python; else \
+	    nvidia-smi -L 2>/dev/null | grep '^GPU' || { echo "No GPU: nvidia-smi is missing or lists none. DEVICE=cpu tries the checks without one." >&2; exit 2; }; \
+	    preset=cuda python="$(GPU_PYTHON)"; \
+	    DXRUN_PYTORCH=$$("$$python" -c 'import h5py, onnx, onnxruntime, pandas, torch; print(*torch.__path__)') \
+	      || { echo "$$python lacks what docs/cluster.md installs; GPU_PYTHON can name another." >&2; exit 2; }; \
+	    export DXRUN_PYTORCH; \
+	  fi; \
+	  $(MAKE) --no-print-directory configure PRESET=$$preset; \
+	  cmake --build --preset $$preset --target all model_probe; \
+	  PATH=$$PWD/build/$$preset/bin:$$PATH "$$python" tests/benchmarks/gpu.py --device $(DEVICE) $(OPTIONS)
 
 clean:
 	rm -rf build

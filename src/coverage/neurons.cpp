@@ -2,27 +2,56 @@
 
 #include <algorithm>
 
+#include <fnmatch.h>
+
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
+namespace {
+
+bool leaves_out(const std::string& entry) { return entry.starts_with('!'); }
+std::string pattern_of(const std::string& entry) { return entry.substr(leaves_out(entry) ? 1 : 0); }
+
+bool fits_name(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+bool fits_layer(const std::string& pattern, const NeuronLayout& layout, std::size_t index) {
+  using Role = NeuronLayer::Role;
+  const auto hidden = [&](std::size_t i) {
+    return i < layout.layers.size() && layout.layers[i].role < Role::kLogits;
+  };
+  const auto& layer = layout.layers[index];
+  return pattern == "all" || fits_name(pattern, layer.name) ||
+         (pattern == "logits" &&
+          (layer.role == Role::kLogits || layer.role == Role::kOtherOutput)) ||
+         (pattern == "last_hidden" && hidden(index) && !hidden(index + 1));
+}
+
+}  // namespace
 
 LayerChoice LayerChoice::read(Options& options, const std::string& fallback,
                               std::span<const NeuronLayout> layouts) {
-  const LayerChoice choice{
-      options.texts("layers", {fallback}, R"(names, or "all", "last_hidden" or "logits")")};
+  const LayerChoice choice{options.texts(
+      "layers", {fallback},
+      R"(names or patterns, or "all", "last_hidden" or "logits"; "!" before one leaves it out)")};
   return check(options, "layers", choice, layouts) ? choice : LayerChoice{{"all"}};
 }
 
 bool LayerChoice::check(Options& options, const std::string& key, const LayerChoice& choice,
                         std::span<const NeuronLayout> layouts) {
   std::vector<std::string> known{"all", "last_hidden", "logits"};
+  std::vector<std::string> named;
   for (const auto& layout : layouts) {
     for (const auto& layer : layout.layers) {
-      if (std::ranges::count(known, layer.name) == 0) known.push_back(layer.name);
+      named.push_back(layer.name);
+      if (!contains(known, layer.name)) known.push_back(layer.name);
     }
   }
-  for (const auto& name : choice.names) {
-    if (layouts.empty() || std::ranges::count(known, name) > 0) continue;
+  for (const auto& name : to_vector(choice.names, pattern_of)) {
+    const auto fits = [&](const std::string& layer) { return fits_name(name, layer); };
+    if (layouts.empty() || contains(known, name) || std::ranges::any_of(named, fits)) continue;
     options.reject(key, "no layer \"{}\" has neurons; {}", name, suggest(name, known));
     return false;
   }
@@ -34,17 +63,18 @@ bool LayerChoice::check(Options& options, const std::string& key, const LayerCho
   return true;
 }
 
+bool LayerChoice::mentions_last_hidden() const {
+  return contains(names, "last_hidden", pattern_of);
+}
+
 bool LayerChoice::includes(const NeuronLayout& layout, std::size_t layer) const {
-  using Role = NeuronLayer::Role;
-  const auto hidden = [&](std::size_t i) {
-    return i < layout.layers.size() && layout.layers[i].role < Role::kLogits;
-  };
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    return name == "all" || name == layout.layers[layer].name ||
-           (name == "logits" && (layout.layers[layer].role == Role::kLogits ||
-                                 layout.layers[layer].role == Role::kOtherOutput)) ||
-           (name == "last_hidden" && hidden(layer) && !hidden(layer + 1));
-  });
+  bool chosen = !names.empty() && std::ranges::all_of(names, leaves_out);
+  for (const auto& entry : names) {
+    if (!fits_layer(pattern_of(entry), layout, layer)) continue;
+    if (leaves_out(entry)) return false;
+    chosen = true;
+  }
+  return chosen;
 }
 
 std::vector<std::size_t> LayerChoice::neurons(const NeuronLayout& layout) const {

@@ -42,7 +42,8 @@ struct NeuronLayout {
   }
 };
 
-// Layers by name, or by the words "all", "last_hidden" and "logits", which fit any model.
+// Layers by name, by a shell's pattern, or by the words "all", "last_hidden" and "logits", which
+// fit any model. After a "!", any of those leaves layers out.
 struct LayerChoice {
   std::vector<std::string> names;
 
@@ -53,6 +54,7 @@ struct LayerChoice {
   static bool check(Options& options, const std::string& key, const LayerChoice& choice,
                     std::span<const NeuronLayout> layouts);
 
+  bool mentions_last_hidden() const;
   bool includes(const NeuronLayout& layout, std::size_t layer) const;
   std::vector<std::size_t> neurons(const NeuronLayout& layout) const;
 };

@@ -24,6 +24,33 @@ std::string default_label(std::span<const OptionHelp> options) {
   return label;
 }
 
+// A criterion's own `layers` may ask for a "last_hidden" that is no layer of a model. Only making
+// the criterion shows that, so it is made on a copy of its options, whose mistakes are dropped.
+NeuronChoice neurons_for(const Options& options, const std::string& fallback, const Domain& domain,
+                         const Models& models, NeuronChoice neurons) {
+  const auto lacks_layer = [](const auto& model) {
+    return classifier_input(model->graph).has_value();
+  };
+  if (std::ranges::none_of(models, lacks_layer)) return neurons;
+  Value given{Value::Entries{}};
+  for (const auto& key : options.keys()) {
+    if (const auto value = options.preferred(key)) given.put(key, *value);
+  }
+  Problems dropped;
+  Options copy{given, "", dropped};
+  const auto criterion =
+      criteria().make(copy, fallback, domain.defaults, layouts_of(models, neurons));
+  if (!criterion) return neurons;
+  LayerChoice layers;
+  if (const auto resolved = copy.resolved(); const auto* own = resolved.find("layers")) {
+    Options of_layers{Value{Value::Entries{{"layers", *own}}}, "", dropped};
+    layers = LayerChoice::read(of_layers, "all", {});
+  }
+  neurons.with_classifier_input =
+      layers.mentions_last_hidden() || criterion->traced.mentions_last_hidden();
+  return neurons;
+}
+
 }  // namespace
 
 CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
@@ -47,7 +74,7 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;
   Options again{options.resolved(), "", of_guide};
-  if (criteria().make(again, default_guide, domain.defaults, layouts_of(models_, neurons_)) &&
+  if (criteria().make(again, default_guide, domain.defaults, layouts_of(models_, guide_.neurons)) &&
       of_guide.empty()) {
     guide_options_ = again.resolved();
   }
@@ -89,8 +116,9 @@ ProfileSet CriterionReader::load(const ProfileChoice& choice) {
 CriterionSetup CriterionReader::read(Options& options, const std::string& fallback,
                                      const NeuronChoice& neurons, const ProfileChoice& profile) {
   constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
-  const auto layouts = layouts_of(models_, neurons);
-  CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), neurons};
+  const auto own = neurons_for(options, fallback, domain_, models_, neurons);
+  const auto layouts = layouts_of(models_, own);
+  CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), own};
   if (!setup) return setup;
   if (const auto* opaque = opaque_model(); opaque != nullptr && setup->needs_hidden_layers) {
     options.reject("name", "needs the neurons of {}, which ONNX Runtime does not give",

@@ -1,9 +1,11 @@
 #include "search/neuron_map.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "base/ranges.hpp"
 #include "base/text.hpp"
 
 namespace dxrun {
@@ -36,7 +38,57 @@ bool follows(const Graph& graph, const Layer& layer, TensorId before,
   return id == before;
 }
 
+// Whether it only rearranges its one operand, or changes each element by itself.
+bool keeps_elements(const Node& node) {
+  using enum Op;
+  return contains(std::array{kAffine, kDivide, kFlatten, kQuantize, kRelu, kRequantize, kReshape,
+                             kTranspose, kUnary},
+                  node.op);
+}
+
+// Whether it is a sequence: its channels come last, and all else lies along one axis.
+bool has_tokens(const Node& node) {
+  const auto places = static_cast<std::int64_t>(node.shape.area());
+  return places > 1 && node.channel_axis + 1 == std::ssize(node.dims) &&
+         contains(std::span{node.dims}.first(node.channel_axis), places);
+}
+
+int elements_in(const Node& node, Role role, const NeuronChoice& choice) {
+  using enum NeuronChoice::Tokens;
+  if (choice.elements) return NeuronMap::kEach;
+  if (choice.tokens == kMean || role != Role::kSpatial || !has_tokens(node))
+    return NeuronMap::kMean;
+  return choice.tokens == kFirst ? 0 : static_cast<int>(node.shape.area()) - 1;
+}
+
+void check_tokens(Options& options, const NeuronChoice& choice, const Models& models) {
+  const auto reads_a_token = [&](const auto& model) {
+    return std::ranges::any_of(NeuronMap{model->graph, choice}.elements,
+                               [](int element) { return element >= 0; });
+  };
+  if (choice.tokens == NeuronChoice::Tokens::kMean || std::ranges::any_of(models, reads_a_token))
+    return;
+  options.reject("tokens", choice.elements
+                               ? R"(needs unit = "channel", since every token has its own elements)"
+                               : "none of the chosen layers is a sequence of tokens");
+}
+
 }  // namespace
+
+std::optional<TensorId> classifier_input(const Graph& graph) {
+  const auto& layers = graph.layers();
+  auto head = graph.scores();
+  while (keeps_elements(graph[head])) head = graph[head].input();
+  if (graph[head].op != Op::kDense || graph[head].shape.area() > 1) return std::nullopt;
+  const auto input = graph[head].input();
+  const auto after = std::ranges::find_if(layers, [&](const Layer& l) { return l.tensor > input; });
+  if (after == layers.begin() || after == layers.end() || after->tensor != graph.scores())
+    return std::nullopt;
+  for (auto id = input; !contains(layers, id, &Layer::tensor); id = graph[id].input()) {
+    if (!keeps_elements(graph[id])) return input;
+  }
+  return std::nullopt;
+}
 
 NeuronChoice NeuronChoice::read(Options& options, const Models& models) {
   NeuronChoice choice;
@@ -45,32 +97,49 @@ NeuronChoice NeuronChoice::read(Options& options, const Models& models) {
   choice.before_activation = options.choice("activation", "after", {"after", "before"},
                                             "where its value is read") == "before";
   choice.dense = options.flag("dense", true, "count dense layers, logits and softmax too");
-  auto layouts = layouts_of(models, choice);
+  const std::vector<std::string> rules{"mean", "first", "last"};
+  const auto rule =
+      options.choice("tokens", "mean", rules, "the tokens that a transformer's neuron is read at");
+  choice.tokens = static_cast<Tokens>(std::ranges::find(rules, rule) - rules.begin());
+  const auto layers = LayerChoice::read(options, "all", {});
+  auto every_layer = choice;
+  every_layer.with_classifier_input = layers.mentions_last_hidden();
+  const auto layouts = layouts_of(models, every_layer);
   for (std::size_t model = 0; model < models.size(); ++model) {
     if (layouts[model].size() > 0) continue;
     if (!choice.dense) options.reject("dense", "leaves no neurons in " + models[model]->name);
-    choice = {};
-    layouts.clear();
-    break;
+    return {.layers = layers};
   }
-  choice.layers = LayerChoice::read(options, "all", layouts);
+  if (models.empty() || LayerChoice::check(options, "layers", layers, layouts))
+    choice.layers = layers;
+  if (!models.empty()) check_tokens(options, choice, models);
   return choice;
 }
 
 std::string NeuronChoice::text() const {
-  return fmt::format("{} {} {} {}", elements, before_activation, dense, join(layers.names, "\n"));
+  return fmt::format("{} {} {} {} {} {}", elements, before_activation, dense,
+                     static_cast<int>(tokens), with_classifier_input, join(layers.names, "\n"));
 }
 
-NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : elements{choice.elements} {
+NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) {
+  auto all = graph.layers();
+  const bool asked = choice.with_classifier_input || choice.layers.mentions_last_hidden();
+  const auto added = asked ? classifier_input(graph).value_or(-1) : -1;
+  if (added >= 0) {
+    all.insert(std::ranges::find(all, graph.scores(), &Layer::tensor),
+               {"last_hidden", added, -1, added});
+  }
   NeuronLayout eligible;
   std::vector<Layer> candidates;
   std::set<TensorId> tensors;
-  for (auto source : graph.layers()) {
-    NeuronLayer layer{.name = source.name, .role = role_of(graph, source)};
+  for (auto source : all) {
+    const bool is_added = source.tensor == added;
+    NeuronLayer layer{.name = source.name,
+                      .role = is_added ? Role::kDense : role_of(graph, source)};
     const auto& origin = graph[source.origin];
     const bool softmax = origin.op == Op::kSoftmax;
     if (!choice.dense && layer.role != Role::kSpatial) continue;
-    if (choice.before_activation) {
+    if (choice.before_activation && !is_added) {
       // Pools follow an activation, and a final softmax or arctangent is one.
       if (is_pool(origin) || softmax || layer.role == Role::kSoftmax) continue;
       source.tensor = source.origin;
@@ -82,7 +151,7 @@ NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : elements{
     if (source.pre_activation >= 0 || softmax) layer.floor = 0;
     if (softmax) layer.ceiling = 1;
     const auto shape = graph[source.tensor].shape;
-    layer.size = elements ? shape.size() : shape.channels;
+    layer.size = choice.elements || is_added ? shape.size() : shape.channels;
     eligible.layers.push_back(layer);
     candidates.push_back(source);
   }
@@ -90,9 +159,12 @@ NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : elements{
   for (std::size_t index = 0; index < candidates.size(); ++index) {
     auto layer = eligible.layers[index];
     layer.first = layout.size();
-    layer.reads_previous =
-        std::exchange(previous, choice.layers.includes(eligible, index)) && layer.reads_previous;
-    if (!previous) continue;
+    const auto tensor = candidates[index].tensor;
+    const bool chosen = choice.layers.includes(eligible, index) ||
+                        (tensor == added && choice.with_classifier_input);
+    layer.reads_previous = std::exchange(previous, chosen) && layer.reads_previous;
+    if (!chosen) continue;
+    elements.push_back(tensor == added ? kEach : elements_in(graph[tensor], layer.role, choice));
     layout.layers.push_back(layer);
     sources.push_back(candidates[index]);
   }

@@ -50,6 +50,13 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
     if (layer.size == graph[source.tensor].shape.size()) {
       readout.read(slot, model, source.tensor, values);
       for (const float value : values) widen(value, value);
+    } else if (const int token = map.elements[index]; token >= 0) {
+      const auto all = values_of(model, source.tensor);
+      const auto tokens = all.size() / values.size();
+      for (std::size_t channel = 0; auto& value : values) {
+        value = all[(channel++ * tokens) + token];
+        widen(value, value);
+      }
     } else {
       for (int channel = 0; auto& value : values) {
         const auto summary = readout.summarise(slot, model, source.tensor, channel++);
@@ -78,13 +85,15 @@ Term Reader::term(int model, const NeuronMap& map, NeuronTerm of, bool revive) c
   const auto index = map.layout.layer_of(of.neuron);
   const auto& [name, tensor, before, origin] = map.sources[index];
   const auto place = static_cast<int>(of.neuron - map.layout.layers[index].first);
-  Term term{model, tensor, place, of.weight, map.elements};
-  if (before < 0 || !(of.before_relu || (revive && of.weight > 0))) return term;
   const auto& graph = models[model]->graph;
+  const int element = map.elements[index];
+  Term term{model, tensor, place, of.weight, element != NeuronMap::kMean};
+  if (element >= 0) term.index = (place * static_cast<int>(graph[tensor].shape.area())) + element;
+  if (before < 0 || !(of.before_relu || (revive && of.weight > 0))) return term;
   // An element's gradient is the same on both sides of a ReLU that is on. A pooled element has no
   // one place before it.
   const bool takes_before =
-      of.before_relu || (map.elements ? graph[origin].op != Op::kMaxPool
+      of.before_relu || (term.element ? graph[origin].op != Op::kMaxPool
                                       : readout.summarise(slot, model, tensor, place).high <= 0);
   if (takes_before) term.tensor = before;
   return term;

@@ -74,12 +74,17 @@ def cpu_seconds(*command: str | Path, cache: str | None = None) -> float:
 
 class Run:
     def __init__(
-        self, experiment: Path, *launcher: str, cache: str | None = None, settings: str = ""
+        self,
+        experiment: Path,
+        *launcher: str,
+        cache: str | None = None,
+        settings: str = "",
+        flags: str = "",
     ) -> None:
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "result.h5"
             command = [*launcher, "dxrun", experiment, "--strict", "--quiet", "--out", out]
-            command += [f"--set={setting}" for setting in settings.split()]
+            command += [f"--set={setting}" for setting in settings.split()] + flags.split()
             self.cpu_seconds = cpu_seconds(*command, cache=cache)
             with h5py.File(out) as result:
                 self.attrs = dict(result.attrs) | dict(result["timing"].attrs)

@@ -39,7 +39,9 @@ class Probe:
         self.process.communicate()
         assert self.process.returncode == 0
 
-    def __call__(self, model, inputs, backend="auto", layer=-1, gradient=True, **keys):
+    def __call__(
+        self, model, inputs, backend="auto", layer=-1, gradient=True, neurons=None, **keys
+    ):
         """`inputs` are [row, feature] or [row, height, width, channel]; `model` may be a path."""
         if isinstance(model, onnx.ModelProto):
             onnx.save(model, self.folder / "model.onnx")
@@ -49,6 +51,7 @@ class Probe:
         request = self.folder / "request.toml"
         request.write_text(
             f'shape = {shape}\nbackend = "{backend}"\nlayer = {layer}\n'
+            + "".join(f"neurons.{k} = {json.dumps(v)}\n" for k, v in (neurons or {}).items())
             + f'gradient = {json.dumps(gradient)}\n[model]\nfile = "{model}"\n'
             + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
         )
@@ -58,11 +61,11 @@ class Probe:
         if status == "refused":
             return Answer(rest)
         assert status == "ok", "the probe has died"
-        used, kind, *neurons = rest.split()
+        used, kind, *sizes = rest.split()
         out = np.fromfile(request.with_suffix(".out"), np.float32).reshape(len(inputs), -1)
         size = inputs[0].size
         gradient = out[:, -size:].reshape(inputs.shape)
-        return Answer("", used, kind == "value", list(map(int, neurons)), out[:, :-size], gradient)
+        return Answer("", used, kind == "value", list(map(int, sizes)), out[:, :-size], gradient)
 
 
 def graph_model(nodes, shape, opset=17, outputs=("y",), **constants):

@@ -1,8 +1,8 @@
 // Runs models for the Python tests, many in one process. Each line of standard input names a TOML
-// file with `shape`, `backend`, a [model] table and perhaps `layer`. Beside it, NAME.in holds
-// float32 inputs. NAME.out gets, for each input, the scores and then the gradient of their sum
-// weighted by cos(0), cos(1),
-// ... With `layer`, that layer's neurons take the place of the scores.
+// file with `shape`, `backend`, a [model] table and perhaps `layer` and a [neurons] table. Beside
+// it, NAME.in holds float32 inputs. NAME.out gets, for each input, the scores and then the gradient
+// of their sum weighted by cos(0), cos(1), ... With `layer`, that layer's neurons take the place of
+// the scores.
 
 #include <cmath>
 #include <cstring>
@@ -17,7 +17,8 @@ namespace dxrun {
 namespace {
 
 // The scores or a layer's neurons, and the objective over them.
-std::vector<Term> observe(const Reader& reader, std::int64_t layer, std::vector<float>& out) {
+std::vector<Term> observe(const Reader& reader, const NeuronMap& map, std::int64_t layer,
+                          std::vector<float>& out) {
   const auto& graph = reader.models.front()->graph;
   std::vector<Term> terms;
   const auto weight = [&] { return static_cast<float>(std::cos(terms.size())); };
@@ -30,7 +31,6 @@ std::vector<Term> observe(const Reader& reader, std::int64_t layer, std::vector<
     }
     return terms;
   }
-  const NeuronMap map{graph};
   Activations activations;
   reader.activations(0, map, activations);
   const auto& chosen = map.layout.layers.at(layer);
@@ -58,6 +58,8 @@ std::string probe(fs::path path) {
                                : (entry.model.signs.sigmoid ? "probabilities" : "logits"));
   problems.throw_if_any();
   const Models models{std::make_shared<const Model>(std::move(entry.model))};
+  const NeuronMap map{models.front()->graph, NeuronChoice::read(options.table("neurons"), models)};
+  problems.throw_if_any();
   const auto& backend = choose_backend(options.text("backend", "auto", ""), models);
   const auto evaluator = backend.make_evaluator(models);
 
@@ -70,7 +72,7 @@ std::string probe(fs::path path) {
         std::memcpy(input.data(), &bytes[row * input.size_bytes()], input.size_bytes());
       },
       [&](std::size_t /*row*/, const Reader& reader) {
-        const auto terms = observe(reader, layer, out);
+        const auto terms = observe(reader, map, layer, out);
         out.resize(out.size() + size);
         if (!differentiate) return;
         std::vector<GradientRequest> requests(evaluator->slots());
@@ -81,8 +83,7 @@ std::string probe(fs::path path) {
              {reinterpret_cast<const char*>(out.data()), out.size() * sizeof(float)});
   const auto& graph = models.front()->graph;
   auto answer = "ok " + backend.name() + " " + (graph.output().has_classes() ? "classes" : "value");
-  for (const auto& next : graph.layers())
-    answer += " " + std::to_string(graph[next.tensor].shape.channels);
+  for (const auto& next : map.layout.layers) answer += " " + std::to_string(next.size);
   return answer;
 }
 

@@ -26,6 +26,7 @@ Pattern::Pattern(const Reader& reader, int model)
     if (node.op == Op::kRelu || node.op == Op::kMaxPool) wanted.insert(node.input());
   }
   for (const auto& layer : graph_.layers()) wanted.insert(layer.tensor);
+  if (const auto last_hidden = classifier_input(graph_)) wanted.insert(*last_hidden);
   at_seed_.resize(graph_.nodes().size());
   for (const auto tensor : wanted) at_seed_[tensor] = reader_.values_of(model_, tensor);
 }

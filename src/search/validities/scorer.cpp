@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace dxrun {
 namespace {
@@ -12,6 +13,18 @@ constexpr std::size_t kWidest = 1 << 16;
 
 Batch through_relu(const Batch& gradient, const Batch& output) {
   return (output.array() > 0).select(gradient, kLeak * gradient);
+}
+
+// An image too wide for the networks is seen as the means of squares with this side.
+int square_side(const InputSpace& space) {
+  constexpr std::size_t kMostMeans = 1 << 14;
+  const auto [channels, height, width] = space.shape;
+  if (space.kind != InputKind::kImage || space.shape.size() <= kWidest) return 1;
+  int side = 2;
+  while (side < std::max(height, width) &&
+         Shape{channels, (height + side - 1) / side, (width + side - 1) / side}.size() > kMostMeans)
+    ++side;
+  return side;
 }
 
 }  // namespace
@@ -92,7 +105,28 @@ Scorer::Scorer(Options& options, const InputSpace& space)
       epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")),
       false_alarms_{options.number("false_alarms", 0.01, {0, 0.5},
                                    "the share of held-out inputs that it calls invalid")} {
-  if (space.shape.size() > kWidest) options.reject("name", "takes inputs of at most 65,536 values");
+  if (const int side = square_side(space); side > 1) {
+    const auto [channels, rows, columns] = space.shape;
+    const int across = (columns + side - 1) / side;
+    for (int i = 0; i < width; ++i) {
+      const int pixel = i / channels;
+      const int square = (pixel / columns / side * across) + (pixel % columns / side);
+      means_.push_back((square * channels) + (i % channels));
+    }
+    width = means_.back() + 1;
+    shares_.setZero(width);
+    for (const int mean : means_) ++shares_[mean];
+    shares_ = shares_.inverse();
+  }
+  if (std::cmp_greater(width, kWidest))
+    options.reject("name", "takes images of any size, but other inputs of at most 65,536 values");
+}
+
+Eigen::ArrayXf Scorer::shrunk(std::span<const float> input) const {
+  if (means_.empty()) return Eigen::Map<const Eigen::ArrayXf>(input.data(), width);
+  Eigen::ArrayXf sums = Eigen::ArrayXf::Zero(width);
+  for (std::size_t i = 0; i < input.size(); ++i) sums[means_[i]] += input[i];
+  return sums * shares_;
 }
 
 std::vector<float> Scorer::fit(const Dataset& data) const {
@@ -102,8 +136,10 @@ std::vector<float> Scorer::fit(const Dataset& data) const {
       std::span{rows}.first(std::max<std::size_t>(rows.size() - held_out.size(), 1));
   Eigen::ArrayXf input(width);
   Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);  // which also stand in for gaps
+  std::vector<float> whole(data.shape().size());
   const auto read = [&](std::size_t row) -> Eigen::ArrayXf& {
-    data.read(row, std::span(input.data(), width));
+    data.read(row, whole);
+    input = shrunk(whole);
     return input = (input == kGap).select(centres, input);
   };
   Eigen::ArrayXf factors = Eigen::ArrayXf::Constant(width, 1 / InputSpace::kHigh);
@@ -160,13 +196,16 @@ bool Scorer::load(std::span<const float> numbers) {
 
 float Scorer::strangeness(std::span<const float> input, std::span<float> gradient) const {
   if (!network_) throw std::logic_error{"a validity score was used before it was trained"};
-  const Eigen::Map<const Eigen::ArrayXf> given(input.data(), width);
+  const auto given = shrunk(input);
   const Batch scaled = ((given == kGap).select(centres_, given) - centres_) * factors_;
   Batch slope;
   const float score =
       raw_score(*network_, scaled, gradient.empty() ? nullptr : &slope) / threshold_;
-  for (std::size_t i = 0; i < gradient.size(); ++i)
-    gradient[i] = slope(i, 0) * factors_[i] / threshold_;
+  for (int i = 0; i < std::ssize(gradient); ++i) {
+    const int seen = means_.empty() ? i : means_[i];
+    gradient[i] = slope(seen, 0) * factors_[seen] / threshold_;
+    if (!means_.empty()) gradient[i] *= shares_[seen];
+  }
   return std::isnan(score) ? INFINITY : score;
 }
 

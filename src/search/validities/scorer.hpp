@@ -53,11 +53,17 @@ class Scorer : public Validity {
   // Not negative, and larger for stranger inputs. `gradient`, if given, gets its derivative.
   virtual float raw_score(const Perceptron& network, const Batch& input, Batch* gradient) const = 0;
 
-  int width;
+  int width;  // of what a network sees
   // Whether a network sees each element at a mean of 0 and a deviation of 1, or else within 0..1.
   bool standardised;
 
  private:
+  // What a network sees of an input, before it is scaled.
+  Eigen::ArrayXf shrunk(std::span<const float> input) const;
+
+  // For each value of a large image, the mean that it enters. Other inputs leave both empty.
+  std::vector<int> means_;
+  Eigen::ArrayXf shares_;  // of a value in each mean
   std::size_t count_;
   std::size_t epochs_;
   double false_alarms_;
