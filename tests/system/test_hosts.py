@@ -1,42 +1,67 @@
-from harness import TABLE, Result, errors
+import os
+import shutil
+import time
 
-# Stands in for ssh: each host is a network namespace with a name and a /tmp of its own.
+import pytest
+from harness import TABLE, Result, errors
+from network import SUBNET, Switch
+
+# Stands in for ssh: each host is a network namespace with a name, a home and a /tmp of its own, and
+# with none of the caller's environment.
 AGENT = """\
 #!/bin/sh
-host=$1
+home={folder}/host${{1##*.}}
 shift
-mkdir -p {folder}/$host
-exec ip netns exec $host unshare --uts sh -c "hostname $host; export TMPDIR={folder}/$host; $*"
+mkdir -p $home
+exec ip netns exec {prefix}$((${{home##*host}} - 1)) unshare --uts \\
+  env -i HOME=$home TMPDIR=$home PATH=/usr/bin:/bin sh -c "hostname ${{home##*/}}; $*"
 """
 
 
-def test_two_hosts_give_the_same_digest_and_must_see_the_same_data(shell, namespace):
-    first, second = namespace(), namespace()
-    shell(f"ip -n {first} link add wire type veth peer name wire netns {second}")
-    for number, host in enumerate([first, second], 1):
-        shell(f"ip -n {host} address add 192.168.77.{number}/24 dev wire")
-        shell(f"ip -n {host} link set wire up")
-    shell.write("agent", AGENT.format(folder=shell.folder)).chmod(0o755)
-    alone = shell.run(TABLE, "seeds.count=100", out="alone.h5")
-
+@pytest.fixture
+def cluster(shell, namespace):
+    """Four hosts that are a millisecond apart, and the manual's command for them."""
+    hosts = [namespace() for _ in range(4)]
+    agent = shell.write("agent", AGENT.format(folder=shell.folder, prefix=hosts[0][:-1]))
+    agent.chmod(0o755)
+    shell.write("hosts", "".join(f"{SUBNET}.{number} slots=2\n" for number in range(1, 5)))
     del shell.env["OMPI_MCA_btl"]
-    mpirun = (
-        f"ip netns exec {first} mpirun --prtemca plm_ssh_agent {shell.folder}/agent -x DXRUN_CACHE"
-    )
-    run = f"dxrun {TABLE} --set seeds.count=100"
-    hosts = f"--host localhost:2,{second}:2 --map-by node"
-    names = shell(f"{mpirun} {hosts} -n 3 hostname").stdout.split()
-    assert len(set(names)) == 2
-    shell(f"{mpirun} {hosts} -n 3 {run} --out spread.h5")
-    spread = Result(shell.folder / "spread.h5")
-    assert (spread.attrs["ranks"], spread.digest) == (3, alone.digest)
+    shell.env |= {"DXRUN_DATA": os.environ["DXRUN_DATA"], "PRTE_MCA_plm_ssh_agent": str(agent)}
+    switch = Switch(hosts, delay=1e-3)
+    yield switch, f"ip netns exec {hosts[0]} {shutil.which('mpirun')} --hostfile hosts"
+    switch.close()
 
-    other = f"{run} --set domain.stand_in.train_per_class=299"
-    refused = shell(
-        f"{mpirun} --host localhost -n 1 {run} : --host {second} -n 1 {other}", status=2
-    )
+
+def test_a_job_that_loses_a_host_names_it_and_resumes_to_the_same_digest(shell, cluster):
+    switch, mpirun = cluster
+    assert len(set(shell(f"{mpirun} -n 8 hostname").stdout.split())) == 4
+    command = f"{mpirun} -x DXRUN_DATA -n 8 {shutil.which('dxrun')} {TABLE} --strict --out four.h5"
+    journal = shell.folder / "four.h5.journal"
+    process = shell.start(command)
+    try:
+        while process.poll() is None and not (journal.exists() and journal.stat().st_size > 3e6):
+            time.sleep(0.01)
+        switch.cut.add(2)
+        alone = shell.run(TABLE, out="alone.h5")
+        _, log = process.communicate(timeout=150)
+    finally:
+        process.terminate()
+    # Open MPI 5.0 exits with 0 here, whatever the ranks do.
+    assert "lost communication" in log and "on node host3" in log, log
+    assert not (shell.folder / "four.h5").exists()
+
+    switch.cut.clear()
+    assert "Resuming" in shell(command).stderr
+    four = Result(shell.folder / "four.h5")
+    assert (four.attrs["ranks"], four.digest) == (8, alone.digest)
+
+
+def test_hosts_must_see_the_same_data(shell, cluster):
+    _, mpirun = cluster
+    run = f"-x DXRUN_DATA -n 2 {shutil.which('dxrun')} {TABLE} --set seeds.count=100"
+    refused = shell(f"{mpirun} {run} : {run} --set seeds.split=train", status=2)
     assert errors(refused) == [
-        "error: on rank 1: what this rank sees differs from rank 0's in: experiment, data"
+        "error: on rank 2: what this rank sees differs from rank 0's in: experiment, data"
     ]
 
 
