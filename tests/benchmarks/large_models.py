@@ -132,7 +132,7 @@ def build(name: str, path: Path) -> nn.Module:
     return network.to(memory_format=torch.channels_last)
 
 
-def evaluate(network: nn.Module, images: Tensor, batch: int) -> int:
+def evaluate(network: Callable[[Tensor], Tensor], images: Tensor, batch: int) -> int:
     """One forward pass, and the gradient of one logit by the input."""
     x = images[:batch].detach().requires_grad_()
     return len(torch.autograd.grad(network(x)[:, 0].sum(), x)[0])

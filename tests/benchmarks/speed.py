@@ -125,7 +125,7 @@ def search(domain: str, rounds: int, script: str = "") -> Rates:
         yield f"{domain} table, steps of the run", run.steps / run.cpu_seconds, (before + after) / 2
 
 
-def large(name: str, rounds: int) -> Rates:
+def large(name: str, rounds: int, compiled: bool = False) -> Rates:
     """dxrun's time includes the search around the passes. Both sides leave out their first step."""
     pixels = np.random.default_rng(0).integers(0, 256, (8, 224, 224, 3), np.uint8)
     images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
@@ -137,6 +137,10 @@ def large(name: str, rounds: int) -> Rates:
         np.save(experiment.with_name("labels.npy"), network(images[:1]).argmax(1).numpy())
         work = partial(large_models.evaluate, network, images)
         after, batch = max((baselines.best_rate(work, [size], 1), size) for size in [1, 4, 8])
+        if compiled:
+            work = partial(large_models.evaluate, torch.compile(network), images)
+            work(batch)
+            after = baselines.best_rate(work, [batch], 1)
         steps = max(12, round(6 * after))
         first = Run(experiment, settings="generator.max_steps=1").attrs["search_cpu_seconds"]
         for _ in range(rounds):
@@ -234,6 +238,7 @@ def main() -> None:
             flag, default="", help=f"for {domain}: a script whose last word is its steps a second"
         )
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--compile", action="store_true", help="the large models' baselines")
     names = [
         "mnist",
         "pdf",
@@ -258,7 +263,7 @@ def main() -> None:
         "profiling": profiling,
         "criteria": criteria,
         "training": training,
-    } | {name: partial(large, name) for name in large_models.MODELS}
+    } | {name: partial(large, name, compiled=arguments.compile) for name in large_models.MODELS}
     needs_data = chosen - {"large", *large_models.MODELS}
     for domain in ["mnist", "pdf", "cifar10"] if needs_data else []:
         command = ["dxrun", "check", table_of(domain), "--strict"]

@@ -32,21 +32,32 @@ HWY_BEFORE_NAMESPACE();
 namespace dxrun::lanes::HWY_NAMESPACE {
 namespace {
 
+// The first kWidth outputs of a block, of which `count` are stored.
+template <int kWidth>
+void dense_block(int inputs, int count, const float* weights, const float* bias, const float* in,
+                 float* out) {
+  Vector sums[kWidth];
+  DXRUN_UNROLL for (int o = 0; o < kWidth; ++o) sums[o] = broadcast(bias[o]);
+  // Loads are the limit with AVX2, and a prefetch would be one more.
+  for (int i = 0; i < inputs; ++i, weights += kDenseBlock) {
+    const auto value = load(in, i);
+    DXRUN_UNROLL for (int o = 0; o < kWidth; ++o) {
+      sums[o] = fused(broadcast(weights[o]), value, sums[o]);
+    }
+  }
+  DXRUN_UNROLL for (int o = 0; o < kWidth; ++o) {
+    if (o < count) store(sums[o], out, o);
+  }
+}
+
 void dense(int inputs, int outputs, const float* weights, const float* bias, const float* in,
            float* out) {
-  for (int first = 0; first < outputs; first += kDenseBlock) {
-    Vector sums[kDenseBlock];
-    DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) sums[o] = broadcast(bias[first + o]);
-    for (int i = 0; i < inputs; ++i, weights += kDenseBlock) {
-      const auto value = load(in, i);
-      hwy::Prefetch(weights + kWeightsAhead);
-      DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) {
-        sums[o] = fused(broadcast(weights[o]), value, sums[o]);
-      }
-    }
-    DXRUN_UNROLL for (int o = 0; o < kDenseBlock; ++o) {
-      if (first + o < outputs) store(sums[o], out, first + o);
-    }
+  constexpr int kNarrow = 8;
+  for (std::ptrdiff_t first = 0; first < outputs; first += kDenseBlock) {
+    const auto left = static_cast<int>(outputs - first);
+    (left > kNarrow ? dense_block<kDenseBlock>
+                    : dense_block<kNarrow>)(inputs, left, weights + (first * inputs), bias + first,
+                                            in, out + (first * kLanes));
   }
 }
 
