@@ -10,7 +10,7 @@ THIS_MACHINE := export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
 ACTIVATE := . scripts/activate
 TOOLS = $$(scripts/environment environment-test.yml)/bin
 
-.PHONY: build install package run test unit lint format bench check-gpu clean configure
+.PHONY: build install package run test unit lint format bench bench-scale check-gpu clean configure
 
 build: configure
 	@$(ACTIVATE); cmake --build --preset $(PRESET)
@@ -50,6 +50,9 @@ format:
 
 bench: build
 	@$(ACTIVATE); $(TOOLS)/python tests/benchmarks/speed.py $(if $(BASELINE),--baseline "$(BASELINE)") $(OPTIONS)
+
+bench-scale: configure
+	@$(ACTIVATE); cmake --build --preset $(PRESET) --target all paced_clock; python tests/benchmarks/scale.py $(OPTIONS)
 
 # The build for CUDA links the LibTorch of GPU_PYTHON, whose PyTorch is also the baseline.
 check-gpu:

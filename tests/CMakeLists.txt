@@ -13,7 +13,10 @@ target_link_libraries(failing_job PRIVATE dxrun_app)
 add_executable(model_probe model/probe.cpp)
 target_link_libraries(model_probe PRIVATE dxrun_experiment)
 
-add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe)
+add_library(paced_clock MODULE benchmarks/paced_clock.cpp)
+target_link_libraries(paced_clock PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
+
+add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe paced_clock)
 # Two halves of about equal length, which run side by side.
 add_test(NAME unit COMMAND unit_tests --rng-seed 1 ~[slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME unit_slow COMMAND unit_tests --rng-seed 1 [slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -17,8 +17,6 @@ from numpy.typing import NDArray
 
 from dxreport.upgrade import FORMAT_VERSION, upgrade, upgrade_settings
 
-TIMING_TABLES = ["ranks", "searches", "local_searches", "jobs", "serial"]
-
 
 class ResultError(Exception):
     """The file is missing, damaged or not a result that this version reads."""
@@ -159,7 +157,7 @@ class Result:
         ]
 
     def timing_table(self, name: str) -> pd.DataFrame:
-        """`ranks`, `searches`, `local_searches`, `jobs` or `serial`."""
+        """`ranks`, `jobs` or `serial`. An older result may have more."""
         return self.timing_tables[name].copy()
 
     def models_of(self, trial: int) -> list[str]:
@@ -291,7 +289,11 @@ def load(path: str | PathLike[str]) -> Result:
                     _table(name, frames[f"tables/{name}"], attrs[f"tables/{name}"])
                     for name in _lines(attrs["tables"], "order")
                 ],
-                timing_tables={name: frames[f"timing/{name}"] for name in TIMING_TABLES},
+                timing_tables={
+                    name.removeprefix("timing/"): frame
+                    for name, frame in frames.items()
+                    if name.startswith("timing/")
+                },
             )
     except (OSError, KeyError, ValueError) as error:
         raise ResultError(f"{path} is cut off, damaged or not a dxrun result ({error})") from error
