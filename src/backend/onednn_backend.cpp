@@ -86,7 +86,11 @@ class OnednnBackend final : public Backend {
   std::size_t evaluators_kept() const override { return 1; }
 
   std::unique_ptr<Evaluator> make_evaluator(const Models& models) const override {
-    return onednn_module().make_evaluator(models);
+    // Models without a file, such as mutants, come by the hundred and would fill the node's memory.
+    const bool last =
+        std::ranges::none_of(models, [](const auto& one) { return one->file.empty(); });
+    const onednn::Pool::Share share = share_on_node;
+    return onednn_module().make_evaluator(models, last ? share : nullptr);
   }
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
     return torch_backend().make_learner(graph, learning_rate);

@@ -25,9 +25,9 @@ class Sha256 {
   Sha256& add(Number number) {
     return add_bytes(std::as_bytes(std::span{&number, 1}));
   }
-  template <class Number>
+  template <class Number, class Allocator>
     requires std::is_arithmetic_v<Number>
-  Sha256& add(const std::vector<Number>& numbers) {
+  Sha256& add(const std::vector<Number, Allocator>& numbers) {
     return add(numbers.size()).add_bytes(std::as_bytes(std::span{numbers}));
   }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/huge_pages.hpp"
-
 namespace dxrun {
 
 Profile::Profile(std::size_t neurons, std::vector<std::size_t> traced)
@@ -87,7 +85,6 @@ bool Profile::load(std::string_view bytes) {
   const auto each = sizeof(int) + (traced_.size() * sizeof(float));
   if (bytes.size() < fixed || (bytes.size() - fixed) % each != 0) return false;
   predicted_.resize((bytes.size() - fixed) / each);
-  reserve_in_huge_pages(traces_, predicted_.size() * traced_.size());
   traces_.resize(predicted_.size() * traced_.size());
   const auto take = [&](auto& array) {
     const auto size = std::span{array}.size_bytes();

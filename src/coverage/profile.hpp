@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/node_memory.hpp"
 #include "coverage/neurons.hpp"
 
 namespace dxrun {
@@ -31,6 +32,8 @@ class Profile {
   // For ranks and caches of the same build. Loading fails where the size does not fit.
   std::string save() const;
   bool load(std::string_view bytes);
+  // For a whole profile that every rank holds.
+  void share() const { share_on_node(traces_); }
 
  private:
   std::vector<std::size_t> traced_;
@@ -39,7 +42,7 @@ class Profile {
   std::vector<double> mean_;
   std::vector<double> squares_;  // summed squared deviations from the mean
   std::vector<int> predicted_;   // by input
-  std::vector<float> traces_;    // [input][traced neuron]
+  PagedVector<float> traces_;    // [input][traced neuron]
 };
 
 }  // namespace dxrun

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/node_memory.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "data/formats/tar.hpp"
@@ -39,10 +40,19 @@ FileSet::FileSet(const fs::path& folder) : path_{folder} {
   sort();
 }
 
-FileSet::FileSet(fs::path archive, std::string bytes)
-    : path_{std::move(archive)}, archive_{std::make_unique<const std::string>(std::move(bytes))} {
+FileSet::FileSet(fs::path archive, std::string bytes) : path_{std::move(archive)} {
+  const auto hold = [&]<class Array>(Array array) {
+    const auto held = std::make_shared<const Array>(std::move(array));
+    archive_ = held;
+    return std::string_view{held->data(), held->size()};
+  };
+  auto tar = hold(std::move(bytes));
+  if (has_node_memory()) {
+    tar = hold(PagedVector<char>(tar.begin(), tar.end()));
+    share_on_node(std::as_bytes(std::span{tar}));
+  }
   std::map<std::string, std::string_view> latest;  // tar appends a file to replace it
-  for (const auto& [name, content, is_folder] : parse_tar(*archive_, path_.string())) {
+  for (const auto& [name, content, is_folder] : parse_tar(tar, path_.string())) {
     auto parts = split(name, '/');
     std::erase_if(parts,
                   [](const auto& part) { return part.empty() || part == "." || part == ".."; });

@@ -34,7 +34,7 @@ class FileSet {
   void sort();
 
   fs::path path_;
-  std::unique_ptr<const std::string> archive_;
+  std::shared_ptr<const void> archive_;  // holds the members' bytes
   std::vector<File> files_;
   std::vector<std::string> folders_;
 };

@@ -4,8 +4,7 @@
 
 namespace dxrun {
 
-void TrialUpdate::add(const Trial& of, std::size_t position, Outcome outcome) {
-  if (!of.budget.admits(tally, position, outcome.passes)) return;
+void TrialUpdate::add(Outcome outcome) {
   tally.add(outcome);
   std::ranges::move(outcome.findings, std::back_inserter(findings));
   std::ranges::move(outcome.additions, std::back_inserter(additions));
@@ -25,8 +24,8 @@ ActiveTrial::ActiveTrial(TrialResult& of, Calibrations& calibrations) : result{&
   }
 }
 
-bool ActiveTrial::finished() const {
-  const auto& [trial, tally] = std::tie(result->trial, result->tally);
+bool ActiveTrial::is_finished_at(const Tally& tally) const {
+  const auto& trial = result->trial;
   return tally.searches() == trial.searches() ||
          (corpus && tally.seeds == trial.seeds->size() && corpus->is_exhausted()) ||
          tally.found >= trial.budget.findings ||

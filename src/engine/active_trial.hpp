@@ -5,6 +5,10 @@
 
 namespace dxrun {
 
+// Bounds the bitmaps and outcomes held at once. It shapes the rounds, so on the torch back end it
+// is part of what decides a result's bits, and must never depend on the number of ranks.
+inline constexpr std::size_t kMostActiveTrials = 1024;
+
 // A trial's totals after one of its rounds.
 struct CurvePoint {
   std::uint64_t seeds, steps, found, confirmed;
@@ -23,17 +27,16 @@ struct TrialUpdate {
   std::vector<Score> guided;
   std::vector<CurvePoint> curve;
 
-  // Takes in a round's searches in seed order, for as long as the budget admits them.
-  void add(const Trial& of, std::size_t position, Outcome outcome);
+  void add(Outcome outcome);
 };
 
-// A trial that is being searched, with its guides. Where all ranks search it, each holds one, and
-// off rank 0 the tally has only what decides the next round: the searches done and, under a
-// budget, the passes spent and the differences found.
+// A trial that is being searched, with its guides. Where all ranks search it, each holds one.
 struct ActiveTrial {
   ActiveTrial(TrialResult& of, Calibrations& calibrations);
 
-  bool finished() const;
+  bool finished() const { return is_finished_at(result->tally); }
+  // With the guides and the corpus as they stand.
+  bool is_finished_at(const Tally& tally) const;
   // The search at a position in the next round.
   Task task(std::size_t position) const;
   void add(std::span<const Addition> additions);
@@ -49,12 +52,5 @@ struct ActiveTrial {
   // The entries of the round that starts at that position, once they have been picked.
   mutable std::pair<std::size_t, std::vector<std::uint32_t>> picks_;
 };
-
-// Collective. Each trial searches its next seeds against the coverage as it stands: rank 0
-// partitions, all ranks search, the guides' bitmaps merge by OR, and outcomes go to rank 0.
-// Guides that are no bitmaps get their additions back from there, in seed order. Returns an update
-// for each trial, with findings on rank 0 only.
-std::vector<TrialUpdate> run_round(const Communicator& world, BatcherCache& batchers,
-                                   std::span<const ActiveTrial> actives);
 
 }  // namespace dxrun

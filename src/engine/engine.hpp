@@ -1,15 +1,10 @@
 #pragma once
 
 #include "engine/recording/stored_search.hpp"
-#include "engine/search_progress.hpp"
 #include "engine/trial_log.hpp"
 #include "parallel/work_queue.hpp"
 
 namespace dxrun {
-
-// Bounds the bitmaps and outcomes held at once. It shapes the rounds, so on the torch back end it
-// is part of what decides a result's bits, and must never depend on the number of ranks.
-inline constexpr std::size_t kMostActiveTrials = 1024;
 
 // Runs a study's stages. All ranks make the same calls and get the same answers.
 class Engine {
@@ -32,11 +27,8 @@ class Engine {
   // A run's identity cannot cover weights that the run itself trains, so the journal does.
   void check_plan(std::span<const TrialResult> stage);
   void load_stored(std::span<TrialResult> stage);
-  void search_in_rounds(std::span<TrialResult> stage, SearchProgress& progress);
-  ActiveTrial start(TrialResult& result);
-  void next_round(std::span<ActiveTrial> actives);
   // From rank 0.
-  void share_outcomes(std::span<TrialResult> stage, bool with_raw_inputs);
+  void share_outcomes(std::span<TrialResult> stage);
 
   WorkQueue& queue_;
   Timings& timings_ = queue_.world().timings();

@@ -35,8 +35,12 @@ std::vector<FindingRecord> to_records(std::vector<Finding> findings, bool compre
   return records;
 }
 
-Finding* FindingStream::next() {
+void FindingStream::serve() {
   if (input_ != nullptr) input_->serve();
+}
+
+Finding* FindingStream::next() {
+  serve();
   while (next_ == held_.size()) {
     const auto record = input_ != nullptr ? input_->next_record() : std::nullopt;
     if (!record) return nullptr;

@@ -20,6 +20,8 @@ class FindingStream {
   explicit FindingStream(JobInput& input) : input_{&input} {}
   explicit FindingStream(std::vector<Finding> findings) : held_{std::move(findings)} {}
 
+  // For a job that is busy with other things than findings.
+  void serve();
   // Null after the last. Valid until the next call.
   Finding* next();
   // For a reader that knows how many there are.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/activity.hpp"
 #include "base/ranges.hpp"
+#include "engine/stage_job.hpp"
 
 namespace dxrun {
 namespace {
@@ -49,22 +51,68 @@ TrialResult& StageJobs::result_of(std::uint64_t job) const {
   return stage_[StageJob::of(job).trial - stage_.front().index];
 }
 
-std::vector<Job> StageJobs::open_jobs(const TrialResult& result) const {
+void StageJobs::go_on_with(const TrialResult& result, std::vector<Job>& jobs) {
   const auto trial = static_cast<std::uint32_t>(result.index);
-  const auto share = local_share(result.trial, batchers_.backend());
-  // A search's cost is not known beforehand, and its measures wait for it, so it goes first.
-  if (result.state == TrialState::kWaiting && share)
-    return {{StageJob{trial}.index(), std::numeric_limits<double>::infinity(), {}, *share}};
-  std::vector<Job> jobs;
+  if (result.state != TrialState::kFinished) {
+    const auto share = local_share(result.trial, batchers_.backend());
+    if (result.state != TrialState::kWaiting || !share) return coordinator_.add(trial);
+    // A search's cost is not known beforehand, and its measures wait for it, so it goes first.
+    return jobs.push_back({.index = StageJob{trial}.index(),
+                           .cost = std::numeric_limits<double>::max(),
+                           .share = *share,
+                           .for_worker = true});
+  }
   for (const auto part : measuring_parts(result.trial)) {
     const auto index = StageJob{trial, part}.index();
-    if (result.state != TrialState::kFinished || measured_.contains(index)) continue;
+    if (measured_.contains(index)) continue;
     jobs.push_back({.index = index,
                     .cost = measuring_cost(result, part),
                     .records = log_.finding_records(trial),
                     .argument = pack(result.tally)});
   }
-  return jobs;
+}
+
+void StageJobs::start(const Job& job) {
+  if (StageJob::of(job.index).part == StageJob::kShard) return spread_.start(job);
+  local_.start(job, result_of(job.index));
+}
+
+bool StageJobs::can_step() const { return searcher_.has_searches() || local_.load() > 0; }
+
+std::vector<JobResult> StageJobs::step(bool stopping) {
+  constexpr double kStepSeconds = 2e-3;
+  const Activity activity{"searching"};
+  const Stopwatch watch;
+  std::vector<JobResult> ended;
+  // A reduction goes one stage further with each look for messages, and a trial waits for it.
+  do {
+    if (searcher_.has_searches()) searcher_.turn();
+    local_.go_on(stopping, ended);
+    spread_.go_on(ended);
+  } while (ended.empty() && !is_in_haste() && watch.seconds() < kStepSeconds);
+  totals_.searching += watch.seconds();
+  totals_.searching_cpu += watch.cpu_seconds();
+  return ended;
+}
+
+void StageJobs::hear(const Bytes& notice) { spread_.hear(unpack<std::vector<TrialNews>>(notice)); }
+
+Worker::Orders StageJobs::advance(bool stopping) {
+  if (!queue_.world().is_root()) {
+    while (spread_.take_in()) {
+    }
+    return {};
+  }
+  const auto taken = spread_.notices_taken();
+  const Stopwatch watch;
+  auto orders = coordinator_.advance(stopping);
+  if (spread_.notices_taken() > taken) {
+    totals_.searching_cpu += watch.cpu_seconds();
+    progress_.update();
+  }
+  for (const auto trial : coordinator_.take_finished())
+    go_on_with(stage_[trial - stage_.front().index], orders.jobs);
+  return orders;
 }
 
 Bytes StageJobs::measure(const Job& job, JobInput& input) {
@@ -78,40 +126,41 @@ Bytes StageJobs::measure(const Job& job, JobInput& input) {
 }
 
 std::vector<Job> StageJobs::take(JobResult result) {
-  auto& timings = queue_.world().timings();
   const Stopwatch watch;
   const auto job = result.index;
-  const bool searched = StageJob::of(job).part == StageJob::kSearch;
-  if (searched) {
-    auto [packed, costs] = unpack<LocalResult>(result.value);
-    log_.append({std::move(packed)});
-    std::ranges::copy(costs, std::back_inserter(timings.local_searches));
+  const auto part = StageJob::of(job).part;
+  std::vector<Job> next;
+  if (part == StageJob::kShard) {
+    coordinator_.take(result);
+    totals_.searching_cpu += watch.cpu_seconds();
+    return next;
+  }
+  if (part == StageJob::kSearch) {
+    log_.append({unpack<PackedUpdate>(result.value)});
+    go_on_with(result_of(job), next);
   } else {
     job_log_.append(result);
     measured_[job] = std::move(result);
   }
-  timings.totals.writing += watch.seconds();
-  progress_.update(searched ? 0 : 1);
-  return searched ? open_jobs(result_of(job)) : std::vector<Job>{};
+  totals_.writing += watch.seconds();
+  progress_.update(part == StageJob::kSearch ? 0 : 1);
+  return next;
 }
 
 void StageJobs::run() {
-  LocalTrials local{batchers_, calibrations_, queue_.world().timings().totals,
-                    [&](const Job& job) -> const TrialResult& { return result_of(job.index); }};
   // Repetition by repetition, so that a costly arm does not come last as a whole.
   auto results = to_vector(stage_, [](const TrialResult& result) { return &result; });
   std::ranges::stable_sort(results, {}, [](auto* result) { return result->trial.repetition; });
   std::vector<Job> jobs;
   queue_.on_root([&] {
-    for (const auto* result : results)
-      std::ranges::move(open_jobs(*result), std::back_inserter(jobs));
+    for (const auto* result : results) go_on_with(*result, jobs);
   });
   queue_.run({.activity = StageJob::kActivity,
               .jobs = std::move(jobs),
               .work = std::bind_front(&StageJobs::measure, this),
               .take = std::bind_front(&StageJobs::take, this),
               .is_saved = [] { return true; },
-              .worker = &local});
+              .worker = this});
 }
 
 void StageJobs::fill_in() {

@@ -29,8 +29,8 @@ struct Budget {
 
   // Searches count in seed order for as long as they fit. The first that does not fit opens the
   // next round, where it knows exactly what is left; so a budget is never exceeded.
-  bool admits(const Tally& tally, std::size_t position, std::uint64_t cost) const {
-    return tally.searches() == position && tally.found < findings && cost <= passes - tally.passes;
+  bool admits(const Tally& tally, std::uint64_t cost) const {
+    return tally.found < findings && cost <= passes - tally.passes;
   }
 };
 

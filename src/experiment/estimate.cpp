@@ -35,12 +35,10 @@ double suite_bytes(BatcherCache& batchers, std::vector<ModelCoverage> coverages,
   return empty + (scale * (bytes() - empty));
 }
 
-// The program, its libraries and packed weights, which a node holds once for all its ranks.
+// The program, its libraries and the large arrays, which a node holds once for all its ranks.
 double mapped_bytes() {
-  const auto kilobytes = [](std::string_view key) {
-    return std::stod("0" + proc_entry("self/status", key));
-  };
-  return 1024 * (kilobytes("RssFile") + kilobytes("RssShmem"));
+  return (1024 * std::stod("0" + proc_entry("self/status", "RssFile"))) +
+         static_cast<double>(sharable_bytes());
 }
 
 constexpr std::size_t kSeedsTried = 32;
@@ -175,7 +173,7 @@ Estimate scale_up(const Experiment& experiment, std::span<const TrialCost> costs
     total.disk_bytes += 2 * arms * cost.analyses.table_bytes;
     if (cost.rank_bytes > total.memory_bytes) {
       total.memory_bytes = cost.rank_bytes;
-      total.shared_bytes = cost.shared_bytes;
+      total.shared_bytes = std::min(cost.shared_bytes, cost.rank_bytes);
     }
     total.disk_bytes += weight * cost.finding_bytes * (experiment.keep_inputs ? 2 : 1);
     total.cut_short = total.cut_short || cost.cut_short;

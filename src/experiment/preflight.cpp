@@ -213,7 +213,8 @@ std::string idle_ranks_note(const Experiment& experiment, const Backend& backend
   }
   if (groups >= ranks) return "";
   return fmt::format(
-      "Only {} of the {} ranks have searches in a round, and the others are idle. Raise {} to {}, "
+      "Only {} of the {} ranks have searches in a round, so the others may be idle. Raise {} to "
+      "{}, "
       "or use fewer ranks.",
       groups, ranks, more_seeds ? "round_size" : "seeds.count and round_size",
       ((ranks * largest) + trials - 1) / trials);

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "base/huge_pages.hpp"
 #include "base/sha256.hpp"
 
 namespace dxrun {
@@ -19,14 +18,16 @@ Dataset::Dataset(InputSpace space, std::vector<Truth> truths,
 void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
   if (load_ || (!space_.features && encoded.size() != shape().size()))
     throw std::logic_error{"a row was added that does not fit the data set"};
-  bytes_.insert(bytes_.end(), encoded.begin(), encoded.end());
+  // With an allocator of its own, insert() would copy byte by byte.
+  bytes_.resize(bytes_.size() + encoded.size());
+  std::ranges::copy(encoded, bytes_.end() - std::ssize(encoded));
   starts_.push_back(bytes_.size());
   truths_.push_back(truth);
   hash_.clear();
 }
 
 void Dataset::reserve(std::size_t rows) {
-  if (!space_.features) reserve_in_huge_pages(bytes_, rows * shape().size());
+  if (!space_.features) bytes_.reserve(rows * shape().size());
 }
 
 bool Dataset::labelled() const {

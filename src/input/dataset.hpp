@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/node_memory.hpp"
 #include "input/input_space.hpp"
 
 namespace dxrun {
@@ -21,6 +22,8 @@ class Dataset {
 
   void add(std::span<const std::uint8_t> encoded, Truth truth);
   void reserve(std::size_t rows);
+  // For a whole set that every rank holds.
+  void share() const { share_on_node(bytes_); }
   // One for each row, such as its file's.
   void set_names(std::vector<std::string> names) { names_ = std::move(names); }
 
@@ -41,7 +44,7 @@ class Dataset {
   std::span<const std::uint8_t> held(std::size_t row) const;
 
   InputSpace space_;
-  std::vector<std::uint8_t> bytes_;
+  PagedVector<std::uint8_t> bytes_;
   std::vector<std::size_t> starts_{0};  // of each row, and last the end
   std::function<Encoded(std::size_t)> load_;
   std::string source_hash_;

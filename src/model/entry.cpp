@@ -66,7 +66,12 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
   auto& options = *options_;
   const auto& file = file_.emplace(options, "file", "an ONNX file", catalogue);
   model.file = file.name();
-  file.attempt(options.problems(), [&](const fs::path& path) { onnx_.emplace(path); });
+  file.attempt(options.problems(), [&](const fs::path& path) {
+    constexpr std::uintmax_t kLargeFileBytes = 32'000'000;
+    std::error_code unknown;
+    if (fs::file_size(path, unknown) > kLargeFileBytes) turn_ = std::make_unique<LoadingTurn>();
+    onnx_.emplace(path);
+  });
   const auto integers = onnx_ ? onnx_->integer_input() : std::nullopt;
   const auto scale = onnx_ ? onnx_->input_scale() : std::nullopt;
   const bool standardises = options.has("mean") || options.has("std");

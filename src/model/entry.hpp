@@ -23,6 +23,7 @@ class ModelEntry {
   Model model;
 
  private:
+  std::unique_ptr<LoadingTurn> turn_;  // first, so that it ends after the file has been let go
   void read_onnx(const InputSpace& space, const Catalogue& catalogue);
   void append_onnx();
   void finish_layers();

@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/node_memory.hpp"
 #include "input/input_space.hpp"
 #include "model/functions.hpp"
-#include "model/weights.hpp"
 
 namespace dxrun {
 
@@ -16,6 +16,7 @@ namespace dxrun {
 // is the back end's business, so inputs cannot influence each other.
 using TensorId = int;
 
+using Weights = PagedVector<float>;
 using Dims = std::vector<std::int64_t>;
 std::int64_t elements_of(std::span<const std::int64_t> dims);
 

@@ -11,10 +11,13 @@
 #include <thread>
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/node_memory.hpp"
 #include "base/text.hpp"
+#include "parallel/serialize.hpp"
 
 namespace dxrun {
 namespace {
@@ -46,16 +49,13 @@ std::vector<int> offsets_of(const std::vector<int>& sizes) {
 double& count(Timings& timings, std::size_t bytes) {
   ++timings.totals.collectives;
   timings.totals.bytes += bytes;
-  return timings.totals.communication;
+  return timings.totals.waiting;
 }
 
-void reduce(Timings& timings, std::span<std::uint64_t> numbers, MPI_Op operation) {
-  if (numbers.empty()) return;
-  await(count(timings, numbers.size_bytes()), [&](MPI_Request* request) {
-    MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), message_size(numbers.size()), MPI_UINT64_T,
-                   operation, MPI_COMM_WORLD, request);
-  });
-}
+struct NodeMemory {
+  std::string host;
+  std::string address;
+};
 
 }  // namespace
 
@@ -87,6 +87,20 @@ Communicator::Communicator() {
   for (const auto* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}) {
     if (const auto text = environment_variable(name))
       std::from_chars(text->data(), text->data() + text->size(), local_rank_);
+  }
+  if (size_ > 1) join_node_memory();
+}
+
+void Communicator::join_node_memory() const {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  const auto own = local_rank_ == 0 ? pack(NodeMemory{host.data(), create_node_memory()}) : Bytes{};
+  auto offers = gather(own);
+  std::erase(offers, "");
+  for (const auto& offer : unpack<std::vector<Bytes>>(broadcast(pack(offers)))) {
+    const auto memory = unpack<NodeMemory>(offer);
+    if (memory.host == host.data() && !has_node_memory())
+      open_node_memory(memory.address, local_rank_);
   }
 }
 
@@ -135,12 +149,16 @@ std::vector<Bytes> Communicator::gather(const Bytes& mine) const {
   return parts;
 }
 
-void Communicator::reduce_or(std::span<std::uint64_t> words) const {
-  if (size_ > 1) reduce(timings_, words, MPI_BOR);
+void Communicator::start_reduce_or(std::span<std::uint64_t> words) const {
+  if (size_ == 1 || words.empty()) return;
+  count(timings_, words.size_bytes());
+  MPI_Iallreduce(MPI_IN_PLACE, words.data(), message_size(words.size()), MPI_UINT64_T, MPI_BOR,
+                 MPI_COMM_WORLD, &reducing_.emplace_back().request);
 }
 
-void Communicator::reduce_sum(std::span<std::uint64_t> numbers) const {
-  if (size_ > 1) reduce(timings_, numbers, MPI_SUM);
+bool Communicator::is_reducing() const {
+  reducing_.remove_if(std::mem_fn(&Transfer::done));
+  return !reducing_.empty();
 }
 
 void Communicator::agree(const Problems& mine) const {

@@ -48,8 +48,9 @@ class Communicator {
   Bytes broadcast(Bytes from_root) const;
   // By rank on the root; empty elsewhere.
   std::vector<Bytes> gather(const Bytes& mine) const;
-  void reduce_or(std::span<std::uint64_t> words) const;
-  void reduce_sum(std::span<std::uint64_t> numbers) const;
+  // This one does not wait, and goes on only while the ranks ask about it. They run one at a time.
+  void start_reduce_or(std::span<std::uint64_t> words) const;
+  bool is_reducing() const;
 
   // Throws a Refusal on every rank if any of them has a problem.
   void agree(const Problems& mine) const;
@@ -68,12 +69,15 @@ class Communicator {
  private:
   struct Transfer;
 
+  void join_node_memory() const;
+
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
   mutable Timings timings_;
   mutable std::list<Transfer> outgoing_;
   mutable std::list<Transfer> incoming_;
+  mutable std::list<Transfer> reducing_;
 };
 
 }  // namespace dxrun

@@ -10,16 +10,18 @@ inline constexpr std::size_t kParcelBytes = 2 << 20;
 
 // From rank 0.
 struct ToClient {
-  enum class Kind : std::uint8_t { kJob, kParcel, kEnd };
+  enum class Kind : std::uint8_t { kJob, kParcel, kNotices, kEnd };
 
   Kind kind = Kind::kEnd;
   Job job;
-  Bytes parcel;  // a job's first, or the one that was asked for
+  Bytes parcel;                // a job's first, or the one that was asked for
+  std::vector<Bytes> notices;  // that the rank has not yet had; any kind may bring some
 };
 
 // To rank 0.
 struct ToServer {
   std::vector<JobResult> results;
+  double released = 0;    // of the shares of its jobs, since it last said so
   std::uint64_t job = 0;  // that wants a parcel
   std::vector<std::uint64_t> wanted_records;
   std::uint64_t parts_done = 0;  // of its job, since it last said so

@@ -6,7 +6,7 @@ namespace dxrun {
 namespace {
 
 // A look for messages can give the core away, so a busy rank does not look after every pass.
-constexpr std::chrono::milliseconds kBetweenExchanges{2};
+constexpr std::chrono::microseconds kBetweenExchanges{2000};
 
 // Adds to `account` the time of an action, less what that has put into any account itself.
 template <class Action>
@@ -30,11 +30,14 @@ QueueClient::QueueClient(const Communicator& world, Journal* journal, WorkQueue:
 }
 
 void QueueClient::receive(ToClient message) {
+  for (const auto& notice : std::exchange(message.notices, {})) call_.worker->hear(notice);
   switch (message.kind) {
     case ToClient::Kind::kJob:
       return jobs_.push_back(std::move(message));
     case ToClient::Kind::kParcel:
       next_parcel_ = std::move(message.parcel);
+      return;
+    case ToClient::Kind::kNotices:
       return;
     case ToClient::Kind::kEnd:
       is_ending_ = true;
@@ -55,20 +58,24 @@ void QueueClient::exchange() {
   charge(totals_, server_ ? totals_.serving : totals_.communication, [&] {
     if (server_) server_->deal();
     while (const auto message = world_.poll()) {
+      ++messages_;
       server_ ? server_->receive(message->sender, unpack<ToServer>(message->bytes))
               : receive(unpack<ToClient>(message->bytes));
     }
+    if (!server_ && call_.worker != nullptr) call_.worker->advance(is_ending_);
   });
   exchanged_ = std::chrono::steady_clock::now();
 }
 
 void QueueClient::serve() {
-  if (std::chrono::steady_clock::now() - exchanged_ > kBetweenExchanges) exchange();
+  const bool in_haste = call_.worker != nullptr && call_.worker->is_in_haste();
+  if (std::chrono::steady_clock::now() - exchanged_ > kBetweenExchanges / (in_haste ? 10 : 1))
+    exchange();
 }
 
 // A rank that has just sent or received something expects more, and so looks again sooner.
 void QueueClient::wait_until(const std::function<bool()>& done) {
-  const auto activity = [&] { return world_.timings().jobs.size() + world_.unsent_bytes(); };
+  const auto activity = [&] { return messages_ + world_.unsent_bytes(); };
   charge(totals_, totals_.waiting, [&] {
     for (Stopwatch quiet; !done();) {
       const auto before = activity();
@@ -117,30 +124,39 @@ JobResult QueueClient::run_whole(ToClient message) {
           std::max(0.0, watch.cpu_seconds() - (totals_.serving - served))};
 }
 
+bool QueueClient::has_work() const {
+  return !jobs_.empty() || (call_.worker != nullptr && call_.worker->can_step());
+}
+
 std::vector<JobResult> QueueClient::work() {
-  std::vector<JobResult> results;
-  if (jobs_.empty()) {
-    results = call_.worker->step(is_ending_);
-    side_by_side_ -= results.size();
-    return results;
-  }
+  if (jobs_.empty()) return call_.worker->step(is_ending_);
   auto message = std::move(jobs_.front());
   jobs_.pop_front();
-  if (message.job.share < 1) {
+  held_ += message.job.share;
+  std::vector<JobResult> results;
+  if (message.job.for_worker) {
     call_.worker->start(message.job);
-    ++side_by_side_;
   } else {
     results.push_back(run_whole(std::move(message)));
   }
   return results;
 }
 
+// Slots come free long before a job's slowest search ends, so room for more is worth a message.
+void QueueClient::report(std::vector<JobResult> results) {
+  const double load = call_.worker != nullptr ? call_.worker->load() : 0;
+  if (results.empty() && JobScheduler::room_at(load) <= JobScheduler::room_at(held_)) return;
+  send({std::move(results), std::exchange(held_, load) - load});
+}
+
 QueueServer::Summary QueueClient::run() {
-  const auto has_work = [&] { return !jobs_.empty() || side_by_side_ > 0; };
-  while (wait_until([&] { return has_work() || is_ending_; }), has_work()) {
+  const auto may_end = [&] {
+    return is_ending_ && (call_.worker == nullptr || call_.worker->is_settled());
+  };
+  while (wait_until([&] { return has_work() || may_end(); }), has_work()) {
     std::vector<JobResult> results;
     charge(totals_, totals_.working, [&] { results = work(); });
-    if (!results.empty()) send({std::move(results)});
+    report(std::move(results));
     serve();
   }
   send({.has_ended = true});

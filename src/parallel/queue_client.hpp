@@ -25,7 +25,9 @@ class QueueClient final : private JobInput {
   // Handles the messages that have arrived.
   void exchange();
   void wait_until(const std::function<bool()>& done);
+  bool has_work() const;
   std::vector<JobResult> work();
+  void report(std::vector<JobResult> results);
   JobResult run_whole(ToClient message);
   void open(Bytes parcel);
   Bytes await_parcel();
@@ -34,8 +36,9 @@ class QueueClient final : private JobInput {
   WorkQueue::Call& call_;
   Timings::Totals& totals_ = world_.timings().totals;
   std::optional<QueueServer> server_;
-  std::deque<ToClient> jobs_;     // not yet started
-  std::size_t side_by_side_ = 0;  // the jobs that the worker has
+  std::deque<ToClient> jobs_;  // not yet started
+  double held_ = 0;            // the shares of the started jobs, as rank 0 counts them
+  std::size_t messages_ = 0;   // received
   bool is_ending_ = false;
   std::chrono::steady_clock::time_point exchanged_;
 

@@ -25,9 +25,12 @@ class QueueServer {
   void deal();
   // Once every rank has ended.
   bool is_over() const { return ended_ == world_.size(); }
-  Summary summary() const { return {has_worked_, !running_.empty() || scheduler_.has_waiting()}; }
+  Summary summary() const;
 
  private:
+  // Adds the notices that the rank lacks.
+  void send(int rank, ToClient message);
+  void follow(Worker::Orders orders);
   Bytes parcel_of(std::span<const std::uint64_t> records) const;
   void take(int rank, JobResult result);
   bool must_stop() const;
@@ -41,9 +44,11 @@ class QueueServer {
   JobScheduler scheduler_{world_.size()};
   std::map<std::uint64_t, std::size_t> running_;  // each job's row in the timings
   std::map<std::size_t, JobResult> early_;        // by that row
+  std::vector<Bytes> notices_;                    // that some rank lacks
+  std::size_t notice_bytes_ = 0;
+  std::vector<std::size_t> notices_sent_ = std::vector<std::size_t>(world_.size());  // of those
   std::size_t early_bytes_ = 0;
   std::size_t next_row_ = timings_.jobs.size();
-  std::uint64_t finished_ = 0;
   bool stop_is_asked_ = false;  // on another rank
   bool is_ending_ = false;
   int ended_ = 0;

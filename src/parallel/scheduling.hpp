@@ -1,40 +1,47 @@
-// Which rank gets which work. No result depends on it. analysis/dxreport/scaling.py simulates both
-// rules, and tests hold the two together.
+// Which rank gets which work. No result depends on it.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <span>
 #include <vector>
 
 #include "parallel/job.hpp"
 
 namespace dxrun {
 
-// For a round. The rank that gets each unit of work: the costliest first, each to the rank with the
-// least so far. Among equals the highest rank wins, since rank 0 also keeps the journal.
-std::vector<std::uint32_t> partition(std::span<const double> costs, int ranks);
+// Cuts a run of searches, each of which fills that share of a rank, into shards, and returns their
+// sizes. Large shards come first and save messages; the small ones even out the end. `under_way`
+// counts these and all others that have not ended.
+std::vector<std::size_t> partition(std::size_t searches, std::size_t under_way, double share_each,
+                                   int ranks);
 
-// The most work that a rank holds, in whole jobs.
-inline constexpr double kMostHeld = 2;
-
-// For the work queue. The costliest job, or among equals the earliest, goes to the rank that holds
-// the least, once that has room. A job that takes a whole rank passes over ranks that run shared
-// ones.
+// The costliest job, or among equals the earliest, goes to the rank that holds the least, once that
+// has room. A rank holds either its worker's jobs or others, since those would hold these up.
 class JobScheduler {
  public:
-  explicit JobScheduler(int ranks) : held_(ranks), shared_jobs_(ranks) {}
+  explicit JobScheduler(int ranks) : ranks_(ranks) {}
 
-  void add(Job job) { waiting_.emplace(job.cost, std::move(job)); }
+  // Of a rank that holds so much: 2 for any job, 1 for one in reserve, or 0.
+  static int room_at(double held);
+
+  void add(Job job);
   // A job that can go out now, and its rank.
-  std::optional<std::pair<int, Job>> next();
-  void finish(int rank, double share);
+  std::optional<std::pair<int, Job>> next(bool only_urgent = false);
+  // A job gives its share back as it goes, and all of it by its end.
+  void release(int rank, double share) { ranks_[rank].held -= share; }
+  void finish(int rank);
   bool has_waiting() const { return !waiting_.empty(); }
 
  private:
+  struct Rank {
+    double held = 0;  // the shares of its jobs
+    std::size_t jobs = 0;
+    bool for_worker = false;  // as those are
+  };
+
   std::multimap<double, Job, std::greater<>> waiting_;
-  std::vector<double> held_;      // the shares of each rank's jobs
-  std::vector<int> shared_jobs_;  // how many of them have a share below 1
+  std::size_t waiting_for_workers_ = 0;
+  std::vector<Rank> ranks_;
 };
 
 }  // namespace dxrun

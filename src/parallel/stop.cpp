@@ -1,6 +1,5 @@
 #include "parallel/stop.hpp"
 
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <limits>
@@ -40,12 +39,6 @@ bool stop_is_asked() {
     if (is_present(stop_file)) signalled = true;
   }
   return signalled || now >= limit;
-}
-
-void stop_if_asked(const Communicator& world) {
-  std::array<std::uint64_t, 1> asked{stop_is_asked() ? 1U : 0U};
-  world.reduce_or(asked);
-  if (asked[0] != 0) throw Stopped{};
 }
 
 }  // namespace dxrun

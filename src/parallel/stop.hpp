@@ -3,7 +3,6 @@
 #include <exception>
 
 #include "base/files.hpp"
-#include "parallel/communicator.hpp"
 
 namespace dxrun {
 
@@ -21,7 +20,5 @@ void record_stop();
 
 // On this rank.
 bool stop_is_asked();
-// Collective. Call it only after some work, so that every attempt gets further than the last.
-void stop_if_asked(const Communicator& world);
 
 }  // namespace dxrun

@@ -77,10 +77,6 @@ void WorkQueue::on_root(const std::function<void()>& action) const {
   if (world_.is_root()) action();
 }
 
-void WorkQueue::reach_safe_point() {
-  if (std::exchange(has_worked_, true)) stop_if_asked(world_);
-}
-
 void WorkQueue::tell(const Progress& progress) const {
   if (world_.is_root() && listener_) listener_(progress);
 }

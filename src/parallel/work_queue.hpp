@@ -31,14 +31,14 @@ class WorkQueue {
   struct Call {
     std::string activity;
     std::vector<Job> jobs;
-    Work work;  // does a job whose share is 1
+    Work work;  // does the jobs that are not for the worker
     // Takes a result on rank 0, and returns the jobs that can now start.
     std::function<std::vector<Job>(JobResult)> take;
     // Results are taken in the order in which their jobs went out: that of the list, at equal cost.
     bool in_order = false;
     // Whether a later attempt would find the results taken so far. Only then can the call stop.
     std::function<bool()> is_saved;
-    Worker* worker = nullptr;  // does the other jobs
+    Worker* worker = nullptr;
     // Takes on rank 0 what the jobs pass to JobInput::advance.
     std::function<void(std::uint64_t)> advance;
   };
@@ -81,9 +81,6 @@ class WorkQueue {
   void on_root(const std::function<void()>& action) const;
 
   JobLog next_job_log() { return {journal_, job_logs_++}; }
-  // Before work that is saved outside the queue. Throws Stopped on all ranks where a stop is asked
-  // for, unless that would be the first work of this attempt.
-  void reach_safe_point();
   void tell(const Progress& progress) const;
 
   const Communicator& world() const { return world_; }

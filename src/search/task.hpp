@@ -81,18 +81,17 @@ struct Outcome {
   std::uint64_t passes = 0;       // one model on one input, forward or backward
   std::uint64_t evaluations = 0;  // forward passes really computed
   double seconds = 0;             // its slot's share of the passes' time, and its own
-  double slot_seconds = 0;        // of the passes that it was in, whole
-  double own_seconds = 0;         // of its generator and guide
   std::vector<Finding> findings;
   std::vector<Addition> additions;
   std::vector<RawInput> raw_inputs;
   bool ended = false;
-  bool can_fire = true;        // the oracle, on some change of its seed
-  bool of_entry = false;       // of the corpus
-  bool left_seed = false;      // it asked about some other input
-  bool seed_is_wrong = false;  // some model's class for it is not its label
-  bool set_aside = false;      // for that reason, it was not searched
-  std::uint64_t blank = 0;     // images on which the oracle fired, and which are no findings
+  bool kept_additions = false;  // its rank holds them, for the reduction
+  bool can_fire = true;         // the oracle, on some change of its seed
+  bool of_entry = false;        // of the corpus
+  bool left_seed = false;       // it asked about some other input
+  bool seed_is_wrong = false;   // some model's class for it is not its label
+  bool set_aside = false;       // for that reason, it was not searched
+  std::uint64_t blank = 0;      // images on which the oracle fired, and which are no findings
   std::vector<MutatorFate> mutator_fates;  // by MutatorList::place_of(); it may end early
 };
 

@@ -9,6 +9,7 @@
 #include "coverage/gauge.hpp"
 #include "engine/local_trials.hpp"
 #include "engine/recording/recording.hpp"
+#include "engine/round.hpp"
 #include "search/vectors.hpp"
 #include "support.hpp"
 
@@ -105,6 +106,29 @@ Record sequential_loop(const Trial& trial, const Backend& backend) {
   return record;
 }
 
+// Whole rounds, one after the other, with every search of each.
+Record plain_rounds(const Trial& trial) {
+  BatcherCache batchers{lanes_backend()};
+  Calibrations calibrations;
+  TrialResult result{0, trial};
+  Record record;
+  for (ActiveTrial active{result, calibrations}; !active.finished();) {
+    std::vector<Task> tasks;
+    for (auto position = result.tally.searches(); position < trial.round_end(result.tally);)
+      tasks.push_back(active.task(position++));
+    TrialUpdate update{0, result.tally};
+    for (auto& outcome : batchers.batcher(trial.models).run(tasks)) {
+      if (!trial.budget.admits(update.tally, outcome.passes)) break;
+      update.add(std::move(outcome));
+    }
+    active.end_round(update);
+    std::ranges::move(update.findings, std::back_inserter(record.findings));
+  }
+  record.tally = result.tally;
+  record.covered = result.guided_in_all().covered;
+  return record;
+}
+
 bool same_searches(const Record& a, const Record& b) {
   return a.tally.steps == b.tally.steps && a.covered == b.covered &&
          std::ranges::equal(a.findings, b.findings, [](const Finding& x, const Finding& y) {
@@ -140,33 +164,65 @@ TEST_CASE("a trial is the same alone as among more trials than can be active") {
   CHECK(same_searches(together.back(), run(trial)));
 }
 
-TEST_CASE("a trial on one rank equals one in shared rounds, also when it is handed back early") {
+TEST_CASE("running ahead and running a part of a round give the result of whole rounds") {
+  auto trial = test::small_trial(
+      kGenerator, "name = 'occl'",
+      GENERATE("name = 'none'", "name = 'nc', threshold = 0.2", "name = 'nc', threshold = 0.9"));
+  auto draws = Rng{7}.stream(trial.method.guide ? "guided" : "unguided");
+  for (int draw = 0; draw < 25; ++draw) {
+    trial.round_size = 1 + draws.below(14);
+    trial.method.passes_per_seed = draws.below(2) == 0 ? kUnlimited : 6 + draws.below(80);
+    trial.budget = {draws.below(3) == 0 ? kUnlimited : 3 + draws.below(2500),
+                    draws.below(2) == 0 ? kUnlimited : 1 + draws.below(20)};
+    CAPTURE(trial.round_size, trial.method.passes_per_seed, trial.budget.passes);
+    const auto found = run(trial);
+    const auto expected = plain_rounds(trial);
+    CHECK(same_searches(found, expected));
+    CHECK(found.tally.passes == expected.tally.passes);
+  }
+}
+
+TEST_CASE("rounds run ahead only as far as the coverage has been seen to stand still") {
+  auto trial = test::small_trial(kGenerator);
+  trial.round_size = 2;
+  Calibrations calibrations;
+  TrialResult result{0, trial};
+  ActiveTrial active{result, calibrations};
+  Round round{active};
+  // Returns how many searches were opened, and how many of them counted.
+  const auto search = [&](std::optional<std::size_t> adding_at) {
+    const auto [first, end] = round.open(100);
+    if (adding_at) round.outcome(first + *adding_at).kept_additions = true;
+    TrialUpdate update;
+    round.close(update);
+    active.end_round(update);
+    return std::vector{end - first, result.tally.seeds - first};
+  };
+  using Counts = std::vector<std::size_t>;
+  CHECK(search(0) == Counts{2, 2});
+  CHECK(search({}) == Counts{2, 2});
+  CHECK(search({}) == Counts{4, 4});
+  CHECK(search(2) == Counts{12, 4});
+  CHECK(search({}) == Counts{8, 8});
+}
+
+TEST_CASE("a local trial gives the same result when it is handed back early") {
   auto trial = test::small_trial(kGenerator, "name = 'occl'",
                                  GENERATE("name = 'nc', threshold = 0.6", "name = 'nlc'"));
   trial.round_size = 5;
   trial.budget.passes = GENERATE(kUnlimited, 1500);
   BatcherCache batchers{lanes_backend()};
   Calibrations calibrations;
-  TrialResult shared{0, trial};
-  std::vector<ActiveTrial> actives;
-  actives.emplace_back(shared, calibrations);
-  Record expected;
-  while (!actives[0].finished()) {
-    auto round = run_round(world(), batchers, actives);
-    actives[0].end_round(round[0]);
-    std::ranges::move(round[0].findings, std::back_inserter(expected.findings));
-  }
-  expected.tally = shared.tally;
-  expected.covered = shared.guided_in_all().covered;
+  const auto expected = plain_rounds(trial);
   CHECK(same_searches(run(trial), expected));
 
   std::vector waiting{TrialResult{0, trial}};
-  LocalTrials local{batchers, calibrations, world().timings().totals,
-                    [&](const Job& /*job*/) -> const TrialResult& { return waiting.front(); }};
-  local.start({});
+  Searcher searcher{batchers, world().timings().totals};
+  LocalTrials local{searcher, lanes_backend(), calibrations, world().timings().totals};
+  local.start({}, waiting.front());
   std::vector<JobResult> ended;
-  while (ended.empty()) ended = local.step(/*stopping=*/true);
-  const auto packed = unpack<LocalResult>(ended.front().value).packed;
+  for (; ended.empty(); local.go_on(/*stopping=*/true, ended)) searcher.turn();
+  const auto packed = unpack<PackedUpdate>(ended.front().value);
   REQUIRE(packed.update.state == TrialState::kUnderWay);
   const test::TemporaryFolder folder;
   {

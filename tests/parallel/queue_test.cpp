@@ -1,4 +1,4 @@
-#include <set>
+#include <numeric>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -21,25 +21,21 @@ Dealt deal_all(JobScheduler& scheduler) {
 
 }  // namespace
 
-TEST_CASE("partitioning spreads a seed's searches in different arms over the ranks") {
-  constexpr int kRanks = 64;
-  constexpr std::size_t kArms = 16;
-  const auto owners = partition(std::vector<double>(kArms * kRanks, 1), kRanks);
-  std::set<std::uint32_t> of_first_seed;
-  for (std::size_t arm = 0; arm < kArms; ++arm) of_first_seed.insert(owners[arm * kRanks]);
-  CHECK(of_first_seed.size() > kArms / 2);
-}
-
-TEST_CASE("partitioning evens out the load and spares rank 0") {
-  CHECK(partition(std::vector<double>{1, 1, 4, 2}, 2) == std::vector<std::uint32_t>{0, 0, 1, 0});
-  CHECK(partition(std::vector<double>{1, 1}, 3) == std::vector<std::uint32_t>{2, 1});
+TEST_CASE("shards hold every search, and shrink toward the end of a round") {
+  const auto sizes = partition(5000, 5000, 1.0 / 16, 4);
+  CHECK(std::reduce(sizes.begin(), sizes.end()) == 5000);
+  CHECK(std::ranges::is_sorted(sizes, std::greater{}));
+  CHECK(sizes.front() == 8 * 16);
+  CHECK(sizes.back() <= 24);
+  CHECK(partition(3, 3, 1.0 / 16, 64) == std::vector<std::size_t>{1, 1, 1});
+  CHECK(partition(3, 3000, 1.0 / 16, 64) == std::vector<std::size_t>{3});
 }
 
 TEST_CASE("the costliest job goes to the rank with the most room, and the last ones wait for it") {
   JobScheduler scheduler{2};
   for (std::uint64_t index = 0; const double cost : {1, 5, 3, 3}) scheduler.add({index++, cost});
   CHECK(deal_all(scheduler) == Dealt{{1, 1}, {0, 2}});
-  scheduler.finish(0, 1);
+  scheduler.finish(0);
   CHECK(deal_all(scheduler) == Dealt{{0, 3}});
 }
 
@@ -48,16 +44,28 @@ TEST_CASE("a rank holds work in reserve while there is plenty, and small jobs si
   for (auto& job : equal_jobs(100)) plenty.add(job);
   CHECK(deal_all(plenty).size() == 4);
   JobScheduler small{2};
-  for (std::uint64_t index = 0; index < 8; ++index) small.add({.index = index, .share = 0.5});
+  for (std::uint64_t index = 0; index < 8; ++index)
+    small.add({.index = index, .share = 0.5, .for_worker = true});
   CHECK(deal_all(small).size() == 4);
+  small.release(0, 0.25);
+  CHECK(deal_all(small) == Dealt{{0, 4}});
+}
+
+TEST_CASE("a call that stops gives out only the jobs that others wait for") {
+  JobScheduler scheduler{2};
+  scheduler.add({.index = 0});
+  scheduler.add({.index = 1, .cost = kUrgent});
+  CHECK(scheduler.next(/*only_urgent=*/true).has_value());
+  CHECK(!scheduler.next(/*only_urgent=*/true));
+  CHECK(deal_all(scheduler) == Dealt{{0, 0}});
 }
 
 TEST_CASE("a job that takes a whole rank holds up no shared one") {
   JobScheduler scheduler{2};
   for (auto& job : equal_jobs(100)) scheduler.add(job);
-  scheduler.add({.index = 100, .cost = 9, .share = 0.25});
+  scheduler.add({.index = 100, .cost = 9, .share = 0.25, .for_worker = true});
   CHECK(deal_all(scheduler) == Dealt{{1, 100}, {0, 0}, {0, 1}});
-  scheduler.finish(1, 0.25);
+  scheduler.finish(1);
   CHECK(deal_all(scheduler) == Dealt{{1, 2}, {1, 3}});
 }
 

@@ -48,11 +48,6 @@ int check_command(const Communicator& world, const Arguments& arguments) {
                  fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
                  fmt::format("Output: {}{}", setup.output.string(),
                              is_present(setup.output) ? " (exists)" : "")};
-  if (setup.backend->name() == "onednn" && world.size() == 1) {
-    table.notes.insert(
-        table.notes.end() - 2,
-        "          Ranks also share packed weights; check on two ranks to count that");
-  }
   if (cost.cut_short)
     table.notes.front() = "Estimated from a few searches that were cut short, so expect more:";
   if (cost.training_seconds > 0) {

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include <malloc.h>
-
 #include "backend/onednn/library.hpp"
 #include "backend/onednn/network.hpp"
-#include "backend/onednn/shared_weights.hpp"
 #include "base/build.hpp"
 
 namespace dxrun::onednn {
@@ -15,10 +12,8 @@ namespace {
 
 class OnednnEvaluator final : public Evaluator {
  public:
-  explicit OnednnEvaluator(Models models) : models_{std::move(models)} {
+  OnednnEvaluator(Models models, Pool::Share share) : models_{std::move(models)}, pool_{share} {
     use_one_thread();
-    // Reading a file leaves as much free heap as it has weights, which large blocks cannot reuse.
-    malloc_trim(0);
     for (const auto& model : models_) networks_.emplace_back(model->graph, pool_);
   }
 
@@ -57,14 +52,12 @@ class OnednnEvaluator final : public Evaluator {
 
  private:
   Models models_;
-  // Models without a file, such as mutants, come by the hundred and would fill the cache.
-  Pool pool_{shares_node() &&
-             std::ranges::none_of(models_, [](const auto& model) { return model->file.empty(); })};
+  Pool pool_;
   std::deque<Network> networks_;
 };
 
-std::unique_ptr<Evaluator> make_evaluator(const Models& models) {
-  return std::make_unique<OnednnEvaluator>(models);
+std::unique_ptr<Evaluator> make_evaluator(const Models& models, Pool::Share share) {
+  return std::make_unique<OnednnEvaluator>(models, share);
 }
 
 }  // namespace

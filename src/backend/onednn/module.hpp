@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backend/evaluator.hpp"
+#include "backend/onednn/pool.hpp"
 #include "base/ranges.hpp"
 
 namespace dxrun {
@@ -10,7 +11,7 @@ namespace dxrun {
 // What the shared library exports under the name dxrun_onednn_module.
 struct OnednnModule {
   std::string_view (*source_hash)();
-  std::unique_ptr<Evaluator> (*make_evaluator)(const Models&);
+  std::unique_ptr<Evaluator> (*make_evaluator)(const Models&, onednn::Pool::Share);
   std::string (*identity)();
   std::string (*instruction_set)();
 };

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <memory_resource>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -14,7 +15,9 @@ using Buffer = std::shared_ptr<float>;
 // The memory of one evaluator, which must outlive its buffers.
 class Pool {
  public:
-  explicit Pool(bool shares_weights);
+  // `share` is the program's share_on_node(), or null for weights that do not last.
+  using Share = void (*)(std::span<const std::byte>);
+  explicit Pool(Share share);
 
   // Of the buffers of this size, the one that was let go last, which is likeliest to be in cache.
   Buffer take(std::size_t floats);
@@ -23,10 +26,9 @@ class Pool {
   const float* weights(std::size_t floats, const std::function<void(float*)>& pack);
 
  private:
-  float* permanent(std::size_t floats);
+  float* permanent(std::size_t floats, std::size_t alignment);
 
-  bool shares_weights_;
-  std::vector<std::shared_ptr<const void>> mappings_;
+  Share share_;
   std::pmr::monotonic_buffer_resource arena_;
   std::unordered_map<std::size_t, std::vector<float*>> free_;
 };

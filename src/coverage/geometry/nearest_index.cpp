@@ -35,8 +35,11 @@ float squared_distance_between(std::span<const float> a, std::span<const float> 
 
 }  // namespace
 
-NearestIndex::NearestIndex(std::vector<std::vector<float>> groups, std::size_t axes)
-    : groups_{std::move(groups)}, axes_{axes} {
+NearestIndex::NearestIndex(std::vector<std::vector<float>> groups, std::size_t axes) : axes_{axes} {
+  for (auto& group : groups) {
+    share_on_node(groups_.emplace_back(group.begin(), group.end()));
+    group = std::vector<float>{};
+  }
   find_directions();
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     std::vector<float> rows;

@@ -35,7 +35,7 @@ class NearestIndex {
   void refine(std::size_t group, std::span<const float> query, std::span<const float> bounds,
               float error, Nearest& best) const;
 
-  std::vector<std::vector<float>> groups_;
+  std::vector<PagedVector<float>> groups_;
   std::size_t axes_;
   std::vector<float> directions_;  // [axis][direction]; orthogonal, and of length 1 or 0
   std::vector<PointSet> projected_;

@@ -144,6 +144,7 @@ PointSet::PointSet(std::span<const float> rows, std::size_t axes)
 PointSet::PointSet(std::string_view& bytes) {
   std::vector<std::size_t> extents;
   take_arrays(bytes, extents, blocks_);
+  share_on_node(blocks_);
   axes_ = extents.at(0);
   size_ = extents.at(1);
 }

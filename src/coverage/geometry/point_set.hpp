@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <boost/align/aligned_allocator.hpp>
+#include "base/node_memory.hpp"
 
 namespace dxrun {
 
@@ -20,7 +20,7 @@ class PointSet {
   // `rows` is [point][axis].
   PointSet(std::span<const float> rows, std::size_t axes);
 
-  // Takes from the front of `bytes` what save() appended.
+  // Takes from the front of `bytes` what save() appended. All ranks do that, and share the points.
   explicit PointSet(std::string_view& bytes);
   void save(std::string& bytes) const;
 
@@ -38,7 +38,7 @@ class PointSet {
   std::size_t axes_ = 0;
   std::size_t size_ = 0;
   // [block][axis][point within the block]. No vector straddles two cache lines.
-  std::vector<float, boost::alignment::aligned_allocator<float, 64>> blocks_;
+  PagedVector<float> blocks_;
 };
 
 // These take one query's padded distances.

@@ -89,8 +89,10 @@ void Calibrations::prepare(WorkQueue& queue, BatcherCache& batchers,
   }
   for (const auto& [model, set, keys, requests] : passes) {
     auto profiles = profiles_of(queue, batchers, model, *set, requests);
-    for (std::size_t i = 0; i < keys.size(); ++i)
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      profiles[i].share();
       profiles_.insert_or_assign(keys[i], std::move(profiles[i]));
+    }
   }
   const auto parallel = parallel_map_of(queue);
   for (const auto& [setup, model] : uses) blank(*setup, model, parallel);

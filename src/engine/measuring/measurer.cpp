@@ -47,7 +47,8 @@ std::vector<Coverage> coverage_rows(std::size_t measure, std::size_t layers, con
 }  // namespace
 
 const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const Models& one,
-                                               const std::vector<const ModelCoverage*>& blanks) {
+                                               const std::vector<const ModelCoverage*>& blanks,
+                                               FindingStream& job) {
   const auto& trial = result.trial;
   const auto seeds = std::span{*trial.seeds}.first(result.tally.seeds);
   const auto found = std::ranges::find_if(kept_, [&](const Kept& kept) {
@@ -66,7 +67,10 @@ const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const 
   for (const auto* blank : blanks) made.suites.push_back({blank->suite->branch()});
   observe_inputs(
       *observing_evaluator(batchers_, one.front(), Recurs::kYes), one, blanks, seeds.size(),
-      [&](std::size_t i, std::span<float> input) { trial.data->read(seeds[i], input); },
+      [&](std::size_t i, std::span<float> input) {
+        job.serve();
+        trial.data->read(seeds[i], input);
+      },
       [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
         count_in(made.suites[m], trial.measuring.measures[m], seen);
       });
@@ -83,7 +87,7 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
     blanks.push_back(&calibrations_.blank(measure.setup, one.front()));
 
   std::vector<Suites> suites;
-  for (const auto& seeds : of_seeds(result, one, blanks)) {
+  for (const auto& seeds : of_seeds(result, one, blanks, findings)) {
     const auto& blank = *blanks[suites.size()]->suite;
     auto& own = suites.emplace_back();
     own[kSeeds] = own[kBoth] = seeds;

@@ -36,7 +36,8 @@ class Measurer {
   };
 
   const std::vector<Tallied>& of_seeds(const TrialResult& result, const Models& one,
-                                       const std::vector<const ModelCoverage*>& blanks);
+                                       const std::vector<const ModelCoverage*>& blanks,
+                                       FindingStream& job);
 
   BatcherCache& batchers_;
   Calibrations& calibrations_;

@@ -1,6 +1,7 @@
 #include "engine/measuring/observing_evaluator.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <stdexcept>
 
@@ -15,13 +16,16 @@
 namespace dxrun {
 namespace {
 
-// An input's key picks one of so many files, and replaces what was there. That bounds the folder.
+// An input's key picks a few of so many files. It takes the first that is free, or else replaces
+// the last. That bounds the folder.
+constexpr std::size_t kFilesTried = 4;
 constexpr std::size_t kObservationFiles = 8192;
 constexpr std::size_t kMostObservationBytes = 500'000;
 
 std::uint64_t passes_computed = 0;
 bool caches_observations = true;
 
+// Forward only, on a batcher's evaluator.
 class CountingEvaluator : public Evaluator {
  public:
   explicit CountingEvaluator(std::shared_ptr<Batcher> batcher) : batcher_{std::move(batcher)} {}
@@ -44,6 +48,9 @@ class CountingEvaluator : public Evaluator {
     throw std::logic_error{"a measure asked for a gradient"};
   }
 
+ protected:
+  Evaluator& inner() { return inner_; }
+
  private:
   std::shared_ptr<Batcher> batcher_;
   Evaluator& inner_ = batcher_->evaluator();
@@ -63,10 +70,12 @@ std::string key_of_passes(const Backend& backend, const std::shared_ptr<const Mo
 // It has one slot, so no other input can have a bearing on what it stores.
 class CachingEvaluator final : public CountingEvaluator {
  public:
-  CachingEvaluator(BatcherCache& batchers, const std::shared_ptr<const Model>& model)
-      : CountingEvaluator{batchers.share({model})},
-        graph_{model->graph},
-        model_key_{key_of_passes(batchers.backend(), model)} {}
+  // It runs that one of the batcher's models.
+  CachingEvaluator(const std::shared_ptr<Batcher>& batcher, int model, const Backend& backend)
+      : CountingEvaluator{batcher},
+        model_{model},
+        graph_{batcher->models()[model]->graph},
+        model_key_{key_of_passes(backend, batcher->models()[model])} {}
   CachingEvaluator(const CachingEvaluator&) = delete;
   CachingEvaluator& operator=(const CachingEvaluator&) = delete;
   ~CachingEvaluator() override { store(); }
@@ -79,20 +88,29 @@ class CachingEvaluator final : public CountingEvaluator {
     load();
   }
 
-  void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
+  // Stores what `read_parts` reads about an input that the batcher's evaluator has just run.
+  void keep(std::span<const std::span<const float>> inputs,
+            const std::function<void()>& read_parts) {
+    forward(inputs);
+    is_computed_ = true;
+    read_parts();
+    store();
+  }
+
+  void read(std::size_t slot, int /*model*/, TensorId tensor, std::span<float> values) override {
     if (tensor == 0) return read_input(values);
     const auto& known = part(tensor, /*summarised=*/false, [&] {
-      CountingEvaluator::read(slot, model, tensor, values);
+      CountingEvaluator::read(slot, model_, tensor, values);
       return std::vector<float>(values.begin(), values.end());
     });
     std::ranges::copy(known, values.begin());
   }
 
-  ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
+  ChannelSummary summarise(std::size_t slot, int /*model*/, TensorId tensor, int channel) override {
     const auto& known = part(tensor, /*summarised=*/true, [&] {
       std::vector<float> all;
       for (int i = 0; i < graph_[tensor].shape.channels; ++i) {
-        const auto [mean, low, high] = CountingEvaluator::summarise(slot, model, tensor, i);
+        const auto [mean, low, high] = CountingEvaluator::summarise(slot, model_, tensor, i);
         all.insert(all.end(), {mean, low, high});
       }
       return all;
@@ -126,11 +144,6 @@ class CachingEvaluator final : public CountingEvaluator {
     return parts_.emplace(name, read_from_pass()).first->second;
   }
 
-  fs::path file() const {
-    const auto number = std::stoul(key_.substr(0, 8), nullptr, 16) % kObservationFiles;
-    return cache_folder() / "observations" / std::to_string(number);
-  }
-
   // A file starts with this, which tells both another input's file and a damaged one.
   std::string checksum(std::string_view content) const {
     return Sha256{}.add(key_).add(content).hex();
@@ -138,11 +151,15 @@ class CachingEvaluator final : public CountingEvaluator {
 
   void load() {
     parts_.clear();
-    Bytes bytes;
-    if (const auto path = file(); is_present(path))
-      Problems{}.attempt([&] { bytes = read_file(path, kMostObservationBytes); });
-    const auto content = std::string_view{bytes}.substr(std::min(key_.size(), bytes.size()));
-    if (bytes.starts_with(checksum(content))) parts_ = unpack<Parts>(content);
+    for (std::size_t i = 0; i < kFilesTried && parts_.empty(); ++i) {
+      const auto number = std::stoul(key_.substr(8 * i, 8), nullptr, 16) % kObservationFiles;
+      file_ = cache_folder() / "observations" / std::to_string(number);
+      if (!is_present(file_)) return;
+      Bytes bytes;
+      Problems{}.attempt([&] { bytes = read_file(file_, kMostObservationBytes); });
+      const auto content = std::string_view{bytes}.substr(std::min(key_.size(), bytes.size()));
+      if (bytes.starts_with(checksum(content))) parts_ = unpack<Parts>(content);
+    }
   }
 
   // It does not wait for the disk, which can take as long as a pass.
@@ -151,22 +168,63 @@ class CachingEvaluator final : public CountingEvaluator {
     try {
       const auto content = pack(parts_);
       if (key_.size() + content.size() > kMostObservationBytes) return;
-      const PendingFile pending{file()};
+      const PendingFile pending{file_};
       write_file(pending.temporary(), checksum(content) + content);
-      fs::rename(pending.temporary(), file());
+      fs::rename(pending.temporary(), file_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it only costs a later pass
     }
   }
 
+  int model_;
   const Graph& graph_;
   std::string model_key_;
 
   // These describe the input of the last call of forward().
   std::vector<float> input_;
   std::string key_;
+  fs::path file_;
   Parts parts_;
   bool is_computed_ = false;
 };
+
+class SeedEvaluator final : public CountingEvaluator {
+ public:
+  SeedEvaluator(BatcherCache& batchers, const Trial& trial)
+      : CountingEvaluator{batchers.share(trial.models)}, models_{trial.models} {
+    std::map<std::string, NeuronChoice> choices;
+    for (const auto& measure : trial.measuring.measures)
+      choices.emplace(measure.setup.neurons.text(), measure.setup.neurons);
+    for (int model = 0; model < std::ssize(models_); ++model) {
+      caches_.emplace_back(batchers.share(models_), model, batchers.backend());
+      auto& maps = maps_.emplace_back();
+      for (const auto& [text, choice] : choices) maps.emplace_back(models_[model]->graph, choice);
+    }
+  }
+
+  // These passes are the search's own, and are counted there.
+  void forward(std::span<const std::span<const float>> inputs) override {
+    inner().forward(inputs);
+    for (std::size_t model = 0; model < models_.size(); ++model) {
+      caches_[model].keep(inputs, [&] {
+        const Models one{models_[model]};
+        const Reader reader{caches_[model], one, 0};
+        std::vector<Scores> scores;
+        reader.scores(scores);
+        Activations activations;
+        for (const auto& map : maps_[model]) reader.activations(0, map, activations);
+      });
+    }
+  }
+
+ private:
+  Models models_;
+  std::deque<CachingEvaluator> caches_;
+  std::vector<std::vector<NeuronMap>> maps_;
+};
+
+bool is_cached(const Backend& backend, const std::shared_ptr<const Model>& model) {
+  return caches_observations && is_large(*model) && backend.batch_size({model}) == 1;
+}
 
 }  // namespace
 
@@ -174,10 +232,18 @@ std::unique_ptr<Evaluator> observing_evaluator(BatcherCache& batchers,
                                                const std::shared_ptr<const Model>& model,
                                                Recurs recurs) {
   auto batcher = batchers.share({model});
-  if (caches_observations && recurs == Recurs::kYes && batcher->evaluator().slots() == 1 &&
-      is_large(*model))
-    return std::make_unique<CachingEvaluator>(batchers, model);
+  if (recurs == Recurs::kYes && is_cached(batchers.backend(), model))
+    return std::make_unique<CachingEvaluator>(batcher, 0, batchers.backend());
   return std::make_unique<CountingEvaluator>(std::move(batcher));
+}
+
+bool observes_while_searching(const Trial& trial, const Backend& backend) {
+  return !trial.method.generator->traits.changes_seeds && !trial.measuring.measures.empty() &&
+         std::ranges::all_of(trial.models, std::bind_front(is_cached, std::cref(backend)));
+}
+
+std::shared_ptr<Batcher> observing_batcher(BatcherCache& batchers, const Trial& trial) {
+  return std::make_shared<Batcher>(trial.models, std::make_unique<SeedEvaluator>(batchers, trial));
 }
 
 bool is_large(const Model& model) {

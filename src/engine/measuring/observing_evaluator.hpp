@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "engine/trial.hpp"
 #include "search/batching/batcher_cache.hpp"
 
 namespace dxrun {
@@ -17,6 +18,11 @@ enum class Recurs : std::uint8_t { kNo, kYes };
 std::unique_ptr<Evaluator> observing_evaluator(BatcherCache& batchers,
                                                const std::shared_ptr<const Model>& model,
                                                Recurs recurs);
+
+// Whether a trial only runs its seeds, on models whose observations go into the cache.
+bool observes_while_searching(const Trial& trial, const Backend& backend);
+// For such a trial. Its passes also leave in the cache what its measures will read.
+std::shared_ptr<Batcher> observing_batcher(BatcherCache& batchers, const Trial& trial);
 
 // Whether a pass costs far more than looking it up, or than scoring the input by a criterion.
 bool is_large(const Model& model);

@@ -2,7 +2,7 @@
 #include "base/machine.hpp"
 #include "engine/measuring/observing_evaluator.hpp"
 #include "engine/recording/recording.hpp"
-#include "engine/stage_jobs.hpp"
+#include "engine/stage_job.hpp"
 
 namespace dxrun {
 namespace {
@@ -12,43 +12,18 @@ struct RankTotals {
   std::uint64_t observing_passes = 0;
 };
 
-// One column at a time, since these have a row for every search.
-void write_searches(ResultWriter& writer, const Timings& timings) {
-  using Cost = Timings::Search;
-  const auto write = [&]<class Value>(const std::string& path, const std::deque<Cost>& costs,
-                                      const std::string& name, Value Cost::* member) {
-    std::vector<std::conditional_t<std::is_integral_v<Value>, std::int64_t, double>> values;
-    values.reserve(costs.size());
-    for (const auto& cost : costs) values.push_back(cost.*member);
-    writer.column(path, {name, std::move(values)});
-  };
-  for (const auto& [path, costs] : {std::pair{"/timing/searches", &timings.searches},
-                                    {"/timing/local_searches", &timings.local_searches}}) {
-    write(path, *costs, "round", &Cost::round);
-    write(path, *costs, costs == &timings.searches ? "unit" : "trial", &Cost::unit);
-    write(path, *costs, "slot_seconds", &Cost::slot_seconds);
-    write(path, *costs, "own_seconds", &Cost::own_seconds);
-  }
-  write("/timing/searches", timings.searches, "batch", &Cost::batch);
-  write("/timing/searches", timings.searches, "rank", &Cost::rank);
-  write("/timing/searches", timings.searches, "expected", &Cost::expected);
-}
-
 Table table_of_jobs(const Timings& timings) {
   Table table;
   for (const auto& job : timings.jobs) {
     const auto& activity = timings.activities[job.call];
-    const std::int64_t trial = StageJob::of(job.index).trial;
+    const auto [trial, task] = StageJob::of(job.index);
+    const bool of_trial = activity == StageJob::kActivity && task != StageJob::kShard;
     table.add({{"call", job.call},
-               {"activity", activity},
-               {"trial", activity == StageJob::kActivity ? trial : -1},
+               {"activity", job.for_worker ? "searching" : activity},
+               {"trial", of_trial ? std::int64_t{trial} : -1},
                {"share", job.share},
                {"rank", job.rank},
-               {"report", job.finished},
-               {"expected", job.expected},
-               {"bytes", job.bytes},
-               {"seconds", job.seconds},
-               {"serving_seconds", job.serving_seconds}});
+               {"seconds", job.seconds}});
   }
   return table;
 }
@@ -71,17 +46,19 @@ void record_timing(ResultWriter* writer, const Communicator& world, Engine& engi
                {"evaluations", totals.evaluations},
                {"peak_bytes", totals.peak_bytes},
                {"working_seconds", totals.working},
+               {"empty_slot_seconds", totals.empty_slots},
                {"waiting_seconds", totals.waiting},
                {"communication_seconds", totals.communication},
                {"serving_seconds", totals.serving},
                {"writing_seconds", totals.writing}});
+    all.searching = std::max(all.searching, totals.searching);
     all.searching_cpu += totals.searching_cpu;
+    all.repeated += totals.repeated;
     all.evaluations += totals.evaluations;
     all_passes += passes;
   }
   const auto results = engine.results();
   writer->table("/timing/ranks", ranks);
-  write_searches(*writer, timings);
   writer->table("/timing/jobs", table_of_jobs(timings));
 
   writer->sync();
@@ -93,7 +70,8 @@ void record_timing(ResultWriter* writer, const Communicator& world, Engine& engi
   const auto& backend = engine.batchers().backend();
   writer->attributes(
       "/timing", {{"total_seconds", timings.since_start.seconds()},
-                  {"search_seconds", timings.totals.searching},
+                  {"search_seconds", all.searching},
+                  {"repeated_seconds", all.repeated},
                   {"search_cpu_seconds", all.searching_cpu},
                   {"evaluations", all.evaluations},
                   {"observing_passes", all_passes},

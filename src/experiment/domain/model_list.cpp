@@ -156,6 +156,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
     }
     if (index == 0 && compares && own.has_classes())
       splits.limit_classes(static_cast<int>(own.size));
+    for (const auto& node : entry.model.graph.nodes()) share_on_node(node.weights);
     models[index] = std::make_shared<const Model>(std::move(entry.model));
   }
   for (auto& [index, copy] : copies) copy.name = names[index];

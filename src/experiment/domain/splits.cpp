@@ -111,6 +111,7 @@ std::shared_ptr<const Dataset> Splits::load(const std::string& name, Problems& p
   if (!loaded_.contains(name)) {
     auto& data = loaded_[name];
     problems.attempt([&] { data = std::make_shared<const Dataset>(read(name)); });
+    if (data) data->share();
   }
   return loaded_.at(name);
 }

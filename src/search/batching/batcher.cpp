@@ -16,6 +16,11 @@ Batcher::Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_
     caches_.emplace_back(*evaluator_, slot, models_.front()->graph[0].shape.size(), cached_inputs);
 }
 
+void Batcher::submit(const Task& task, Outcome& outcome) {
+  waiting_.emplace_back(&task, &outcome);
+  ++searches_;
+}
+
 void Batcher::advance(std::size_t slot) {
   auto& [search, outcome, routine] = *slots_[slot];
   search.request_ = Search::Request::kNone;
@@ -28,12 +33,11 @@ void Batcher::advance(std::size_t slot) {
   if (!routine.done() && search.charge()) return;
   if (caches_[slot].has_failed()) ++search.outcome_.evaluations;
   search.outcome_.additions = search.guide_.take_additions();
-  search.outcome_.slot_seconds = outcome.slot_seconds;
-  search.outcome_.own_seconds = outcome.own_seconds;
   search.outcome_.seconds = outcome.seconds;
   search.outcome_.ended = true;
   outcome = std::move(search.outcome_);
   slots_[slot].reset();
+  --searches_;
 }
 
 bool Batcher::answer_from_cache(std::size_t slot) {
@@ -112,17 +116,16 @@ bool Batcher::turn() {
 
   // Only the wall clock is quick enough to read for each search. This takes out the time off the
   // core.
-  double passes = watch.seconds();
-  const double on_core = std::min(1.0, watch.cpu_seconds() / passes);
+  double passes = watch.cpu_seconds();
+  const double on_core = passes / std::max(passes, watch.seconds());
   for (const auto& [outcome, seconds] : own_seconds_) {
-    outcome->own_seconds += on_core * seconds;
-    outcome->seconds += on_core * seconds;
-    passes -= seconds;
+    const double own = passes > 0 ? std::min(passes, on_core * seconds) : 0;
+    outcome->seconds += own;
+    passes -= own;
   }
-  for (auto* outcome : busy_) {
-    outcome->slot_seconds += on_core * passes;
-    outcome->seconds += on_core * passes / static_cast<double>(slots_.size());
-  }
+  const double each = passes / static_cast<double>(slots_.size());
+  for (auto* outcome : busy_) outcome->seconds += each;
+  empty_seconds_ = busy_.empty() ? 0 : each * static_cast<double>(slots_.size() - busy_.size());
   return !busy_.empty();
 }
 

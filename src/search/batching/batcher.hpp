@@ -18,11 +18,15 @@ class Batcher {
   Batcher(Models models, std::unique_ptr<Evaluator> evaluator, std::size_t cached_inputs = 64);
 
   // Both must stay in place until the outcome has ended.
-  void submit(const Task& task, Outcome& outcome) { waiting_.emplace_back(&task, &outcome); }
+  void submit(const Task& task, Outcome& outcome);
   // False once all searches have ended. Between turns the evaluator is free for other work.
   bool turn();
   std::vector<Outcome> run(std::span<const Task> tasks);
 
+  // Those that have not ended.
+  std::size_t searches() const { return searches_; }
+  // The empty slots' share of the last turn.
+  double empty_seconds() const { return empty_seconds_; }
   const Models& models() const { return models_; }
   Evaluator& evaluator() { return *evaluator_; }
 
@@ -53,7 +57,9 @@ class Batcher {
   std::vector<GradientRequest> requests_;
 
   std::deque<std::pair<const Task*, Outcome*>> waiting_;
+  std::size_t searches_ = 0;
   // In this turn.
+  double empty_seconds_ = 0;
   std::vector<Outcome*> busy_;
   std::vector<std::pair<Outcome*, double>> own_seconds_;
 };

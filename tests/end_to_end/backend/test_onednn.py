@@ -162,28 +162,3 @@ def test_nan_in_one_pixel_reaches_the_scores_of_a_convolutional_network(probes, 
         scores = probe(exported(network, tmp_path / "model.onnx"), images, "onednn").scores
         assert np.isnan(scores[0]).all()
         assert np.isfinite(scores[1]).all()
-
-
-def test_ranks_of_a_node_map_packed_weights_from_the_cache_and_mend_it(tmp_path):
-    torch.manual_seed(0)
-    network = nn.Sequential(nn.Conv2d(3, 64, 1), nn.Conv2d(64, 64, 3, padding=1), nn.Flatten())
-    path = exported(network, tmp_path / "model.onnx")
-
-    def answer(ranks, cache):
-        probe = Probe(tmp_path, OMPI_COMM_WORLD_LOCAL_SIZE=str(ranks), DXRUN_CACHE=str(cache))
-        found = probe(path, IMAGES, "onednn", output="logits")
-        probe.close()
-        return found.scores.tobytes() + found.gradient.tobytes()
-
-    alone = answer(1, tmp_path)
-    assert not (tmp_path / "packed").exists()
-    assert answer(2, tmp_path) == alone
-    files = {file: file.read_bytes() for file in (tmp_path / "packed").iterdir()}
-    assert files
-    for damage in [lambda sound: sound[:100], lambda sound: bytes(len(sound))]:
-        for file, sound in files.items():
-            file.unlink()
-            file.write_bytes(damage(sound))
-        assert answer(2, tmp_path) == alone
-        assert {file: file.read_bytes() for file in files} == files
-    assert answer(2, path / "no_folder") == alone

@@ -3,86 +3,87 @@ import re
 
 import dxreport
 import numpy as np
-import pandas as pd
 import pytest
-from dxreport.dispatch import Job, Scheduler, call_seconds, jobs_of
-from dxreport.scaling import Network, _round_seconds, scaling, search_owners, simulate
 from harness import ROOT, TABLE
 from own import save
 from PIL import Image
 
 
-def check_dealt_alike(call, ranks):
-    jobs, first = jobs_of(call, {})
-    scheduler = Scheduler(first, ranks)
-    dealt = list(scheduler.deal())
-    for row in call.report.to_numpy().argsort():
-        scheduler.finish(call["rank"].iloc[row], jobs[row])
-        dealt += scheduler.deal()
-    assert dealt == list(zip(call["rank"], jobs, strict=True))
-
-
 @pytest.mark.parametrize("backend", ["lanes", "torch"])
-def test_the_simulation_deals_work_out_as_the_engine_does(toy, backend):
+def test_every_rank_gets_shards_and_each_trial_its_measures(toy, backend):
     settings = ["repetitions=9", "budget.passes=2000", "measure=[{name='snac'}]"]
-    result = dxreport.load(
-        toy.shell.run("toy.toml", *settings, ranks=3, flags=f"--backend {backend}").path
-    )
-    searches, jobs = result.timing_table("searches"), result.timing_table("jobs")
-    assert searches["round"].nunique() > 2
-    for _, rows in searches.groupby("round"):
-        assert list(search_owners(rows, 3)) == list(rows["rank"])
+    result = toy.shell.run("toy.toml", *settings, ranks=3, flags=f"--backend {backend}")
+    jobs = dxreport.load(result.path).timing_table("jobs")
+    assert set(jobs.query("activity == 'searching' and trial < 0")["rank"]) == {0, 1, 2}
     assert (jobs.activity == "measuring").sum() == 27 * 4  # each trial's three models and its yield
-    for _, call in jobs.groupby("call"):
-        check_dealt_alike(call, 3)
 
 
 @pytest.mark.parametrize("ranks", [3, 32])
-def test_the_simulation_hands_whole_trials_out_as_the_engine_does(toy, ranks):
+def test_trials_with_small_rounds_go_to_ranks_whole(toy, ranks):
     settings = ["repetitions=50", "round_size=8", "seeds.count=16", "measure=[{name='dsc'}]"]
     result = toy.shell.run("toy.toml", *settings, ranks=ranks)
     assert result.digest == toy.shell.run("toy.toml", *settings, out="one.h5").digest
     table = dxreport.load(result.path).timing_table("jobs").query("trial >= 0")
-    assert dict(table.value_counts("share")) == {0.25: 150, 1: 150 * 4}
-    check_dealt_alike(table, ranks)
-    slow = simulate(dxreport.load(result.path), 64, Network(bandwidth=1e3))
-    assert slow["waiting"] + slow["idle_slots"] > table["bytes"].sum() / 2e3 > 1
+    assert dict(table.value_counts("activity")) == {"searching": 150, "measuring": 150 * 4}
 
 
-def test_a_trials_next_round_waits_for_its_slowest_search_and_its_jobs_for_the_trial():
-    rounds = [[(4, 0.5), (1, 0.5)], [(2, 0)]]
-    jobs = [Job(2, 0, 0, 0.25, rounds, then=[Job(1, 1, 0.25)])]
-    assert call_seconds(jobs, 1, 16) == (8.25, 8)
-    assert call_seconds(jobs, 4, 1) == (9.25, 2.25)
+@pytest.mark.parametrize(
+    "guide", ["{name='none'}", "{name='nc', threshold=0.25}", "{name='nearest', threshold=9}"]
+)
+def test_rounds_that_run_ahead_on_idle_ranks_change_no_result(toy, guide):
+    settings = [f"guide={guide}", "vary={}", "repetitions=1", "round_size=9", "seeds.count=120"]
+    one, many = (toy.shell.run("toy.toml", *settings, ranks=n, out=f"{n}.h5") for n in (1, 5))
+    assert one.digest == many.digest
+    assert len(many.curve) == 14
+    assert many.timing["repeated_seconds"] == 0 or "none" not in guide
 
 
-def test_a_round_lasts_until_its_last_slot_is_free():
-    searches = pd.DataFrame(
-        {
-            "unit": [0, 1, 2],
-            "batch": 0,
-            "expected": 1.0,
-            "slot_seconds": [4, 1, 2],
-            "own_seconds": 0.5,
-        }
+def test_each_ranks_time_is_recorded_and_the_benchmark_splits_it(mnist):
+    script = f"python {ROOT}/tests/benchmarks/scale.py mnist_table --ranks 4 --keep ."
+    printed = mnist.shell(f"{script} --set seeds.count=70 --set repetitions=1").stdout
+    shares = dict(re.findall(r"  (\w[\w ]*?) +-?[\d.]+ s +(-?[\d.]+)%", printed))
+    assert len(shares) == 6 and float(shares["work"]) > 0 < float(shares["empty lanes"])
+    ranks = dxreport.load(mnist.shell.folder / "mnist_table.h5").timing_table("ranks")
+    assert (ranks[["working_seconds", "waiting_seconds"]] > 0).all(axis=None)
+    assert list(ranks.writing_seconds > 0) == [True, False, False, False]
+
+
+def test_the_ranks_of_a_node_hold_large_arrays_once(shell):
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (300, 32, 32, 3), np.uint8)
+    np.save(shell.folder / "images.npy", images)
+    np.save(shell.folder / "labels.npy", np.arange(300) % 2)
+    weights = {"k": rng.normal(0, 0.1, (256, 3, 1, 1)), "l": rng.normal(0, 0.1, (512, 256, 1, 1))}
+    nodes = [("Conv", ["x", "k"]), ("Conv", ["t0", "l"]), ("GlobalAveragePool", ["t1"])]
+    nodes += [("Flatten", ["t2"]), ("MatMul", ["t3", "w"])]
+    save(shell.folder / "a.onnx", [3, 32, 32], nodes, **weights, w=rng.normal(0, 1, (512, 2)))
+    shell.write(
+        "maps.py",
+        "import os\nclass Maps:\n    def __init__(self, subject): pass\n"
+        "    def observe(self, batch):\n"
+        "        with open(f'{os.getpid()}.maps', 'w') as file:\n"
+        "            file.write(open('/proc/self/maps').read())\n"
+        "        return batch.neurons > 0\n",
     )
-    assert list(_round_seconds(searches, 1, 2)) == [5.5]
-    assert list(_round_seconds(searches, 4, 2)) == [0, 1.5, 2.5, 4.5]
-
-
-def test_each_ranks_time_is_recorded_and_the_simulation_is_labelled(toy):
-    result = dxreport.load(toy.shell.run("toy.toml", ranks=2).path)
-    ranks = result.timing_table("ranks")
-    assert (ranks[["working_seconds", "waiting_seconds", "communication_seconds"]] > 0).all(
-        axis=None
+    shell.write(
+        "e.toml",
+        'repetitions = 1\nseeds.count = 16\ngenerator = {name = "dlfuzz", strategies = ["uncovered"], max_steps = 1}\n'
+        'guide = {name = "python", file = "maps.py", class = "Maps"}\noracle.name = "wrong"\n'
+        "[domain]\ninput = {height = 32, width = 32, channels = 3}\n"
+        'splits.test = {images = "images.npy", labels = "labels.npy"}\n'
+        'models = [{file = "a.onnx", output = "logits"}]\n',
     )
-    assert list(ranks.writing_seconds > 0) == [True, False]
-    table = scaling(result, [1, 1024], Network())
-    assert table.efficiency[0] == pytest.approx(100)
-    assert table.seconds[1] > table.serial[1] == table.serial[0]
-    assert toy.shell("python -m dxreport.scaling result.h5").stdout.startswith("SIMULATION")
-    toy.shell("dxrun measure result.h5 --out anew.h5")
-    assert "lacks the costs" in toy.shell("python -m dxreport.scaling anew.h5", status=2).stderr
+    two = shell.run("e.toml", ranks=2, flags="--backend onednn")
+    mapped = []
+    for file in shell.folder.glob("*.maps"):
+        found = re.findall(r"(\w+)-(\w+) rw-p (\w+) \S+ (\d+) +/memfd:dxrun", file.read_text())
+        mapped.append(
+            {(inode, at): int(end, 16) - int(start, 16) for start, end, at, inode in found}
+        )
+    # The images, and the second convolution's weights as they are read and as they are packed.
+    common = sorted(size for place, size in mapped[0].items() if place in mapped[1])
+    assert common.count(512 * 256 * 4) >= 2 and images.nbytes in common
+    assert shell.run("e.toml", flags="--backend onednn").digest == two.digest
 
 
 def test_check_counts_the_records_that_a_criterion_keeps(shell):
@@ -96,13 +97,6 @@ def test_check_counts_the_records_that_a_criterion_keeps(shell):
 
     assert megabytes("ss", 2000) == pytest.approx(10 * megabytes("ss", 200), rel=0.1)
     assert megabytes("ss", 2000) > 100 * megabytes("snac", 2000)
-
-
-def test_a_result_of_the_first_release_can_be_simulated():
-    result = dxreport.load(ROOT / "tests/store/format-1.h5")
-    table = scaling(result, [1, 4], Network())
-    assert table.work[0] == pytest.approx(4 * table.work[1])
-    assert table.seconds[1] < table.seconds[0]
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -131,7 +125,9 @@ def test_memory_does_not_grow_with_a_trials_findings_and_check_knows_it(shell, r
     promised = re.search(r"memory +([\d.]+) MB", checked)
     node = r"node +([\d.]+) ([MG])B with (\d+) ranks.*share ([\d.]+) MB, and each takes ([\d.]+) MB"
     total, unit, cpus, shared, own = re.search(node, checked).groups()
-    assert float(shared) > 0 and float(shared) + float(own) == pytest.approx(float(promised[1]), 0.03)
+    assert float(shared) > 0 and float(shared) + float(own) == pytest.approx(
+        float(promised[1]), 0.03
+    )
     megabytes = float(total) * (1000 if unit == "G" else 1)
     assert megabytes == pytest.approx(float(shared) + int(cpus) * float(own), 0.06)
     assert float(promised[1]) == pytest.approx(many, rel=1 / 3)

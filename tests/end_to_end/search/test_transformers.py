@@ -129,20 +129,20 @@ def test_patterns_choose_layers_and_what_would_do_nothing_is_refused(
 
 def test_criteria_read_the_classifiers_input_and_each_rule_has_its_own_profile(shell):
     network = project(shell.folder)
-    measures = ["{name='nearest', label='nearest', layers=['last_hidden'], threshold=0.3}"]
+    measures = ["{name='nearest', label='nearest', layers=['last_hidden'], threshold=0.08}"]
     measures += ["{name='mdsc', label='usual'}", "{name='nc', label='nc'}"]
     measures += ["{name='mdsc', label='alone', neurons.layers=['last_hidden'], layers=['all']}"]
     for tokens in ["mean", "first"]:
         neurons = f"neurons={{layers=['narrow/*'], tokens='{tokens}'}}"
         measures.append(f"{{name='snac', label='{tokens}', profile.count=5, {neurons}}}")
     result = shell.run("vit.toml", f"measure=[{', '.join(measures)}]", flags="--backend onednn")
-    ours = result.coverage.query("suite == 'seeds'").set_index("measure")
+    ours = result.coverage.query("suite == 'seeds'").set_index("criterion")
     assert ours.total["nc"] == 121
     assert ours.covered["usual"] == ours.covered["alone"] > 10
 
     kept = []
     for vector in hooked(network, network.head, lambda given, _: given)[0]:
-        if all(np.linalg.norm(vector - other) > 0.3 for other in kept):
+        if all(np.linalg.norm(vector - other) > 0.08 for other in kept):
             kept.append(vector)
     assert 1 < ours.covered["nearest"] == len(kept) < len(IMAGES)
     for tokens, read in [("mean", lambda _, x: x.mean(1)), ("first", lambda _, x: x[:, 0])]:

@@ -181,7 +181,7 @@ def test_json_and_junit_keep_a_models_name_as_text(shell, weights):
     assert [row["value"] for row in rows] == list(checks.value.replace(np.nan, None))
     assert (rows[0]["candidate"], rows[0]["limit"]) == (name, None)
     suite = ElementTree.fromstring(shell("dxrun show gate.h5 --format junit").stdout)[0]
-    assert len(suite) == int(suite.get("tests")) == len(checks)
+    assert len(suite.findall("testcase")) == int(suite.get("tests")) == len(checks)
     assert len(suite.findall("*/failure")) == int(suite.get("failures"))
     failing = checks[checks.verdict.isin(["fail", "undecided"])]
     assert [failure.text for failure in suite.findall("*/failure")] == list(failing.reason)

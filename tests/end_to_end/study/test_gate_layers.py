@@ -112,7 +112,9 @@ class Gate:
         launcher = f"mpirun -n {ranks} " if ranks > 1 else ""
         shell(f"{launcher}dxrun experiment.toml {quick} --out gate.h5 --force", 3)
         self.result = Result(shell.folder / "gate.h5")
-        assert self.result.tables["answer"].sentence.str.startswith("FAIL").sum() == len(names)
+        # So few inputs leave some copies undecided, which also gets its layer named.
+        sentences = self.result.tables["answer"].sentence
+        assert sentences.str.startswith(("FAIL", "UNDECIDED")).sum() == len(names)
 
     def layers(self, name):
         table = self.result.tables["gate_layers"]
