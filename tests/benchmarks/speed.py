@@ -193,7 +193,7 @@ def criteria(rounds: int) -> Rates:
         # A measure that keeps one number costs only the forward passes, which are taken off.
         forward = measured("nearest", "summed = true, threshold = 1e9").job_seconds["measuring"]
         for name, upper in [("lsc", 2000), ("dsc", 2)]:
-            run, scores = measured(name), []
+            run, scores = measured(name, f"upper = {upper}"), []
 
             def score(batch: int, name: str = name, scores: list[torch.Tensor] = scores) -> int:
                 scores[:] = [getattr(model, name)(batch) for model in models]

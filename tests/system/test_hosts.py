@@ -47,7 +47,8 @@ def test_a_job_that_loses_a_host_names_it_and_resumes_to_the_same_digest(shell, 
     finally:
         process.terminate()
     # Open MPI 5.0 exits with 0 here, whatever the ranks do.
-    assert "lost communication" in log and "on node host3" in log, log
+    assert "lost communication" in log, log
+    assert "on node host3" in log, log
     assert not (shell.folder / "four.h5").exists()
 
     switch.cut.clear()

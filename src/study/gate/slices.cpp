@@ -56,9 +56,8 @@ std::vector<Slice> class_slices(const Subset& inputs, OutputSpec output, const I
   std::vector<Slice> slices;
   for (const auto& [index, counts] : by_class) {
     const auto name = (tags ? "tag " : "class ") + name_of(index);
-    const auto inputs_of = [&](const char* model) {
-      return fmt::format("the inputs that the {} {} {}", model, tags ? "tags as" : "calls",
-                         name_of(index));
+    const auto inputs_of = [&, name = name_of(index)](const char* model) {
+      return fmt::format("the inputs that the {} {} {}", model, tags ? "tags as" : "calls", name);
     };
     const auto commonest =
         std::ranges::max_element(counts.lost_to, {}, [](const auto& one) { return one.second; });

@@ -440,7 +440,8 @@ def test_a_large_array_gives_the_rows_and_the_hash_of_one_that_is_read_whole(she
         inputs.append(result.inputs)
         with h5py.File(result.path) as file:
             hashes.append(file["data/sha256"][0])
-    assert hashes[0] == hashes[1] and np.array_equal(*inputs)
+    assert hashes[0] == hashes[1]
+    assert np.array_equal(*inputs)
     assert keys or np.array_equal(inputs[0], images[:5])
 
 

@@ -17,7 +17,7 @@ def run(shell, cache, *settings, **options):
     return shell.run("e.toml", *settings, **options)
 
 
-@pytest.mark.parametrize("measures, ranks", [("measure=[{name='snac'}]", 1), (MEASURES, 2)])
+@pytest.mark.parametrize(("measures", "ranks"), [("measure=[{name='snac'}]", 1), (MEASURES, 2)])
 def test_more_measures_take_no_more_passes(toy, measures, ranks):
     toy.shell.write("e.toml", STUDY + 'seeds.count = "all"\n')
     result = run(toy.shell, "cache", measures, ranks=ranks)
