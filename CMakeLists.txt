@@ -39,14 +39,14 @@ find_package(libdeflate CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)  # only to hold oneDNN to one thread
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PNG REQUIRED)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Embed)
-find_package(pybind11 CONFIG REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 find_package(TIFF 4.5 REQUIRED)  # for error handlers that belong to one file
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
 find_package(WebP CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+find_program(DXRUN_PYTHON python3 DOC "The Python that dxreport and plug-ins run on by default")
 include(cmake/onnxruntime.cmake)
 include(cmake/torch.cmake)
 

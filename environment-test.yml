@@ -9,6 +9,7 @@ dependencies:
   - h5py=3.16
   - pandas=3.0
   - tomli-w=1.2
+  - cloudpickle=3.1
   - scipy=1.18
   - matplotlib-base=3.11
   - jinja2=3.1

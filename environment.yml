@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx=14.4
+  - sysroot_linux-64=2.28  # the oldest glibc that a build runs on
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
@@ -31,7 +32,7 @@ dependencies:
   - libwebp-base=1.6
   - libonnx=1.22
   - onnxruntime-cpp=1.24=*cpu  # for its headers
-  - pybind11=3.0
+  - patchelf=0.17  # for the wheel
   - highs=1.15
   - libcurl=8.23
   - openssl=3.6
@@ -39,6 +40,7 @@ dependencies:
   - h5py=3.16
   - pandas=3.0
   - tomli-w=1.2
+  - cloudpickle=3.1
   - scipy=1.18
   - matplotlib-base=3.11
   - jinja2=3.1

@@ -19,7 +19,7 @@ function(hash_sources result)
 endfunction()
 
 hash_sources(SOURCE_HASH ${SOURCE}/CMakeLists.txt ${SOURCE}/src/*.cpp ${SOURCE}/src/*.hpp ${SOURCE}/src/*.def
-             ${SOURCE}/python/dxrun/plug_in.py)
+             ${SOURCE}/python/dxrun/plug_in.py ${SOURCE}/python/dxrun/worker/*.py)
 hash_sources(TRAINER_HASH ${SOURCE}/src/backend/*.cpp ${SOURCE}/src/backend/*.hpp
              ${SOURCE}/src/base/rng.cpp ${SOURCE}/src/base/vector-inl.hpp ${SOURCE}/src/experiment/trainer.cpp)
 execute_process(COMMAND git -C ${SOURCE} describe --always --dirty --abbrev=12 --exclude=*

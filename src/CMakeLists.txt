@@ -1,7 +1,7 @@
 # One library per folder, each depending only on those above it in this file.
 function(dxrun_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(backend/(onednn|torch)/|config/python/|model/onnx/(codec|runtime)/|app/(main|allocation)\\.cpp)")
+  list(FILTER sources EXCLUDE REGEX "/src/(backend/(onednn|torch)/|model/onnx/(codec|runtime)/|app/(main|allocation)\\.cpp)")
   add_library(dxrun_${folder} STATIC ${sources})
   target_link_libraries(dxrun_${folder} ${ARGN})
 endfunction()
@@ -40,7 +40,7 @@ set_source_files_properties(backend/lanes/kernels.cpp backend/onednn/kernels.cpp
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
 add_custom_target(dxrun_stamp BYPRODUCTS ${stamp} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBINARY=${PROJECT_BINARY_DIR}
-          -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION} -DTORCH=${Torch_VERSION}
+          -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION} -DTORCH=${Torch_VERSION} -DPYTHON=${DXRUN_PYTHON}
           "-DPREFIXES=$<JOIN:${CMAKE_PREFIX_PATH},:>"
           "-DTOOLCHAIN=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS} ${Torch_VERSION}"
           -P ${PROJECT_SOURCE_DIR}/cmake/stamp.cmake)
@@ -64,18 +64,8 @@ add_library(dxrun_onnxruntime MODULE model/onnx/runtime/runtime.cpp)
 target_link_libraries(dxrun_onnxruntime PRIVATE dxrun_model)
 target_include_directories(dxrun_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 
-# And the Python interpreter. The module holds the Python side of the plug-ins' interface as text.
-set(plug_in ${PROJECT_SOURCE_DIR}/python/dxrun/plug_in.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plug_in})
-file(READ ${plug_in} plug_in_source)
-file(CONFIGURE OUTPUT plug_in_source.inc CONTENT "R\"python(@plug_in_source@)python\"" @ONLY)
-add_library(dxrun_python MODULE config/python/interpreter.cpp)
-target_include_directories(dxrun_python SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(dxrun_python PRIVATE dxrun_config pybind11::embed)
-target_compile_options(dxrun_python PRIVATE $<$<CONFIG:Release>:-O1>)
-
 add_executable(dxrun app/main.cpp app/allocation.cpp)
 set_source_files_properties(app/allocation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_link_libraries(dxrun PRIVATE dxrun_app CLI11::CLI11)
 target_compile_options(dxrun PRIVATE -O0)
-add_dependencies(dxrun dxrun_torch dxrun_onednn dxrun_onnx dxrun_onnxruntime dxrun_python)
+add_dependencies(dxrun dxrun_torch dxrun_onednn dxrun_onnx dxrun_onnxruntime)

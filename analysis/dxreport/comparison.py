@@ -21,7 +21,9 @@ UNDECIDED = "no difference shown"
 AGAINST_UNGUIDED = "against_unguided"
 BETWEEN_GUIDES = "between_guides"
 BETWEEN_UNGUIDED = "between_unguided"
+AGAINST_ALL = "against_all"
 TITLES = {
+    AGAINST_ALL: "The tested arm against every other",
     AGAINST_UNGUIDED: "Each guide against the same search without guidance",
     BETWEEN_GUIDES: "Guides against each other, under one generator",
     BETWEEN_UNGUIDED: "Generators and baselines against each other, without guidance",
@@ -52,6 +54,9 @@ def _pairs(pool: Pool) -> dict[str, list[tuple[str, str]]]:
     unguided = [arm for arm in pool.arms if not pool.guided(arm)]
     pairs = {family: list[tuple[str, str]]() for family in TITLES}
     pairs[BETWEEN_UNGUIDED] += itertools.combinations(unguided, 2)
+    tested = pool.tested_arms()
+    for place, arm in enumerate(tested, start=1):
+        pairs[AGAINST_ALL] += [(arm, other) for other in pool.arms if other not in tested[:place]]
     for arms in pool.families():
         guided = [arm for arm in arms if pool.guided(arm)]
         controls = [arm for arm in arms if not pool.guided(arm)]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dxreport.cells import cell
 from dxreport.comparison import (
+    AGAINST_ALL,
     AGAINST_UNGUIDED,
     BETWEEN_GUIDES,
     BETWEEN_UNGUIDED,
@@ -13,6 +14,8 @@ from dxreport.comparison import (
     UNEQUAL,
     Comparison,
 )
+
+BETTER_OR_WORSE = {"better": "it is better than {}", "worse": "it is worse than {}"}
 
 
 def _listed(names: list[str]) -> str:
@@ -70,8 +73,7 @@ def _best(comparison: Comparison, family: str, arms: list[str], kind: str) -> It
         return
     first = next(arm for arm in comparison.ranking.arm if arm in arms)
     tests = comparison.tests_of(family)
-    words = {"better": "it is better than {}", "worse": "it is worse than {}"}
-    outcomes = _outcomes(_from_the_side_of(tests, first), "other", words)
+    outcomes = _outcomes(_from_the_side_of(tests, first), "other", BETTER_OR_WORSE)
     yield f"Of {len(arms)} {kind}, {first} ranks first in {comparison.quantity}: {outcomes}."
 
 
@@ -142,6 +144,9 @@ def conclusions(comparison: Comparison) -> list[str]:
             f"with a median of {median}. A rank alone is no proof of a difference."
         )
         sentences += _saturation(comparison)
+    for arm, tests in comparison.tests_of(AGAINST_ALL).groupby("arm", sort=False):
+        outcomes = _outcomes(tests, "other", BETTER_OR_WORSE)
+        sentences.append(f"In {comparison.quantity}, {arm} against the others: {outcomes}.")
     sentences += _guides(comparison)
     for arms in pool.families():
         guided = [arm for arm in arms if pool.guided(arm)]

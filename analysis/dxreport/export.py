@@ -31,4 +31,4 @@ def as_latex(table: Table, stand_in_note: str) -> str:
         for part in parts(table)
     ]
     notes = [note for note in table.notes if note != stand_in_note]
-    return str(tabulate("latex", [{"parts": grids, "notes": notes}])[0])
+    return str(tabulate("latex", [{"name": table.name, "parts": grids, "notes": notes}])[0])

@@ -1,6 +1,7 @@
 """A table as it is printed in a report or a paper."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +76,9 @@ def _part(title: str, frame: pd.DataFrame, text: pd.DataFrame, table: Table) -> 
     for name in text.columns.drop(table.across, errors="ignore"):
         best = frame[name].groupby(spread).transform("max") if name in table.best else None
         for place, row in zip(places, text.index, strict=True):
-            bold = best is not None and frame[name][row] == best[row]
+            # The highest of values that all show nothing is no winner.
+            shows = re.match(r"[0.]*[1-9]", str(text[name][row])) is not None
+            bold = best is not None and frame[name][row] == best[row] and shows
             under = "" if name in keys else str(spread[row])
             columns.setdefault((name, under), {})[place] = Cell(str(text[name][row]), bold)
     if table.best:

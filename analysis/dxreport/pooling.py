@@ -31,6 +31,15 @@ class Pool:
     def guided(self, arm: str) -> bool:
         return bool(self.arms[arm]["guide.name"] != "none")
 
+    def tested_arms(self) -> list[str]:
+        """Those that `study.arm` names, or else those with a method of the user's own."""
+        named = [result.settings["study"].get("arm") for result in self.results]
+        kinds = {
+            name: (one["generator.name"], one["guide.name"]) for name, one in self.arms.items()
+        }
+        own = [name for name, kind in kinds.items() if {"python", "imported"} & set(kind)]
+        return [arm for arm in self.arms if arm in named] or own
+
     def repeats(self) -> "pd.Series[bool]":
         """Trials that had the seeds and the outcome of an earlier one of their arm."""
         timeless = self.outcomes[[name for name in self.outcomes.columns if "seconds" not in name]]
@@ -45,7 +54,7 @@ class Pool:
 
     def is_own_measure(self, arm: str, label: str) -> bool:
         guide = _within(self.arms[arm], {"guide"})
-        guide.pop("guide.guidance", None)
+        guide = {k: v for k, v in guide.items() if k not in ("guide.guidance", "guide.label")}
         return all(self.measures[label].get(path[6:]) == value for path, value in guide.items())
 
     def families(self) -> list[list[str]]:

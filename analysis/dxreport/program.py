@@ -13,17 +13,29 @@ import pandas as pd
 
 from dxreport.result import ResultError
 
+# Open MPI's library UCX spends a third of a second of each start on these. They serve only to cache
+# the memory that is registered with an interconnect.
+WITHOUT_UCX_HOOKS = {"UCX_MEM_MMAP_HOOK_MODE": "none"}
+
+
+def installed_program() -> str | None:
+    """That of this Python comes first, since pip installs it with this package."""
+    places = [Path(sys.prefix, "bin"), os.environ.get("PATH", ""), Path.home() / ".local/bin"]
+    return shutil.which("dxrun", path=os.pathsep.join(map(str, places)))
+
 
 def tabulate(
     task: Literal["round", "csv", "latex", "test", "median"], items: Sequence[Any]
 ) -> list[Any]:
     """An answer for each item, with None for NaN. src/app/commands/tabulate.cpp has the tasks."""
-    places = [os.environ.get("PATH", ""), Path(sys.prefix, "bin"), Path.home() / ".local/bin"]
-    program = shutil.which("dxrun", path=os.pathsep.join(map(str, places)))
-    if program is None:
+    if (program := installed_program()) is None:
         raise ResultError("reports and comparisons need the program dxrun, which is not on PATH")
     done = subprocess.run(
-        [program, "tabulate", task], input=json.dumps(items), capture_output=True, encoding="utf-8"
+        [program, "tabulate", task],
+        input=json.dumps(items),
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | WITHOUT_UCX_HOOKS,
     )
     if done.returncode != 0:
         raise ResultError(f"{program} failed, and may be of another release: {done.stderr.strip()}")

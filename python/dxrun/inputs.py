@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxrun.program import InputError
+from dxrun.worker.models import as_numbers
 
 MOST_CHANNELS = 4
+EXAMPLES = 8
 IMAGE_FILES = {".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 
 
@@ -24,6 +26,27 @@ class Inputs:
     as_stored: bool = False  # a model takes floats as they are, and may scale whole grey levels
     in_floats: bool = False  # a table's numbers all have 32 bits or fewer
     keys: dict[str, Any] = field(default_factory=dict)  # that its split needs
+    sample: Any = None  # the first few, where they came as an array or a tensor
+    columns: list[Any] = field(default_factory=list)  # of `table`, by the caller's own names
+    is_rescaled: bool = False  # by keywords, so that no model takes them as they came
+
+    def examples(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        """A few in that shape, to try a model on. They are made up where none are at hand."""
+        rows = np.zeros(0) if self.sample is None else as_array(self.sample)
+        if rows.ndim == 4 and rows.shape[1:] != shape:
+            rows = rows.transpose(0, 3, 1, 2)
+        if rows[:1].size == np.prod(shape):
+            return np.nan_to_num(rows.reshape(-1, *shape))
+        return np.random.default_rng(0).random((EXAMPLES, *shape))
+
+    def without(self, label: str) -> "Inputs":
+        """As a model takes them, where a column holds the labels."""
+        if self.table is None or label not in self.table:
+            return self
+        kept = [own for own, name in zip(self.columns, self.table, strict=True) if name != label]
+        return replace(
+            self, shapes=[(len(kept),)], table=self.table.drop(columns=label), columns=kept
+        )
 
 
 def is_path(value: Any) -> bool:
@@ -31,10 +54,7 @@ def is_path(value: Any) -> bool:
 
 
 def as_array(value: Any) -> NDArray[Any]:
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value
-    array = np.asarray(value)
+    array = as_numbers(value)
     return array.astype(str) if array.dtype == object else array
 
 
@@ -75,7 +95,9 @@ def _save_table(frame: pd.DataFrame, path: Path) -> Inputs:
     in_floats = all(kind in (np.float16, np.float32) for kind in table.dtypes)
     # Only names that are numbers leave the header in doubt. A file of labels shares the key.
     keys = {"header": True} if any(re.match(r"[-+.]?\d", name) for name in names) else {}
-    return Inputs(path, [table.shape[1:]], table, in_floats=in_floats, keys=keys)
+    return Inputs(
+        path, [table.shape[1:]], table, in_floats=in_floats, keys=keys, columns=list(frame)
+    )
 
 
 def save_inputs(inputs: Any, stem: Path) -> Inputs:
@@ -95,7 +117,8 @@ def save_inputs(inputs: Any, stem: Path) -> Inputs:
     rounds = are_floats and (array.ndim > 2 or array.dtype.itemsize < 4)
     np.save(path := stem.with_suffix(".npy"), array.astype(np.float32) if rounds else array)
     in_floats = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return Inputs(path, _shapes(array), as_stored=are_floats, in_floats=in_floats)
+    sample = inputs[:EXAMPLES] if hasattr(inputs, "detach") else array[:EXAMPLES]
+    return Inputs(path, _shapes(array), as_stored=are_floats, in_floats=in_floats, sample=sample)
 
 
 def save_labels(labels: Any, stem: Path) -> dict[str, Any]:

@@ -31,27 +31,28 @@ def _unfinished_folder(parent: Path) -> Iterator[Path]:
         yield folder
 
 
-def _write(folder: Path, keywords: Mapping[str, Any]) -> None:
+def _write(file: Path, keywords: Mapping[str, Any]) -> list[str]:
     own = {field.name for field in fields(Subjects)}
     keywords = dict(keywords)
     for key in sorted({"input.kind", "input.classes"} & set(keywords)):
         keywords["input"] = {**keywords.get("input", {}), key.split(".")[1]: keywords.pop(key)}
     if missing := {"models", "inputs"} - set(keywords):
         raise InputError(f"give {' and '.join(sorted(missing))}, or name an experiment")
-    keys = plain_keys({key: value for key, value in keywords.items() if key not in own}, folder)
-    write_project(Subjects(**{key: keywords[key] for key in own & set(keywords)}), keys, folder)
+    keys = {key: value for key, value in keywords.items() if key not in own}
+    return write_project(
+        Subjects(**{key: keywords[key] for key in own & set(keywords)}), keys, file
+    )
 
 
 def _keep_by_content(folder: Path) -> Path:
     """The same call then meets the same folder, and so its journal or result."""
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        with path.open("rb") as file:
-            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    for name in names:
+        with (folder / name).open("rb") as file:
+            digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
     kept = RESULTS.absolute() / f"project-{digest.hexdigest()[:12]}"
-    kept.mkdir(exist_ok=True)
-    for path in folder.iterdir():
-        path.replace(kept / path.name)
+    shutil.copytree(folder, kept, copy_function=os.replace, dirs_exist_ok=True)
     return kept
 
 
@@ -61,7 +62,7 @@ def write(folder: StrPath, **keywords: Any) -> Path:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{folder} exists; name a new or empty folder")
     with _unfinished_folder(target.parent) as unfinished:
-        _write(unfinished, keywords)
+        _write(unfinished / "experiment.toml", keywords)
         shutil.copytree(unfinished, target, copy_function=os.replace, dirs_exist_ok=True)
     return target / "experiment.toml"
 
@@ -82,10 +83,16 @@ def run(
     if ranks < 1:
         raise InputError("ranks must be 1 or more")
     arguments: list[str | Path] = [f"--backend={backend}", f"--device={device}"]
+    show = None if quiet else printer()
     with _unfinished_folder(RESULTS) as folder:
         if experiment is None:
-            _write(folder, keywords)
-            arguments.append(_keep_by_content(folder) / "experiment.toml")
+            # A run is named after its file.
+            stem = "" if out is None else Path(out).stem
+            name = f"{stem if stem not in ('', 'domain') else 'experiment'}.toml"
+            for note in _write(folder / name, keywords):
+                if show:
+                    show(note)
+            arguments.append(_keep_by_content(folder) / name)
         else:
             keys = plain_keys(keywords, folder)
             if any(folder.iterdir()):
@@ -93,7 +100,7 @@ def run(
             arguments += [f"--set={key}={inline(value)}" for key, value in keys.items()]
             arguments += ["--", os.fspath(experiment)]
     flags = [f"--out={os.fspath(out)}"] if out is not None else []
-    printed = call([*flags, *["--force"] * force, *arguments], ranks, None if quiet else printer())
+    printed = call([*flags, *["--force"] * force, *arguments], ranks, show)
     *_, last = (line for line in printed.messages if line.startswith("Result: "))
     return dxreport.load(Path(last.removeprefix("Result: ")).absolute())
 

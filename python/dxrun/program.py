@@ -1,18 +1,20 @@
 """Finds the program, runs it, and turns what it prints into progress and exceptions."""
 
-import json
+import ctypes
+import functools
 import os
 import re
-import shlex
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
+
+from dxreport.program import WITHOUT_UCX_HOOKS, installed_program
+
+from dxrun.worker.start import PR_SET_PDEATHSIG
 
 PROGRESS = re.compile(r"[^:]+: \d+/\d+ ")
 BAD_INPUT, NOT_PASSED = 2, 3
@@ -32,20 +34,9 @@ class Output:
     messages: list[str]
 
 
-def _install_command() -> str:
-    try:
-        origin = json.loads(metadata.distribution("dxrun").read_text("direct_url.json") or "{}")
-    except metadata.PackageNotFoundError:
-        origin = {}
-    source = shlex.quote(origin.get("url", str(Path(__file__).parents[2])))
-    return f"git clone {source} dxrun-source && make -C dxrun-source install PREFIX=~/.local"
-
-
 def find_program() -> Path:
-    places = [os.environ.get("PATH", ""), Path(sys.prefix, "bin"), Path.home() / ".local/bin"]
-    found = shutil.which("dxrun", path=os.pathsep.join(map(str, places)))
-    if found is None:
-        raise Error(f"The program dxrun is not on PATH. This installs it:\n{_install_command()}")
+    if (found := installed_program()) is None:
+        raise Error("The program dxrun is not on PATH. `pip install` of its wheel brings it.")
     return Path(found).resolve()
 
 
@@ -76,6 +67,13 @@ def call(
         command = ["bash", "-c", '. "$0" && exec "$@"', activate, *command]
     messages: list[str] = []
     has_failed = False
+    # The workers must find what the caller does.
+    variables = {"DXRUN_PYTHON": sys.executable, "TERM": "dumb"} | WITHOUT_UCX_HOOKS
+    variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    # The job has a session of its own, so only this ends it when the caller is killed.
+    end_with_caller = functools.partial(
+        ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGTERM)
+    )
     with (
         tempfile.TemporaryFile("w+", errors="replace") as tables,
         subprocess.Popen(
@@ -84,7 +82,8 @@ def call(
             stdout=tables,
             stderr=subprocess.PIPE,
             errors="replace",
-            env=os.environ | {"TERM": "dumb"},
+            env=os.environ | variables,
+            preexec_fn=end_with_caller,
             start_new_session=True,
         ) as process,
     ):

@@ -14,10 +14,13 @@ import tomli_w
 from numpy.typing import NDArray
 
 from dxrun import models as live_models
+from dxrun.containers import in_own_range, with_labels
+from dxrun.estimators import Estimator
 from dxrun.inputs import Inputs, as_array, is_path, save_inputs, save_labels
 from dxrun.plug_in import Batch, layers_of
 from dxrun.program import InputError, call
-from dxrun.settings import inline, merged, plain
+from dxrun.retraining import with_trainer
+from dxrun.settings import PLUG_INS, inline, merged, plain, plain_keys
 
 FILE_KEYS = ("images", "table", "tensors")
 CHECKED_INPUTS = 32
@@ -42,6 +45,23 @@ class Subjects:
     missing: float | None = None
     rules: Sequence[Mapping[str, Any]] = ()
     input_shape: Sequence[int] | None = None
+    export: bool = True
+
+    def as_given_to_dxrun(self, inputs: Any, labels: Any = None) -> tuple[Any, Any]:
+        """Out of their container, and without a standardisation that has been applied already."""
+        inputs, labels = with_labels(inputs, labels)
+        if (self.input or {}).get("kind") in (None, "image"):
+            inputs = in_own_range(inputs, self.mean, self.std)
+        return inputs, labels
+
+
+@dataclass(frozen=True)
+class Domain:
+    keys: dict[str, Any]  # as in domain.toml
+    proposed: dict[str, Any]  # the rest of the experiment that `dxrun init` proposes
+    models: dict[str, live_models.Saved]
+    subjects: Subjects
+    inputs: Inputs
 
 
 def read_neurons(
@@ -84,21 +104,28 @@ def _relative(value: Any, folder: Path) -> Any:
     return value.removeprefix(f"{folder}/") if isinstance(value, str) else value
 
 
-def _add_train_split(
-    domain: dict[str, Any], subjects: Subjects, folder: Path, arguments: Sequence[str | Path]
-) -> None:
+def _further_split(
+    domain: Mapping[str, Any], subjects: Subjects, given: Any, stem: Path
+) -> dict[str, Any]:
+    """The keys that read more inputs as the test split's are read."""
     test = domain["splits"]["test"]
     (file_key,) = set(FILE_KEYS) & set(test)
-    train = save_inputs(subjects.train, folder / "train")
-    split = test if is_path(subjects.train) and is_path(subjects.inputs) else {}
+    saved = save_inputs(given, stem)
+    split = test if is_path(given) and is_path(subjects.inputs) else {}
     split = {key: value for key, value in split.items() if key != "labels"}
     if subjects.missing is not None:
         split["missing"] = float(subjects.missing)
     if subjects.white is not None:
         split["white"] = float(subjects.white)
-    elif file_key == "images" and train.as_stored and as_array(subjects.train).max() < NEARLY_ONE:
+    elif file_key == "images" and saved.as_stored and as_array(given).max() < NEARLY_ONE:
         split["white"] = 1
-    split |= {file_key: str(train.path)} | train.keys
+    return split | {file_key: str(saved.path)} | saved.keys
+
+
+def _add_train_split(
+    domain: dict[str, Any], subjects: Subjects, folder: Path, arguments: Sequence[str | Path]
+) -> None:
+    split = _further_split(domain, subjects, subjects.train, folder / "train")
     split |= save_labels(subjects.train_labels, folder / "train_labels")
     if isinstance(subjects.labels, str) and subjects.labels in getattr(
         subjects.train, "columns", []
@@ -137,21 +164,16 @@ def _own_rows(subjects: Subjects, inputs: Inputs, features: Sequence[str]) -> pd
     return table[list(features)]
 
 
-def write_domain(
-    subjects: Subjects, folder: Path, is_gate: bool = False, is_searched: bool = True
-) -> dict[str, Any]:
-    """Writes domain.toml, and returns the rest of what `dxrun init` proposes."""
-    inputs = save_inputs(subjects.inputs, folder / "inputs")
-    if subjects.input_shape is not None:
-        inputs = replace(inputs, shapes=[tuple(subjects.input_shape)])
-    elif isinstance(subjects.labels, str) and inputs.table is not None:
-        inputs = replace(inputs, shapes=[(inputs.table.shape[1] - 1,)])
-    files = {f"{name}.onnx": model for name, model in live_models.named(subjects.models).items()}
-    if not files:
-        raise InputError("models must hold one or more")
-    live = [live_models.export(model, folder / name, inputs) for name, model in files.items()]
-
-    arguments: list[str | Path] = ["--models", *(folder / name for name in files)]
+def _draft_domain(
+    subjects: Subjects,
+    inputs: Inputs,
+    saved: Sequence[live_models.Saved],
+    folder: Path,
+    is_gate: bool,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Writes domain.toml, and returns its keys and the rest of `init`'s draft."""
+    live = [one.live for one in saved]
+    arguments: list[str | Path] = ["--models", *(one.path for one in saved)]
     for key, value in [("mean", subjects.mean), ("std", subjects.std)]:
         if value is not None:
             arguments.append(f"--{key}={','.join(map(str, as_array(value).ravel().tolist()))}")
@@ -168,11 +190,6 @@ def write_domain(
     )
     labels = save_labels(subjects.labels, folder / "labels")
     draft = _draft(folder, inputs, [*arguments, *_settings(labels), *["--gate"] * is_gate])
-    if is_searched and draft["questions"]:
-        raise InputError("\n".join(f'{one}, as in output="values"' for one in draft["questions"]))
-    for doubt in draft["doubts"]:
-        warnings.warn(f"Not certain: {doubt}.", stacklevel=4)
-
     domain = draft["experiment"].pop("domain")
     test = domain["splits"]["test"]
     for key in {*FILE_KEYS, "labels"} & set(test):
@@ -192,32 +209,102 @@ def write_domain(
     ]
     _write_toml(folder / "domain.toml", domain, ["Check these assumptions.", *assumptions])
 
-    if any(live):
-        # Any one row may hold the gap or the category that an estimator's export gets wrong.
-        all_rows = not any(isinstance(model, live_models.TorchModel) for model in live)
-        some, batches = read_neurons(folder / "domain.toml", None if all_rows else CHECKED_INPUTS)
-        features = domain["input"].get("features", [])
-        if (own := _own_rows(subjects, inputs, features)) is not None:
-            some = own[: len(some)]
-        elif all_rows and "table" in test and not isinstance(some, pd.DataFrame):
-            # A plain float stands for its shortest decimal.
-            some = pd.DataFrame(some.astype(str).astype(float), columns=features)
-        for model, keys in zip(live, domain["models"], strict=True):
-            *_, last = batches[keys["name"]].values()
-            if model is not None:
-                live_models.check(model, keys, some, domain["input"], last)
-    return dict(draft["experiment"])
+    return domain, draft
 
 
-def write_project(subjects: Subjects, keys: Mapping[str, Any], folder: Path) -> None:
-    if any(key.partition(".")[0] == "domain" for key in keys):
+def _differences(domain: Domain, folder: Path) -> dict[str, str]:
+    """By name, for each model whose file departs from it."""
+    live = {name: one.live for name, one in domain.models.items() if one.live is not None}
+    if not live:
+        return {}
+    # Any one row may hold the gap or the category that an estimator's export gets wrong.
+    all_rows = all(isinstance(model, Estimator) for model in live.values())
+    some, batches = read_neurons(folder / "domain.toml", None if all_rows else CHECKED_INPUTS)
+    space = domain.keys["input"]
+    features = space.get("features", [])
+    if (own := _own_rows(domain.subjects, domain.inputs, features)) is not None:
+        some = own[: len(some)]
+    elif all_rows and "table" in domain.keys["splits"]["test"] and isinstance(some, np.ndarray):
+        # A plain float stands for its shortest decimal.
+        some = pd.DataFrame(some.astype(str).astype(float), columns=features)
+    found = {}
+    for name, keys in zip(domain.models, domain.keys["models"], strict=True):
+        *_, last = batches[keys["name"]].values()
+        if name in live and (why := live_models.difference(live[name], keys, some, space, last)):
+            found[name] = why
+    return found
+
+
+def write_domain(
+    subjects: Subjects, folder: Path, is_gate: bool = False, is_searched: bool = True
+) -> Domain:
+    given, labels = subjects.as_given_to_dxrun(subjects.inputs, subjects.labels)
+    train, train_labels = subjects.as_given_to_dxrun(subjects.train, subjects.train_labels)
+    subjects = replace(
+        subjects, inputs=given, labels=labels, train=train, train_labels=train_labels
+    )
+    is_rescaled = any(one is not None for one in (subjects.mean, subjects.std, subjects.white))
+    inputs = replace(save_inputs(given, folder / "inputs"), is_rescaled=is_rescaled)
+    if isinstance(labels, str):
+        inputs = inputs.without(labels)
+    if subjects.input_shape is not None:
+        inputs = replace(inputs, shapes=[tuple(subjects.input_shape)])
+    ways = {
+        name: live_models.ways(model, folder / f"{name}.onnx", inputs, subjects.export)
+        for name, model in live_models.named(subjects.models).items()
+    }
+    if not ways:
+        raise InputError("models must hold one or more")
+    saved = {name: next(own) for name, own in ways.items()}
+    while True:
+        keys, draft = _draft_domain(subjects, inputs, list(saved.values()), folder, is_gate)
+        if is_searched and draft["questions"]:
+            raise InputError(
+                "\n".join(f'{one}, as in output="values"' for one in draft["questions"])
+            )
+        domain = Domain(keys, draft["experiment"], saved, subjects, inputs)
+        if not (differences := _differences(domain, folder)):
+            break
+        saved |= {name: ways[name].send(why) for name, why in differences.items()}
+    for doubt in draft["doubts"]:
+        warnings.warn(f"Not certain: {doubt}.", stacklevel=5)
+    return domain
+
+
+def _with_imported_inputs(value: Any, domain: Domain, folder: Path) -> Any:
+    """Saves the `inputs` of each generator "imported", at any depth."""
+    if isinstance(value, list | tuple):
+        return [_with_imported_inputs(part, domain, folder) for part in value]
+    if not isinstance(value, Mapping):
+        return value
+    table = dict(value)
+    if table.get("name") != "imported" or isinstance(table.get("inputs", {}), Mapping):
+        return {key: _with_imported_inputs(part, domain, folder) for key, part in table.items()}
+    given, _ = domain.subjects.as_given_to_dxrun(table.pop("inputs"))
+    stem = folder / f"imported_{len(list(folder.glob('imported_*')))}"
+    return table | {"inputs": _further_split(domain.keys, domain.subjects, given, stem)}
+
+
+def write_project(subjects: Subjects, keywords: Mapping[str, Any], file: Path) -> list[str]:
+    """Returns a sentence for each export. The program itself names the models that have none."""
+    folder = file.parent
+    if any(key.partition(".")[0] == "domain" for key in keywords):
         raise InputError("the domain is worked out from models and inputs, so it cannot be given")
+    tables = {k: {"name": v} for k, v in keywords.items() if k in PLUG_INS and isinstance(v, str)}
+    asked = merged({}, {**keywords, **tables}).get("study", {})
+    study = asked.get("name", "differences") if isinstance(asked, dict) else ""
+    domain = write_domain(subjects, folder, is_gate=study == "gate")
+    if study == "retrain":
+        keywords = {key: one for key, one in keywords.items() if key.partition(".")[0] != "study"}
+        keywords["study"] = with_trainer(asked, domain.models, domain.keys["models"], domain.inputs)
+    keys = plain_keys(_with_imported_inputs(keywords, domain, folder), folder)
+    usual = domain.proposed
     own = merged({}, keys)
-    study = own.get("study", {}).get("name", "differences")
-    usual = write_domain(subjects, folder, is_gate=study == "gate")
     if study not in ("differences", "gate") or "arms" in own:
         usual = {}
     elif own.get("generator", {}).get("name", "auto") != "auto":
         usual.pop("guide", None)
     experiment = {"domain": "domain.toml"} | _relative(merged(usual, keys), folder)
-    _write_toml(folder / "experiment.toml", experiment)
+    _write_toml(file, experiment)
+    exported = {name: one.exporter for name, one in domain.models.items() if one.exporter}
+    return [f"{name} was exported by {exporter}." for name, exporter in exported.items()]

@@ -59,8 +59,7 @@ class CommandLine {
     measure->add_option("RESULT", arguments_.subject, "A result file")->required();
     run_options(*measure);
     output_flags(*measure);
-    measure->add_flag("--run-python", arguments_.run_python,
-                      "Run the Python files that the result names");
+    python_flag(*measure);
 
     auto* replay = on_result("replay", "Run every confirmed finding again", replay_command);
     auto* against = replay->add_option("--against", arguments_.against,
@@ -71,6 +70,7 @@ class CommandLine {
         ->needs(against);
     settings_option(*replay)->needs(against);
     format_option(*replay)->needs(against);
+    python_flag(*replay);
     backend_option(*replay);
     device_option(*replay);
 
@@ -79,7 +79,9 @@ class CommandLine {
     save->add_option("DIR", arguments_.out, "A new or empty folder")->required();
     save->add_flag("--force", arguments_.force, "Write into a folder that is not empty");
 
-    backend_option(*on_domain("inspect", "Describe a domain's models", inspect_command));
+    auto* inspect = on_domain("inspect", "Describe a domain's models", inspect_command);
+    backend_option(*inspect);
+    format_option(*inspect);
 
     auto* neurons = on_domain("activations", "Save the models' neurons on the test inputs",
                               activations_command);
@@ -195,6 +197,11 @@ class CommandLine {
 
   void backend_option(CLI::App& app) {
     app.add_option("--backend", arguments_.backend)->check(CLI::IsMember(backend_choices()));
+  }
+
+  void python_flag(CLI::App& app) {
+    app.add_flag("--run-python", arguments_.run_python,
+                 "Run the Python files that the result names");
   }
 
   void device_option(CLI::App& app) {

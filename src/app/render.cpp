@@ -9,6 +9,7 @@
 #include <boost/property_tree/xml_parser.hpp>
 #include <fmt/format.h>
 
+#include "app/latex.hpp"
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
@@ -64,52 +65,6 @@ std::string as_markdown(const Table& table) {
   for (const auto& line : lines) out += "| " + join(line, " | ") + " |\n";
   for (const auto& note : table.notes) out += "\n" + markdown_escaped(note) + "\n";
   return out;
-}
-
-std::string latex_escaped(std::string_view text) {
-  std::string out;
-  for (const char letter : text) {
-    if (std::string_view{"&%$#_{}"}.find(letter) != std::string_view::npos) {
-      out += {'\\', letter};
-    } else if (std::string_view{"\\^~<>|\"`"}.find(letter) != std::string_view::npos) {
-      out += fmt::format("\\texttt{{\\symbol{{{}}}}}", static_cast<int>(letter));
-    } else if (letter == '[' || letter == '*') {  // the \\ before them would take them as options
-      out += {'{', letter, '}'};
-    } else {
-      out += letter == '\n' ? ' ' : letter;
-    }
-  }
-  return out;
-}
-
-std::string latex_line(const Grid& grid, std::size_t line) {
-  std::vector<std::string> cells;
-  for (const auto& cell : grid.lines[line]) {
-    auto text = latex_escaped(cell);
-    // A hyphen that starts a number is a minus sign, unlike one in a range or an exponent.
-    for (auto i = text.size(); line > 0 && grid.numeric.at(cells.size()) && i-- > 0;) {
-      if (text[i] == '-' && (i == 0 || text[i - 1] == ' ' || text[i - 1] == '('))
-        text.replace(i, 1, "$-$");
-    }
-    cells.push_back(grid.bold.contains({line, cells.size()}) ? "\\textbf{\\boldmath " + text + "}"
-                                                             : text);
-  }
-  return join(cells, " & ") + " \\\\\n";
-}
-
-std::string latex_float(const Grid& grid, std::size_t first, std::size_t end,
-                        const std::string& notes) {
-  auto out = "\\begin{table}\n\\centering\n\\caption{" + latex_escaped(grid.title) +
-             (first > 1 ? ", continued" : "") +
-             "}\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
-             "\\begin{tabular}{";
-  for (const bool right : grid.numeric) out += right ? 'r' : 'l';
-  out += "}\n\\toprule\n" + latex_line(grid, 0) + "\\midrule\n";
-  for (auto line = first; line < end; ++line) out += latex_line(grid, line);
-  out += "\\bottomrule\n\\end{tabular}}\n";
-  if (!notes.empty())
-    out += R"(\par\smallskip{\footnotesize\raggedright )" + latex_escaped(notes) + "\\par}\n";
-  return out + "\\end{table}\n";
 }
 
 // A spreadsheet would run text that starts like a formula. One number is harmless. Several get a
@@ -233,21 +188,6 @@ Grid grid_of(const Table& table) {
   return grid;
 }
 
-std::string as_latex(std::span<const Grid> grids, const std::vector<std::string>& notes) {
-  constexpr std::size_t kRowsPerFloat = 35;
-  std::string out = "% Needs the packages booktabs and graphicx.\n";
-  for (const auto& grid : grids) {
-    const auto rows = grid.lines.size() - 1;
-    const auto floats = std::max<std::size_t>(1, (rows + kRowsPerFloat - 1) / kRowsPerFloat);
-    for (std::size_t i = 0; i < floats; ++i) {
-      out += latex_float(grid, 1 + (i * rows / floats), 1 + ((i + 1) * rows / floats),
-                         i + 1 == floats ? join(notes, " ") : "");
-    }
-  }
-  if (std::ranges::all_of(out, is_ascii)) return out;
-  return "% Letters beyond Latin need lualatex or xelatex, and a font that has them.\n" + out;
-}
-
 std::string csv_line(std::span<const Cell> cells) {
   std::vector<std::string> fields;
   for (const auto& cell : cells) {
@@ -262,7 +202,8 @@ std::string csv_line(std::span<const Cell> cells) {
 std::string render(const Table& table, const std::string& format) {
   if (format == "csv") return as_csv(table);
   if (format == "markdown") return as_markdown(table);
-  return format == "latex" ? as_latex(std::array{grid_of(table)}, table.notes) : as_text(table);
+  return format == "latex" ? as_latex(std::array{grid_of(table)}, table.name, table.notes)
+                           : as_text(table);
 }
 
 std::vector<Table> without_details(std::vector<Table> tables) {

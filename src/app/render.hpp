@@ -17,8 +17,6 @@ struct Grid {
 };
 
 Grid grid_of(const Table& table);
-// A booktabs float for each grid, or several where one would not fit a page.
-std::string as_latex(std::span<const Grid> grids, const std::vector<std::string>& notes);
 
 // `format` is text, csv, markdown or latex. CSV holds the exact values and no notes. The others
 // round, and show the columns x, x_min and x_max as one.

@@ -12,7 +12,8 @@ namespace dxrun {
 namespace {
 
 // In the order in which "auto" tries them.
-constexpr std::array kBackends{lanes_backend, onednn_backend, torch_backend, onnxruntime_backend};
+constexpr std::array kBackends{lanes_backend, onednn_backend, torch_backend, onnxruntime_backend,
+                               python_backend};
 
 }  // namespace
 
@@ -43,9 +44,12 @@ const Backend& choose_backend(const std::string& request, const Models& models) 
   for (const auto candidate : kBackends) {
     const auto& backend = candidate();
     if (request != "auto" && request != backend.name()) continue;
-    if (request == "auto" && candidate == onednn_backend && !onednn_is_faster(models)) continue;
+    if (request == "auto" && candidate == onednn_backend && !onednn_is_faster(models) &&
+        torch_backend().obstacle_among(models).empty())
+      continue;
     const auto obstacle = backend.obstacle_among(models);
     if (obstacle.empty()) return backend;
+    if (request == "auto" && candidate == python_backend) continue;
     refusal = fmt::format("--backend {} cannot run {}", backend.name(), obstacle);
   }
   throw InputError{refusal};

@@ -28,6 +28,9 @@ class Backend {
   virtual std::string device() const { return "cpu"; }
   virtual std::string instruction_set() const { return ""; }
 
+  // Whether answers come from the models' own files, and not from dxrun's reading of them.
+  virtual bool runs_files() const { return false; }
+
   // The slots of its evaluators.
   virtual std::size_t batch_size(const Models& models) const = 0;
   // The same back end with that many. Warns where it has no choice.
@@ -48,6 +51,7 @@ class Backend {
 const Backend& lanes_backend();
 const Backend& torch_backend();
 const Backend& onnxruntime_backend();
+const Backend& python_backend();
 
 // What --backend takes: "auto", and each back end's name.
 std::vector<std::string> backend_choices();

@@ -19,7 +19,7 @@ class LanesBackend final : public Backend {
  public:
   std::string name() const override { return "lanes"; }
   std::string obstacle(const Model& model) const override {
-    return model.graph.is_opaque() ? model.binding->unreadable : lanes::obstacle(model.graph);
+    return model.graph.is_foreign() ? model.binding->unreadable : lanes::obstacle(model.graph);
   }
 
   std::string identity() const override {

@@ -58,7 +58,7 @@ class OnednnBackend final : public Backend {
   std::string name() const override { return "onednn"; }
   std::string obstacle(const Model& model) const override {
     const auto& graph = model.graph;
-    if (graph.is_opaque()) return model.binding->unreadable;
+    if (graph.is_foreign()) return model.binding->unreadable;
     if (torch_backend().device() != "cpu") return "it runs on the CPU alone";
     if (!contains(lanes::targets(), "AVX2")) return "it needs an x86 CPU with AVX2";
     for (const auto& node : graph.nodes()) {

@@ -1,11 +1,13 @@
-// Every model's answer comes from ONNX Runtime. Our own back ends do the preprocessing and, for the
-// models that they can run, give neurons and gradients once those are asked for.
+// Every model's answer comes from ONNX Runtime or, on the back end "python", from the user's own
+// code. Our own back ends do the preprocessing and, for the models that they can run, give neurons
+// and gradients once those are asked for.
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include "backend/backend.hpp"
 #include "backend/lanes/plain.hpp"
+#include "backend/python_evaluator.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "model/onnx/runner.hpp"
@@ -15,10 +17,16 @@ namespace {
 
 using Inputs = std::span<const std::span<const float>>;
 
-// One graph on a back end of our own, which runs only when something is read from it.
+std::shared_ptr<const Model> head_of(const Model& model) {
+  return std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()});
+}
+
+// One graph on a back end of our own, which runs only when something is read from it. Of a foreign
+// model that is only the preprocessing, behind which Python takes over.
 class LazyEvaluator {
  public:
-  explicit LazyEvaluator(std::shared_ptr<const Model> model) : one_{std::move(model)} {}
+  explicit LazyEvaluator(std::shared_ptr<const Model> model)
+      : one_{model->graph.is_foreign() ? head_of(*model) : model}, model_{std::move(model)} {}
 
   std::size_t slots() const { return choose_backend("auto", one_).batch_size(one_); }
   void forget() { is_current_ = false; }
@@ -28,6 +36,8 @@ class LazyEvaluator {
       const auto& own = choose_backend("auto", one_);
       const auto& sized = own.is_batch_invariant() ? own : own.with_batch_size(inputs.size());
       evaluator_ = sized.make_evaluator(one_);
+      if (model_->graph.is_foreign())
+        evaluator_ = make_python_evaluator(model_, std::move(evaluator_));
     }
     if (!std::exchange(is_current_, true)) evaluator_->forward(inputs);
     return *evaluator_;
@@ -35,13 +45,12 @@ class LazyEvaluator {
 
  private:
   Models one_;
+  std::shared_ptr<const Model> model_;
   std::unique_ptr<Evaluator> evaluator_;
   bool is_current_ = false;
 };
 
-LazyEvaluator preprocessing_of(const Model& model) {
-  return LazyEvaluator{std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()})};
-}
+LazyEvaluator preprocessing_of(const Model& model) { return LazyEvaluator{head_of(model)}; }
 
 std::size_t runtime_slots(const Models& models) {
   std::size_t slots = 8;
@@ -190,18 +199,21 @@ class RuntimeEvaluator final : public Evaluator {
 
 class RuntimeBackend final : public Backend {
  public:
-  std::string name() const override { return "onnxruntime"; }
+  explicit RuntimeBackend(bool with_python) : with_python_{with_python} {}
+
+  std::string name() const override { return with_python_ ? "python" : "onnxruntime"; }
+  bool runs_files() const override { return true; }
   std::string obstacle(const Model& model) const override {
-    if (model.binding) return "";
+    if (model.binding) return model.binding->python && !with_python_ ? "it runs in Python" : "";
     if (model.graph[model.graph.answer()].precision != Precision::kFp32)
       return "dxrun simulates its precision, and ONNX Runtime needs a file that is exported in it";
     return model.layers.empty() ? "it has neither a file nor a list of layers" : "";
   }
 
-  // An opaque model has been tried already.
+  // A foreign model has been tried already.
   void require_runnable(const Models& models) const override {
     for (const auto& model : models) {
-      if (model->binding && !model->graph.is_opaque())
+      if (model->binding && !model->graph.is_foreign())
         naming(*model, [&] { onnx::Runner::of(*model); });
     }
   }
@@ -216,7 +228,7 @@ class RuntimeBackend final : public Backend {
 
   std::size_t batch_size(const Models& models) const override { return runtime_slots(models); }
   const Backend& with_batch_size(std::size_t /*slots*/) const override {
-    warn("batch_size has no effect on the onnxruntime back end, which runs each input alone.");
+    warn("batch_size has no effect on the " + name() + " back end, which runs each input alone.");
     return *this;
   }
   // Its gradients may come from LibTorch.
@@ -229,12 +241,20 @@ class RuntimeBackend final : public Backend {
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
     return choose_trainer(graph).make_learner(graph, learning_rate);
   }
+
+ private:
+  bool with_python_;
 };
 
 }  // namespace
 
 const Backend& onnxruntime_backend() {
-  static const RuntimeBackend kBackend;
+  static const RuntimeBackend kBackend{false};
+  return kBackend;
+}
+
+const Backend& python_backend() {
+  static const RuntimeBackend kBackend{true};
   return kBackend;
 }
 

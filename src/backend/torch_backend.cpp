@@ -2,17 +2,46 @@
 #include <algorithm>
 #include <map>
 
+#include <dlfcn.h>
+
 #include "backend/backend.hpp"
 #include "backend/torch/module.hpp"
 #include "base/machine.hpp"
 #include "base/module.hpp"
+#include "data/catalogue/catalogue.hpp"
 #include "model/onnx/binding.hpp"
 
 namespace dxrun {
 namespace {
 
+// The wheel has no LibTorch of its own. It takes that of the Python package, if that is the release
+// that its module was compiled for.
+std::optional<fs::path> packaged_libtorch() {
+  const auto version = find_in_python_packages("torch/version.py");
+  const auto says = [&](std::string_view end) {
+    return read_file(*version).find(
+               fmt::format("__version__ = '{}{}", build().torch_version, end)) != std::string::npos;
+  };
+  if (!version || (!says("'") && !says("+"))) return std::nullopt;
+  return version->parent_path() / "lib/libtorch.so";
+}
+
+const std::string& lack_of_libtorch() {
+  static const auto kWhy =
+      is_wheel() && !packaged_libtorch()
+          ? fmt::format("it needs LibTorch {}, which `pip install 'dxrun[torch]'` brings",
+                        build().torch_version)
+          : "";
+  return kWhy;
+}
+
 const TorchModule& torch_module() {
-  static const auto module = load_module<TorchModule>("torch");
+  static const auto module = [] {
+    if (!lack_of_libtorch().empty()) throw InputError{lack_of_libtorch()};
+    if (const auto library = is_wheel() ? packaged_libtorch() : std::nullopt)
+      dlopen(library->c_str(), RTLD_NOW | RTLD_LOCAL);
+    return load_module<TorchModule>("torch");
+  }();
   return module;
 }
 
@@ -53,7 +82,7 @@ class TorchBackend final : public Backend {
 
   std::string name() const override { return "torch"; }
   std::string obstacle(const Model& model) const override {
-    return model.graph.is_opaque() ? model.binding->unreadable : "";
+    return model.graph.is_foreign() ? model.binding->unreadable : lack_of_libtorch();
   }
 
   // LibTorch picks its kernels by the processor that it finds.

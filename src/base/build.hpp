@@ -14,6 +14,7 @@ struct Build {
   std::string_view source_folder;
   std::string_view binary_folder;
   std::string_view prefixes;  // colon-separated: where the build found its libraries
+  std::string_view python;
 };
 
 const Build& build();

@@ -54,6 +54,8 @@ void require_writable(const fs::path& path);
 std::optional<std::string> environment_variable(const char* name);
 // The folder above the running program's own, such as the prefix that holds bin/.
 fs::path program_prefix();
+// Whether pip has installed the program, with its libraries but for LibTorch.
+inline bool is_wheel() { return is_present(program_prefix() / "share/dxrun/wheel"); }
 std::string last_system_error();
 
 }  // namespace dxrun

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/files.hpp"
-#include "base/module.hpp"
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
 
@@ -12,16 +11,6 @@ namespace dxrun {
 namespace {
 
 std::optional<std::vector<fs::path>> only_python_files;
-
-void require_consent(const fs::path& path) {
-  const auto is_it = [&](const fs::path& file) {
-    std::error_code ignored;
-    return fs::equivalent(file, path, ignored);
-  };
-  if (!only_python_files || std::ranges::any_of(*only_python_files, is_it)) return;
-  throw InputError{"the result names the Python file " + path.string() +
-                   ", which would be run with your rights; if you trust it, add --run-python"};
-}
 
 // Read by their types where they have one of ours, so that they show in a measure's label.
 void declare(Options& options, const Value& own) {
@@ -43,11 +32,21 @@ void declare(Options& options, const Value& own) {
 
 }  // namespace
 
-std::shared_ptr<const PythonObject> read_python_class(Options& options, const char* method,
+void require_consent_to_run(const fs::path& path) {
+  const auto is_it = [&](const fs::path& file) {
+    std::error_code ignored;
+    return fs::equivalent(file, path, ignored);
+  };
+  if (!only_python_files || std::ranges::any_of(*only_python_files, is_it)) return;
+  throw InputError{"the result names the Python file " + path.string() +
+                   ", which would be run with your rights; if you trust it, add --run-python"};
+}
+
+std::shared_ptr<const PythonObject> read_python_class(Options& options, const char* methods,
                                                       const std::vector<std::string>& reserved) {
-  constexpr std::size_t kMostSourceBytes = 64 << 20;
   const auto* file = options.raw("file", "a Python file; further keys are its class's options");
   const auto* checksum = options.raw("sha256", "of that file, as a result stores it");
+  const auto* of_imports = options.raw("imports_sha256", "of your own files that it imports");
   const auto name = options.preferred("class").value_or(Value{std::string{}});
   std::shared_ptr<const PythonObject> made;
   if (file == nullptr || file->as<std::string>() == nullptr || name.as<std::string>() == nullptr) {
@@ -60,20 +59,24 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
       fs::absolute(file->where.folder() / *file->as<std::string>()).lexically_normal();
   Value own;
   for (const auto& key : options.keys()) own.put(key, options.preferred(key).value_or(Value{}));
-  for (const auto* key : {"name", "file", "class", "sha256"}) own.erase(key);
+  for (const auto* key : {"name", "file", "class", "sha256", "imports_sha256"}) own.erase(key);
   for (const auto& key : reserved) own.erase(key);
   options.problems().attempt(
       [&] {
-        const auto source = read_maybe_gzipped(path, kMostSourceBytes);
+        const auto source = read_file(path);
         const Value actual{sha256_of(source)};
         if (checksum != nullptr && !same_value(*checksum, actual))
           throw InputError{"has changed since its sha256 was written; remove that key to run it"};
-        require_consent(path);
+        require_consent_to_run(path);
+        const auto& worker = PythonObject::worker();
+        const Value imports{worker.call("imports", {path.string()})};
+        if (of_imports != nullptr && !same_value(*of_imports, imports))
+          throw InputError{"imports files that have changed; remove imports_sha256 to run it"};
         options.resolve("file", path.string());
         options.resolve("sha256", actual.data);
-        static const auto kModule = load_module<PythonModule>("python");
-        made = kModule.start().make(
-            "_load", {path.string(), source, method, *name.as<std::string>(), to_toml(own)});
+        if (!imports.as<std::string>()->empty()) options.resolve("imports_sha256", imports.data);
+        made = worker.make("plug_in",
+                           {path.string(), source, methods, *name.as<std::string>(), to_toml(own)});
         options.supply("class", Value{made->call("name")});
       },
       options.prefix("file"));

@@ -158,7 +158,7 @@ void require_gradients(Options& options, const Method& method, const Models& mod
       generator.models_per_gradient <= models.size() - opaque.size())
     return;
   options.reject("name",
-                 "needs the gradients of {}, which ONNX Runtime does not give; "
+                 "needs the gradients of {}, which gives only its answers; "
                  "use \"auto\", or one that needs none, such as \"square\"",
                  join(opaque, " and "));
 }
@@ -261,9 +261,9 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   const auto passes_per_seed =
       budget.integer_or("none", "passes_per_seed", {}, {1, 9e18}, "passes that one seed may take");
   if (generator && method.constraint) {
-    generator->prepare(
-        options, {*method.constraint, method.guide.criterion.get(), reader.guide_options(), models,
-                  input_passes, passes_per_seed, method.oracle && method.oracle->chosen_class()});
+    generator->prepare(options, {*method.constraint, method.guide.criterion.get(),
+                                 reader.guide_options(), models, input_passes, passes_per_seed,
+                                 method.oracle && method.oracle->chosen_class(), data.get()});
     require_gradients(options, method, models);
     if (!generator->traits.caveat.empty()) notes.push_back(generator->traits.caveat);
   } else {
@@ -294,6 +294,7 @@ Cell to_cell(const Value& value) {
   if (value.find("sha256") != nullptr) {  // a Python class is the same wherever its file lies
     shown.erase("file");
     shown.erase("sha256");
+    shown.erase("imports_sha256");
   }
   return to_inline_toml(shown);
 }

@@ -21,6 +21,7 @@ std::string default_label(std::span<const OptionHelp> options) {
   }
   auto label = options.front().value + (parts.empty() ? "" : "(" + join(parts, ",") + ")");
   std::erase(label, '"');
+  std::ranges::replace(label, '/', '_');
   return label;
 }
 
@@ -78,6 +79,8 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
       of_guide.empty()) {
     guide_options_ = again.resolved();
   }
+  if (options.given("label"))
+    guide_options_.put("label", Value{options.text("label", {}, "its name in tables")});
 }
 
 const Model* CriterionReader::opaque_model() const {
@@ -121,8 +124,7 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
   CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), own};
   if (!setup) return setup;
   if (const auto* opaque = opaque_model(); opaque != nullptr && setup->needs_hidden_layers) {
-    options.reject("name", "needs the neurons of {}, which ONNX Runtime does not give",
-                   opaque->name);
+    options.reject("name", "needs the neurons of {}, which gives only its answers", opaque->name);
     return {};
   }
   for (const auto model : setup->without_items) {

@@ -182,8 +182,8 @@ std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> 
   return models;
 }
 
-std::vector<int> predictions(const Backend& backend, const Graph& graph, const Dataset& data) {
-  const Models one{std::make_shared<const Model>(Model{.graph = graph})};
+std::vector<int> predictions(const Backend& backend, const Model& model, const Dataset& data) {
+  const Models one{std::make_shared<const Model>(model)};
   std::vector<Scores> scores;
   std::vector<int> classes;
   evaluate_all(
@@ -197,8 +197,12 @@ std::vector<int> predictions(const Backend& backend, const Graph& graph, const D
 }
 
 double accuracy(const Backend& backend, const Graph& graph, const Dataset& data) {
+  return accuracy(predictions(backend, {.graph = graph}, data), data);
+}
+
+double accuracy(std::span<const int> classes, const Dataset& data) {
   double correct = 0;
-  for (std::size_t row = 0; const int predicted : predictions(backend, graph, data)) {
+  for (std::size_t row = 0; const int predicted : classes) {
     if (predicted == data.label(row++)) ++correct;
   }
   return data.size() == 0 ? kNoValue : 100 * correct / static_cast<double>(data.size());

@@ -42,6 +42,8 @@ std::vector<Models> train_models(WorkQueue& queue, std::span<const TrainingJob> 
 
 // The percentage of the data that the model labels correctly.
 double accuracy(const Backend& backend, const Graph& graph, const Dataset& data);
-std::vector<int> predictions(const Backend& backend, const Graph& graph, const Dataset& data);
+// The same for the classes that it has given.
+double accuracy(std::span<const int> classes, const Dataset& data);
+std::vector<int> predictions(const Backend& backend, const Model& model, const Dataset& data);
 
 }  // namespace dxrun

@@ -40,13 +40,12 @@ void ValidityPool::train(WorkQueue& queue, const Domain& domain) const {
       Bytes numbers;
       queue.tell({"training", "validity scores", 0, 1});
       queue.for_each<Bytes>(
-          "training", equal_jobs(1), [&](const Job&, JobInput&) { return pack(score->fit(data)); },
+          "training", equal_jobs(1), [&](const Job&, JobInput&) { return score->fit(data); },
           [&](std::size_t /*job*/, Bytes fitted) { numbers = std::move(fitted); });
       queue.tell({"training", "validity scores", 1, 1});
       return numbers;
     };
-    load_cached(queue, file, fit,
-                [&](const Bytes& bytes) { return score->load(from_bytes<float>(bytes)); });
+    load_cached(queue, file, fit, [&](const Bytes& bytes) { return score->load(bytes); });
   }
 }
 

@@ -112,7 +112,7 @@ void ModelEntry::append_onnx() {
   }
   const auto kind = model.graph.output().kind;
   if (kind != OutputKind::kUnknown && kind != OutputKind::kTags) onnx_.reset();
-  if (!model.graph.is_opaque()) {
+  if (!model.graph.is_foreign()) {
     model.graph.reduce_to(precision_);
     if (precision_ != Precision::kFp32) model.binding.reset();
   } else if (first) {
@@ -175,6 +175,11 @@ float read_noise(Options& model, Precision precision) {
 }
 
 std::string what_is_lost(const Model& model) {
+  if (model.binding->python)
+    return fmt::format("{} runs as it is, in Python, since {}. It has {}.", model.name,
+                       model.binding->unreadable,
+                       model.graph.is_opaque() ? "no gradients and no neurons"
+                                               : "gradients by autograd, and neurons by hooks");
   return fmt::format(
       "{} runs on ONNX Runtime alone, so it has no gradients and no neurons. dxrun's own importer "
       "refuses it ({}).",
@@ -196,7 +201,7 @@ Model reduced_copy(const Model& source, std::string name, const std::string& pre
   auto copy = source;
   copy.noise = noise;
   copy.name = std::move(name);
-  if (!copy.graph.is_opaque()) copy.binding.reset();  // otherwise it is being refused
+  if (!copy.graph.is_foreign()) copy.binding.reset();  // otherwise it is being refused
   copy.graph.reduce_to(precision == "fp16" ? Precision::kFp16 : Precision::kBf16);
   auto rest = *parse_toml("rest = " + source.definition, "").find("rest");
   rest.put("precision", Value{precision});

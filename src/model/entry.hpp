@@ -40,7 +40,7 @@ class ModelEntry {
 // The key `noise` of a model in a reduced precision.
 float read_noise(Options& model, Precision precision);
 
-// For an opaque model: what that means, and its cause.
+// For a foreign model: what that means, and its cause.
 std::string what_is_lost(const Model& model);
 inline constexpr const char* kCannotRound =
     "needs a model that dxrun's own importer reads; export this one in that precision";

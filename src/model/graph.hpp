@@ -67,8 +67,10 @@ class Graph {
   TensorId scores() const;
   // What oracles judge: the logits of classes or tags, or else the last tensor.
   TensorId answer() const { return ends_in_softmax() ? scores() : last(); }
-  // Whether nothing is known of it between the preprocessing and the scores.
-  bool is_opaque() const { return nodes_[scores()].op == Op::kOpaque; }
+  // Whether other code than dxrun's computes all between the preprocessing and the scores.
+  bool is_foreign() const { return nodes_[scores()].op == Op::kOpaque; }
+  // Whether that code gives no neurons and no gradients.
+  bool is_opaque() const { return is_foreign() && !nodes_[scores()].as<Opaque>().has_gradient; }
   // The graph of those first nodes alone.
   Graph preprocessing() const;
   bool ends_in_softmax() const {

@@ -47,7 +47,7 @@ enum class Op : std::uint8_t {
   kLogSoftmax,  // Softmax
   kMatMul,
   kMaxPool,   // Window
-  kOpaque,    // all of a model that only ONNX Runtime can run
+  kOpaque,    // Opaque
   kPad,       // Pad
   kQuantize,  // Quantization
   kReduce,    // Reduction
@@ -152,10 +152,16 @@ struct Transpose {
   Dims order;  // the operand's axis that each of the result's is
 };
 
+// A tensor of a model that only ONNX Runtime or the user's Python can run.
+struct Opaque {
+  std::string source;  // what computes it, for the graph's hash
+  bool has_gradient = false;
+};
+
 struct Node {
   using Attributes = std::variant<std::monostate, Affine, AveragePool, Binary, Concat, Constant,
                                   Convolution, Division, Gather, LayerNorm, Pad, Quantization,
-                                  Reduction, Softmax, Transpose, Unary, Window>;
+                                  Reduction, Softmax, Transpose, Unary, Window, Opaque>;
 
   Op op = Op::kInput;
   Attributes attributes;

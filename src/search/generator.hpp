@@ -5,6 +5,7 @@
 
 #include "config/plug_in.hpp"
 #include "coverage/criterion.hpp"
+#include "input/dataset.hpp"
 #include "model/graph.hpp"
 #include "search/constraint.hpp"
 #include "search/fuzzing/corpus.hpp"
@@ -96,6 +97,7 @@ struct ArmContext {
   std::size_t input_passes = 1;                 // the cost of one input, with its twins
   std::optional<std::int64_t> passes_per_seed;  // of the budget
   bool aims_at_class = false;
+  const Dataset* seeds = nullptr;  // their whole split
 };
 
 class Generator {

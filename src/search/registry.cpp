@@ -9,7 +9,8 @@ namespace dxrun {
 using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContext&);
 MakeGenerator make_auto, make_maxplore, make_tensorfuzz, make_concolic, make_fairness,
     make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only,
-    make_smallest, make_deephunter, make_deeptest, make_adapt, make_apgd, make_square;
+    make_smallest, make_deephunter, make_deeptest, make_adapt, make_apgd, make_square,
+    make_imported, make_python_generator;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
@@ -33,6 +34,8 @@ const Registry<Generator, GeneratorContext>& generators() {
           {"pgd", make_pgd, "steps along the sign of the loss's gradient, within a box"},
           {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
           {"random", make_random_moves, "random moves under the constraint"},
+          {"imported", make_imported, "inputs that another tool has made"},
+          {"python", make_python_generator, "your own, as a Python class"},
           {"none", make_seeds_only, "only measures the seeds"},
       }};
   return kGenerators;
@@ -91,7 +94,7 @@ const Registry<Mutator, Mode>& mutators() {
 }
 
 using MakeOracle = std::unique_ptr<Oracle>(Options&, const OracleContext&);
-MakeOracle make_disagree, make_changed, make_wrong, make_gap, make_unfair;
+MakeOracle make_disagree, make_changed, make_wrong, make_gap, make_unfair, make_python_oracle;
 
 const Registry<Oracle, OracleContext>& oracles() {
   static const Registry<Oracle, OracleContext> kOracles{
@@ -102,12 +105,13 @@ const Registry<Oracle, OracleContext>& oracles() {
           {"wrong", make_wrong, "a model's class is not the seed's label"},
           {"fairness", make_unfair, "changing only protected features changes a model's answer"},
           {"gap", make_gap, "values or embeddings are too far apart"},
+          {"python", make_python_oracle, "your own, as a Python class"},
       }};
   return kOracles;
 }
 
 using MakeValidity = std::unique_ptr<Validity>(Options&, const InputSpace&);
-MakeValidity make_autoencoder, make_gan;
+MakeValidity make_autoencoder, make_gan, make_python_validity;
 
 const Registry<Validity, InputSpace>& validities() {
   static const Registry<Validity, InputSpace> kValidities{
@@ -115,6 +119,7 @@ const Registry<Validity, InputSpace>& validities() {
       {
           {"autoencoder", make_autoencoder, "how badly a small autoencoder draws the input again"},
           {"gan", make_gan, "how sure a small GAN's discriminator is that it is forged"},
+          {"python", make_python_validity, "your own, as a Python class"},
           {"none", [](Options&, const InputSpace&) { return std::unique_ptr<Validity>{}; },
            "takes every input for valid"},
       }};

@@ -37,6 +37,12 @@ class Search {
   }
   const Oracle& oracle() const { return *task_.method->oracle; }
   std::uint64_t passes_left() const { return allowance_ - outcome_.passes; }
+  // Charges passes that were made elsewhere, if so many are left.
+  bool spend(std::uint64_t passes) {
+    if (passes > passes_left()) return false;
+    outcome_.passes += passes;
+    return true;
+  }
   // What it costs to ask about one input.
   std::uint64_t input_passes() const { return models() * (1 + oracle().twins()); }
   // Whether any change of the seed could be a finding. Otherwise the search gets no further pass.
@@ -74,6 +80,12 @@ class Search {
   }
   [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, std::span<float> out);
 
+  // Lets the batch's other searches go on first, so that they can all ask another process at once.
+  [[nodiscard]] std::suspend_always pause() {
+    request_ = Request::kPause;
+    return {};
+  }
+
   const std::vector<Scores>& scores() const { return scores_; }
   // Each model's OutputSpec::answer_size() numbers, in turn. Scores that are not finite give
   // infinity.
@@ -102,7 +114,7 @@ class Search {
 
  private:
   friend class Batcher;
-  enum class Request : std::uint8_t { kNone, kForward, kConfirm, kRevisit, kBackward };
+  enum class Request : std::uint8_t { kNone, kForward, kConfirm, kRevisit, kBackward, kPause };
 
   // Evaluates the seed, and then runs the generator unless the oracle fires there already.
   Routine run();

@@ -1,6 +1,7 @@
-"""Times rises.py against rises.cpp, and what a call of dxrun.run adds to a run.
+"""Times the manual's classes against their twins in C++, and what a call of dxrun.run adds.
 
-It needs DXRUN_DATA, and a dxrun on PATH that has rises.cpp built in, as docs/extending.md says.
+It needs DXRUN_DATA, and a dxrun on PATH that has rises.cpp and climb.cpp built in, as
+docs/extending.md says.
 """
 
 import os
@@ -14,15 +15,29 @@ import dxreport
 import dxrun
 import numpy as np
 
-RISES = Path(__file__).parents[2].resolve() / "docs/examples/rises.py"
-TWINS = {
-    "C++": "{name='rises', share=0.05",
-    "Python": f"{{name='python', file='{RISES}', share=0.05",
-}
+EXAMPLES = Path(__file__).parents[2].resolve() / "docs/examples"
 USES = {
-    "measure": "generator.name='none'\nguide.name='none'\nseeds={{split='train', count='all'}}\n"
-    "measure=[{}, label='rises'}}]",
-    "guide": "constraint.name='occl'\nseeds.count=2000\nmeasure=[]\nguide={}}}",
+    "measure": (
+        "rises",
+        "domain='mnist'\ngenerator.name='none'\nguide.name='none'\n"
+        "seeds={split='train', count='all'}\nmeasure=[{OWN, share=0.05, label='rises'}]",
+    ),
+    "guide": (
+        "rises",
+        "domain='mnist'\nconstraint.name='occl'\nseeds.count=2000\nmeasure=[]\n"
+        "guide={OWN, share=0.05}",
+    ),
+    "generator": (
+        "climb",
+        "domain='cifar10'\nmodels=[0]\nconstraint={name='linf', epsilon=0.032}\n"
+        "seeds.count=4000\nmeasure=[]\ngenerator={OWN, step=0.004}",
+    ),
+    # Most steps then come back to an input, and cost the twin next to nothing.
+    "generator in a small box": (
+        "climb",
+        "domain='cifar10'\nmodels=[0]\nconstraint={name='linf', epsilon=0.008}\n"
+        "seeds.count=2000\nmeasure=[]\ngenerator={OWN, step=0.004}",
+    ),
 }
 
 
@@ -38,12 +53,14 @@ def run(file):
 
 
 def compare(use):
-    times = {language: [] for language in TWINS}
+    name, experiment = USES[use]
+    twins = {"C++": f"name='{name}'", "Python": f"name='python', file='{EXAMPLES / name}.py'"}
+    times = {language: [] for language in twins}
     for _ in range(4):  # the first makes the profile
-        for language, options in TWINS.items():
-            Path(language).write_text("domain='mnist'\n" + USES[use].format(options))
-            times[language].append(seconds(lambda name=language: run(name)))
-    ours, theirs = (dxreport.load(f"{language}.h5") for language in TWINS)
+        for language, options in twins.items():
+            Path(language).write_text(experiment.replace("OWN", options))
+            times[language].append(seconds(lambda file=language: run(file)))
+    ours, theirs = (dxreport.load(f"{language}.h5") for language in twins)
     assert ours.findings.equals(theirs.findings)
     assert ours.coverage.equals(theirs.coverage)
     cpp, python = (statistics.median(sample[1:]) for sample in times.values())
@@ -60,6 +77,7 @@ def overhead():
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for use in USES:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dxreport.program import WITHOUT_UCX_HOOKS
 from harness import MNIST, Shell, write_idx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it starts
+os.environ |= WITHOUT_UCX_HOOKS
 
 # Three small networks that dxrun trains on 12x12 colour images of bars.
 TOY_LAYERS = [

@@ -199,6 +199,7 @@ TEST_CASE(
                                          std::pair{"guide", names_in(criteria())},
                                          std::pair{"validity", names_in(validities())});
   for (const auto& generator : names_in(generators())) {
+    if (generator == "python" || generator == "imported") continue;  // those need a user's file
     int pairs = 0;
     for (const auto& partner : partners) {
       const auto ignored = ignored_options(generator, kind, partner);

@@ -5,6 +5,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "data/catalogue/catalogue.hpp"
 #include "engine/active_trial.hpp"
 #include "support.hpp"
 
@@ -246,12 +247,28 @@ TEST_CASE("the manual's generator finds differences, within the constraint and i
   }
 }
 
+TEST_CASE("its twin in Python gives the same findings for the same passes") {
+  const std::string constraint = GENERATE("name = 'linf', epsilon = 0.2", "name = 'blackout'");
+  const auto file = configs_folder().parent_path() / "docs/examples/climb.py";
+  auto trial = test::small_trial("name = 'python', step = 0.2, file = '" + file.string() + "'",
+                                 constraint, "name = 'none'");
+  const auto of_python = search_all(trial);
+  const Registry<Generator, GeneratorContext> example{"generator", {{"climb", make_climb}}};
+  trial.method.generator = test::make(example, "name = 'climb', step = 0.2", GeneratorContext{});
+  REQUIRE_FALSE(found_by(trial).empty());
+  for (std::size_t i = 0; const auto& twin : search_all(trial)) {
+    const auto& own = of_python.at(i++);
+    CHECK(own.passes == twin.passes);
+    CHECK(to_vector(own.findings, &Finding::input) == to_vector(twin.findings, &Finding::input));
+  }
+}
+
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {
-      // These are for tables, or need a profile. tests/end_to_end/test_generators.py has them.
+      // These are for tables, or need a profile or a file. tests/end_to_end has them.
       if (constraint.name == "features" || generator.name == "fairness" ||
-          generator.name == "concolic")
+          generator.name == "concolic" || generator.name == "python")
         continue;
       CAPTURE(generator.name, constraint.name);
       Trial trial;

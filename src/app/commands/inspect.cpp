@@ -88,7 +88,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     if (key.empty())
       summary.notes.push_back("In a search, " + output_is_required(*model) +
                               ". Labels may show it.");
-    if (model->graph.is_opaque()) summary.notes.push_back(what_is_lost(*model));
+    if (model->graph.is_foreign()) summary.notes.push_back(what_is_lost(*model));
     const auto gives = model->graph.output();
     const Row output{{"output", key.empty() ? gives.name() : key},
                      {gives.has_classes() ? "classes" : "values", gives.size}};
@@ -96,7 +96,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
     tables.push_back(layers_of(*model));
   });
   world.agree(problems);
-  if (world.is_root()) print_tables(tables, "text", "");
+  if (world.is_root()) print_tables(tables, arguments.format, "");
   return kExitDone;
 }
 
@@ -105,7 +105,8 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
 int inspect_command(const Communicator& world, const Arguments& arguments) {
   const auto extension = lower_case(fs::path{arguments.subject}.extension().string());
   // The others are refused there, with the way to convert them.
-  for (const auto* of_models : {".onnx", ".ort", ".tflite", ".keras", ".h5", ".pt", ".pth"}) {
+  for (const auto* of_models :
+       {".onnx", ".ort", ".tflite", ".keras", ".h5", ".pt", ".pth", ".pkl"}) {
     if (extension == of_models) return inspect_file(world, arguments);
   }
 
@@ -128,7 +129,7 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
     tables.front().add(summary_of(*model, quality_of(*backend, model, data), *backend));
     tables.push_back(layers_of(*model));
   }
-  print_tables(tables, "text", domain->stand_ins.note);
+  print_tables(tables, arguments.format, domain->stand_ins.note);
   return kExitDone;
 }
 

@@ -7,6 +7,7 @@
 #include "app/render.hpp"
 #include "app/setup.hpp"
 #include "base/ranges.hpp"
+#include "config/python_class.hpp"
 #include "config/toml.hpp"
 
 namespace dxrun {
@@ -66,6 +67,7 @@ int replay_against(const ResultReader& result, const Arguments& arguments,
 
 int replay_command(const Arguments& arguments) {
   const ResultReader result{arguments.subject};
+  if (!arguments.run_python) run_only_python_files({arguments.against});
   const auto backend = use_device(arguments, 0);
   if (!arguments.against.empty()) return replay_against(result, arguments, backend);
   const auto report = replay_findings(result, backend);

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
+#include "app/latex.hpp"
 #include "app/render.hpp"
 #include "study/analysis/statistics.hpp"
 
@@ -36,7 +37,8 @@ std::string latex_from_json(const json::value& request) {
                      json::value_to<decltype(Grid::numeric)>(part.at("numeric")),
                      json::value_to<decltype(Grid::bold)>(part.at("bold"))});
   }
-  return as_latex(grids, json::value_to<std::vector<std::string>>(request.at("notes")));
+  return as_latex(grids, json::value_to<std::string>(request.at("name")),
+                  json::value_to<std::vector<std::string>>(request.at("notes")));
 }
 
 json::array test_family(const std::vector<std::pair<Sample, Sample>>& pairs) {

@@ -34,6 +34,8 @@ std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* con
 void trust_site_certificates(CURL* curl) {
   auto bundle = environment_variable("CURL_CA_BUNDLE");
   if (!bundle) bundle = environment_variable("SSL_CERT_FILE");
+  // The library's own default lies in the environment that it was built for.
+  if (!bundle && is_wheel()) bundle = program_prefix() / "share/dxrun/wheel/cacert.pem";
   if (bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle->c_str());
   if (const auto folder = environment_variable("SSL_CERT_DIR"))
     curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());

@@ -40,7 +40,8 @@ struct Binding {
   std::optional<IntegerScale> input_scale;
   std::optional<IntegerScale> output_scale;
   bool quantises = false;
-  std::string unreadable;  // why the importer cannot follow it; empty if it can
+  std::string unreadable;                     // why the importer cannot follow it; empty if it can
+  std::shared_ptr<const PythonModel> python;  // which then runs in place of ONNX Runtime
 };
 
 }  // namespace dxrun::onnx

@@ -10,6 +10,10 @@
 #include "base/error.hpp"
 #include "model/graph.hpp"
 
+namespace dxrun {
+struct PythonModel;
+}  // namespace dxrun
+
 // An ONNX file as plain values, so that only the codec needs protobuf.
 namespace dxrun::onnx {
 
@@ -97,6 +101,7 @@ struct Document {
   std::map<std::string, std::string> metadata;
   // The files that hold tensors which were not decoded. ONNX Runtime reads those too.
   std::set<std::string> unread_files;
+  std::shared_ptr<const PythonModel> python;  // where the document only describes such a model
 };
 
 }  // namespace dxrun::onnx

@@ -9,6 +9,7 @@
 #include "model/onnx/declared/class_names.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
+#include "model/python_model.hpp"
 
 namespace dxrun {
 namespace onnx {
@@ -59,6 +60,7 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
                                       OnnxReading& reading, Graph& graph) {
   auto binding = bind_ports(document, graph[graph.last()].dims, reading);
   binding.file = fs::absolute(path);
+  binding.python = document.python;
   binding.other_outputs = score_outputs(document);
   std::erase(binding.other_outputs, reading.output_name);
   graph.set_output_kind(reading.output.kind);
@@ -67,13 +69,15 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
   const auto obstacle =
       reading.table ? bind_table(document, *reading.table, reading.is_standardised, binding) : "";
   try {
+    if (document.python) throw Unsupported{document.python->reason};
     if (!obstacle.empty()) throw Unsupported{obstacle};
     append_readable(document, binding, reading, graph);
   } catch (const Unsupported& gap) {
     binding.unreadable = gap.what();
     Problems problems;
-    problems.attempt([&] { append_opaque(document, binding, reading, graph); },
-                     binding.unreadable + ". Nor can it run on ONNX Runtime: ");
+    problems.attempt(
+        [&] { append_opaque(document, binding, reading, graph); },
+        document.python ? "" : binding.unreadable + ". Nor can it run on ONNX Runtime: ");
     problems.throw_if_any();
     require_gaps_handled(binding);
   }
@@ -148,8 +152,9 @@ auto naming(const fs::path& path, Action action) {
 }  // namespace onnx
 
 OnnxFile::OnnxFile(fs::path path)
-    : path_{std::move(path)},
-      file_{onnx::naming(path_, [&] { return onnx::read_document(path_); })} {}
+    : path_{std::move(path)}, file_{onnx::naming(path_, [&] {
+        return is_pickle(path_) ? read_python_model(path_) : onnx::read_document(path_);
+      })} {}
 
 std::optional<onnx::Type> OnnxFile::integer_input() const {
   const auto& inputs = file_.document.inputs;
@@ -171,6 +176,10 @@ void OnnxFile::append_to(Model& model, OnnxReading& reading) const {
       path_, [&] { return onnx::append(path_, file_.document, reading, model.graph); });
   model.sha256 = file_.sha256;
   model.signs = reading.signs;
+  if (!model.graph.is_foreign()) return;
+  model.graph[model.graph.scores()].as<Opaque>().source =
+      fmt::format("{} {} {} {}", file_.sha256, reading.output_name, reading.output.key,
+                  reading.output_index.value_or(-1));
 }
 
 OnnxDescription OnnxFile::describe(const OnnxReading& asked) const {

@@ -1,4 +1,5 @@
-// A model that only ONNX Runtime can run stands in its graph as one node, which gives its scores.
+// A model that only ONNX Runtime or Python can run stands in its graph as a node for its scores,
+// and one for each layer that Python can read.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,6 +8,7 @@
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 #include "model/onnx/runner.hpp"
+#include "model/python_model.hpp"
 
 namespace dxrun::onnx {
 namespace {
@@ -97,11 +99,25 @@ void append_opaque(const Document& document, Binding& binding, OnnxReading& read
         R"(it gives {} scores for {} classes; export an SVC with decision_function_shape="ovr")",
         size, binding.classes.size()};
   }
-  graph.add({.op = Op::kOpaque,
-             .operands = {graph.last()},
-             .name = "scores",
-             .dims = {1, classes ? std::max<std::int64_t>(size, 2) : size}});
-  graph.mark_layer("scores");
+  const auto given = graph.last();
+  const auto add = [&](const PythonModel::Tensor& tensor) {
+    Node node{
+        .op = Op::kOpaque,
+        .attributes = Opaque{.has_gradient = document.python && document.python->has_gradient},
+        .operands = {given},
+        .name = tensor.origin,
+        .dims = tensor.dims,
+        .channel_axis = tensor.channel_axis};
+    const auto origin = tensor.origin.empty() ? graph.last() + 1 : graph.add(node);
+    node.name = tensor.name;
+    graph.add_layer({tensor.name, graph.add(node), tensor.rectifies ? origin : -1, origin});
+  };
+  const auto of_scores = document.python ? document.python->last_layers.at(binding.output) : "";
+  for (std::size_t i = 0; document.python && i < document.python->layers.size(); ++i) {
+    if (const auto& layer = document.python->layers[i]; layer.name != of_scores) add(layer);
+  }
+  add({of_scores.empty() ? "scores" : of_scores,
+       {1, classes ? std::max<std::int64_t>(size, 2) : size}});
   if (!classes || !reading.output.probabilities) return;
   graph.softmax();
   graph.mark_layer("softmax");

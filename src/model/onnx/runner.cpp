@@ -9,6 +9,7 @@
 #include "base/ranges.hpp"
 #include "model/onnx/export.hpp"
 #include "model/onnx/file.hpp"
+#include "model/python_model.hpp"
 
 namespace dxrun::onnx {
 namespace {
@@ -18,6 +19,8 @@ const Runtime& runtime() {
   return kModule;
 }
 
+}  // namespace
+
 std::vector<float> with_channels_last(std::span<const float> image, std::size_t channels) {
   const auto area = image.size() / channels;
   std::vector<float> turned(image.size());
@@ -26,12 +29,11 @@ std::vector<float> with_channels_last(std::span<const float> image, std::size_t 
   return turned;
 }
 
-}  // namespace
-
 Runner::Runner(Binding binding) : Runner{std::move(binding), ""} {}
 
 Runner::Runner(Binding binding, const std::string& bytes)
-    : binding_{std::move(binding)}, session_{runtime().open(binding_.file, bytes)} {}
+    : binding_{std::move(binding)},
+      session_{binding_.python ? binding_.python->open() : runtime().open(binding_.file, bytes)} {}
 
 Runner Runner::of(const Model& model) {
   if (model.binding) return Runner{*model.binding};

@@ -5,8 +5,9 @@
 
 namespace dxrun::onnx {
 
-// Runs a model in ONNX Runtime, one input at a time. So no input can change another's result, as
-// it would in a batch that is quantised as a whole. Inputs are preprocessed, with channels first.
+// Runs a model in ONNX Runtime or in Python, one input at a time. So no input can change another's
+// result, as it would in a batch that is quantised as a whole. Inputs are preprocessed, with
+// channels first.
 class Runner {
  public:
   explicit Runner(Binding binding);
@@ -38,6 +39,7 @@ class Runner {
   std::vector<std::string> exposed_;
 };
 
+std::vector<float> with_channels_last(std::span<const float> image, std::size_t channels);
 std::string runtime_version();
 
 }  // namespace dxrun::onnx

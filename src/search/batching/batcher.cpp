@@ -46,7 +46,7 @@ bool Batcher::answer_from_cache(std::size_t slot) {
     inputs_[slot] = caches_[slot].input();
     if (!caches_[slot].answer(search.gradient_)) return false;
     search.take_backward_pass();
-  } else {
+  } else if (search.request_ != Search::Request::kPause) {
     inputs_[slot] = search.next_input();
     if (!caches_[slot].turn_to(inputs_[slot])) return false;
     if (!search.take_forward_pass()) return true;
@@ -71,6 +71,16 @@ void Batcher::prepare(std::size_t slot) {
   }
 }
 
+void Batcher::resume_paused() {
+  for (bool any = true; std::exchange(any, false);) {
+    for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+      if (!slots_[slot] || slots_[slot]->search.request_ != Search::Request::kPause) continue;
+      advance(slot);
+      any = true;
+    }
+  }
+}
+
 void Batcher::forward() {
   evaluator_->forward(inputs_);
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
@@ -88,6 +98,7 @@ void Batcher::forward() {
 }
 
 bool Batcher::backward() {
+  resume_paused();
   bool any = false;
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     const bool asks = slots_[slot] && slots_[slot]->search.request_ == Search::Request::kBackward;

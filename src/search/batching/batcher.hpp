@@ -44,6 +44,7 @@ class Batcher {
   void prepare(std::size_t slot);
   // Answers the slot's request without a pass, if it can.
   bool answer_from_cache(std::size_t slot);
+  void resume_paused();
   void forward();
   bool backward();
 

@@ -1,4 +1,4 @@
-// A mutator that is a Python class. python/dxrun/plug_in.py is the other side of these calls.
+// A mutator that is a Python class. python/dxrun/worker/mutators.py is the other side.
 #include "config/python_class.hpp"
 #include "search/fuzzing/mutator.hpp"
 
@@ -8,7 +8,7 @@ std::unique_ptr<Mutator> make_python_mutator(Options& options, const Mode& /*mod
   const auto own_class = read_python_class(options, "mutate", {"weight"});
   std::unique_ptr<Mutator> mutator;
   const auto make = [&] {
-    const auto own = own_class->make("mutator");
+    const auto own = own_class->make("adapt", {"mutators"});
     const auto apply = [own](const Encoded& image, Shape shape, double parameter, Rng draws) {
       return from_bytes<std::uint8_t>(own->call(
           "mutate",

@@ -100,11 +100,8 @@ bool Perceptron::load(std::span<const float>& numbers) {
 Scorer::Scorer(Options& options, const InputSpace& space)
     : width(space.shape.size()),
       standardised{space.features != nullptr},
-      count_(options.integer("count", 20'000, {20, kLargest},
-                             "at most so many training inputs, of which a tenth is held out")),
-      epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")),
-      false_alarms_{options.number("false_alarms", 0.01, {0, 0.5},
-                                   "the share of held-out inputs that it calls invalid")} {
+      sample_{options},
+      epochs_(options.integer("epochs", 5, {1, 1e4}, "passes over them")) {
   if (const int side = square_side(space); side > 1) {
     const auto [channels, rows, columns] = space.shape;
     const int across = (columns + side - 1) / side;
@@ -129,11 +126,10 @@ Eigen::ArrayXf Scorer::shrunk(std::span<const float> input) const {
   return sums * shares_;
 }
 
-std::vector<float> Scorer::fit(const Dataset& data) const {
-  const auto rows = Rng{1}.sample(data.size(), std::min(count_, data.size()));
-  const auto held_out = std::span{rows}.last(std::max<std::size_t>(rows.size() / 10, 1));
-  const auto training =
-      std::span{rows}.first(std::max<std::size_t>(rows.size() - held_out.size(), 1));
+Bytes Scorer::fit(const Dataset& data) const {
+  ValiditySample::Rows training;
+  ValiditySample::Rows held_out;
+  std::tie(training, held_out) = sample_.rows_of(data);
   Eigen::ArrayXf input(width);
   Eigen::ArrayXf centres = Eigen::ArrayXf::Zero(width);  // which also stand in for gaps
   std::vector<float> whole(data.shape().size());
@@ -176,16 +172,18 @@ std::vector<float> Scorer::fit(const Dataset& data) const {
   for (const auto row : held_out)
     scores.push_back(raw_score(network, (read(row) - centres) * factors, nullptr));
   std::ranges::sort(scores, std::greater{});
-  std::vector numbers{
-      std::max(scores[static_cast<std::size_t>(false_alarms_ * static_cast<double>(scores.size()))],
-               1e-30F)};
+  std::vector numbers{std::max(
+      scores[static_cast<std::size_t>(sample_.false_alarms * static_cast<double>(scores.size()))],
+      1e-30F)};
   for (const auto* part : {&centres, &factors})
     numbers.insert(numbers.end(), part->begin(), part->end());
   network.save(numbers);
-  return numbers;
+  return to_bytes(numbers);
 }
 
-bool Scorer::load(std::span<const float> numbers) {
+bool Scorer::load(const Bytes& fitted) {
+  const auto all = from_bytes<float>(fitted);
+  std::span numbers{all};
   if (std::ssize(numbers) < 1 + (2 * width)) return false;
   threshold_ = numbers[0];
   centres_ = Eigen::Map<const Eigen::ArrayXf>(&numbers[1], width);

@@ -41,8 +41,8 @@ class Scorer : public Validity {
  public:
   Scorer(Options& options, const InputSpace& space);
 
-  std::vector<float> fit(const Dataset& data) const final;
-  bool load(std::span<const float> numbers) final;
+  Bytes fit(const Dataset& data) const final;
+  bool load(const Bytes& fitted) final;
   float strangeness(std::span<const float> input, std::span<float> gradient) const final;
 
  protected:
@@ -64,9 +64,8 @@ class Scorer : public Validity {
   // For each value of a large image, the mean that it enters. Other inputs leave both empty.
   std::vector<int> means_;
   Eigen::ArrayXf shares_;  // of a value in each mean
-  std::size_t count_;
+  ValiditySample sample_;
   std::size_t epochs_;
-  double false_alarms_;
   std::optional<Perceptron> network_;
   Eigen::ArrayXf centres_;
   Eigen::ArrayXf factors_;

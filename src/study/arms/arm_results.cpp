@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "config/python_class.hpp"
 
 namespace dxrun {
 namespace {
@@ -26,8 +27,14 @@ std::vector<Row> with_column(std::vector<Row> labels, std::span<const Arm> arms,
   const auto has = [&](const Arm& arm) { return arm.settings.find_path(path) != nullptr; };
   if (std::ranges::none_of(arms, has)) return labels;
   for (std::size_t i = 0; i < arms.size(); ++i) {
-    labels[i].emplace_back(
-        column, has(arms[i]) ? to_cell(*arms[i].settings.find_path(path)) : Cell{kNoValue});
+    auto cell = has(arms[i]) ? to_cell(*arms[i].settings.find_path(path)) : Cell{kNoValue};
+    // A plug-in goes by its label, or by its Python class.
+    if (has(arms[i]) && path.ends_with(".name")) {
+      const auto& options = *arms[i].settings.find_path(path.substr(0, path.rfind('.')));
+      const auto* label = options.find("label");
+      cell = label != nullptr ? to_cell(*label) : Cell{plug_in_name(options)};
+    }
+    labels[i].emplace_back(column, std::move(cell));
   }
   return labels;
 }

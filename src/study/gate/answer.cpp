@@ -47,7 +47,7 @@ bool has_integer_ports(const Model& model) {
 
 bool may_saturate(const Backend& backend, const Model& candidate) {
   const auto flags = proc_entry("cpuinfo", "flags");
-  return &backend == &onnxruntime_backend() && flags.find("avx2") != std::string::npos &&
+  return backend.runs_files() && flags.find("avx2") != std::string::npos &&
          flags.find("vnni") == std::string::npos && candidate.binding &&
          candidate.binding->quantises;
 }
@@ -127,7 +127,9 @@ class AnswerWriter {
           listed(keys)));
     if (has_integer_ports(candidate()) && !has_integer_ports(reference()))
       all.emplace_back("It takes or gives integers, which were scaled as its file says.");
-    if (&backend_ != &onnxruntime_backend())
+    if (candidate().binding && candidate().binding->python)
+      all.emplace_back("It ran as it is, in Python.");
+    if (!backend_.runs_files())
       all.push_back(fmt::format(
           "The models ran on the back end {}, and not on ONNX Runtime, whose kernels may differ.",
           backend_.name()));

@@ -27,7 +27,7 @@ std::uint64_t hash_of(const Encoded& input) {
 Evidence::Evidence(StudyContext& context, const Trial& trial)
     : context_{context},
       trial_{trial},
-      comparer_{trial, &context.backend() == &onnxruntime_backend(), sample_outputs()} {}
+      comparer_{trial, context.backend().runs_files(), sample_outputs()} {}
 
 Evaluator& Evidence::evaluator() const {
   return context_.engine.batchers().batcher(trial_.models).evaluator();

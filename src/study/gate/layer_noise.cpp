@@ -324,7 +324,7 @@ NoiseProfile measure_layers(const Trial& trial, std::span<const std::uint32_t> r
   constexpr std::uintmax_t kMostBytes = 1U << 30U;
   if (rows.empty()) throw InputError{"there is no input to compare the layers on"};
   for (const auto& model : trial.models) {
-    if (!model->binding)
+    if (!model->binding || model->binding->python)
       throw InputError{"layers are compared between ONNX files, and {} is not run from one",
                        model->name};
     std::error_code missing;

@@ -31,7 +31,7 @@ Numbers spread_of(Engine& engine, const TrialResult& result, FindingStream& stre
   const auto& trial = result.trial;
   auto found = budgeted_findings(result, stream);
   std::erase_if(found, [](const Finding& finding) { return finding.step == 0; });
-  const auto original = predictions(engine.batchers().backend(), trial.models.front()->graph,
+  const auto original = predictions(engine.batchers().backend(), *trial.models.front(),
                                     rows_of(*trial.data, to_vector(found, &Finding::seed)));
   std::map<std::pair<int, float>, double> pairs;
   for (std::size_t i = 0; i < found.size(); ++i) {

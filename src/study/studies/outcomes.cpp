@@ -48,6 +48,8 @@ class OutcomesStudy final : public Study {
     if (find("equal") != nullptr)
       suite_size_ =
           options.integer("suite_size", 50, kAtLeastOne, "findings in the suites of equal size");
+    if (equal_cost_ && options.given("arm"))
+      tested_arm_ = options.text("arm", {}, "the one that a report tests against every other");
     preset.finish();
     content_ = to_inline_toml(preset.resolved());
   }
@@ -67,6 +69,9 @@ class OutcomesStudy final : public Study {
     baseline_.check(experiment, options);
     for (const auto& claim : claims_) claim.check(experiment, baseline_, options);
     if (equal_cost_) require_equal_cost(experiment, options);
+    if (tested_arm_ && !contains(experiment.arms, *tested_arm_, &Arm::name))
+      options.reject("arm", "no arm has that name; " +
+                                suggest(*tested_arm_, to_vector(experiment.arms, &Arm::name)));
     if (code_.prepare) code_.prepare(experiment, options);
   }
 
@@ -169,6 +174,7 @@ class OutcomesStudy final : public Study {
   std::vector<std::string> added_;  // the columns that the preset does not have
   Baseline baseline_;
   std::vector<PairwiseClaim> claims_;
+  std::optional<std::string> tested_arm_;
   std::size_t suite_size_ = 0;
   std::string content_;
 };

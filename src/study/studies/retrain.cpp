@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "config/python_class.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
@@ -105,6 +106,16 @@ struct Summary {
     }));
   }
 
+  // The arms whose inputs are tested against the others': the user's own, or else DeepXplore's, or
+  // else the first.
+  bool is_tested(std::size_t arm) const {
+    const auto is_own = [](const Arm& one) {
+      return contains(std::array{"python", "imported"}, one.setting("generator.name"));
+    };
+    if (std::ranges::any_of(arms, is_own)) return is_own(arms[arm]);
+    return std::ranges::any_of(arms, is_deepxplore) ? is_deepxplore(arms[arm]) : arm == 0;
+  }
+
   Claims claims() const {
     Claims claims{experiment.published};
     for (const auto& kind : settings.starts) {
@@ -118,13 +129,13 @@ struct Summary {
         return mean_by_repetition(by_model);
       };
       for (std::size_t ours = 0; ours < arms.size(); ++ours) {
-        if (!is_deepxplore(arms[ours])) continue;
+        if (!is_tested(ours)) continue;
         const auto subject = fmt::format("{}, {} models", arms[ours].name, kind);
         // Without a paper's figure to reach, the claim is that there is any gain.
         const auto least = experiment.published.value(arms[ours], "least_gain");
         const auto amount = least ? fmt::format("more than {}%", *least) : "accuracy";
         for (std::size_t baseline = 0; baseline <= arms.size(); ++baseline) {
-          if (baseline < arms.size() && is_deepxplore(arms[baseline])) continue;
+          if (baseline < arms.size() && is_tested(baseline)) continue;
           claims.add(arms[ours],
                      {.text = fmt::format("retraining gains {} over adding {}", amount,
                                           source_name(arms, baseline)),
@@ -148,16 +159,21 @@ struct Summary {
 class Retrain final : public Study {
  public:
   explicit Retrain(Options& options) {
-    settings_.recipe = read_recipe(options, {.epochs = 5});
+    settings_.fresh_seeds =
+        options.integer("fresh_seeds", 500, kAtLeastOne, "seeds of the findings to score on");
+    settings_.fresh_arm =
+        options.text("fresh_arm", "", "the arm that searches them; empty for the first");
+    if (options.has("train")) {
+      read_trainer(options);
+      return;
+    }
+    options.raw("train", "a Python class that trains in dxrun's place, as {file = ...}");
+    settings_.recipe = read_recipe(options, {.epochs = kUsualEpochs});
     settings_.starts = options.texts(
         "starts", {"given"}, R"("given" models, and ones "reduced" to the published accuracy)");
     const std::set kinds(settings_.starts.begin(), settings_.starts.end());
     if (kinds.empty() || kinds.count("given") + kinds.count("reduced") != settings_.starts.size())
       options.reject("starts", R"(must list "given", "reduced" or both)");
-    settings_.fresh_seeds =
-        options.integer("fresh_seeds", 500, kAtLeastOne, "seeds of the findings to score on");
-    settings_.fresh_arm =
-        options.text("fresh_arm", "", "the arm that searches them; empty for the first");
     if (const auto keep = options.text("keep", "", "a folder for the retrained models");
         !keep.empty()) {
       settings_.keep = fs::absolute(options.where("keep").folder() / keep);
@@ -201,6 +217,7 @@ class Retrain final : public Study {
     const auto& first = experiment.arms.front();
     const auto epochs = (experiment.arms.size() + 1) * settings_.recipe.epochs + 1;
     Workload work{.searches = 2 * starts};  // the fresh findings cost about as much again
+    if (settings_.trainer) return work;
     for (const std::size_t model : first.models) {
       work.training.push_back(
           {model, starts * static_cast<double>(experiment.repetitions * epochs *
@@ -215,6 +232,19 @@ class Retrain final : public Study {
   }
 
  private:
+  static constexpr int kUsualEpochs = 5;
+
+  void read_trainer(Options& options) {
+    options.set_owner("a study whose training is in Python");
+    settings_.recipe.epochs = options.integer("epochs", kUsualEpochs, {1, 1e4}, "");
+    settings_.starts = {"given"};
+    auto& table = options.table("train");
+    table.choice("name", "python", {"python"}, "");
+    const auto own = read_python_class(table, "train", {});
+    const auto make = [&] { settings_.trainer = own->make("adapt", {"trainers"}); };
+    if (own) options.problems().attempt(make, table.prefix("file"));
+  }
+
   RetrainSettings settings_;
 };
 

@@ -11,6 +11,7 @@
 #include "config/toml.hpp"
 #include "model/entry.hpp"
 #include "model/layers.hpp"
+#include "study/training/python_trainer.hpp"
 
 namespace dxrun {
 namespace {
@@ -138,21 +139,25 @@ struct Stages {
       starts[i].fresh = std::make_shared<const Dataset>(generated_inputs(results[i], findings[i]));
   }
 
+  TrainingJob training_job(const RetrainStart& start, std::size_t source, std::size_t index) const {
+    const auto& model = *start.models[index];
+    TrainingJob job{model,
+                    {training, training->size()},
+                    settings.recipe,
+                    arms.front().rng(start.repetition).stream("retraining").stream(model.name),
+                    &context.backend()};
+    if (source < arms.size()) job.data.added = start.added[source];
+    job.snapshots.resize(settings.recipe.epochs - 1);
+    std::iota(job.snapshots.begin(), job.snapshots.end(), 1);
+    return job;
+  }
+
   void train_on() {
     std::vector<TrainingJob> jobs;
     for (const auto& start : starts) {
       for (std::size_t source = 0; source <= arms.size(); ++source) {
-        for (const auto& model : start.models) {
-          auto& job = jobs.emplace_back(TrainingJob{
-              *model,
-              {training, training->size()},
-              settings.recipe,
-              arms.front().rng(start.repetition).stream("retraining").stream(model->name),
-              &context.backend()});
-          if (source < arms.size()) job.data.added = start.added[source];
-          job.snapshots.resize(settings.recipe.epochs - 1);
-          std::iota(job.snapshots.begin(), job.snapshots.end(), 1);
-        }
+        for (std::size_t model = 0; model < start.models.size(); ++model)
+          jobs.push_back(training_job(start, source, model));
       }
     }
     auto trained = train_models(context.queue, jobs);
@@ -174,16 +179,29 @@ struct Stages {
     }
   }
 
+  Numbers train_and_score_in_python(const TrainingJob& job, const RetrainStart& start) const {
+    const auto tests = TrainingSet{start.unseen, start.unseen->size(), {}, start.fresh}.build();
+    Numbers scores;
+    for (const std::span classes : train_in_python(*settings.trainer, job, tests)) {
+      scores.push_back(accuracy(classes.first(start.unseen->size()), *start.unseen));
+      scores.push_back(accuracy(classes.last(start.fresh->size()), *start.fresh));
+    }
+    return scores;
+  }
+
   void score() {
     const auto models = starts.front().models.size();
     const auto sources = arms.size() + 1;
     auto jobs = equal_jobs(starts.size() * sources * models);
     for (auto& job : jobs)
       job.cost = static_cast<double>(starts[0].models[job.index % models]->graph.multiply_adds());
-    const auto results =
-        context.queue.map<Numbers>("scoring", jobs, [&](const Job& of, JobInput& /*input*/) {
+    const auto results = context.queue.map<Numbers>(
+        settings.trainer ? "retraining" : "scoring", jobs, [&](const Job& of, JobInput& /*input*/) {
           const auto job = of.index;
           const auto& start = starts[job / models / sources];
+          if (settings.trainer)
+            return train_and_score_in_python(
+                training_job(start, job / models % sources, job % models), start);
           Numbers scores;
           for (const auto& model : start.epochs[job / models % sources][job % models]) {
             for (const auto& data : {start.unseen, start.fresh})
@@ -215,7 +233,7 @@ std::vector<RetrainStart> retrain(const RetrainSettings& settings, StudyContext&
   stages.make_starts();
   stages.generate();
   stages.find_fresh();
-  stages.train_on();
+  if (!settings.trainer) stages.train_on();
   stages.score();
   return std::move(stages.starts);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/python_object.hpp"
 #include "study/analysis/suites.hpp"
 
 namespace dxrun {
@@ -14,6 +15,7 @@ struct RetrainSettings {
   std::size_t fresh_seeds = 0;
   std::string fresh_arm;
   fs::path keep;
+  std::shared_ptr<const PythonObject> trainer;  // null where dxrun itself trains
 };
 
 // One set of starting models in one repetition, and what comes of it.

@@ -42,7 +42,8 @@ def test_each_ranks_time_is_recorded_and_the_benchmark_splits_it(mnist):
     script = f"python {ROOT}/tests/benchmarks/scale.py mnist_table --ranks 4 --keep ."
     printed = mnist.shell(f"{script} --set seeds.count=70 --set repetitions=1").stdout
     shares = dict(re.findall(r"  (\w[\w ]*?) +-?[\d.]+ s +(-?[\d.]+)%", printed))
-    assert len(shares) == 6 and float(shares["work"]) > 0 < float(shares["empty lanes"])
+    assert len(shares) == 6
+    assert float(shares["work"]) > 0 < float(shares["empty lanes"])
     ranks = dxreport.load(mnist.shell.folder / "mnist_table.h5").timing_table("ranks")
     assert (ranks[["working_seconds", "waiting_seconds"]] > 0).all(axis=None)
     assert list(ranks.writing_seconds > 0) == [True, False, False, False]
@@ -61,13 +62,14 @@ def test_the_ranks_of_a_node_hold_large_arrays_once(shell):
         "maps.py",
         "import os\nclass Maps:\n    def __init__(self, subject): pass\n"
         "    def observe(self, batch):\n"
-        "        with open(f'{os.getpid()}.maps', 'w') as file:\n"
-        "            file.write(open('/proc/self/maps').read())\n"
+        "        with open(f'{os.getppid()}.maps', 'w') as file:\n"
+        "            file.write(open(f'/proc/{os.getppid()}/maps').read())\n"
         "        return batch.neurons > 0\n",
     )
     shell.write(
         "e.toml",
-        'repetitions = 1\nseeds.count = 16\ngenerator = {name = "dlfuzz", strategies = ["uncovered"], max_steps = 1}\n'
+        "repetitions = 1\nseeds.count = 16\n"
+        'generator = {name = "dlfuzz", strategies = ["uncovered"], max_steps = 1}\n'
         'guide = {name = "python", file = "maps.py", class = "Maps"}\noracle.name = "wrong"\n'
         "[domain]\ninput = {height = 32, width = 32, channels = 3}\n"
         'splits.test = {images = "images.npy", labels = "labels.npy"}\n'
@@ -82,7 +84,8 @@ def test_the_ranks_of_a_node_hold_large_arrays_once(shell):
         )
     # The images, and the second convolution's weights as they are read and as they are packed.
     common = sorted(size for place, size in mapped[0].items() if place in mapped[1])
-    assert common.count(512 * 256 * 4) >= 2 and images.nbytes in common
+    assert sum(1 <= size / (512 * 256 * 4) < 1.1 for size in common) >= 2  # packing may pad them
+    assert images.nbytes in common
     assert shell.run("e.toml", flags="--backend onednn").digest == two.digest
 
 
@@ -125,9 +128,8 @@ def test_memory_does_not_grow_with_a_trials_findings_and_check_knows_it(shell, r
     promised = re.search(r"memory +([\d.]+) MB", checked)
     node = r"node +([\d.]+) ([MG])B with (\d+) ranks.*share ([\d.]+) MB, and each takes ([\d.]+) MB"
     total, unit, cpus, shared, own = re.search(node, checked).groups()
-    assert float(shared) > 0 and float(shared) + float(own) == pytest.approx(
-        float(promised[1]), 0.03
-    )
+    assert float(shared) > 0
+    assert float(shared) + float(own) == pytest.approx(float(promised[1]), 0.03)
     megabytes = float(total) * (1000 if unit == "G" else 1)
     assert megabytes == pytest.approx(float(shared) + int(cpus) * float(own), 0.06)
     assert float(promised[1]) == pytest.approx(many, rel=1 / 3)

@@ -20,32 +20,10 @@ import torch
 from harness import ROOT, Result
 from sklearn import compose, ensemble, linear_model, pipeline, preprocessing
 
-pytestmark = pytest.mark.filterwarnings("ignore:Not certain")
-
-
-@pytest.fixture(autouse=True)
-def _in_the_shells_place(shell, monkeypatch):
-    monkeypatch.chdir(shell.folder)
-    monkeypatch.setattr(os, "environ", shell.env)
-
-
-@pytest.fixture(scope="module")
-def subjects():
-    """Colour images with channels first, a model of their brightest corner, and a coarser copy."""
-    images, labels, masks = own.quadrants(120, channels=3)
-    torch.manual_seed(0)
-    nn = torch.nn
-    net = nn.Sequential(
-        nn.Conv2d(3, 3, 1), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(108, 4)
-    )
-    with torch.no_grad():
-        net[0].weight[:], net[0].bias[:] = torch.eye(3)[..., None, None], 0
-        corners = torch.tensor(masks.T.reshape(4, 6, 6, 3)).permute(0, 3, 1, 2).flatten(1)
-        net[4].weight[:] = corners + 0.01 * torch.randn(4, 108)
-        quantised = copy.deepcopy(net)
-        quantised[4].weight[:] = corners
-    images = torch.tensor(images / 255, dtype=torch.float32).permute(0, 3, 1, 2)
-    return {"net": net, "quantised": quantised, "images": images, "labels": torch.tensor(labels)}
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Not certain"),
+    pytest.mark.usefixtures("in_the_shells_place"),
+]
 
 
 def answers(net, stored):
@@ -67,6 +45,7 @@ def test_the_manuals_examples_run(shell, subjects):
     assert set(names["table"].trials.seeds) == {20}
     assert set(names["guided"].coverage.criterion) == {"python(class=Rises)", "nc(threshold=0.5)"}
     assert names["fuzzed"].settings["generator"]["mutators"][0]["class"] == "Fog"
+    assert names["climbed"].trials.confirmed.sum() > 0
 
 
 def test_a_written_folder_gives_the_same_digest_when_moved_and_on_three_ranks(shell, subjects):
@@ -141,22 +120,12 @@ def test_of_several_outputs_the_labels_or_a_keyword_choose_one(subjects):
         assert result.settings["domain"]["models"][0]["output_name"] == "output_1"
 
 
-def test_an_export_that_misses_a_branch_is_an_error(subjects):
-    class Branching(torch.nn.Module):
-        def forward(self, x):
-            scores = x.mean((2, 3))
-            return -scores if x.sum() > 0 else scores
-
-    with pytest.raises(dxrun.InputError, match="branching does not behave like its export"):
-        dxrun.run(models=Branching(), inputs=subjects["images"], output="logits")
-
-
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
         ({"generator": "atuo"}, "did you mean"),
         ({"sedes": {"count": 3}}, "sedes"),
-        ({"models": [len]}, "no torch.nn.Module"),
+        ({"models": [3]}, "no torch.nn.Module"),
         ({"models": "absent.onnx"}, "no such file"),
         ({"inputs": -np.ones((3, 3, 6, 6)), "input": {"kind": "image"}}, "looks standardised"),
         ({"inputs": np.ones((3, 3, 9, 9))}, "does not run on these inputs"),
@@ -174,7 +143,7 @@ def test_bad_input_is_raised_and_leaves_nothing_unfinished(shell, subjects, keyw
 def test_without_the_program_the_error_says_how_to_install_it(shell, monkeypatch):
     monkeypatch.setitem(shell.env, "PATH", "")
     monkeypatch.setitem(shell.env, "HOME", str(shell.folder))
-    with pytest.raises(dxrun.Error, match=r"git clone .* && make -C dxrun-source install"):
+    with pytest.raises(dxrun.Error, match="pip install"):
         dxrun.run("mnist_table")
 
 
@@ -196,17 +165,20 @@ def test_a_call_resumes_after_an_interrupt(toy):
     assert Result(shell.folder / "cut.h5").digest == shell.run("toy.toml", "repetitions=60").digest
 
 
-def test_the_notebook_compares_a_criterion_in_all_three_studies(shell):
+def test_the_notebook_evaluates_a_criterion_and_a_generator(shell):
     notebook = nbformat.read(ROOT / "docs/examples/compare_criteria.ipynb", as_version=4)
     variables = shell.env | {"PATH": f"{os.path.dirname(sys.executable)}:{shell.env['PATH']}"}
     nbclient.NotebookClient(notebook, timeout=600).execute(cwd=shell.folder, env=variables)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     pages = [one.data["text/html"] for one in outputs if "text/html" in one.get("data", {})]
-    assert len(pages) == 3
-    for page in pages:
+    assert len(pages) == 5
+    for page in pages[:3]:
         assert all(name in page.lower() for name in ["rises", "kmnc", "nlc", "placebo"])
     assert list(shell.folder.glob("paper/*adequacy.tex"))
     assert list(shell.folder.glob("paper/*guidance*.pdf"))
+    tests = (shell.folder / "paper/comparison-against_all.tex").read_text()
+    assert all(f"ours & {name} &" in tests for name in ["unguided", "placebo", "pgd", "random"])
+    assert "over adding pgd" in pages[4]
 
 
 def test_files_are_copied_into_a_written_folder(shell):

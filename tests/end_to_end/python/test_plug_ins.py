@@ -1,12 +1,15 @@
-"""Criteria and mutators that are Python classes."""
+"""Criteria and mutators that are Python classes, and the process that runs them."""
 
+import os
 import shutil
+import signal
+import sys
+import time
+from pathlib import Path
 
 import dxreport
 import numpy as np
 import pytest
-from dxrun import InputError
-from dxrun.sources import save_class
 from harness import ROOT, layer_outputs
 
 RISES = "{name='python', file='rises.py', share=0.3}"
@@ -22,7 +25,6 @@ class Own:
     def observe(self, batch):
         return {result}
 """
-LEVELS = np.array([0.25, 0.5], np.float32)
 
 
 @pytest.fixture
@@ -63,12 +65,99 @@ def test_its_source_is_in_the_identity_and_a_result_never_runs_it(shell_with_ris
     assert (shell.folder / "has run").exists()
 
 
-def test_only_runs_with_a_plug_in_load_the_interpreter(shell_with_rises):
-    shell_with_rises.env["LD_DEBUG"] = "files"
-    for guide, loads in [("{name='nc'}", False), (RISES, True)]:
-        done = shell_with_rises(f'dxrun toy.toml --set "guide={guide}"')
-        assert ("libpython" in done.stderr) == loads
-        assert "libonnxruntime" not in done.stderr
+def test_only_runs_with_a_plug_in_start_python_and_it_is_the_users(shell_with_rises):
+    shell = shell_with_rises
+    shell.env["DXRUN_PYTHON"] = "absent"
+    shell.run("toy.toml", *ONE_ARM)
+    assert "cannot start absent" in shell(f'dxrun toy.toml --set "guide={RISES}"', status=2).stderr
+    shell.env["DXRUN_PYTHON"] = sys.executable
+    shell.write("rises.py", "import pytest\n" + (shell.folder / "rises.py").read_text())
+    shell.run("toy.toml", *ONE_ARM, f"guide={RISES}")
+
+
+def test_the_files_that_it_imports_are_in_the_identity(toy):
+    result = "batch.neurons > __import__('math').pow(self.bound(), 1)"
+    lazily = "def bound(self): from tools import limits; return limits.BOUND"
+    toy.shell.write("code/own.py", CRITERION.format(attribute=lazily, result=result))
+    runs = []
+    for bound in (0.1, 100):
+        toy.shell.write("code/tools/limits.py", f"BOUND = {bound}")
+        runs.append(
+            toy.shell.run("toy.toml", *ONE_ARM, "measure=[{name='python', file='code/own.py'}]")
+        )
+    assert runs[0].attrs["identity"] != runs[1].attrs["identity"]
+    assert runs[0].coverage.covered.min() > runs[1].coverage.covered.max() == 0
+    toy.shell.write("stored.toml", runs[0].experiment)
+    assert "imports files that have changed" in toy.shell("dxrun stored.toml", status=2).stderr
+
+
+def is_alive(process):
+    stat = Path(f"/proc/{process}/stat")
+    return stat.exists() and ") Z " not in stat.read_text()
+
+
+@pytest.mark.parametrize(
+    ("caller", "number"),
+    [("dxrun", signal.SIGINT), ("dxrun", signal.SIGKILL), ("python", signal.SIGKILL)],
+)
+def test_no_process_outlives_its_caller(toy, caller, number):
+    hangs = "import os, time, pandas\nopen('ids', 'w').write(f'{os.getpid()} {os.getppid()} ')\n"
+    toy.shell.write("own.py", hangs + "time.sleep(99)")
+    guide = "{'name': 'python', 'file': 'own.py'}"
+    # A suite that a shell starts in the background inherits SIGINT as ignored, unlike a terminal.
+    process = toy.shell.start(
+        f'env --default-signal dxrun toy.toml --set "guide={guide.replace(":", "=")}"'
+        if caller == "dxrun"
+        else f"{sys.executable} -c \"import dxrun; dxrun.run('toy.toml', guide={guide}, ranks=2)\""
+    )
+    ids = toy.shell.folder / "ids"
+    while not (ids.exists() and (started := ids.read_text().split())):
+        assert process.poll() is None
+        time.sleep(0.02)
+    os.kill(process.pid, number)
+    deadline = time.monotonic() + 30
+    while any(map(is_alive, started)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    process.communicate()
+    assert process.returncode == -number
+
+
+def test_a_worker_that_crashes_is_named(toy):
+    toy.shell.write("own.py", "import os\nos.abort()")
+    done = toy.shell("dxrun toy.toml --set \"guide={name='python', file='own.py'}\"", status=2)
+    assert "was killed by signal 6" in done.stderr
+
+
+def test_a_steering_that_reads_the_input_is_asked_each_time(toy):
+    steer = "def steer(self, item, batch): return np.eye(len(self.drawn))[item] * np.sign({})"
+    inputs = []
+    for sign in ["1", "batch.neurons[0, item] + 1e9", "0.3 - batch.neurons[0, item]"]:
+        source = CRITERION.format(attribute=steer.format(sign), result="batch.neurons > 0.6")
+        toy.shell.write("own.py", source)
+        settings = ["toy.toml", *ONE_ARM, "guide={name='python', file='own.py'}"]
+        inputs.append(toy.shell.run(*settings).inputs)
+    assert np.array_equal(inputs[0], inputs[1])
+    assert not np.array_equal(inputs[0], inputs[2])
+    assert np.array_equal(toy.shell.run(*settings, ranks=3).inputs, inputs[2])
+
+
+def test_a_criterion_may_score_a_whole_suite(toy):
+    toy.shell.write(
+        "spread.py",
+        """\
+import numpy as np
+class Spread:
+    def __init__(self, subject): pass
+    def score(self, suite):
+        return sum(abs(np.atleast_2d(np.cov(v.T, bias=True))).mean() for v in suite.values())
+""",
+    )
+    measures = "measure=[{name='python', file='spread.py', label='own'}, {name='nlc'}]"
+    coverage = toy.shell.run("toy.toml", *ONE_ARM, measures, ranks=2).coverage
+    own, twin = (coverage[coverage.criterion == name].covered for name in ("own", "nlc"))
+    assert twin.min() > 0
+    np.testing.assert_allclose(own, twin, rtol=1e-4)
 
 
 @pytest.mark.parametrize("attribute", ["pass", "profiled = True"])
@@ -150,57 +239,3 @@ def test_a_mutator_must_draw_from_its_rng_and_is_then_the_same_on_any_ranks(toy)
     toy.shell.write("dust.py", source + "numpy.random.normal(0, 99, image.shape)")
     refused = toy.shell(f'dxrun toy.toml --set "vary={{}}" --set "{mutators}"', status=2)
     assert "mutate changes between calls" in refused.stderr
-
-
-def above(values):
-    return values > LEVELS.max()
-
-
-def test_a_class_is_saved_with_what_it_refers_to(tmp_path):
-    factor = 2
-
-    class Base:
-        def scaled(self, values):
-            return factor * values
-
-    class Own(Base):
-        def observe(self, pytest):  # a local name, and not the module
-            return above(self.scaled(np.asarray(pytest)))
-
-    class Holding:
-        def observe(self, _):
-            return tmp_path
-
-    source, names = save_class(Own, tmp_path).read_text(), {}
-    exec(source, names)
-    assert names["Own"]().observe([0.2, 0.3]).tolist() == [False, True]
-    assert "import pytest" not in source
-    with pytest.raises(InputError, match="uses `tmp_path`, a PosixPath"):
-        save_class(Holding, tmp_path)
-
-
-def test_a_class_is_saved_with_the_values_that_it_has_now(tmp_path):
-    def make(level):
-        class Base:
-            limit = level
-
-            def __init__(self, first=level, *, second=LEVELS):
-                self.given = first, second
-
-            @property
-            def values(self):
-                return self.limit, self.given[0], self.given[1][1], self.twice(self.extra)
-
-            @staticmethod
-            def twice(number):
-                return 2 * number
-
-        return Base
-
-    class Child(make(7)):
-        extra = 1
-
-    Child.__base__.limit, Child.extra = 8, 3
-    names = {}
-    exec(save_class(Child, tmp_path).read_text(), names)
-    assert names["Child"]().values == Child().values == (8, 7, 0.5, 6)

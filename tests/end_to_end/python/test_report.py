@@ -152,7 +152,7 @@ def test_both_commands_write_a_table_alike(toy):
     assert [line.split(",")[0] for line in saved[1:]] == ["'=1+1", " -1 -2", "[a]_%"]
     saved, shown = both("latex", "tex")
     rows = saved.index(r"\midrule")  # the report words its headings itself
-    assert saved[rows:] == shown[rows:]
+    assert saved[rows : rows + 4] == shown[rows : rows + 4]
     assert saved[rows + 3].startswith(r"{[}a]\_\% & sound & 0.1 & 0 & 80 & ")
 
 

@@ -31,7 +31,8 @@ def test_the_contract_is_held_against_every_generator():
     assert {"auto", "concolic", "fairness", "none"} <= set(GENERATORS)
 
 
-@pytest.mark.parametrize("name", GENERATORS)
+# Those two need a user's files, and python/test_methods.py has them.
+@pytest.mark.parametrize("name", [one for one in GENERATORS if one not in ("imported", "python")])
 def test_a_generator_keeps_to_budget_and_constraint_replays_and_ignores_ranks(toy, name):
     settings = [
         f"generator={{name='{name}'{OPTIONS.get(name, '')}}}",

@@ -103,10 +103,11 @@ void respell(Feature& feature, const TakenColumn& column) {
 
 // Without one of these, a finite answer to NaN is an accident of some maximum or comparison.
 bool can_tell_gaps(const Document& document) {
-  return std::ranges::any_of(document.operators, [](const Operator& next) {
-    return matches_any({"IsNaN", "Where", "If", "*.Imputer", "*.LabelEncoder", "*.TreeEnsemble*"},
-                       next.type);
-  });
+  return document.python || std::ranges::any_of(document.operators, [](const Operator& next) {
+           return matches_any(
+               {"IsNaN", "Where", "If", "*.Imputer", "*.LabelEncoder", "*.TreeEnsemble*"},
+               next.type);
+         });
 }
 
 InputError takes_no_gaps(const Feature& feature) {
