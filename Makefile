@@ -10,7 +10,7 @@ THIS_MACHINE := export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm
 ACTIVATE := . scripts/activate
 TOOLS = $$(scripts/environment environment-test.yml)/bin
 
-.PHONY: build install package run test unit lint format bench bench-scale check-gpu clean configure
+.PHONY: build install package wheel run test unit lint format bench bench-scale check-gpu clean configure
 
 build: configure
 	@$(ACTIVATE); cmake --build --preset $(PRESET)
@@ -29,6 +29,10 @@ install: build
 
 package: build
 	@$(ACTIVATE); cpack --config build/$(PRESET)/CPackConfig.cmake -B build/$(PRESET)
+
+# packaging/wheel_hook.py does the work, so that `pip install git+URL` builds the same.
+wheel: build
+	@$(ACTIVATE); python -m pip wheel --quiet --no-deps --wheel-dir dist .; ls -sh dist/*.whl
 
 # Run again, a finished experiment only says where its result is.
 run: build
@@ -69,4 +73,4 @@ check-gpu:
 	  PATH=$$PWD/build/$$preset/bin:$$PATH "$$python" tests/benchmarks/gpu.py --device $(DEVICE) $(OPTIONS)
 
 clean:
-	rm -rf build
+	rm -rf build dist

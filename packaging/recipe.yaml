@@ -22,6 +22,7 @@ build:
 requirements:
   build:
     - gxx_linux-64 14.4.*
+    - sysroot_linux-64 2.28.*
     - cmake 4.4.*
     - ninja 1.13.*
   host:
@@ -49,13 +50,15 @@ requirements:
     - libprotobuf  # in the version that libonnx was built with
     - onnxruntime-cpp 1.24.* *cpu  # for its headers
     - pip
-    - pybind11 3.0.*
     - python 3.13.*
     - highs 1.15.*
     - libcurl 8.23.*
     - openssl 3.6.*
   run:
     - bash
+    - cloudpickle 3.1.*
+    - hdf5 2.2.* nompi*
+    - libarchive 3.8.* lgpl*
     - libtorch 2.14.1.* cpu*
     - python 3.13.*
     - h5py 3.16.*

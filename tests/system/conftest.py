@@ -4,7 +4,10 @@ import os
 import subprocess
 
 import pytest
+from dxreport.program import WITHOUT_UCX_HOOKS
 from harness import Shell
+
+os.environ |= WITHOUT_UCX_HOOKS
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,9 @@
 import os
 import shutil
 import subprocess
-import sys
+from pathlib import Path
 
+import own
 import pytest
 from harness import ROOT, Result, Shell
 
@@ -11,15 +12,16 @@ BARE = {"PATH": "/usr/bin:/bin", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """Three installations from one clone of what is committed, which is then deleted."""
+    """Three installations and a wheel from a clone of what is committed, which is then deleted."""
     folder = tmp_path_factory.mktemp("installs")
     shell = Shell(folder)
     shell(f"git clone --quiet file://{ROOT} clone")
-    shell(f"make -C clone install package 'PREFIX={folder}/made here'", timeout=1500)
+    shell(f"make -C clone install package wheel 'PREFIX={folder}/made here'", timeout=1500)
     shell(f"cmake --install clone/build/release --prefix {folder}/cmake")
     (folder / "unpacked").mkdir()
     (archive,) = folder.glob("clone/build/release/dxrun-*.tar.gz")
     shell(f"tar -xf {archive} -C unpacked --strip-components=1")
+    shutil.move(folder / "clone/dist", folder)
     shutil.rmtree(folder / "clone")
     return folder
 
@@ -40,22 +42,54 @@ def test_an_installation_runs_from_anywhere_without_its_checkout(installed, way,
     assert "mnist_dlfuzz" in (tmp_path / "table.html").read_text()
 
 
-def test_pip_installs_both_packages_which_find_an_installed_program(installed, tmp_path, cache):
+OWN_METHOD = """
+import dxrun, numpy as np
+from climb import Climb
+
+rng = np.random.default_rng(0)
+weights, rows = rng.normal(size=(6, 3)), rng.normal(size=(50, 6))
+own = dxrun.run(models=lambda x: x @ weights, inputs=rows, output="logits", ranks=2)
+assert own.trials.confirmed.sum() > 0
+climbed = dxrun.run("mnist_table", generator=Climb, vary={}, seeds={"count": 50}, repetitions=1)
+assert climbed.trials.steps.sum() > 50
+"""
+
+
+def test_the_wheel_needs_nothing_but_debians_python(installed, tmp_path):
     shell = Shell(tmp_path, PYTHONPATH="")
-    shell(f"{sys.executable} -m venv --system-site-packages own")
-    shell(f"own/bin/pip install --quiet git+file://{ROOT}")
+    (wheel,) = installed.glob("dist/*.whl")
+    shell("/usr/bin/python3 -m venv own")
+    shell(f"own/bin/pip install --quiet --no-compile {wheel}", timeout=900)
+    shutil.copy(ROOT / "docs/examples/climb.py", tmp_path)
+    shell.write("method.py", OWN_METHOD)
+    own.save_images(tmp_path / "images", own.quadrants(20)[0])
+    own.dense(tmp_path / "model.onnx", [1, 6, 6], own.quadrants(20)[2])
+    # The environments that built it are hidden, and so is the checkout.
     script = f"""
         set -e
-        own/bin/python -c "import dxrun; dxrun.run('mnist_table')" 2> missing || true
-        ln -s "{installed}/made here" .local
-        own/bin/python -c "if True:
-            import dxrun, torch
-            net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
-            inputs = torch.rand(9, 1, 8, 8)
-            dxrun.run(models=net, inputs=inputs, output='logits', ranks=2, out='own.h5')"
-        own/bin/dxreport own.h5
+        for folder in "{Path(os.environ["DXRUN_ENV"]).parent}" "{ROOT}"; do
+          mount -t tmpfs none "$folder"
+        done
+        . own/bin/activate
+        mpirun --oversubscribe -n 2 dxrun mnist_table --set seeds.count=50 --out table.h5
+        dxreport table.h5
+        dxrun gate model.onnx model.onnx images --set output=logits
+        python method.py
+        dxrun mnist_dlfuzz --backend torch 2> refusal || true
     """
-    own_home = {"HOME": str(tmp_path), "DXRUN_CACHE": str(cache)}
-    subprocess.run(["bash", "-c", script], cwd=tmp_path, env=BARE | own_home, check=True)
-    assert f"git clone file://{ROOT} " in (tmp_path / "missing").read_text()
-    assert Result(tmp_path / "own.h5").attrs["ranks"] == 2
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    env = BARE | as_root | {"HOME": str(tmp_path)}
+    subprocess.run(["unshare", "--mount", "bash", "-c", script], cwd=tmp_path, env=env, check=True)
+    assert Result(tmp_path / "table.h5").attrs["ranks"] == 2
+    assert "mnist_table" in (tmp_path / "table.html").read_text()
+    assert "pip install 'dxrun[torch]'" in (tmp_path / "refusal").read_text()
+
+    command = ["own/bin/pip", "wheel", "--no-deps", f"git+file://{ROOT}"]
+    (tools := tmp_path / "tools").mkdir()
+    for name in ("bash", "git", "make"):
+        (tools / name).symlink_to(shutil.which(name))
+    without_conda = shell.env | {"PATH": str(tools), "DXRUN_GET_MICROMAMBA": "no"}
+    refused = subprocess.run(
+        command, cwd=tmp_path, env=without_conda, capture_output=True, text=True
+    )
+    assert "dxrun needs on PATH: micromamba, mamba or conda" in refused.stderr + refused.stdout
