@@ -35,3 +35,4 @@ dependencies:
       - opencv-python-headless==5.1.*
       - polygraphy==0.53.*
       - skl2onnx==1.20.*
+      - transformers==5.27.*

@@ -49,3 +49,4 @@ dependencies:
   # conda-forge's CPU build is too old for the files that onnx writes.
   - pip:
       - onnxruntime==1.32.*
+      - tokenizers==0.23.*
