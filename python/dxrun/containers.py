@@ -12,6 +12,8 @@ from dxrun.program import InputError
 from dxrun.worker.models import is_tensor
 
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
+RANDOM_SAMPLERS = ("RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler")
+PASSES_COMPARED = 4
 GREY_TOLERANCE = 0.05  # in grey levels
 
 
@@ -26,15 +28,44 @@ def _items(data: Any) -> Iterator[Any]:
     return (data[row] for row in range(len(data)))
 
 
-def _batches(loader: Any) -> Iterator[Any]:
-    """In the data set's order and with none dropped, so that the same loader gives the same run."""
+def _rows(loader: Any, has_labels: bool) -> list[Any]:
+    """Those that it draws. Shuffled ones are sorted, so that the same loader gives the same run."""
+    batches = loader.batch_sampler
+    is_plain = batches is None or type(batches).__name__ == "BatchSampler"
+    sampler = getattr(batches, "sampler", loader.sampler) if is_plain else batches
+
+    def drawn() -> list[Any]:
+        rows = sampler if is_plain else itertools.chain.from_iterable(sampler)
+        return [row.tolist() if hasattr(row, "tolist") else row for row in rows]
+
+    first = drawn()
+    # A sampler that is an iterator gives its rows only once.
+    others = [rows for _ in range(PASSES_COMPARED - 1) if (rows := drawn()) and rows != first]
+    if not others and not any(_is_a(sampler, name) for name in RANDOM_SAMPLERS):
+        return first
+    first.sort()
+    if any(sorted(rows) != first for rows in others):
+        raise InputError(
+            "the DataLoader draws other rows each time; give its data set, or a list of rows as "
+            "its sampler"
+        )
+    if has_labels:
+        raise InputError(
+            "the DataLoader shuffles, so the order of separate labels is not known; give its data "
+            "set with labels in that order, or let it give the labels itself"
+        )
+    return first
+
+
+def _loaded(loader: Any, has_labels: bool) -> Iterator[Any]:
+    """Its batches, or its items if it makes no batches."""
     if _is_a(loader.dataset, "IterableDataset"):
         yield from loader
         return
-    draws = loader.sampler if loader.batch_size else itertools.chain(*loader.batch_sampler)
-    rows, size = sorted({int(row) for row in draws}), loader.batch_size or 1
+    rows, size = _rows(loader, has_labels), loader.batch_size or 1
     for first in range(0, len(rows), size):
-        yield loader.collate_fn([loader.dataset[row] for row in rows[first : first + size]])
+        items = [loader.dataset[row] for row in rows[first : first + size]]
+        yield loader.collate_fn(items[0] if loader.batch_sampler is None else items)
 
 
 def _parts(item: Any) -> tuple[Any, ...]:
@@ -74,18 +105,29 @@ def _holds_items(inputs: Any) -> bool:
     return isinstance(first, Mapping) or (not isinstance(first, list) and np.ndim(first) > 0)
 
 
+def _is_one_tensor(item: Any) -> bool:
+    """An input and its label differ in shape, or else must be a tuple."""
+    if not isinstance(item, list):
+        return False
+    shapes = {getattr(part, "shape", None) for part in item}
+    return len(shapes) == 1 and None not in shapes
+
+
 def with_labels(inputs: Any, labels: Any) -> tuple[Any, Any]:
     """The labels of a container count unless others are given."""
     if hasattr(inputs, "to_pandas"):
         return inputs.to_pandas(), labels
     if isinstance(inputs, pd.Series):
         return inputs.to_frame(), labels
-    are_batches = _is_a(inputs, "DataLoader")
-    if are_batches and inputs.batch_sampler is None:
-        inputs, are_batches = iter(inputs), False
-    elif not are_batches and not _holds_items(inputs):
+    are_batches = False
+    if _is_a(inputs, "DataLoader"):
+        are_batches = inputs.batch_sampler is not None
+        inputs = _loaded(inputs, has_labels=labels is not None)
+    elif not _holds_items(inputs):
         return inputs, labels
-    items = [_parts(item) for item in (_batches if are_batches else _items)(inputs)]
+    elif isinstance(inputs, list | tuple) and all(map(_is_one_tensor, inputs)):
+        inputs = [_joined(tuple(item), are_batches=False) for item in inputs]
+    items = [_parts(item) for item in _items(inputs)]
     if not items:
         raise InputError("there are no inputs")
     given, *own = (_joined(parts, are_batches) for parts in zip(*items, strict=True))
