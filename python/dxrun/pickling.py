@@ -24,7 +24,7 @@ from typing import Any
 import cloudpickle
 
 from dxrun.worker.classes import python_version
-from dxrun.worker.own_modules import is_own
+from dxrun.worker.own_modules import is_own, place_of
 
 KEPT_OF_A_MODULE = ("__all__", "__doc__", "__file__", "__getattr__", "__package__")
 
@@ -32,11 +32,9 @@ KEPT_OF_A_MODULE = ("__all__", "__doc__", "__file__", "__getattr__", "__package_
 def _own_modules() -> dict[str, types.ModuleType]:
     found = {}
     for name, module in sorted(sys.modules.copy().items()):
-        if type(module) is types.ModuleType and module.__name__ == name:
-            names = vars(module)
-            place = names.get("__file__") or next(iter(names.get("__path__", [])), "")
-            if is_own(name, place):
-                found[name] = module
+        is_plain = type(module) is types.ModuleType and module.__name__ == name
+        if is_plain and is_own(name, place_of(module)):
+            found[name] = module
     return found
 
 

@@ -11,11 +11,14 @@ import random
 import sys
 import tomllib
 import types
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dxrun.plug_in import Floats
+from dxrun.worker.own_modules import imported_files
+from dxrun.worker.scopes import Scope
 
 
 class ContractError(Exception):
@@ -64,6 +67,7 @@ def unpickle(data: bytes) -> Any:
             "DXRUN_PYTHON to a Python of that version"
         )
     value, modules = _Unpickler(stream).load()
+    Scope.current.claim(modules)
     sys.modules.update(modules)
     return value
 
@@ -105,7 +109,10 @@ class PlugIn:
 
 
 def _names_in(file: str, source: bytes) -> dict[str, Any]:
-    name = f"plug_in_{hashlib.sha256(source).hexdigest()[:16]}"
+    name = f"plug_in_{hashlib.sha256(os.fsencode(file) + source).hexdigest()[:16]}"
+    folder = os.path.dirname(file)
+    scope = Scope.of(name) if file.endswith(".pkl") else Scope.of(folder, folder)
+    scope.enter()
     if name in sys.modules:
         return vars(sys.modules[name])
     module = types.ModuleType(name)
@@ -116,7 +123,8 @@ def _names_in(file: str, source: bytes) -> dict[str, Any]:
             own = unpickle(source)
             setattr(module, own.__name__, own)
         else:
-            sys.path.insert(0, os.path.dirname(file))
+            imported = imported_files(Path(file))
+            scope.claim(module for module, path in imported.items() if path != Path(file))
             linecache.checkcache(file)
             exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     except BaseException:

@@ -1,19 +1,30 @@
 """Tells the user's own modules, which are part of a run, from the packages that are installed."""
 
 import ast
+import contextlib
 import functools
 import hashlib
 import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 
 
 @functools.cache
 def _holds_packages(folder: Path) -> bool:
     return any(folder.glob("*.dist-info"))
+
+
+def place_of(module: object) -> str:
+    """Its file or, if it has none, its folder."""
+    # A lazy module would load itself on any ordinary look at it.
+    names = (
+        object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+    )
+    return str(names.get("__file__") or next(iter(names.get("__path__", [])), ""))
 
 
 def is_own(name: str, path: str) -> bool:
@@ -38,12 +49,28 @@ def _imported_names(source: bytes, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
+def _find(module: str, folders: Sequence[str]) -> ModuleSpec | None:
+    """As an import would, since an editable install may work by a finder of its own."""
+    package, _, last = module.rpartition(".")
+    for finder in sys.meta_path:
+        spec = None
+        if finder is PathFinder:
+            # With the whole name, a namespace package would look for its parent in sys.modules.
+            spec = PathFinder.find_spec(last, folders)
+        elif hasattr(finder, "find_spec"):
+            with contextlib.suppress(ImportError, KeyError):
+                spec = finder.find_spec(module, folders if package else None)
+        if spec is not None:
+            return spec
+    return None
+
+
 def _own_files(name: str, folders: Sequence[str]) -> Iterator[tuple[str, Path]]:
     """Those that importing it would run, each with its module's name. Nothing is run."""
     parts = name.split(".")
-    for depth, part in enumerate(parts, start=1):
-        spec = PathFinder.find_spec(part, folders)
+    for depth in range(1, len(parts) + 1):
         module = ".".join(parts[:depth])
+        spec = _find(module, folders)
         if spec is None or (spec.origin and not is_own(module, spec.origin)):
             return
         if spec.origin:

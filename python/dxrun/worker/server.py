@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from dxrun.worker import classes, own_modules
 from dxrun.worker.classes import ContractError
+from dxrun.worker.scopes import Scope
 
 SOCKET = 3
 BUFFER_BYTES = 1 << 18
@@ -29,6 +30,7 @@ class Worker:
         return classes.load(*parts)
 
     def model(self, path: bytes, checksum: bytes) -> Any:
+        Scope.of(checksum.decode()).enter()
         if checksum not in self.models:
             self.models[checksum] = classes.unpickle(Path(os.fsdecode(path)).read_bytes())
         return self.models[checksum]
@@ -65,18 +67,20 @@ def _explain(error: BaseException) -> bytes:
 def serve() -> None:
     os.closerange(SOCKET + 1, os.sysconf("SC_OPEN_MAX"))  # the rank's files, among them its locks
     os.set_inheritable(SOCKET, False)
-    objects: dict[int, Any] = {0: Worker()}
+    objects: dict[int, tuple[Any, Scope]] = {0: (Worker(), Scope.start())}
     with open(SOCKET, "rb", BUFFER_BYTES) as stream:
         while parts := _read(stream):
             target, made, *released = memoryview(parts[0]).cast("Q")
             for number in released:
                 objects.pop(number, None)
             try:
-                result = getattr(objects[target], parts[1].decode())(*parts[2:])
+                callee, scope = objects[target]
+                scope.enter()
+                result = getattr(callee, parts[1].decode())(*parts[2:])
             except BaseException as error:  # even SystemExit must reach the program
                 _write(_explain(error))
                 continue
             if made:
-                objects[made], result = result, b""
+                objects[made], result = (result, Scope.current), b""
             _write(b"", *(result if isinstance(result, tuple) else [result]))
     signal.alarm(SECONDS_TO_END)  # a user's thread must not keep the program waiting
