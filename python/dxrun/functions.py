@@ -10,7 +10,7 @@ import tomli_w
 from numpy.typing import NDArray
 
 from dxrun.estimators import Estimator
-from dxrun.inputs import Inputs
+from dxrun.inputs import EXAMPLES, Inputs
 from dxrun.pickling import dumps
 from dxrun.program import InputError
 from dxrun.worker.models import Form, Model, as_numbers, chosen_output, holds_floats, is_tensor
@@ -64,7 +64,7 @@ def forms(inputs: Inputs) -> Iterator[tuple[Form, NDArray[Any]]]:
     """First as the caller has given them, and then as an array or a tensor in their place."""
     if inputs.table is not None:
         types = dict(zip(inputs.columns, inputs.table.dtypes, strict=True))
-        yield Form((len(types),), columns=types), inputs.table[:8].to_numpy(object)
+        yield Form((len(types),), columns=types), inputs.table[:EXAMPLES].to_numpy(object)
     given = inputs.sample
     keeps_type = given is not None and not inputs.is_rescaled
     shapes = sorted(inputs.shapes, key=lambda one: not (keeps_type and one == given.shape[1:]))
@@ -103,7 +103,7 @@ class Function:
         if len(form.shape) == 1 and given.dtype.itemsize > 4:
             kind = DOUBLE
         elif len(form.shape) > 1 and given.dtype.kind in "iu":
-            kind = BYTE if 0 <= given.min() <= given.max() <= 255 else FLOAT
+            kind = BYTE  # It only keeps the values unscaled, so any range of integers fits.
         return [{"name": "input", "type": kind, "dims": [0, *form.shape]}]
 
     def save(self, path: Path, reason: str) -> Path:

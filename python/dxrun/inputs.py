@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dxrun.program import InputError
-from dxrun.worker.models import as_numbers
+from dxrun.worker.models import as_numbers, is_tensor
 
 MOST_CHANNELS = 4
 EXAMPLES = 8
@@ -117,7 +117,7 @@ def save_inputs(inputs: Any, stem: Path) -> Inputs:
     rounds = are_floats and (array.ndim > 2 or array.dtype.itemsize < 4)
     np.save(path := stem.with_suffix(".npy"), array.astype(np.float32) if rounds else array)
     in_floats = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    sample = inputs[:EXAMPLES] if hasattr(inputs, "detach") else array[:EXAMPLES]
+    sample = inputs[:EXAMPLES] if is_tensor(inputs) else array[:EXAMPLES]
     return Inputs(path, _shapes(array), as_stored=are_floats, in_floats=in_floats, sample=sample)
 
 
@@ -128,7 +128,7 @@ def save_labels(labels: Any, stem: Path) -> dict[str, Any]:
     if is_path(labels):
         is_file = os.path.isfile(labels) or not isinstance(labels, str)
         return {"labels": str(Path(labels).absolute())} if is_file else {"label_column": labels}
-    if not hasattr(labels, "detach") and (gaps := np.argwhere(pd.isna(np.asarray(labels)))).size:
+    if not is_tensor(labels) and (gaps := np.argwhere(pd.isna(np.asarray(labels)))).size:
         raise InputError(f"the label of row {gaps[0, 0]} is missing; fill it in, or drop the row")
     np.save(path := stem.with_suffix(".npy"), as_array(labels))
     return {"labels": str(path)}

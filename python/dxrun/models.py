@@ -110,8 +110,10 @@ def _export(write: Callable[[Path], None], path: Path, needs_gradient: bool) -> 
 
 
 def _remove(path: Path) -> None:
-    path.unlink()
-    shutil.rmtree(path.parent if path.parent.suffix == ".files" else path, ignore_errors=True)
+    if path.parent.suffix == ".files":
+        shutil.rmtree(path.parent)
+    else:
+        path.unlink()
 
 
 def _ways_of_module(live: Network, path: Path, may_export: bool) -> Ways:

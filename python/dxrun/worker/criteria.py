@@ -31,12 +31,20 @@ def _checked_slopes(name: str, given: Any, neurons: int) -> bytes:
     return slopes.tobytes()
 
 
-class Gauge:
-    """A criterion that is calibrated on one model."""
-
+class _Criterion:
     def __init__(self, own: Any, subject: Subject) -> None:
         self.own, self.layers, self.neurons = own, subject.layers, subject.neurons
         self.name = type(own).__name__
+
+    def _batch(self, values: bytes) -> Batch:
+        return Batch(floats(values).reshape(-1, self.neurons), self.layers)
+
+
+class Gauge(_Criterion):
+    """A criterion that is calibrated on one model."""
+
+    def __init__(self, own: Any, subject: Subject) -> None:
+        super().__init__(own, subject)
         self.count = getattr(own, "items", self.neurons)
         if not isinstance(self.count, int | np.integer) or not 0 < self.count <= MOST_ITEMS:
             raise ContractError(f"{self.name}.items must be a whole number from 1 to 2^30")
@@ -48,9 +56,6 @@ class Gauge:
 
     def items(self) -> bytes:
         return np.int64(self.count).tobytes()
-
-    def _batch(self, values: bytes) -> Batch:
-        return Batch(np.frombuffer(values, np.float32).reshape(-1, self.neurons), self.layers)
 
     def observe(self, values: bytes) -> bytes:
         """Each covered item as row * items + item, ascending."""
@@ -104,15 +109,8 @@ def _made_up_values(subject: Subject) -> Floats:
     return shares.astype(np.float32)
 
 
-class SuiteScore:
+class SuiteScore(_Criterion):
     """A criterion that gives one number for a whole suite."""
-
-    def __init__(self, own: Any, subject: Subject) -> None:
-        self.own, self.layers, self.neurons = own, subject.layers, subject.neurons
-        self.name = type(own).__name__
-
-    def _batch(self, values: bytes) -> Batch:
-        return Batch(floats(values).reshape(-1, self.neurons), self.layers)
 
     def score(self, suite: bytes) -> bytes:
         score = np.asarray(self.own.score(self._batch(suite)), np.float64)
