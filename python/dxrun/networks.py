@@ -110,11 +110,15 @@ class Network:
             yield
 
     def _describe(self, passes: list[Pass]) -> dict[str, Any]:
-        from dxrun.worker.layers import BEFORE
+        from dxrun.worker.layers import BEFORE, steady_layers
 
         layers: dict[str, dict[str, Any]] = {}
+        steady = steady_layers(self.module, [one.watch for one in passes])
+        self.lacks_layers = any(one.watch.layers.keys() - steady for one in passes)
         for found in passes if self.has_gradient else []:
             for name, (values, axis) in found.watch.layers.items():
+                if name not in steady:
+                    continue
                 channels = values.shape[axis]
                 places = values.numel() // channels
                 if axis == 1:
@@ -130,6 +134,7 @@ class Network:
             ending, _, layer = watch.endings.get(id(values), ("Python", None, ""))
             if holds_floats(values):
                 layer = layer or watch.layer_of.get(id(values), "")
+                layer = layer if layer in steady else ""
                 outputs.append({"name": name, "ending": ending, "layer": layer})
         return {
             "inputs": [{"name": "input", "type": FLOAT, "dims": [0, *self.model.form.shape]}],
@@ -170,6 +175,7 @@ class Network:
 
     def save(self, path: Path, reason: str) -> Path:
         self.tolerance = max(self.tolerance, 1e-2)  # on a GPU, a batch rounds differently
+        reason += ", and its layers behind the first branch are no neurons" * self.lacks_layers
         with evaluating(self.module):
             return save_model(self.model, path, self.description | {"reason": reason})
 

@@ -16,7 +16,10 @@ ACTIVATIONS = {
 }
 BEFORE = " (before)"  # ends the name of a layer's values before its activation
 ENDINGS = {"softmax": "Softmax", "log_softmax": "LogSoftmax", "sigmoid": "Sigmoid"}
-TO_PYTHON = {"array", "bool", "equal", "float", "index", "int", "item", "numpy", "tolist"}
+TO_PYTHON = {
+    *("__array__", "__bool__", "__complex__", "__contains__", "__float__", "__index__", "__int__"),
+    *("allclose", "equal", "is_nonzero", "item", "numpy", "tolist"),
+}
 
 
 def _tensors_in(values: Any) -> Iterator[torch.Tensor]:
@@ -36,6 +39,8 @@ class Watch(TorchFunctionMode):
         self.layers: dict[str, tuple[torch.Tensor, int]] = {}  # each with its axis of channels
         self.activations: dict[str, str] = {}  # by layer
         self.branches = False  # whether Python code has read a value that follows from the input
+        self.certain: set[str] = set()  # the layers begun before that, which every input reaches
+        self.read: set[int] = set()  # the ids of all tensors that were read, among them weights
         # The next three go by a tensor's id. The first holds the tensors, so that no id is reused.
         self.derived = {id(given): given}
         self.layer_of: dict[int, str] = {}
@@ -63,12 +68,14 @@ class Watch(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         result = function(*args, **(kwargs or {}))
-        given = _tensors_in([*args, *(kwargs or {}).values()])
+        given = list(_tensors_in([*args, *(kwargs or {}).values()]))
+        self.read.update(map(id, given))
         operands = [one for one in given if id(one) in self.derived]
         if not operands:
             return result
-        name = getattr(function, "__name__", "").strip("_")
+        name = getattr(function, "__name__", "")
         self.branches |= name in TO_PYTHON
+        name = name.strip("_")
         self.derived |= {
             id(one): one for one in _tensors_in(args[0] if name == "setitem" else result)
         }
@@ -100,3 +107,17 @@ class Watch(TorchFunctionMode):
         # A later step may overwrite it in place.
         self.layers[layer] = result.clone(), axis
         self.layer_of[id(result)] = layer
+        if not self.branches:
+            self.certain.add(layer)
+
+
+def steady_layers(network: Any, watches: Sequence[Watch]) -> set[str]:
+    """A layer has no value on an input that goes round it. So where passes differ, or leave weights
+    unused, only the layers before the first branch count."""
+    first = watches[0]
+    weights = set(map(id, network.parameters()))
+    if not first.branches or all(
+        one.layers.keys() == first.layers.keys() and weights <= one.read for one in watches
+    ):
+        return set(first.layers)
+    return first.certain | {name + BEFORE for name in first.certain}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dxrun.worker.classes import ContractError, seed_global_draws, unpickle
-from dxrun.worker.models import Model, as_numbers, chosen_output, evaluating
+from dxrun.worker.models import Model, as_numbers, chosen_output, class_logits, evaluating
 
 PREDICTED_AT_ONCE = 256
 
@@ -34,12 +34,8 @@ def fine_tune(
         network.train()
         # Even batches leave no last one of a single input, which a batch norm refuses.
         for rows in torch.randperm(len(inputs)).tensor_split(-(-len(inputs) // batch_size)):
-            logits = chosen_output(network(inputs[rows]), output[0]).reshape(len(rows), -1).float()
-            if output[1] == "probabilities" and logits.min() >= 0:
-                shares = logits if logits.shape[1] > 1 else torch.cat([1 - logits, logits], 1)
-                logits = shares.clamp(min=1e-30).log()
-            elif logits.shape[1] == 1:
-                logits = torch.cat([-logits / 2, logits / 2], 1)
+            values = chosen_output(network(inputs[rows]), output[0]).reshape(len(rows), -1).float()
+            logits = class_logits(values, output[1] == "probabilities" and values.min() >= 0)
             optimiser.zero_grad()
             torch.autograd.backward(torch.nn.functional.cross_entropy(logits, labels[rows]))
             optimiser.step()

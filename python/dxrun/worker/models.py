@@ -80,24 +80,70 @@ def chosen_output(given: Any, name: str | None) -> Any:
     return values if is_tensor(values) else np.asarray(values)
 
 
+def _set_mode(network: Any, training: bool) -> None:
+    try:
+        network.train() if training else network.eval()
+    except NotImplementedError:  # a module from torch.export has no modes
+        for part in network.modules():
+            part.training = training
+
+
+@contextlib.contextmanager
+def _weights_kept(network: Any) -> Iterator[None]:
+    """A module's own `train` may merge weights, and taking them apart again would round them."""
+    import torch
+
+    changes = any(
+        getattr(type(part), name) is not getattr(torch.nn.Module, name)
+        for part in network.modules()
+        for name in ("train", "eval")
+    )
+    tensors = [*network.parameters(), *network.buffers()] if changes else []
+    kept = [(one, one.data, one.data.clone()) for one in tensors if one.layout == torch.strided]
+    try:
+        yield
+    finally:
+        for tensor, storage, values in kept:
+            if not torch.equal(storage, values):
+                storage.copy_(values)
+            tensor.data = storage
+
+
 @contextlib.contextmanager
 def evaluating(network: Any) -> Iterator[None]:
     """Puts a module into evaluation mode, and afterwards leaves it as it was."""
     states = [(part, dict(vars(part)), part.training) for part in network.modules()]
-    try:
-        for part, _, _ in states:
-            part.training = False
-        yield
-    finally:
-        for part, state, training in states:
-            vars(part).update(state)
-            part.training = training
+    with _weights_kept(network):
+        try:
+            _set_mode(network, training=False)
+            yield
+        finally:
+            # A parent comes before its parts, whose modes it sets too.
+            for part, _, training in states:
+                if part.training != training:
+                    _set_mode(part, training)
+            for part, state, _ in states:
+                vars(part).update(state)
+
+
+def logarithms(probabilities: Any) -> Any:
+    import torch
+
+    return probabilities.clamp(min=torch.finfo(torch.float32).tiny).log()
+
+
+def class_logits(values: Any, are_probabilities: bool) -> Any:
+    """Along the last axis, where a single value stands for two classes."""
+    import torch
+
+    if values.shape[-1] == 1:
+        pair = [1 - values, values] if are_probabilities else [-values / 2, values / 2]
+        values = torch.cat(pair, -1)
+    return logarithms(values) if are_probabilities else values
 
 
 def _scores(output: Any, ending: Any, reading: Mapping[str, Any]) -> Any:
     """As src/model/onnx/scores.cpp gives them for an export."""
-    import torch
-
     kind, index = reading["kind"], reading.get("index")
     undoes = reading["probabilities"] and ending is not None
     if undoes and ending[0] == "Sigmoid":
@@ -106,12 +152,10 @@ def _scores(output: Any, ending: Any, reading: Mapping[str, Any]) -> Any:
         undoes = kind == "classes" and index is None
     values = (ending[1] if undoes else output).flatten().float()
     values = values if index is None else values[index : index + 1]
-    is_pair = kind == "classes" and len(values) == 1
-    if undoes or not reading["probabilities"]:
-        return torch.cat([-values / 2, values / 2]) if is_pair else values
-    tiny = torch.finfo(torch.float32).tiny
-    logarithms = (torch.cat([1 - values, values]) if is_pair else values).clamp(min=tiny).log()
-    return logarithms if kind == "classes" else logarithms - (1 - values).clamp(min=tiny).log()
+    are_probabilities = reading["probabilities"] and not undoes
+    if kind == "classes":
+        return class_logits(values, are_probabilities)
+    return logarithms(values) - logarithms(1 - values) if are_probabilities else values
 
 
 @dataclass
@@ -134,8 +178,6 @@ class Model:
 
     def describe(self) -> bytes:
         if self.is_module:
-            for part in self.call.modules():
-                part.training = False
             for weights in self.call.parameters():
                 weights.requires_grad_(False)
         return self.description.encode()
@@ -173,19 +215,24 @@ class Model:
     def _tensor(self, found: Pass, reading: Mapping[str, Any], number: int) -> Any:
         """As [channel, place]. The layers that the program lists come first, and then the scores
         and their softmax."""
-        import torch
+        from dxrun.worker.layers import BEFORE
 
         names = reading["layers"]
         if number >= len(names):
             output = found.outputs[reading["output"]]
             scores = _scores(output, found.watch.endings.get(id(output)), reading)
             return (scores if number == len(names) else scores.softmax(0))[:, None]
-        shape = self.layers[names[number]]
-        if names[number] not in found.watch.layers:  # this input took another branch
-            return torch.zeros(shape)
-        values, axis = found.watch.layers[names[number]]
+        shape, layers = self.layers[names[number]], found.watch.layers
+        # A branch may have left out only the activation.
+        name = names[number] if names[number] in layers else names[number].removesuffix(BEFORE)
+        if name not in layers:
+            raise ContractError(
+                f"its layer {name} does not run on every input, and has no values then; "
+                f'leave it out, as in neurons={{"layers": ["!{name}"]}}'
+            )
+        values, axis = layers[name]
         if values.numel() != shape[0] * shape[1]:
-            raise ContractError(f"the size of its layer {names[number]} changes with the input")
+            raise ContractError(f"the size of its layer {name} changes with the input")
         return values.movedim(axis, 0).reshape(shape).float()
 
     def read(self, reading: bytes, number: bytes, values: bytes) -> bytes:

@@ -284,3 +284,95 @@ def test_two_files_whose_weights_have_one_name_keep_their_own(shell):
         onnx.save(onnx.load(file), file, save_as_external_data=True, **keys)
     assert len(whole.findings) > 0
     assert dxrun.run(models=files, inputs="photos").findings.equals(whole.findings)
+
+
+class Forked(nn.Module):
+    def __init__(self, may_skip=False):
+        super().__init__()
+        torch.manual_seed(0)
+        self.stem, self.usual, self.last = nn.Linear(3, 4), nn.Linear(4, 4), nn.Linear(4, 2)
+        self.rare = nn.Identity() if may_skip else nn.Linear(4, 4)
+
+    def forward(self, x):
+        hidden = self.stem(x)
+        return self.last(self.rare(hidden) if x[0, 0] > 0.9 else self.usual(hidden))
+
+
+@pytest.mark.parametrize("row", [1, 39])
+def test_layers_that_only_some_inputs_reach_are_no_neurons(row):
+    rows = torch.rand(40, 3) / 2
+    rows[row, 0] = 1
+    model = Forked()
+    batch = dxrun.activations(model, rows, output="logits")
+    assert not {"usual", "rare"} & set(batch)
+    np.testing.assert_allclose(batch["stem"], model.stem(rows).detach(), atol=1e-6)
+    result = dxrun.run(models=model, inputs=rows, output="logits", seeds={"count": 3})
+    assert result.attrs["backend"] == "python"
+
+
+def test_a_layer_that_an_input_skips_unforeseen_is_refused():
+    rows = torch.rand(40, 3) / 2
+    assert "usual" in set(dxrun.activations(Forked(may_skip=True), rows, output="logits"))
+    rows[-1, 0] = 1
+    with pytest.raises(dxrun.Error, match="layer usual does not run"):
+        dxrun.activations(Forked(may_skip=True), rows, output="logits")
+    keywords = {"models": Forked(may_skip=True), "inputs": rows, "output": "logits"}
+    dxrun.run(**keywords, neurons={"layers": ["!usual"]})
+
+
+@pytest.mark.parametrize(
+    ("change", "suffix"),
+    [
+        (lambda x: x.float(), ".onnx"),
+        (lambda x: x * x.int().bool().ndim, ".onnx"),
+        (lambda x: x * float(x.max() < 9), ".pkl"),
+        (lambda x: -x if torch.allclose(x, x * 0 + 9) else x, ".pkl"),
+        (lambda x: -x if 9 in x else x, ".pkl"),
+    ],
+)
+def test_a_cast_is_no_branch_but_a_value_in_python_is(change, suffix):
+    class Changing(nn.Linear):
+        def forward(self, x):
+            return super().forward(change(x))
+
+    file = dxrun.write("job", models=Changing(3, 2), inputs=torch.rand(9, 3), output="logits")
+    assert file.with_name(f"changing{suffix}").exists()
+
+
+class Merging(nn.Linear):
+    """As a LoRA layer, it adds to its weights for evaluation."""
+
+    merged = False
+
+    def train(self, mode=True):
+        if self.merged == mode:
+            self.weight.data += -100.1 if mode else 100.1
+            self.merged = not mode
+        return super().train(mode)
+
+
+@pytest.mark.parametrize("export", [True, False])
+def test_a_modules_own_way_into_evaluation_is_taken_and_undone(export):
+    model, rows = nn.Sequential(Merging(3, 2), nn.Dropout().eval()), torch.rand(9, 3)
+    before, expected = model[0].weight.clone(), copy.deepcopy(model).eval()(rows).detach()
+    batch = dxrun.activations(model, rows, output="values", export=export)
+    np.testing.assert_allclose([*batch.values()][-1], expected, rtol=1e-5)
+    assert torch.equal(model[0].weight, before)
+    assert [model[0].merged, model[0].training, model[1].training] == [False, True, False]
+
+
+def test_a_module_that_has_no_modes_runs():
+    model, rows = nn.Linear(3, 2), torch.rand(9, 3)
+    captured = torch.export.export(model, (rows,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    batch = dxrun.activations(captured.module(), rows, output="values")
+    np.testing.assert_allclose([*batch.values()][-1], model(rows).detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [None, "tensor"])
+def test_a_function_gets_late_integers_that_no_byte_holds(kind):
+    counts = np.random.default_rng(0).integers(0, 200, (40, 5, 6))
+    counts[-1, 0, :2] = 1000, -7
+    batch = dxrun.activations(
+        lambda x: x[:, 0, :2] * 1.0, counts, output="values", input=kind and {"kind": kind}
+    )
+    np.testing.assert_array_equal([*batch.values()][-1], counts[:, 0, :2])
