@@ -25,6 +25,8 @@ def _span(values: "pd.Series[float]") -> str:
 def _change(result: Result, search: Search, size: float) -> str:
     if search.norm == "l2":
         return f"an L2 distance of {size:.3g}"
+    if search.norm == "l1":
+        return f"{size:.0f} changed word{'' if size == 1 else 's'}"
     if result.input_kind == "image":
         return f"{size:.0f} grey level{'' if size == 1 else 's'} in each pixel"
     return f"{size:.3g} times each {'feature' if result.input_kind == 'table' else 'value'}'s scale"

@@ -17,7 +17,7 @@ class Search:
     name: str
     settings: dict[str, Any]  # by dotted path
     trials: pd.DataFrame
-    norm: str  # linf or l2
+    norm: str  # linf, l2, or l1 for the words of a text
     distances: "pd.Series[float]"  # to each broken seed's nearest finding, by trial and seed
     radius: float | None  # that the constraint allows
 
@@ -40,6 +40,8 @@ def _scale(result: Result, norm: str) -> float:
 def distance_label(result: Result, norm: str) -> str:
     if norm == "l2":
         return "L2 distance"
+    if norm == "l1":
+        return "words changed"
     if result.input_kind == "image":
         return "largest change of a pixel, grey levels"
     return "largest change of a value, times its scale"
@@ -56,6 +58,7 @@ def searches(result: Result) -> list[Search]:
             continue
         constraint = settings["constraint.name"]
         norm = settings.get("generator.norm", "l2" if constraint == "l2" else "linf")
+        norm = "l1" if result.input_kind == "text" else norm
         scale = _scale(result, norm)
         own = found.iloc[[row for trial in trials.index for row in rows_of.get(trial, [])]]
         distances = own.groupby(["trial", "seed"])[norm].min().astype(float) * scale

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dxreport.cells import cell
 from dxreport.curves import series_names
 from dxreport.figures import COLOURS
+from dxreport.marked_words import Marked, marked
 from dxreport.result import Result
 from dxreport.tensor_plots import tensor_pictures
 
@@ -33,6 +34,7 @@ class Example:
     remark: str
     answers: list[tuple[str, str, str]]  # model, answer, and the colour of its line if it has one
     pictures: list[bytes]  # PNG: seed, finding, difference
+    texts: list[Marked]  # seed and finding
     changes: list[tuple[str, str, str]]  # of a table's features: name, from, to
     gain: int  # what the difference is multiplied by
     twin: str  # how it differs, and its answers; empty where there is none
@@ -48,9 +50,10 @@ def choose(result: Result) -> list[int]:
     found = found.assign(arm=series_names(result)[found.trial].to_numpy())
     found = found.groupby("arm").head(max(1, MOST_CANDIDATES // max(1, found.arm.nunique())))
     inputs = result.inputs(list(found.index)) if len(found) else np.empty(0)
+    are_texts = result.input_kind == "text"
     found = found.assign(
-        content=[one.tobytes() for one in inputs],
-        is_blank=[one.min() == one.max() for one in inputs],
+        content=[one if are_texts else one.tobytes() for one in inputs],
+        is_blank=[not are_texts and one.min() == one.max() for one in inputs],
     ).drop_duplicates(["arm", "content"])
     telling_first = found.sort_values(["is_blank", "confirmed"], ascending=[True, False])
     turn = telling_first.groupby("arm").cumcount().sort_index()
@@ -167,6 +170,8 @@ def _twin(result: Result, row: int, found: NDArray[Any], models: list[str]) -> s
 
 def _mutations(result: Result, row: int) -> str:
     steps = result.mutations[result.mutations.finding == row].to_dict("records")
+    if result.input_kind == "text":
+        return ", ".join(f"{step['mutator']} in word {step['parameter'] + 1:.0f}" for step in steps)
     return ", then ".join(f"{step['mutator']} {step['parameter']:g}" for step in steps)
 
 
@@ -198,7 +203,8 @@ def _example(result: Result, row: int, arm: str) -> Example:
             for i, (model, value) in enumerate(zip(models, output, strict=True))
         ],
         pictures=pictures,
-        changes=[] if pictures else _changes(result, seed, found),
+        texts=list(marked(seed, found)) if result.input_kind == "text" else [],
+        changes=_changes(result, seed, found) if result.input_kind == "table" else [],
         gain=_gain(seed, found) if result.input_kind == "image" else 1,
         twin=_twin(result, row, found, models),
         mutations=_mutations(result, row),

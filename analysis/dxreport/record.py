@@ -45,6 +45,7 @@ PAGES = {
     "prioritisation": "DeepGini (Feng et al., ISSTA 2020; Weiss and Tonella, ISSTA 2022)",
     "adequacy": "Fault clusters (Aghababaeyan et al., TSE 2023)",
     "guidance": "Studies that question coverage (Li et al., 2019; Harel-Canada et al., 2020)",
+    "checklist": "CheckList (Ribeiro, Wu, Guestrin and Singh, ACL 2020)",
     "own": "Our own experiments",
 }
 NOT_COMPARABLE = "not comparable"

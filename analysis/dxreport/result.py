@@ -59,7 +59,7 @@ class Result:
     data: pd.DataFrame
     curve: pd.DataFrame
     study: list[Table]
-    input_kind: str  # image, table or tensor
+    input_kind: str  # image, table, tensor or text
     output_kind: str  # classes, tags, values or embedding
     unit: float  # data units, such as grey levels, in 1 of the declared scale
     channel_axis: int  # of one input; -1 for none
@@ -113,7 +113,7 @@ class Result:
         return f"<dxrun result {self.path}, with the tables {', '.join(self.tables)}>"
 
     def inputs(self, rows: Sequence[int]) -> NDArray[Any]:
-        """The images, rows or tensors of these rows of `findings`."""
+        """The images, rows, tensors or strings of these rows of `findings`."""
         return self._rows("findings/input", rows)
 
     def as_table(self, stored: NDArray[Any]) -> pd.DataFrame:
@@ -151,10 +151,7 @@ class Result:
         return self._rows("seeds/value", self._seed_rows(rows))
 
     def seed_names(self, rows: Sequence[int]) -> list[str]:
-        return [
-            name.decode(errors="replace")
-            for name in self._rows("seeds/name", self._seed_rows(rows))
-        ]
+        return list(self._rows("seeds/name", self._seed_rows(rows)))
 
     def timing_table(self, name: str) -> pd.DataFrame:
         """`ranks`, `jobs` or `serial`. An older result may have more."""
@@ -172,7 +169,9 @@ class Result:
             raise ResultError(f"{self.path} was made with keep_inputs = false")
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
         with self._opened() as file:
-            return np.asarray(file[dataset][wanted])[order]
+            data = file[dataset]
+            data = data.asstr(errors="replace") if data.dtype.kind == "O" else data
+            return np.asarray(data[wanted])[order]
 
     @contextmanager
     def _opened(self) -> Iterator[h5py.File]:

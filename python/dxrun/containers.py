@@ -84,6 +84,8 @@ def _parts(item: Any) -> tuple[Any, ...]:
 
 
 def _joined(parts: tuple[Any, ...], are_batches: bool) -> Any:
+    if is_list_of_texts(parts[0] if are_batches else parts):
+        return [text for part in parts for text in (part if are_batches else [part])]
     arrays: list[Any] = [one if is_tensor(one) else np.asarray(one) for one in parts]
     arrays = arrays if are_batches else [one[None] for one in arrays]
     if len(shapes := {tuple(one.shape[1:]) for one in arrays}) > 1:
@@ -101,6 +103,8 @@ def _holds_items(inputs: Any) -> bool:
     if not isinstance(inputs, list | tuple) or not inputs:
         return _is_a(inputs, "Dataset")
     first = inputs[0]
+    if isinstance(first, tuple) and len(first) == 2 and isinstance(first[0], str):
+        return True
     first = first[0] if isinstance(first, list | tuple) and first else first
     return isinstance(first, Mapping) or (not isinstance(first, list) and np.ndim(first) > 0)
 
@@ -111,6 +115,26 @@ def _is_one_tensor(item: Any) -> bool:
         return False
     shapes = {getattr(part, "shape", None) for part in item}
     return len(shapes) == 1 and None not in shapes
+
+
+def is_list_of_texts(inputs: Any) -> bool:
+    is_flat = isinstance(inputs, list | tuple) or getattr(inputs, "ndim", 0) == 1
+    is_flat = is_flat and not isinstance(inputs, pd.Series)  # that is a table of one column
+    return (is_flat or _is_a(inputs, "Column")) and isinstance(next(iter(inputs), None), str)
+
+
+def texts_in(inputs: Any, labels: Any, column: str | None) -> tuple[Any, Any]:
+    """Out of a table, whose labels count if `labels` names them or a usual name does."""
+    if not isinstance(inputs, pd.DataFrame):
+        return inputs, labels
+    usual = [name for name in inputs if name in LABEL_KEYS] if labels is None else []
+    label = labels if isinstance(labels, str) and labels in inputs else next(iter(usual), None)
+    others = [name for name in inputs if name != label and inputs[name].dtype.kind in "OU"]
+    if (column is None and len(others) != 1) or (column is not None and column not in inputs):
+        raise InputError(
+            f"inputs has the columns {list(inputs)}; name that of the texts in text_column"
+        )
+    return inputs[column or others[0]].tolist(), labels if label is None else inputs[label]
 
 
 def with_labels(inputs: Any, labels: Any) -> tuple[Any, Any]:

@@ -19,7 +19,7 @@ class Estimator:
     tolerance = 1e-2
 
     def __init__(self, estimator: Any, inputs: Inputs) -> None:
-        if not hasattr(estimator, "n_features_in_"):
+        if not hasattr(estimator, "n_features_in_") and not inputs.texts:
             raise InputError("it is not fitted")
         from sklearn.base import is_regressor
 

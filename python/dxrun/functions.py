@@ -10,13 +10,13 @@ import tomli_w
 from numpy.typing import NDArray
 
 from dxrun.estimators import Estimator
-from dxrun.inputs import EXAMPLES, Inputs
+from dxrun.inputs import EXAMPLES, Inputs, Rows
 from dxrun.pickling import dumps
 from dxrun.program import InputError
 from dxrun.worker.models import Form, Model, as_numbers, chosen_output, holds_floats, is_tensor
 from dxrun.worker.rows import GAP
 
-FLOAT, BYTE, TEXT, DOUBLE = 1, 2, 8, 11  # as ONNX numbers its types
+FLOAT, BYTE, INT64, TEXT, DOUBLE = 1, 2, 7, 8, 11  # as ONNX numbers its types
 
 
 def save_model(model: Model, path: Path, description: Mapping[str, Any]) -> Path:
@@ -62,6 +62,8 @@ def _column_ports(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def forms(inputs: Inputs) -> Iterator[tuple[Form, NDArray[Any]]]:
     """First as the caller has given them, and then as an array or a tensor in their place."""
+    if inputs.texts:
+        yield Form((), str), np.array(inputs.texts[:EXAMPLES], object)
     if inputs.table is not None:
         types = dict(zip(inputs.columns, inputs.table.dtypes, strict=True))
         yield Form((len(types),), columns=types), inputs.table[:EXAMPLES].to_numpy(object)
@@ -96,6 +98,8 @@ class Function:
 
     def _ports(self) -> list[dict[str, Any]]:
         form = self.model.form
+        if form.dtype is str:
+            return [{"name": "input", "type": TEXT, "dims": [0]}]
         if form.columns is not None and self.table is not None:
             return _column_ports(self.table)
         given = as_numbers(form.of(self.examples))
@@ -116,13 +120,14 @@ class Function:
             self.model, path, description | {"reason": reason, "classes": self.classes}
         )
 
-    def outputs(self, inputs: NDArray[Any] | pd.DataFrame, keys: Mapping[str, Any]) -> NDArray[Any]:
+    def outputs(self, inputs: Rows, keys: Mapping[str, Any]) -> NDArray[Any]:
         columns = self.model.form.columns
         if isinstance(inputs, pd.DataFrame) and columns is not None:
             rows = inputs.set_axis(pd.Index(list(columns)), axis=1)
             passes = [self.model.call(rows[i : i + 1]) for i in range(len(rows))]
         else:
-            passes = [self.model.pass_on(row).outputs for row in np.asarray(inputs)]
+            given = np.array(inputs, object)[:, None] if isinstance(inputs, list) else inputs
+            passes = [self.model.pass_on(row).outputs for row in np.asarray(given)]
         return np.array(
             [as_numbers(chosen_output(one, keys.get("output_name"))).ravel() for one in passes]
         )

@@ -1,5 +1,6 @@
 """Saves a user's inputs as files that the program reads."""
 
+import json
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ MOST_CHANNELS = 4
 EXAMPLES = 8
 IMAGE_FILES = {".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 
+Rows = NDArray[Any] | pd.DataFrame | list[str]  # inputs as the program has read them
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -29,6 +32,7 @@ class Inputs:
     sample: Any = None  # the first few, where they came as an array or a tensor
     columns: list[Any] = field(default_factory=list)  # of `table`, by the caller's own names
     is_rescaled: bool = False  # by keywords, so that no model takes them as they came
+    texts: list[str] = field(default_factory=list)  # where the inputs are such; a few of a file's
 
     def examples(self, shape: tuple[int, ...]) -> NDArray[Any]:
         """A few in that shape, to try a model on. They are made up where none are at hand."""
@@ -100,9 +104,26 @@ def _save_table(frame: pd.DataFrame, path: Path) -> Inputs:
     )
 
 
-def save_inputs(inputs: Any, stem: Path) -> Inputs:
+def _save_texts(texts: Any, path: Path) -> Inputs:
+    for row, text in enumerate(texts := list(texts)):
+        if not isinstance(text, str):
+            raise InputError(f"input {row} is {text!r}, and no text; fill it in, or drop it")
+    if not texts:
+        raise InputError("there are no inputs")
+    try:
+        path.write_bytes(json.dumps(texts, ensure_ascii=False).encode())
+    except UnicodeEncodeError as error:
+        broken = error.object[max(0, error.start - 20) : error.end]
+        raise InputError(f"a text holds half of a surrogate pair, at {broken!r}") from error
+    return Inputs(path, texts=texts)
+
+
+def save_inputs(inputs: Any, stem: Path, are_texts: bool = False) -> Inputs:
     if is_path(inputs):
-        return _describe_file(Path(inputs).absolute())
+        path = Path(inputs).absolute()
+        return Inputs(path, texts=["A text."]) if are_texts else _describe_file(path)
+    if are_texts:
+        return _save_texts(inputs, stem.with_suffix(".json"))
     if isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "OU":
         inputs = pd.DataFrame(inputs).infer_objects().rename(columns=lambda i: f"column{i + 1}")
     if isinstance(inputs, pd.DataFrame):

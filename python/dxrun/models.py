@@ -15,11 +15,13 @@ from scipy.special import expit
 
 from dxrun.estimators import Estimator
 from dxrun.functions import Function
-from dxrun.inputs import Inputs, is_path
+from dxrun.inputs import Inputs, Rows, is_path
+from dxrun.live_tokenizer import TOKENIZER_FILE, LiveTokenizer, is_pipeline
 from dxrun.networks import Network, unwrapped
 from dxrun.program import InputError, call
+from dxrun.token_networks import TokenNetwork
 
-LiveModel = Network | Estimator | Function
+LiveModel = Network | TokenNetwork | Estimator | Function
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ Ways = Generator[Saved, str, None]
 def _name_of(model: Any) -> str:
     if is_path(model):
         return Path(model).stem
+    model = model.model if is_pipeline(model) else model
     name = getattr(model, "__name__", type(unwrapped(model)).__name__.lower())
     return name if isinstance(name, str) and name.isidentifier() else "function"
 
@@ -77,7 +80,7 @@ def _copy_file(source: Path, path: Path) -> Path:
         import onnx
 
         names = set(_weight_files(onnx.load(source, load_external_data=False)))
-    if names:
+    if names and path.parent.suffix != ".files":
         path = path.with_suffix(".files") / path.name
     path.parent.mkdir(exist_ok=True)
     shutil.copyfile(source, path)
@@ -102,6 +105,8 @@ def _cause(error: BaseException) -> str:
 def _export(write: Callable[[Path], None], path: Path, needs_gradient: bool) -> Path:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         write(file := Path(folder, path.name))
+        if (tokenizer := path.with_name(TOKENIZER_FILE)).exists():
+            shutil.copy(tokenizer, folder)
         if needs_gradient:
             summary = json.loads(call(["inspect", file, "--format", "json"]).tables)
             if summary["tables"]["models"]["rows"][0]["backend"] == "onnxruntime":
@@ -110,13 +115,13 @@ def _export(write: Callable[[Path], None], path: Path, needs_gradient: bool) -> 
 
 
 def _remove(path: Path) -> None:
-    if path.parent.suffix == ".files":
-        shutil.rmtree(path.parent)
-    else:
-        path.unlink()
+    """A tokenizer stays, for the file that takes this one's place."""
+    for file in list(path.parent.iterdir()) if path.parent.suffix == ".files" else [path]:
+        if file.name != TOKENIZER_FILE:
+            shutil.rmtree(file) if file.is_dir() else file.unlink()
 
 
-def _ways_of_module(live: Network, path: Path, may_export: bool) -> Ways:
+def _ways_of_module(live: Network | TokenNetwork, path: Path, may_export: bool) -> Ways:
     reason = "export=False" if not may_export else live.obstacle
     for name, write in {} if reason else live.exporters.items():
         try:
@@ -131,9 +136,9 @@ def _ways_of_module(live: Network, path: Path, may_export: bool) -> Ways:
 
 
 def _ways_of_estimator(live: Estimator, path: Path, inputs: Inputs, may_export: bool) -> Ways:
-    reason = "export=False"
+    reason = "it takes texts" if inputs.texts else "export=False"
     try:
-        if may_export:
+        if may_export := may_export and not inputs.texts:
             exported = Saved(_export(live.export, path, needs_gradient=False), live, "skl2onnx")
     except Exception as error:
         may_export, reason = False, f"it does not export ({_cause(error)})"
@@ -143,11 +148,22 @@ def _ways_of_estimator(live: Estimator, path: Path, inputs: Inputs, may_export: 
     raise InputError((yield Saved(function.save(path.with_suffix(".pkl"), reason), function)))
 
 
-def ways(model: Any, path: Path, inputs: Inputs, may_export: bool) -> Ways:
+def ways(
+    model: Any, tokenizer: LiveTokenizer | None, path: Path, inputs: Inputs, may_export: bool
+) -> Ways:
     """Each file that may stand for the model, with the fastest first."""
+    model = model.model if is_pipeline(model) else model
+    if tokenizer is not None and (is_path(model) or hasattr(model, "named_modules")):
+        path = path.with_suffix(".files") / path.name
+        path.parent.mkdir()
+        tokenizer.save_in(path.parent)
     try:
         if is_path(model):
             yield Saved(_copy_file(Path(model), path))
+        elif hasattr(model, "named_modules") and inputs.texts:
+            if tokenizer is None:
+                raise InputError("needs tokenizer=, or else give a function that takes the texts")
+            yield from _ways_of_module(TokenNetwork(model, tokenizer), path, may_export)
         elif hasattr(model, "named_modules"):
             yield from _ways_of_module(Network(model, inputs), path, may_export)
         elif hasattr(model, "get_params"):
@@ -179,10 +195,12 @@ def _comparable(outputs: NDArray[Any], kind: str) -> NDArray[Any]:
 def _live_outputs(
     live: LiveModel,
     keys: Mapping[str, Any],
-    inputs: NDArray[Any] | pd.DataFrame,
+    inputs: Rows,
     space: Mapping[str, Any],
 ) -> NDArray[Any]:
     keys = {**keys, "features": space.get("features", [])}
+    if isinstance(live, TokenNetwork) or isinstance(inputs, list):
+        return live.outputs(inputs, keys)  # type: ignore[arg-type]
     if isinstance(inputs, pd.DataFrame):
         is_scaled = keys["unit"] != 1 or np.any(keys["mean"]) or np.any(np.ravel(keys["std"]) != 1)
         if not isinstance(live, Network) and not is_scaled:
@@ -199,7 +217,7 @@ def _live_outputs(
 def difference(
     live: LiveModel,
     keys: Mapping[str, Any],
-    inputs: NDArray[Any] | pd.DataFrame,
+    inputs: Rows,
     space: Mapping[str, Any],
     theirs: NDArray[Any],
 ) -> str:

@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -66,32 +67,23 @@ def _reaches_input(found: Pass) -> bool:
         return False
 
 
-class Network:
-    gives_values = False  # nothing in a module says so
+class Exportable(ABC):
+    """What modules of any kind of input share."""
 
-    def __init__(self, module: Any, inputs: Inputs) -> None:
+    gives_values = False  # nothing in a module says so
+    example: dict[str, Any]  # a batch, by port
+    free_axes: dict[int, str]
+
+    def __init__(self, module: Any) -> None:
         import torch
 
         self.module = unwrapped(module)
         tensors = [*itertools.chain(self.module.parameters(), self.module.buffers())]
-        real = next((one for one in tensors if one.is_floating_point()), torch.zeros(()))
-        rounds = real.dtype.itemsize < 4 or any(
+        self.real = next((one for one in tensors if one.is_floating_point()), torch.zeros(()))
+        rounds = self.real.dtype.itemsize < 4 or any(
             "quantized" in type(part).__module__ for part in self.module.modules()
         )
         self.tolerance = 0.1 if rounds else 1e-3
-        forms = (Form(shape, real.dtype, real.device) for shape in inputs.shapes)
-        with self._in_use(), torch.inference_mode(False), warnings.catch_warnings(action="ignore"):
-            self.model, examples = first_that_runs(
-                (Model(self.module, form, is_module=True), inputs.examples(form.shape))
-                for form in forms
-            )
-            passes = [self.model.pass_on(row) for row in examples]
-            self.has_gradient = _reaches_input(passes[0])
-        self.description = self._describe(passes)
-        self.output_names = list(passes[0].outputs)
-        # A trace would keep to the branch that its one input took.
-        branches = any(one.watch.branches for one in passes)
-        self.obstacle = "its Python code reads values that follow from the input" * branches
         self.exporters = {
             "PyTorch's TorchScript exporter": self._trace,  # the other takes seconds for any model
             "PyTorch's dynamo exporter": self._capture,
@@ -108,6 +100,55 @@ class Network:
             stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
             attention.set_fastpath_enabled(False)
             yield
+
+    @abstractmethod
+    def _export(self, path: Path, **keywords: Any) -> None: ...
+
+    def _write(
+        self, module: Any, given: tuple[Any, ...], path: Path, outputs: Any, **keywords: Any
+    ) -> None:
+        import torch
+
+        names = {"input_names": list(self.example), "output_names": outputs}
+        with self._in_use(), _silenced():
+            torch.onnx.export(module, given, path, opset_version=OPSET, **names, **keywords)
+
+    def _trace(self, path: Path) -> None:
+        self._export(path, dynamic_axes=dict.fromkeys(self.example, self.free_axes), dynamo=False)
+
+    def _capture(self, path: Path) -> None:
+        import onnx
+
+        shapes = (self.free_axes,) * len(self.example)
+        self._export(path, dynamic_shapes=shapes, dynamo=True, external_data=False)
+        # Its notes hold paths and addresses, which would give the same model another checksum.
+        model = onnx.load(path)
+        graph = model.graph
+        for part in [model, graph, *graph.node, *graph.value_info, *graph.input, *graph.output]:
+            del part.metadata_props[:]
+        onnx.save(model, path)
+
+
+class Network(Exportable):
+    def __init__(self, module: Any, inputs: Inputs) -> None:
+        import torch
+
+        super().__init__(module)
+        forms = (Form(shape, self.real.dtype, self.real.device) for shape in inputs.shapes)
+        with self._in_use(), torch.inference_mode(False), warnings.catch_warnings(action="ignore"):
+            self.model, examples = first_that_runs(
+                (Model(self.module, form, is_module=True), inputs.examples(form.shape))
+                for form in forms
+            )
+            passes = [self.model.pass_on(row) for row in examples]
+            self.has_gradient = _reaches_input(passes[0])
+        self.description = self._describe(passes)
+        self.output_names = list(passes[0].outputs)
+        # A trace would keep to the branch that its one input took.
+        branches = any(one.watch.branches for one in passes)
+        self.obstacle = "its Python code reads values that follow from the input" * branches
+        self.example = {"input": self.model.form.of(np.zeros((2, *self.model.form.shape)))}
+        self.free_axes = {0: "batch"}
 
     def _describe(self, passes: list[Pass]) -> dict[str, Any]:
         from dxrun.worker.layers import BEFORE, steady_layers
@@ -146,32 +187,8 @@ class Network:
         }
 
     def _export(self, path: Path, **keywords: Any) -> None:
-        import torch
-
-        with self._in_use(), _silenced():
-            torch.onnx.export(
-                self.module,
-                (self.model.form.of(np.zeros((2, *self.model.form.shape))),),
-                path,
-                input_names=["input"],
-                output_names=self.output_names if len(self.output_names) > 1 else None,
-                opset_version=OPSET,
-                **keywords,
-            )
-
-    def _trace(self, path: Path) -> None:
-        self._export(path, dynamic_axes={"input": {0: "batch"}}, dynamo=False)
-
-    def _capture(self, path: Path) -> None:
-        import onnx
-
-        self._export(path, dynamic_shapes=({0: "batch"},), dynamo=True, external_data=False)
-        # Its notes hold paths and addresses, which would give the same model another checksum.
-        model = onnx.load(path)
-        graph = model.graph
-        for part in [model, graph, *graph.node, *graph.value_info, *graph.input, *graph.output]:
-            del part.metadata_props[:]
-        onnx.save(model, path)
+        names = self.output_names if len(self.output_names) > 1 else None
+        self._write(self.module, (self.example["input"],), path, names, **keywords)
 
     def save(self, path: Path, reason: str) -> Path:
         self.tolerance = max(self.tolerance, 1e-2)  # on a GPU, a batch rounds differently

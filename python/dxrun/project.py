@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import tomli_w
-from numpy.typing import NDArray
 
 from dxrun import models as live_models
-from dxrun.containers import in_own_range, with_labels
+from dxrun.containers import in_own_range, is_list_of_texts, texts_in, with_labels
 from dxrun.estimators import Estimator
-from dxrun.inputs import Inputs, as_array, is_path, save_inputs, save_labels
+from dxrun.inputs import Inputs, Rows, as_array, is_path, save_inputs, save_labels
+from dxrun.live_tokenizer import is_pipeline, tokenizer_for
 from dxrun.plug_in import Batch, layers_of
 from dxrun.program import InputError, call
 from dxrun.retraining import with_trainer
 from dxrun.settings import PLUG_INS, inline, merged, plain, plain_keys
 
-FILE_KEYS = ("images", "table", "tensors")
+FILE_KEYS = ("images", "table", "tensors", "texts")
 CHECKED_INPUTS = 32
 NEARLY_ONE = 1.001  # rounding may leave a white pixel this far above 1
 
@@ -46,10 +46,25 @@ class Subjects:
     rules: Sequence[Mapping[str, Any]] = ()
     input_shape: Sequence[int] | None = None
     export: bool = True
+    tokenizer: Any = None
+    text_column: str | None = None
+    max_tokens: int | None = None
+    pooling: str | None = None
+
+    @property
+    def has_texts(self) -> bool:
+        return (
+            (self.input or {}).get("kind") == "text"
+            or any(one is not None for one in (self.tokenizer, self.text_column))
+            or any(map(is_pipeline, live_models.named(self.models).values()))
+            or is_list_of_texts(self.inputs)
+        )
 
     def as_given_to_dxrun(self, inputs: Any, labels: Any = None) -> tuple[Any, Any]:
         """Out of their container, and without a standardisation that has been applied already."""
         inputs, labels = with_labels(inputs, labels)
+        if self.has_texts or is_list_of_texts(inputs):
+            return texts_in(inputs, labels, self.text_column)
         if (self.input or {}).get("kind") in (None, "image"):
             inputs = in_own_range(inputs, self.mean, self.std)
         return inputs, labels
@@ -66,7 +81,7 @@ class Domain:
 
 def read_neurons(
     domain: Path, count: int | None = None, neurons: Mapping[str, Any] | None = None
-) -> tuple[NDArray[Any] | pd.DataFrame, dict[str, Batch]]:
+) -> tuple[Rows, dict[str, Batch]]:
     """The first inputs as the program reads them, and each model's neurons on those."""
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--format", "json", "--neurons", inline(neurons or {})]
@@ -79,6 +94,8 @@ def read_neurons(
             )
             for name in dict.fromkeys(row["model"] for row in rows)
         }
+        if (texts := Path(out, "inputs.json")).exists():
+            return json.loads(texts.read_bytes()), batches
         if (table := Path(out, "inputs.csv")).exists():
             return pd.read_csv(table, float_precision="round_trip"), batches
         return np.load(Path(out, "inputs.npy")), batches
@@ -110,7 +127,7 @@ def _further_split(
     """The keys that read more inputs as the test split's are read."""
     test = domain["splits"]["test"]
     (file_key,) = set(FILE_KEYS) & set(test)
-    saved = save_inputs(given, stem)
+    saved = save_inputs(given, stem, are_texts=file_key == "texts")
     split = test if is_path(given) and is_path(subjects.inputs) else {}
     split = {key: value for key, value in split.items() if key != "labels"}
     if subjects.missing is not None:
@@ -182,7 +199,10 @@ def _draft_domain(
         {
             "unit": "stored" if inputs.as_stored else None,
             "white": None if subjects.white is None else float(subjects.white),
-            "input": subjects.input,
+            "input": {"kind": "text", **(subjects.input or {})} if inputs.texts else subjects.input,
+            "text_column": subjects.text_column if is_path(subjects.inputs) else None,
+            "max_tokens": subjects.max_tokens,
+            "pooling": subjects.pooling,
             "output": subjects.output or of_regressor,
             "output_name": subjects.output_name,
             "missing": None if subjects.missing is None else float(subjects.missing),
@@ -200,7 +220,7 @@ def _draft_domain(
         _add_train_split(domain, subjects, folder, [*arguments, *by_column])
     if subjects.rules:
         if "rules" not in domain["input"]:
-            raise InputError("rules are for tables and tensors, and these inputs are images")
+            raise InputError("rules are for tables and tensors, and these inputs are neither")
         domain["input"]["rules"] += plain("rules", subjects.rules, folder)
     assumptions = [
         f"{key.removeprefix('domain.')}: {why}"
@@ -239,20 +259,30 @@ def write_domain(
     subjects: Subjects, folder: Path, is_gate: bool = False, is_searched: bool = True
 ) -> Domain:
     given, labels = subjects.as_given_to_dxrun(subjects.inputs, subjects.labels)
-    train, train_labels = subjects.as_given_to_dxrun(subjects.train, subjects.train_labels)
+    train_labels = subjects.train_labels
+    if train_labels is None and subjects.has_texts and isinstance(subjects.labels, str):
+        train_labels = (
+            subjects.labels if subjects.labels in getattr(subjects.train, "columns", []) else None
+        )
+    train, train_labels = subjects.as_given_to_dxrun(subjects.train, train_labels)
     subjects = replace(
         subjects, inputs=given, labels=labels, train=train, train_labels=train_labels
     )
     is_rescaled = any(one is not None for one in (subjects.mean, subjects.std, subjects.white))
-    inputs = replace(save_inputs(given, folder / "inputs"), is_rescaled=is_rescaled)
+    inputs = save_inputs(given, folder / "inputs", subjects.has_texts)
+    inputs = replace(inputs, is_rescaled=is_rescaled)
     if isinstance(labels, str):
         inputs = inputs.without(labels)
     if subjects.input_shape is not None:
         inputs = replace(inputs, shapes=[tuple(subjects.input_shape)])
-    ways = {
-        name: live_models.ways(model, folder / f"{name}.onnx", inputs, subjects.export)
-        for name, model in live_models.named(subjects.models).items()
-    }
+    models = live_models.named(subjects.models)
+    if isinstance(subjects.tokenizer, Mapping) and (stray := set(subjects.tokenizer) - set(models)):
+        raise InputError(f"tokenizer names {stray.pop()!r}, and the models are {list(models)}")
+    ways = {}
+    for name, model in models.items():
+        tokenizer = tokenizer_for(name, model, subjects.tokenizer) if inputs.texts else None
+        file = folder / f"{name}.onnx"
+        ways[name] = live_models.ways(model, tokenizer, file, inputs, subjects.export)
     if not ways:
         raise InputError("models must hold one or more")
     saved = {name: next(own) for name, own in ways.items()}
@@ -294,7 +324,7 @@ def write_project(subjects: Subjects, keywords: Mapping[str, Any], file: Path) -
     asked = merged({}, {**keywords, **tables}).get("study", {})
     study = asked.get("name", "differences") if isinstance(asked, dict) else ""
     domain = write_domain(subjects, folder, is_gate=study == "gate")
-    if study == "retrain":
+    if study == "retrain" and not domain.inputs.texts:  # the program refuses those
         keywords = {key: one for key, one in keywords.items() if key.partition(".")[0] != "study"}
         keywords["study"] = with_trainer(asked, domain.models, domain.keys["models"], domain.inputs)
     keys = plain_keys(_with_imported_inputs(keywords, domain, folder), folder)

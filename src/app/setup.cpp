@@ -125,6 +125,8 @@ std::unique_ptr<Domain> set_up_domain(const Communicator& world, const Arguments
   if (domain && !domain->splits.names().empty()) {
     domain->splits.load(domain->splits.held_out(), problems);
     if (for_training) domain->splits.load("train", problems);
+    if (problems.empty())
+      problems.attempt([&] { std::ranges::for_each(domain->notes_on_cut_texts(), warn); });
   }
   world.agree(problems);
   print_stand_in_note(world, *domain);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "model/graph.hpp"
@@ -36,7 +37,9 @@ struct ChannelSummary {
 
 struct GradientRequest {
   std::span<const Term> objective;
-  std::span<float> gradient;  // by the input, in its layout and per data unit; empty: not asking
+  // It is by the input, in its layout and per data unit, or for a text as gradient_starts() says.
+  // An empty one asks for nothing.
+  std::span<float> gradient;
 };
 
 // The tensors of the last forward pass.
@@ -61,6 +64,10 @@ class Evaluator : public Readout {
   virtual void forward(std::span<const std::span<const float>> inputs) = 0;
   // Through the last forward pass.
   virtual void backward(std::span<const GradientRequest> requests) = 0;
+  // Lets the tensors of the last pass go.
+  virtual void forget() {}
 };
+
+using EvaluatorFactory = std::function<std::unique_ptr<Evaluator>(const Models&)>;
 
 }  // namespace dxrun

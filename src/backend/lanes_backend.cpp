@@ -19,6 +19,7 @@ class LanesBackend final : public Backend {
  public:
   std::string name() const override { return "lanes"; }
   std::string obstacle(const Model& model) const override {
+    if (model.graph.token_graphs() != nullptr) return "it takes text";
     return model.graph.is_foreign() ? model.binding->unreadable : lanes::obstacle(model.graph);
   }
 

@@ -7,6 +7,7 @@
 
 #include "backend/lanes/lanes.hpp"
 #include "backend/onednn/module.hpp"
+#include "backend/text_evaluator.hpp"
 #include "base/error.hpp"
 #include "base/module.hpp"
 #include "base/ranges.hpp"
@@ -90,7 +91,8 @@ class OnednnBackend final : public Backend {
     const bool last =
         std::ranges::none_of(models, [](const auto& one) { return one->file.empty(); });
     const onednn::Pool::Share share = share_on_node;
-    return onednn_module().make_evaluator(models, last ? share : nullptr);
+    const auto make = onednn_module().make_factory(last ? share : nullptr);
+    return take_tokens(models) ? make_text_evaluator(models, make) : make(models);
   }
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
     return torch_backend().make_learner(graph, learning_rate);
@@ -111,6 +113,7 @@ bool onednn_is_faster(const Models& models) {
   constexpr std::size_t kCostOfParameter = 18;
   constexpr std::size_t kCostOfStep = 50'000;
   constexpr std::size_t kCostOfScalarValue = 500;
+  if (take_tokens(models)) return true;  // there torch has no batches either
   std::size_t work = 0;
   std::size_t costs = 0;
   for (const auto& model : models) {

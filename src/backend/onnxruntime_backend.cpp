@@ -11,22 +11,20 @@
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "model/onnx/runner.hpp"
+#include "model/text/text_model.hpp"
 
 namespace dxrun {
 namespace {
 
 using Inputs = std::span<const std::span<const float>>;
 
-std::shared_ptr<const Model> head_of(const Model& model) {
-  return std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()});
-}
-
 // One graph on a back end of our own, which runs only when something is read from it. Of a foreign
 // model that is only the preprocessing, behind which Python takes over.
 class LazyEvaluator {
  public:
   explicit LazyEvaluator(std::shared_ptr<const Model> model)
-      : one_{model->graph.is_foreign() ? head_of(*model) : model}, model_{std::move(model)} {}
+      : one_{model->graph.is_foreign() ? preprocessing_of(*model) : model},
+        model_{std::move(model)} {}
 
   std::size_t slots() const { return choose_backend("auto", one_).batch_size(one_); }
   void forget() { is_current_ = false; }
@@ -50,12 +48,13 @@ class LazyEvaluator {
   bool is_current_ = false;
 };
 
-LazyEvaluator preprocessing_of(const Model& model) { return LazyEvaluator{head_of(model)}; }
+bool is_of_text(const Model& model) { return model.binding && model.binding->text; }
 
 std::size_t runtime_slots(const Models& models) {
+  if (is_of_text(*models.front())) return 1;
   std::size_t slots = 8;
   for (const auto& model : models) {
-    slots = std::min(slots, preprocessing_of(*model).slots());
+    slots = std::min(slots, LazyEvaluator{preprocessing_of(*model)}.slots());
     if (!model->graph.is_opaque()) slots = std::min(slots, LazyEvaluator{model}.slots());
   }
   return slots;
@@ -76,7 +75,7 @@ class RuntimeEvaluator final : public Evaluator {
       : models_{std::move(models)}, storage_(runtime_slots(models_)), inputs_(storage_.size()) {
     for (const auto& model : models_) {
       parts_.push_back({naming(*model, [&] { return onnx::Runner::of(*model); }),
-                        preprocessing_of(*model), LazyEvaluator{model},
+                        LazyEvaluator{preprocessing_of(*model)}, LazyEvaluator{model},
                         std::vector<std::vector<float>>(slots())});
     }
   }
@@ -93,6 +92,8 @@ class RuntimeEvaluator final : public Evaluator {
   }
 
   void read(std::size_t slot, int model, TensorId tensor, std::span<float> values) override {
+    if (tensor == 0 && is_of_text(*models_[model]))
+      return static_cast<void>(std::ranges::copy(inputs_[slot], values.begin()));
     if (auto* own = source_of(model, tensor)) return own->read(slot, 0, tensor, values);
     const auto& answer = parts_[model].answers[slot];
     if (tensor == kRuntimeAnswer || tensor == graph(model).answer()) {
@@ -119,13 +120,13 @@ class RuntimeEvaluator final : public Evaluator {
       std::vector<GradientRequest> own(requests.size());
       for (std::size_t slot = 0; slot < requests.size(); ++slot) {
         terms[slot] = terms_for(model, requests[slot].objective);
-        if (!terms[slot].empty()) parts[slot].resize(requests[slot].gradient.size());
+        if (!terms[slot].empty()) parts[slot].resize(part_of(requests, slot, model).size());
         own[slot] = {terms[slot], parts[slot]};
       }
       if (std::ranges::all_of(terms, &std::vector<Term>::empty)) continue;
       parts_[model].whole.after(inputs_).backward(own);
       for (std::size_t slot = 0; slot < requests.size(); ++slot) {
-        const auto sum = requests[slot].gradient;
+        const auto sum = parts[slot].empty() ? std::span<float>{} : part_of(requests, slot, model);
         std::ranges::transform(parts[slot], sum, sum.begin(), std::plus{});
       }
     }
@@ -143,6 +144,14 @@ class RuntimeEvaluator final : public Evaluator {
 
   const Graph& graph(int model) const { return models_[model]->graph; }
 
+  // Where a model's gradient is added.
+  std::span<float> part_of(std::span<const GradientRequest> requests, std::size_t slot,
+                           int model) const {
+    if (!is_of_text(*models_[model])) return requests[slot].gradient;
+    const auto starts = gradient_starts(models_, inputs_[slot]);
+    return requests[slot].gradient.subspan(starts[model], starts[model + 1] - starts[model]);
+  }
+
   void run(int model) {
     auto& [runner, preprocessing, whole, answers] = parts_[model];
     preprocessing.forget();
@@ -151,7 +160,7 @@ class RuntimeEvaluator final : public Evaluator {
     std::vector<float> input(of[of.preprocessed()].shape.size());
     for (std::size_t slot = 0; slot < slots(); ++slot) {
       if (inputs_[slot].empty()) continue;
-      preprocessing.after(inputs_).read(slot, 0, of.preprocessed(), input);
+      read(slot, model, of.preprocessed(), input);
       runner.restore_cells(inputs_[slot], input);
       naming(*models_[model], [&] {
         answers[slot] = parts_[model].runner.scores(input);

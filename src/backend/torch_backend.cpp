@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "backend/backend.hpp"
+#include "backend/text_evaluator.hpp"
 #include "backend/torch/module.hpp"
 #include "base/machine.hpp"
 #include "base/module.hpp"
@@ -96,7 +97,7 @@ class TorchBackend final : public Backend {
   std::string device() const override { return on_gpu ? "cuda" : "cpu"; }
 
   std::size_t batch_size(const Models& models) const override {
-    return slots_.value_or(torch_slots(models));
+    return take_tokens(models) ? 1 : slots_.value_or(torch_slots(models));
   }
   const Backend& with_batch_size(std::size_t slots) const override {
     static std::map<std::size_t, TorchBackend> by_size;
@@ -107,7 +108,10 @@ class TorchBackend final : public Backend {
   std::size_t evaluators_kept() const override { return 1; }
 
   std::unique_ptr<Evaluator> make_evaluator(const Models& models) const override {
-    return torch_module().make_evaluator(models, batch_size(models));
+    const auto make = [slots = batch_size(models)](const Models& own) {
+      return torch_module().make_evaluator(own, slots);
+    };
+    return take_tokens(models) ? make_text_evaluator(models, make) : make(models);
   }
   std::unique_ptr<Learner> make_learner(const Graph& graph, double learning_rate) const override {
     return torch_module().make_learner(graph, learning_rate);

@@ -249,6 +249,13 @@ void Options::supply(const std::string& key, Value value) {
   if (!has(key)) table_.put(key, std::move(value));
 }
 
+void Options::pin(const std::string& key, const std::string& checksum) {
+  if (const auto* given = table_.find(key);
+      given != nullptr && !same_value(*given, Value{checksum}))
+    reject(key, "the contents have changed; remove this key to take them");
+  resolve(key, checksum);
+}
+
 void Options::prefer(const Value* defaults) {
   if (defaults != nullptr) defaults_.insert(defaults_.begin(), *defaults);
 }

@@ -91,6 +91,9 @@ class Options {
   void prefer_section(std::string_view name);
   // Replaces the resolved form of a key that has been read.
   void resolve(const std::string& key, Value::Data data);
+  // Stores the checksum of a file that was read. If an earlier run has written one, it must be
+  // that.
+  void pin(const std::string& key, const std::string& checksum);
   // Names the plug-in in messages about options that it lacks.
   void set_owner(std::string owner) { owner_ = std::move(owner); }
   // For a table whose plug-in is unknown, so that its options are not reported as well.

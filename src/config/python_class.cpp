@@ -63,7 +63,9 @@ std::shared_ptr<const PythonObject> read_python_class(Options& options, const ch
   for (const auto& key : reserved) own.erase(key);
   options.problems().attempt(
       [&] {
-        const auto source = read_file(path);
+        constexpr std::size_t kMostSourceBytes = 64'000'000;
+        const auto source =
+            read_file(path, path.extension() == ".pkl" ? kMostFileBytes : kMostSourceBytes);
         const Value actual{sha256_of(source)};
         if (checksum != nullptr && !same_value(*checksum, actual))
           throw InputError{"has changed since its sha256 was written; remove that key to run it"};

@@ -42,4 +42,10 @@ std::string_view view_of(std::span<const Number> numbers) {
   return {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()};
 }
 
+inline Bytes joined_bytes(std::span<const std::vector<float>> rows) {
+  Bytes all;
+  for (const auto& row : rows) all += view_of<float>(row);
+  return all;
+}
+
 }  // namespace dxrun

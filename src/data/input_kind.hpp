@@ -29,4 +29,10 @@ inline bool takes_only(std::initializer_list<InputKind> kinds, const InputSpace&
   return false;
 }
 
+inline bool takes_only_numbers(const InputSpace& space, Options& plug_in,
+                               std::string_view advice = "") {
+  return takes_only({InputKind::kImage, InputKind::kTable, InputKind::kTensor}, space, plug_in,
+                    advice);
+}
+
 }  // namespace dxrun

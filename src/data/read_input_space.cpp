@@ -34,6 +34,7 @@ class SplitsAhead {
     };
     if (is_named("table") || input.has("features")) kind_ = InputKind::kTable;
     if (is_named("tensors")) kind_ = InputKind::kTensor;
+    if (is_named("texts")) kind_ = InputKind::kText;
     kind_ = read_input_kind(input).value_or(kind_);
     for (auto* split : each) splits_.push_back({SplitFiles{*split, kind_, catalogue}});
     tables.finish();
@@ -96,6 +97,17 @@ class SplitsAhead {
     return readers;
   }
 
+  // As with the columns, a split that cannot be opened is left out.
+  std::size_t longest_text() {
+    std::size_t longest = 0;
+    for (auto& split : splits_) {
+      Problems{}.attempt([&] {
+        if (split.files.data.found()) longest = std::max(longest, open(split).longest_text);
+      });
+    }
+    return longest;
+  }
+
   // Failing leaves `problems`, which matter only to a split whose labels are text.
   std::vector<std::string> classes(std::vector<std::string>& problems) {
     std::vector<std::string> names;
@@ -124,7 +136,7 @@ class SplitsAhead {
     if (!files.batches.empty()) return false;
     if (!files.labels)
       return files.label_column ||
-             (files.class_folders &&
+             (files.class_folders && files.kind != InputKind::kText &&
               !matches_any({"*.npy", "*.csv", "*.csv.gz"}, fold(files.data.name())));
     if (!files.labels->found() || !files.label_names.empty()) return true;
     auto bytes = read_maybe_gzipped(files.labels->path(), kMostTextBytes);
@@ -270,6 +282,12 @@ InputSpace read_tensors(Options& input, SplitsAhead& splits) {
   return InputSpace::tensor(std::move(axes), rules);
 }
 
+// Edits make a text longer, and another tool's texts may be longer than any seed.
+InputSpace read_texts(SplitsAhead& splits) {
+  constexpr std::size_t kLeastRoom = 4096;
+  return InputSpace::texts(std::max(kLeastRoom, splits.longest_text() * 3 / 2));
+}
+
 std::vector<std::string> read_classes(Options& input, const Catalogue& catalogue) {
   std::vector<std::string> names;
   if (!read_if_file(input, "classes", catalogue,
@@ -296,6 +314,9 @@ InputSpace read_input_space(Options& input, const Catalogue& catalogue,
       break;
     case InputKind::kTensor:
       space = read_tensors(input, splits);
+      break;
+    case InputKind::kText:
+      space = read_texts(splits);
   }
   format->regression =
       input.given("regression") && input.flag("regression", false, "whether labels are values");

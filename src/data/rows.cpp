@@ -80,6 +80,7 @@ Rows open_files(const std::shared_ptr<const FileSet>& set, const SplitFiles& spl
 
 Rows open_path(const fs::path& path, const SplitFiles& split, const InputFormat& format,
                Problems& problems) {
+  if (split.kind == InputKind::kText) return open_texts(path, split, format);
   if (split.kind == InputKind::kTensor) {
     auto bytes = read_maybe_gzipped(path);
     refuse_unread_format(bytes, path);
@@ -144,9 +145,9 @@ Dataset Selection::collect(const InputSpace& space,
 }
 
 std::string_view Rows::kind_text() const {
-  constexpr std::string_view kKinds[] = {"image files",   "an array of images",
-                                         "a CSV table",   "an array of numbers",
-                                         "feature lists", "CIFAR-10's batches"};
+  constexpr std::string_view kKinds[] = {
+      "image files",   "an array of images", "a CSV table",    "an array of numbers",
+      "feature lists", "CIFAR-10's batches", "a list of texts"};
   return kKinds[static_cast<int>(kind)];
 }
 

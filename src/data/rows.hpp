@@ -32,7 +32,8 @@ struct Rows {
     kCsv,
     kRealArray,
     kFeatureLists,
-    kCifarBatches
+    kCifarBatches,
+    kTextList
   };
 
   Kind kind = Kind::kImageFiles;
@@ -44,6 +45,7 @@ struct Rows {
   std::function<std::vector<std::string>()> features;  // of a table
   std::vector<std::size_t> extents;                    // of one row of an array
   std::function<Shape(std::size_t)> image_shape;
+  std::size_t longest_text = 0;  // in bytes
   // Only CSV files and arrays have it. Of the features, it needs only the names.
   std::function<ColumnReader(const std::vector<Feature>&)> columns;
   std::function<Dataset(const InputSpace&, const Selection&)> load;
@@ -65,6 +67,7 @@ Rows open_image_array(const std::shared_ptr<NpyRows>& file, const SplitFiles& sp
                       const InputFormat& format);
 Rows open_cifar_batches(const std::shared_ptr<const FileSet>& set, const SplitFiles& split,
                         const InputFormat& format);
+Rows open_texts(const fs::path& path, const SplitFiles& split, const InputFormat& format);
 // For tables and tensors.
 Rows open_real_array(Array array, const SplitFiles& split);
 Rows open_csv(const std::shared_ptr<const Csv>& held, const SplitFiles& split,

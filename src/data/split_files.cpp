@@ -10,7 +10,8 @@ namespace {
 constexpr Range kFloats{-3e38, 3e38};
 // By InputKind.
 constexpr std::array kFiles{"a folder, or a tar, .npy or IDX file",
-                            "a CSV or .npy file, or a folder of feature lists", "a .npy file"};
+                            "a CSV or .npy file, or a folder of feature lists", "a .npy file",
+                            "a CSV file, a JSON list, or a .txt file with a text on each line"};
 
 CsvOptions read_csv_options(Options& split) {
   CsvOptions csv;
@@ -59,6 +60,8 @@ SplitFiles::SplitFiles(Options& split, InputKind of_inputs, const Catalogue& cat
   csv = read_csv_options(split);
   if (split.given("label_column"))
     label_column = split.text("label_column", {}, "the labels' column");
+  if (kind == InputKind::kText && split.given("text_column"))
+    text_column = split.text("text_column", {}, "the texts' column");
   if (split.given("name_column"))
     name_column = split.text("name_column", {}, "the column that names rows");
   if (split.given("ignore")) ignore = split.texts("ignore", {}, "columns or files to leave out");

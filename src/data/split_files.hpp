@@ -24,6 +24,7 @@ struct SplitFiles {
   std::optional<DataFile> labels;
   CsvOptions csv;
   std::optional<std::string> label_column;
+  std::optional<std::string> text_column;
   std::optional<std::string> name_column;
   std::vector<std::string> ignore;
   std::vector<std::string> batches;

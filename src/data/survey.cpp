@@ -17,7 +17,9 @@
 #include "data/limits.hpp"
 #include "data/rows.hpp"
 #include "data/tables/column_statistics.hpp"
+#include "data/texts/text_list.hpp"
 #include "data/words.hpp"
+#include "input/texts.hpp"
 
 namespace dxrun {
 namespace {
@@ -308,6 +310,45 @@ void plan_csv(Survey& survey, const Csv& csv, const SurveyHints& hints) {
   if (!ignored.empty()) guess(survey, "ignore", ignored, "they hold names or text");
 }
 
+// Texts have several words, and labels and names seldom do.
+std::optional<std::size_t> column_of_texts(const Csv& csv, std::optional<std::size_t> label) {
+  auto columns = indices_below(csv.columns().size());
+  std::erase_if(columns, [&](std::size_t column) { return column == label; });
+  const auto only = [&](const auto& fits) -> std::optional<std::size_t> {
+    if (std::ranges::count_if(columns, fits) != 1) return std::nullopt;
+    return *std::ranges::find_if(columns, fits);
+  };
+  const auto named = only([&](std::size_t column) {
+    return matches_any({"text", "sentence", "review"}, fold(csv.columns()[column]));
+  });
+  if (named || columns.size() == 1) return named.value_or(columns.front());
+  return only([&](std::size_t column) {
+    std::size_t phrases = 0;
+    for (std::size_t row = 0; row < csv.rows(); ++row)
+      phrases += words_of(csv.cell(row, column)).size() > 2 ? 1 : 0;
+    return 2 * phrases > csv.rows();
+  });
+}
+
+void plan_texts(Survey& survey, const fs::path& path, const InputFormat& format) {
+  read_as(InputKind::kText, path, survey);
+  const auto given = files_of(survey);
+  if (!given.text_column && read_text_list(path)) return;
+  const auto& csv = *(format.tables[{path, given.csv}] = std::make_shared<const Csv>(
+                          read_maybe_gzipped(path, kMostTextBytes), path, given.csv));
+  const auto& names = csv.columns();
+  auto label = given.label_column ? csv.column(*given.label_column) : named_like_labels(names);
+  if (given.labels) label.reset();
+  if (label) guess(survey, "label_column", survey.label_column = names[*label], "by its name");
+  const auto texts =
+      given.text_column ? csv.column(*given.text_column) : column_of_texts(csv, label);
+  if (!texts) return;
+  guess(survey, "text_column", names[*texts], "it is the one with texts");
+  for (std::size_t column = 0; !label && !given.labels && column < names.size(); ++column) {
+    if (column != texts) add_label_candidate(survey, names[column]);
+  }
+}
+
 void describe_labels(Survey& survey, const Labels& labels, const std::vector<std::string>& named) {
   survey.labelled = !labels.rows.empty();
   // A class that a model names is no missing label, however it is spelt.
@@ -341,7 +382,12 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
   const InputFormat format;
   if (has_image_extension(whole) && !fs::is_directory(whole))
     throw InputError{path.string() + " is one image; name its folder"};
-  if (fs::is_directory(whole)) {
+  if (hints.kind == InputKind::kText) {
+    if (fs::is_directory(whole) || matches_any({"*.np?"}, fold(whole.string())))
+      throw InputError{path.string() +
+                       " holds no texts; give a CSV file, a JSON list or a .txt file"};
+    plan_texts(survey, whole, format);
+  } else if (fs::is_directory(whole)) {
     plan_files(survey, *(format.file_sets[whole] = std::make_shared<const FileSet>(whole)), format,
                hints);
   } else if (auto bytes = read_maybe_gzipped(whole); is_tar(bytes)) {
@@ -373,6 +419,8 @@ Survey survey_inputs(const fs::path& path, const SurveyHints& hints) {
         return describe_features(survey, rows, hints);
       case InputKind::kTensor:
         return describe_tensors(survey, rows);
+      case InputKind::kText:
+        return;
     }
   });
   return survey;

@@ -27,7 +27,7 @@ class Coordinator {
   bool has_more() const { return !rounds_.empty() || !joining_.empty(); }
 
  private:
-  TrialResult& result_of(std::size_t trial) const { return stage_[trial - stage_.front().index]; }
+  TrialResult& result_of(std::size_t trial) const { return result_in(stage_, trial); }
   bool keeps_step() const { return !backend_.is_batch_invariant(); }
   std::vector<TrialNews> next_notice(bool stopping);
   void enter(std::vector<TrialNews> notice);

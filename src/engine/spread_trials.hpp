@@ -65,7 +65,7 @@ class SpreadTrials {
     std::size_t ended = 0;  // the outcomes before the first that has not
   };
 
-  TrialResult& result_of(std::size_t trial) const { return stage_[trial - stage_.front().index]; }
+  TrialResult& result_of(std::size_t trial) const { return result_in(stage_, trial); }
   const Trial& first_trial(const HeldShard& held) const;
   void begin_shards();
   JobResult end(HeldShard& held);

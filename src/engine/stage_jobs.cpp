@@ -48,7 +48,7 @@ StageJobs::StageJobs(WorkQueue& queue, BatcherCache& batchers, Calibrations& cal
 }
 
 TrialResult& StageJobs::result_of(std::uint64_t job) const {
-  return stage_[StageJob::of(job).trial - stage_.front().index];
+  return result_in(stage_, StageJob::of(job).trial);
 }
 
 void StageJobs::go_on_with(const TrialResult& result, std::vector<Job>& jobs) {

@@ -50,4 +50,9 @@ struct TrialResult {
   }
 };
 
+// A stage's trials have consecutive indices.
+inline TrialResult& result_in(std::span<TrialResult> stage, std::size_t trial) {
+  return stage[trial - stage.front().index];
+}
+
 }  // namespace dxrun

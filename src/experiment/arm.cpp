@@ -107,15 +107,17 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const M
 std::optional<double> usual_radius(const Method& method) {
   const auto& space = method.space;
   const bool has_twins = method.oracle && method.oracle->twins() > 0;
-  if (space.kind == InputKind::kTable && !has_twins) return std::nullopt;
+  if (space.is_text() || (space.kind == InputKind::kTable && !has_twins)) return std::nullopt;
   const double radius = has_twins ? 1 : space.traits().small_change / space.unit;
   return !space.features || Box{space, radius}.allows_change() ? std::optional{radius}
                                                                : std::nullopt;
 }
 
-std::shared_ptr<const Constraint> read_constraint(Options& options, const Domain& domain,
+std::shared_ptr<const Constraint> read_constraint(Options& root, const Domain& domain,
                                                   const Method& method) {
   const auto traits = method.generator ? method.generator->traits : GeneratorTraits{};
+  auto& options = root.table("constraint");
+  if (!root.has("constraint")) options.prefer(&traits.default_constraint_options);
   const auto* of_domain = domain.defaults.find("constraint");
   std::string fallback{domain.space.traits().free_constraint};
   if (!traits.default_constraint.empty()) {
@@ -236,8 +238,11 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   if (domain.output().kind != OutputKind::kUnknown) context.output = domain.output();
   // The generator's traits decide the defaults of all that follows.
   auto& options = root.table("generator");
+  const bool suits_deepxplore = context.output.fits_labels() && !domain.space.is_text();
   const std::shared_ptr generator = generators().make(
-      options, context.output.fits_labels() ? "deepxplore" : "auto", domain.defaults, context);
+      options, suits_deepxplore ? "deepxplore" : "auto", domain.defaults, context);
+  if (generator && !generator->traits.takes_text)
+    takes_only_numbers(domain.space, options, R"(use "auto")");
   if (generator && generator->traits.needs_classes && !context.output.has_classes())
     options.reject("name", "needs models of classes");
   auto& method = arm.method = {domain.space, generator};
@@ -254,7 +259,7 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   const auto models = to_vector(arm.models, [&](auto index) { return domain.models[index]; });
   CriterionReader reader{root, domain, models, generator.get(), pool, notes};
   method.guide = reader.guide();
-  method.constraint = read_constraint(root.table("constraint"), domain, method);
+  method.constraint = read_constraint(root, domain, method);
   const auto input_passes =
       voters.value_or(arm.models.size()) * (1 + (method.oracle ? method.oracle->twins() : 0));
   auto& budget = root.table("budget");
@@ -265,6 +270,10 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
                                  reader.guide_options(), models, input_passes, passes_per_seed,
                                  method.oracle && method.oracle->chosen_class(), data.get()});
     require_gradients(options, method, models);
+    if (const auto& traits = generator->traits; domain.space.is_text() && traits.changes_seeds &&
+                                                !traits.imports_inputs &&
+                                                method.constraint->word_rules() == nullptr)
+      options.reject("name", R"(needs the constraint "words", which says how a text may change)");
     if (!generator->traits.caveat.empty()) notes.push_back(generator->traits.caveat);
   } else {
     options.accept_rest();

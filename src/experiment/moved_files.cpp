@@ -9,8 +9,9 @@ namespace dxrun {
 namespace {
 
 void rewrite_paths(Value& value, const std::function<std::string(const std::string&)>& rewrite) {
-  constexpr std::array kKeys{"images",  "table",   "tensors", "labels", "features",
-                             "classes", "weights", "file",    "keep",   "result"};
+  constexpr std::array kKeys{"images",  "table",      "tensors", "labels", "features", "classes",
+                             "weights", "file",       "keep",    "result", "texts",    "tokenizer",
+                             "wordnet", "stop_words", "tests",   "cases"};
   if (auto* items = std::get_if<Value::Array>(&value.data)) {
     for (auto& item : *items) rewrite_paths(item, rewrite);
   } else if (auto* entries = std::get_if<Value::Entries>(&value.data)) {

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "experiment/output_sample.hpp"
 #include "model/answer_text.hpp"
+#include "model/text/text_model.hpp"
 #include "search/reader.hpp"
 
 namespace dxrun {
@@ -77,7 +78,9 @@ class Preflight {
 
   // The evaluator holds the first `inputs` of the sample.
   void probe_gradients(std::size_t inputs) {
-    const auto size = trial_.data->shape().size();
+    // Texts are run one at a time, so all have gradients of one size.
+    const auto size = gradient_size(
+        trial_.models, trial_.method.space.decode(trial_.data->encoded(rows_.front())));
     for (int model = 0; model < std::ssize(trial_.models); ++model) {
       if (trial_.models[model]->graph.is_opaque()) continue;
       std::vector<float> gradients(inputs * size);
@@ -103,7 +106,7 @@ class Preflight {
   void check_range() {
     constexpr float kQuarter = 64;
     const auto& space = trial_.method.space;
-    if (space.features) return;
+    if (space.kind != InputKind::kImage) return;
     float brightest = 0;
     std::vector<float> image(space.shape.size());
     for (const auto row : rows_) {
@@ -191,7 +194,10 @@ class Preflight {
 Table preflight(const Experiment& experiment, BatcherCache& batchers) {
   const auto widest = std::ranges::max_element(experiment.arms, {},
                                                [](const Arm& arm) { return arm.models.size(); });
-  return Preflight{experiment.trial(*widest, 0), batchers}.table();
+  const auto cut = experiment.domain->notes_on_cut_texts();
+  auto table = Preflight{experiment.trial(*widest, 0), batchers}.table();
+  for (const auto& note : cut) table.notes.push_back("warning: " + note);
+  return table;
 }
 
 std::string idle_ranks_note(const Experiment& experiment, const Backend& backend,

@@ -14,7 +14,7 @@ void ValidityPool::read(Options& root, Domain& domain, Method& method) {
   auto& options = root.table("validity");
   std::shared_ptr<Validity> score =
       validities().make(options, fallback, domain.defaults, domain.space);
-  if (!score) return;
+  if (!score || !takes_only_numbers(domain.space, options)) return;
   method.validity = scores_.try_emplace(to_inline_toml(options.resolved()), score).first->second;
   method.valid_only = options.flag("only", false, "drop the findings that it calls invalid");
   method.penalty = static_cast<float>(options.number(

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/error.hpp"
 #include "base/sha256.hpp"
 
 namespace dxrun {
@@ -16,7 +17,12 @@ Dataset::Dataset(InputSpace space, std::vector<Truth> truths,
       truths_{std::move(truths)} {}
 
 void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
-  if (load_ || (!space_.features && encoded.size() != shape().size()))
+  if (space_.is_text() && encoded.size() > shape().size()) {
+    throw InputError{
+        "a text of {} bytes is longer than the {} that the domain's splits make room for",
+        encoded.size(), shape().size()};
+  }
+  if (load_ || (space_.kind == InputKind::kImage && encoded.size() != shape().size()))
     throw std::logic_error{"a row was added that does not fit the data set"};
   // With an allocator of its own, insert() would copy byte by byte.
   bytes_.resize(bytes_.size() + encoded.size());
@@ -27,7 +33,7 @@ void Dataset::add(std::span<const std::uint8_t> encoded, Truth truth) {
 }
 
 void Dataset::reserve(std::size_t rows) {
-  if (!space_.features) bytes_.reserve(rows * shape().size());
+  if (space_.kind == InputKind::kImage) bytes_.reserve(rows * shape().size());
 }
 
 bool Dataset::labelled() const {

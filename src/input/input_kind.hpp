@@ -6,7 +6,7 @@
 
 namespace dxrun {
 
-enum class InputKind : std::uint8_t { kImage, kTable, kTensor };
+enum class InputKind : std::uint8_t { kImage, kTable, kTensor, kText };
 
 // What differs by kind alone. Distances are in data units, times an element's scale.
 struct InputTraits {
@@ -22,10 +22,11 @@ struct InputTraits {
 };
 
 // By InputKind.
-inline constexpr std::array<InputTraits, 3> kInputKinds{{
+inline constexpr std::array<InputTraits, 4> kInputKinds{{
     {"image", "images", "images", "channels", "images", "none", 1, 8, 255},
     {"table", "tables", "rows", "features", "table", "features", 0, 0.1, 4},
     {"tensor", "tensors", "tensors", "channels", "tensors", "features", 0, 0.1, 4},
+    {"text", "texts", "texts", "words", "texts", "words"},
 }};
 
 inline const InputTraits& traits_of(InputKind kind) {

@@ -80,8 +80,12 @@ InputSpace InputSpace::tensor(Axes axes, const std::vector<Feature>& channels) {
   return space;
 }
 
+InputSpace InputSpace::texts(std::size_t most_bytes) {
+  return {.shape = {static_cast<int>(most_bytes)}, .unit = 1, .kind = InputKind::kText};
+}
+
 Axes InputSpace::axes() const {
-  if (features) return element_axes;
+  if (kind != InputKind::kImage) return element_axes;
   return {{1UL * shape.height, 1UL * shape.width, 1UL * shape.channels}, 2};
 }
 
@@ -136,7 +140,7 @@ void InputSpace::clip(std::span<float> input) const {
 }
 
 Encoded InputSpace::encode(std::span<const float> valid) const {
-  if (!features) return {valid.begin(), valid.end()};
+  if (!features) return {valid.begin(), is_text() ? std::ranges::find(valid, 0.0F) : valid.end()};
   return encode(without_zeros(valid));
 }
 
@@ -165,7 +169,7 @@ std::vector<std::pair<std::uint32_t, float>> InputSpace::entries(
 
 void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> input) const {
   if (!features) {
-    std::ranges::copy(encoded, input.begin());
+    std::fill(std::ranges::copy(encoded, input.begin()).out, input.end(), 0.0F);
   } else if (encoded.size() == input.size_bytes()) {
     std::memcpy(input.data(), encoded.data(), encoded.size());
   } else {
@@ -175,7 +179,9 @@ void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> 
       input[entry.index] = entry.value;
     }
   }
-  if (has_gaps) std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, kGap);
+  if (has_gaps)
+    std::ranges::replace_if(
+        input, [](float value) { return std::isnan(value); }, kGap);
 }
 
 std::vector<float> InputSpace::decode(std::span<const std::uint8_t> encoded) const {

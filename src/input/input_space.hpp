@@ -44,11 +44,12 @@ struct Axes {
 
 struct InputFormat;
 
-// A valid input as it is stored and sent. For an image, its pixels.
+// A valid input as it is stored and sent. For an image, its pixels, and for a text, its UTF-8.
 using Encoded = std::vector<std::uint8_t>;
 
-// What a valid input is: an 8-bit image with its channels innermost, a table's row, or a tensor of
-// real numbers. Each is held as floats in data units.
+// What a valid input is: an 8-bit image with its channels innermost, a table's row, a tensor of
+// real numbers, or a text. Each is held as floats in data units. A text's are its bytes and then
+// zeros, and no arithmetic is done on them.
 struct InputSpace {
   static constexpr float kLow = 0;
   static constexpr float kHigh = 255;
@@ -66,9 +67,11 @@ struct InputSpace {
 
   static InputSpace table(std::vector<Feature> features);
   static InputSpace tensor(Axes axes, const std::vector<Feature>& channels);
+  static InputSpace texts(std::size_t most_bytes);
 
   const InputTraits& traits() const { return traits_of(kind); }
-  // As inputs are stored and exported.
+  bool is_text() const { return kind == InputKind::kText; }
+  // As inputs are stored and exported. A text has none.
   Axes axes() const;
   // What table() or tensor() was given; none for images.
   std::vector<Feature> channel_rules() const;

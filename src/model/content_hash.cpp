@@ -13,6 +13,8 @@ void add_whole(Sha256& hash, const Value& value) {
     hash.add(value);
   } else if constexpr (std::is_enum_v<Value>) {
     hash.add(static_cast<int>(value));
+  } else if constexpr (std::is_pointer_v<Value>) {
+    if (value != nullptr) add_whole(hash, *value);
   } else if constexpr (std::is_same_v<Value, Weights>) {
     hash.add(value.size()).add_bytes(std::as_bytes(std::span{value}));
   } else if constexpr (std::is_same_v<Value, Node::Attributes>) {

@@ -6,6 +6,7 @@
 #include "base/sha256.hpp"
 #include "config/toml.hpp"
 #include "model/layers.hpp"
+#include "model/text/text_model.hpp"
 
 namespace dxrun {
 namespace {
@@ -19,6 +20,8 @@ bool departs_from(double neutral, const std::optional<Value>& key) {
 }
 
 void require_numbers(Options& options, const InputSpace& space) {
+  if (space.is_text())
+    options.reject("layers", "take numbers; a model of text must be an ONNX file");
   if (!space.features) return;
   for (const auto& feature : *space.features) {
     if (feature.needs_doubles) onnx::warn_of_rounding(feature);
@@ -72,6 +75,38 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
     if (fs::file_size(path, unknown) > kLargeFileBytes) turn_ = std::make_unique<LoadingTurn>();
     onnx_.emplace(path);
   });
+  if (space.is_text()) {
+    model.graph = Graph{space.shape};
+    read_text_keys(catalogue);
+  } else {
+    read_number_keys(space);
+  }
+  reading_.output_name = options.text("output_name", "", "which of several outputs is tested");
+  if (options.given("output_index"))
+    reading_.output_index =
+        options.integer("output_index", {}, kNonNegative, "which of its values is tested");
+}
+
+void ModelEntry::read_text_keys(const Catalogue& catalogue) {
+  auto& options = *options_;
+  auto& text = reading_.text.emplace();
+  if (onnx_ && onnx_->takes_a_string()) return;
+  if (const auto beside = onnx_ && file_ ? tokenizer_beside(file_->path()) : std::nullopt) {
+    const auto path = (fs::path{model.file}.parent_path() / *beside).lexically_normal();
+    options.supply("tokenizer", Value{path.string(), options.where("file")});
+  }
+  if (options.given("tokenizer")) {
+    const auto& file = tokenizer_.emplace(options, "tokenizer", "a tokenizer.json", catalogue);
+    const auto read = [&](const fs::path& path) {
+      text.tokenizer = std::make_shared<const Tokenizer>(path);
+    };
+    if (onnx_ && !file.attempt(options.problems(), read)) onnx_.reset();
+  }
+  text.read_keys(options);
+}
+
+void ModelEntry::read_number_keys(const InputSpace& space) {
+  auto& options = *options_;
   const auto integers = onnx_ ? onnx_->integer_input() : std::nullopt;
   const auto scale = onnx_ ? onnx_->input_scale() : std::nullopt;
   const bool standardises = options.has("mean") || options.has("std");
@@ -86,10 +121,6 @@ void ModelEntry::read_onnx(const InputSpace& space, const Catalogue& catalogue) 
         options.choice("layout", "auto", {"auto", "nchw", "nhwc"}, "the order of its input's axes");
     if (reading_.layout == "auto") reading_.layout.clear();
   }
-  reading_.output_name = options.text("output_name", "", "which of several outputs is tested");
-  if (options.given("output_index"))
-    reading_.output_index =
-        options.integer("output_index", {}, kNonNegative, "which of its values is tested");
   reading_.features = to_vector(space.channel_rules(), &Feature::name);
   if (space.kind == InputKind::kTable) reading_.table = space.features;
   reading_.is_standardised = departs_from(1, options.preferred("unit")) ||
@@ -112,15 +143,19 @@ void ModelEntry::append_onnx() {
   }
   const auto kind = model.graph.output().kind;
   if (kind != OutputKind::kUnknown && kind != OutputKind::kTags) onnx_.reset();
-  if (!model.graph.is_foreign()) {
+  if (can_round(model.graph)) {
     model.graph.reduce_to(precision_);
     if (precision_ != Precision::kFp32) model.binding.reset();
   } else if (first) {
-    warn(what_is_lost(model));
+    if (model.graph.is_foreign()) warn(what_is_lost(model));
     if (precision_ != Precision::kFp32) options.reject("precision", kCannotRound);
   }
   if (!reading_.layout.empty()) options.resolve("layout", reading_.layout);
   options.resolve("output_name", reading_.output_name);
+  if (const auto* ports = token_ports_of(model)) {
+    options.resolve("max_tokens", ports->max_tokens);
+    if (!ports->pooling.empty()) options.resolve("pooling", ports->pooling);
+  }
 }
 
 void ModelEntry::finish_layers() {
@@ -154,6 +189,11 @@ void ModelEntry::set_output(const std::string& key) {
   auto rest = options_->resolved();
   if (const auto* layers = rest.find("layers")) model.layers = to_inline_toml(*layers);
   for (const auto* other : {"name", "file", "weights", "layers"}) rest.erase(other);
+  // The path starts at the model's folder, so that the two can be moved together.
+  if (tokenizer_ && file_) {
+    const auto folder = file_->path().parent_path();
+    rest.put("tokenizer", Value{tokenizer_->path().lexically_proximate(folder).string()});
+  }
   model.definition = to_inline_toml(rest);
 }
 
@@ -192,6 +232,11 @@ Value table_of(const Model& model) {
       "rest = " + model.definition + (imported ? "" : "\nlayers = " + model.layers), "/models");
   auto table = *both.find("rest");
   if (!imported) table.put("layers", *both.find("layers"));
+  if (const auto* own = table.find("tokenizer");
+      own != nullptr && own->as<std::string>() != nullptr) {
+    const auto path = fs::path{model.file}.parent_path() / *own->as<std::string>();
+    table.put("tokenizer", Value{path.lexically_normal().string(), {"/models"}});
+  }
   if (!model.file.empty()) table.put(imported ? "file" : "weights", Value{model.file, {"/models"}});
   return table;
 }
@@ -201,7 +246,7 @@ Model reduced_copy(const Model& source, std::string name, const std::string& pre
   auto copy = source;
   copy.noise = noise;
   copy.name = std::move(name);
-  if (!copy.graph.is_foreign()) copy.binding.reset();  // otherwise it is being refused
+  if (can_round(copy.graph)) copy.binding.reset();  // otherwise it is being refused
   copy.graph.reduce_to(precision == "fp16" ? Precision::kFp16 : Precision::kBf16);
   auto rest = *parse_toml("rest = " + source.definition, "").find("rest");
   rest.put("precision", Value{precision});

@@ -25,12 +25,15 @@ class ModelEntry {
  private:
   std::unique_ptr<LoadingTurn> turn_;  // first, so that it ends after the file has been let go
   void read_onnx(const InputSpace& space, const Catalogue& catalogue);
+  void read_text_keys(const Catalogue& catalogue);
+  void read_number_keys(const InputSpace& space);
   void append_onnx();
   void finish_layers();
 
   Options* options_;
   std::optional<DataFile> weights_;
   std::optional<DataFile> file_;
+  std::optional<DataFile> tokenizer_;
   std::optional<OnnxFile> onnx_;  // kept while the form of the output may change
   OnnxReading reading_;
   Precision precision_ = Precision::kFp32;
@@ -42,8 +45,12 @@ float read_noise(Options& model, Precision precision);
 
 // For a foreign model: what that means, and its cause.
 std::string what_is_lost(const Model& model);
+// Whether dxrun can simulate a reduced precision for it.
+inline bool can_round(const Graph& graph) {
+  return !graph.is_foreign() && graph.token_graphs() == nullptr;
+}
 inline constexpr const char* kCannotRound =
-    "needs a model that dxrun's own importer reads; export this one in that precision";
+    "needs a model of numbers that dxrun's own importer reads; export this one in that precision";
 
 // The table that makes this model again, without its name.
 Value table_of(const Model& model);

@@ -10,6 +10,8 @@
 
 namespace dxrun {
 
+class TokenGraphs;
+
 // A tensor whose channels count as neurons.
 struct Layer {
   std::string name;
@@ -60,6 +62,13 @@ class Graph {
   // Convolutions and dense layers.
   std::vector<TensorId> weighted() const;
 
+  // The nodes of a model of text are those for a text of a usual length. This makes the graph that
+  // each text is run on. It is null for all other models, and for foreign ones.
+  const TokenGraphs* token_graphs() const { return token_graphs_.get(); }
+  void set_token_graphs(std::shared_ptr<const TokenGraphs> graphs) {
+    token_graphs_ = std::move(graphs);
+  }
+
   void set_output_kind(OutputKind kind) { output_kind_ = kind; }
   OutputSpec output() const { return {output_kind_, nodes_.back().shape.size()}; }
   // What is ascended: the last tensor, or the logits before the softmax of classes, or what a final
@@ -94,6 +103,7 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
+  std::shared_ptr<const TokenGraphs> token_graphs_;
   TensorId preprocessed_ = 0;
   OutputKind output_kind_ = OutputKind::kClasses;
 };
@@ -117,5 +127,10 @@ struct Model {
   float noise = 0;  // by which a simulated precision may move a score; 0 in single precision
 };
 using Models = std::vector<std::shared_ptr<const Model>>;
+
+// A model of its own that does only that one's preprocessing.
+inline std::shared_ptr<const Model> preprocessing_of(const Model& model) {
+  return std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()});
+}
 
 }  // namespace dxrun

@@ -38,7 +38,8 @@ enum class Op : std::uint8_t {
   kConstant,     // Constant
   kConv,         // Convolution
   kDense,
-  kDivide,  // Division
+  kDivide,     // Division
+  kEmbedding,  // the rows of its weights that a text's tokens pick, end to end
   kExpand,
   kFlatten,
   kGather,  // Gather
@@ -175,8 +176,9 @@ struct Node {
 
   Weights weights;  // [out][in][row][column]
   std::vector<float> bias;
-  float initial_deviation = 0;  // of weights that training draws; 0 for Glorot's rule
-  float dropout = 0;            // the share of its values that training zeroes
+  const Node* shared = nullptr;  // a dense layer of another graph, whose weights and bias it uses
+  float initial_deviation = 0;   // of weights that training draws; 0 for Glorot's rule
+  float dropout = 0;             // the share of its values that training zeroes
 
   // Its attributes, which must be of that type.
   template <class Kind>
@@ -188,6 +190,7 @@ struct Node {
     return std::get<Kind>(attributes);
   }
 
+  const Node& weight_owner() const { return shared != nullptr ? *shared : *this; }
   // The first operand, or -1 where there is none.
   TensorId input() const { return operands.empty() ? -1 : operands.front(); }
   // That of a convolution or a pool. Any other node's, such as a dense layer's, is 1x1.

@@ -62,6 +62,7 @@ struct OutputSigns {
   bool softmax = false;  // over all of it, or it sums to 1 on made-up inputs
   bool sigmoid = false;  // on each of its values
   bool named_logits = false;
+  bool named_embedding = false;
   bool has_label = false;     // a label output, or stored class names
   bool regressor = false;     // a regressor's operator gives it, or a layer of one unit
   bool trained_here = false;  // on labels

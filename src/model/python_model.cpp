@@ -65,7 +65,7 @@ onnx::File read_python_model(const fs::path& path) {
   for (auto* port : told.tables("outputs")) {
     const auto& name = model.outputs.emplace_back(port->text("name", {}, ""));
     model.last_layers.push_back(port->text("layer", "", ""));
-    document.outputs.push_back({name, onnx::Type::kFloat});
+    document.outputs.push_back({name, onnx::Type::kFloat, dims_in(*port)});
     document.operators.push_back({port->text("ending", "Python", ""),
                                   "",
                                   to_vector(document.inputs, &onnx::Port::name),

@@ -5,6 +5,7 @@
 
 #include "config/plug_in.hpp"
 #include "data/input_kind.hpp"
+#include "search/fuzzing/mutator.hpp"
 #include "search/idle.hpp"
 #include "search/mode.hpp"
 #include "search/walk.hpp"
@@ -16,6 +17,18 @@ enum class Norm : std::uint8_t { kL2, kLinf };
 struct Radius {
   Norm norm;
   double epsilon;  // on the declared scale
+};
+
+// How a text may change.
+struct WordRules {
+  double share = 0;
+  std::vector<std::pair<std::string, Mutator::Reword>> mutators;  // each with its name
+
+  // The words that may change in a text of so many.
+  std::size_t most_changed(std::size_t words) const {
+    return std::max<std::size_t>(
+        static_cast<std::size_t>((share * static_cast<double>(words)) + 1e-9), 1);
+  }
 };
 
 class Constraint {
@@ -30,6 +43,8 @@ class Constraint {
   virtual std::optional<double> largest_shift() const { return std::nullopt; }
   // Where it keeps inputs within a distance of their seed.
   virtual std::optional<Radius> radius() const { return std::nullopt; }
+  // Null for any but the constraint on texts.
+  virtual const WordRules* word_rules() const { return nullptr; }
   // Whether it allows any move, but for confine().
   virtual bool walks_freely() const { return false; }
   // Those of search/idle.hpp that it brings about.
@@ -41,7 +56,11 @@ struct ConstraintContext {
   Mode mode = Mode::kSound;
 
   void require_images(Options& options) const {
-    takes_only({InputKind::kImage}, space, options, R"(use "linf" or "features")");
+    takes_only({InputKind::kImage}, space, options,
+               space.is_text() ? R"(use "words")" : R"(use "linf" or "features")");
+  }
+  bool require_numbers(Options& options) const {
+    return takes_only_numbers(space, options, R"(use "words")");
   }
 };
 

@@ -45,11 +45,15 @@ struct GeneratorTraits {
 
   // The constraint to use if the experiment names none. Empty leaves the choice to usual_bound.
   std::string default_constraint;
+  Value default_constraint_options;  // where the experiment has no constraint at all
   UsualBound usual_bound = UsualBound::kDomains;
 
   // The fewest models that one of its gradients passes through; 0 where it follows none.
   std::size_t models_per_gradient = 1;
   bool works_without_gradients = false;
+  bool takes_text = false;
+  // It makes no changes of its own, but takes inputs from a file.
+  bool imports_inputs = false;
   // It ascends one model, and expects an oracle that needs no other.
   bool tests_one_model = false;
   // Under such an oracle a trial holds only this model. It is absent where each seed draws its own.

@@ -19,6 +19,7 @@ inline constexpr std::string_view kWithStudyWeights = "where study.weights sets 
 
 // A generator or a constraint says when these hold.
 inline constexpr std::string_view kWithOwnSteps = "where the generator makes its own steps";
+inline constexpr std::string_view kWithEdits = "where each step edits a word";
 inline constexpr std::string_view kWithSignSteps = "where the generator steps by signs anyway";
 inline constexpr std::string_view kWithSignsOnly = "where the constraint heeds only signs";
 

@@ -113,6 +113,14 @@ NeuronChoice NeuronChoice::read(Options& options, const Models& models) {
   if (models.empty() || LayerChoice::check(options, "layers", layers, layouts))
     choice.layers = layers;
   if (!models.empty()) check_tokens(options, choice, models);
+  if (choice.elements && std::ranges::any_of(models, [&](const auto& model) {
+        return model->graph.token_graphs() != nullptr &&
+               std::ranges::any_of(NeuronMap{model->graph, choice}.sources, [&](const Layer& one) {
+                 return model->graph[one.tensor].shape.area() > 1;
+               });
+      }))
+    options.reject("unit",
+                   R"(must be "channel" in layers of tokens, whose number changes with the text)");
   return choice;
 }
 

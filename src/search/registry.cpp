@@ -10,7 +10,7 @@ using MakeGenerator = std::unique_ptr<Generator>(Options&, const GeneratorContex
 MakeGenerator make_auto, make_maxplore, make_tensorfuzz, make_concolic, make_fairness,
     make_deepxplore, make_dlfuzz, make_fgsm, make_pgd, make_random_moves, make_seeds_only,
     make_smallest, make_deephunter, make_deeptest, make_adapt, make_apgd, make_square,
-    make_imported, make_python_generator;
+    make_imported, make_python_generator, make_deepwordbug, make_pwws, make_random_words;
 
 const Registry<Generator, GeneratorContext>& generators() {
   static const Registry<Generator, GeneratorContext> kGenerators{
@@ -34,6 +34,9 @@ const Registry<Generator, GeneratorContext>& generators() {
           {"pgd", make_pgd, "steps along the sign of the loss's gradient, within a box"},
           {"fgsm", make_fgsm, "one step along the sign of the loss's gradient"},
           {"random", make_random_moves, "random moves under the constraint"},
+          {"deepwordbug", make_deepwordbug, "edits a text's words in the order of their saliency"},
+          {"pwws", make_pwws, "the same, by their saliency times that of their best edit"},
+          {"random_words", make_random_words, "the same, in a random order"},
           {"imported", make_imported, "inputs that another tool has made"},
           {"python", make_python_generator, "your own, as a Python class"},
           {"none", make_seeds_only, "only measures the seeds"},
@@ -42,7 +45,7 @@ const Registry<Generator, GeneratorContext>& generators() {
 }
 
 using MakeConstraint = std::unique_ptr<Constraint>(Options&, const ConstraintContext&);
-MakeConstraint make_light, make_occl, make_blackout, make_linf, make_l2, make_features;
+MakeConstraint make_light, make_occl, make_blackout, make_linf, make_l2, make_features, make_words;
 
 const Registry<Constraint, ConstraintContext>& constraints() {
   static const Registry<Constraint, ConstraintContext> kConstraints{
@@ -54,6 +57,7 @@ const Registry<Constraint, ConstraintContext>& constraints() {
           {"linf", make_linf, "changes no element by more than epsilon"},
           {"l2", make_l2, "stays within a Euclidean distance of the seed"},
           {"features", make_features, "changes features or channels as their rules allow"},
+          {"words", make_words, "changes a share of a text's words, as its mutators allow"},
           {"none",
            [](Options&, const ConstraintContext&) -> std::unique_ptr<Constraint> {
              return std::make_unique<FreeWalk>();
@@ -66,7 +70,8 @@ const Registry<Constraint, ConstraintContext>& constraints() {
 using MakeMutator = std::unique_ptr<Mutator>(Options&, const Mode&);
 MakeMutator make_translate, make_scale, make_shear, make_rotate, make_contrast, make_brightness,
     make_box_blur, make_gaussian_blur, make_median_blur, make_bilateral_blur, make_noise,
-    make_speckle, make_salt_and_pepper, make_pixels, make_jpeg, make_python_mutator;
+    make_speckle, make_salt_and_pepper, make_pixels, make_jpeg, make_python_mutator, make_typo,
+    make_case, make_punctuation, make_contraction, make_synonym;
 
 const Registry<Mutator, Mode>& mutators() {
   static const Registry<Mutator, Mode> kMutators{
@@ -88,6 +93,12 @@ const Registry<Mutator, Mode>& mutators() {
            "sets some values to white, and as many to black"},
           {"pixels", make_pixels, "sets a few values at random"},
           {"jpeg", make_jpeg, "compresses and decompresses it"},
+          {"typo", make_typo, "swaps, replaces, drops or adds one letter of a word"},
+          {"case", make_case, "writes a word in small letters, in capitals, or capitalised"},
+          {"punctuation", make_punctuation,
+           "drops a comma, or changes a last full stop or an apostrophe"},
+          {"contraction", make_contraction, R"(writes "do not" as "don't", or the reverse)"},
+          {"synonym", make_synonym, "replaces a word by another of its synset in WordNet"},
           {"python", make_python_mutator, "your own, as a Python class"},
       }};
   return kMutators;

@@ -3,15 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/text/text_model.hpp"
+#include "search/text/edit_gains.hpp"
+
 namespace dxrun {
 namespace {
 
 void measure_distances(std::span<const float> seed, std::span<const float> input,
                        const InputSpace& space, Finding& finding) {
-  double sum = 0;
-  double squares = 0;
-  double largest = 0;
-  for (std::size_t i = 0; i < seed.size(); ++i) {
+  // Each word that has changed is at a distance of 1.
+  double sum =
+      space.is_text() ? static_cast<double>(words_changed(held_text(seed), held_text(input))) : 0;
+  double squares = sum;
+  double largest = std::min(sum, 1.0);
+  for (std::size_t i = 0; i < seed.size() && !space.is_text(); ++i) {
     if (input[i] == seed[i]) continue;
     const double change = space.distance(i, seed[i], input[i]);
     sum += change;
@@ -47,6 +52,7 @@ Routine Search::run() {
 }
 
 Walk Search::start_walk(std::size_t attempt) const {
+  if (constraint().word_rules() != nullptr) return start_edit_walk(*this);
   const auto draws = rng("constraint");
   auto walk = constraint().start(attempt == 0 ? draws : draws.stream(attempt));
   walk.after_each_step([this](std::span<float> x) { constraint().confine(seed_, x); });
@@ -70,6 +76,11 @@ std::suspend_always Search::gradient(std::span<const Term> objective, std::span<
   request_ = Request::kBackward;
   gradient_ = {objective, out};
   return {};
+}
+
+std::suspend_always Search::gradient(std::span<const Term> objective, Floats& out) {
+  if (space().is_text()) out.resize(gradient_size(reader_.models, input_));
+  return gradient(objective, std::span{out});
 }
 
 bool Search::charge() {

@@ -79,6 +79,8 @@ class Search {
     return evaluate(valid);
   }
   [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, std::span<float> out);
+  // The same, with `out` given the size that it needs. For a text that changes with the input.
+  [[nodiscard]] std::suspend_always gradient(std::span<const Term> objective, Floats& out);
 
   // Lets the batch's other searches go on first, so that they can all ask another process at once.
   [[nodiscard]] std::suspend_always pause() {

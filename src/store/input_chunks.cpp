@@ -5,6 +5,7 @@
 
 #include "base/deflate.hpp"
 #include "base/sha256.hpp"
+#include "input/texts.hpp"
 
 namespace dxrun {
 
@@ -19,6 +20,13 @@ std::vector<InputChunk> make_chunks(const InputSpace& space, std::size_t chunk_r
   const auto size = space.dense_bytes();
   std::vector<InputChunk> chunks;
   for (std::size_t first = 0; first < count; first += chunk_rows) {
+    if (space.is_text()) {
+      std::string texts;
+      for (auto i = first; i < std::min(first + chunk_rows, count); ++i)
+        (texts += stored_text(row(i))) += '\0';
+      chunks.push_back({texts, sha256_of(texts)});
+      continue;
+    }
     std::string plain(chunk_rows * size, '\0');  // HDF5 stores the last chunk whole too
     for (std::size_t i = 0; i < std::min(chunk_rows, count - first); ++i)
       std::memcpy(&plain[i * size], space.dense(row(first + i)).data(), size);

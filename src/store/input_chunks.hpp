@@ -9,7 +9,7 @@ namespace dxrun {
 // Rows of an `input` dataset as HDF5 stores them. Any rank can make these, which leaves the one
 // that writes only to copy them.
 struct InputChunk {
-  std::string deflated;
+  std::string stored;  // deflated, or for texts as they are, with a zero behind each
   std::string sha256;  // of the rows themselves
 };
 

@@ -10,6 +10,8 @@
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "data/limits.hpp"
+#include "input/texts.hpp"
 #include "store/encodings.hpp"
 #include "store/format.hpp"
 #include "store/input_chunks.hpp"
@@ -102,6 +104,13 @@ std::vector<MutationStep> mutations_of(const Table& table, std::size_t finding, 
 
 std::vector<Encoded> read_inputs(const h5::Group& group, const InputSpace& space, std::size_t first,
                                  std::size_t rows) {
+  if (space.is_text()) {
+    const auto texts =
+        group.getDataSet("input").select({first}, {rows}).read<std::vector<std::string>>();
+    if (std::ranges::any_of(texts, [&](auto& text) { return text.size() > space.shape.size(); }))
+      throw h5::Exception{"a text is longer than most_bytes"};
+    return to_vector(texts, encoded_text);
+  }
   const auto values = read_rows<float>(group, "input", first, rows);
   const auto size = space.shape.size();
   if (values.size() != rows * size) throw h5::Exception{"inputs are not of one shape"};
@@ -246,6 +255,9 @@ const InputSpace& ResultReader::space() const {
           axes.channels() != channels.size())
         throw h5::Exception{"/features does not fit the inputs"};
       space = InputSpace::tensor(axes, channels);
+    } else if (kind == traits_of(InputKind::kText).name && extents.size() == 1) {
+      space = InputSpace::texts(std::clamp<std::size_t>(
+          group.getAttribute("most_bytes").read<std::size_t>(), 1, 2 * kLongestText));
     } else {
       throw h5::Exception{"its inputs are of no known kind"};
     }

@@ -80,10 +80,14 @@ h5::File create_file(const fs::path& path) {
 class InputRows {
  public:
   InputRows(h5::Group group, const InputSpace& space, std::size_t rows)
-      : chunk_rows_{rows_per_chunk(space, rows)} {
+      : chunk_rows_{rows_per_chunk(space, rows)}, holds_texts_{space.is_text()} {
     auto extents = space.axes().extents;
     extents.insert(extents.begin(), rows);
     offset_.resize(extents.size());
+    if (holds_texts_) {
+      dataset_ = group.createDataSet<std::string>("input", h5::DataSpace{rows});
+      return;
+    }
     h5::DataSetCreateProps layout;
     if (rows > 0) {
       std::vector<hsize_t> chunk{extents.begin(), extents.end()};
@@ -97,16 +101,23 @@ class InputRows {
   }
 
   void add(std::span<const InputChunk> chunks, Sha256& digest) {
-    for (const auto& [deflated, sha256] : chunks) {
+    for (const auto& [stored, sha256] : chunks) {
       digest.add(sha256);
-      H5Dwrite_chunk(dataset_.getId(), H5P_DEFAULT, 0, offset_.data(), deflated.size(),
-                     deflated.data());
+      if (holds_texts_) {
+        auto texts = split(stored, '\0');
+        texts.resize(std::ranges::count(stored, '\0'));
+        dataset_.select({offset_[0]}, {texts.size()}).write(texts);
+      } else {
+        H5Dwrite_chunk(dataset_.getId(), H5P_DEFAULT, 0, offset_.data(), stored.size(),
+                       stored.data());
+      }
       offset_[0] += chunk_rows_;
     }
   }
 
  private:
   std::size_t chunk_rows_;
+  bool holds_texts_;
   std::vector<hsize_t> offset_;
   h5::DataSet dataset_;
 };
@@ -203,7 +214,8 @@ void ResultWriter::table(const std::string& path, const Table& table) {
     } else {
       auto reals = std::get<1>(column.values);
       // A NaN's sign follows the CPU.
-      std::ranges::replace_if(reals, [](double real) { return std::isnan(real); }, kNoValue);
+      std::ranges::replace_if(
+          reals, [](double real) { return std::isnan(real); }, kNoValue);
       state_->digest.add(reals);
     }
   }
@@ -274,6 +286,7 @@ void ResultWriter::begin_findings(std::size_t rows, std::size_t models, OutputSp
               {"keep_inputs", with_inputs ? 1 : 0},
               {"columns",
                "trial\nseed\nstep\nconfirmed\nnon_finite\nl1\nl2\nlinf\nstrangeness\nseed_row"}});
+  if (space.is_text()) attributes("/findings", {{"most_bytes", space.shape.size()}});
   state_->answer_size = output.answer_size();
   state_->output =
       state_->answer_size == 1 ? Extents{models} : Extents{models, state_->answer_size};
@@ -351,9 +364,7 @@ void ResultWriter::commit() {
     attributes(path, {{"columns", join(names, "\n")}});
   state_->inputs.reset();
   state_->file.flush();
-  {
-    const auto closing = std::move(state_->file);
-  }
+  { const auto closing = std::move(state_->file); }
   state_->pending.commit();
 }
 

@@ -5,7 +5,8 @@ namespace dxrun {
 using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_preset, make_sweep, make_seed_coverage, make_full_coverage, make_gate, make_guidance,
     make_adequacy, make_prioritisation, make_validity, make_retrain, make_envelope, make_diversity,
-    make_overlap, make_thresholds, make_similarity, make_pollution, make_detection, make_exceedance;
+    make_overlap, make_thresholds, make_similarity, make_pollution, make_detection, make_exceedance,
+    make_checklist;
 
 const Studies& studies() {
   static const Studies kStudies{
@@ -41,6 +42,8 @@ const Studies& studies() {
           {"pollution", make_pollution, "finding mislabelled training images"},
           {"detection", make_detection, "how well surprise tells findings from seeds"},
           {"exceedance", make_exceedance, "how much of each layer the inputs take past its bounds"},
+          {"checklist", make_checklist,
+           "the failures on CheckList's behavioural tests of sentiment"},
       }};
   return kStudies;
 }

@@ -36,8 +36,10 @@ Dataset stored_seeds(const ResultReader& result) {
 std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacement, const Model& old,
                                               OutputSpec output, const Dataset& seeds) {
   auto table = table_of(old);
-  for (const auto* key : {"layers", "weights", "precision", "noise", "layout", "output_name"})
+  for (const auto* key :
+       {"layers", "weights", "precision", "noise", "layout", "output_name", "inputs", "max_tokens"})
     table.erase(key);
+  if (tokenizer_beside(replacement.file)) table.erase("tokenizer");
   table.put("file", Value{fs::absolute(replacement.file).string(), {"--against"}});
   table.put("output", Value{std::string{output.has_classes() ? "auto" : output.name()}});
   for (const auto& [key, value] : replacement.keys.entries()) table.put(key, value);
@@ -45,7 +47,8 @@ std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacemen
   Options options{table, "", problems};
   ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
   problems.throw_if_any();
-  decide_outputs(std::array{&entry}, seeds.space(), [&] { return &seeds; }, output.kind);
+  decide_outputs(
+      std::array{&entry}, seeds.space(), [&] { return &seeds; }, output.kind);
   problems.throw_if_any();
   return std::make_shared<const Model>(std::move(entry.model));
 }

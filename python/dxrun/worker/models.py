@@ -23,7 +23,8 @@ _reading_of = functools.cache(settings)
 
 @dataclass(frozen=True)
 class Form:
-    """How a model takes a batch: as an array, as a tensor on a device, or as a DataFrame."""
+    """How a model takes a batch: as an array, as a tensor on a device, as a DataFrame, or, where
+    its type is `str`, as a list of texts."""
 
     shape: tuple[int, ...]
     dtype: Any = np.float32
@@ -32,6 +33,8 @@ class Form:
 
     def of(self, rows: NDArray[Any]) -> Any:
         rows = rows.reshape(-1, *self.shape)
+        if self.dtype is str:
+            return [str(text) for text in rows]
         if self.columns is not None:
             import pandas as pd
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from dxrun.worker import classes, own_modules
 from dxrun.worker.classes import ContractError
 from dxrun.worker.scopes import Scope
+from dxrun.worker.tokenizing import Tokenizer
 
 SOCKET = 3
 BUFFER_BYTES = 1 << 18
@@ -34,6 +35,16 @@ class Worker:
         if checksum not in self.models:
             self.models[checksum] = classes.unpickle(Path(os.fsdecode(path)).read_bytes())
         return self.models[checksum]
+
+    def tokenizer(self, path: bytes, content: bytes) -> Tokenizer:
+        return Tokenizer(os.fsdecode(path), content)
+
+    def export_pretrained(self, *paths: bytes) -> bytes:
+        from dxrun import pretrained
+
+        folder, *files = (Path(os.fsdecode(path)) for path in paths)
+        pretrained.export(files, folder)
+        return b""
 
 
 def _read(stream: BinaryIO) -> list[bytes]:

@@ -1,5 +1,7 @@
 // Saves a domain's inputs and its models' neurons on them, as NumPy arrays.
 
+#include <boost/json.hpp>
+
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
@@ -7,6 +9,7 @@
 #include "config/toml.hpp"
 #include "data/formats/npy.hpp"
 #include "experiment/domain/domain.hpp"
+#include "input/texts.hpp"
 #include "search/reader.hpp"
 
 namespace dxrun {
@@ -16,6 +19,12 @@ void save_inputs(const fs::path& path, const Dataset& data, std::size_t count) {
   NpyFile file{path, count, data.space().axes().extents};
   for (std::size_t row = 0; row < count; ++row) file.add(data.space().as_stored(data.encoded(row)));
   file.commit();
+}
+
+void save_texts(const fs::path& path, const Dataset& data, std::size_t count) {
+  boost::json::array texts;
+  for (std::size_t row = 0; row < count; ++row) texts.emplace_back(stored_text(data.encoded(row)));
+  write_atomically(path, boost::json::serialize(texts) + "\n");
 }
 
 // The values that the array's floats stand for.
@@ -68,7 +77,11 @@ int activations_command(const Communicator& world, const Arguments& arguments) {
   const auto& data = *domain->splits.at(domain->splits.held_out());
   const auto count = std::min(arguments.count, data.size());
   fs::create_directories(out / "neurons");
-  save_inputs(out / "inputs.npy", data, count);
+  if (data.space().is_text()) {
+    save_texts(out / "inputs.json", data, count);
+  } else {
+    save_inputs(out / "inputs.npy", data, count);
+  }
   if (data.space().features && !std::ranges::all_of(*data.space().features, &Feature::is_plain))
     save_table(out / "inputs.csv", data, count);
   Table table{"layers", "The columns of " + (out / "neurons/MODEL.npy").string()};

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "data/formats/image_formats.hpp"
 #include "data/formats/npy.hpp"
+#include "input/texts.hpp"
 #include "model/answer_text.hpp"
 #include "store/result_reader.hpp"
 
@@ -143,12 +144,15 @@ int export_command(const Arguments& arguments) {
   const auto kind = result.output_kind();
   const auto answer_size = result.answer_size();
   std::optional<RowExport> rows;
+  std::optional<CsvFile> texts;
   std::optional<NpyFile> tensors;
   std::optional<NpyFile> their_seeds;
   std::vector<Encoded> seeds;
   if (space.kind != InputKind::kImage)
     result.for_each_seed([&](const Encoded& seed) { seeds.push_back(seed); });
   if (space.kind == InputKind::kTable) rows.emplace(folder, space);
+  if (space.is_text())
+    texts.emplace(folder / "findings.csv", std::vector<Cell>{"finding", "text", "seed"});
   if (space.kind == InputKind::kTensor) {
     tensors.emplace(folder / "findings.npy", seed_rows.size(), space.axes().extents);
     their_seeds.emplace(folder / "seeds.npy", seed_rows.size(), space.axes().extents);
@@ -165,6 +169,10 @@ int export_command(const Arguments& arguments) {
     if (rows) {
       file = rows->file();
       rows->add(count, seeds.at(seed_rows[count]), finding);
+    } else if (texts) {
+      file = "findings.csv";
+      texts->add({count, std::string{stored_text(finding.input)},
+                  std::string{stored_text(seeds.at(seed_rows[count]))}});
     } else if (tensors && their_seeds) {
       tensors->add(space.decode(finding.input));
       their_seeds->add(space.decode(seeds.at(seed_rows[count])));
@@ -197,6 +205,7 @@ int export_command(const Arguments& arguments) {
   });
   manifest.close();
   if (rows) rows->close();
+  if (texts) texts->close();
   if (tensors) tensors->commit();
   if (their_seeds) their_seeds->commit();
   if (const auto note = result.attribute("stand_in_note"); !note.empty()) fmt::print("{}\n", note);

@@ -3,9 +3,26 @@
 #include "app/commands.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
+#include "config/python_object.hpp"
 #include "data/catalogue/catalogue.hpp"
 
 namespace dxrun {
+
+namespace {
+
+// The export appears under its name whole or not at all.
+void export_model(const Collection& collection) {
+  const auto folder = collection.export_folder();
+  const bool is_there = is_present(folder);
+  if (!is_there) {
+    std::vector<std::string> paths{folder};
+    for (const auto& file : collection.files) paths.push_back(file.cached());
+    PythonObject::worker().call_for_parts("export_pretrained", {paths.begin(), paths.end()});
+  }
+  fmt::print("{} {}\n", is_there ? "already have" : "exported", (folder / "model.onnx").string());
+}
+
+}  // namespace
 
 int fetch_command(const Arguments& arguments) {
   const Catalogue catalogue;
@@ -30,6 +47,7 @@ int fetch_command(const Arguments& arguments) {
         status = kExitFailed;
       }
     }
+    if (collection.is_exported && status == kExitDone) export_model(collection);
     if (collection.places.empty()) continue;
     for (const auto& place : collection.places) {
       const auto found = catalogue.find(place);

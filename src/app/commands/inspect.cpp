@@ -49,6 +49,9 @@ Row summary_of(const Model& model, const Row& further, const Backend& backend) {
 }
 
 std::string input_text(const OnnxDescription& found) {
+  if (const auto& text = found.reading.text)
+    return text->tokenizer ? fmt::format("texts of up to {} tokens", text->max_tokens.value_or(0))
+                           : "texts";
   if (!found.reading.axes.empty())
     return fmt::format("tensors, here of {}", fmt::join(found.reading.axes, "x"));
   if (found.features > 0) return fmt::format("rows of {} features", found.features);
@@ -67,15 +70,20 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
   problems.attempt([&] {
     const OnnxFile file{arguments.subject};
     const auto name = fs::path{arguments.subject}.stem().string();
-    auto found = file.describe();
+    OnnxReading asked;
+    if (file.takes_tokens()) asked.text = {tokenizer_of(arguments.subject)};
+    auto found = file.describe(asked);
     const OutputSample no_inputs;
     Model read{.name = name,
                .sha256 = file.sha256(),
                .file = arguments.subject,
                .graph = std::move(found.graph),
                .signs = found.reading.signs};
-    const auto key = decide_output(read, {}, [&]() -> auto& { return no_inputs; }).key;
-    found = file.describe({.output = output_form(key)});
+    const auto key = decide_output(
+                         read, {}, [&]() -> auto& { return no_inputs; })
+                         .key;
+    asked.output = output_form(key);
+    found = file.describe(asked);
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));
     if (!found.binding->other_outputs.empty()) {
       summary.notes.push_back(fmt::format("This is its output {}; output_name can also choose {}.",
@@ -122,9 +130,10 @@ int inspect_command(const Communicator& world, const Arguments& arguments) {
 
   const auto split = domain->splits.held_out();
   const auto& data = *domain->splits.at(split);
-  std::vector tables{
-      Table{"models", fmt::format("{}: inputs of {}; {}", domain->name, data.shape().text(),
-                                  quality_title(*domain->models.front(), data, split))}};
+  std::vector tables{Table{
+      "models", fmt::format("{}: {}; {}", domain->name,
+                            data.space().is_text() ? "texts" : "inputs of " + data.shape().text(),
+                            quality_title(*domain->models.front(), data, split))}};
   for (const auto& model : domain->models) {
     tables.front().add(summary_of(*model, quality_of(*backend, model, data), *backend));
     tables.push_back(layers_of(*model));

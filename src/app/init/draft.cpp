@@ -52,6 +52,9 @@ class DraftWriter {
       case InputKind::kTensor:
         write_tensors();
         break;
+      case InputKind::kText:
+        key("kind", toml_text("text"));
+        write_labels();
     }
     write_split();
     for (const auto& model : models_) write_model(model);
@@ -89,7 +92,12 @@ class DraftWriter {
     section("generator");
     key("name", toml_text("auto"), "to search longer, add passes = 3000, the most for each seed");
     // A table's constraint follows the oracle, which the user may still change.
-    if (inputs_.kind != InputKind::kTable) {
+    if (draft_.has_texts()) {
+      section("constraint");
+      key("name", toml_text("words"),
+          "typing errors and other spellings, in a fifth of the words, are assumed to keep the "
+          "meaning");
+    } else if (inputs_.kind != InputKind::kTable) {
       section("constraint");
       key("name", toml_text("linf"));
       key("epsilon", draft_.has_images() ? 0.032 : traits_of(inputs_.kind).small_change,
@@ -277,6 +285,17 @@ class DraftWriter {
     }
   }
 
+  void write_tokens(const TextReading& text) {
+    const auto roles = to_vector(text.inputs, [](const std::string& role) { return Value{role}; });
+    key("tokenizer", path_of(text.tokenizer->path()),
+        "it must be the one that the model was trained with");
+    key("inputs", to_inline_toml(Value{roles}), "by their names");
+    key("max_tokens", text.max_tokens.value_or(0), "longer texts are cut here, and counted");
+    if (!text.pooling.empty())
+      key("pooling", toml_text(text.pooling),
+          R"(of the tokens' vectors: "mean", "first" or "last")");
+  }
+
   void write_model(const Draft::Entry& model) {
     const auto stem = model.file.stem().string();
     const auto first = stem.empty() || stem.front() == '.' ? "model" : stem;
@@ -290,6 +309,8 @@ class DraftWriter {
     for (const auto& [setting, value] : model.keys.entries())
       key(setting, to_inline_toml(value),
           model.reasons.contains(setting) ? model.reasons.at(setting) : "");
+    if (const auto& text = model.description->reading.text; text && text->tokenizer)
+      write_tokens(*text);
     if (!draft_.has_images()) return;
     if (const auto own = model.description->image;
         own.area() > 0 && (own.height != shape_.height || own.width != shape_.width))

@@ -37,6 +37,7 @@ struct Draft {
   // Those comments, by the path of their key.
   std::map<std::string, std::string> comments() const;
   bool has_images() const { return inputs.kind == InputKind::kImage; }
+  bool has_texts() const { return inputs.kind == InputKind::kText; }
 };
 
 // `out` is the file that its paths start from. Throws an InputError with all that is wrong, and

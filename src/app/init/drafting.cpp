@@ -14,15 +14,18 @@
 namespace dxrun {
 namespace {
 
-// --set takes the kind of input and its classes, the keys that choose a model's unit and output,
-// and those of the split.
+// --set takes the kind of input and its classes, the keys that choose a model's unit, output and
+// tokens, and those of the split.
 OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHints& hints,
                             Problems& problems) {
+  constexpr std::array kOwnKeys{"unit", "tokenizer", "inputs", "max_tokens", "pooling"};
   Value own{Value::Entries{}, {"--set"}};
   for (const auto& text : arguments.settings) {
     problems.attempt([&] {
       const auto [key, value] = parse_setting(text);
-      (key.starts_with("output") || key == "unit" || path_within(key, "input") ? own : hints.split)
+      (key.starts_with("output") || contains(kOwnKeys, key) || path_within(key, "input")
+           ? own
+           : hints.split)
           .put_path(key, value);
     });
   }
@@ -38,10 +41,26 @@ OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHint
     const auto unit = options.integer_or("stored", "unit", {}, kAtLeastOne, "");
     draft.unit = unit ? Value{*unit} : Value{};
   }
+  auto& text = asked.text.emplace();
+  text.read_keys(options);
+  if (options.given("tokenizer")) {
+    problems.attempt([&] {
+      text.tokenizer = std::make_shared<const Tokenizer>(options.text("tokenizer", {}, ""));
+    });
+  }
   auto& input = options.table("input");
   hints.kind = read_input_kind(input);
   if (const auto* classes = input.raw("classes")) draft.classes = *classes;
   options.finish();
+  return asked;
+}
+
+// A gate's candidate is a copy of its reference, and may lie elsewhere.
+OnnxReading with_own_tokenizer(OnnxReading asked, const fs::path& file, const Draft& draft) {
+  if (!asked.text || asked.text->tokenizer) return asked;
+  asked.text->tokenizer = tokenizer_of(file);
+  if (!asked.text->tokenizer && draft.is_gate && !draft.models.empty())
+    asked.text->tokenizer = draft.models.front().description->reading.text.value().tokenizer;
   return asked;
 }
 
@@ -144,7 +163,9 @@ Draft draft_experiment(const Arguments& arguments, const fs::path& out, Problems
   std::vector<OnnxFile> files;
   for (const auto& name : arguments.names) {
     problems.attempt([&] {
-      const auto extents = files.emplace_back(name).input_extents();
+      if (files.emplace_back(name).takes_tokens() && !hints.kind) hints.kind = InputKind::kText;
+      if (hints.kind == InputKind::kText) return;
+      const auto extents = files.back().input_extents();
       if (files.size() == 1) hints.values = elements_of(extents);
       add_hints(files.back(), hints);
     });
@@ -152,10 +173,18 @@ Draft draft_experiment(const Arguments& arguments, const fs::path& out, Problems
   problems.attempt([&] { draft.inputs = survey_inputs(arguments.subject, hints); });
   problems.throw_if_any();
   asked.axes = draft.inputs.axes.extents;
+  if (const auto given = draft.has_texts() ? std::nullopt : std::exchange(asked.text, {});
+      given &&
+      (given->tokenizer || given->max_tokens || !given->inputs.empty() || !given->pooling.empty()))
+    problems.add(
+        R"(tokenizer, inputs, max_tokens and pooling are for texts; set input.kind to "text")");
+  if (draft.has_texts() && (draft.unit || !arguments.mean.empty() || !arguments.deviation.empty()))
+    problems.add("texts have no unit, mean or std");
   for (std::size_t i = 0; i < files.size(); ++i) {
     problems.attempt([&] {
+      const auto own = with_own_tokenizer(asked, arguments.names[i], draft);
       draft.models.push_back(
-          {arguments.names[i], std::make_shared<const OnnxDescription>(files[i].describe(asked))});
+          {arguments.names[i], std::make_shared<const OnnxDescription>(files[i].describe(own))});
     });
   }
   files.clear();

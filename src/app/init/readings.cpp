@@ -44,6 +44,13 @@ class Chooser {
       choose_output(model);
       choose_keys(model);
     }
+    for (const auto& [file, description, keys, reasons] : draft_.models) {
+      if (const auto& text = description->reading.text; text && text->is_pooling_assumed) {
+        doubts_.push_back(
+            fmt::format("{} gives a vector for each token, and their mean is tested. Check pooling",
+                        file.filename().string()));
+      }
+    }
     std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
     return std::move(doubts_);
   }
@@ -122,6 +129,7 @@ class Chooser {
   }
 
   std::vector<Question> questions(std::size_t model) const {
+    if (draft_.has_texts()) return {};
     std::vector all{scale(model)};
     if (draft_.has_images() && draft_.image_shape().area() > 1) all.push_back(layout(model));
     return all;

@@ -47,6 +47,42 @@ std::unique_ptr<Step> dense_on_vector(const Node& node, ArrayId x, ArrayId y) {
   return std::make_unique<LinearStep>(x, y, map, false, [=] { return transpose; });
 }
 
+// A layer that many graphs share, each with its own few rows. oneDNN would pack the weights for one
+// number of rows, and does not fetch them ahead. A row has the same bits among any others.
+LinearMap pack_shared_dense(Pool& pool, const Node& owner, Index rows, bool backward) {
+  constexpr Index kRowsInCache = 96;
+  const Matrix stored{std::ssize(owner.bias), std::ssize(owner.weights) / std::ssize(owner.bias)};
+  const auto matrix = backward ? stored : stored.transposed();
+  const Index panel = kernels().panel;
+  const Index panels = (matrix.columns + panel - 1) / panel;
+  const Index width = panels * panel;
+  const float* packed = pool.shared_weights(&owner, backward, matrix.rows * width, [&](float* to) {
+    for (Index first = 0; first < width; first += panel) {
+      for (Index row = 0; row < matrix.rows; ++row) {
+        for (Index column = first; column < first + panel; ++column) {
+          const auto place = (row * matrix.row_stride) + (column * matrix.column_stride);
+          *to++ = column < matrix.columns ? owner.weights[place] : 0;
+        }
+      }
+    }
+  });
+  return [=, &pool, &owner](const void* in, float* y) {
+    const auto* x = static_cast<const float*>(in);
+    const auto padded = width > matrix.columns ? pool.take(rows * width) : Buffer{};
+    float* sums = padded ? padded.get() : y;
+    const Index blocks = (rows + kRowsInCache - 1) / kRowsInCache;
+    for (Index block = 0, first = 0; block < blocks; ++block) {
+      const Index count = (rows + block) / blocks;
+      kernels().multiply(count, matrix.rows, panels, x + (first * matrix.rows), packed,
+                         sums + (first * width));
+      first += count;
+    }
+    const Strided<float> out{y, matrix.columns};
+    if (padded) kernels().move(rows, matrix.columns, {sums, width}, out, 1, false);
+    if (!backward) kernels().move(rows, matrix.columns, {owner.bias.data(), 0}, out, 1, true);
+  };
+}
+
 // Computes the gradient by each window as a matrix product, and adds those up.
 LinearMap pack_col2im(Pool& pool, const Node& conv, const Dims& input, bool bf16) {
   const auto window = conv.window();
@@ -177,7 +213,12 @@ std::unique_ptr<Step> dense(Pool& pool, const Node& node, const View& x, ArrayId
   const Index units = std::ssize(node.bias);
   const Matrix layout{units, std::ssize(node.weights) / units};
   const Index rows = elements_of(node.dims) / units;
-  if (rows == 1) return dense_on_vector(node, x.array, y);
+  if (rows == 1) return dense_on_vector(node.weight_owner(), x.array, y);
+  if (const auto* owner = node.shared) {
+    return std::make_unique<LinearStep>(
+        x.array, y, pack_shared_dense(pool, *owner, rows, false), false,
+        [=, &pool] { return pack_shared_dense(pool, *owner, rows, true); });
+  }
   const float* weights = node.weights.data();
   const bool bf16 = processor().has_bf16;
   return std::make_unique<LinearStep>(

@@ -12,9 +12,10 @@ namespace {
 
 class OnednnEvaluator final : public Evaluator {
  public:
-  OnednnEvaluator(Models models, Pool::Share share) : models_{std::move(models)}, pool_{share} {
+  OnednnEvaluator(Models models, std::shared_ptr<Pool> pool)
+      : models_{std::move(models)}, pool_{std::move(pool)} {
     use_one_thread();
-    for (const auto& model : models_) networks_.emplace_back(model->graph, pool_);
+    for (const auto& model : models_) networks_.emplace_back(model->graph, *pool_);
   }
 
   std::size_t slots() const override { return 1; }
@@ -28,6 +29,10 @@ class OnednnEvaluator final : public Evaluator {
   void forward(std::span<const std::span<const float>> inputs) override {
     if (inputs.empty() || inputs.front().empty()) return;
     for (auto& network : networks_) network.forward(inputs.front());
+  }
+
+  void forget() override {
+    for (auto& network : networks_) network.forget();
   }
 
   void read(std::size_t /*slot*/, int model, TensorId tensor, std::span<float> values) override {
@@ -52,17 +57,19 @@ class OnednnEvaluator final : public Evaluator {
 
  private:
   Models models_;
-  Pool pool_;
+  std::shared_ptr<Pool> pool_;
   std::deque<Network> networks_;
 };
 
-std::unique_ptr<Evaluator> make_evaluator(const Models& models, Pool::Share share) {
-  return std::make_unique<OnednnEvaluator>(models, share);
+EvaluatorFactory make_factory(Pool::Share share) {
+  return [pool = std::make_shared<Pool>(share)](const Models& models) {
+    return std::make_unique<OnednnEvaluator>(models, pool);
+  };
 }
 
 }  // namespace
 }  // namespace dxrun::onednn
 
 extern "C" [[gnu::visibility("default")]] const dxrun::OnednnModule dxrun_onednn_module{
-    [] { return dxrun::build().source_hash; }, dxrun::onednn::make_evaluator,
-    dxrun::onednn::identity, dxrun::onednn::instruction_set};
+    [] { return dxrun::build().source_hash; }, dxrun::onednn::make_factory, dxrun::onednn::identity,
+    dxrun::onednn::instruction_set};

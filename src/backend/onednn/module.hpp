@@ -11,7 +11,8 @@ namespace dxrun {
 // What the shared library exports under the name dxrun_onednn_module.
 struct OnednnModule {
   std::string_view (*source_hash)();
-  std::unique_ptr<Evaluator> (*make_evaluator)(const Models&, onednn::Pool::Share);
+  // The evaluators of one factory have one pool of memory.
+  EvaluatorFactory (*make_factory)(onednn::Pool::Share);
   std::string (*identity)();
   std::string (*instruction_set)();
 };

@@ -17,13 +17,17 @@ Network::Network(const Graph& graph, Pool& pool)
   std::fill_n(arrays_.make(0), arrays_[0].size, 0.0F);
 }
 
-void Network::forward(std::span<const float> input) {
+void Network::forget() {
   for (auto id = arrays_.count() - 1; id > 0; --id) {
     if (!arrays_[id].is_constant) arrays_[id].values.reset();
   }
   for (auto& tensors : summaries_ | std::views::values) {
     for (auto& summaries : tensors | std::views::values) summaries.clear();
   }
+}
+
+void Network::forward(std::span<const float> input) {
+  forget();
   std::ranges::copy(input, arrays_[0].values.get());
   compute();
 }

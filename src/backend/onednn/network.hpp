@@ -16,6 +16,7 @@ class Network {
 
   bool uses_winograd() const { return plan_.uses_winograd; }
 
+  void forget();
   void forward(std::span<const float> input);
   void read(TensorId tensor, std::span<float> values);
   ChannelSummary summarise(TensorId tensor, int channel);

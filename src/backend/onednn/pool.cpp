@@ -1,6 +1,7 @@
 #include "backend/onednn/pool.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include <unistd.h>
 
@@ -43,7 +44,16 @@ const float* Pool::weights(std::size_t floats, const std::function<void(float*)>
   return own;
 }
 
+const float* Pool::shared_weights(const void* source, bool backward, std::size_t floats,
+                                  const std::function<void(float*)>& pack) {
+  auto& packed = shared_[{source, backward}];
+  if (packed == nullptr) packed = weights(floats, pack);
+  return packed;
+}
+
 Buffer Pool::take(std::size_t floats) {
+  // Graphs that share weights are those for texts, whose every length would have its own buffers.
+  if (!shared_.empty()) floats = std::bit_ceil(floats);
   auto& spare = free_[floats];
   if (spare.empty()) spare.push_back(permanent(floats, kCacheLine));
   auto* buffer = spare.back();

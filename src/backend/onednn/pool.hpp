@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <memory_resource>
 #include <span>
@@ -19,11 +20,16 @@ class Pool {
   using Share = void (*)(std::span<const std::byte>);
   explicit Pool(Share share);
 
-  // Of the buffers of this size, the one that was let go last, which is likeliest to be in cache.
+  // Of the buffers of about this size, the one that was let go last, which is likeliest to be in
+  // cache.
   Buffer take(std::size_t floats);
   Buffer zeros(std::size_t floats);
   // Weights as `pack` writes them, which last as long as the pool.
   const float* weights(std::size_t floats, const std::function<void(float*)>& pack);
+
+  // The same, packed only once for all who name this source and direction.
+  const float* shared_weights(const void* source, bool backward, std::size_t floats,
+                              const std::function<void(float*)>& pack);
 
  private:
   float* permanent(std::size_t floats, std::size_t alignment);
@@ -31,6 +37,7 @@ class Pool {
   Share share_;
   std::pmr::monotonic_buffer_resource arena_;
   std::unordered_map<std::size_t, std::vector<float*>> free_;
+  std::map<std::pair<const void*, bool>, const float*> shared_;
 };
 
 }  // namespace dxrun::onednn

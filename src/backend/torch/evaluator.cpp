@@ -27,10 +27,14 @@ class TorchEvaluator final : public Evaluator {
   std::size_t slots() const override { return slots_; }
   float float_noise() const override { return noise_among(models_); }
 
-  void forward(std::span<const std::span<const float>> inputs) override {
+  void forget() override {
     plain_.clear();
     summaries_.clear();
     tensors_.clear();
+  }
+
+  void forward(std::span<const std::span<const float>> inputs) override {
+    forget();
     const auto shape = models_.front()->graph[0].shape;
     input_ = at::zeros({slots_, shape.height, shape.width, shape.channels});
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {

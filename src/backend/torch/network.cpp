@@ -91,10 +91,11 @@ Network::Network(const Graph& graph) : graph_{graph}, overwritten_{find_overwrit
   for (const auto& node : graph.nodes()) {
     auto& [weights, bias, scales, centres] = constants_.emplace_back();
     const std::int64_t outputs = std::ssize(node.bias);
-    const std::int64_t fan_in = std::ssize(node.weights) / std::max<std::int64_t>(outputs, 1);
+    const std::span given{node.weight_owner().weights};
+    const std::int64_t fan_in = std::ssize(given) / std::max<std::int64_t>(outputs, 1);
     if (node.is_weighted()) bias = on_device(node.bias, {outputs});
     if (is_dense(graph, node)) {
-      weights = borrow(node.weights, {outputs, fan_in}).to(torch_device());
+      weights = borrow(given, {outputs, fan_in}).to(torch_device());
     } else if (node.op == Op::kConv) {
       const auto [rows, columns] = node.window();
       weights = borrow(node.weights,

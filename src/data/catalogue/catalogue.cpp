@@ -71,6 +71,7 @@ Catalogue::Catalogue() {
     auto& collection = collections_.emplace_back();
     collection.name = entry->text("name", {}, "its name for dxrun fetch");
     collection.summary = entry->text("summary", "", "what it is, and its licence");
+    collection.is_exported = entry->flag("export", false, "whether it is a model to export");
     if (entry->given("obtain") || !entry->has("files")) {
       collection.obtain = entry->text("obtain", {}, "how to come by what cannot be downloaded");
       collection.places = entry->texts("places", {}, "its places in a data folder");
@@ -104,6 +105,9 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
     }
   }
   for (const auto& collection : collections_) {
+    if (const auto exported = collection.export_folder() / relative.filename();
+        collection.is_exported && relative.parent_path() == collection.name && is_present(exported))
+      return exported;
     for (const auto& file : collection.files) {
       if (!same_place(file.path, relative) || !is_present(file.cached())) continue;
       if (file.is_cached()) return file.cached();
@@ -118,10 +122,10 @@ std::string Catalogue::advice(const fs::path& relative) const {
   auto text = fmt::format("it is neither beside this file nor in DXRUN_DATA ({})",
                           environment_variable("DXRUN_DATA").value_or("not set"));
   for (const auto& collection : collections_) {
-    for (const auto& file : collection.files) {
-      if (same_place(file.path, relative))
-        text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
-    }
+    const auto is_it = [&](const PublicFile& file) { return same_place(file.path, relative); };
+    if (std::ranges::any_of(collection.files, is_it) ||
+        (collection.is_exported && relative.parent_path() == collection.name))
+      text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
     for (const auto& place : collection.places) {
       if (same_place(place, relative)) text += ". " + collection.instructions();
     }

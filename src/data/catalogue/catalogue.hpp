@@ -31,10 +31,14 @@ struct Collection {
   std::string name;
   std::string summary;
   std::vector<PublicFile> files;
+  // Whether the files are a model of Hugging Face's, which is exported once they are there.
+  bool is_exported = false;
   // What has no public address: its places within a data folder, and how to come by it.
   std::vector<std::string> places;
   std::string obtain;
 
+  // Where its export lies. In a data folder, that is under the collection's name.
+  fs::path export_folder() const { return cache_folder() / "exports" / name; }
   // What to obtain and where to put it.
   std::string instructions() const;
 };

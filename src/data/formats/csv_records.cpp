@@ -92,7 +92,10 @@ CsvRecords::CsvRecords(std::string_view text, char separator, const std::string&
       }
     } while (scanner.next());
     // A table copied from Markdown brings its fence along.
-    if (content_.size() == before || text.substr(start).starts_with("```")) {
+    const bool is_fence = starts_.size() == firsts_.back() + 2 &&
+                          text.substr(start).starts_with("```") &&
+                          content_.find_first_of(" `", before + 3) == std::string::npos;
+    if (content_.size() == before || is_fence) {
       content_.resize(before);
       starts_.resize(firsts_.back() + 1);
     } else {

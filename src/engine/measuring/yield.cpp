@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "input/texts.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {
@@ -44,7 +45,8 @@ Yield yield_of(const Trial& trial, FindingStream& findings) {
     if (finding->step == 0) continue;
     if (!seed_norms.contains(finding->seed)) {
       trial.data->read(finding->seed, seed);
-      seed_norms[finding->seed] = norm(seed);
+      seed_norms[finding->seed] =
+          trial.method.space.is_text() ? std::sqrt(words_of(held_text(seed)).size()) : norm(seed);
     }
     ++found;
     yield.found_l2 += finding->l2;

@@ -7,6 +7,7 @@
 #include "config/toml.hpp"
 #include "data/words.hpp"
 #include "experiment/output_sample.hpp"
+#include "model/text/text_model.hpp"
 
 namespace dxrun {
 namespace {
@@ -109,6 +110,15 @@ std::vector<double> Domain::deviations_on(const Dataset& data) {
       sample.scores.push_back({static_cast<float>(data.value(row))});
   }
   return known_deviations[&data] = sample.deviations();
+}
+
+std::vector<std::string> Domain::notes_on_cut_texts() const {
+  std::vector<std::string> notes;
+  for (const auto& [split, data] : splits.loaded()) {
+    std::ranges::move(dxrun::notes_on_cut_texts(models, *data, "the " + split + " split"),
+                      std::back_inserter(notes));
+  }
+  return notes;
 }
 
 std::string Domain::models_hash() const {

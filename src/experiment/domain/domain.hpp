@@ -35,6 +35,8 @@ struct Domain {
     return !models.at(model)->layers.empty() && !copies.contains(model);
   }
   std::string models_hash() const;
+  // For the splits that have been loaded. Throws an InputError.
+  std::vector<std::string> notes_on_cut_texts() const;
   // That of all its models.
   OutputSpec output() const {
     return models.empty() ? OutputSpec{} : models.front()->graph.output();

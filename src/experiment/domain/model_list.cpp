@@ -95,7 +95,7 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
       if (const auto source = entries.find(copies[index].source);
           source == entries.end() || !source->second.has_full_precision()) {
         table->reject("copy_of", "must name an earlier model of full precision");
-      } else if (source->second.model.graph.is_foreign()) {
+      } else if (!can_round(source->second.model.graph)) {
         table->reject("precision", kCannotRound);
       }
     } else {

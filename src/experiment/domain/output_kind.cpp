@@ -31,6 +31,7 @@ OutputDecision by_its_file(const Model& model, const InputSpace& space) {
   const bool called_logits = signs.named_logits && model.graph.output().size > 1;
   if (signs.regressor && !called_logits)
     return {key_of_values(model), "it ends as a regressor does"};
+  if (signs.named_embedding) return {"embedding", "its output is named as an embedding is"};
   if (signs.trained_here) return {"logits", "it is trained on the labels"};
   if (signs.sigmoid && model.graph.output().size == 1)
     return {"probabilities", "it ends in one sigmoid"};
@@ -100,7 +101,8 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
     entry->model.output_evidence = decision.evidence;
   };
   const auto decide_alone = [&](ModelEntry* entry) {
-    decide(entry, decide_output(entry->model, space, [&]() -> auto& { return sample_of(entry); }));
+    decide(entry, decide_output(
+                      entry->model, space, [&]() -> auto& { return sample_of(entry); }));
   };
   std::ranges::for_each(entries, decide_alone);
   OutputSpec others{of_others};

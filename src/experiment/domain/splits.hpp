@@ -39,6 +39,7 @@ class Splits {
   const std::shared_ptr<const Dataset>& at(const std::string& name) const {
     return loaded_.at(name);
   }
+  const auto& loaded() const { return loaded_; }
   // Of those loaded so far.
   std::string hash() const;
   Table table() const;

@@ -6,6 +6,7 @@
 #include "input/feature.hpp"
 #include "model/onnx/declared/integer_scales.hpp"
 #include "model/onnx/document.hpp"
+#include "model/text/text_ports.hpp"
 
 namespace dxrun::onnx {
 
@@ -23,7 +24,8 @@ struct Binding {
   int last_channels = 0;   // their number, where they go last; otherwise 0
   // A table's features, with texts spelt as the file knows them. Null where floats say it all.
   std::shared_ptr<const std::vector<Feature>> features;
-  bool is_standardised = false;  // the file gets that table's numbers preprocessed
+  std::shared_ptr<const TextPorts> text;  // null unless the inputs are texts
+  bool is_standardised = false;           // the file gets that table's numbers preprocessed
 
   std::size_t output = 0;
   std::vector<std::string> other_outputs;  // that could be tested instead

@@ -42,6 +42,20 @@ std::int64_t values_in(const Node& node) {
   }
 }
 
+// It takes a few rows at a time, so that each cache line is used whole.
+std::vector<float> transposed(const std::vector<float>& matrix, std::int64_t rows) {
+  constexpr std::int64_t kBand = 16;
+  const auto columns = std::ssize(matrix) / std::max<std::int64_t>(rows, 1);
+  std::vector<float> turned(matrix.size());
+  for (std::int64_t first = 0; first < rows; first += kBand) {
+    for (std::int64_t column = 0; column < columns; ++column) {
+      for (auto row = first; row < std::min(first + kBand, rows); ++row)
+        turned[(column * rows) + row] = matrix[(row * columns) + column];
+    }
+  }
+  return turned;
+}
+
 }  // namespace
 
 Builder::Builder(std::int64_t stored) : allowance_{(8 * stored) + (1 << 25)} {}
@@ -287,6 +301,12 @@ Tensor Builder::transpose(const Tensor& x, const Dims& order) {
   const auto strides = permuted(strides_of(x.dims), order);
   if (!x.is_constant())
     return add({.op = Op::kTranspose, .attributes = Transpose{order}, .dims = dims}, {x});
+  if (!x.has_values()) return {x.type, dims};
+  if (x.floats && order == Dims{1, 0}) {  // most of a transformer's weights come this way
+    charge(x.size());
+    return {x.type, dims,
+            std::make_shared<const std::vector<float>>(transposed(*x.floats, dims[1]))};
+  }
   return generate(x.type, dims,
                   [&](std::int64_t i) { return x.at(strided_offset(i, dims, strides)); });
 }

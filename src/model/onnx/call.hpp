@@ -58,6 +58,7 @@ using Lowerings = std::map<std::string, Lowering>;
 Lowerings arithmetic_operators();
 Lowerings layer_operators();
 Lowerings normalisation_operators();
+Lowerings position_operators();
 Lowerings quantization_operators();
 Lowerings shape_operators();
 Tensor attention(Call& call);

@@ -64,6 +64,8 @@ struct Tensor {
   TensorId node = -1;
 
   bool is_constant() const { return node < 0; }
+  // A dense layer's weights may be left out, where another graph holds them.
+  bool has_values() const { return floats || integers; }
   int rank() const { return static_cast<int>(dims.size()); }
   std::int64_t size() const { return elements_of(dims); }
   double at(std::int64_t i) const {

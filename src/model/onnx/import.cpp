@@ -5,11 +5,13 @@
 
 #include "base/error.hpp"
 #include "base/ranges.hpp"
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "model/onnx/declared/class_names.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/ports.hpp"
 #include "model/python_model.hpp"
+#include "model/text/text_model.hpp"
 
 namespace dxrun {
 namespace onnx {
@@ -46,32 +48,31 @@ Program follow(const Document& document, const Binding& binding, const Dims& giv
   return for_one_input(lower(document, binding, dims, output), batch);
 }
 
-void append_readable(const Document& document, const Binding& binding, OnnxReading& reading,
-                     Graph& graph) {
-  const auto given = graph[graph.last()].dims;
-  auto program = simplify(adapt(follow(document, binding, given, reading.output_name), given,
-                                binding.last_channels > 0));
-  if (reading.output_index) program = with_one_output(std::move(program), *reading.output_index);
-  find_signs(program, reading.signs);
-  append_with_layers(with_scores(std::move(program), reading.output), graph);
-}
-
 std::shared_ptr<const Binding> append(const fs::path& path, const Document& document,
                                       OnnxReading& reading, Graph& graph) {
-  auto binding = bind_ports(document, graph[graph.last()].dims, reading);
+  if (!reading.text && takes_tokens(document))
+    throw InputError{
+        "takes the tokens of a text, whose ids are no quantities to change; give it texts"};
+  const auto given = graph[graph.last()].dims;
+  auto binding = bind_ports(document, given, reading);
   binding.file = fs::absolute(path);
   binding.python = document.python;
   binding.other_outputs = score_outputs(document);
   std::erase(binding.other_outputs, reading.output_name);
   graph.set_output_kind(reading.output.kind);
-  if (!reading.table && contains(document.inputs, Type::kText, &Port::type))
-    throw InputError{"takes text, which only a table's columns can give it"};
+  if (!reading.table && !reading.text && contains(document.inputs, Type::kText, &Port::type))
+    throw InputError{"takes text, which only texts or a table's columns can give it"};
   const auto obstacle =
       reading.table ? bind_table(document, *reading.table, reading.is_standardised, binding) : "";
   try {
-    if (document.python) throw Unsupported{document.python->reason};
-    if (!obstacle.empty()) throw Unsupported{obstacle};
-    append_readable(document, binding, reading, graph);
+    if (reading.text) {
+      append_text_model(document, binding, reading, graph);
+    } else if (document.python || !obstacle.empty()) {
+      throw Unsupported{document.python ? document.python->reason : obstacle};
+    } else {
+      append_program(follow(document, binding, given, reading.output_name),
+                     binding.last_channels > 0, reading, graph);
+    }
   } catch (const Unsupported& gap) {
     binding.unreadable = gap.what();
     Problems problems;
@@ -93,13 +94,14 @@ std::shared_ptr<const Binding> append(const fs::path& path, const Document& docu
 OnnxDescription describe(const fs::path& path, const Document& document, OnnxReading asked) {
   constexpr int kUsualSide = 224;
   constexpr int kUsualExtent = 16;
-  const auto input = input_of(document);
+  constexpr int kShortText = 64;
+  const auto input = asked.text ? Port{.dims = {1, kShortText}} : input_of(document);
   const std::vector<int> dims(input.dims.begin(), input.dims.end());
   auto choice = OutputChoice::kAsked;
   const auto layout = infer_layout(input.dims, 0);
-  asked.features = columns_of(document);
-  const auto columns = taken_columns(document);
-  if (asked.axes.empty()) asked.table = made_up_table(columns);
+  if (!asked.text) asked.features = columns_of(document);
+  const auto columns = asked.text ? std::vector<TakenColumn>{} : taken_columns(document);
+  if (asked.axes.empty() && !asked.text) asked.table = made_up_table(columns);
   const auto on = [&](int features, Shape image, Shape tried) {
     OnnxDescription found{features, image, asked};
     if (tried.area() > 1) found.reading.layout = layout;
@@ -149,6 +151,14 @@ auto naming(const fs::path& path, Action action) {
 }
 
 }  // namespace
+
+void append_program(Program program, bool channels_last, OnnxReading& reading, Graph& graph) {
+  program = simplify(adapt(std::move(program), graph[graph.last()].dims, channels_last));
+  if (reading.output_index) program = with_one_output(std::move(program), *reading.output_index);
+  find_signs(program, reading.signs);
+  append_with_layers(with_scores(std::move(program), reading.output), graph);
+}
+
 }  // namespace onnx
 
 OnnxFile::OnnxFile(fs::path path)
@@ -175,6 +185,8 @@ void OnnxFile::append_to(Model& model, OnnxReading& reading) const {
   model.binding = onnx::naming(
       path_, [&] { return onnx::append(path_, file_.document, reading, model.graph); });
   model.sha256 = file_.sha256;
+  if (const auto* ports = token_ports_of(model))
+    model.sha256 = Sha256{}.add(file_.sha256).add(ports->tokenizer->sha256()).hex();
   model.signs = reading.signs;
   if (!model.graph.is_foreign()) return;
   model.graph[model.graph.scores()].as<Opaque>().source =

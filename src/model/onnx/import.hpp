@@ -18,6 +18,7 @@ struct OnnxReading {
   std::vector<std::size_t> axes;             // of a tensor, which the file's input must have
   std::vector<std::string> features;         // of a table, for a model with an input for each
   std::shared_ptr<const std::vector<Feature>> table;  // their rules and levels
+  std::optional<TextReading> text;                    // where the inputs are texts
   bool is_standardised = false;                       // by the keys unit, mean or std
 };
 
@@ -53,6 +54,8 @@ class OnnxFile {
   std::optional<onnx::IntegerScale> input_scale() const {
     return onnx::input_scale(file_.document);
   }
+  bool takes_tokens() const { return dxrun::takes_tokens(file_.document); }
+  bool takes_a_string() const { return dxrun::takes_a_string(file_.document); }
   // The extents of one input, with 0 where the file leaves one open.
   Dims input_extents() const;
   std::vector<onnx::TakenColumn> columns() const;

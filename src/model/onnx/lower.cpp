@@ -15,6 +15,7 @@ const Lowerings& lowerings() {
     auto table = arithmetic_operators();
     table.merge(layer_operators());
     table.merge(normalisation_operators());
+    table.merge(position_operators());
     table.merge(quantization_operators());
     table.emplace("Attention", attention);
     table.emplace("Einsum", einsum);

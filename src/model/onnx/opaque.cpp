@@ -30,6 +30,9 @@ Outputs try_out(Runner& runner, std::size_t size, Binding& binding) {
     std::vector<float> input(size);
     for (std::size_t i = 0; i < size; ++i)
       input[i] = static_cast<float>(variant == 2 ? i % 2 : variant);
+    if (const auto text = std::array<std::string_view, 3>{"a", "a b", "good"}.at(variant);
+        binding.text)
+      input.assign(text.begin(), text.end());
     Reply first;
     if (!refusals.attempt([&] {
           first = runner.run(input, /*label=*/0);

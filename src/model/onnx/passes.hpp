@@ -38,6 +38,9 @@ Program with_scores(Program program, OutputForm form);
 // Appends the program to a graph whose last tensor is its input, and finds the layers.
 void append_with_layers(Program program, Graph& graph);
 
+// The steps from simplify() on. It finds the reading's signs.
+void append_program(Program program, bool channels_last, OnnxReading& reading, Graph& graph);
+
 // In place of all those steps, where one has thrown Unsupported.
 void append_opaque(const Document& document, Binding& binding, OnnxReading& reading, Graph& graph);
 

@@ -11,6 +11,7 @@ namespace dxrun::onnx {
 namespace {
 
 constexpr std::int64_t kMostChannels = 4;
+constexpr std::array kEmbeddingNames{"sentence_embedding", "last_hidden_state"};
 
 std::string choose_output(const Document& document, const std::string& asked) {
   const auto names = score_outputs(document);
@@ -175,7 +176,8 @@ std::string evident_output(const Document& document) {
     return std::ranges::count_if(names, fits) == 1 ? *std::ranges::find_if(names, fits) : "";
   };
   for (const auto* usual :
-       {"logits", "logit", "probabilities", "probs", "prob", "output_probability", "scores"}) {
+       {"logits", "logit", "probabilities", "probs", "prob", "output_probability", "scores",
+        kEmbeddingNames[0], kEmbeddingNames[1]}) {
     auto named = only([&](const std::string& name) { return lower_case(name) == usual; });
     if (!named.empty()) return named;
   }
@@ -202,10 +204,11 @@ bool is_flat(const Dims& dims) {
 }
 
 Binding bind_ports(const Document& document, const Dims& given, OnnxReading& reading) {
-  const auto stated = input_of(document).dims;
+  if (document.inputs.empty()) throw InputError{"has no input"};
+  const auto stated = reading.text ? document.inputs.front().dims : input_of(document).dims;
   if (given.size() == 4 && reading.layout.empty()) reading.layout = infer_layout(stated, given[1]);
   reading.output_name = choose_output(document, reading.output_name);
-  Binding binding{.batch = stated.size() == 1 ? 1 : std::max<std::int64_t>(stated.front(), 1),
+  Binding binding{.batch = stated.size() < 2 ? 1 : std::max<std::int64_t>(stated.front(), 1),
                   .last_channels = reading.layout == "nhwc" ? static_cast<int>(given[1]) : 0,
                   .output = static_cast<std::size_t>(
                       std::ranges::find(document.outputs, reading.output_name, &Port::name) -
@@ -221,12 +224,14 @@ Binding bind_ports(const Document& document, const Dims& given, OnnxReading& rea
   const bool whole = !reading.output_index;
   reading.signs = {
       .named_logits = whole && lower_case(reading.output_name) == "logits",
+      .named_embedding = whole && contains(kEmbeddingNames, lower_case(reading.output_name)),
       .has_label =
           whole && (!document.classes.empty() || std::ranges::any_of(document.outputs, is_label)),
       .regressor = last_operator(document, reading.output_name).ends_with("Regressor")};
   const auto columns = columns_of(document);
   for (std::size_t i = 0; const auto& port : document.inputs) {
     auto& input = binding.inputs.emplace_back(Binding::Input{port.type, port.dims});
+    if (reading.text) continue;
     if (columns.empty()) {
       input.dims = reading.axes.empty() ? fit_input(stated, given, reading.layout)
                                         : fit_tensor(stated, reading.axes);

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/module.hpp"
 #include "base/ranges.hpp"
+#include "input/texts.hpp"
 #include "model/onnx/export.hpp"
 #include "model/onnx/file.hpp"
 #include "model/python_model.hpp"
@@ -82,7 +83,35 @@ std::vector<Argument> Runner::cells_for(std::span<const float> input) const {
   return arguments;
 }
 
+std::vector<Argument> Runner::text_for(std::span<const float> input) const {
+  const auto& ports = *binding_.text;
+  if (!ports.tokenizer)
+    return {{Type::kText, Dims(binding_.inputs.front().dims.size(), 1), {}, {held_text(input)}}};
+  std::vector<Argument> arguments;
+  for (const auto& values : ports.values_of(ports.tokens_of(input))) {
+    const auto type = binding_.inputs[arguments.size()].type;
+    auto& cells =
+        arguments.emplace_back(Argument{type, {binding_.batch, std::ssize(values)}}).cells;
+    for (auto copies = binding_.batch; copies > 0; --copies)
+      cells.insert(cells.end(), values.begin(), values.end());
+  }
+  return arguments;
+}
+
+std::vector<float> Runner::pooled(std::span<const float> input,
+                                  std::span<const float> by_token) const {
+  const auto tokens = binding_.text->tokens_of(input);
+  const auto chosen = binding_.text->pooled(tokens.ids.size());
+  std::vector<float> means(by_token.size() / binding_.text->length(tokens));
+  for (const auto token : chosen) {
+    for (std::size_t i = 0; i < means.size(); ++i)
+      means[i] += by_token[(token * means.size()) + i] / static_cast<float>(chosen.size());
+  }
+  return means;
+}
+
 std::vector<Argument> Runner::arguments_for(std::span<const float> input) const {
+  if (binding_.text) return text_for(input);
   if (binding_.features) return cells_for(input);
   const auto whole = with_channels_last(input, std::max(binding_.last_channels, 1));
   std::vector<Argument> arguments;
@@ -100,6 +129,7 @@ Reply Runner::run(std::span<const float> input, std::optional<std::size_t> label
       session_->run(arguments_for(input), {binding_.output, binding_.classes, label, exposed_});
   auto& values = reply.values;
   if (binding_.classes.size() != values.size()) values.resize(values.size() / binding_.batch);
+  if (binding_.text && !binding_.text->pooling.empty()) values = pooled(input, values);
   if (std::ssize(values) <= binding_.output_index.value_or(0))
     throw InputError{"gives too few values"};
   if (const auto& scale = binding_.output_scale) {

@@ -32,6 +32,8 @@ class Runner {
 
   std::vector<Argument> arguments_for(std::span<const float> input) const;
   bool gets_own_value(const Feature& feature, float held) const;
+  std::vector<Argument> text_for(std::span<const float> input) const;
+  std::vector<float> pooled(std::span<const float> input, std::span<const float> by_token) const;
   std::vector<Argument> cells_for(std::span<const float> input) const;
 
   Binding binding_;

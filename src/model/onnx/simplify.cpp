@@ -83,7 +83,9 @@ class Straightener {
     Dims sources(elements_of(turned.dims));
     for (std::int64_t i = 0; auto& source : sources)
       source = strided_offset(i++, turned.dims, strides);
-    for (auto row = dense.weights.begin(); row != dense.weights.end(); row += std::ssize(sources)) {
+    const bool has_weights = dense.weights.size() > dense.bias.size();
+    for (auto row = dense.weights.begin(); has_weights && row != dense.weights.end();
+         row += std::ssize(sources)) {
       const std::vector given(row, row + std::ssize(sources));
       for (std::size_t i = 0; i < sources.size(); ++i) row[sources[i]] = given[i];
     }

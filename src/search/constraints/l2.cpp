@@ -44,6 +44,7 @@ class Ball final : public FreeWalk {
 }  // namespace
 
 std::unique_ptr<Constraint> make_l2(Options& options, const ConstraintContext& context) {
+  context.require_numbers(options);
   const double epsilon = options.number("epsilon", 1, kPositive,
                                         "the largest Euclidean distance, on the declared scale");
   require_a_grey_level(options, "epsilon", context.space, epsilon * context.space.unit);

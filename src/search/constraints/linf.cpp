@@ -25,6 +25,7 @@ class Linf final : public FreeWalk {
 }  // namespace
 
 std::unique_ptr<Constraint> make_linf(Options& options, const ConstraintContext& context) {
+  context.require_numbers(options);
   const double epsilon = options.number("epsilon", 0.1, kPositive,
                                         "the largest change of any element, on the declared scale");
   Box box{context.space, epsilon};

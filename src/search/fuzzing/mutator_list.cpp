@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "config/python_class.hpp"
-#include "config/toml.hpp"
 #include "data/input_kind.hpp"
 
 namespace dxrun {
@@ -12,30 +11,12 @@ namespace dxrun {
 MutatorList::MutatorList(Options& generator, const std::string& usual, const InputSpace& space,
                          Mode mode) {
   const bool fits = takes_only({InputKind::kImage}, space, generator, R"(use "tensorfuzz")");
-  generator.supply(
-      "mutators",
-      generator.preferred("mutators").value_or(*parse_toml("list = " + usual, "").find("list")));
-  const auto* given = generator.raw("mutators", "the changes to draw from, by name or as tables")
-                          ->as<Value::Array>();
-  if (given == nullptr || given->empty()) {
-    generator.reject("mutators",
-                     R"(must list one or more, as in ["rotate", {name = "jpeg", to = 50}])");
-    return;
-  }
-  Value::Array resolved;
-  for (auto table : *given) {
-    if (!table.is_table()) table = Value{Value::Entries{{"name", table}}, table.where};
-    Options options{table, fmt::format("generator.mutators.{}", resolved.size()),
-                    generator.problems()};
-    auto mutator = mutators().make(options, {}, {}, mode);
+  read_mutators(generator, "generator", usual, mode, [&](Options& options, auto mutator) {
     const double weight = options.number("weight", 1, kPositive, "how often it is drawn");
-    options.finish();
-    resolved.push_back(options.resolved());
-    if (!mutator) continue;
+    if (mutator->reword) options.reject("name", R"(is for texts, in the constraint "words")");
     if (fits) mutator->check(options, "file", space.shape);
-    entries_.push_back({plug_in_name(resolved.back()), std::move(mutator), weight});
-  }
-  generator.resolve("mutators", std::move(resolved));
+    entries_.push_back({plug_in_name(options.resolved()), std::move(mutator), weight});
+  });
 }
 
 std::optional<std::uint32_t> MutatorList::choose(

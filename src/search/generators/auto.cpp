@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "search/attacks/edit_search.hpp"
 #include "search/attacks/portfolio.hpp"
 
 namespace dxrun {
@@ -59,6 +60,7 @@ class Auto final : public Generator {
   explicit Auto(const GeneratorContext& context) {
     traits = {.models_per_gradient = !context.output.is_discrete() && context.models > 1 ? 2U : 1U,
               .works_without_gradients = true,
+              .takes_text = true,
               .usual_passes = 300};
   }
 
@@ -69,6 +71,10 @@ class Auto final : public Generator {
   }
 
   Routine search(Search& search) const override {
+    if (search.space().is_text()) {
+      co_await edit_seed(search);
+      co_return;
+    }
     Floats seen;
     if (const auto reach = search.constraint().largest_shift()) {
       co_await scan_shifts(search, *reach, seen);

@@ -27,8 +27,10 @@ class DeepXplore final : public Generator {
     if (by_margin_ && regression_) options.reject("objective", "needs models of classes");
     if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !regression_)
       options.reject("mode", "ascends probabilities, so every model must end in a softmax");
+    options.mark_idle(kWithEdits, {"step"});
     traits = {.mode = mode_,
               .models_per_gradient = context.models,
+              .takes_text = true,
               .takes_guidance = true,
               .weighs_guide = true,
               .labels_by_vote = true};

@@ -28,9 +28,11 @@ class DlFuzz final : public Generator {
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
     if (probabilities_ && !context.probabilities)
       options.reject("scores", "needs models that end in a softmax");
+    options.mark_idle(kWithEdits, {"step", "max_distance"});
     traits = {.mode = mode_,
               .needs_classes = true,
               .usual_bound = UsualBound::kOwn,
+              .takes_text = true,
               .tests_one_model = true,
               .sole_model = target_,
               .takes_guidance = true,
@@ -117,7 +119,8 @@ class DlFuzz final : public Generator {
 
   bool worth_queueing(Search& search, int model, std::span<const float> mutant) const {
     return search.guide() &&
-           distance(mutant, search.seed()) < most_distance_ * norm(search.seed()) &&
+           (search.space().is_text() ||
+            distance(mutant, search.seed()) < most_distance_ * norm(search.seed())) &&
            search.guide().gain(model) > least_gain_ / static_cast<double>(search.position() + 1);
   }
 

@@ -13,8 +13,11 @@ class Imported final : public Generator {
       : rows_{options.integers("seed_rows", {}, kNonNegative,
                                "the row of each input's seed; by default, its own row")},
         cost_{options.integer("cost", 0, kNonNegative, "passes that the tool spent on each seed")} {
-    traits = {.usual_bound = UsualBound::kSmall, .models_per_gradient = 0};
-    const auto* checksum = options.raw("inputs_sha256", "of the inputs, as a result stores it");
+    traits = {.usual_bound = UsualBound::kSmall,
+              .models_per_gradient = 0,
+              .takes_text = true,
+              .imports_inputs = true};
+    options.raw("inputs_sha256", "of the inputs, as a result stores it");
     if (!space.format || !options.has("inputs")) {
       options.raw("inputs", "a table with the keys of a split, as in {images = \"made.npy\"}");
       if (space.format) options.reject("inputs", "is required, as in {images = \"made.npy\"}");
@@ -24,10 +27,7 @@ class Imported final : public Generator {
     if (!options.problems().attempt(
             [&] { inputs_ = std::make_shared<const Dataset>(source.read()); }))
       return;
-    const Value actual{inputs_->content_hash()};
-    if (checksum != nullptr && !same_value(*checksum, actual))
-      options.reject("inputs_sha256", "the inputs have changed; remove this key to take them");
-    options.resolve("inputs_sha256", actual.data);
+    options.pin("inputs_sha256", inputs_->content_hash());
   }
 
   Routine search(Search& search) const override {

@@ -6,7 +6,10 @@ namespace {
 class SeedsOnly final : public Generator {
  public:
   SeedsOnly() {
-    traits = {.changes_seeds = false, .usual_bound = UsualBound::kOwn, .models_per_gradient = 0};
+    traits = {.changes_seeds = false,
+              .usual_bound = UsualBound::kOwn,
+              .models_per_gradient = 0,
+              .takes_text = true};
   }
 
   Routine search(Search& search) const override {

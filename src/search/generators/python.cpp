@@ -78,7 +78,7 @@ class PythonSearch {
     for (answer_ = facts();;) {
       turn_ = {{state(), std::exchange(answer_, {})}};
       if (std::exchange(has_moved_, false)) {
-        turn_.told[2] = scores();
+        turn_.told[2] = joined_bytes(search_.scores());
         turn_.told[3] = to_bytes(input_);
       }
       queue_->add(turn_);
@@ -122,12 +122,6 @@ class PythonSearch {
     return to_bytes(std::vector{
         State{number_, key_, search_.verdict().firm ? 1U : 0U, search_.steps(), search_.truth(),
               left > kUnlimited / 2 ? INFINITY : static_cast<double>(left)}});
-  }
-
-  Bytes scores() const {
-    Bytes all;
-    for (const auto& one : search_.scores()) all += view_of<float>(one);
-    return all;
   }
 
   // Every input is valid and within the constraint, whatever the class asks for.

@@ -22,8 +22,8 @@ class PythonOracle final : public Oracle {
     // Replay does not evaluate the seed of an oracle that compares models.
     std::array asked{to_bytes(std::vector{static_cast<double>(at_hand.scores.size()), at_hand.truth,
                                           double{at_hand.noise}}),
-                     joined(at_hand.scores),
-                     joined(compares_models_ ? at_hand.scores : at_hand.of_seed)};
+                     joined_bytes(at_hand.scores),
+                     joined_bytes(compares_models_ ? at_hand.scores : at_hand.of_seed)};
     // A search asks about each input several times.
     if (asked != last_asked_) {
       const auto answer = own_->call("judge", {asked[0], asked[1], asked[2]});
@@ -36,12 +36,6 @@ class PythonOracle final : public Oracle {
   bool needs_truth() const override { return needs_labels_; }
 
  private:
-  static Bytes joined(std::span<const Scores> scores) {
-    Bytes all;
-    for (const auto& one : scores) all += view_of<float>(one);
-    return all;
-  }
-
   std::shared_ptr<const PythonObject> own_;
   bool compares_models_ = false;
   bool needs_labels_ = false;

@@ -34,8 +34,8 @@ class LayeredModel {
       : model{of},
         document{with_file_of(of, [&] { return onnx::read_document(of.binding->file).document; })},
         layers{onnx::layers_of(document, output())} {
-    const Models alone{std::make_shared<const Model>(Model{.graph = of.graph.preprocessing()})};
-    preprocessing_ = choose_backend("auto", alone).make_evaluator(alone);
+    const Models alone{preprocessing_of(of)};
+    if (!of.binding->text) preprocessing_ = choose_backend("auto", alone).make_evaluator(alone);
   }
 
   const std::string& output() const { return document.outputs.at(model.binding->output).name; }
@@ -55,6 +55,7 @@ class LayeredModel {
   }
 
   onnx::Reply run(onnx::Runner& runner, std::span<const float> row) {
+    if (!preprocessing_) return with_file_of(model, [&] { return runner.run(row); });
     const auto tensor = model.graph.preprocessed();
     std::vector<float> input(model.graph[tensor].shape.size());
     preprocessing_->forward({&row, 1});
@@ -103,7 +104,7 @@ class LayeredModel {
   std::vector<FileLayer> layers;
 
  private:
-  std::unique_ptr<Evaluator> preprocessing_;
+  std::unique_ptr<Evaluator> preprocessing_;  // null for texts
 };
 
 // The sums of one pair of tensors. It is unusable once their shapes have differed.

@@ -39,7 +39,7 @@ GateLimits::GateLimits(Options& options) {
     limits_[limit.key] =
         options.number_or("none", limit.key, limit.usual, {0, 100, true}, limit.help);
   corrupted_ =
-      options.number("corrupted", 3, {1, 100}, "a factor on these limits, for corrupted images");
+      options.number("corrupted", 3, {1, 100}, "a factor on these limits, for corrupted inputs");
 }
 
 void GateLimits::require_fit(OutputSpec output, Options& study) const {

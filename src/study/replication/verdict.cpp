@@ -31,11 +31,13 @@ Row judged_row(const Experiment& experiment, const Table& table, std::size_t ind
       table.find("quantity") != nullptr ? table.texts("quantity")[index] : compared;
   const auto theirs = published.value(arm, quantity, row);
   if (!theirs) return table.name == kPublishedTable ? Row{} : row;
-  const Spread ours{table.number(compared, index), table.number(compared + "_min", index),
-                    table.number(compared + "_max", index)};
-  const bool percentage = published.is_percentage(arm, quantity, row);
-  std::string verdict = matches(*theirs, ours, percentage) ? "matches" : "differs";
-  if (scatters_too_widely(*theirs, ours)) verdict = "inconclusive";
+  std::string verdict = table.number(compared, index) == *theirs ? "matches" : "differs";
+  if (table.find(compared + "_min") != nullptr) {
+    const Spread ours{table.number(compared, index), table.number(compared + "_min", index),
+                      table.number(compared + "_max", index)};
+    if (matches(*theirs, ours, published.is_percentage(arm, quantity, row))) verdict = "matches";
+    if (scatters_too_widely(*theirs, ours)) verdict = "inconclusive";
+  }
   if (const auto& fixed = table.texts(kVerdictMark)[index]; !fixed.empty()) verdict = fixed;
   if (published.is_our_method(arm) && verdict != "not comparable") verdict = "not scored";
   if (is_timing(quantity) || !published.departures(arm).empty()) verdict = "not comparable";
@@ -65,6 +67,10 @@ Row compared_columns(const Arm& arm, const std::string& name, const Sample& samp
   const auto* verdict = count > 0 && count < sample.size() ? "inconclusive" : "";
   return mean_and_range(name, sample) +
          Row{{kArmMark, arm.name}, {kVerdictMark, comparable ? verdict : "not comparable"}};
+}
+
+Row exact_comparison(const Arm& arm, bool comparable) {
+  return {{kArmMark, arm.name}, {kVerdictMark, comparable ? "" : "not comparable"}};
 }
 
 void compare_with_published(const Experiment& experiment, std::vector<Table>& tables) {

@@ -27,6 +27,9 @@ bool scatters_too_widely(double published, const Spread& ours);
 Row compared_columns(const Arm& arm, const std::string& name, const Sample& sample,
                      bool comparable = true);
 
+// The mark alone, for a count that nothing random goes into. It matches only if it is equal.
+Row exact_comparison(const Arm& arm, bool comparable);
+
 // Gives the marked rows of finished tables the columns `published` and `verdict`, and takes the
 // marks away. A row's quantity is that in its column `quantity`, or else the compared column's
 // name.

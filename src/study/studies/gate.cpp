@@ -20,11 +20,13 @@ constexpr const char* kUsualCorruptions = R"(list = [
   {name = "rotate", from = 5, to = 15, step = 10},
   {name = "brightness", from = -40, to = 40, step = 80},
   {name = "jpeg", from = 50, to = 80, step = 30},
+  {name = "typo"}, {name = "case"}, {name = "punctuation"},
 ])";
 
 // 8 grey levels, or a tenth of each feature's scale. Where that would move none, as in a table of
 // flags, it is two whole steps, which another category takes.
 Value small_changes(const InputSpace& space) {
+  if (space.is_text()) return toml_table({{"name", "words"}});
   const double epsilon = space.traits().small_change / space.unit;
   return Box{space, epsilon}.allows_change() ? toml_table({{"name", "linf"}, {"epsilon", epsilon}})
                                              : toml_table({{"name", "l2"}, {"epsilon", 1.5}});
@@ -38,11 +40,13 @@ class Gate final : public Study {
     for (auto* table : options.tables("corruptions")) {
       const auto mutator = mutators().make(*table, {}, {}, Mode::kSound);
       if (!mutator) continue;
+      if (mutator->load) mutator->load(*table);
       const auto name = plug_in_name(table->resolved());
+      auto& list = corruptions_[mutator->reword ? InputKind::kText : InputKind::kImage];
       for (const double severity : mutator->parameters)
-        corruptions_.push_back({fmt::format("{} {:g}", name, severity), mutator->apply, severity});
+        list.push_back({fmt::format("{} {:g}", name, severity), mutator->apply, severity});
     }
-    if (corruptions_.size() > kMostCorruptions)
+    if (corruptions_[InputKind::kImage].size() > kMostCorruptions)
       options.reject("corruptions", "make more than 1,000 conditions");
   }
 
@@ -69,6 +73,12 @@ class Gate final : public Study {
 
   void prepare(Experiment& experiment, Options& options) const override {
     limits_.require_fit(experiment.domain->output(), options);
+    const auto of_images = corruptions_of(InputKind::kImage);
+    const auto of_texts = corruptions_of(InputKind::kText);
+    const auto& space = experiment.domain->space;
+    if (!space.features && corruptions_of(space.kind).empty() &&
+        of_images.size() + of_texts.size() > 0)
+      options.reject("corruptions", "none of them is for {}", space.traits().plural);
     if (experiment.arms.size() > 1 || experiment.repetitions > 1)
       options.reject("name", "runs one arm once; for narrower intervals, give more inputs");
     require_of_arms(experiment, options, "models", "a reference and one or more candidates",
@@ -101,8 +111,7 @@ class Gate final : public Study {
     const auto& arm = experiment.arms.front();
     const auto models = experiment.models_of(arm);
     const auto limits = limits_.for_output(experiment.domain->output());
-    const bool has_images = experiment.domain->space.kind == InputKind::kImage;
-    const auto corruptions = std::span{corruptions_}.first(has_images ? corruptions_.size() : 0);
+    const auto corruptions = corruptions_of(experiment.domain->space.kind);
     std::vector<Assessment> candidates;
     std::vector<std::string> answer;
     for (const auto& candidate : std::span{models}.subspan(1)) {
@@ -117,8 +126,12 @@ class Gate final : public Study {
   }
 
  private:
+  std::span<const Corruption> corruptions_of(InputKind kind) const {
+    return corruptions_.contains(kind) ? corruptions_.at(kind) : std::span<const Corruption>{};
+  }
+
   GateLimits limits_;
-  std::vector<Corruption> corruptions_;
+  std::map<InputKind, std::vector<Corruption>> corruptions_;
 };
 
 }  // namespace

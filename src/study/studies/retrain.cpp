@@ -183,6 +183,7 @@ class Retrain final : public Study {
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_labels(experiment, options);
+    takes_only_numbers(experiment.domain->space, options);
 
     experiment.domain->splits.load("train", options.problems());
     const auto& first = experiment.arms.front();

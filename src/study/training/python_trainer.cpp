@@ -23,7 +23,7 @@ PackedRows rows_for(const Model& model, const Dataset& data) {
     }
     return rows;
   }
-  const Models head{std::make_shared<const Model>(Model{.graph = model.graph.preprocessing()})};
+  const Models head{preprocessing_of(model)};
   evaluate_all(
       *choose_backend("auto", head).make_evaluator(head), head, data.size(),
       [&](std::size_t row, std::span<float> input) { data.read(row, input); },

@@ -152,7 +152,10 @@ Tensor dense(Builder& build, const Tensor& x, const Tensor& matrix) {
     throw InputError{"weights for {} features do not fit an input of shape {}", matrix.dims[1],
                      text_of(x.dims)};
   }
-  Node node{.op = Op::kDense, .dims = x.dims, .weights = weights_of(matrix)};
+  // In place of weights that are left out, a 1 for each unit records what is folded into them.
+  Node node{.op = Op::kDense,
+            .dims = x.dims,
+            .weights = matrix.has_values() ? weights_of(matrix) : Weights(matrix.dims[0], 1)};
   node.bias.resize(node.dims.back() = matrix.dims[0]);
   return build.add(std::move(node), {x});
 }
