@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -48,6 +49,13 @@ guide.name = "none"
 input = {height = 224, width = 224, channels = 3}
 splits.test = {images = "images.npy", labels = "labels.npy"}
 models = [{file = "model.onnx", output = "logits"}]
+"""
+SENTENCES = """\
+domain = "sst2"
+seeds.count = "all"
+generator.name = "none"
+guide.name = "none"
+measure = []
 """
 
 # A quantity, with dxrun's rate and the baseline's.
@@ -165,6 +173,22 @@ def forward(rounds: int) -> Rates:
         yield "cifar10 profiling, against ONNX Runtime", ours, baselines.cifar_forward()
 
 
+def text(rounds: int) -> Rates:
+    """dxrun's time is that on the clock, so that it includes the worker that tokenises."""
+    from text_baseline import SortedBatches
+
+    count = 400
+    work = SortedBatches(count)
+    after, batch = max((baselines.best_rate(work, [size], 0.1), size) for size in [8, 32])
+    with tempfile.TemporaryDirectory() as folder:
+        (experiment := Path(folder) / "sentences.toml").write_text(SENTENCES)
+        for _ in range(rounds):
+            run = Run(experiment, settings=f"domain.splits.test.rows=[0,{count}]")
+            start = time.process_time()
+            before, after = after, work(batch) / (time.process_time() - start)
+            yield "distilbert, sentences", count / run.job_seconds["searching"], (before + after) / 2
+
+
 def fuzzing(rounds: int) -> Rates:
     mnist = Domain("mnist")
     baseline = partial(baselines.forward, mnist.models()[2], mnist.inputs("test"))
@@ -249,6 +273,7 @@ def main() -> None:
         "criteria",
         "training",
         *large_models.MODELS,
+        "text",
         "ranks",
     ]
     parser.add_argument("--only", nargs="+", choices=[*names, "large"], default=names)
@@ -263,8 +288,9 @@ def main() -> None:
         "profiling": profiling,
         "criteria": criteria,
         "training": training,
+        "text": text,
     } | {name: partial(large, name, compiled=arguments.compile) for name in large_models.MODELS}
-    needs_data = chosen - {"large", *large_models.MODELS}
+    needs_data = chosen - {"large", "text", *large_models.MODELS}
     for domain in ["mnist", "pdf", "cifar10"] if needs_data else []:
         command = ["dxrun", "check", table_of(domain), "--strict"]
         if (check := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
