@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 CONTEXT = 30  # words that are shown on either side of a change
+MOST_EXACT = 2000  # words; the time of an exact match may grow with their square
 
 Marked = list[tuple[str, bool]]  # runs of a text, and whether each has changed
 
@@ -21,9 +22,9 @@ def _shortened(words: list[str]) -> str:
 
 def marked(seed: str, found: str) -> tuple[Marked, Marked]:
     words = _words(seed), _words(found)
-    bare = ([word.rstrip(" \t\n\r\f\v") for word in own] for own in words)
+    before, after = ([word.rstrip(" \t\n\r\f\v") for word in own] for own in words)
     runs: tuple[Marked, Marked] = [], []
-    for kind, *ends in SequenceMatcher(None, *bare).get_opcodes():
+    for kind, *ends in SequenceMatcher(None, before, after, len(before) > MOST_EXACT).get_opcodes():
         for side in (0, 1):
             run = _shortened(words[side][ends[2 * side] : ends[2 * side + 1]])
             text = run if kind == "equal" else run.rstrip()

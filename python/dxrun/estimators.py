@@ -28,7 +28,7 @@ class Estimator:
         self.columns = list(getattr(estimator, "feature_names_in_", []))
         parts = estimator.get_params().values()
         given = [] if inputs.table is None else list(inputs.table.columns)
-        names = self.columns or given[: estimator.n_features_in_]
+        names = self.columns or given[: estimator.n_features_in_ if given else 0]
         self.texts = scikit.text_columns(estimator, names, inputs.table) if names else set()
         self.by_name = self.texts or (
             self.columns and any(hasattr(part, "transformers_") for part in parts)

@@ -17,7 +17,7 @@ def export(files: Sequence[Path], folder: Path) -> None:
         error.add_note("The export needs the extra `models`: pip install 'dxrun[models]'")
         raise
 
-    transformers.utils.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as outer:
         (source := Path(outer, "source")).mkdir()

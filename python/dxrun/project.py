@@ -324,7 +324,7 @@ def write_project(subjects: Subjects, keywords: Mapping[str, Any], file: Path) -
     asked = merged({}, {**keywords, **tables}).get("study", {})
     study = asked.get("name", "differences") if isinstance(asked, dict) else ""
     domain = write_domain(subjects, folder, is_gate=study == "gate")
-    if study == "retrain" and not domain.inputs.texts:  # the program refuses those
+    if study == "retrain":
         keywords = {key: one for key, one in keywords.items() if key.partition(".")[0] != "study"}
         keywords["study"] = with_trainer(asked, domain.models, domain.keys["models"], domain.inputs)
     keys = plain_keys(_with_imported_inputs(keywords, domain, folder), folder)

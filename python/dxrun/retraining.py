@@ -10,6 +10,7 @@ from dxrun.models import Saved
 from dxrun.networks import Network
 from dxrun.pickling import dumps
 from dxrun.program import InputError
+from dxrun.token_networks import TokenNetwork
 from dxrun.worker.live_training import LiveTrainer, fine_tune
 from dxrun.worker.models import Model
 
@@ -26,6 +27,8 @@ def with_trainer(
         return table
     models = {}
     for (name, one), keys in zip(saved.items(), model_keys, strict=True):
+        if isinstance(one.live, TokenNetwork) or inputs.texts:
+            raise InputError("retrain does not take texts")
         if one.live is None:
             raise InputError(f"retrain needs {name} as a live model, and it is a file")
         if function is None and not isinstance(one.live, Network):

@@ -179,9 +179,7 @@ void InputSpace::decode(std::span<const std::uint8_t> encoded, std::span<float> 
       input[entry.index] = entry.value;
     }
   }
-  if (has_gaps)
-    std::ranges::replace_if(
-        input, [](float value) { return std::isnan(value); }, kGap);
+  if (has_gaps) std::ranges::replace_if(input, [](float value) { return std::isnan(value); }, kGap);
 }
 
 std::vector<float> InputSpace::decode(std::span<const std::uint8_t> encoded) const {

@@ -214,8 +214,7 @@ void ResultWriter::table(const std::string& path, const Table& table) {
     } else {
       auto reals = std::get<1>(column.values);
       // A NaN's sign follows the CPU.
-      std::ranges::replace_if(
-          reals, [](double real) { return std::isnan(real); }, kNoValue);
+      std::ranges::replace_if(reals, [](double real) { return std::isnan(real); }, kNoValue);
       state_->digest.add(reals);
     }
   }
@@ -364,7 +363,9 @@ void ResultWriter::commit() {
     attributes(path, {{"columns", join(names, "\n")}});
   state_->inputs.reset();
   state_->file.flush();
-  { const auto closing = std::move(state_->file); }
+  {
+    const auto closing = std::move(state_->file);
+  }
   state_->pending.commit();
 }
 

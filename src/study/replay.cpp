@@ -47,8 +47,7 @@ std::shared_ptr<const Model> read_replacement(const ReplacementModel& replacemen
   Options options{table, "", problems};
   ModelEntry entry{options, old.name, seeds.space(), Catalogue{}};
   problems.throw_if_any();
-  decide_outputs(
-      std::array{&entry}, seeds.space(), [&] { return &seeds; }, output.kind);
+  decide_outputs(std::array{&entry}, seeds.space(), [&] { return &seeds; }, output.kind);
   problems.throw_if_any();
   return std::make_shared<const Model>(std::move(entry.model));
 }

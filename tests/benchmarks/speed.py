@@ -186,7 +186,11 @@ def text(rounds: int) -> Rates:
             run = Run(experiment, settings=f"domain.splits.test.rows=[0,{count}]")
             start = time.process_time()
             before, after = after, work(batch) / (time.process_time() - start)
-            yield "distilbert, sentences", count / run.job_seconds["searching"], (before + after) / 2
+            yield (
+                "distilbert, sentences",
+                count / run.job_seconds["searching"],
+                (before + after) / 2,
+            )
 
 
 def fuzzing(rounds: int) -> Rates:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import own
+import texts
 
 
 def classifier(path, seed, *ending):
@@ -28,4 +29,5 @@ def write_stand_ins(folder):
     for seed, name in enumerate(["vgg16", "vgg19", "resnet50", "resnet18", "resnet18_int8"], 1):
         classifier(folder / f"imagenet/{name}.onnx", seed, ("Softmax", ["t4"]))
     classifier(folder / "model.onnx", 1)
+    texts.bag_of_words(folder / "distilbert-sst2/model.onnx")
     return folder

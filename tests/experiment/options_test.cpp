@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "data/words.hpp"
 #include "experiment/study.hpp"
 #include "study/registry.hpp"
 #include "support.hpp"
@@ -199,7 +200,9 @@ TEST_CASE(
                                          std::pair{"guide", names_in(criteria())},
                                          std::pair{"validity", names_in(validities())});
   for (const auto& generator : names_in(generators())) {
-    if (generator == "python" || generator == "imported") continue;  // those need a user's file
+    // These need a user's file, or a tokenizer.
+    if (matches_any({"python", "imported", "deepwordbug", "pwws", "random_words"}, generator))
+      continue;
     int pairs = 0;
     for (const auto& partner : partners) {
       const auto ignored = ignored_options(generator, kind, partner);

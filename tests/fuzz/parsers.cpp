@@ -14,6 +14,7 @@
 #include "data/formats/numbers.hpp"
 #include "data/formats/tar.hpp"
 #include "data/tables/feature_lists.hpp"
+#include "data/texts/wordnet.hpp"
 #include "data/words.hpp"
 
 namespace dxrun {
@@ -110,6 +111,12 @@ void experiment(const std::string& bytes) {
   to_toml(options.resolved());
 }
 
+void wordnet(const std::string& bytes) {
+  WordNet net;
+  net.add_data_file(bytes, "f");
+  for (const auto& other : net.synonyms("big")) require(net.senses(other) > 0);
+}
+
 void duration(const std::string& bytes) {
   const auto seconds = parse_duration(bytes);
   require(!seconds || (*seconds > 0 && *seconds <= std::numeric_limits<double>::max()));
@@ -133,6 +140,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (data[0] == 't') dxrun::tar(bytes);
     if (data[0] == 'l') dxrun::lists(bytes);
     if (data[0] == 'x') dxrun::experiment(bytes);
+    if (data[0] == 'w') dxrun::wordnet(bytes);
     if (data[0] == 'd') dxrun::duration(bytes);
   });
   return 0;

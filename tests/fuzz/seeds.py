@@ -81,6 +81,7 @@ def main(folder: Path) -> None:
         "t": [tar(form) for form in [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]],
         "l": ["url::e\u0301\r\npermission::\uff21\n\n".encode()],
         "x": [EXPERIMENT.encode(), b'measure.0={name="nc"}\nmeasure = [{}]'],
+        "w": [b"  1 A licence.\n00000010 00 s 03 Big(a) 0 large 1 king_size 0 000 | a gloss\n"],
         "d": [b"1.5h", b"90s", b"9" * 300 + b"m"],
     }
     for parser, inputs in seeds.items():

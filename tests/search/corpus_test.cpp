@@ -108,6 +108,7 @@ TEST_CASE("the mutators give the pixels that they always have") {
     for (const auto& plug_in : mutators().plug_ins) {
       if (plug_in.name == "python") continue;
       const auto mutator = test::make(mutators(), "name = '" + plug_in.name + "'", Mode::kSound);
+      if (mutator->reword) continue;
       for (const double parameter : mutator->parameters) {
         const auto mutant = mutator->apply(image, shape, parameter, Rng{2});
         REQUIRE(mutant.size() == image.size());

@@ -6,6 +6,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/catalogue/catalogue.hpp"
+#include "data/words.hpp"
 #include "engine/active_trial.hpp"
 #include "support.hpp"
 
@@ -266,9 +267,10 @@ TEST_CASE("its twin in Python gives the same findings for the same passes") {
 TEST_CASE("every generator under every constraint stays within its allowance") {
   for (const auto& generator : generators().plug_ins) {
     for (const auto& constraint : constraints().plug_ins) {
-      // These are for tables, or need a profile or a file. tests/end_to_end has them.
-      if (constraint.name == "features" || generator.name == "fairness" ||
-          generator.name == "concolic" || generator.name == "python")
+      // These are for tables or texts, or need a profile or a file. tests/end_to_end has them.
+      if (matches_any({"features", "words"}, constraint.name) ||
+          matches_any({"fairness", "concolic", "python", "deepwordbug", "pwws", "random_words"},
+                      generator.name))
         continue;
       CAPTURE(generator.name, constraint.name);
       Trial trial;

@@ -79,9 +79,7 @@ int inspect_file(const Communicator& world, const Arguments& arguments) {
                .file = arguments.subject,
                .graph = std::move(found.graph),
                .signs = found.reading.signs};
-    const auto key = decide_output(
-                         read, {}, [&]() -> auto& { return no_inputs; })
-                         .key;
+    const auto key = decide_output(read, {}, [&]() -> auto& { return no_inputs; }).key;
     asked.output = output_form(key);
     found = file.describe(asked);
     auto& summary = tables.emplace_back("models", name + ": " + input_text(found));

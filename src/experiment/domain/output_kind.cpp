@@ -101,8 +101,7 @@ void decide_outputs(std::span<ModelEntry* const> entries, const InputSpace& spac
     entry->model.output_evidence = decision.evidence;
   };
   const auto decide_alone = [&](ModelEntry* entry) {
-    decide(entry, decide_output(
-                      entry->model, space, [&]() -> auto& { return sample_of(entry); }));
+    decide(entry, decide_output(entry->model, space, [&]() -> auto& { return sample_of(entry); }));
   };
   std::ranges::for_each(entries, decide_alone);
   OutputSpec others{of_others};

@@ -106,8 +106,7 @@ TokenGraphs::Layout TokenGraphs::layout_of(const Tokens& tokens) const {
   std::int64_t plain = 1;
   while (special.contains(plain)) ++plain;
   auto alike = tokens;
-  std::ranges::replace_if(
-      alike.ids, [&](auto id) { return !special.contains(id); }, plain);
+  std::ranges::replace_if(alike.ids, [&](auto id) { return !special.contains(id); }, plain);
   return {ports_.values_of(alike), tokens.ids.size()};
 }
 

@@ -11,10 +11,6 @@
 namespace dxrun {
 namespace {
 
-double knob(const char* name, double usual) {
-  return std::stod(environment_variable(name).value_or(std::to_string(usual)));
-}
-
 class EditSearch {
  public:
   explicit EditSearch(Search& search) : search_{search} {}
@@ -52,7 +48,7 @@ class EditSearch {
       std::optional<std::pair<double, EditChoice>> best;
       while (!best && !done()) {
         bool has_tried = false;
-        for (int turn = 0; turn < knob("TRIES", 6) && !done(); ++turn) {
+        for (int turn = 0; turn < kTurns && !done(); ++turn) {
           const auto edit = pick(turn);
           if (!edit) continue;
           has_tried = true;
@@ -73,7 +69,7 @@ class EditSearch {
 
   Routine estimate(const MarginObjective& margin) {
     estimates_.clear();
-    if (gradient_starts(search_.reader().models, x_).back() == 0 || knob("BLIND", 0) > 0) co_return;
+    if (gradient_starts(search_.reader().models, x_).back() == 0) co_return;
     if (evaluated_ != choice_) {
       edits_.write(edits_.text(evaluated_ = choice_), x_);
       co_await search_.evaluate(x_);
@@ -108,7 +104,7 @@ class EditSearch {
     };
     const auto fresh = [&](std::size_t edit) { return tried_on_[edit] < 0 ? 1.0 : 0.0; };
     const auto word_of = [&](std::size_t edit) { return words_[edits_[edit].place]; };
-    if (turn < knob("RETRY", 1) && version_ > 0) {
+    if (turn == 0 && version_ > 0) {
       // An edit that gained on an earlier text is likely to gain again.
       return best_by([&](std::size_t edit) {
         const bool is_free = std::ranges::none_of(
@@ -116,12 +112,11 @@ class EditSearch {
         return Merit{is_free && gains_[edit] > 0 ? gains_[edit] : 0, estimate_of(edit), 0};
       });
     }
-    const double decay = knob("DECAY", 1);
-    if (turn < knob("TRIES", 6) - knob("EXPLOIT", 2)) {
+    if (turn < kTurns - kTurnsOnBestWords) {
       return best_by([&](std::size_t edit) {
         const double tries = word_of(edit).tries;
         if (estimates_.empty()) return Merit{fresh(edit), -tries, luck_[edit]};
-        return Merit{fresh(edit), estimates_[edit] / std::pow(1 + tries, decay), 0};
+        return Merit{fresh(edit), estimates_[edit] / (1 + tries), 0};
       });
     }
     return best_by([&](std::size_t edit) {
@@ -140,6 +135,8 @@ class EditSearch {
     return open.empty() ? std::nullopt : std::optional{std::ranges::max(open, {}, merit)};
   }
 
+  static constexpr int kTurns = 6;
+  static constexpr int kTurnsOnBestWords = 2;
   static constexpr double kLeastGain = kFloatNoise;
 
   Search& search_;

@@ -44,9 +44,8 @@ class Typos {
       for (auto at = first + (is_free_ ? 0 : 1); at < last; ++at) add_slips(word, at, last, found);
     }
     found.erase(word);
-    return to_vector(found, [](const auto& one) {
-      return Rewording{as_utf8(one.first), 1, one.second};
-    });
+    return to_vector(found,
+                     [](const auto& one) { return Rewording{as_utf8(one.first), 1, one.second}; });
   }
 
  private:

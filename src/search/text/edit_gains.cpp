@@ -11,7 +11,6 @@ namespace {
 // The gradient at the tokens of some words.
 struct WordSlope {
   std::vector<float> sum;
-  std::size_t tokens = 0;
   double along_own = 0;  // the sum of each token's gradient times its embedding
 };
 
@@ -29,7 +28,6 @@ WordSlope slope_between(const Graph& model, const Tokens& tokens, std::span<cons
     const auto own = gradient.subspan(token * width, width);
     std::ranges::transform(slope.sum, own, slope.sum.begin(), std::plus{});
     slope.along_own += inner(own, embedding_of(model, tokens.ids[token]));
-    ++slope.tokens;
   }
   return slope;
 }
@@ -63,7 +61,6 @@ EditGains::EditGains(const Search& search, const SeedEdits& edits)
 
 std::vector<double> EditGains::of(const EditChoice& choice, std::span<const float> text,
                                   std::span<const float> gradient) const {
-  static const int kWay = std::stoi(environment_variable("WAY").value_or("0"));
   std::vector<double> gains(edits_.all().size());
   const auto firsts = gradient_starts(models_, text);
   const auto starts = edits_.starts(choice);
@@ -79,11 +76,12 @@ std::vector<double> EditGains::of(const EditChoice& choice, std::span<const floa
                                       static_cast<std::int64_t>(range.first),
                                       static_cast<std::int64_t>(range.second));
       }
-      const auto& [sum, count, along_own] = slopes[range];
+      const auto& [sum, along_own] = slopes[range];
       double along_new = 0;
       for (const auto id : ids_[model][i]) along_new += inner(sum, embedding_of(graph, id));
-      const auto over = kWay == 0 ? count : ids_[model][i].size();
-      const double gain = (over > 0 ? ratio(along_new, over) : 0) - along_own;
+      // Each old token gives way to the mean of the new ones.
+      const double gain =
+          ratio(along_new, std::max<std::size_t>(1, ids_[model][i].size())) - along_own;
       gains[i] += std::isfinite(gain) ? gain : 0;
     }
   }

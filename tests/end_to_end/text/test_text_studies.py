@@ -1,0 +1,91 @@
+"""The studies, the gate and CheckList's suite on texts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import texts
+from onnxruntime.quantization import quantize_dynamic
+from scipy.special import softmax
+
+CRITERIA = 'measure=[{name="nc"}, {name="kmnc"}, {name="tknc"}, {name="dsc"}, {name="nlc"}]'
+
+
+def bare(bert, shell, text):
+    return shell.write(
+        "study.toml", f'domain = "{bert.experiment.with_name("domain.toml")}"\n{text}'
+    )
+
+
+def test_prioritisation_has_the_doubt_that_pytorch_has(bert, shell):
+    study = bare(bert, shell, 'study.name = "prioritisation"\nseeds.count = "all"')
+    tables = shell.run(study, CRITERIA).tables
+    shares = softmax(texts.logits_of(bert.model, bert.tokenizer, texts.reviews(60)[0]), axis=1)
+    scores = tables["scores"].sort_values("seed")
+    np.testing.assert_allclose(scores.deepgini, 1 - (shares**2).sum(1), atol=1e-5)
+    assert tables["prioritisation"].apfd.between(0, 1).all()
+
+
+def test_adequacy_mutates_the_weights_of_a_model_of_text(bert, shell):
+    study = bare(bert, shell, 'study = {name = "adequacy", sizes = [10]}\nseeds.count = "all"')
+    tables = shell.run(study, 'measure=[{name="nc"}, {name="dsc"}]').tables
+    assert tables["mutants"].accuracy.nunique() > 1
+    assert tables["adequacy"].query("against == 'errors'").rho.notna().all()
+
+
+def test_a_criterion_changes_the_edits_that_are_made(bert, shell):
+    study = bare(
+        bert,
+        shell,
+        'study.name = "guidance"\nrepetitions = 2\nseeds.count = 20\nmeasure = []\n'
+        'generator = {name = "dlfuzz", max_steps = 5, strategies = ["uncovered"]}\n'
+        "budget.passes = 200\n"
+        'vary.guide = [{name = "none"}, {name = "placebo"}, {name = "nc"}]',
+    )
+    result = shell.run(study, "study.weights=[1000]")
+    found = pd.Series(result.inputs).groupby(result.trials.arm[result.findings.trial].to_numpy())
+    assert found.agg(frozenset).nunique() == 3
+
+
+@pytest.mark.parametrize("by_token", [False, True])
+def test_the_gate_passes_an_int8_copy_and_fails_a_broken_one(shell, by_token):
+    inputs, labels = texts.reviews(1200)
+    columns = {"text": inputs} | ({} if by_token else {"label": labels})
+    pd.DataFrame(columns).to_csv("reviews.csv", index=False)
+    model = texts.bag_of_words(shell.folder / "model.onnx", by_token=by_token)
+    quantize_dynamic(model, "int8.onnx")
+    texts.bag_of_words(shell.folder / "broken/model.onnx", noise=1, by_token=by_token)
+    assert "PASS" in shell("dxrun gate model.onnx int8.onnx reviews.csv").stdout
+    assert "FAIL" in shell("dxrun gate model.onnx broken/model.onnx reviews.csv", 3).stdout
+
+
+# Each rule, with a case that passes and then one that fails. "great" alone gives 0.95 or so.
+SUITE = {
+    "label": [["great"], ["awful"]],
+    "invariant": [["great", "great film"], ["great", "great film", "awful"]],
+    "not_less_sure": [["awful", "awful awful"], ["awful", "awful great"]],
+    "not_more_sure": [["great great awful awful clever", "great"], ["film", "great"]],
+    "not_less_positive": [["awful", "great"], ["great", "film"]],
+    "not_more_positive": [["great", "awful"], ["awful", "film"]],
+}
+
+
+def test_checklist_judges_each_rule(bag):
+    tests = [(i, rule, "Own", rule, 2) for i, rule in enumerate(SUITE)]
+    cases = [
+        (test, case, variant, "1 2", text)
+        for test, both in enumerate(SUITE.values())
+        for case, variants in enumerate(both)
+        for variant, text in enumerate(variants)
+    ]
+    names = ["test", "name", "capability", "expect", "cases_in_suite"]
+    pd.DataFrame(tests, columns=names).to_csv("tests.csv", index=False)
+    names = ["test", "case", "variant", "allowed", "text"]
+    pd.DataFrame(cases, columns=names).to_csv("cases.csv", index=False)
+    study = 'study={name="checklist", tests="tests.csv", cases="cases.csv"}'
+    tables = bag.run("bag.toml", study, 'generator.name="none"', "seeds.count=1", ranks=2).tables
+    counts = tables["checklist"].set_index("test")
+    # A neutral original is not judged by how sure it is, nor one that cannot get much surer.
+    assert list(counts.judged) == [2, 2, 2, 0, 2, 2]
+    assert list(counts.failed) == [1, 1, 1, 0, 1, 1]
+    failing = [both[1][-1] for rule, both in SUITE.items() if rule != "not_more_sure"]
+    assert list(tables["checklist_failures"].text) == failing
