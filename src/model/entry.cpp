@@ -265,7 +265,8 @@ Model restore_model(const Model& listed, const InputSpace& space, std::span<cons
   entry.read_weights();
   auto& model = entry.model;
   if (!model.sha256.empty() && model.sha256 != listed.sha256)
-    throw InputError{listed.file + " is not the file that the run used: its checksum differs"};
+    throw InputError{"{}{} is not the file that the run used: its checksum differs", listed.file,
+                     token_ports_of(model) != nullptr ? " or its tokenizer" : ""};
   problems.throw_if_any();
   if (listed.file.empty()) model.graph.set_flat_weights(weights);
   model.sha256 = listed.sha256;

@@ -11,7 +11,6 @@ namespace {
 
 Rows rows_of_texts(Rows::Kind kind, std::size_t count, const std::string& file,
                    const std::function<std::string_view(std::size_t)>& text_at) {
-  if (count == 0) throw InputError{file + " holds no texts"};
   Rows rows{kind, count};
   for (std::size_t row = 0; row < count; ++row) {
     rows.longest_text = std::max(rows.longest_text, text_at(row).size());
@@ -20,6 +19,7 @@ Rows rows_of_texts(Rows::Kind kind, std::size_t count, const std::string& file,
                        file, row, rows.longest_text, kLongestText};
     }
   }
+  if (rows.longest_text == 0) throw InputError{file + " holds no texts"};
   rows.load = [=](const InputSpace& space, const Selection& selection) {
     return selection.collect(space, [&](std::size_t row) { return encoded_text(text_at(row)); });
   };
@@ -48,6 +48,11 @@ Rows open_text_table(const std::shared_ptr<const Csv>& csv, const SplitFiles& sp
                      join(to_vector(names, shown), ", ")};
   }
   const auto column = split.text_column ? csv->column(*split.text_column) : others.front();
+  if (!has_labels && csv->has_header() && !split.csv.header && words_of(names[column]).size() > 2) {
+    throw InputError{
+        "{}: {} could be a column's name or the first text; set header = true or false",
+        csv->file(), shown(names[column])};
+  }
   auto rows = rows_of_texts(Rows::Kind::kCsv, csv->rows(), csv->file(),
                             [=](std::size_t row) { return csv->cell(row, column); });
   rows.keys = {"text_column", "name_column", "separator", "decimal", "header", "encoding"};

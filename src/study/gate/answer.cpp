@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "model/entry.hpp"
 #include "model/onnx/binding.hpp"
+#include "model/text/text_model.hpp"
 #include "study/criteria/controls.hpp"
 
 namespace dxrun {
@@ -31,13 +32,18 @@ std::vector<std::string> own_keys(const Model& reference, const Model& candidate
   std::vector<std::string> keys;
   const auto where_absent = toml_table({{"mean", 0.0}, {"std", 1.0}, {"layout", "nchw"}});
   for (const auto* key : {"unit", "mean", "std", "resize", "crop", "filter", "channel_order",
-                          "layout", "output_index"}) {
+                          "layout", "output_index", "max_tokens", "pooling"}) {
     const auto usual = where_absent.find(key) != nullptr ? *where_absent.find(key) : Value{};
     const auto* own = ours.find(key);
     const auto* other = theirs.find(key);
     if (!same_value(own != nullptr ? *own : usual, other != nullptr ? *other : usual))
       keys.emplace_back(key);
   }
+  const auto tokenizer_sha256 = [](const Model& model) {
+    const auto* ports = token_ports_of(model);
+    return ports != nullptr ? ports->tokenizer->sha256() : "";
+  };
+  if (tokenizer_sha256(reference) != tokenizer_sha256(candidate)) keys.emplace_back("tokenizer");
   return keys;
 }
 

@@ -170,6 +170,23 @@ def test_init_finds_the_tokenizer_and_the_column(bag):
     assert "no tokenizer.json lies beside it" in error
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "it was great\nit was awful\n", "set header = true or false"),
+        ("a.csv", "great,positive\nawful,negative\nlovely,positive\n", "text_column"),
+        ("a.csv", "text,label\n,0\n,1\n", "holds no texts"),
+        ("a.json", '["great", 1]', "item 1 is no text"),
+        ("a.txt", "a" * 1_000_001, "the limit is 1000000"),
+    ],
+    ids=["no header", "two columns", "empty", "number", "long"],
+)
+def test_a_file_of_texts_that_is_unclear_is_refused(bag, name, content, message):
+    bag.write(name, content)
+    (error,) = errors(bag(f"dxrun init --models model.onnx --inputs {name}", status=2))
+    assert message in error
+
+
 def test_a_tokenizer_of_another_model_is_refused(bag):
     texts.byte_pairs().save("tokenizer.json")
     (error,) = errors(bag("dxrun bag.toml", status=2))

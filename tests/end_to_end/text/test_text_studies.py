@@ -58,6 +58,20 @@ def test_the_gate_passes_an_int8_copy_and_fails_a_broken_one(shell, by_token):
     assert "FAIL" in shell("dxrun gate model.onnx broken/model.onnx reviews.csv", 3).stdout
 
 
+def test_the_same_file_with_another_tokenizer_is_another_model(bag):
+    inputs, labels = texts.reviews(600)
+    table = pd.DataFrame({"text": [text.title() for text in inputs], "label": labels})
+    table.to_csv("reviews.csv", index=False)
+    tokenizer = texts.bag_of_words(bag.folder / "cased/model.onnx").with_name("tokenizer.json")
+    tokenizer.write_text(tokenizer.read_text().replace('"lowercase": true', '"lowercase": false'))
+    verdict = bag("dxrun gate model.onnx cased/model.onnx reviews.csv", 3).stdout
+    assert "FAIL" in verdict
+    assert "its own tokenizer" in " ".join(verdict.split())
+    bag.run("bag.toml")
+    tokenizer.replace("tokenizer.json")
+    assert "or its tokenizer is not the file" in bag("dxrun replay result.h5", 2).stderr
+
+
 # Each rule, with a case that passes and then one that fails. "great" alone gives 0.95 or so.
 SUITE = {
     "label": [["great"], ["awful"]],
