@@ -6,7 +6,7 @@
 
 #include "data/texts/wordnet.hpp"
 #include "input/texts.hpp"
-#include "search/registry.hpp"
+#include "search/fuzzing/mutator.hpp"
 #include "study/papers/checklist_suite.hpp"
 #include "support.hpp"
 

@@ -59,8 +59,9 @@ OnnxReading read_given_keys(const Arguments& arguments, Draft& draft, SurveyHint
 OnnxReading with_own_tokenizer(OnnxReading asked, const fs::path& file, const Draft& draft) {
   if (!asked.text || asked.text->tokenizer) return asked;
   asked.text->tokenizer = tokenizer_of(file);
-  if (!asked.text->tokenizer && draft.is_gate && !draft.models.empty())
-    asked.text->tokenizer = draft.models.front().description->reading.text.value().tokenizer;
+  if (asked.text->tokenizer || !draft.is_gate || draft.models.empty()) return asked;
+  if (const auto& first = draft.models.front().description->reading.text)
+    asked.text->tokenizer = first->tokenizer;
   return asked;
 }
 

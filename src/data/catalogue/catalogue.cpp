@@ -105,7 +105,7 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
     }
   }
   for (const auto& collection : collections_) {
-    if (const auto exported = collection.export_folder() / relative.filename();
+    if (auto exported = collection.export_folder() / relative.filename();
         collection.is_exported && relative.parent_path() == collection.name && is_present(exported))
       return exported;
     for (const auto& file : collection.files) {

@@ -1,5 +1,7 @@
 #include "model/text/embedding.hpp"
 
+#include <ranges>
+
 #include "base/ranges.hpp"
 #include "model/onnx/passes.hpp"
 #include "model/onnx/tensors.hpp"
@@ -85,12 +87,11 @@ EmbeddedModel cut_at_embedding(const onnx::Document& document, const std::string
 void drop_dense_weights(onnx::Document& document) {
   // Readers come after their operands, so each is judged before those.
   std::set<std::string> valued;
-  for (auto next = document.operators.rbegin(); next != document.operators.rend(); ++next) {
-    const bool passes_on = next->type == "Identity" || next->type == "Transpose";
-    if (passes_on && !valued.contains(next->outputs.front())) continue;
-    for (std::size_t i = 0; i < next->inputs.size(); ++i) {
-      if (i != 1 || (next->type != "MatMul" && next->type != "Gemm"))
-        valued.insert(next->inputs[i]);
+  for (const auto& next : std::views::reverse(document.operators)) {
+    const bool passes_on = next.type == "Identity" || next.type == "Transpose";
+    if (passes_on && !valued.contains(next.outputs.front())) continue;
+    for (std::size_t i = 0; i < next.inputs.size(); ++i) {
+      if (i != 1 || (next.type != "MatMul" && next.type != "Gemm")) valued.insert(next.inputs[i]);
     }
   }
   for (auto& [name, tensor] : document.initializers) {

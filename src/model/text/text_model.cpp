@@ -24,7 +24,8 @@ void find_max_tokens(const onnx::Binding& binding, TextPorts& ports) {
 
 void append_text_model(const onnx::Document& document, onnx::Binding& binding, OnnxReading& reading,
                        Graph& graph) {
-  auto& asked = reading.text.value();
+  if (!reading.text) throw std::logic_error{"a model of text is read without its keys"};
+  auto& asked = *reading.text;
   const auto ports =
       std::make_shared<TextPorts>(bind_text(document, document.outputs[binding.output], asked));
   binding.text = ports;

@@ -59,7 +59,7 @@ class EditSearch {
         }
         if (!has_tried) co_return;
       }
-      if (done()) break;
+      if (done() || !best) break;
       std::tie(shortfall_, choice_) = *best;
       // The edit that gained least is the first to give way.
       std::ranges::stable_sort(choice_, {}, [&](std::size_t edit) { return gains_[edit]; });

@@ -58,7 +58,7 @@ class Gate final : public Study {
     if (domain.output().kind == OutputKind::kEmbedding) oracle.put("threshold", Value{"50%"});
     const auto kind = domain.space.kind;
     const std::int64_t passes =
-        kind == InputKind::kTable ? 300 : (kind == InputKind::kImage ? 30 : 60);
+        kind == InputKind::kTable ? 300 : (kind == InputKind::kTensor ? 60 : 30);
     return toml_table({{"generator", toml_table({{"name", "auto"}, {"passes", passes}}).data},
                        {"constraint", small_changes(domain.space).data},
                        {"round_size", 1024},
