@@ -30,7 +30,8 @@ std::unique_ptr<Mutator> make_synonym(Options& options, const Mode& /*mode*/) {
     const auto bare = bare_word(word);
     const auto fits = [&](const std::string& one) { return any_sense || (*net)->senses(one) == 1; };
     std::vector<Rewording> ways;
-    if (stop_words.contains(word) || !fits(in_lower_case(bare))) return ways;
+    // WordNet knows single letters as symbols, and here they are endings, as in "it 's".
+    if (bare.size() < 2 || stop_words.contains(word) || !fits(in_lower_case(bare))) return ways;
     for (const auto& other : (*net)->synonyms(in_lower_case(bare))) {
       if (!fits(other)) continue;
       ways.push_back({std::string{word}.replace(bare.begin() - word.begin(), bare.size(),

@@ -86,6 +86,15 @@ def test_synonyms_keep_to_one_sense_unless_asked(bag):
     assert "large" in words["any"] - words["one"]
 
 
+def test_an_ending_has_no_synonyms(bag):
+    bag.write("w.csv", "pos,words\nn,s awful\n")
+    bag.write("one.txt", "the film 's story\nthe film ( s ) great\n")
+    mutator = '{name="synonym", senses="any", wordnet="w.csv", stop_words="none"}'
+    settings = ['domain.splits.test={texts="one.txt"}', "seeds.count=2"]
+    result = bag.run("bag.toml", *settings, f'constraint={{name="words", mutators=[{mutator}]}}')
+    assert result.trials.steps[0] == 2
+
+
 class Marks(HTMLParser):
     def __init__(self, page):
         super().__init__()
