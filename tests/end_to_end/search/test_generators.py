@@ -10,6 +10,8 @@ from harness import classes, layer_outputs
 GENERATORS = re.findall(
     r"^generator +(\w+)", subprocess.check_output(["dxrun", "list"], text=True), re.M
 )
+# python/test_methods.py has those that need a user's files, and text/ those for texts.
+TESTED_ELSEWHERE = ("imported", "python", "deepwordbug", "pwws", "random_words")
 FAIR = "oracle={name='fairness', protected=['sex']}"
 GENTLE = ["repetitions=1", "generator={step=0.01, objective='margin'}", "constraint={name='none'}"]
 OPTIONS = {
@@ -31,8 +33,7 @@ def test_the_contract_is_held_against_every_generator():
     assert {"auto", "concolic", "fairness", "none"} <= set(GENERATORS)
 
 
-# Those two need a user's files, and python/test_methods.py has them.
-@pytest.mark.parametrize("name", [one for one in GENERATORS if one not in ("imported", "python")])
+@pytest.mark.parametrize("name", [one for one in GENERATORS if one not in TESTED_ELSEWHERE])
 def test_a_generator_keeps_to_budget_and_constraint_replays_and_ignores_ranks(toy, name):
     settings = [
         f"generator={{name='{name}'{OPTIONS.get(name, '')}}}",

@@ -41,6 +41,15 @@ def test_findings_hold_in_pytorch_and_keep_to_the_share(bert, shell, name):
     shell("dxrun replay result.h5")
 
 
+@pytest.mark.parametrize("name", ["auto", "deepwordbug", "pwws", "random_words"])
+def test_a_search_keeps_to_its_budget_and_ignores_ranks(bag, name):
+    settings = [f'generator.name="{name}"', 'constraint={name="words", mutators=["typo"]}']
+    settings.append("budget.passes_per_seed=6")
+    result = bag.run("bag.toml", *settings)
+    assert 30 < result.trials.passes[0] <= 30 * 6
+    assert bag.run("bag.toml", *settings, ranks=3).digest == result.digest
+
+
 def test_the_gradient_finds_the_one_word_that_matters(bag):
     bag.write(
         "one.txt", "".join(f"{'film story ' * i}great {'acting ' * (20 - i)}\n" for i in range(20))
