@@ -1,6 +1,8 @@
 """The caller's tokenizer, in whichever form it came."""
 
+import copy
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +41,19 @@ class LiveTokenizer:
     def save_in(self, folder: Path) -> None:
         self.own.save(str(folder / TOKENIZER_FILE), pretty=False)
 
+    @cached_property
+    def _unpadded(self) -> Any:
+        """A copy, so that the settings of `encode` do not reach the file."""
+        own = copy.deepcopy(self.own)
+        own.no_padding()
+        return own
+
     def encode(self, text: str, most: int) -> dict[str, list[int]]:
         """One of transformers is called as its user would, so that a check covers the file too."""
-        import tokenizers
-
         if callable(self.given):
             options = {"return_token_type_ids": True, "return_attention_mask": True}
             return dict(self.given(text, truncation=True, max_length=most, **options))
-        own = tokenizers.Tokenizer.from_str(self.own.to_str())
-        own.no_padding()
+        own = self._unpadded
         own.enable_truncation(most, direction=(own.truncation or {}).get("direction", "right"))
         tokens = own.encode(text)
         return {

@@ -1,8 +1,8 @@
 #include "backend/python_evaluator.hpp"
 
 #include <map>
-#include <numeric>
 
+#include "backend/channel_summary.hpp"
 #include "config/toml.hpp"
 #include "model/onnx/runner.hpp"
 #include "model/python_model.hpp"
@@ -49,11 +49,7 @@ class PythonEvaluator final : public Evaluator {
   ChannelSummary summarise(std::size_t slot, int model, TensorId tensor, int channel) override {
     if (tensor <= given_) return head_->summarise(slot, model, tensor, channel);
     const auto area = model_->graph[tensor].shape.area();
-    const auto values = std::span{fetch(slot, tensor)}.subspan(channel * area, area);
-    const auto [low, high] = std::ranges::minmax(values);
-    const auto mean = static_cast<float>(std::accumulate(values.begin(), values.end(), 0.0) /
-                                         static_cast<double>(area));
-    return {mean, low, high};
+    return summary_of_channel(std::span{fetch(slot, tensor)}.subspan(channel * area, area));
   }
 
   void backward(std::span<const GradientRequest> requests) override {

@@ -1,8 +1,8 @@
 #include "backend/text_evaluator.hpp"
 
 #include <list>
-#include <numeric>
 
+#include "backend/channel_summary.hpp"
 #include "model/text/text_model.hpp"
 #include "model/text/token_graphs.hpp"
 
@@ -39,10 +39,7 @@ class TextNetwork {
   ChannelSummary summarise(TensorId tensor, int channel) {
     const auto own = view_of(tensor);
     if (own.tokens == own.area) return current().evaluator->summarise(0, 0, own.id, channel);
-    const auto values = values_of(own).subspan(channel * own.area, own.tokens);
-    const auto [low, high] = std::ranges::minmax(values);
-    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-    return {static_cast<float>(sum / static_cast<double>(own.tokens)), low, high};
+    return summary_of_channel(values_of(own).subspan(channel * own.area, own.tokens));
   }
 
   void backward(std::span<const Term> objective, std::span<float> gradient) {
