@@ -38,6 +38,7 @@ int fetch_command(const Arguments& arguments) {
   for (const auto& collection : catalogue.collections()) {
     if (!contains(arguments.names, collection.name)) continue;
     fmt::print(stderr, "{}: {}\n", collection.name, collection.summary);
+    bool is_whole = true;
     for (const auto& file : collection.files) {
       try {
         fmt::print("{} {}\n", download(file) ? "fetched" : "already have", file.cached().string());
@@ -45,9 +46,10 @@ int fetch_command(const Arguments& arguments) {
       } catch (const std::exception& error) {
         fmt::print(stderr, "error: {}\n", error.what());
         status = kExitFailed;
+        is_whole = false;
       }
     }
-    if (collection.is_exported && status == kExitDone) export_model(collection);
+    if (collection.is_exported && is_whole) export_model(collection);
     if (collection.places.empty()) continue;
     for (const auto& place : collection.places) {
       const auto found = catalogue.find(place);

@@ -14,6 +14,7 @@ namespace {
 // It is empty where the name does not tell.
 std::string role_by_name(const onnx::Port& port) {
   const auto name = lower_case(port.name);
+  if (matches_any({"*pad*"}, name)) return "";  // PyTorch's masks of padding are inverted
   if (matches_any({"*mask*"}, name)) return "mask";
   if (matches_any({"*type*", "*segment*"}, name)) return "segments";
   if (matches_any({"*position*"}, name)) return "positions";

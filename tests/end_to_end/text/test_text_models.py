@@ -6,6 +6,7 @@ import sys
 import dxreport
 import dxrun
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import texts
@@ -193,6 +194,21 @@ def test_a_tokenizer_of_another_model_is_refused(bag):
     assert "tokenizer" in error
 
 
+def test_a_mask_of_padding_is_not_taken_for_one_of_tokens(bag):
+    model = onnx.load("model.onnx")
+    model.graph.input[1].name = model.graph.node[2].input[0] = "padding_mask"
+    onnx.save(model, "model.onnx")
+    (error,) = errors(bag("dxrun bag.toml", status=2))
+    assert "say what each is" in error
+
+
+def test_a_tokenizer_of_the_library_itself_is_saved_as_it_came(bert):
+    own = texts.word_pieces()
+    keywords = {"models": {"m": bert.model}, "inputs": ["great film", LONG], "export": False}
+    saved = dxrun.write("job", tokenizer=own, **keywords).with_name("m.files") / "tokenizer.json"
+    assert saved.read_text() == own.to_str()
+
+
 def test_token_ids_are_not_searched_as_numbers(bag):
     np.save("ids.npy", np.ones((10, 6), np.int64))
     settings = "--set 'domain.input={}' --set 'domain.splits.test={table=\"ids.npy\"}'"
@@ -202,7 +218,8 @@ def test_token_ids_are_not_searched_as_numbers(bag):
 def test_fetch_exports_a_model_of_transformers(bert, shell):
     bert.model.save_pretrained("hub")
     bert.tokenizer.save_pretrained("hub")
-    catalogue = '[[collection]]\nname = "tiny"\nexport = true\nurl = "http://127.0.0.1:1/"\n'
+    catalogue = '[[collection]]\nname = "absent"\nobtain = "Ask."\nplaces = ["absent"]\n'
+    catalogue += '[[collection]]\nname = "tiny"\nexport = true\nurl = "http://127.0.0.1:1/"\n'
     for file in sorted((shell.folder / "hub").iterdir()):
         checksum = hashlib.sha256(body := file.read_bytes()).hexdigest()
         catalogue += f'[[collection.files]]\npath = "tiny/{file.name}"\nbytes = {len(body)}\n'
@@ -215,6 +232,7 @@ def test_fetch_exports_a_model_of_transformers(bert, shell):
     shell.write("domain.toml", domain + 'models = [{name = "m", file = "tiny/model.onnx"}]')
     command = "dxrun activations domain.toml --out out"
     assert "`dxrun fetch tiny` gets it" in shell(command, status=2).stderr
+    assert "exported" in shell("dxrun fetch absent tiny", status=1).stdout
     shell("dxrun fetch tiny")
     shell(command)
     expected = texts.logits_of(bert.model, bert.tokenizer, ["great film", "awful story"])
