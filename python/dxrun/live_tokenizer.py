@@ -80,4 +80,11 @@ def tokenizer_for(name: str, model: Any, given: Any) -> LiveTokenizer | None:
 
 def is_pipeline(model: Any) -> bool:
     """Of transformers, which joins a module with its tokenizer."""
-    return type(model).__module__.startswith("transformers.pipelines")
+    if not type(model).__module__.startswith("transformers.pipelines"):
+        return False
+    if model.tokenizer is None or model.image_processor or model.feature_extractor:
+        raise InputError(
+            f"the pipeline for {model.task} does not take texts; give its model, with the mean and "
+            "std of its processor"
+        )
+    return True

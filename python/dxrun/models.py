@@ -148,12 +148,17 @@ def _ways_of_estimator(live: Estimator, path: Path, inputs: Inputs, may_export: 
     raise InputError((yield Saved(function.save(path.with_suffix(".pkl"), reason), function)))
 
 
+def takes_tokens(model: Any) -> bool:
+    """Whether it does so where the inputs are texts."""
+    return is_path(model) or is_pipeline(model) or hasattr(model, "named_modules")
+
+
 def ways(
     model: Any, tokenizer: LiveTokenizer | None, path: Path, inputs: Inputs, may_export: bool
 ) -> Ways:
     """Each file that may stand for the model, with the fastest first."""
     model = model.model if is_pipeline(model) else model
-    if tokenizer is not None and (is_path(model) or hasattr(model, "named_modules")):
+    if tokenizer is not None and takes_tokens(model):
         path = path.with_suffix(".files") / path.name
         path.parent.mkdir()
         tokenizer.save_in(path.parent)

@@ -181,6 +181,11 @@ def _own_rows(subjects: Subjects, inputs: Inputs, features: Sequence[str]) -> pd
     return table[list(features)]
 
 
+def _with_example(question: str) -> str:
+    key, value = ("pooling", "first") if "Set pooling" in question else ("output", "values")
+    return f'{question}, as in {key}="{value}"'
+
+
 def _draft_domain(
     subjects: Subjects,
     inputs: Inputs,
@@ -278,6 +283,10 @@ def write_domain(
     models = live_models.named(subjects.models)
     if isinstance(subjects.tokenizer, Mapping) and (stray := set(subjects.tokenizer) - set(models)):
         raise InputError(f"tokenizer names {stray.pop()!r}, and the models are {list(models)}")
+    named = subjects.tokenizer if isinstance(subjects.tokenizer, Mapping) else {}
+    takers = {name for name, model in models.items() if live_models.takes_tokens(model)}
+    if subjects.tokenizer is not None and (not takers or set(named) - takers):
+        raise InputError("tokenizer has no effect on a function or an estimator, which gets texts")
     ways = {}
     for name, model in models.items():
         tokenizer = tokenizer_for(name, model, subjects.tokenizer) if inputs.texts else None
@@ -289,9 +298,7 @@ def write_domain(
     while True:
         keys, draft = _draft_domain(subjects, inputs, list(saved.values()), folder, is_gate)
         if is_searched and draft["questions"]:
-            raise InputError(
-                "\n".join(f'{one}, as in output="values"' for one in draft["questions"])
-            )
+            raise InputError("\n".join(map(_with_example, draft["questions"])))
         domain = Domain(keys, draft["experiment"], saved, subjects, inputs)
         if not (differences := _differences(domain, folder)):
             break

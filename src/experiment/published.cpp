@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/toml.hpp"
+#include "data/catalogue/catalogue.hpp"
 #include "experiment/domain/domain.hpp"
 
 namespace dxrun {
@@ -61,8 +62,9 @@ Published::Published(Options& study, const Domain& domain) {
   }
 
   const auto same = [](const Value& hash, const auto& model) {
-    // An export's bytes follow its exporter, so one that `dxrun fetch` makes is known by its name.
-    return text_of(&hash) == model->sha256 || text_of(&hash) == model->file;
+    // An export's bytes follow its exporter, so one that `dxrun fetch` makes is known by its place.
+    return text_of(&hash) == model->sha256 ||
+           (text_of(&hash) == model->file && Catalogue{}.is_own_export(model->file));
   };
   if (domain.models.empty()) return;
   if (!domain.stand_ins.note.empty()) {

@@ -154,7 +154,7 @@ void ModelEntry::append_onnx() {
   options.resolve("output_name", reading_.output_name);
   if (const auto* ports = token_ports_of(model)) {
     options.resolve("max_tokens", ports->max_tokens);
-    if (!ports->pooling.empty()) options.resolve("pooling", ports->pooling);
+    if (!ports->pooling.empty() && !lacks_pooling()) options.resolve("pooling", ports->pooling);
   }
 }
 

@@ -15,6 +15,7 @@ class ModelEntry {
   // Whether the graph is what the table asks for.
   bool sound() const { return sound_; }
   bool has_full_precision() const { return precision_ == Precision::kFp32; }
+  bool lacks_pooling() const { return reading_.text && reading_.text->is_pooling_assumed; }
   const std::optional<DataFile>& weights() const { return weights_; }
   void read_weights();
   // Reads the model in that form from now on, as if its key `output` had said so.

@@ -291,7 +291,7 @@ class DraftWriter {
         "it must be the one that the model was trained with");
     key("inputs", to_inline_toml(Value{roles}), "by their names");
     key("max_tokens", text.max_tokens.value_or(0), "longer texts are cut here, and counted");
-    if (!text.pooling.empty())
+    if (!text.pooling.empty() && !text.is_pooling_assumed)
       key("pooling", toml_text(text.pooling),
           R"(of the tokens' vectors: "mean", "first" or "last")");
   }

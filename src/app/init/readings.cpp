@@ -44,13 +44,6 @@ class Chooser {
       choose_output(model);
       choose_keys(model);
     }
-    for (const auto& [file, description, keys, reasons] : draft_.models) {
-      if (const auto& text = description->reading.text; text && text->is_pooling_assumed) {
-        doubts_.push_back(
-            fmt::format("{} gives a vector for each token, and their mean is tested. Check pooling",
-                        file.filename().string()));
-      }
-    }
     std::ranges::copy(draft_.inputs.doubts, std::back_inserter(doubts_));
     return std::move(doubts_);
   }

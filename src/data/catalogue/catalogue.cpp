@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/build.hpp"
+#include "base/ranges.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "config/options.hpp"
@@ -94,6 +95,11 @@ Catalogue::Catalogue() {
   }
   root.finish();
   problems.throw_if_any();
+}
+
+bool Catalogue::is_own_export(const fs::path& relative) const {
+  const auto found = find(relative);
+  return found && contains(collections_, found->parent_path(), &Collection::export_folder);
 }
 
 std::optional<fs::path> Catalogue::find(const fs::path& relative) const {

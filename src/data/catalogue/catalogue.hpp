@@ -52,6 +52,8 @@ class Catalogue {
   // Looks in each folder of $DXRUN_DATA, also for the file with or without ".gz", then among the
   // downloads.
   std::optional<fs::path> find(const fs::path& relative) const;
+  // Whether what find() gives is an export that `dxrun fetch` has made from checked files.
+  bool is_own_export(const fs::path& relative) const;
   // Where find() looked and, for a file in the catalogue, how to get it.
   std::string advice(const fs::path& relative) const;
 

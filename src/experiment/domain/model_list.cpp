@@ -145,7 +145,12 @@ void read_models(Options& options, const Catalogue& catalogue, Domain& domain) {
     const auto first = index == 0 ? own : models.front()->graph.output();
     auto& table = *tables[index];
     const bool compares = entry.sound() && entries.at(0).sound();
-    if (entry.sound() && own.kind == OutputKind::kUnknown) {
+    if (entry.sound() && entry.lacks_pooling()) {
+      domain.open_questions.push_back(
+          table.prefix("pooling") + "is required, since " + entry.model.name +
+          R"( gives values for each token. Set pooling to "mean", "first" or "last", as the )"
+          "program that uses the model does");
+    } else if (entry.sound() && own.kind == OutputKind::kUnknown) {
       domain.open_questions.push_back(table.prefix("output") + output_is_required(entry.model));
     } else if (compares && own.kind != first.kind) {
       table.reject("output", "gives {}, and the first model {}", own.name(), first.name());

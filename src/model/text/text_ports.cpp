@@ -125,17 +125,10 @@ TextPorts bind_text(const onnx::Document& document, const onnx::Port& output,
   const bool by_token = output.dims.size() == 3 && output.dims[1] == fixed;
   if (!by_token && !reading.pooling.empty())
     throw InputError{"gives one {} for the whole text, so there is no pooling to do", output.name};
-  if (by_token && reading.pooling.empty() && lower_case(output.name) == "logits") {
-    throw InputError{
-        R"(gives logits for each token, and a test needs one answer for a text; set pooling = "first", "last" or "mean")"};
-  }
+  // Any pooling will do to inspect the model. A search is refused until one is given.
   if (by_token && reading.pooling.empty()) {
     reading.pooling = "mean";
     reading.is_pooling_assumed = true;
-    warn(fmt::format(
-        R"(The output {} has a vector for each token, and their mean is tested, as )"
-        R"(sentence-transformers does by default. Set pooling to "mean", "first" or "last".)",
-        output.name));
   }
   ports.pooling = reading.pooling;
   return ports;

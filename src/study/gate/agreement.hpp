@@ -39,7 +39,8 @@ struct Agreement {
   bool candidate_is_finite = true;
   bool is_confident = false;  // the oracle fires
   bool loses_neighbour = false;
-  std::vector<int> given;  // the reference's class, or its tags
+  bool is_unchanged = false;  // by the corruption
+  std::vector<int> given;     // the reference's class, or its tags
   std::vector<Change> changes;
   Errors errors;
   // The reference's output projected on a fixed direction, which shows whether it varies.

@@ -153,7 +153,8 @@ class AnswerWriter {
     for (const auto& condition : found_.conditions) {
       if (condition.verdict() == "skipped") blinding.push_back(condition.name);
     }
-    add("These corruptions blind the reference, and so show nothing", blinding);
+    add("These corruptions blind the reference or change too few inputs, and so show nothing",
+        blinding);
     add("Turned off", limits_.turned_off());
     if (const auto& binding = reference().binding) {
       add("Outputs that were not compared", binding->other_outputs);

@@ -132,7 +132,7 @@ class Assessor {
       auto& check = own.front().checks.front();
       check.verdict = "undecided";
       check.advice =
-          "No corruption is left to check. Choose gentler ones in study.corruptions, or "
+          "No corruption is left to check. Choose others in study.corruptions, or "
           "none, as in study.corruptions = []";
     }
   }

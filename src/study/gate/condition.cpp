@@ -48,6 +48,9 @@ class Judge {
   // Two models that both get nonsense may well agree, and need not.
   void check_corrupted(const Condition& clean) {
     constexpr double kLeastResponse = 0.25;
+    if (2 * std::ranges::count_if(condition_.inputs, &Agreement::is_unchanged) >
+        std::ssize(condition_.inputs))
+      return add({"reference", "skipped", "it leaves most of the inputs as they are"});
     if (!(response_kept(condition_.inputs, clean.inputs) >= kLeastResponse)) {
       return add({"reference", "skipped",
                   "the reference no longer tells these inputs apart, so they show nothing"});

@@ -81,6 +81,7 @@ std::vector<Agreements> Evidence::compare(std::span<const Corruption> corruption
     const auto& corruption = corruptions[job.index / parts.size()];
     const auto own = parts[job.index % parts.size()];
     std::vector<std::uint64_t> hashes;
+    std::vector<bool> unchanged;
     Agreements found;
     std::vector<Scores> scores;
     evaluate_all(
@@ -92,12 +93,14 @@ std::vector<Agreements> Evidence::compare(std::span<const Corruption> corruption
             encoded = corruption.apply(encoded, space.shape, corruption.severity,
                                        trial_.rng.stream(corruption.name).stream(own[i]));
           }
+          unchanged.push_back(hash_of(encoded) == hashes.back());
           space.decode(encoded, input);
         },
         [&](std::size_t i, const Reader& reader) {
           if (reader.slot == 0) root.serve();
           reader.scores(scores);
           found.emplace_back(comparer_.compare(scores, own[i])).input_hash = hashes[i];
+          found.back().is_unchanged = unchanged[i];
         });
     return found;
   };

@@ -2,16 +2,10 @@
 #pragma once
 
 #include "experiment/study.hpp"
-#include "search/fuzzing/mutator.hpp"
+#include "study/corruptions.hpp"
 #include "study/gate/agreement.hpp"
 
 namespace dxrun {
-
-struct Corruption {
-  std::string name;
-  Mutator::Apply apply;  // null for none
-  double severity = 0;
-};
 
 using RowList = std::span<const std::uint32_t>;
 

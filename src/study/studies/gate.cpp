@@ -1,9 +1,6 @@
 // Tests each further model against the first: on all inputs, on corrupted copies, and by search.
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include "config/python_class.hpp"
 #include "config/toml.hpp"
 #include "search/constraints/box.hpp"
 #include "study/arms/requirements.hpp"
@@ -14,7 +11,7 @@
 namespace dxrun {
 namespace {
 
-constexpr const char* kUsualCorruptions = R"(list = [
+constexpr const char* kUsualCorruptions = R"([
   {name = "gaussian_blur", from = 3, to = 5, step = 2},
   {name = "noise", from = 4, to = 8, step = 4},
   {name = "rotate", from = 5, to = 15, step = 10},
@@ -34,21 +31,8 @@ Value small_changes(const InputSpace& space) {
 
 class Gate final : public Study {
  public:
-  explicit Gate(Options& options) : limits_{options.table("limits")} {
-    constexpr std::size_t kMostCorruptions = 1000;
-    options.supply("corruptions", *parse_toml(kUsualCorruptions, "").find("list"));
-    for (auto* table : options.tables("corruptions")) {
-      const auto mutator = mutators().make(*table, {}, {}, Mode::kSound);
-      if (!mutator) continue;
-      if (mutator->load) mutator->load(*table);
-      const auto name = plug_in_name(table->resolved());
-      auto& list = corruptions_[mutator->reword ? InputKind::kText : InputKind::kImage];
-      for (const double severity : mutator->parameters)
-        list.push_back({fmt::format("{} {:g}", name, severity), mutator->apply, severity});
-    }
-    if (corruptions_[InputKind::kImage].size() > kMostCorruptions)
-      options.reject("corruptions", "make more than 1,000 conditions");
-  }
+  explicit Gate(Options& options)
+      : limits_{options.table("limits")}, corruptions_{options, "corruptions", kUsualCorruptions} {}
 
   // The margin is ln 3: a model is sure where it holds its class three times as likely as the
   // other. Two unrelated embeddings lie 1.4 deviations apart, and rounding moves one by up to 0.2.
@@ -73,12 +57,7 @@ class Gate final : public Study {
 
   void prepare(Experiment& experiment, Options& options) const override {
     limits_.require_fit(experiment.domain->output(), options);
-    const auto of_images = corruptions_of(InputKind::kImage);
-    const auto of_texts = corruptions_of(InputKind::kText);
-    const auto& space = experiment.domain->space;
-    if (!space.features && corruptions_of(space.kind).empty() &&
-        of_images.size() + of_texts.size() > 0)
-      options.reject("corruptions", "none of them is for {}", space.traits().plural);
+    corruptions_.require_fit(experiment.domain->space, options);
     if (experiment.arms.size() > 1 || experiment.repetitions > 1)
       options.reject("name", "runs one arm once; for narrower intervals, give more inputs");
     require_of_arms(experiment, options, "models", "a reference and one or more candidates",
@@ -111,7 +90,7 @@ class Gate final : public Study {
     const auto& arm = experiment.arms.front();
     const auto models = experiment.models_of(arm);
     const auto limits = limits_.for_output(experiment.domain->output());
-    const auto corruptions = corruptions_of(experiment.domain->space.kind);
+    const auto corruptions = corruptions_.of(experiment.domain->space.kind);
     std::vector<Assessment> candidates;
     std::vector<std::string> answer;
     for (const auto& candidate : std::span{models}.subspan(1)) {
@@ -126,12 +105,8 @@ class Gate final : public Study {
   }
 
  private:
-  std::span<const Corruption> corruptions_of(InputKind kind) const {
-    return corruptions_.contains(kind) ? corruptions_.at(kind) : std::span<const Corruption>{};
-  }
-
   GateLimits limits_;
-  std::map<InputKind, std::vector<Corruption>> corruptions_;
+  CorruptionList corruptions_;
 };
 
 }  // namespace
