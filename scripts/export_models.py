@@ -30,6 +30,7 @@ from PIL import Image, ImageOps
 
 SIDE = 224
 SOURCES = {
+    "mobilenetv3": "timm/mobilenetv3_small_100.lamb_in1k",
     "resnet18": "timm/resnet18.a1_in1k",
     "resnet50": "timm/resnet50.a1_in1k",
     "vgg16": "timm/vgg16.tv_in1k",

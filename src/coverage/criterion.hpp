@@ -52,7 +52,9 @@ struct Traits {
   bool unit_goals = false;         // each goal's derivative by the neurons has length 1
   bool hashes_input = false;       // it reads Activations::input_hash
   bool needs_hidden_layers = true;
-  bool always_grows = false;  // with every input, even one that the suite has
+  bool always_grows = false;   // with every input, even one that the suite has
+  bool gains_fall = false;     // an input's Suite::gain only falls as others are added
+  bool reads_encoder = false;  // its neurons are the outputs of the model in its option `encoder`
 };
 
 // A coverage criterion with its options.
@@ -74,6 +76,11 @@ std::unique_ptr<Criterion> criterion_of(const Traits& traits, const Settings&...
 
 // The neurons of each of the arm's models, to check options against. May be empty.
 using Layouts = std::span<const NeuronLayout>;
+
+inline void require_logits(Options& options, Layouts layouts) {
+  if (!std::ranges::all_of(layouts, &NeuronLayout::logits))
+    options.reject("name", "needs the logits of two or more classes among the neurons");
+}
 
 // "none" is registered and makes a null criterion.
 const Registry<Criterion, Layouts>& criteria();

@@ -29,6 +29,13 @@ class ItemSuite final : public Suite {
     }
   }
 
+  double gain(const Observation& observation) const override {
+    std::size_t gained = 0;
+    for (const auto item : observation.items)
+      gained += covered_.test(item) ? 0 : gauge_->worth(item);
+    return static_cast<double>(gained);
+  }
+
   Score score() const override { return {static_cast<double>(count_), covered_.size()}; }
 
   std::vector<Score> by_layer() const override {

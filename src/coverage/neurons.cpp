@@ -31,6 +31,11 @@ bool fits_layer(const std::string& pattern, const NeuronLayout& layout, std::siz
 
 }  // namespace
 
+const NeuronLayer* NeuronLayout::logits() const {
+  const auto found = std::ranges::find(layers, NeuronLayer::Role::kLogits, &NeuronLayer::role);
+  return found != layers.end() && found->size > 1 ? &*found : nullptr;
+}
+
 LayerChoice LayerChoice::read(Options& options, const std::string& fallback,
                               std::span<const NeuronLayout> layouts) {
   const LayerChoice choice{options.texts(

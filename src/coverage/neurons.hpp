@@ -35,6 +35,8 @@ struct NeuronLayout {
   std::vector<NeuronLayer> layers;
 
   std::size_t size() const { return layers.empty() ? 0 : layers.back().end(); }
+  // Null unless those of two or more classes are among the neurons.
+  const NeuronLayer* logits() const;
   std::size_t layer_of(std::size_t neuron) const {
     std::size_t layer = 0;
     while (neuron >= layers[layer].end()) ++layer;
@@ -71,6 +73,7 @@ struct Activations {
   std::vector<float> before_relu;  // in dense layers; elsewhere the same as `values`
   std::vector<Extent> extents;     // by layer
   int predicted = 0;               // the model's class
+  int label = -1;                  // the true class, or its seed's, where that may be known
   bool finite = true;              // an input with NaN or infinity anywhere covers nothing
   std::uint64_t input_hash = 0;    // only where the criterion asks for it
 

@@ -15,6 +15,7 @@ Profile::Profile(std::size_t neurons, std::vector<std::size_t> traced)
 // Welford's update.
 void Profile::add(const Activations& activations) {
   predicted_.push_back(activations.predicted);
+  labels_.push_back(activations.label < 0 ? activations.predicted : activations.label);
   const double share = 1 / static_cast<double>(predicted_.size());
   for (std::size_t i = 0; i < low_.size(); ++i) {
     const float value = activations.values[i];
@@ -32,6 +33,7 @@ void Profile::append(const Profile& later) {
   if (later.predicted_.empty()) return;
   const auto before = static_cast<double>(predicted_.size());
   predicted_.insert(predicted_.end(), later.predicted_.begin(), later.predicted_.end());
+  labels_.insert(labels_.end(), later.labels_.begin(), later.labels_.end());
   traces_.insert(traces_.end(), later.traces_.begin(), later.traces_.end());
   const double share = 1 - (before / static_cast<double>(predicted_.size()));
   for (std::size_t i = 0; i < low_.size(); ++i) {
@@ -50,7 +52,7 @@ double Profile::deviation(std::size_t neuron) const {
 std::size_t Profile::classes() const { return std::ranges::max(predicted_) + 1; }
 
 std::vector<float> Profile::traces(std::span<const std::size_t> neurons,
-                                   std::optional<std::size_t> of_class) const {
+                                   std::optional<std::size_t> of_class, bool only_right) const {
   std::vector<std::pair<std::size_t, std::size_t>> runs;  // of neighbouring columns
   for (const auto neuron : neurons) {
     const std::size_t column = std::ranges::lower_bound(traced_, neuron) - traced_.begin();
@@ -63,7 +65,8 @@ std::vector<float> Profile::traces(std::span<const std::size_t> neurons,
   std::vector<float> own;
   own.reserve(std::ranges::count_if(predicted_, belongs) * neurons.size());
   for (std::size_t input = 0; input < predicted_.size(); ++input) {
-    if (!belongs(predicted_[input])) continue;
+    if (!belongs(predicted_[input]) || (only_right && labels_[input] != predicted_[input]))
+      continue;
     const float* trace = &traces_[input * traced_.size()];
     for (const auto& [first, end] : runs) own.insert(own.end(), trace + first, trace + end);
   }
@@ -76,22 +79,24 @@ std::string Profile::save() const {
     (bytes.append(reinterpret_cast<const char*>(arrays.data()), std::span{arrays}.size_bytes()),
      ...);
   };
-  put(low_, high_, mean_, squares_, predicted_, traces_);
+  put(low_, high_, mean_, squares_, predicted_, labels_, traces_);
   return bytes;
 }
 
 bool Profile::load(std::string_view bytes) {
   const auto fixed = low_.size() * 2 * (sizeof(float) + sizeof(double));
-  const auto each = sizeof(int) + (traced_.size() * sizeof(float));
+  const auto each = (2 * sizeof(int)) + (traced_.size() * sizeof(float));
   if (bytes.size() < fixed || (bytes.size() - fixed) % each != 0) return false;
   predicted_.resize((bytes.size() - fixed) / each);
+  labels_.resize(predicted_.size());
   traces_.resize(predicted_.size() * traced_.size());
   const auto take = [&](auto& array) {
     const auto size = std::span{array}.size_bytes();
     bytes.copy(reinterpret_cast<char*>(array.data()), size);
     bytes.remove_prefix(size);
   };
-  [&](auto&... arrays) { (take(arrays), ...); }(low_, high_, mean_, squares_, predicted_, traces_);
+  [&](auto&... arrays) { (take(arrays), ...); }(low_, high_, mean_, squares_, predicted_, labels_,
+                                                traces_);
   return true;
 }
 

@@ -22,11 +22,12 @@ class Profile {
   float low(std::size_t neuron) const { return low_[neuron]; }
   float high(std::size_t neuron) const { return high_[neuron]; }
   double deviation(std::size_t neuron) const;
+  std::size_t size() const { return predicted_.size(); }
   std::size_t classes() const;  // up to the last that was predicted
   // Returns [input][neuron] for the inputs put into one class, or else for all. `neurons` must be
-  // among those traced.
+  // among those traced. With `only_right`, the inputs that have another label are left out.
   std::vector<float> traces(std::span<const std::size_t> neurons,
-                            std::optional<std::size_t> of_class) const;
+                            std::optional<std::size_t> of_class, bool only_right = false) const;
   const std::vector<std::size_t>& traced() const { return traced_; }
 
   // For ranks and caches of the same build. Loading fails where the size does not fit.
@@ -42,6 +43,7 @@ class Profile {
   std::vector<double> mean_;
   std::vector<double> squares_;  // summed squared deviations from the mean
   std::vector<int> predicted_;   // by input
+  std::vector<int> labels_;      // likewise
   PagedVector<float> traces_;    // [input][traced neuron]
 };
 

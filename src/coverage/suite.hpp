@@ -84,6 +84,19 @@ class Suite : public CalibratedCriterion {
   virtual std::unique_ptr<Suite> branch() const = 0;
   virtual void add(const Observation& observation) = 0;
 
+  // By how much add() would raise the score.
+  virtual double gain(const Observation& observation) const {
+    const auto grown = branch();
+    grown->add(observation);
+    return grown->score().covered - score().covered;
+  }
+  // For an empty suite: the score that it would have with these inputs.
+  virtual Score score_with(std::span<const Observation* const> inputs) const {
+    const auto grown = branch();
+    for (const auto* input : inputs) grown->add(*input);
+    return grown->score();
+  }
+
   // The default is the sum over the layers.
   virtual Score score() const {
     Score sum;

@@ -28,7 +28,7 @@ bool ActiveTrial::is_finished_at(const Tally& tally) const {
   const auto& trial = result->trial;
   return tally.searches() == trial.searches() ||
          (corpus && tally.seeds == trial.seeds->size() && corpus->is_exhausted()) ||
-         tally.found >= trial.budget.findings ||
+         tally.found >= trial.budget.findings || tally.steps >= trial.budget.steps ||
          trial.budget.passes - tally.passes < trial.least_passes() ||
          (trial.budget.coverage && result->guide_reached(*trial.budget.coverage));
 }

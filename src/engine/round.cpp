@@ -31,7 +31,8 @@ std::size_t Round::likely_to_fit() const {
   for (const auto& outcome : outcomes_) tally.add(outcome);
   auto fit = static_cast<double>(trial().searches());
   for (const auto& [limit, used] : {std::pair{trial().budget.passes, tally.passes},
-                                    std::pair{trial().budget.findings, tally.found}}) {
+                                    std::pair{trial().budget.findings, tally.found},
+                                    std::pair{trial().budget.steps, tally.steps}}) {
     if (limit == kUnlimited) continue;
     if (tally.searches() == 0) return trial().round_size;
     const double each = ratio(std::max<std::uint64_t>(used, 1), tally.searches());

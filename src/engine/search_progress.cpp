@@ -11,7 +11,7 @@ double share_done(const TrialResult& result) {
   const auto& [trial, tally] = std::tie(result.trial, result.tally);
   if (result.state == TrialState::kFinished || trial.seeds->empty()) return 1;
   return std::max({ratio(tally.searches(), trial.searches()),
-                   ratio(tally.passes, trial.budget.passes),
+                   ratio(tally.passes, trial.budget.passes), ratio(tally.steps, trial.budget.steps),
                    ratio(tally.found, trial.budget.findings)});
 }
 

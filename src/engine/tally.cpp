@@ -17,6 +17,7 @@ void Tally::add(const Outcome& outcome) {
   if (!outcome.can_fire && outcome.findings.empty())
     ++(outcome.set_aside ? set_aside : of_chosen_class);
   blank += outcome.blank;
+  queued += outcome.queued;
   merge_fates(outcome.mutator_fates);
   steps += outcome.steps;
   passes += outcome.passes;

@@ -23,6 +23,7 @@ struct Tally {
   double seconds_to_first = 0;
 
   // With a corpus: the searches from its entries, and the mutants that have joined it.
+  // Without one, `queued` counts those that joined the queue of their own search.
   std::uint64_t picks = 0;
   std::uint64_t queued = 0;
   std::uint64_t of_chosen_class = 0;  // seeds that have the oracle's class, and so give no finding

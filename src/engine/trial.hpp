@@ -25,12 +25,13 @@ struct Measuring {
 struct Budget {
   std::uint64_t passes = kUnlimited;
   std::uint64_t findings = kUnlimited;
-  std::optional<double> coverage;  // of the guide, in every model
+  std::optional<double> coverage;    // of the guide, in every model
+  std::uint64_t steps = kUnlimited;  // only a study sets it; the search that reaches it is the last
 
   // Searches count in seed order for as long as they fit. The first that does not fit opens the
   // next round, where it knows exactly what is left; so a budget is never exceeded.
   bool admits(const Tally& tally, std::uint64_t cost) const {
-    return tally.found < findings && cost <= passes - tally.passes;
+    return tally.found < findings && tally.steps < steps && cost <= passes - tally.passes;
   }
 };
 

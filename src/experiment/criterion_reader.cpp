@@ -72,6 +72,8 @@ CriterionReader::CriterionReader(Options& root, Domain& domain, Models models,
   if (generator != nullptr && !root.has("guide") && opaque_model() == nullptr)
     options.prefer(&generator->traits.default_guide_options);
   guide_ = read(options, default_guide, neurons_, profile_);
+  if (guide_ && guide_->reads_encoder)
+    options.reject("name", "does not look at the model, so it is only a measure");
   // It is the default measure too, where its mistakes would be reported a second time.
   Problems of_guide;
   Options again{options.resolved(), "", of_guide};
@@ -120,9 +122,14 @@ CriterionSetup CriterionReader::read(Options& options, const std::string& fallba
                                      const NeuronChoice& neurons, const ProfileChoice& profile) {
   constexpr std::size_t kMostTraced = std::size_t{1} << 28U;
   const auto own = neurons_for(options, fallback, domain_, models_, neurons);
-  const auto layouts = layouts_of(models_, own);
+  auto layouts = layouts_of(models_, own);
   CriterionSetup setup{criteria().make(options, fallback, domain_.defaults, layouts), own};
   if (!setup) return setup;
+  if (setup->reads_encoder) {
+    setup.neurons = {.encoder = Encoder::read(options.table("encoder"), domain_.space)};
+    if (!setup.neurons.encoder) return {};
+    layouts = layouts_of(models_, setup.neurons);
+  }
   if (const auto* opaque = opaque_model(); opaque != nullptr && setup->needs_hidden_layers) {
     options.reject("name", "needs the neurons of {}, which gives only its answers", opaque->name);
     return {};

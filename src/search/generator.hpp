@@ -62,6 +62,8 @@ struct GeneratorTraits {
   bool takes_guidance = false;
   // Its guidance has a weight, as Steering reads it.
   bool weighs_guide = false;
+  // Each search queues the mutants that add to the guide, and counts them.
+  bool has_queue = false;
   // It reads ModelCoverage::hits.
   bool counts_hits = false;
   // The criterion to use if the experiment names none, and its options if it has no guide at all.
@@ -82,6 +84,9 @@ struct GeneratorTraits {
   Conditions conditions;
   // What a reader of its findings must know.
   std::string caveat;
+
+  // Whether the guide decides which mutants the search goes on from.
+  bool keeps_mutants() const { return has_queue || corpus != nullptr; }
 };
 
 // What is known before the rest of an arm is read.

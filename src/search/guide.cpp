@@ -24,7 +24,10 @@ Guide::Guide(const Task& task, Reader reader)
       frozen_{task.guides},
       reader_{reader},
       own_(frozen_.size()),
-      current_(frozen_.size()) {}
+      current_(frozen_.size()) {
+  for (auto& current : current_)
+    current.activations.label = class_label(*reader.models.front(), *task.data, task.seed);
+}
 
 void Guide::meet_next_input(bool may_cover) {
   for (auto& current : current_) {
@@ -95,10 +98,10 @@ double Guide::gain(int model) {
   const auto observation = observe(model);
   if (!observation) return 0;
   const auto before = coverage(model).suite->score();
-  const auto trial = coverage(model).suite->branch();
-  trial->add(*observation);
-  const double gained = trial->score().covered - before.covered;
+  const double gained = coverage(model).suite->gain(*observation);
   if (gained <= 0) return 0;
+  // A placebo has so many items that its share would never pass a generator's threshold.
+  if (criterion_->hashes_input) return 1;
   return gained /
          (before.total > 0 ? static_cast<double>(before.total) : std::max(before.covered, gained));
 }

@@ -125,11 +125,16 @@ NeuronChoice NeuronChoice::read(Options& options, const Models& models) {
 }
 
 std::string NeuronChoice::text() const {
+  if (encoder) return encoder->identity();
   return fmt::format("{} {} {} {} {} {}", elements, before_activation, dense,
                      static_cast<int>(tokens), with_classifier_input, join(layers.names, "\n"));
 }
 
-NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) {
+NeuronMap::NeuronMap(const Graph& graph, const NeuronChoice& choice) : encoder{choice.encoder} {
+  if (encoder) {
+    layout.layers.push_back({0, encoder->size(), "encoder", Role::kOtherOutput});
+    return;
+  }
   auto all = graph.layers();
   const bool asked = choice.with_classifier_input || choice.layers.mentions_last_hidden();
   const auto added = asked ? classifier_input(graph).value_or(-1) : -1;

@@ -4,6 +4,7 @@
 
 #include "coverage/neurons.hpp"
 #include "model/graph.hpp"
+#include "search/encoder.hpp"
 
 namespace dxrun {
 
@@ -18,6 +19,8 @@ struct NeuronChoice {
   Tokens tokens = Tokens::kMean;
   // Whether classifier_input() is a layer even if `layers` does not ask for "last_hidden".
   bool with_classifier_input = false;
+  // Where there is one, its outputs are the only neurons.
+  std::shared_ptr<const Encoder> encoder;
 
   // Reads a [neurons] table, and checks it against the models.
   static NeuronChoice read(Options& options, const Models& models);
@@ -36,6 +39,7 @@ struct NeuronMap {
   // By layer, which of a channel's elements make a neuron: kMean, kEach, or the index of one token.
   std::vector<int> elements;
   bool hashes_input = false;
+  std::shared_ptr<const Encoder> encoder;  // with it, there are no sources
 };
 
 // The vector that the final dense layer reads, where no layer of the graph holds it. In a vision

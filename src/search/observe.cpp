@@ -16,7 +16,7 @@ struct Viewpoint {
 };
 
 bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
-  return a.elements == b.elements && a.hashes_input == b.hashes_input &&
+  return a.elements == b.elements && a.hashes_input == b.hashes_input && a.encoder == b.encoder &&
          std::ranges::equal(a.sources, b.sources);
 }
 
@@ -24,8 +24,8 @@ bool same_neurons(const NeuronMap& a, const NeuronMap& b) {
 
 void observe_inputs(Evaluator& evaluator, const Models& one,
                     std::span<const ModelCoverage* const> coverages, std::size_t count,
-                    const std::function<void(std::size_t, std::span<float>)>& fill,
-                    const Observer& visit, const std::function<void(const Reader&)>& also) {
+                    const LabelledInputs& fill, const Observer& visit,
+                    const std::function<void(const Reader&)>& also) {
   if (coverages.empty() && !also) return;
   std::vector<Viewpoint> views;
   std::size_t neurons = 0;
@@ -58,11 +58,16 @@ void observe_inputs(Evaluator& evaluator, const Models& one,
         visit(first + i, coverage, view.held[i].finite ? &out[next++] : nullptr);
     }
   };
-  evaluate_all(evaluator, one, count, fill, [&](std::size_t input, const Reader& reader) {
+  std::vector<int> labels(evaluator.slots());
+  const auto fill_slot = [&](std::size_t input, std::span<float> values) {
+    labels[input % labels.size()] = fill(input, values);
+  };
+  evaluate_all(evaluator, one, count, fill_slot, [&](std::size_t input, const Reader& reader) {
     if (also) also(reader);
     const auto place = input % most;
     for (auto& view : views) {
       reader.activations(0, *view.neurons, view.held[place]);
+      view.held[place].label = labels[reader.slot];
       if (place + 1 == most || input + 1 == count) show(view, input - place, place + 1);
     }
   });
@@ -75,7 +80,10 @@ void observe_all(BatcherCache& batchers, const std::shared_ptr<const Model>& mod
   const auto all = to_vector(coverages, [](const ModelCoverage& coverage) { return &coverage; });
   observe_inputs(
       batchers.batcher(one).evaluator(), one, all, inputs.size(),
-      [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+      [&](std::size_t row, std::span<float> input) {
+        inputs.read(row, input);
+        return class_label(*model, inputs, row);
+      },
       [&](std::size_t row, std::size_t coverage, const Observation* seen) {
         if (seen != nullptr) visit(row, coverage, *seen);
       });

@@ -9,12 +9,15 @@ namespace dxrun {
 // The observation is null where the input gives NaN or infinity.
 using Observer = std::function<void(std::size_t input, std::size_t coverage, const Observation*)>;
 
+// Writes an input, and returns what becomes its Activations::label.
+using LabelledInputs = std::function<int(std::size_t, std::span<float>)>;
+
 // Runs `count` inputs through one model, and shows them to each coverage's criterion, many at a
 // time. For each coverage, the inputs are visited in order. `also` may read more from each pass.
 void observe_inputs(Evaluator& evaluator, const Models& one,
                     std::span<const ModelCoverage* const> coverages, std::size_t count,
-                    const std::function<void(std::size_t, std::span<float>)>& fill,
-                    const Observer& visit, const std::function<void(const Reader&)>& also = {});
+                    const LabelledInputs& fill, const Observer& visit,
+                    const std::function<void(const Reader&)>& also = {});
 
 // Shows each input to each of the model's coverages, unless its activations are not finite.
 void observe_all(

@@ -40,6 +40,7 @@ void Reader::activations(int model, const NeuronMap& map, Activations& out) cons
   out.values.resize(map.layout.size());
   out.before_relu.resize(map.layout.size());
   out.extents.assign(map.sources.size(), {INFINITY, -INFINITY});
+  if (map.encoder) out.before_relu = out.values = map.encoder->outputs(values_of(model, 0));
   for (std::size_t index = 0; index < map.sources.size(); ++index) {
     const auto& layer = map.layout.layers[index];
     const auto& source = map.sources[index];

@@ -4,6 +4,7 @@
 
 #include "backend/evaluator.hpp"
 #include "coverage/suite.hpp"
+#include "input/dataset.hpp"
 #include "search/neuron_map.hpp"
 #include "search/oracle.hpp"
 
@@ -24,6 +25,11 @@ struct Reader {
   // With `revive`, a ReLU that is off is raised by its pre-activation.
   Term term(int model, const NeuronMap& map, NeuronTerm of, bool revive) const;
 };
+
+// A row's true class, or -1 where it has none or the model gives no classes.
+inline int class_label(const Model& model, const Dataset& data, std::size_t row) {
+  return model.graph.output().has_classes() ? data.label(row) : -1;
+}
 
 // Runs `count` inputs through the models in full batches, and visits them in order.
 void evaluate_all(Evaluator& evaluator, const Models& models, std::size_t count,

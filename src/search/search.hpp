@@ -59,6 +59,7 @@ class Search {
     if (task_.method->keeps_raw_inputs)
       outcome_.raw_inputs.push_back({task_.seed, aim, {input_.begin(), input_.end()}});
   }
+  void count_queued() { ++outcome_.queued; }
   void record_fate(std::size_t mutator_value, MutatorFate fate);
   // The model that read_target() stands for in this search.
   int choose_target(std::optional<std::int64_t> target) const;

@@ -91,6 +91,7 @@ struct Outcome {
   bool left_seed = false;       // it asked about some other input
   bool seed_is_wrong = false;   // some model's class for it is not its label
   bool set_aside = false;       // for that reason, it was not searched
+  std::uint64_t queued = 0;     // mutants that joined the search's own queue
   std::uint64_t blank = 0;      // images on which the oracle fired, and which are no findings
   std::vector<MutatorFate> mutator_fates;  // by MutatorList::place_of(); it may end early
 };

@@ -4,9 +4,9 @@ namespace dxrun {
 
 using MakeStudy = std::unique_ptr<Study>(Options&);
 MakeStudy make_preset, make_sweep, make_seed_coverage, make_full_coverage, make_gate, make_guidance,
-    make_adequacy, make_prioritisation, make_validity, make_retrain, make_envelope, make_diversity,
-    make_overlap, make_thresholds, make_similarity, make_pollution, make_detection, make_exceedance,
-    make_checklist;
+    make_adequacy, make_prioritisation, make_selection, make_validity, make_retrain, make_envelope,
+    make_diversity, make_overlap, make_thresholds, make_similarity, make_pollution, make_detection,
+    make_exceedance, make_checklist;
 
 const Studies& studies() {
   static const Studies kStudies{
@@ -31,6 +31,8 @@ const Studies& studies() {
           {"adequacy", make_adequacy, "whether each criterion tells a better suite from a worse"},
           {"prioritisation", make_prioritisation,
            "how early each order puts the mispredicted seeds"},
+          {"selection", make_selection,
+           "accuracy after training anew with the first inputs of each order"},
           {"validity", make_validity,
            "how well a validity score tells real images from made-up ones"},
           {"retrain", make_retrain, "accuracy after training on with each generator's inputs"},

@@ -13,6 +13,7 @@
 #include "golden.hpp"
 #include "study/criteria/model_mutants.hpp"
 #include "study/criteria/orders.hpp"
+#include "study/criteria/random_suites.hpp"
 #include "study/criteria/suite_scorers.hpp"
 #include "support.hpp"
 
@@ -84,7 +85,6 @@ TEST_CASE(
   const std::vector<std::vector<int>> answers{{0, 0, 1, 2, 2}, {1, 1, 1, 2, 0}, {0, 2, 0, 2, 0}};
   const auto labelled = pool_with_labels({0, 0, 1, 2, 1});
   CHECK(mutation_scorer(labelled, answers, 3)(labelled.seeds) == Approx(100 * 3 / 6.0));
-  CHECK(error_scorer(labelled, answers.front())(labelled.seeds) == 1);
   const auto findings = pool_with_labels(Sample(5, kNoValue));
   CHECK(mutation_scorer(findings, answers, 3)(findings.seeds) == Approx(100 * 5 / 6.0));
 }
@@ -96,8 +96,10 @@ TEST_CASE("the stored subsets have the stored numbers of fault clusters", "[gold
   const auto file = [&](const std::string& ending) {
     return Catalogue{}.find("diversity/" + subject + ending).value_or("");
   };
-  const auto score =
-      cluster_scorer(pool_with_labels(Sample(10'000)), read_fault_clusters(file("_faults.csv")));
+  Faults faults{.of_input = std::vector<std::int64_t>(10'000, -1)};
+  for (const auto& [row, cluster] : read_fault_clusters(file("_faults.csv")))
+    faults.of_input[row] = cluster;
+  const auto score = fault_scorer(faults);
   const auto bytes = read_maybe_gzipped(file("_subsets.npy.gz"));
   const auto subsets = parse_array(bytes, "");
   const Csv stored{read_file(file("_scores.csv")), "", {}};
@@ -116,8 +118,10 @@ TEST_CASE("the additional method takes what adds most, and then follows the tota
   const std::vector<std::optional<Observation>> inputs{
       Observation{{0, 1}},    Observation{{0, 1, 2}}, std::nullopt,    Observation{{3}},
       Observation{{1, 2, 4}}, Observation{{2}},       Observation{{3}}};
-  CHECK(order_by(items_covered(inputs)) == Order{1, 4, 0, 3, 5, 6, 2});
-  CHECK(order_by_additional(inputs, 5) == Order{1, 3, 4, 0, 5, 6, 2});
+  const auto seen = to_vector(inputs, [](const auto& one) { return one ? &*one : nullptr; });
+  const auto blank = control(toml_table({{"name", "placebo"}}))->start({NeuronLayout{}});
+  CHECK(order_by(gains_alone(seen, *blank)) == Order{1, 4, 0, 3, 5, 6, 2});
+  CHECK(order_by_additional(seen, *blank) == Order{1, 3, 4, 0, 5, 6, 2});
   CHECK(mean({apfd_term(0, 5), apfd_term(2, 5)}) == Approx(0.7));
 }
 
@@ -157,7 +161,7 @@ TEST_CASE("the interval from random halves covers the true rho, however much the
       y.push_back((0.6 * x.back()) + (0.8 * rng.uniform(-1, 1)));
     }
     const auto sums = [&](const Sample& values) {
-      return suites.scores(pool, rng.stream("suites"), [&](SuiteRows rows) {
+      return suites.scores(pool, SuiteDraw::kRandom, {}, rng.stream("suites"), [&](SuiteRows rows) {
         return std::transform_reduce(rows.begin(), rows.end(), 0.0, std::plus{},
                                      [&](auto row) { return values[row]; });
       });

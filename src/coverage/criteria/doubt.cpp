@@ -1,22 +1,14 @@
-#include <algorithm>
-
 #include "coverage/confidence.hpp"
 #include "coverage/criterion.hpp"
 
 namespace dxrun {
 namespace {
 
-const NeuronLayer* logits_in(const NeuronLayout& layout) {
-  const auto found =
-      std::ranges::find(layout.layers, NeuronLayer::Role::kLogits, &NeuronLayer::role);
-  return found != layout.layers.end() && found->size > 1 ? &*found : nullptr;
-}
-
 // The sum over the inputs of 1 less the top probability: the number of errors that the model
 // itself expects. It is the baseline for criteria that look inside the model.
 class Doubt final : public Suite {
  public:
-  explicit Doubt(const Subject& subject) : logits_{*logits_in(subject.layout)} {}
+  explicit Doubt(const Subject& subject) : logits_{*subject.layout.logits()} {}
 
   std::unique_ptr<Suite> branch() const override { return std::make_unique<Doubt>(*this); }
 
@@ -46,8 +38,7 @@ class Doubt final : public Suite {
 }  // namespace
 
 std::unique_ptr<Criterion> make_doubt(Options& options, const Layouts& layouts) {
-  if (!std::ranges::all_of(layouts, logits_in))
-    options.reject("name", "needs the logits of two or more classes among the neurons");
+  require_logits(options, layouts);
   return criterion_of<Doubt>({.kind = Traits::Kind::kCount,
                               .layered = false,
                               .goals_add_up = false,

@@ -1,79 +1,10 @@
-#include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "coverage/criterion.hpp"
+#include "coverage/geometry/kd_tree.hpp"
 
 namespace dxrun {
 namespace {
-
-// Exact nearest neighbours among points that arrive one at a time.
-class KdTree {
- public:
-  struct Nearest {
-    double squared_distance = 0;
-    std::span<const float> point;  // empty until one is found
-  };
-
-  std::size_t size() const { return nodes_.size(); }
-
-  void insert(std::span<const float> added) {
-    for (std::size_t at = 0; !nodes_.empty();) {
-      auto& node = nodes_[at];
-      const auto own = point(at, added.size());
-      // The axis on which the two differ most, so that dead neurons never split.
-      for (std::size_t axis = 0; node.children == Node{}.children && axis < own.size(); ++axis) {
-        if (std::abs(added[axis] - own[axis]) > std::abs(added[node.axis] - own[node.axis]))
-          node.axis = axis;
-      }
-      auto& child = node.children[added[node.axis] < own[node.axis] ? 0 : 1];
-      at = child;
-      if (child != 0) continue;
-      child = nodes_.size();
-      break;
-    }
-    nodes_.emplace_back();
-    points_.insert(points_.end(), added.begin(), added.end());
-  }
-
-  // Improves `best` with any point that is at least as near.
-  void search(std::span<const float> query, Nearest& best) const {
-    // Each entry is a subtree, and the least that it can give.
-    std::vector<std::pair<std::size_t, double>> waiting;
-    if (!nodes_.empty()) waiting.emplace_back(0, 0);
-    while (!waiting.empty()) {
-      const auto [at, bound] = waiting.back();
-      waiting.pop_back();
-      if (bound > best.squared_distance) continue;
-      const auto own = point(at, query.size());
-      double squared = 0;
-      for (std::size_t axis = 0; axis < own.size(); ++axis) {
-        const double offset = double{query[axis]} - own[axis];
-        squared += offset * offset;
-      }
-      if (squared <= best.squared_distance) best = {squared, own};
-      const auto& [axis, children] = nodes_[at];
-      const double offset = double{query[axis]} - own[axis];
-      const std::size_t near = offset < 0 ? 0 : 1;
-      if (children[1 - near] != 0)
-        waiting.emplace_back(children[1 - near], std::max(bound, offset * offset));
-      if (children[near] != 0) waiting.emplace_back(children[near], bound);
-    }
-  }
-
- private:
-  struct Node {
-    std::size_t axis = 0;                   // chosen when the first child arrives
-    std::array<std::size_t, 2> children{};  // below and from the node's own value on; 0 for none
-  };
-
-  std::span<const float> point(std::size_t node, std::size_t axes) const {
-    return std::span{points_}.subspan(node * axes, axes);
-  }
-
-  std::vector<Node> nodes_;
-  std::vector<float> points_;
-};
 
 // Odena et al. 2019. A vector is kept if it is strictly farther than the threshold from all that
 // were kept before it, so the count depends on the order of the inputs.

@@ -94,6 +94,25 @@ class NeuralCoverage final : public Suite {
     ++count_;
   }
 
+  // One matrix product is far quicker than an update for each input.
+  Score score_with(std::span<const Observation* const> inputs) const override {
+    Score sum;
+    for (const auto& layer : layers_) {
+      const auto side = layer.mean.size();
+      Eigen::MatrixXf rows(side, inputs.size());
+      for (Eigen::Index i = 0; const auto* input : inputs)
+        rows.col(i++) = Eigen::Map<const Eigen::VectorXf>(&input->record[layer.first], side);
+      rows.colwise() -= rows.rowwise().mean().eval();
+      Eigen::MatrixXf lower = Eigen::MatrixXf::Zero(side, side);
+      lower.selfadjointView<Eigen::Lower>().rankUpdate(rows);
+      const double magnitudes =
+          (2.0 * lower.cwiseAbs().colwise().sum().cast<double>().sum()) - lower.trace();
+      sum.covered +=
+          magnitudes / static_cast<double>(side * side * std::max<Eigen::Index>(rows.cols(), 1));
+    }
+    return sum;
+  }
+
   std::vector<Score> by_layer() const override {
     return to_vector(layers_, [&](const Moments& layer) {
       return Score{layer.scatter.mean_magnitude() / std::max(count_, 1.0)};

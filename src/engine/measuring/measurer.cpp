@@ -70,6 +70,7 @@ const std::vector<Tallied>& Measurer::of_seeds(const TrialResult& result, const 
       [&](std::size_t i, std::span<float> input) {
         job.serve();
         trial.data->read(seeds[i], input);
+        return class_label(*one.front(), *trial.data, seeds[i]);
       },
       [&](std::size_t /*i*/, std::size_t m, const Observation* seen) {
         count_in(made.suites[m], trial.measuring.measures[m], seen);
@@ -111,6 +112,7 @@ std::vector<Coverage> Measurer::score(const TrialResult& result, std::size_t mod
         is_in[kEqual] =
             finding.step > 0 && finding.confirmed && in_equal < trial.measuring.equal_size;
         if (is_in[kEqual]) ++in_equal;
+        return class_label(*one.front(), *trial.data, finding.seed);
       },
       [&](std::size_t i, std::size_t m, const Observation* seen) {
         for (const auto kind : {kFindings, kBoth, kEqual}) {

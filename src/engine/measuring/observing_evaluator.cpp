@@ -17,9 +17,9 @@ namespace dxrun {
 namespace {
 
 // An input's key picks a few of so many files. It takes the first that is free, or else replaces
-// the last. That bounds the folder.
-constexpr std::size_t kFilesTried = 4;
-constexpr std::size_t kObservationFiles = 8192;
+// the oldest. That bounds the folder.
+constexpr std::size_t kFilesTried = 8;
+constexpr std::size_t kObservationFiles = 16384;
 constexpr std::size_t kMostObservationBytes = 500'000;
 
 std::uint64_t passes_computed = 0;
@@ -151,15 +151,22 @@ class CachingEvaluator final : public CountingEvaluator {
 
   void load() {
     parts_.clear();
-    for (std::size_t i = 0; i < kFilesTried && parts_.empty(); ++i) {
+    std::vector<std::pair<fs::file_time_type, fs::path>> taken;
+    for (std::size_t i = 0; i < kFilesTried; ++i) {
       const auto number = std::stoul(key_.substr(8 * i, 8), nullptr, 16) % kObservationFiles;
       file_ = cache_folder() / "observations" / std::to_string(number);
       if (!is_present(file_)) return;
       Bytes bytes;
       Problems{}.attempt([&] { bytes = read_file(file_, kMostObservationBytes); });
       const auto content = std::string_view{bytes}.substr(std::min(key_.size(), bytes.size()));
-      if (bytes.starts_with(checksum(content))) parts_ = unpack<Parts>(content);
+      if (bytes.starts_with(checksum(content))) {
+        parts_ = unpack<Parts>(content);
+        return;
+      }
+      std::error_code unknown;
+      taken.emplace_back(fs::last_write_time(file_, unknown), file_);
     }
+    file_ = std::ranges::min(taken).second;
   }
 
   // It does not wait for the disk, which can take as long as a pass.
@@ -222,24 +229,25 @@ class SeedEvaluator final : public CountingEvaluator {
   std::vector<std::vector<NeuronMap>> maps_;
 };
 
-bool is_cached(const Backend& backend, const std::shared_ptr<const Model>& model) {
+}  // namespace
+
+bool caches_observations_of(const Backend& backend, const std::shared_ptr<const Model>& model) {
   return caches_observations && is_large(*model) && backend.batch_size({model}) == 1;
 }
-
-}  // namespace
 
 std::unique_ptr<Evaluator> observing_evaluator(BatcherCache& batchers,
                                                const std::shared_ptr<const Model>& model,
                                                Recurs recurs) {
   auto batcher = batchers.share({model});
-  if (recurs == Recurs::kYes && is_cached(batchers.backend(), model))
+  if (recurs == Recurs::kYes && caches_observations_of(batchers.backend(), model))
     return std::make_unique<CachingEvaluator>(batcher, 0, batchers.backend());
   return std::make_unique<CountingEvaluator>(std::move(batcher));
 }
 
 bool observes_while_searching(const Trial& trial, const Backend& backend) {
   return !trial.method.generator->traits.changes_seeds && !trial.measuring.measures.empty() &&
-         std::ranges::all_of(trial.models, std::bind_front(is_cached, std::cref(backend)));
+         std::ranges::all_of(trial.models,
+                             std::bind_front(caches_observations_of, std::cref(backend)));
 }
 
 std::shared_ptr<Batcher> observing_batcher(BatcherCache& batchers, const Trial& trial) {

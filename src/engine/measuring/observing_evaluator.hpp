@@ -19,6 +19,8 @@ std::unique_ptr<Evaluator> observing_evaluator(BatcherCache& batchers,
                                                const std::shared_ptr<const Model>& model,
                                                Recurs recurs);
 
+bool caches_observations_of(const Backend& backend, const std::shared_ptr<const Model>& model);
+
 // Whether a trial only runs its seeds, on models whose observations go into the cache.
 bool observes_while_searching(const Trial& trial, const Backend& backend);
 // For such a trial. Its passes also leave in the cache what its measures will read.

@@ -26,6 +26,7 @@ fs::path cache_file(const Backend& backend, const Model& model, const ProfileSet
   hash.add(model.graph.content_hash()).add(set.data->content_hash()).add(set.count);
 
   for (const auto& source : map.sources) hash.add(source.tensor);
+  if (map.encoder) hash.add(map.encoder->identity());
   return cache_folder() / "profiles" / hash.add(map.elements).add(traced).hex();
 }
 
@@ -56,6 +57,7 @@ std::vector<Bytes> profile_rows(BatcherCache& batchers, const std::shared_ptr<co
                 "{} gives NaN or infinity on row {} of the {} split, so it has no profile",
                 model->name, first + i, set.split)};
           }
+          activations.label = class_label(*model, *set.data, first + i);
           parts[part].add(activations);
         }
       });

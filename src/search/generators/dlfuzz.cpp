@@ -36,7 +36,8 @@ class DlFuzz final : public Generator {
               .tests_one_model = true,
               .sole_model = target_,
               .takes_guidance = true,
-              .weighs_guide = true};
+              .weighs_guide = true,
+              .has_queue = true};
   }
 
   void fit(Options& options, const ArmContext& arm) override {
@@ -81,7 +82,10 @@ class DlFuzz final : public Generator {
 
         const bool found = search.fires();
         const bool queued = (released || !found) && worth_queueing(search, target, seen);
-        if (queued) queue.push_back(released ? Entry{} : entry);
+        if (queued) {
+          queue.push_back(released ? Entry{} : entry);
+          search.count_queued();
+        }
         if (guide && (queued || released)) guide.cover(target);
         if (found) co_await search.report(steps);
         if (found && !released) break;

@@ -136,10 +136,10 @@ Interval median_interval(const Sample& sample) {
   return outside == 0 ? Interval{} : Interval{values[outside - 1], values[values.size() - outside]};
 }
 
-Interval half_sample_interval(const Sample& estimates) {
+Interval half_sample_interval(const Sample& estimates, std::size_t tests) {
   const double centre = mean(estimates);
-  const double half =
-      (confidence_interval(estimates).high - centre) * std::sqrt(without_gaps(estimates).size());
+  const double half = (confidence_interval(estimates, tests).high - centre) *
+                      std::sqrt(without_gaps(estimates).size());
   return {centre - half, centre + half};
 }
 
@@ -216,13 +216,19 @@ std::vector<PairedTest> paired_tests(const std::vector<Sample>& family) {
 }
 
 double spearman(const Sample& a, const Sample& b) {
-  if (without_gaps(a).size() < a.size() || without_gaps(b).size() < b.size()) return kNoValue;
-  const auto x = centred_ranks(a);
-  const auto y = centred_ranks(b);
+  return spearman_of_ranks(spearman_ranks(a), spearman_ranks(b));
+}
+
+Sample spearman_ranks(const Sample& sample) {
+  return without_gaps(sample).size() < sample.size() ? Sample{} : centred_ranks(sample);
+}
+
+double spearman_of_ranks(const Sample& a, const Sample& b) {
+  if (a.empty() || b.empty()) return kNoValue;
   const auto dot = [](const Sample& u, const Sample& v) {
     return std::inner_product(u.begin(), u.end(), v.begin(), 0.0);
   };
-  return ratio(dot(x, y), std::sqrt(dot(x, x) * dot(y, y)));
+  return ratio(dot(a, b), std::sqrt(dot(a, a) * dot(b, b)));
 }
 
 double partial_correlation(double ab, double ac, double bc) {

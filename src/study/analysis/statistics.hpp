@@ -43,7 +43,7 @@ Interval confidence_interval(const Sample& sample, std::size_t tests = 1);
 Interval median_interval(const Sample& sample);
 // Half of the inputs give an estimate that differs from the one on all about as much as that one
 // does from the truth. So this is the 95% interval, given estimates on several random halves.
-Interval half_sample_interval(const Sample& estimates);
+Interval half_sample_interval(const Sample& estimates, std::size_t tests = 1);
 // The columns name, name_low and name_high.
 Row with_interval(const std::string& name, double value, Interval interval);
 // Wilson's 95% interval, in percent, for a sample of 0s and 100s.
@@ -81,6 +81,9 @@ std::vector<PairedTest> paired_tests(const std::vector<Sample>& family);
 
 // Spearman's rho, with mean ranks for ties. NaN where a sample is constant or has gaps.
 double spearman(const Sample& a, const Sample& b);
+// The same in two steps, for a sample that meets many others.
+Sample spearman_ranks(const Sample& sample);
+double spearman_of_ranks(const Sample& a, const Sample& b);
 // The correlation of a and b with c held fixed, from those of the three pairs.
 double partial_correlation(double ab, double ac, double bc);
 

@@ -143,7 +143,9 @@ std::string describe(const Row& label, const std::string& path) {
 
 void note_spare_passes(std::span<const TrialResult> results, Table& table) {
   const auto count = std::ranges::count_if(results, [](const TrialResult& result) {
-    return result.trial.budget.passes - result.tally.passes >= result.trial.least_passes();
+    const auto& budget = result.trial.budget;
+    return budget.passes - result.tally.passes >= result.trial.least_passes() &&
+           result.tally.steps < budget.steps;
   });
   if (count == 0) return;
   table.notes.push_back(fmt::format(

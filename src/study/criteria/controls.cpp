@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "coverage/confidence.hpp"
 #include "engine/measuring/observing_evaluator.hpp"
 #include "search/observe.hpp"
 #include "study/arms/arm_results.hpp"
@@ -16,6 +17,34 @@ CriterionSetup control(Value options) {
   CriterionSetup setup{criteria().make(read, std::nullopt, Value{}, Layouts{})};
   problems.throw_if_any();
   return setup;
+}
+
+std::vector<Measure> with_controls(std::vector<Measure> measures,
+                                   const std::vector<std::string>& names) {
+  for (const auto& name : names) {
+    if (!contains(measures, name, &Measure::label))
+      measures.push_back({name, control(toml_table({{"name", name}}))});
+  }
+  return measures;
+}
+
+std::vector<std::size_t> read_choices(Options& study, const std::string& key,
+                                      const std::vector<std::string>& choices,
+                                      const std::vector<std::string>& usual,
+                                      std::string_view help) {
+  std::vector<std::size_t> chosen;
+  for (const auto& name : study.texts(key, usual, help)) {
+    const std::size_t index = std::ranges::find(choices, name) - choices.begin();
+    if (index == choices.size()) {
+      study.reject(key, "has no \"{}\"; {}", name, suggest(name, choices));
+    } else if (contains(chosen, index)) {
+      study.reject(key, "lists \"{}\" twice", name);
+    } else {
+      chosen.push_back(index);
+    }
+  }
+  if (chosen.empty()) study.reject(key, "must list one or more of " + join(choices, ", "));
+  return chosen;
 }
 
 Value seeds_and_usual_measures(const Domain& domain) {
@@ -42,6 +71,17 @@ void require_true_controls(const Experiment& experiment, Options& study) {
   };
   require_of_arms(experiment, study, "measure", "the labels doubt and placebo for those criteria",
                   are_true);
+}
+
+bool counts_as_coverage(const std::string& criterion) {
+  return !contains(std::array{"doubt", "risk", "lscd", "placebo"}, criterion);
+}
+
+bool is_coverage(const Arm& arm, const std::string& label) {
+  const auto found = std::ranges::find(arm.measures, label, &Measure::label);
+  return found != arm.measures.end() &&
+         counts_as_coverage(
+             arm.setting("measure." + std::to_string(found - arm.measures.begin()) + ".name"));
 }
 
 std::size_t classes_in(const Model& model) {
@@ -77,6 +117,12 @@ std::vector<int> classes_of(std::span<const Scores> logits) {
                    [](const Scores& one) { return all_finite(one) ? predicted_class(one) : -1; });
 }
 
+Sample doubts_of(std::span<const Scores> logits) {
+  return sample_over(logits, [](const Scores& one) {
+    return all_finite(one) ? Confidence{one}.doubt() : kNoValue;
+  });
+}
+
 void ModelInputs::observe(std::span<const CriterionSetup> setups,
                           const std::function<void(std::size_t, Observations)>& take,
                           std::function<void(const Reader&)> also) const {
@@ -102,7 +148,11 @@ void ModelInputs::observe(std::span<const CriterionSetup> setups,
     };
     observe_inputs(
         *observing_evaluator(engine.batchers(), model, Recurs::kYes), {model}, blanks,
-        inputs.size(), [&](std::size_t row, std::span<float> input) { inputs.read(row, input); },
+        inputs.size(),
+        [&](std::size_t row, std::span<float> input) {
+          inputs.read(row, input);
+          return hides_labels ? -1 : inputs.label(row);
+        },
         hold,
         [&](const Reader& reader) {
           if (reader.slot == 0) job.serve();
@@ -110,6 +160,31 @@ void ModelInputs::observe(std::span<const CriterionSetup> setups,
         });
     for (auto& observations : held) take(first++, std::move(observations));
   }
+}
+
+void observe_ahead(StudyContext& context, const std::shared_ptr<const Model>& model,
+                   const Dataset& inputs, std::span<const Measure> measures,
+                   const NeuronChoice& further) {
+  constexpr std::size_t kRowsPerJob = 32;
+  if (!caches_observations_of(context.backend(), model)) return;
+  std::map<std::string, NeuronMap> maps;
+  maps.try_emplace(further.text(), model->graph, further);
+  for (const auto& measure : measures)
+    maps.try_emplace(measure.setup.neurons.text(), model->graph, measure.setup.neurons);
+  const auto rows = indices_below<std::uint32_t>(inputs.size());
+  context.queue.map<Bytes>(
+      "observing " + model->name, equal_jobs((rows.size() + kRowsPerJob - 1) / kRowsPerJob),
+      [&](const Job& job, JobInput& input) {
+        const auto rest = std::span{rows}.subspan(job.index * kRowsPerJob);
+        const auto own = rows_of(inputs, rest.first(std::min(kRowsPerJob, rest.size())));
+        std::vector<Scores> scores;
+        Activations activations;
+        ModelInputs{context.engine, model, own, input}.for_each([&](const Reader& reader) {
+          reader.scores(scores);
+          for (const auto& [text, map] : maps) reader.activations(0, map, activations);
+        });
+        return Bytes{};
+      });
 }
 
 double seconds_for(std::size_t count, std::size_t least,

@@ -1,4 +1,4 @@
-// What the three studies of criteria share.
+// What the studies of criteria share.
 #pragma once
 
 #include "experiment/study.hpp"
@@ -9,11 +9,26 @@ namespace dxrun {
 // A criterion that needs no profile, on the usual neurons.
 CriterionSetup control(Value options);
 
+// With the controls of these names at the end, where the measures lack them.
+std::vector<Measure> with_controls(std::vector<Measure> measures,
+                                   const std::vector<std::string>& names);
+
+// An option that lists some of the `choices`, as their indices.
+std::vector<std::size_t> read_choices(Options& study, const std::string& key,
+                                      const std::vector<std::string>& choices,
+                                      const std::vector<std::string>& usual, std::string_view help);
+
 // For Study::defaults: no search, and as measures the criteria whose items single inputs cover.
 Value seeds_and_usual_measures(const Domain& domain);
 
 // For Study::prepare. A study finds its controls by their labels.
 void require_true_controls(const Experiment& experiment, Options& study);
+
+// Whether a plug-in of that name is what published claims about coverage mean. Those that are made
+// of the model's doubt, or of the labels, are not.
+bool counts_as_coverage(const std::string& criterion);
+// The same for the arm's measure with that label.
+bool is_coverage(const Arm& arm, const std::string& label);
 
 std::size_t classes_in(const Model& model);
 
@@ -26,6 +41,7 @@ struct ModelInputs {
   const std::shared_ptr<const Model>& model;
   const Dataset& inputs;
   JobInput& job;
+  bool hides_labels = false;  // from the criteria
 
   // These two take the engine's evaluator, unless they are given another.
   void for_each(const std::function<void(const Reader&)>& visit, Evaluator* other = nullptr) const;
@@ -37,6 +53,12 @@ struct ModelInputs {
                std::function<void(const Reader&)> also = {}) const;
 };
 
+// Collective. Where a model's passes go into the cache, all ranks make those over these inputs now.
+// The jobs that then look at all of them need none.
+void observe_ahead(StudyContext& context, const std::shared_ptr<const Model>& model,
+                   const Dataset& inputs, std::span<const Measure> measures,
+                   const NeuronChoice& further = {.layers = {{"logits"}}});
+
 // The CPU time that `work` would take on `count` things. It is tried on ever more of them, from
 // `least`, until that takes long enough to measure.
 double seconds_for(std::size_t count, std::size_t least,
@@ -44,6 +66,8 @@ double seconds_for(std::size_t count, std::size_t least,
 
 // The class for each input, or -1 where the logits are not finite.
 std::vector<int> classes_of(std::span<const Scores> logits);
+// The doubt on each, or NaN.
+Sample doubts_of(std::span<const Scores> logits);
 
 // For sentences: a model's name, with the arm's label where it has one.
 std::string subject_name(const std::string& model, const Row& arm);

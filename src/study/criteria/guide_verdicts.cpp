@@ -51,16 +51,11 @@ struct TestedGuide {
   }
 };
 
-std::vector<TestedGuide> test_guides(const GuidedRun& unguided,
-                                     std::span<const GuidedRun* const> runs,
-                                     std::span<const GuidedRun* const> picked) {
+std::vector<TestedGuide> test_guides(const GuideTests& tests) {
+  const auto& unguided = *tests.unguided;
   std::vector<TestedGuide> guides;
-  for (const auto* run : picked) {
-    const auto placebo = std::ranges::find_if(runs, [&](const GuidedRun* other) {
-      return other != run && other->is_test && other->member == GuideFamily::kPlacebo &&
-             (other->matches == run->member || other->weight == run->weight);
-    });
-    auto& guide = guides.emplace_back(TestedGuide{run, placebo != runs.end() ? *placebo : nullptr});
+  for (const auto& [run, placebo] : tests.guides) {
+    auto& guide = guides.emplace_back(TestedGuide{run, placebo});
     guide.at_equal_cost =
         spent_alike(run->trials, unguided.trials) &&
         (guide.placebo == nullptr || spent_alike(run->trials, guide.placebo->trials));
@@ -120,8 +115,7 @@ void claim_owed_to_search(const GuidedRun& unguided, std::span<const TestedGuide
   constexpr double kNearly = 0.9;
   const TestedGuide* best = nullptr;
   for (const auto& guide : guides) {
-    // Doubt is a baseline, and no coverage criterion.
-    if (guide.placebo == nullptr || guide.run->arm().setting("guide.name") == "doubt") continue;
+    if (!counts_as_coverage(guide.run->arm().setting("guide.name"))) continue;
     if (best == nullptr || mean(guide.run->broken()) > mean(best->run->broken())) best = &guide;
   }
   if (best == nullptr) return;
@@ -184,7 +178,8 @@ Row sweep_row(const GuidedRun& run, const GuidedRun& unguided) {
                   {"findings", mean(group.sample(&Tally::confirmed))},
                   {"l2", mean(run.sample(&Yield::l2))},
                   {"impartiality", mean(run.sample(&Of::impartiality))}};
-  if (!run.family->is_weighted()) row.emplace_back("queued", mean(group.sample(&Tally::queued)));
+  if (run.family->generator().keeps_mutants())
+    row.emplace_back("queued", mean(group.sample(&Tally::queued)));
   return row;
 }
 
@@ -232,8 +227,8 @@ GuidanceTables blank_tables(const Experiment& experiment, const KeptMutants& kep
       "ones; in percent of the items, or as a count. Trials with fewer findings have none.",
       suite_size, suite_size);
   const auto* intervals =
-      "Intervals are Student's at 95%, paired by repetition. The placebo has the guide's weight "
-      "or, in a fuzzer, its rate.";
+      "Intervals are Student's at 95%, paired by repetition. The placebo has the guide's weight, "
+      "and keeps as many mutants.";
   GuidanceTables made{
       {"guidance",
        "Each guide at each weight, at equal passes: mean and range",
@@ -296,20 +291,16 @@ std::vector<Table> guidance_tables(const Experiment& experiment,
     };
     const bool sweep_is_test = !family.is_weighted();
     for (const auto* run : runs) {
-      if (run->is_test == sweep_is_test)
+      if (run->is_test == sweep_is_test && (sweep_is_test || run->matches == 0))
         made.sweep.add(sweep_row(*run, *first_of(GuideFamily::kUnguided, sweep_is_test)));
     }
 
-    // A fuzzer's placebo has no run of its own, only those that match a guide.
-    std::vector<const GuidedRun*> picked;
-    for (auto member = GuideFamily::kPlacebo + (family.is_weighted() ? 0 : 1);
-         member < family.members.size(); ++member)
-      picked.push_back(first_of(member, true));
-    const auto& unguided = *first_of(GuideFamily::kUnguided, true);
-    const auto guides = test_guides(unguided, runs, picked);
+    const GuideTests tests{family, all_runs, /*at_equal_steps=*/false};
+    const auto& unguided = *tests.unguided;
+    const auto guides = test_guides(tests);
     made.add_tested(unguided, {});
     for (const auto& guide : guides) made.add_tested(*guide.run, guide);
-    for (const auto* run : picked) {
+    for (const auto& [run, placebo] : tests.guides) {
       if (!family.is_weighted() && run->arm().method.guide->always_grows) {
         made.effects.notes.push_back(
             fmt::format("{} grows with every input, so with it {} keeps every mutant. That row "
@@ -321,8 +312,11 @@ std::vector<Table> guidance_tables(const Experiment& experiment,
     claim_owed_to_search(unguided, guides, claims);
     claim_harms_of_nc(family, runs, claims);
   }
-  auto tables = claims.after(
-      {made.sweep, made.effects, made.gains, made.suites, made.tests, made.trials, kept.table});
+  std::vector tables{made.sweep, made.effects, guide_outcomes(families, all_runs, answer),
+                     made.gains, made.suites,  made.tests,
+                     made.trials};
+  if (kept.table.rows() > 0) tables.push_back(kept.table);
+  tables = claims.after(std::move(tables));
   tables.push_back(answer_table(answer));
   return tables;
 }

@@ -11,6 +11,7 @@
 #include "search/observe.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/criteria/input_pool.hpp"
+#include "study/outcomes/quantities.hpp"
 
 namespace dxrun {
 namespace {
@@ -25,17 +26,20 @@ Trial guided_trial(const Experiment& experiment, const GuidedRun& run, int repet
   for (auto& seed : seeds) seed = shuffled[seed + (run.is_test ? 0 : rows / 2)];
   trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(std::move(seeds));
   if (run.family->is_weighted()) trial.method.guide_weight = static_cast<float>(run.weight);
-  if (run.matches > 0) {
+  if (!run.steps.empty())
+    trial.budget = {.steps = static_cast<std::uint64_t>(run.steps[repetition])};
+  if (run.member == GuideFamily::kPlacebo && run.family->generator().keeps_mutants()) {
     auto placebo = *arm.settings.find("guide");
     // A matched rate has seven digits, as one that was written into an experiment would.
-    const double rate = run.rates.at(run.is_test ? repetition : 0);
+    const double rate = run.matches > 0 ? run.rates.at(run.is_test ? repetition : 0) : 0;
     placebo.put("rate", Value{std::stod(fmt::format("{:e}", rate))});
     trial.method.guide.criterion = control(placebo).criterion;
   }
-  trial.varied = trial.varied +
-                 Row{{"stage", run.is_test ? "testing" : "picking"},
-                     {"weight", run.weight},
-                     {"matches", run.matches > 0 ? run.family->members[run.matches].guide : ""}};
+  trial.varied =
+      trial.varied +
+      Row{{"stage", !run.steps.empty() ? "equal steps" : (run.is_test ? "testing" : "picking")},
+          {"weight", run.weight},
+          {"matches", run.matches > 0 ? run.family->members[run.matches].guide : ""}};
   return trial;
 }
 
@@ -47,7 +51,7 @@ void read_suite(const TrialResult& result, std::size_t suite_size, FindingStream
     const auto finding = findings.take();
     if (finding.step == 0 || !finding.confirmed) continue;
     if (confirmed >= suite_size && seen++ == taken * confirmed / suite_size) {
-      suites.add(finding.input, Dataset::kUnlabelled);
+      suites.add(finding.input, result.trial.data->value(finding.seed));
       ++taken;
     }
   }
@@ -168,6 +172,29 @@ std::string GuidedRun::guide() const {
   return matches > 0 ? own + " for " + family->members[matches].guide : own;
 }
 
+GuideTests::GuideTests(const GuideFamily& family, std::span<const GuidedRun> all,
+                       bool at_equal_steps) {
+  const auto find = [&](std::size_t member, const auto& fits) {
+    const auto found = std::ranges::find_if(all, [&](const GuidedRun& run) {
+      return run.family == &family && run.is_test && run.steps.empty() != at_equal_steps &&
+             run.member == member && fits(run);
+    });
+    return found != all.end() ? &*found : nullptr;
+  };
+  const auto is_own = [](const GuidedRun& run) { return run.matches == 0; };
+  unguided = find(GuideFamily::kUnguided, is_own);
+  for (auto member = GuideFamily::kPlacebo; member < family.members.size(); ++member) {
+    const auto* run = find(member, is_own);
+    if (run == nullptr) continue;  // a fuzzer's placebo only has the runs that match a guide
+    guides.emplace_back(run, find(GuideFamily::kPlacebo, [&](const GuidedRun& placebo) {
+                          return member != GuideFamily::kPlacebo &&
+                                 (family.generator().keeps_mutants()
+                                      ? placebo.matches == member
+                                      : placebo.weight == run->weight);
+                        }));
+  }
+}
+
 void GuidedSearch::run(std::span<GuidedRun> runs) const {
   constexpr std::size_t kInputsPerJob = 512;
   const auto& experiment = context.experiment;
@@ -180,6 +207,12 @@ void GuidedSearch::run(std::span<GuidedRun> runs) const {
     }
   }
   auto results = context.engine.run(std::move(trials));
+  const auto& count_faults = *std::ranges::find(quantities(), "faults", &Quantity::name)->scan;
+  const auto faults =
+      analyse(context, results, [&](const TrialResult& result, FindingStream& findings) {
+        const bool is_test = owners[result.index - results.front().index].first->is_test;
+        return is_test ? count_faults(context.engine, result, findings).front() : kNoValue;
+      });
 
   std::vector<std::vector<RunRepetition>> groups;
   std::vector<Job> jobs;
@@ -194,6 +227,7 @@ void GuidedSearch::run(std::span<GuidedRun> runs) const {
     std::ranges::copy(context.engine.log().finding_records(results[i].index),
                       std::back_inserter(jobs.back().records));
     run.trials.push_back(std::move(results[i]));
+    run.faults.push_back(faults[i]);
   }
   const auto outcomes = context.queue.map<std::vector<GuidedOutcome>>(
       "scoring suites", std::move(jobs), [&](const Job& job, JobInput& input) {

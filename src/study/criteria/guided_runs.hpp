@@ -16,7 +16,8 @@ struct GuideFamily {
 
   static constexpr std::size_t kUnguided = 0;
   static constexpr std::size_t kPlacebo = 1;
-  bool is_weighted() const { return members.front().arm->method.generator->traits.weighs_guide; }
+  const GeneratorTraits& generator() const { return members.front().arm->method.generator->traits; }
+  bool is_weighted() const { return generator().weighs_guide; }
 };
 
 // Those that lack one of the two controls have no members.
@@ -37,10 +38,12 @@ struct GuidedRun {
   std::size_t member = 0;
   double weight = kNoValue;
   bool is_test = false;     // otherwise it serves to pick a weight or a rate
-  std::size_t matches = 0;  // for a fuzzer's placebo, the member whose rate it has; otherwise 0
+  std::size_t matches = 0;  // for a placebo that keeps mutants, the member whose rate it has
   Sample rates;             // those rates, by repetition; one for all in a first try
+  Sample steps;             // by repetition, where they end a trial in place of its passes
   std::vector<TrialResult> trials;
   std::vector<GuidedOutcome> outcomes;
+  Sample faults;  // only of a test
 
   const Arm& arm() const { return *family->members[member].arm; }
   std::string guide() const;
@@ -48,10 +51,23 @@ struct GuidedRun {
   Sample sample(double Yield::* quantity) const {
     return sample_over(trials, [=](const TrialResult& result) { return result.yield.*quantity; });
   }
+  Sample steps_taken() const {
+    return sample_over(trials, [](const TrialResult& result) { return result.tally.steps; });
+  }
   Sample broken() const { return sample(&Yield::seeds_broken); }
   Sample coverage(std::size_t of_member) const {
     return sample_over(outcomes, [=](const GuidedOutcome& one) { return one.coverage[of_member]; });
   }
+};
+
+// One family's tests, at equal passes or at equal steps.
+struct GuideTests {
+  GuideTests(const GuideFamily& family, std::span<const GuidedRun> all, bool at_equal_steps);
+
+  const GuidedRun* unguided = nullptr;  // null where there are no such tests
+  // Each guide's run, with the placebo that it is set against. The placebo at its own best weight
+  // has none.
+  std::vector<std::pair<const GuidedRun*, const GuidedRun*>> guides;
 };
 
 // Collective. Searches the runs, and fills in their trials and outcomes.
@@ -65,7 +81,10 @@ struct GuidedSearch {
   void run(std::span<GuidedRun> runs) const;
 };
 
-// The tables of the study `guidance`, from the runs of both its stages.
+// The table `guide_outcomes`. It appends what that adds to `guide_effects` to the sentences.
+Table guide_outcomes(std::span<const GuideFamily> families, std::span<const GuidedRun> runs,
+                     std::vector<std::string>& sentences);
+// The tables of the study `guidance`, from the runs of all its stages.
 std::vector<Table> guidance_tables(const Experiment& experiment,
                                    std::span<const GuideFamily> families,
                                    std::span<const GuidedRun> runs, const KeptMutants& kept,

@@ -8,6 +8,35 @@
 #include "study/analysis/suites.hpp"
 
 namespace dxrun {
+namespace {
+
+constexpr const char* kShifts = R"([
+  {name = "noise", from = 20, to = 40, step = 20},
+  {name = "gaussian_blur", from = 5, to = 7, step = 2},
+  {name = "rotate", from = -20, to = 20, step = 40},
+  {name = "brightness", from = -60, to = 60, step = 120},
+  {name = "contrast", from = 0.4, to = 0.6, step = 0.2},
+  {name = "jpeg", from = 10, to = 20, step = 10},
+  {name = "typo"},
+])";
+constexpr const char* kSmallChanges = R"([
+  {name = "noise", from = 2, to = 4, step = 2},
+  {name = "translate", from = -1, to = 1, step = 2},
+  {name = "brightness", from = -4, to = 4, step = 8},
+  {name = "jpeg", from = 85, to = 95, step = 10},
+  {name = "case"}, {name = "punctuation"},
+])";
+
+Encoded changed_at_random(Encoded input, Shape shape, std::span<const Corruption> choices,
+                          int times, Rng rng) {
+  while (times-- > 0) {
+    const auto& choice = choices[rng.below(choices.size())];
+    input = choice.apply(input, shape, choice.severity, Rng{rng.next()});
+  }
+  return input;
+}
+
+}  // namespace
 
 InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) {
   const auto& first = trials.front().trial;
@@ -16,8 +45,7 @@ InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) 
     for (const auto& result : trials) {
       for (const auto seed : searched_seeds(result)) distinct.insert(seed);
     }
-    const std::vector rows(distinct.begin(), distinct.end());
-    return {rows_of(*first.data, rows), rows};
+    return pool_of(first.data, {distinct.begin(), distinct.end()});
   }
   InputPool pool{Dataset{first.data->space()}};
   std::unordered_set<std::string> hashes;
@@ -28,6 +56,7 @@ InputPool pool_of(std::span<const TrialResult> trials, FindingStream& findings) 
     pool.inputs.add(finding->input, Dataset::kUnlabelled);
     pool.seeds.push_back(finding->seed);
   }
+  pool.originals = pool.seeds.size();
   return pool;
 }
 
@@ -35,33 +64,47 @@ InputPool pool_of(const Dataset& split) {
   return {split, indices_below<std::uint32_t>(split.size())};
 }
 
-Sample RandomSuites::scores(const InputPool& pool, Rng rng,
-                            const std::function<double(SuiteRows)>& of) const {
-  Sample all;
-  for (const std::size_t size : sizes) {
-    for (std::size_t half = 0; half < halves; ++half) {
-      // Findings of one seed resemble each other, so they stay together.
-      std::vector<std::uint32_t> rows;
-      for (std::uint32_t row = 0; row < pool.seeds.size(); ++row) {
-        if (rng.stream(half).stream(pool.seeds[row]).below(2) == 0) rows.push_back(row);
-      }
-      if (pool.seeds.size() < least_pool(size) || rows.size() <= size) {
-        all.insert(all.end(), count, kNoValue);
-        continue;
-      }
-      auto draws = rng.stream("suites").stream(size).stream(half);
-      for (std::size_t suite = 0; suite < count; ++suite) {
-        for (std::size_t i = 0; i < size; ++i)
-          std::swap(rows[i], rows[i + draws.below(rows.size() - i)]);
-        all.push_back(of(std::span{rows}.first(size)));
-      }
-    }
-  }
-  return all;
+InputPool pool_of(const std::shared_ptr<const Dataset>& split, const PoolRows& rows) {
+  return {Dataset{split->space(), to_vector(rows, [&](auto row) { return split->value(row); }),
+                  [=](std::size_t i) { return split->encoded(rows[i]); }, ""},
+          rows};
 }
 
-Sample RandomSuites::group(const Sample& scores, std::size_t size, std::size_t half) const {
-  return to_vector(std::span{scores}.subspan(((size * halves) + half) * count, count));
+Variations::Variations(Options& study, bool with_copies)
+    : corruptions_{study, "corruptions", kShifts} {
+  if (!with_copies) return;
+  small_changes_.emplace(study, "small_changes", kSmallChanges);
+  near_copies_ = study.integer("near_copies", 2, {0, 100}, "of each input, by one small change");
+}
+
+void Variations::prepare(const InputSpace& space, Options& study) const {
+  corruptions_.require_fit(space, study);
+  if (small_changes_) small_changes_->require_fit(space, study);
+}
+
+InputPool Variations::added_to(InputPool pool, bool copies, bool shifted,
+                               std::uint64_t rng_seed) const {
+  const auto originals = std::make_shared<const InputPool>(std::move(pool));
+  const auto& space = originals->inputs.space();
+  const auto count = originals->originals;
+  const auto small = copies ? small_changes_.value().of(space.kind) : std::span<const Corruption>{};
+  const auto near_copies = small.empty() ? 0 : near_copies_;
+  shifted = shifted && can_shift(space);
+  const auto load = [=, strong = corruptions_.of(space.kind)](std::size_t row) {
+    auto input = originals->inputs.encoded(row % count);
+    const auto shape = originals->inputs.shape();
+    const auto rng = Rng{rng_seed}.stream("variations").stream(originals->seeds[row % count]);
+    const auto version = row / count;
+    if (version == 0) return input;
+    return version <= near_copies ? changed_at_random(input, shape, small, 1, rng.stream(version))
+                                  : changed_at_random(input, shape, strong, 2, rng.stream("shift"));
+  };
+  const auto rows = indices_below(count * (1 + near_copies + (shifted ? 1 : 0)));
+  const auto truths =
+      to_vector(rows, [&](auto row) { return originals->inputs.value(row % count); });
+  return {Dataset{space, truths, load, ""},
+          to_vector(rows, [&](auto row) { return originals->seeds[row % count]; }), count,
+          near_copies, shifted};
 }
 
 double distinct_items(std::span<const std::vector<std::size_t>> items, SuiteRows suite) {

@@ -69,7 +69,7 @@ Graph mutated(Graph graph, MutationOperator change, double share, Rng rng) {
 }
 
 ModelMutants::ModelMutants(Options& options)
-    : count_(options.integer("count", 20, {1, 1e4}, "for each of the five operators")),
+    : count_(options.integer("count", 20, {0, 1e4}, "for each of the five operators")),
       share_{options.number("share", 0.01, {0, 1, true}, "of the weights or neurons that change")},
       least_accuracy_{options.number("least_accuracy", 0.9, kUnitInterval,
                                      "as a share of the original's; others are dropped")},
@@ -83,6 +83,7 @@ std::string ModelMutants::split_of(const Experiment& experiment) const {
 }
 
 void ModelMutants::prepare(Experiment& experiment, Options& study) const {
+  if (count_ == 0) return;
   const auto split = split_of(experiment);
   auto& splits = experiment.domain->splits;
   if (!splits.contains(split))
@@ -104,7 +105,7 @@ void ModelMutants::prepare(Experiment& experiment, Options& study) const {
 
 std::vector<int> ModelMutants::classes(const ModelInputs& shown, const MutantRecipe* recipe) const {
   if (recipe == nullptr) return classes_of(shown.logits());
-  const auto& [engine, model, inputs, job] = shown;
+  const auto& [engine, model, inputs, job, hides_labels] = shown;
   const auto mutant = std::make_shared<const Model>(
       Model{.name = model->name,
             .layers = model->layers,
@@ -114,6 +115,10 @@ std::vector<int> ModelMutants::classes(const ModelInputs& shown, const MutantRec
 }
 
 KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) const {
+  KeptMutants kept{.table = {"mutants", "The model mutants"},
+                   .note = "No model mutants were made."};
+  for (const auto& model : models) kept.of[model.get()];
+  if (count_ == 0) return kept;
   for (const auto& model : models) {
     if (!context.backend().obstacle({.layers = model->layers, .graph = model->graph}).empty()) {
       throw Refusal{fmt::format("--backend {} cannot run the mutants of {}, which have no file",
@@ -141,7 +146,6 @@ KeptMutants ModelMutants::draw(StudyContext& context, const Models& models) cons
                        i < recipes.size() ? &recipes[i] : nullptr);
       });
 
-  KeptMutants kept{.table = {"mutants", "The model mutants"}};
   kept.table.hints = {{"keys", "model\noperator\nkey"}, {"detail", 1}};
   std::vector<std::string> counts;
   for (std::size_t m = 0; m < models.size(); ++m) {

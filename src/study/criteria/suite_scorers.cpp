@@ -2,10 +2,8 @@
 
 #include <cmath>
 
-#include "config/options.hpp"
+#include "base/bytes.hpp"
 #include "coverage/geometry/diversity.hpp"
-#include "data/formats/csv.hpp"
-#include "data/formats/numbers.hpp"
 #include "search/reader.hpp"
 #include "study/criteria/model_mutants.hpp"
 
@@ -20,57 +18,69 @@ SuiteScorer counting(ItemsByInput items, double worth = 1) {
   };
 }
 
-bool is_mispredicted(const InputPool& pool, std::size_t input, int answer) {
-  return pool.inputs.label(input) >= 0 && pool.inputs.label(input) != answer;
+std::size_t hash_of_row(const Dataset& inputs, std::size_t row) {
+  return std::hash<Bytes>{}(to_bytes(inputs.encoded(row)));
 }
 
 }  // namespace
-
-FaultClusters read_fault_clusters(const fs::path& path) {
-  constexpr std::size_t kMostBytes = 100'000'000;
-  const Csv csv{read_maybe_gzipped(path, kMostBytes), path.string(), {}};
-  const auto index = csv.column("index");
-  const auto cluster = csv.column("cluster");
-  const char decimal = csv.decimal_mark({index, cluster});
-  FaultClusters clusters;
-  for (std::size_t row = 0; row < csv.rows(); ++row) {
-    const auto whole = [&](std::size_t column, int least) {
-      const auto number = parse_number(csv.cell(row, column), decimal);
-      if (!number || *number != std::floor(*number) || *number < least || *number > kLargest)
-        throw InputError{"{}: must be a whole number from {}", csv.describe(row, column), least};
-      return static_cast<std::int64_t>(*number);
-    };
-    if (!clusters.emplace(whole(index, 0), whole(cluster, -1)).second)
-      throw InputError{csv.describe(row, index) + ": is listed twice"};
-  }
-  if (clusters.empty()) throw InputError{path.string() + ": lists no inputs"};
-  return clusters;
-}
 
 SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup,
                             Observations seen) {
   return [seen = std::move(seen),
           blank = shown.engine.calibrations().blank(setup, shown.model).suite.get(),
           counts = setup->kind == Traits::Kind::kCount](SuiteRows rows) {
-    const auto suite = blank->branch();
+    std::vector<const Observation*> inputs;
     for (const auto row : rows) {
-      if (const auto& one = seen[row]) suite->add(*one);
+      if (const auto& one = seen[row]) inputs.push_back(&*one);
     }
-    return counts ? suite->score().covered : 100 * suite->score().share();
+    const auto score = blank->score_with(inputs);
+    return counts ? score.covered : 100 * score.share();
   };
+}
+
+SuiteScorer summed_scorer(const Observations& seen) {
+  auto scores = sample_over(seen, [](const auto& one) {
+    return one && std::isfinite(one->surprise) ? one->surprise : kNoValue;
+  });
+  std::ranges::replace_if(scores, [](double score) { return std::isnan(score); }, mean(scores));
+  return [scores = std::move(scores)](SuiteRows rows) {
+    double sum = 0;
+    for (const auto row : rows) sum += scores[row];
+    return sum;
+  };
+}
+
+SuiteScorer doubt_bucket_scorer(const Sample& doubts) {
+  return counting(to_vector(doubts, [](double doubt) {
+    return std::isnan(doubt) ? std::vector<std::size_t>{}
+                             : std::vector{static_cast<std::size_t>(1000 * doubt)};
+  }));
+}
+
+SuiteScorer distinct_input_scorer(const Dataset& inputs) {
+  return counting(to_vector(indices_below(inputs.size()),
+                            [&](auto row) { return std::vector{hash_of_row(inputs, row)}; }));
 }
 
 SuiteScorer diversity_scorer(const ModelInputs& shown, const NeuronChoice& features) {
   const NeuronMap map{shown.model->graph, features};
   std::vector<float> values;
   values.reserve(shown.inputs.size() * map.layout.size());
+  std::map<std::size_t, std::uint32_t> by_hash;
+  PoolRows first_alike;  // for each input, the first with the same features
   Activations activations;
   shown.for_each([&](const Reader& reader) {
     reader.activations(0, map, activations);
     for (const float value : activations.values) values.push_back(activations.finite ? value : 0);
+    const auto hash = std::hash<Bytes>{}(to_bytes(activations.values));
+    first_alike.push_back(by_hash.try_emplace(hash, first_alike.size()).first->second);
   });
-  return [diversity = GeometricDiversity{std::move(values), map.layout.size()}](SuiteRows rows) {
-    return diversity.of(rows);
+  return [diversity = GeometricDiversity{std::move(values), map.layout.size()},
+          first_alike = std::move(first_alike)](SuiteRows rows) {
+    auto distinct = to_vector(rows, [&](auto row) { return first_alike[row]; });
+    std::ranges::sort(distinct);
+    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+    return diversity.of(distinct);
   };
 }
 
@@ -78,29 +88,18 @@ SuiteScorer mutation_scorer(const InputPool& pool, std::span<const std::vector<i
                             std::size_t classes) {
   const auto mutants = answers.subspan(1);
   ItemsByInput killed(pool.inputs.size());
-  for (std::size_t input = 0; input < killed.size(); ++input) {
-    if (const int original = answers.front()[input]; !is_mispredicted(pool, input, original))
+  for (std::size_t input = 0; input < pool.originals; ++input) {
+    const int original = answers.front()[input];
+    if (const int label = pool.inputs.label(input); label < 0 || label == original)
       killed[input] = pairs_killed(input, original, classes, mutants);
   }
   return counting(std::move(killed), ratio(100, mutants.size() * classes));
 }
 
-SuiteScorer error_scorer(const InputPool& pool, std::span<const int> answers) {
-  ItemsByInput errors(answers.size());
-  for (std::size_t input = 0; input < errors.size(); ++input) {
-    if (is_mispredicted(pool, input, answers[input])) errors[input] = {input};
-  }
-  return counting(std::move(errors));
-}
-
-SuiteScorer cluster_scorer(const InputPool& pool, const FaultClusters& clusters) {
-  ItemsByInput faults;
-  for (const auto row : pool.seeds) {
-    auto& own = faults.emplace_back();
-    if (const auto found = clusters.find(row); found != clusters.end() && found->second >= 0)
-      own.push_back(found->second);
-  }
-  return counting(std::move(faults));
+SuiteScorer fault_scorer(const Faults& faults) {
+  return counting(to_vector(faults.of_input, [](std::int64_t fault) {
+    return fault < 0 ? std::vector<std::size_t>{} : std::vector{static_cast<std::size_t>(fault)};
+  }));
 }
 
 }  // namespace dxrun

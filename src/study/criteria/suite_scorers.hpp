@@ -1,32 +1,27 @@
 // The ways to score a suite from a pool. Each looks at every input once, so a suite costs no pass.
 #pragma once
 
-#include <map>
-
-#include "base/files.hpp"
-#include "study/criteria/input_pool.hpp"
+#include "study/criteria/faults.hpp"
 
 namespace dxrun {
-
-// A model's mispredicted inputs, grouped by their likely cause (Aghababaeyan et al. 2023): for each
-// such row of the seeds' split, its cluster, or -1 where it is in none.
-using FaultClusters = std::map<std::uint32_t, std::int64_t>;
-
-// From a CSV file with the columns index and cluster. Throws an InputError.
-FaultClusters read_fault_clusters(const fs::path& path);
 
 using SuiteScorer = std::function<double(SuiteRows)>;
 
 // In percent of the items, or as a count where the criterion has no total.
 SuiteScorer coverage_scorer(const ModelInputs& shown, const CriterionSetup& setup,
                             Observations seen);
+// The sum of the inputs' surprises. One that has no finite surprise counts as the pool's mean.
+SuiteScorer summed_scorer(const Observations& seen);
+// How many of 1,000 equal buckets the inputs' doubts lie in, as a criterion of surprise counts.
+SuiteScorer doubt_bucket_scorer(const Sample& doubts);
+SuiteScorer distinct_input_scorer(const Dataset& inputs);
+// A copy spans no volume, and would make any suite's score minus infinity. So it is left out.
 SuiteScorer diversity_scorer(const ModelInputs& shown, const NeuronChoice& features);
 
-// `answers` holds the model's class for each input, and then each mutant's. Inputs whose label the
-// model misses kill nothing.
+// `answers` holds the model's class for each original, and then each mutant's. Inputs whose label
+// the model misses kill nothing.
 SuiteScorer mutation_scorer(const InputPool& pool, std::span<const std::vector<int>> answers,
                             std::size_t classes);
-SuiteScorer error_scorer(const InputPool& pool, std::span<const int> answers);
-SuiteScorer cluster_scorer(const InputPool& pool, const FaultClusters& clusters);
+SuiteScorer fault_scorer(const Faults& faults);
 
 }  // namespace dxrun

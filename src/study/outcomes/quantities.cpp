@@ -184,7 +184,7 @@ std::vector<Quantity> make_quantities() {
        field(&Tally::already_wrong), labels},
       {"inputs", "the seeds and findings together",
        [](View v) { return v.result.tally.seeds + v.result.tally.found; }},
-      {"queued", "mutants that joined the corpus", field(&Tally::queued)},
+      {"queued", "mutants that joined the corpus, or DLFuzz's queue", field(&Tally::queued)},
       from_scan(count_faults, {faults}).front(),
       {"balance", "how evenly the broken seeds spread over the classes, from 0 to 1",
        [](View v) {

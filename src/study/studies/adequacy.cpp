@@ -1,11 +1,6 @@
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "data/data_file.hpp"
-#include "engine/measuring/observing_evaluator.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/criteria/correlations.hpp"
@@ -20,7 +15,9 @@ struct PoolSubject {
   const ArmResults* group = nullptr;
   std::string split;
   std::shared_ptr<const Model> model;
+  std::vector<Measure> measures;
   std::vector<std::vector<int>> answers;  // the model's for each input, and then each mutant's
+  Sample doubts;
 
   bool is_searched() const {
     return group != nullptr && group->arm.method.generator->traits.changes_seeds;
@@ -32,78 +29,56 @@ struct PoolSubject {
                         std::back_inserter(made.records));
     return made;
   }
-  InputPool pool(const Experiment& experiment, JobInput& input) const {
+  InputPool originals(const Experiment& experiment, JobInput& input) const {
     if (group == nullptr) return pool_of(*experiment.domain->splits.at(split));
     FindingStream findings{input};
     return pool_of(group->trials, findings);
   }
-  const Dataset& source(const Experiment& experiment) const {
-    return *experiment.domain->splits.at(group != nullptr ? group->arm.seeds.split : split);
-  }
+  // Findings make only random suites, since the others need labels to be judged.
+  bool is_varied() const { return group != nullptr && !is_searched(); }
 };
 
-// One way to score one subject's suites.
+// One way to score suites, for all the ways to draw them but those that it excepts.
 struct ScoreColumn {
-  const PoolSubject* subject;
   std::string name;
-  bool is_outcome;
-  std::function<SuiteScorer(const InputPool&, JobInput&)> scorer;  // empty for a criterion
-  CriterionSetup criterion;
+  SuiteScorer of;
+  bool is_outcome = false;
+  std::vector<SuiteDraw> except;
 };
 
-using ColumnGroup = std::span<const ScoreColumn>;
+// What one job does for one subject. It makes one column after the other, to hold few at a time.
+struct Scoring {
+  using Take = std::function<void(const ScoreColumn&)>;
 
-// The columns that one job scores. A large model's criteria go together, to share a pass. A small
-// model's go to different ranks, since scoring their suites takes longer than a pass.
-std::vector<ColumnGroup> groups_of(std::span<const ScoreColumn> columns) {
-  std::vector<ColumnGroup> groups;
-  for (const auto& column : columns) {
-    const auto* last = groups.empty() ? nullptr : &groups.back().back();
-    if (last != nullptr && last->subject == column.subject && last->criterion && column.criterion &&
-        is_large(*column.subject->model)) {
-      groups.back() = {groups.back().data(), groups.back().size() + 1};
-    } else {
-      groups.emplace_back(&column, 1);
-    }
-  }
-  return groups;
-}
-
-void for_each_scorer(Engine& engine, ColumnGroup group, const InputPool& pool, JobInput& job,
-                     const std::function<void(const SuiteScorer&)>& use) {
-  if (!group.front().criterion) return use(group.front().scorer(pool, job));
-  const ModelInputs shown{engine, group.front().subject->model, pool.inputs, job};
-  shown.observe(to_vector(group, &ScoreColumn::criterion), [&](std::size_t i, Observations seen) {
-    use(coverage_scorer(shown, group[i].criterion, std::move(seen)));
-  });
-}
+  const PoolSubject* subject;
+  std::function<void(const InputPool&, const ModelInputs&, const Take&)> columns;
+};
 
 class Adequacy final : public Study {
  public:
   explicit Adequacy(Options& options)
       : suites_{options.integers("sizes", {100}, {2, 1e6}, "of the random suites"),
                 static_cast<std::size_t>(
-                    options.integer("suites", 1000, {10, 1e5}, "for each size and half")),
+                    options.integer("suites", 1000, {10, 1e5}, "for each kind, size and half")),
                 static_cast<std::size_t>(options.integer(
                     "halves", 10, {3, 100}, "random halves of the inputs, for the intervals"))},
         features_{.elements = true,
                   .layers = {options.texts("diversity_layers", {"last_hidden"},
                                            "whose elements geometric diversity is taken on")}},
         scored_{options.texts("score", {}, "splits to score, each as one suite")},
-        mutants_{options.table("mutants")} {
+        tested_{options.text("tested", kDoubt, "the measure that is set against each other")},
+        mutants_{options.table("mutants")},
+        variations_{options},
+        faults_{options} {
     constexpr double kMostSuites = 1e6;
+    const std::vector<std::string> kinds{kSuiteDraws.begin(), kSuiteDraws.end()};
+    for (const auto kind : read_choices(options, "kinds", kinds, kinds, "of suites"))
+      draws_.push_back(static_cast<SuiteDraw>(kind));
     if (suites_.sizes.empty() ||
         std::ranges::adjacent_find(suites_.sizes, std::greater_equal{}) != suites_.sizes.end())
       options.reject("sizes", "must list one or more sizes, from the smallest up");
     if (static_cast<double>(suites_.sizes.size() * suites_.count * suites_.halves) > kMostSuites)
       options.reject("suites", "makes over a million suites, with these sizes and halves");
-    for (auto* entry : options.tables("clusters")) {
-      const auto model = entry->text("model", {}, "the model's name");
-      if (clusters_.contains(model)) entry->reject("model", "has clusters already");
-      DataFile{*entry, "file", "its mispredicted seeds, with their clusters", Catalogue{}}.attempt(
-          options.problems(),
-          [&](const fs::path& path) { clusters_[model] = read_fault_clusters(path); });
-    }
   }
 
   Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
@@ -113,54 +88,54 @@ class Adequacy final : public Study {
                             JobInput& job) const override {
     constexpr std::size_t kLeastInputs = 16;
     const auto repetitions = context.experiment.repetitions;
-    const auto inputs = trial.method.generator->traits.changes_seeds
+    const bool is_searched = trial.method.generator->traits.changes_seeds;
+    const auto inputs = is_searched
                             ? static_cast<std::size_t>(findings) * repetitions
                             : std::min(trial.data->size(), trial.seeds->size() * repetitions);
     const auto first_seeds = [&](std::size_t count) {
-      return pool_of(rows_of(*trial.data, to_vector(indices_below(count), [&](std::size_t i) {
-        return (*trial.seeds)[i % trial.seeds->size()];
-      })));
+      return pool_of(trial.data, to_vector(indices_below(count), [&](std::size_t i) {
+                       return (*trial.seeds)[i % trial.seeds->size()];
+                     }));
     };
     AnalysisCost cost;
     for (const auto& model : trial.models) {
-      PoolSubject subject{nullptr, trial.split, model};
-      InputPool pool = first_seeds(0);
-      const double one_mutant =
+      PoolSubject subject{nullptr, trial.split, model, measures_of(trial.measuring.measures)};
+      std::size_t tried = 0;
+      cost.seconds +=
+          static_cast<double>(1 + mutants_.count()) *
           seconds_for(inputs + mutants_.inputs_to_choose(), kLeastInputs, [&](std::size_t count) {
-            pool = first_seeds(count);
-            subject.answers.assign(
-                1 + mutants_.count(),
-                mutants_.classes({context.engine, model, pool.inputs, job}, nullptr));
+            ModelInputs{context.engine, model, first_seeds(tried = count).inputs, job}.logits();
           });
-      cost.seconds += one_mutant * static_cast<double>(subject.answers.size());
-      pool = first_seeds(std::min<std::size_t>(pool.seeds.size(), suites_.sizes.back()));
-      for (auto& answers : subject.answers) answers.resize(pool.seeds.size());
-      std::vector<ScoreColumn> columns;
-      add_columns(context, subject, columns);
-      for (const auto group : groups_of(columns))
-        cost.seconds += seconds_to_score(context.engine, group, pool, inputs, job);
+      auto pool = first_seeds(std::min<std::size_t>(tried, suites_.sizes.back()));
+      if (!is_searched) pool = varied(std::move(pool), 0);
+      const ModelInputs shown{context.engine, model, pool.inputs, job};
+      const auto logits = shown.logits();
+      subject.answers.assign(1 + mutants_.count(), classes_of(logits));
+      subject.doubts = doubts_of(logits);
+      for (const auto& scoring : scorings_of(context.experiment, subject))
+        cost.seconds +=
+            seconds_to_score(scoring, pool, shown, inputs, is_searched ? 1 : draws_.size());
     }
     return cost;
   }
 
-  std::string content_hash() const override {
-    Sha256 hash;
-    for (const auto& [model, clusters] : clusters_) {
-      for (const auto& [row, cluster] : clusters) hash.add(model).add(row).add(cluster);
-    }
-    return hash.hex();
-  }
+  std::string content_hash() const override { return faults_.content_hash(); }
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_classes(experiment, options);
     require_true_controls(experiment, options);
     mutants_.prepare(experiment, options);
-    require_same_in_arms(experiment, options, {"measure", "neurons", "profile"});
-    for (const std::string taken :
-         {kDiversity, "mutation_score", "errors", "fault_clusters", "suite", "model", "inputs"}) {
-      require_of_arms(
-          experiment, options, "measure", "another label than " + taken,
-          [&](const Arm& arm) { return !contains(arm.measures, taken, &Measure::label); });
+    variations_.prepare(experiment.domain->space, options);
+    faults_.prepare(experiment, options);
+    if (contains(draws_, SuiteDraw::kShifted) && !variations_.can_shift(experiment.domain->space))
+      experiment.notes.emplace_back("No corruption fits these inputs, so no suite is shifted.");
+    if (!scored_.empty())
+      require_same_in_arms(experiment, options, {"measure", "neurons", "profile"});
+    for (const auto& arm : experiment.arms) check_names(experiment, arm, options);
+    if (mutants_.count() == 0) {
+      require_labels(experiment, options);
+      require_of_arms(experiment, options, "generator.name", "model mutants to judge findings by",
+                      [](const Arm& arm) { return !arm.method.generator->traits.changes_seeds; });
     }
     auto& splits = experiment.domain->splits;
     for (const auto& split : scored_) {
@@ -172,11 +147,6 @@ class Adequacy final : public Study {
                        "domain.splits.{0}.images = \"folder\"",
                        split);
       }
-    }
-    const auto names = to_vector(experiment.domain->models, &Model::name);
-    for (const auto& [model, clusters] : clusters_) {
-      if (!contains(names, model))
-        options.reject("clusters", "no model is named \"{}\"; {}", model, suggest(model, names));
     }
     const auto layouts = layouts_of(experiment.domain->models, {.elements = true});
     LayerChoice::check(options, "diversity_layers", features_.layers, layouts);
@@ -191,190 +161,245 @@ class Adequacy final : public Study {
     for (auto& group : groups) {
       std::erase_if(group.label, [](const Field& field) { return field.name == "models"; });
       for (const auto& model : group.trials.front().trial.models) {
-        subjects.push_back({&group, "", model});
+        subjects.push_back({&group, group.arm.seeds.split, model, measures_of(group.arm.measures)});
         if (!contains(models, model)) models.push_back(model);
       }
     }
     for (const auto& split : scored_) {
-      for (const auto& model : models) subjects.push_back({nullptr, split, model});
+      for (const auto& model : models)
+        subjects.push_back({nullptr, split, model, subjects.front().measures});
     }
     const auto kept = mutants_.draw(context, models);
     answer(context, kept, subjects);
+    for (const auto& subject : subjects) {
+      if (!subject.is_varied()) continue;
+      const auto misfit =
+          faults_.misfit(seeds_of(subject), *experiment.domain->splits.at(subject.split),
+                         *subject.model, subject.answers.front());
+      if (!misfit.empty()) throw Refusal{misfit};
+    }
+    const auto scores = score(context, subjects);
 
-    std::vector<ScoreColumn> columns;
-    for (const auto& subject : subjects) add_columns(context, subject, columns);
-    auto scores = score(context, columns);
-
-    Correlations correlations{suites_, experiment.published};
+    Correlations correlations{suites_, experiment.published, tested_};
     Table whole{"suites",
                 "The given suites",
-                {"Measures are in percent of the items, or counts. All grow with the number of "
+                {"Measures are in percent of the items, or counts. Most grow with the number of "
                  "inputs, so compare only suites of one size.",
                  kept.note}};
     for (const auto& subject : subjects) {
-      std::vector<SuiteScores> own;
-      for (std::size_t i = 0; i < columns.size(); ++i) {
-        if (columns[i].subject == &subject)
-          own.push_back({columns[i].name, columns[i].is_outcome, std::move(scores[i])});
-      }
-      const auto inputs = subject.answers.front().size();
+      const auto& own = scores.at(&subject);
       if (subject.group != nullptr) {
-        correlations.add(subject.group->arm, subject.group->label, subject.model->name, inputs,
+        correlations.add(subject.group->arm, subject.group->label, *subject.model,
+                         subject.is_varied() ? seeds_of(subject).originals : subject.doubts.size(),
                          own);
         continue;
       }
-      Row row{{"suite", subject.split}, {"model", subject.model->name}, {"inputs", inputs}};
+      Row row{{"suite", subject.split},
+              {"model", subject.model->name},
+              {"inputs", subject.doubts.size()}};
       for (const auto& column : own) row.emplace_back(column.name, column.values.front());
       whole.add(row);
     }
-    auto tables = correlations.tables();
-    tables[1].notes.push_back(kept.note);
     whole.hints = {{"keys", "suite\nmodel"}};
-    if (whole.rows() > 0) tables.push_back(whole);
-    tables.push_back(kept.table);
-    tables.push_back(answer_table(correlations.sentences()));
-    return tables;
+    return correlations.tables(kept.note, {whole, kept.table});
   }
 
  private:
+  static std::vector<Measure> measures_of(const std::vector<Measure>& own) {
+    return with_controls(own, {kDoubt, kPlacebo});
+  }
+
+  void check_names(const Experiment& experiment, const Arm& arm, Options& options) const {
+    std::vector<std::string> names{kDoubtBuckets, kDistinctInputs, kDiversity};
+    for (const auto& measure : measures_of(arm.measures)) {
+      names.push_back(measure.label);
+      if (measure.setup->scores_inputs) names.push_back(measure.label + kSummed);
+    }
+    Leads::require_among(tested_, names, options);
+    names.insert(names.end(), {kMutationScore, kErrors, kClassPairs, kFaultClusters, "suite",
+                               "model", "inputs"});
+    for (const auto& name : names) {
+      if (std::ranges::count(names, name) == 1) continue;
+      require_of_arms(experiment, options, "measure", "another label than " + name,
+                      [&](const Arm& other) { return &other != &arm; });
+    }
+  }
+
+  InputPool varied(InputPool pool, std::uint64_t rng_seed) const {
+    return variations_.added_to(std::move(pool), contains(draws_, SuiteDraw::kRedundant),
+                                contains(draws_, SuiteDraw::kShifted), rng_seed);
+  }
+  // For a subject that is varied, which needs no findings.
+  InputPool seeds_of(const PoolSubject& subject) const {
+    FindingStream none{std::vector<Finding>{}};
+    return varied(pool_of(subject.group->trials, none), subject.group->arm.rng_seed);
+  }
+  InputPool pool_of_subject(const Experiment& experiment, const PoolSubject& subject,
+                            JobInput& input) const {
+    return subject.is_varied() ? seeds_of(subject) : subject.originals(experiment, input);
+  }
+
   // On a pool of `inputs`, by what it takes on a sample of them.
-  double seconds_to_score(Engine& engine, ColumnGroup group, const InputPool& sample,
-                          std::size_t inputs, JobInput& job) const {
+  double seconds_to_score(const Scoring& scoring, const InputPool& sample, const ModelInputs& shown,
+                          std::size_t inputs, std::size_t draws) const {
     const Stopwatch watch;
-    double scoring = 0;
+    double seconds = 0;
     double trying = 0;
-    for_each_scorer(engine, group, sample, job, [&](const SuiteScorer& of) {
+    scoring.columns(sample, shown, [&](const ScoreColumn& column) {
       const Stopwatch own;
-      scoring += seconds_of_suites(of, sample, inputs);
+      for (const std::size_t size : suites_.sizes) {
+        if (inputs < RandomSuites::least_pool(size)) continue;
+        const auto rows = to_vector(indices_below<std::uint32_t>(size), [&](std::uint32_t i) {
+          return static_cast<std::uint32_t>(i % sample.inputs.size());
+        });
+        seconds += seconds_for(draws * suites_.count * suites_.halves, 1, [&](std::size_t suites) {
+          while (suites-- > 0) column.of(rows);
+        });
+      }
       trying += own.cpu_seconds();
     });
-    return scoring + ((watch.cpu_seconds() - trying) * ratio(inputs, sample.seeds.size()));
+    return seconds + ((watch.cpu_seconds() - trying) * ratio(inputs, sample.originals));
   }
 
-  double seconds_of_suites(const SuiteScorer& of, const InputPool& sample,
-                           std::size_t inputs) const {
-    double seconds = 0;
-    for (const std::size_t size : suites_.sizes) {
-      if (inputs < RandomSuites::least_pool(size)) continue;
-      const auto rows = to_vector(indices_below(size), [&](std::size_t i) {
-        return sample.seeds[i % sample.seeds.size()];
-      });
-      seconds += seconds_for(suites_.count * suites_.halves, 1, [&](std::size_t suites) {
-        while (suites-- > 0) of(rows);
-      });
-    }
-    return seconds;
-  }
-
+  // Mutants answer only the originals, since they cost a pass each.
   void answer(StudyContext& context, const KeptMutants& kept,
               std::span<PoolSubject> subjects) const {
+    struct Answers {
+      std::vector<int> classes;
+      Sample doubts;
+    };
     std::vector<std::pair<PoolSubject*, const MutantRecipe*>> parts;
     std::vector<Job> jobs;
     for (auto& subject : subjects) {
+      if (subject.is_varied())
+        observe_ahead(context, subject.model, seeds_of(subject).inputs, subject.measures,
+                      features_);
       parts.emplace_back(&subject, nullptr);
       for (const auto& recipe : kept.of.at(subject.model.get()))
         parts.emplace_back(&subject, &recipe);
       while (jobs.size() < parts.size()) jobs.push_back(subject.job(context, jobs.size()));
     }
-    auto answers = context.queue.map<std::vector<int>>(
-        "running model mutants", std::move(jobs), [&](const Job& job, JobInput& input) {
+    auto answers = context.queue.map<Answers>(
+        "running models and mutants", std::move(jobs), [&](const Job& job, JobInput& input) {
           const auto [subject, recipe] = parts[job.index];
-          const auto inputs = subject->pool(context.experiment, input).inputs;
-          return mutants_.classes({context.engine, subject->model, inputs, input}, recipe);
+          const auto pool = recipe != nullptr
+                                ? subject->originals(context.experiment, input)
+                                : pool_of_subject(context.experiment, *subject, input);
+          const ModelInputs shown{context.engine, subject->model, pool.inputs, input};
+          if (recipe != nullptr) return Answers{mutants_.classes(shown, recipe)};
+          const auto logits = shown.logits();
+          return Answers{classes_of(logits), doubts_of(logits)};
         });
-    for (std::size_t i = 0; i < parts.size(); ++i)
-      parts[i].first->answers.push_back(std::move(answers[i]));
+    for (std::size_t i = 0; const auto& [subject, recipe] : parts) {
+      if (recipe == nullptr) subject->doubts = std::move(answers[i].doubts);
+      subject->answers.push_back(std::move(answers[i++].classes));
+    }
   }
 
-  // Null unless the subject's inputs are the seeds that the model has clusters of.
-  const FaultClusters* clusters_of(const Experiment& experiment, const PoolSubject& subject) const {
-    const auto found = clusters_.find(subject.model->name);
-    if (found == clusters_.end() || subject.group == nullptr || subject.is_searched())
-      return nullptr;
-    const auto& clusters = found->second;
-    FindingStream none{std::vector<Finding>{}};
-    const auto pool = pool_of(subject.group->trials, none);
-    std::size_t misfits = 0;
-    std::size_t errors = 0;
-    for (std::size_t i = 0; i < pool.seeds.size(); ++i) {
-      const bool is_wrong = subject.answers.front()[i] != pool.inputs.label(i);
-      errors += is_wrong ? 1 : 0;
-      misfits += is_wrong != clusters.contains(pool.seeds[i]) ? 1 : 0;
+  // A small model's criteria go to different ranks, since scoring their suites takes longer than a
+  // pass. Those of any other share one.
+  std::vector<Scoring> scorings_of(const Experiment& experiment, const PoolSubject& subject) const {
+    constexpr std::size_t kSmallMultiplyAdds = 10'000'000;
+    using Take = const Scoring::Take&;
+    using Shown = const ModelInputs&;
+    std::vector<Scoring> all;
+    const auto& measures = subject.measures;
+    const auto together =
+        subject.model->graph.multiply_adds() < kSmallMultiplyAdds ? 1 : measures.size();
+    for (std::size_t first = 0; first < measures.size(); first += together) {
+      const auto own = std::span{measures}.subspan(first, together);
+      all.push_back(
+          {&subject, [own](const InputPool& /*pool*/, Shown shown, Take take) {
+             shown.observe(to_vector(own, &Measure::setup), [&](std::size_t i, Observations seen) {
+               const auto summed = own[i].setup->scores_inputs ? summed_scorer(seen) : nullptr;
+               take({own[i].label, coverage_scorer(shown, own[i].setup, std::move(seen))});
+               if (summed) take({own[i].label + kSummed, summed});
+             });
+           }});
     }
-    // Another back end may turn a few near ties.
-    if (misfits > 1 + (errors / 100) ||
-        clusters.rbegin()->first >= subject.source(experiment).size()) {
-      throw Refusal{fmt::format(
-          "study.clusters: the file for {} does not list the inputs that it mispredicts in the {} "
-          "split; they differ in {}. Check the model, its preprocessing and the labels",
-          subject.model->name, subject.group->arm.seeds.split, misfits)};
-    }
-    return &clusters;
+    all.push_back({&subject, [&](const InputPool& pool, Shown shown, Take take) {
+                     take({kDoubtBuckets, doubt_bucket_scorer(subject.doubts)});
+                     take({kDistinctInputs, distinct_input_scorer(pool.inputs)});
+                     take({kDiversity, diversity_scorer(shown, features_)});
+                   }});
+    all.push_back({&subject, [&](const InputPool& pool, Shown /*shown*/, Take take) {
+                     add_outcomes(*experiment.domain->splits.at(subject.split), subject, pool,
+                                  take);
+                   }});
+    return all;
   }
 
-  void add_columns(StudyContext& context, const PoolSubject& subject,
-                   std::vector<ScoreColumn>& columns) const {
-    const auto& experiment = context.experiment;
-    auto& engine = context.engine;
-    const auto add = [&](const std::string& name, bool is_outcome, const auto& scorer) {
-      columns.push_back({&subject, name, is_outcome, scorer});
-    };
-    auto measures = experiment.arms.front().measures;
-    for (const std::string name : {kDoubt, kPlacebo}) {
-      if (!contains(measures, name, &Measure::label))
-        measures.push_back({name, control(toml_table({{"name", name}}))});
+  void add_outcomes(const Dataset& split, const PoolSubject& subject, const InputPool& pool,
+                    const Scoring::Take& take) const {
+    using enum SuiteDraw;
+    if (mutants_.count() > 0) {
+      take({kMutationScore,
+            mutation_scorer(pool, subject.answers, classes_in(*subject.model)),
+            true,
+            {kRedundant, kShifted}});
     }
-    for (const auto& measure : measures)
-      columns.push_back({&subject, measure.label, false, {}, measure.setup});
-    add(kDiversity, false, [&](const InputPool& pool, JobInput& job) {
-      return diversity_scorer({engine, subject.model, pool.inputs, job}, features_);
+    if (subject.is_searched() || !split.labelled()) return;
+    // The files of clusters and of other labels are about the seeds' split.
+    const auto& definitions = subject.group != nullptr ? faults_ : FaultDefinitions{};
+    for (const auto& faults :
+         definitions.of(pool, split, *subject.model, subject.answers.front())) {
+      take({faults.name(), fault_scorer(faults), true,
+            faults.kind == kFaultClusters ? std::vector{kShifted} : std::vector<SuiteDraw>{}});
+    }
+  }
+
+  std::vector<SuiteScores> score_suites(StudyContext& context, const Scoring& scoring,
+                                        JobInput& job) const {
+    const auto& subject = *scoring.subject;
+    const auto pool = pool_of_subject(context.experiment, subject, job);
+    const auto classes = to_vector(indices_below(pool.originals), [&](std::size_t row) {
+      return pool.inputs.label(row) >= 0 ? pool.inputs.label(row) : subject.answers.front()[row];
     });
-    add("mutation_score", true, [&](const InputPool& pool, JobInput& /*job*/) {
-      return mutation_scorer(pool, subject.answers, classes_in(*subject.model));
-    });
-    if (!subject.is_searched() && subject.source(experiment).labelled()) {
-      add("errors", true, [&](const InputPool& pool, JobInput& /*job*/) {
-        return error_scorer(pool, subject.answers.front());
-      });
-    }
-    if (const auto* clusters = clusters_of(experiment, subject)) {
-      add("fault_clusters", true, [clusters](const InputPool& pool, JobInput& /*job*/) {
-        return cluster_scorer(pool, *clusters);
-      });
-    }
-  }
-
-  std::vector<Sample> score(StudyContext& context, std::span<const ScoreColumn> columns) const {
-    const auto groups = groups_of(columns);
-    std::vector<Job> jobs;
-    for (const auto group : groups)
-      jobs.push_back(group.front().subject->job(context, jobs.size()));
-    auto by_group = context.queue.map<std::vector<Sample>>(
-        "scoring suites", std::move(jobs), [&](const Job& job, JobInput& input) {
-          const auto& subject = *groups[job.index].front().subject;
-          const auto pool = subject.pool(context.experiment, input);
-          std::vector<Sample> samples;
-          const auto score_suites = [&](const SuiteScorer& of) {
-            if (subject.group == nullptr) return samples.push_back({of(pool.seeds)});
-            samples.push_back(suites_.scores(
-                pool, Rng{subject.group->arm.rng_seed}.stream("adequacy"), [&](SuiteRows rows) {
-                  input.serve();
-                  return of(rows);
-                }));
+    std::vector<SuiteScores> all;
+    scoring.columns(
+        pool, {context.engine, subject.model, pool.inputs, job}, [&](const ScoreColumn& column) {
+          if (subject.group == nullptr)
+            return all.push_back({column.name, column.is_outcome, {}, {column.of(pool.seeds)}});
+          const auto of = [&](SuiteRows rows) {
+            job.serve();
+            return column.of(rows);
           };
-          for_each_scorer(context.engine, groups[job.index], pool, input, score_suites);
-          return samples;
+          const auto rng = Rng{subject.group->arm.rng_seed}.stream("adequacy");
+          for (const auto draw : subject.is_varied() ? draws_ : std::vector{SuiteDraw::kRandom}) {
+            if (contains(column.except, draw) || (draw == SuiteDraw::kShifted && !pool.has_shifted))
+              continue;
+            all.push_back({column.name, column.is_outcome, draw,
+                           suites_.scores(pool, draw, classes, rng, of)});
+          }
         });
-    std::vector<Sample> scores;
-    for (auto& samples : by_group) std::ranges::move(samples, std::back_inserter(scores));
+    return all;
+  }
+
+  std::map<const PoolSubject*, std::vector<SuiteScores>> score(
+      StudyContext& context, std::span<const PoolSubject> subjects) const {
+    std::vector<Scoring> scorings;
+    for (const auto& subject : subjects)
+      std::ranges::move(scorings_of(context.experiment, subject), std::back_inserter(scorings));
+    std::vector<Job> jobs;
+    for (const auto& scoring : scorings) jobs.push_back(scoring.subject->job(context, jobs.size()));
+    auto done = context.queue.map<std::vector<SuiteScores>>(
+        "scoring suites", std::move(jobs), [&](const Job& job, JobInput& input) {
+          return score_suites(context, scorings[job.index], input);
+        });
+    std::map<const PoolSubject*, std::vector<SuiteScores>> scores;
+    for (std::size_t i = 0; i < done.size(); ++i)
+      std::ranges::move(done[i], std::back_inserter(scores[scorings[i].subject]));
     return scores;
   }
 
   RandomSuites suites_;
   NeuronChoice features_;
   std::vector<std::string> scored_;
+  std::string tested_;
   ModelMutants mutants_;
-  std::map<std::string, FaultClusters> clusters_;
+  Variations variations_;
+  FaultDefinitions faults_;
+  std::vector<SuiteDraw> draws_;
 };
 
 }  // namespace

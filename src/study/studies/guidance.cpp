@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "study/arms/arm_results.hpp"
@@ -31,7 +32,7 @@ double pick_weight(std::span<const GuidedRun> runs, const GuidedRun& unguided, s
   return weight;
 }
 
-// Of the mutants that were no findings, the share that joined the corpus.
+// Of the mutants that were no findings, the share that the search went on from.
 Sample rates_of(const GuidedRun& run) {
   return sample_over(run.trials, [](const TrialResult& result) {
     const auto& tally = result.tally;
@@ -40,7 +41,7 @@ Sample rates_of(const GuidedRun& run) {
   });
 }
 
-// Tests at the picked weights, and for each of a fuzzer's guides a first try of its placebo.
+// Tests at the picked weights, and where a guide keeps mutants, a first try of its placebo.
 std::vector<GuidedRun> second_stage(std::span<const GuidedRun> first) {
   std::vector<GuidedRun> runs;
   for (const auto& run : first) {
@@ -53,8 +54,15 @@ std::vector<GuidedRun> second_stage(std::span<const GuidedRun> first) {
     std::set<double> of_placebo;
     for (auto member = GuideFamily::kPlacebo; member < family->members.size(); ++member) {
       const double weight = pick_weight(first, run, member);
-      if (of_placebo.insert(weight).second)
+      if (member != GuideFamily::kPlacebo && family->generator().keeps_mutants()) {
+        const auto& picked = *std::ranges::find_if(first, [&](const GuidedRun& other) {
+          return other.family == family && other.member == member && other.weight == weight;
+        });
+        runs.push_back(
+            {family, GuideFamily::kPlacebo, weight, false, member, {mean(rates_of(picked))}});
+      } else if (of_placebo.insert(weight).second) {
         runs.push_back({family, GuideFamily::kPlacebo, weight, true});
+      }
       if (member != GuideFamily::kPlacebo) runs.push_back({family, member, weight, true});
     }
   }
@@ -68,12 +76,34 @@ std::vector<GuidedRun> matched_placebos(std::span<const GuidedRun> earlier) {
   for (const auto& tried : earlier) {
     if (tried.matches == 0) continue;
     auto rates = rates_of(*std::ranges::find_if(earlier, [&](const GuidedRun& run) {
-      return run.family == tried.family && run.member == tried.matches;
+      return run.family == tried.family && run.member == tried.matches && run.is_test;
     }));
     const double admitted = mean(rates_of(tried));
     for (auto& rate : rates)
       rate = std::min(1.0, admitted > 0 ? rate * tried.rates.front() / admitted : rate);
-    runs.push_back({tried.family, tried.member, kNoValue, true, tried.matches, rates});
+    runs.push_back({tried.family, tried.member, tried.weight, true, tried.matches, rates});
+  }
+  return runs;
+}
+
+// A guide's gradient costs passes. Where that has cost some run more than a twentieth of its steps,
+// all tests are run again, for as many steps as the search without a guide took.
+std::vector<GuidedRun> at_equal_steps(std::span<const GuidedRun> earlier) {
+  constexpr double kTolerance = 0.05;
+  std::vector<GuidedRun> runs;
+  for (const auto& unguided : earlier) {
+    if (!unguided.is_test || unguided.member != GuideFamily::kUnguided ||
+        !unguided.family->is_weighted())
+      continue;
+    const auto steps = unguided.steps_taken();
+    std::vector<GuidedRun> own;
+    bool differs = false;
+    for (const auto& run : earlier) {
+      if (run.family != unguided.family || !run.is_test) continue;
+      own.push_back({run.family, run.member, run.weight, true, run.matches, run.rates, steps});
+      differs = differs || std::abs((mean(run.steps_taken()) / mean(steps)) - 1) > kTolerance;
+    }
+    if (differs) std::ranges::move(own, std::back_inserter(runs));
   }
   return runs;
 }
@@ -130,9 +160,10 @@ class Guidance final : public Study {
     double trials = 0;
     for (const auto& arm : experiment.arms) {
       const double picking = ratio(picking_repetitions(experiment), experiment.repetitions);
-      trials += arm.method.generator->traits.weighs_guide
-                    ? 1 + (picking * static_cast<double>(weights_.size()))
-                    : 2 + picking;
+      const auto& traits = arm.method.generator->traits;
+      trials += traits.keeps_mutants() ? 2 + picking : 1;
+      if (traits.weighs_guide) trials += picking * static_cast<double>(weights_.size());
+      if (traits.weighs_guide && arm.models.size() > 1) ++trials;  // at equal steps
     }
     return {.searches = ratio(trials, experiment.arms.size())};
   }
@@ -151,7 +182,7 @@ class Guidance final : public Study {
     const GuidedSearch search{context, picking_repetitions(experiment), suite_size_, mutants_,
                               kept};
     search.run(runs);
-    for (const auto stage : {second_stage, matched_placebos}) {
+    for (const auto stage : {second_stage, matched_placebos, at_equal_steps}) {
       auto later = stage(runs);
       if (!later.empty()) search.run(later);
       std::ranges::move(later, std::back_inserter(runs));

@@ -1,162 +1,74 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
-#include "coverage/confidence.hpp"
+#include "input/texts.hpp"
+#include "search/vectors.hpp"
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
-#include "study/criteria/controls.hpp"
-#include "study/criteria/orders.hpp"
-#include "study/replication/claims.hpp"
+#include "study/criteria/order_tables.hpp"
 
 namespace dxrun {
 namespace {
 
-// Each input's score under one order. The largest comes first.
-struct Priorities {
-  enum class Kind : std::uint8_t { kConfidence, kControl, kCriterion };
-
-  std::string order;
-  Kind kind = Kind::kCriterion;
-  Sample scores;
-};
-
 // One trial's seeds on one model.
-struct ScoredSeeds {
-  std::vector<std::uint32_t> rows;  // shuffled, so that the order of a file breaks no ties
-  std::vector<int> mispredicted;
-  std::vector<Priorities> orders;
+struct OrderedSeeds {
+  const Trial* trial;
+  std::shared_ptr<const Model> model;
+  std::uint64_t rng_seed;
+  PoolRows rows;  // in random order
+  std::vector<BoundaryInputs> moved;
 };
 
-void add_confidences(std::span<const Scores> logits, std::vector<Priorities>& orders) {
-  for (const auto& [name, of] :
-       {std::pair{"deepgini", &Confidence::gini}, std::pair{"entropy", &Confidence::entropy},
-        std::pair{"max_softmax", &Confidence::doubt}, std::pair{"pcs", &Confidence::closeness}}) {
-    orders.push_back({name, Priorities::Kind::kConfidence});
-    for (const auto& one : logits)
-      orders.back().scores.push_back(all_finite(one) ? (Confidence{one}.*of)() : INFINITY);
-  }
+OrderedSeeds first_seeds(const Trial& trial, const std::shared_ptr<const Model>& model,
+                         std::uint64_t rng_seed, std::size_t count) {
+  return {&trial, model, rng_seed,
+          to_vector(trial.rng.stream("ties").sample(count, count),
+                    [&](auto i) { return (*trial.seeds)[i]; })};
 }
 
-void add_criterion(const Measure& measure, std::span<const std::optional<Observation>> seen,
-                   const Suite& blank, std::vector<Priorities>& orders) {
-  const auto kind =
-      measure.setup->hashes_input ? Priorities::Kind::kControl : Priorities::Kind::kCriterion;
-  if (measure.setup->scores_inputs) {
-    auto& scores = orders.emplace_back(Priorities{measure.label + " surprise", kind}).scores;
-    for (const auto& one : seen) scores.push_back(one ? one->surprise : kNoValue);
-  }
-  if (measure.setup->kind != Traits::Kind::kItems)
-    return orders.push_back({measure.label + " gain", kind, gains_over_first(seen, blank)});
-  orders.push_back({measure.label + " ctm", kind, items_covered(seen)});
-  Sample scores(seen.size());
-  for (auto left = seen.size(); const auto input : order_by_additional(seen, blank.score().total))
-    scores[input] = static_cast<double>(left--);
-  orders.push_back({measure.label + " cam", kind, scores});
-}
-
-// Of the trial's first `count` seeds.
-ScoredSeeds score_seeds(Engine& engine, const Trial& trial, std::size_t count, std::size_t index,
-                        JobInput& job) {
-  const auto& model = trial.models[index];
-  ScoredSeeds scored;
-  for (const auto i : trial.rng.stream("ties").sample(count, count))
-    scored.rows.push_back((*trial.seeds)[i]);
-  const auto seeds = rows_of(*trial.data, scored.rows);
-  auto measures = trial.measuring.measures;
-  if (!contains(measures, "placebo", &Measure::label))
-    measures.push_back({"placebo", control(toml_table({{"name", "placebo"}}))});
-
-  std::vector<Scores> logits;
-  std::vector<Scores> scores;
-  std::vector<Priorities> by_criteria;
-  ModelInputs{engine, model, seeds, job}.observe(
-      to_vector(measures, &Measure::setup),
-      [&](std::size_t i, const Observations& seen) {
-        add_criterion(measures[i], seen,
-                      *engine.calibrations().blank(measures[i].setup, model).suite, by_criteria);
-      },
-      [&](const Reader& reader) {
-        reader.scores(scores);
-        logits.push_back(scores.front());
-      });
-  for (std::size_t i = 0; const int answer : classes_of(logits)) {
-    const int label = seeds.label(i++);
-    scored.mispredicted.push_back(label >= 0 && answer != label ? 1 : 0);
-  }
-  add_confidences(logits, scored.orders);
-  std::ranges::move(by_criteria, std::back_inserter(scored.orders));
-  const auto places = trial.rng.stream("order").sample(seeds.size(), seeds.size());
-  scored.orders.push_back({"random", Priorities::Kind::kControl, {places.begin(), places.end()}});
-  return scored;
-}
-
-// Each mispredicted seed's term of the APFD, as its mean over the repetitions that drew it.
-Sample apfd_terms(std::span<const ScoredSeeds* const> repetitions, std::size_t order) {
-  std::map<std::uint32_t, Sample> by_row;
-  for (const auto* seeds : repetitions) {
-    for (std::size_t place = 0; const auto input : order_by(seeds->orders[order].scores)) {
-      if (seeds->mispredicted[input] != 0)
-        by_row[seeds->rows[input]].push_back(apfd_term(place, seeds->rows.size()));
-      ++place;
-    }
-  }
-  return sample_over(by_row, [](const auto& entry) { return mean(entry.second); });
-}
-
-// Weiss and Tonella 2022. `terms` is by order; DeepGini, entropy and max softmax come first.
-std::string judge_orders(const Arm& arm, const std::string& subject,
-                         std::span<const Priorities> orders, std::span<const Sample> terms,
-                         Claims& claims) {
-  constexpr double kAsGood = -0.005;
-  if (terms.front().empty())
-    return fmt::format("On {}, no seed is mispredicted, so there is no APFD.", subject);
-  for (const std::size_t other : {1, 2}) {
-    claims.add(
-        arm, {fmt::format("Weiss and Tonella: {} does as well as DeepGini", orders[other].order),
-              subject, "APFD over DeepGini's", differences(terms[other], terms.front()), kAsGood});
-  }
-  auto sentence =
-      fmt::format("On {}, DeepGini has an APFD of {:.3f}, where a random order expects 0.5.",
-                  subject, mean(terms.front()));
-  std::optional<std::size_t> best;
-  for (std::size_t i = 0; i < orders.size(); ++i) {
-    if (orders[i].kind == Priorities::Kind::kCriterion &&
-        (!best || mean(terms[i]) > mean(terms[*best])))
-      best = i;
-  }
-  if (!best) return sentence;
-  const Claim lead{"Weiss and Tonella: DeepGini orders better than coverage and surprise", subject,
-                   fmt::format("APFD over that of the best of them, {}", orders[*best].order),
-                   differences(terms.front(), terms[*best])};
-  claims.add(arm, lead);
-  const auto verdict = lead.verdict();
-  return sentence + fmt::format(" The best order by coverage or surprise, {}, has {:.3f}{}.",
-                                orders[*best].order, mean(terms[*best]),
-                                verdict == "holds"           ? ", which is worse"
-                                : verdict == "does not hold" ? ", which is no worse"
-                                                             : "; no difference is shown");
-}
-
-void add_scores(Table& table, const Row& label, const ScoredSeeds& seeds) {
-  for (const auto input : order_by(sample_over(seeds.rows, std::negate<double>{}))) {
-    auto row =
-        label + Row{{"seed", seeds.rows[input]}, {"mispredicted", seeds.mispredicted[input]}};
-    for (const auto& order : seeds.orders) row.emplace_back(order.order, order.scores[input]);
-    table.add(row);
-  }
+double change_between(const InputSpace& space, const Encoded& seed, const Encoded& input) {
+  if (space.is_text())
+    return static_cast<double>(words_changed(stored_text(seed), stored_text(input)));
+  return distance(space.decode(seed), space.decode(input)) / space.unit;
 }
 
 class Prioritisation final : public Study {
  public:
+  explicit Prioritisation(Options& options)
+      : budgets_{options.integers("budgets", {100}, kAtLeastOne, "inputs that can be labelled")},
+        share_{options.number("share", 0.1, {0, 1, true},
+                              "of the seeds that are made uncertain, or confident")},
+        tested_{options.text("tested", "deepgini", "the order that is set against each other")},
+        variations_{options},
+        faults_{options} {
+    for (const auto kind : read_choices(options, "pools", {kPoolKinds.begin(), kPoolKinds.end()},
+                                        {"natural"}, "that are put in order"))
+      kinds_.push_back(static_cast<PoolKind>(kind));
+    if (!needs_search()) options.declare_idle("without the pools uncertain and confident", "share");
+  }
+
   Value defaults(const Domain& domain) const override { return seeds_and_usual_measures(domain); }
+  std::string content_hash() const override { return faults_.content_hash(); }
 
   void prepare(Experiment& experiment, Options& options) const override {
     require_labels(experiment, options);
     require_of_arms(experiment, options, "generator.name", "\"none\", since it orders the seeds",
                     [](const Arm& arm) { return !arm.method.generator->traits.changes_seeds; });
     require_true_controls(experiment, options);
+    variations_.prepare(experiment.domain->space, options);
+    faults_.prepare(experiment, options);
+    if (contains(kinds_, PoolKind::kShifted) && !variations_.can_shift(experiment.domain->space))
+      options.reject("pools", "has no corruption to make the shifted one with");
+    for (const auto& arm : experiment.arms) {
+      Leads::require_among(tested_, order_names(arm.measures), options);
+      for (const auto& model : experiment.models_of(arm)) {
+        if (needs_search() && model->graph.is_opaque())
+          options.reject("pools", "needs the gradients of {}, which gives only its answers",
+                         model->name);
+        if (contains(kinds_, PoolKind::kClustered) && faults_.clusters_of(*model) == nullptr)
+          options.reject("pools", "needs study.clusters for {}", model->name);
+      }
+    }
   }
 
   bool reads_inputs() const override { return false; }
@@ -164,16 +76,19 @@ class Prioritisation final : public Study {
                             JobInput& job) const override {
     constexpr std::size_t kLeastSeeds = 32;
     const auto repetitions = static_cast<double>(context.experiment.repetitions);
+    const auto& arm = *std::ranges::find(context.experiment.arms, trial.arm, &Arm::name);
     AnalysisCost cost;
-    for (std::size_t model = 0; model < trial.models.size(); ++model) {
-      std::size_t columns = 0;
+    for (const auto& model : trial.models) {
       cost.seconds +=
           repetitions * seconds_for(trial.seeds->size(), kLeastSeeds, [&](std::size_t count) {
-            Table scores;
-            add_scores(scores, {{"model", trial.models[model]->name}, {"repetition", 0}},
-                       score_seeds(context.engine, trial, count, model, job));
-            columns = scores.columns.size();
+            auto seeds = first_seeds(trial, model, arm.rng_seed, count);
+            seeds.moved = search_boundary(context.engine, trial, model, searched_rows(seeds), job);
+            OrderTables tables{context.experiment.published, budgets_, tested_};
+            for (const auto& pool : score(context.engine, seeds, job))
+              tables.add(arm, {}, model->name, std::array{&pool});
           });
+      constexpr std::size_t kOtherColumns = 4;
+      const auto columns = order_names(arm.measures).size() + kOtherColumns;
       cost.table_bytes +=
           repetitions * static_cast<double>(trial.seeds->size() * columns * sizeof(double));
     }
@@ -183,64 +98,125 @@ class Prioritisation final : public Study {
   std::vector<Table> run(StudyContext& context) const override {
     const auto& experiment = context.experiment;
     const auto results = context.engine.run(experiment.trials());
-    std::vector<std::pair<std::size_t, std::size_t>> parts;  // a trial, and one of its models
-    for (const auto& result : results) {
-      for (std::size_t model = 0; model < result.trial.models.size(); ++model)
-        parts.emplace_back(result.index, model);
-    }
-    const auto scored = context.queue.map<ScoredSeeds>(
-        "ordering", equal_jobs(parts.size()), [&](const Job& job, JobInput& input) {
-          const auto [trial, model] = parts[job.index];
-          return score_seeds(context.engine, results[trial].trial, results[trial].tally.seeds,
-                             model, input);
-        });
-
-    Table table{"prioritisation",
-                "APFD: how early each order puts the mispredicted seeds",
-                {"APFD is not normalised: 0.5 is chance, and the best is 1 less half the error "
-                 "rate. Intervals are at 95%, over the mispredicted seeds.",
-                 "ctm: by the items that a seed covers alone. cam: by those that it adds. Ties are "
-                 "broken at random."}};
-    Table scores{"scores", "Each seed's score under each order; the largest comes first"};
-    Claims claims{experiment.published};
-    std::vector<std::string> answer;
-    for (const auto& group : by_arm(experiment, results, {})) {
-      for (std::size_t model = 0; model < group.arm.models.size(); ++model) {
-        const auto& name = group.trials.front().trial.models[model]->name;
-        const auto label = group.label + Row{{"model", name}};
-        std::vector<const ScoredSeeds*> repetitions;
-        for (const auto& result : group.trials) {
-          repetitions.push_back(
-              &scored[std::ranges::lower_bound(parts, std::pair{result.index, model}) -
-                      parts.begin()]);
-          add_scores(scores, label + Row{{"repetition", result.trial.repetition}},
-                     *repetitions.back());
-        }
-        std::vector<Sample> terms;
-        for (const auto& order : repetitions.front()->orders) {
-          const auto& own = terms.emplace_back(apfd_terms(repetitions, terms.size()));
-          table.add(label + Row{{"order", order.order}} +
-                    with_interval("apfd", mean(own), confidence_interval(own)));
-        }
-        const auto subject = subject_name(name, group.label);
-        table.notes.push_back(
-            fmt::format("{} mispredicts {} of the seeds.", subject, terms.front().size()));
-        answer.push_back(
-            judge_orders(group.arm, subject, repetitions.front()->orders, terms, claims));
+    auto groups = by_arm(experiment, results, {});
+    std::vector<OrderedSeeds> parts;  // by arm, model and repetition
+    for (const auto& group : groups) {
+      for (const auto& model : group.trials.front().trial.models) {
+        for (const auto& result : group.trials)
+          parts.push_back(first_seeds(result.trial, model, group.arm.rng_seed, result.tally.seeds));
       }
     }
-    table.hints = {{"keys", columns_up_to(table, "order")}, {"across", "model"}, {"best", "apfd"}};
-    scores.hints = {{"keys", columns_up_to(scores, "seed")}, {"detail", 1}};
-    auto tables = claims.after({table, scores}, "the mispredicted seeds");
-    tables.push_back(answer_table(answer));
-    return tables;
+    search(context, parts);
+    for (const auto& part : parts) {
+      if (const auto pools = pools_of(part); pools.all.inputs.size() > pools.all.originals)
+        observe_ahead(context, part.model, pools.all.inputs, part.trial->measuring.measures);
+    }
+    const auto scored = context.queue.map<std::vector<ScoredPool>>(
+        "ordering", equal_jobs(parts.size()), [&](const Job& job, JobInput& input) {
+          return score(context.engine, parts[job.index], input);
+        });
+
+    for (const auto& pools : scored) {
+      if (!pools.front().misfit.empty()) throw Refusal{pools.front().misfit};
+    }
+
+    OrderTables tables{experiment.published, budgets_, tested_};
+    for (std::span rest{scored}; auto& group : groups) {
+      std::erase_if(group.label, [](const Field& field) { return field.name == "models"; });
+      for (const auto& model : group.trials.front().trial.models) {
+        for (std::size_t pool = 0; pool < kinds_.size(); ++pool) {
+          tables.add(group.arm, group.label, model->name,
+                     to_vector(rest.first(group.trials.size()),
+                               [&](const auto& pools) { return &pools[pool]; }));
+        }
+        rest = rest.subspan(group.trials.size());
+      }
+    }
+    return tables.tables();
   }
+
+ private:
+  bool needs_search() const {
+    return contains(kinds_, PoolKind::kUncertain) || contains(kinds_, PoolKind::kConfident);
+  }
+  SuiteRows searched_rows(const OrderedSeeds& seeds) const {
+    return std::span{seeds.rows}.first(
+        needs_search() ? std::lround(share_ * static_cast<double>(seeds.rows.size())) : 0);
+  }
+
+  void search(StudyContext& context, std::span<OrderedSeeds> parts) const {
+    constexpr std::size_t kSeedsPerJob = 16;
+    std::vector<std::pair<OrderedSeeds*, SuiteRows>> shares;
+    for (auto& part : parts) {
+      for (auto rest = searched_rows(part); !rest.empty();
+           rest = rest.subspan(shares.back().second.size()))
+        shares.emplace_back(&part, rest.first(std::min(kSeedsPerJob, rest.size())));
+    }
+    if (shares.empty()) return;
+    auto found = context.queue.map<std::vector<BoundaryInputs>>(
+        "searching for boundaries", equal_jobs(shares.size()),
+        [&](const Job& job, JobInput& input) {
+          const auto [part, rows] = shares[job.index];
+          return search_boundary(context.engine, *part->trial, part->model, rows, input);
+        });
+    for (std::size_t i = 0; i < shares.size(); ++i)
+      std::ranges::move(found[i], std::back_inserter(shares[i].first->moved));
+  }
+
+  OrderedPools pools_of(const OrderedSeeds& seeds) const {
+    return ordered_pools(variations_.added_to(pool_of(seeds.trial->data, seeds.rows),
+                                              contains(kinds_, PoolKind::kRedundant),
+                                              contains(kinds_, PoolKind::kShifted), seeds.rng_seed),
+                         kinds_, seeds.trial->rng.stream("pools"), seeds.moved,
+                         faults_.clusters_of(*seeds.model));
+  }
+
+  std::vector<ScoredPool> score(Engine& engine, const OrderedSeeds& seeds, JobInput& job) const {
+    const auto& trial = *seeds.trial;
+    const auto [all, rows] = pools_of(seeds);
+    auto ranking =
+        rank({engine, seeds.model, all.inputs, job}, trial.measuring.measures, rows, trial.rng);
+    const auto faults = faults_.of(all, *trial.data, *seeds.model, ranking.answers);
+    std::vector<ScoredPool> pools;
+    for (const auto kind : kinds_) {
+      const auto& own = rows[pools.size()];
+      const auto in_pool = [&](const auto& values) {
+        return to_vector(own, [&](auto row) { return values[row]; });
+      };
+      ScoredPool pool{kind, in_pool(all.seeds), {}, std::move(ranking.by_pool[pools.size()])};
+      pool.misfit = faults_.misfit(all, *trial.data, *seeds.model, ranking.answers);
+      // A changed input's cluster is not known, unless it is a near-copy of a seed in the pool.
+      const bool has_clusters = contains(std::array{PoolKind::kNatural, PoolKind::kRedundant,
+                                                    PoolKind::kUncertain, PoolKind::kClustered},
+                                         kind);
+      for (const auto& one : faults) {
+        if (one.kind != kFaultClusters || has_clusters)
+          pool.faults.push_back({one.kind, one.labelling, in_pool(one.of_input)});
+      }
+      for (const auto row : own) {
+        if (row < all.originals) continue;
+        pool.doubts.push_back(ranking.doubts[row]);
+        pool.wrong.push_back(faults.front().of_input[row] >= 0 ? 100 : 0);
+        pool.changes.push_back(change_between(
+            trial.method.space, trial.data->encoded(all.seeds[row]), all.inputs.encoded(row)));
+      }
+      pools.push_back(std::move(pool));
+    }
+    return pools;
+  }
+
+  std::vector<std::int64_t> budgets_;
+  double share_;
+  std::string tested_;
+  Variations variations_;
+  FaultDefinitions faults_;
+  std::vector<PoolKind> kinds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Study> make_prioritisation(Options& /*options*/) {
-  return std::make_unique<Prioritisation>();
+std::unique_ptr<Study> make_prioritisation(Options& options) {
+  return std::make_unique<Prioritisation>(options);
 }
 
 }  // namespace dxrun

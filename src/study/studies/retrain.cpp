@@ -7,7 +7,7 @@
 #include "study/arms/arm_results.hpp"
 #include "study/arms/requirements.hpp"
 #include "study/replication/claims.hpp"
-#include "study/training/retraining.hpp"
+#include "study/training/transfer.hpp"
 
 namespace dxrun {
 namespace {
@@ -169,6 +169,8 @@ class Retrain final : public Study {
     }
     options.raw("train", "a Python class that trains in dxrun's place, as {file = ...}");
     settings_.recipe = read_recipe(options, {.epochs = kUsualEpochs});
+    settings_.transfer = options.flag(
+        "transfer", false, "also test each model on every arm's findings, and search it anew");
     settings_.starts = options.texts(
         "starts", {"given"}, R"("given" models, and ones "reduced" to the published accuracy)");
     const std::set kinds(settings_.starts.begin(), settings_.starts.end());
@@ -218,6 +220,8 @@ class Retrain final : public Study {
     const auto& first = experiment.arms.front();
     const auto epochs = (experiment.arms.size() + 1) * settings_.recipe.epochs + 1;
     Workload work{.searches = 2 * starts};  // the fresh findings cost about as much again
+    if (settings_.transfer)
+      work.searches += starts * static_cast<double>(experiment.arms.size() + 2);
     if (settings_.trainer) return work;
     for (const std::size_t model : first.models) {
       work.training.push_back(
@@ -229,7 +233,10 @@ class Retrain final : public Study {
 
   std::vector<Table> run(StudyContext& context) const override {
     const Summary summary{settings_, context.experiment, retrain(settings_, context)};
-    return summary.claims().after({summary.accuracy_table(), summary.inputs_table()});
+    auto claims = summary.claims();
+    std::vector tables{summary.accuracy_table(), summary.inputs_table()};
+    if (settings_.transfer) tables.push_back(transfer_table(context, summary.starts, claims));
+    return claims.after(std::move(tables));
   }
 
  private:

@@ -129,7 +129,8 @@ struct Stages {
           std::make_shared<const Dataset>(rows_of(data, std::span{unused}.subspan(seeds.size())));
       auto& trial = trials.emplace_back(
           trial_of(named == arms.end() ? arms.front() : *named, start, "fresh"));
-      trial.seeds = std::make_shared<const std::vector<std::uint32_t>>(seeds.begin(), seeds.end());
+      trial.seeds = start.fresh_seeds =
+          std::make_shared<const std::vector<std::uint32_t>>(seeds.begin(), seeds.end());
       trial.budget = {};
       trial.round_size = seeds.size();  // a test set needs no merges, and this keeps the lanes full
     }

@@ -14,6 +14,7 @@ struct RetrainSettings {
   std::vector<std::string> starts;
   std::size_t fresh_seeds = 0;
   std::string fresh_arm;
+  bool transfer = false;
   fs::path keep;
   std::shared_ptr<const PythonObject> trainer;  // null where dxrun itself trains
 };
@@ -25,7 +26,8 @@ struct RetrainStart {
   Models models;
   std::vector<std::shared_ptr<const Dataset>> added;  // by arm
   std::vector<double> votes_wrong;                    // by arm, in percent
-  std::shared_ptr<const Dataset> unseen;     // the images of the seeds' split that were never seeds
+  std::shared_ptr<const Dataset> unseen;  // the images of the seeds' split that were never seeds
+  std::shared_ptr<const std::vector<std::uint32_t>> fresh_seeds;
   std::shared_ptr<const Dataset> fresh;      // findings from other seeds, with their seeds' labels
   std::vector<std::vector<Models>> epochs;   // [source][model][epoch]; the control comes last
   std::vector<std::vector<Numbers>> scores;  // [source][model]: for each epoch, unseen and fresh
