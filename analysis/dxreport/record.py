@@ -45,6 +45,8 @@ PAGES = {
     "prioritisation": "DeepGini (Feng et al., ISSTA 2020; Weiss and Tonella, ISSTA 2022)",
     "adequacy": "Fault clusters (Aghababaeyan et al., TSE 2023)",
     "guidance": "Studies that question coverage (Li et al., 2019; Harel-Canada et al., 2020)",
+    "selection": "Choosing what to retrain on (Weiss and Tonella, ISSTA 2022)",
+    "transfer": "Retraining on findings (Yan et al., ESEC/FSE 2020; Yang et al., 2022)",
     "checklist": "CheckList (Ribeiro, Wu, Guestrin and Singh, ACL 2020)",
     "own": "Our own experiments",
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
@@ -39,6 +40,8 @@ std::shared_ptr<const Criterion> criterion(const std::string& name) {
   std::map<std::string, std::string> options{
       {"nc", ", scaled = false, threshold = 0.5"},
       {"kmnc", ", sections = 4"},
+      {"cc", ", threshold = 1"},
+      {"idc", ", strength = 1"},
       {"python",
        ", file = '" + (configs_folder().parent_path() / "docs/examples/rises.py").string() + "'"},
       {"lsc", ", buckets = 5"},
@@ -215,12 +218,27 @@ TEST_CASE("a branch goes on from its suite, and leaves it as it was") {
           std::tuple{whole->score().covered, whole->score().total});
 }
 
+TEST_CASE("the shortcuts to a score agree with adding the inputs one by one") {
+  const auto name = GENERATE(from_range(names()));
+  CAPTURE(name);
+  const Bench bench;
+  const auto blank = bench.suite(name, 0);
+  std::vector<Observation> seen(21);
+  for (std::size_t i = 0; i < seen.size(); ++i) blank->observe(bench.training[i], seen[i]);
+  const auto all = to_vector(seen, [](const Observation& one) { return &one; });
+  const double whole = bench.suite(name, 21)->score().covered;
+  const auto fewer = bench.suite(name, 20);
+  CHECK(blank->score_with(all).covered == Catch::Approx(whole).epsilon(1e-5));
+  CHECK(fewer->score().covered + fewer->gain(seen.back()) == Catch::Approx(whole));
+}
+
 TEST_CASE("the guidance gradient agrees with finite differences, and a step along it gains") {
   const auto& backend = *GENERATE(&lanes_backend(), &torch_backend());
   const auto choice = GENERATE(NeuronChoice{}, NeuronChoice{.elements = true},
                                NeuronChoice{.before_activation = true});
   Bench bench{backend, choice};
   for (const auto& name : names()) {
+    if (criterion(name)->reads_encoder) continue;  // it is only a measure
     CAPTURE(name, backend.name(), choice.text());
     const auto suite = bench.suite(name, 3);
     int agree = 0;
@@ -259,6 +277,7 @@ TEST_CASE("following the guidance reaches the goal") {
   Bench bench;
   for (const auto& name : names()) {
     if (name == "placebo") continue;  // by design, its pushes have nothing to do with its items
+    if (criterion(name)->reads_encoder) continue;
     CAPTURE(name);
     int reached = 0;
     for (std::size_t start = 10; start < 20; ++start) {

@@ -113,6 +113,25 @@ def toy(shell, toy_files):
 
 
 @pytest.fixture
+def confident(toy):
+    """The toy's models are right, but hardly sure. These have been trained for longer."""
+    toy.shell("dxrun train toy/untrained.toml --set training.epochs=60 --out longer")
+    for path in toy.weights:
+        (toy.shell.folder / "longer" / path.name).replace(path)
+    return toy
+
+
+@pytest.fixture
+def mislabelled(toy):
+    """The toy's models make few errors, so some labels are changed."""
+    labels = np.where(np.arange(len(toy.labels)) % 7 == 0, (toy.labels + 1) % 3, toy.labels)
+    path = toy.shell.folder / "toy/test-labels"
+    path.write_bytes(path.read_bytes()[:8] + labels.astype(np.uint8).tobytes())
+    toy.labels = labels
+    return toy
+
+
+@pytest.fixture
 def mnist(shell):
     """The real data and the DeepXplore authors' weights."""
     if not os.environ.get("DXRUN_DATA"):

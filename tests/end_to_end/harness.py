@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import torch
+from scipy import special
 from torch.nn import functional
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -137,6 +138,11 @@ def layer_outputs(layers, weights, images):
 
 def classes(layers, weights, images):
     return layer_outputs(layers, weights, images)[-2].argmax(1)
+
+
+def probabilities(toy, images, model=0):
+    logits = layer_outputs(toy.layers[model], toy.weights[model], images)[-2]
+    return special.softmax(logits.astype(float), axis=1)
 
 
 def covered_neurons(layers, weights, images, threshold, scaled):

@@ -13,7 +13,7 @@ ONLY_SEEDS = ["vary={}", "generator={name='none'}", "constraint={}", "guide={nam
 
 def criteria(shell):
     names = re.findall(r"^criterion (\w+):", shell("dxrun list").stdout, re.MULTILINE)
-    return [name for name in names if name != "none"]
+    return [name for name in names if name not in ("none", "idc")]  # idc needs an encoder
 
 
 def tables(names, more=""):

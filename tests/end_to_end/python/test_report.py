@@ -33,6 +33,9 @@ class Page(HTMLParser):
         return [base64.b64decode(source.split(",")[1]) for source in sources]
 
 
+PLAIN_ORDERS = ["seeds.count=200", "study={name='prioritisation'}"]
+
+
 def test_load_gives_the_files_tables(toy):
     stored = toy.shell.run("toy.toml")
     result = dxreport.load(stored.path)
@@ -179,7 +182,7 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
 
 def test_the_record_has_a_page_for_each_paper_and_one_line_for_what_is_not_comparable(mnist):
     mnist.shell.run(TABLE, "seeds.count=5", out="a.h5")
-    mnist.shell.run("mnist_prioritisation", "measure=[]", "seeds.count=200", out="b.h5")
+    mnist.shell.run("mnist_prioritisation", "measure=[]", *PLAIN_ORDERS, out="b.h5")
     mnist.shell("python -m dxreport.record a.h5 b.h5 -o pages")
     pages = {path.name: path.read_text() for path in (mnist.shell.folder / "pages").iterdir()}
     assert set(pages) == {"deepxplore.md", "prioritisation.md"}
@@ -189,7 +192,7 @@ def test_the_record_has_a_page_for_each_paper_and_one_line_for_what_is_not_compa
 
 def test_the_record_gives_a_note_that_every_table_carries_once(mnist):
     result = dxreport.load(
-        mnist.shell.run("mnist_prioritisation", 'measure=[{name="ss"}]', "seeds.count=200").path
+        mnist.shell.run("mnist_prioritisation", 'measure=[{name="ss"}]', *PLAIN_ORDERS).path
     )
     note = "lenet1 has no items under ss, which neither guides nor measures it."
     assert sum(note in table.notes for table in result.study if not table.detail) > 1

@@ -7,8 +7,8 @@ import dxreport
 import numpy as np
 import pandas as pd
 import pytest
-from harness import classes, errors, layer_outputs
-from scipy import special, stats
+from harness import classes, errors, layer_outputs, probabilities
+from scipy import stats
 
 PLAIN = 'domain = "toy/domain.toml"\nseeds.count = "all"\n'
 GUIDANCE = """\
@@ -32,21 +32,6 @@ generator = {name = "deephunter", mutants = 10}
 seeds.count = 20
 budget.passes = 800
 """
-
-
-@pytest.fixture
-def mislabelled(toy):
-    """The toy's models make few errors, so some labels are changed."""
-    labels = np.where(np.arange(len(toy.labels)) % 7 == 0, (toy.labels + 1) % 3, toy.labels)
-    path = toy.shell.folder / "toy/test-labels"
-    path.write_bytes(path.read_bytes()[:8] + labels.astype(np.uint8).tobytes())
-    toy.labels = labels
-    return toy
-
-
-def probabilities(toy, images, model=0):
-    logits = layer_outputs(toy.layers[model], toy.weights[model], images)[-2]
-    return special.softmax(logits.astype(float), axis=1)
 
 
 def apfd(scores, wrong):
@@ -106,7 +91,8 @@ def test_ties_are_not_broken_by_the_order_of_the_file(toy):
 
 
 def test_the_apfd_of_deephunters_lenets_is_what_others_measured(mnist):
-    table = mnist.shell.run("mnist_prioritisation", "measure=[]").tables["prioritisation"]
+    plain = ["measure=[]", "study={name='prioritisation'}"]
+    table = mnist.shell.run("mnist_prioritisation", *plain).tables["prioritisation"]
     table = table.pivot_table("apfd", "model", "order")
     expected = [
         [0.9569, 0.9563, 0.9568, 0.9562],
@@ -146,7 +132,7 @@ def test_adequacy_gives_the_rho_that_numpy_finds_on_suites_of_its_own(mislabelle
     result = toy.shell.run("e.toml", ranks=2)
     write_clusters(toy, ";")
     assert toy.shell.run("e.toml", out="one.h5").digest == result.digest
-    table = result.tables["adequacy"].set_index(["measure", "against"])
+    table = result.tables["adequacy"].query("suites == 'random'").set_index(["measure", "against"])
     assert set(table["size"]) == {8}
     assert "Size 40 needs 160" in " ".join(dxreport.load(result.path).study[0].notes)
 
@@ -205,6 +191,7 @@ def test_an_array_and_an_earlier_result_are_scored_as_suites(toy):
 
 def test_the_shipped_clusters_fit_their_models_and_doubt_tracks_them(mnist):
     settings = ["seeds.count=1200", "measure=[]", "study.mutants.count=2", "study.suites=200"]
+    settings += ["study.tested=doubt", "study.kinds=['random']"]
     table = mnist.shell.run("mnist_adequacy", *settings).tables["adequacy"]
     rho = table.query("arm == 'natural'").groupby(["measure", "against"]).rho
     assert rho.min()["doubt", "fault_clusters"] > 0.3

@@ -11,7 +11,9 @@ from harness import ROOT, classes, errors, layer_outputs, layer_tensors
 from scipy import stats
 
 # The models of these have no stand-ins. Other tests run them on the real ones.
-ON_REAL_MODELS = {"mnist_deephunter", "mnist_hardened", "mnist_adequacy", "mnist_prioritisation"}
+ON_REAL_MODELS = {
+    f"mnist_{name}" for name in ["deephunter", "hardened", "adequacy", "prioritisation", "deepgd"]
+}
 # A gate needs hundreds of seeds to pass, so test_shipped.py runs it.
 EXPERIMENTS = sorted(
     {path.stem for path in ROOT.glob("experiments/**/mnist_*")} - ON_REAL_MODELS - {"mnist_gate"}
@@ -49,6 +51,14 @@ SIZES = {
     "mnist_maxplore_retrain": [*ARMS, "repetitions=1", "study.fresh_seeds=12"],
     "mnist_tensorfuzz_nan": [*TINY, "budget.passes_per_seed=20", "domain.training.epochs=1"],
     "mnist_tensorfuzz_fp16": [*TINY, "budget.passes_per_seed=20", "domain.training.epochs=1"],
+    "mnist_selection": [
+        *TINY,
+        "study.budget=3",
+        "study.epochs=1",
+        "study.training_count=200",
+        "profile.count=100",
+    ],
+    "mnist_transfer": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
     "mnist_similarity": [*SHORT, "repetitions=1", "study.epochs=1", "study.more_epochs=[1, 2]"],

@@ -1,5 +1,6 @@
 """The studies, the gate and CheckList's suite on texts."""
 
+import dxrun
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,7 +30,8 @@ def test_adequacy_mutates_the_weights_of_a_model_of_text(bert, shell):
     study = bare(bert, shell, 'study = {name = "adequacy", sizes = [10]}\nseeds.count = "all"')
     tables = shell.run(study, 'measure=[{name="nc"}, {name="dsc"}]').tables
     assert tables["mutants"].accuracy.nunique() > 1
-    assert tables["adequacy"].query("against == 'errors'").rho.notna().all()
+    rows = tables["adequacy"].query("against == 'errors' and measure == 'doubt'")
+    assert list(rows.dropna(subset="rho").suites) == ["random", "redundant", "skewed", "shifted"]
 
 
 def test_a_criterion_changes_the_edits_that_are_made(bert, shell):
@@ -54,8 +56,32 @@ def test_the_gate_passes_an_int8_copy_and_fails_a_broken_one(shell, by_token):
     model = texts.bag_of_words(shell.folder / "model.onnx", by_token=by_token)
     quantize_dynamic(model, "int8.onnx")
     texts.bag_of_words(shell.folder / "broken/model.onnx", noise=1, by_token=by_token)
-    assert "PASS" in shell("dxrun gate model.onnx int8.onnx reviews.csv").stdout
-    assert "FAIL" in shell("dxrun gate model.onnx broken/model.onnx reviews.csv", 3).stdout
+    if by_token:
+        assert "Set pooling" in shell("dxrun gate model.onnx int8.onnx reviews.csv", 2).stderr
+    rest = "reviews.csv" + " --set pooling=mean" * by_token
+    assert "PASS" in shell(f"dxrun gate model.onnx int8.onnx {rest}").stdout
+    assert "FAIL" in shell(f"dxrun gate model.onnx broken/model.onnx {rest}", 3).stdout
+
+
+def test_the_gate_does_not_pass_on_texts_that_no_edit_changes(shell):
+    """A typing error needs a word of four letters, and these have three."""
+    rng = np.random.default_rng(0)
+    inputs = [
+        " ".join("".join(word) for word in rng.choice([*"abcdefgh"], (3, 3))) for _ in range(1200)
+    ]
+    pd.DataFrame({"text": inputs}).to_csv("reviews.csv", index=False)
+    texts.bag_of_words(shell.folder / "model.onnx")
+    texts.bag_of_words(shell.folder / "copy/model.onnx", noise=1e-6)
+    only_typos = "--set output=logits --set 'study.corruptions=[{name=\"typo\"}]'"
+    verdict = shell(f"dxrun gate model.onnx copy/model.onnx reviews.csv {only_typos}", 3).stdout
+    assert "leaves most of the inputs as they are" in " ".join(verdict.split())
+
+
+def test_a_tokenizer_that_no_model_takes_is_refused(bert):
+    with pytest.raises(dxrun.InputError, match="tokenizer has no effect"):
+        dxrun.run(
+            models=lambda batch: np.ones((len(batch), 2)), inputs=["good"], tokenizer=bert.tokenizer
+        )
 
 
 def test_the_same_file_with_another_tokenizer_is_another_model(bag):
