@@ -23,6 +23,11 @@ MEASURES_IN_WORDS = {
     "mdsc": "surprise, by Mahalanobis distance",
     "nearest": "outputs unlike earlier ones",
     "nlc": "covariance of each layer",
+    "tknp": "patterns of top neurons",
+    "cc": "layers unlike earlier ones",
+    "lscd": "distance to the true class",
+    "idc": "an autoencoder's dimensions",
+    "risk": "distinct risk",
 }
 
 
@@ -49,30 +54,33 @@ def _sample_of_findings(result: Result) -> Figure:
 
 
 def _tracking_of_faults(result: Result) -> Figure:
-    rows = result.tables["adequacy"].query("against == 'fault_clusters'").dropna(subset="rho")
-    rows = rows[rows["size"] == rows["size"].min()].sort_values("rho")
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    axes = figure.add_subplot()
-    is_control = rows.measure.isin(["doubt", "placebo"])
-    axes.barh(
-        [
-            f"{MEASURES_IN_WORDS[name]} ({name})"
-            if name in MEASURES_IN_WORDS
-            else name.replace("_", " ")
-            for name in rows.measure
-        ],
-        rows.rho,
-        xerr=[rows.rho - rows.rho_low, rows.rho_high - rows.rho],
-        color=np.where(is_control, COLOURS[1], COLOURS[0]),
-    )
-    axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_title(
-        f"How well each measure tracks the faults in {rows['size'].iloc[0]} test images "
-        f"({rows.model.iloc[0]})",
-        loc="left",
-    )
-    axes.set_xlabel(
-        "Spearman's rho, with its 95% interval. Orange: controls, which use no coverage"
+    table = result.tables["adequacy"].query("against == 'fault_clusters'")
+    table = table[table["size"] == table["size"].min()]
+    order = table.query("suites == 'redundant'").sort_values("rho").measure
+    names = [
+        f"{MEASURES_IN_WORDS[name]} ({name})"
+        if name in MEASURES_IN_WORDS
+        else name.replace("_", " ")
+        for name in order
+    ]
+    is_control = order.str.contains("doubt|placebo|distinct_inputs|diversity")
+    figure = Figure(figsize=(9, 5), layout="constrained")
+    panels = figure.subplots(1, 2, sharex=True, sharey=True)
+    titles = {"random": "Random test images", "redundant": "With copies and near-copies"}
+    for axes, (suites, title) in zip(panels, titles.items(), strict=True):
+        rows = table[table.suites == suites].set_index("measure").loc[order]
+        axes.barh(
+            names,
+            rows.rho,
+            xerr=[rows.rho - rows.rho_low, rows.rho_high - rows.rho],
+            color=np.where(is_control, COLOURS[1], COLOURS[0]),
+        )
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.set_title(title, loc="left")
+    figure.supxlabel(
+        f"Spearman's rho with the fault clusters in {table['size'].iloc[0]} inputs "
+        f"({table.model.iloc[0]}), and its 95% interval. Orange: controls",
+        fontsize="medium",
     )
     return figure
 
