@@ -22,8 +22,10 @@ CriterionSetup control(Value options) {
 std::vector<Measure> with_controls(std::vector<Measure> measures,
                                    const std::vector<std::string>& names) {
   for (const auto& name : names) {
-    if (!contains(measures, name, &Measure::label))
-      measures.push_back({name, control(toml_table({{"name", name}}))});
+    if (contains(measures, name, &Measure::label)) continue;
+    measures.push_back({name, control(toml_table({{"name", name}}))});
+    // All layers of a large model would not fit into the cache of observations.
+    measures.back().setup.neurons.layers = {{"logits"}};
   }
   return measures;
 }

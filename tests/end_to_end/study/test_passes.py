@@ -89,6 +89,12 @@ def test_a_large_model_observes_an_input_once_and_the_cache_changes_no_result(la
     assert run(shell, "cache", flags=onednn).digest == run(shell, "unwritable", flags=onednn).digest
 
 
+def test_the_controls_and_the_pools_read_only_what_the_measures_have_cached(large):
+    settings = ["neurons.layers=['c2', 'logits']", "study.pools=['natural', 'shifted']"]
+    result = run(large.shell, "cache", *settings, flags="--backend onednn", ranks=2)
+    assert result.timing["observing_passes"] == 6  # the shifted half of the seeds
+
+
 def test_adequacy_scores_a_large_models_criteria_in_one_pass(large):
     (large.shell.folder / "unwritable").mkdir()
     (large.shell.folder / "unwritable/observations").touch()
