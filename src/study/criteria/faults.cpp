@@ -170,8 +170,9 @@ std::vector<Faults> FaultDefinitions::of(const InputPool& pool, const Dataset& s
     all.insert(all.end(), {errors, pairs});
   };
   add("", [&](std::uint32_t seed) { return std::vector{split.label(seed)}; });
-  for (const auto& [name, right] : labellings_)
-    add(name, [&](std::uint32_t seed) { return *classes_listed(right, split, seed); });
+  for (const auto& other : labellings_)
+    add(other.first,
+        [&](std::uint32_t seed) { return *classes_listed(other.second, split, seed); });
   if (const auto* clusters = clusters_of(model)) {
     auto& own =
         all.emplace_back(Faults{kFaultClusters, "", std::vector<std::int64_t>(answers.size(), -1)});

@@ -47,7 +47,9 @@ std::vector<std::string> add_outcome(const GuideTests& tests, const Row& label,
   add(unguided, {}, {}, "");
   const std::array tested{paired_tests(over_none), paired_tests(over_placebo)};
   std::vector<std::string> winners;
-  for (std::size_t i = 0; const auto& [run, placebo] : tests.guides) {
+  for (std::size_t i = 0; const auto& pair : tests.guides) {
+    const auto* run = pair.first;
+    const auto* placebo = pair.second;
     const auto alike = [&](const GuidedRun& other) {
       return run->steps.empty() ? spent_alike(run->trials, other.trials)
                                 : !ran_out(*run) && !ran_out(other);

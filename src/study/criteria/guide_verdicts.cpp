@@ -54,8 +54,9 @@ struct TestedGuide {
 std::vector<TestedGuide> test_guides(const GuideTests& tests) {
   const auto& unguided = *tests.unguided;
   std::vector<TestedGuide> guides;
-  for (const auto& [run, placebo] : tests.guides) {
-    auto& guide = guides.emplace_back(TestedGuide{run, placebo});
+  for (const auto& pair : tests.guides) {
+    const auto* run = pair.first;
+    auto& guide = guides.emplace_back(TestedGuide{run, pair.second});
     guide.at_equal_cost =
         spent_alike(run->trials, unguided.trials) &&
         (guide.placebo == nullptr || spent_alike(run->trials, guide.placebo->trials));

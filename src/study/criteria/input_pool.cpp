@@ -87,7 +87,8 @@ InputPool Variations::added_to(InputPool pool, bool copies, bool shifted,
   const auto originals = std::make_shared<const InputPool>(std::move(pool));
   const auto& space = originals->inputs.space();
   const auto count = originals->originals;
-  const auto small = copies ? small_changes_.value().of(space.kind) : std::span<const Corruption>{};
+  const auto small =
+      copies && small_changes_ ? small_changes_->of(space.kind) : std::span<const Corruption>{};
   const auto near_copies = small.empty() ? 0 : near_copies_;
   shifted = shifted && can_shift(space);
   const auto load = [=, strong = corruptions_.of(space.kind)](std::size_t row) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "config/options.hpp"
 #include "study/analysis/statistics.hpp"

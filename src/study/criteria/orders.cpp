@@ -134,8 +134,9 @@ Ranking rank(ModelInputs shown, const std::vector<Measure>& measures,
   found.doubts = doubts_of(logits);
   for (std::size_t pool = 0; pool < pools.size(); ++pool) {
     auto& orders = found.by_pool[pool];
-    for (std::size_t i = 0; const auto& [name, of] : kConfidences) {
-      orders[i++] = {name, "", sample_over(pools[pool], [&](std::uint32_t row) {
+    for (std::size_t i = 0; const auto& confidence : kConfidences) {
+      const auto of = confidence.second;
+      orders[i++] = {confidence.first, "", sample_over(pools[pool], [&](std::uint32_t row) {
                        return all_finite(logits[row]) ? (Confidence{logits[row]}.*of)() : INFINITY;
                      })};
     }
