@@ -75,8 +75,8 @@ OrderTables::OrderTables(const Published& published, std::vector<std::int64_t> b
       tested_{tested},
       apfd_{"prioritisation",
             "APFD: how early each order puts the mispredicted seeds",
-            {"APFD is not normalised: 0.5 is chance, and the best is 1 less half the error "
-             "rate. Intervals are at 95%, over the mispredicted seeds.",
+            {"APFD is not normalised: 0.5 is chance, unless the pool repeats its errors. Intervals "
+             "are at 95%, over the mispredicted seeds.",
              "ctm: by what a seed covers alone. cam: by what it adds. Ties are broken at random."}},
       selections_{"selections",
                   "The distinct faults among the first inputs of each order",
@@ -185,9 +185,9 @@ void OrderTables::judge(const Arm& arm, const std::string& subject, const Scored
   const auto& best = *std::ranges::max_element(apfd.subspan(1), {}, value);
   const auto lead = confidence_interval(differences(gini, best.values));
   sentences_.push_back(fmt::format(
-      "{}, DeepGini has an APFD of {:.3f}, where a random order expects 0.5. The best of the "
+      "{}, DeepGini has an APFD of {:.3f}, and a random order {:.3f}. The best of the "
       "others, {}, has {:.3f}{}.",
-      where, mean(gini), best.name, value(best),
+      where, mean(gini), value(apfd.back()), best.name, value(best),
       lead.low > 0 ? ", which is worse"
                    : (lead.high < 0 ? ", which is better" : "; no difference is shown")));
   if (pool.kind != PoolKind::kNatural) return;
