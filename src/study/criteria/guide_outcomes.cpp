@@ -18,8 +18,8 @@ std::string verdict_of(const PairedTest& over_none, const PairedTest& over_place
   if (!at_equal_cost) return "costs are not equal";
   if (over_none.has_too_few_pairs()) return "too few repetitions";
   if (over_none.shows(-1)) return "worse than no guide";
-  if (!over_none.shows(1)) return "no better than no guide";
-  return over_placebo.shows(1) ? "better than both controls" : "no better than the placebo";
+  if (!over_none.shows(1)) return "no difference is shown";
+  return over_placebo.shows(1) ? "better than both controls" : "better than no guide only";
 }
 
 // Returns the guides that beat both controls.
@@ -86,7 +86,7 @@ Table guide_outcomes(std::span<const GuideFamily> families, std::span<const Guid
       const auto winners = [&](const char* name, const auto& outcome) {
         const auto found = add_outcome(
             *tests, {{"arm", family.name}, {"equal", equal}, {"outcome", name}}, outcome, table);
-        return found.empty() ? "no guide" : listed(found);
+        return found.empty() ? "none of the guides" : listed(found);
       };
       const auto in_seeds = winners("seeds_broken", &GuidedRun::broken);
       sentences.push_back(

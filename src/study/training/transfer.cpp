@@ -100,10 +100,14 @@ struct Transfer {
          .effect = "points of the seeds that the attack breaks more, each within its own bound",
          .effects = differences(broken_before(attack), broken_before(fuzzer)),
          .comparable = budget_of(fuzzer) == budget_of(attack) && budget_of(fuzzer) != "none"});
-    claims.add(arms[fuzzer],
-               {"Yan et al.: retraining on the fuzzer's findings hardens a model less", subject,
-                "points of the seeds that a new attack then breaks more",
-                differences(broken(fuzzer, attack), broken(attack, attack))});
+    // An attack that breaks every seed either way cannot tell the two apart.
+    const bool is_saturated =
+        mean(broken(attack, attack)) == 100 && mean(broken(fuzzer, attack)) == 100;
+    claims.add(
+        arms[fuzzer],
+        {"Yan et al.: retraining on the fuzzer's findings hardens a model less", subject,
+         "points of the seeds that a new attack then breaks more",
+         is_saturated ? Sample{} : differences(broken(fuzzer, attack), broken(attack, attack))});
     const auto half = sample_over(gain(fuzzer, fuzzer), [](double points) { return points / 2; });
     claims.add(
         arms[fuzzer],
