@@ -3,13 +3,22 @@
 import re
 import shutil
 
+import numpy as np
+import onnx
 import pytest
 from harness import ROOT, errors
+from probe import graph_model, node
 from stand_ins import write_stand_ins
 
 FILES = sorted((ROOT / "experiments").rglob("*.toml"))
 # The tests' copy of CIFAR-10 has only the first of the five training batches.
 FLAGS = {"cifar10_deephunter": "--set profile.count=100"}
+# The stand-ins for large models have other layers.
+FLAGS |= {
+    f"{subject}_{study}": "--set 'neurons={}' --set 'measure.8.neurons={}'"
+    for subject in ["resnet", "vit"]
+    for study in ["adequacy", "prioritisation"]
+} | {f"sst2_{study}": "--set 'neurons={}'" for study in ["adequacy", "prioritisation", "guidance"]}
 
 
 @pytest.fixture(scope="session")
@@ -23,11 +32,28 @@ def shipped(mnist, stand_ins):
     return mnist.shell
 
 
+def write_models_of_1000_classes(folder):
+    nodes = [
+        node("GlobalAveragePool", "x", "pooled"),
+        node("Flatten", "pooled", "flat"),
+        node("MatMul", "flat weights"),
+    ]
+    weights = np.random.default_rng(0).normal(size=(3, 1000)).astype(np.float32)
+    (folder / "imagenet").mkdir()
+    for name in ["resnet18", "resnet50", "vit", "mobilenetv3"]:
+        onnx.save(
+            graph_model(nodes, [1, 3, 224, 224], weights=weights), folder / f"imagenet/{name}.onnx"
+        )
+
+
 @pytest.mark.parametrize("name", [file.stem for file in FILES])
 def test_each_is_found_by_its_name_and_is_valid(shipped, name):
     # A run looks at its output only once its keys, models and data have loaded. That stops it
     # there, whereas `dxrun check` would go on to search for minutes.
     shipped.write("taken.h5", "")
+    if name.startswith(("resnet_", "vit_", "mobilenet_")):
+        write_models_of_1000_classes(shipped.folder)
+        shipped.env["DXRUN_DATA"] = f"{shipped.folder}:{shipped.env['DXRUN_DATA']}"
     (error,) = errors(shipped(f"dxrun {name} {FLAGS.get(name, '')} --out taken.h5", status=2))
     assert "taken.h5 exists and is not a readable result" in error
 

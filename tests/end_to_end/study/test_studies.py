@@ -58,7 +58,13 @@ SIZES = {
         "study.training_count=200",
         "profile.count=100",
     ],
-    "mnist_transfer": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
+    "mnist_transfer": [
+        *ARMS,
+        "keep_inputs=true",
+        "repetitions=1",
+        "study.epochs=1",
+        "study.fresh_seeds=12",
+    ],
     "mnist_thresholds": ARMS,
     "mnist_retrain": [*ARMS, "repetitions=1", "study.epochs=1", "study.fresh_seeds=12"],
     "mnist_similarity": [*SHORT, "repetitions=1", "study.epochs=1", "study.more_epochs=[1, 2]"],
@@ -69,7 +75,11 @@ SIZES = {
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_each_experiment_runs_on_stand_ins_alike_on_one_and_two_ranks(shell, name):
     file = ROOT / f"experiments/{name}.toml"
-    sets = "--set seeds.first=7" if name == "mnist_maxplore_rq1" else ""  # the stand-ins are fewer
+    sets = {  # the stand-ins are fewer
+        "mnist_maxplore_rq1": "--set seeds.first=7",
+        "mnist_selection": "--set study.budget=300 --set study.training_count=all",
+        "mnist_transfer": "--set seeds.count=500",
+    }.get(name, "")
     assert "one core" in shell(f"dxrun check {file} {sets}").stdout
     two = shell.run(file, *SIZES.get(name, SHORT), ranks=2)
     one = shell.run(shell.write("again.toml", two.experiment), out="again.h5")
