@@ -44,14 +44,17 @@ class WatchingOracle final : public Oracle {
 };
 
 // Three models that differ, on 120 images of 6x6 or on as many rows of 36 features.
+// If `accurate`, they give most training inputs their label.
 class OptionBench {
  public:
-  explicit OptionBench(bool table) {
+  OptionBench(bool table, bool accurate) : accurate_{accurate} {
     Rng rng{5};
     std::string images{"\0\0\x08\x03\0\0\0\x78\0\0\0\x06\0\0\0\x06", 16};
     while (images.size() < 16 + (120 * 36)) images += static_cast<char>(40 + rng.below(176));
     write_file(folder_ / "x", images);
-    write_file(folder_ / "y", std::string{"\0\0\x08\x01\0\0\0\x78", 8} + std::string(120, '\1'));
+    std::string labels(120, '\1');
+    for (std::size_t i = 0; accurate && i < labels.size(); i += 12) labels[i] = '\2';
+    write_file(folder_ / "y", std::string{"\0\0\x08\x01\0\0\0\x78", 8} + labels);
     const auto model = fmt::format(
         "{{mean = {}, std = 0.1, layers = [{}, {{name = 'hidden', type = 'dense', units = 10, "
         "activation = 'relu'}}, "
@@ -81,6 +84,7 @@ class OptionBench {
     for (std::uint64_t index = 0; auto& model : experiment.domain->models) {
       auto drawn = *test::with_random_weights(model->graph, Rng{index++});
       drawn.graph[drawn.graph.weighted()[1]].bias.back() = -100;  // a dead neuron
+      if (accurate_) drawn.graph[drawn.graph.weighted()[2]].bias[1] += 3;
       model = std::make_shared<const Model>(std::move(drawn));
     }
     Journal journal{folder_ / "journal", {"identity"}, false};
@@ -105,6 +109,7 @@ class OptionBench {
   }
 
  private:
+  bool accurate_;
   test::TemporaryFolder folder_;
   Value document_;
 };
@@ -153,7 +158,9 @@ std::string usual_options(const std::string& name) {
 // Nothing where the two do not go together.
 std::optional<Settings> ignored_options(const std::string& generator, const std::string& kind,
                                         const std::string& partner) {
-  const OptionBench bench{generator == "fairness" || partner == "features"};
+  // lscd and risk read their layers only where a model agrees with the labels of its profile.
+  const OptionBench bench{generator == "fairness" || partner == "features",
+                          partner == "lscd" || partner == "risk"};
   Settings settings{"generator=" + usual_options(generator), "guide=" + usual_options("nc"),
                     kind + "=" + usual_options(partner)};
   // The usual radius of 8 grey levels would hide what some options do.
