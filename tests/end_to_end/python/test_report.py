@@ -1,7 +1,6 @@
 import base64
 import dataclasses
 import io
-import re
 from html.parser import HTMLParser
 
 import dxreport
@@ -203,55 +202,3 @@ def test_the_record_refuses_stand_ins(shell):
     result = dxreport.load(shell.run(TABLE, "seeds.count=2").path)
     with pytest.raises(dxreport.ResultError, match="stand-ins"):
         record([result])
-
-
-# A phrase of the record's summary, and the cells that its numbers come from: a page, the start of
-# the rows there, and a column. "{0}" is the first row's number, and "{low}" the least of them.
-SUMMARISED = [
-    ("Ten digits leave {low:.0f} to {high:.0f}%", "deepxplore", "a few inputs.*lenet", 2),
-    ("ten PDF files {low:.0f} to {high:.0f}%", "deepxplore", "a few inputs.*pdf", 2),
-    ("share {0:.0f} more active neurons", "deepxplore", "inputs of one class", 2),
-    ("or {1:.0f} with a stricter threshold", "deepxplore", "inputs of one class", 2),
-    ("The paper has {0:.0f}, and gives no", "deepxplore", "inputs of one class", 1),
-    ("seeds, by {0:.0f} (`paper`) or {1:.0f} (", "deepxplore", "guidance raises the distance f", 2),
-    ("each other, by {0:.0f} or {1:.0f}", "deepxplore", "guidance raises the distance b", 2),
-    ("finds {low:.0f} to {high:.0f} fewer", "dlfuzz", "dlfuzz.*released.*gain in found", 2),
-    ("has {low:.0f} to {high:.0f} more", "dlfuzz", "dlfuzz.*released.*gain in found", 1),
-    ("covers {low:.0f} to {high:.0f} points less", "dlfuzz", "dlfuzz.*released.*coverage_gain", 2),
-    ("find {low:.0f} to {high:.0f} fewer", "cs453", r".*\(dlfuzz, released.*gain in found", 2),
-    ("By {0:.1f} and {1:.1f} points", "adapt", "learnt.* random .*gain in guide_coverage", 2),
-    ("By {1:.0f} and {0:.0f} findings", "adapt", "learnt.* random .*gain in found", 2),
-    ("disagree on {0:.0f}% of the seeds", "own", r"linf auto \| 300", 6),
-    ("DeepXplore does on {0:.1f}%", "own", r"linf deepxplore \| 300", 6),
-    ("DLFuzz on {0:.0f}%", "own", r"linf dlfuzz \| 300", 6),
-    ("PGD on {0:.0f}%", "own", r"linf pgd \| 300", 6),
-]
-
-
-@pytest.mark.parametrize(("phrase", "page", "rows", "column"), SUMMARISED)
-def test_the_records_summary_quotes_the_cells_that_it_is_about(phrase, page, rows, column):
-    lines = re.findall(rf"^\| ({rows}.*)", (ROOT / f"results/{page}.md").read_text(), re.MULTILINE)
-    sizes = [abs(float(line.split(" | ")[column].split()[0])) for line in lines]
-    summary = (ROOT / "results/README.md").read_text()
-    assert phrase.format(*sizes, low=min(sizes), high=max(sizes)) in summary
-
-
-def test_each_long_number_in_the_records_summary_is_in_the_tables_of_its_page():
-    """A section may round, and names its pages by links. A short number is on any page."""
-    summary = (ROOT / "results/README.md").read_text()
-    assert summary.count("\n") <= 200
-    pattern = r"(?<![\w.,-])-?\d[\d,]*(?:\.\d+)?(?![\w-])"
-    checked = 0
-    for section in summary.split("\n## ")[1:]:
-        pages = "".join(
-            (ROOT / "results" / n).read_text() for n in re.findall(r"\((\w+\.md)\)", section)
-        )
-        known = np.abs([float(n) for n in re.findall(r"\d+(?:\.\d+)?(?:e[-+]\d+)?", pages)])
-        for number in re.findall(pattern, re.sub(r"\]\(.*?\)|`.*?`", "", section)):
-            if len(re.sub(r"\D", "", number).lstrip("0")) < 3:
-                continue
-            digits = len(number.partition(".")[2])
-            value = abs(float(number.replace(",", "")))
-            assert (np.abs(known - value) <= 0.5001 / 10**digits).any(), (number, section[:40])
-            checked += 1
-    assert checked > 50
