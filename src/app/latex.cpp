@@ -52,7 +52,7 @@ std::string with_dashes(std::string text) {
 
 class LatexGrid {
  public:
-  explicit LatexGrid(const Grid& grid) : grid_{grid}, longest_(grid.numeric.size()) {
+  explicit LatexGrid(const CellGrid& grid) : grid_{grid}, longest_(grid.numeric.size()) {
     for (const auto& line : grid.lines) {
       for (std::size_t i = 0; i < line.size(); ++i)
         longest_[i] = std::max(longest_[i], line[i].size());
@@ -119,7 +119,7 @@ class LatexGrid {
     return join(to_vector(columns, cell), " & ") + " \\\\\n";
   }
 
-  const Grid& grid_;
+  const CellGrid& grid_;
   std::vector<std::size_t> longest_;
 };
 
@@ -141,7 +141,7 @@ std::vector<std::string> float_bodies(const LatexGrid& grid, std::size_t lines) 
 
 }  // namespace
 
-std::string as_latex(std::span<const Grid> grids, const std::string& name,
+std::string as_latex(std::span<const CellGrid> grids, const std::string& name,
                      const std::vector<std::string>& notes) {
   auto label = "tab:" + name;
   std::replace_if(

@@ -158,8 +158,8 @@ std::string as_junit(std::span<const Table> tables, const std::string& stand_in_
 
 }  // namespace
 
-Grid grid_of(const Table& table) {
-  Grid grid{table.title};
+CellGrid grid_of(const Table& table) {
+  CellGrid grid{table.title};
   grid.lines.resize(table.rows() + 1);
   // The columns that hold a column's range or interval.
   const auto ends_of = [&](const std::string& name) -> std::vector<std::string> {

@@ -9,14 +9,14 @@
 namespace dxrun {
 
 // A table as it is printed: its rounded cells, under a line of headings.
-struct Grid {
+struct CellGrid {
   std::string title;
   std::vector<std::vector<std::string>> lines;
   std::vector<bool> numeric;
   std::set<std::pair<std::size_t, std::size_t>> bold;  // by line and column
 };
 
-Grid grid_of(const Table& table);
+CellGrid grid_of(const Table& table);
 
 // `format` is text, csv, markdown or latex. CSV holds the exact values and no notes. The others
 // round, and show the columns x, x_min and x_max as one.

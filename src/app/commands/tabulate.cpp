@@ -30,12 +30,12 @@ Table table_from_json(const json::value& rows) {
 }
 
 std::string latex_from_json(const json::value& request) {
-  std::vector<Grid> grids;
+  std::vector<CellGrid> grids;
   for (const auto& part : request.at("parts").as_array()) {
     grids.push_back({json::value_to<std::string>(part.at("title")),
-                     json::value_to<decltype(Grid::lines)>(part.at("lines")),
-                     json::value_to<decltype(Grid::numeric)>(part.at("numeric")),
-                     json::value_to<decltype(Grid::bold)>(part.at("bold"))});
+                     json::value_to<decltype(CellGrid::lines)>(part.at("lines")),
+                     json::value_to<decltype(CellGrid::numeric)>(part.at("numeric")),
+                     json::value_to<decltype(CellGrid::bold)>(part.at("bold"))});
   }
   return as_latex(grids, json::value_to<std::string>(request.at("name")),
                   json::value_to<std::vector<std::string>>(request.at("notes")));
