@@ -20,7 +20,7 @@ dxrun_library(parallel PUBLIC dxrun_store Boost::serialization PRIVATE MPI::MPI_
 dxrun_library(engine PUBLIC dxrun_parallel dxrun_store)
 dxrun_library(experiment PUBLIC dxrun_engine)
 dxrun_library(study PUBLIC dxrun_experiment PRIVATE Boost::headers)
-dxrun_library(app PUBLIC dxrun_study PRIVATE Boost::json CLI11::CLI11)
+dxrun_library(app PUBLIC dxrun_study PRIVATE Boost::json CLI11::CLI11 utf8proc::utf8proc)
 
 # Eigen would otherwise order its sums by the cache sizes of the CPU that it finds.
 target_compile_definitions(dxrun_coverage PRIVATE EIGEN_NO_CPUID)

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "app/terminal/wrap.hpp"
 #include "base/build.hpp"
 #include "base/error.hpp"
 #include "base/sha256.hpp"
@@ -98,7 +99,7 @@ void fail_now(const Communicator& world, const std::string& problem) {
 int run_alone(const std::function<int()>& command) {
   try {
     const int status = command();
-    for (const auto& warning : take_warnings()) fmt::print(stderr, "{}\n", warning);
+    for (const auto& warning : take_warnings()) print_note(stderr, warning);
     if (status != kExitFailed) flush_output();
     return status;
   } catch (const InputError& error) {

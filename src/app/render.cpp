@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "app/latex.hpp"
+#include "app/terminal/text_table.hpp"
 #include "base/error.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
@@ -24,27 +25,6 @@ std::string rounded(const Cell& cell) {
   const auto* real = std::get_if<double>(&cell);
   if (real == nullptr || !std::isfinite(*real)) return to_text(cell);
   return std::abs(*real) >= 1000 ? fmt::format("{:.0f}", *real) : fmt::format("{:.4g}", *real);
-}
-
-std::string as_text(const Table& table) {
-  if (table.name == "answer" && table.find("sentence") != nullptr)
-    return table.title + "\n" + join(table.texts("sentence"), "\n") + "\n";
-  const auto [title, lines, numeric, bold] = grid_of(table);
-  std::vector<std::size_t> widths(numeric.size());
-  for (const auto& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
-  }
-  std::string out = table.title.empty() ? "" : table.title + "\n";
-  for (const auto& line : lines) {
-    std::string text;
-    for (std::size_t i = 0; i < line.size(); ++i) {
-      text += numeric[i] ? fmt::format("{:>{}}  ", line[i], widths[i])
-                         : fmt::format("{:<{}}  ", line[i], widths[i]);
-    }
-    out += text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
-  }
-  for (const auto& note : table.notes) out += note + "\n";
-  return out;
 }
 
 std::string markdown_escaped(std::string_view text) {

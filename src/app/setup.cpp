@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "app/terminal/wrap.hpp"
 #include "base/error.hpp"
 #include "experiment/domain/output_kind.hpp"
 #include "experiment/preflight.hpp"
@@ -37,8 +38,7 @@ void require_published_weights(const Models& models, Problems& problems) {
 }
 
 void print_stand_in_note(const Communicator& world, const Domain& domain) {
-  if (world.is_root() && !domain.stand_ins.note.empty())
-    fmt::print(stderr, "{}\n", domain.stand_ins.note);
+  if (world.is_root() && !domain.stand_ins.note.empty()) print_note(stderr, domain.stand_ins.note);
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ Setup set_up(const Communicator& world, const Arguments& arguments, Experiment l
   print_stand_in_note(world, *experiment.domain);
   std::ranges::move(take_warnings(), std::back_inserter(experiment.notes));
   for (const auto& note : experiment.notes) {
-    if (world.is_root()) fmt::print(stderr, "{}\n", note);
+    if (world.is_root()) print_note(stderr, note);
   }
   return setup;
 }
@@ -103,8 +103,8 @@ Table print_preflight(const Communicator& world, const Experiment& experiment,
                       BatcherCache& batchers, bool quiet) {
   if (!world.is_root() || experiment.study->voters()) return {};
   auto table = preflight(experiment, batchers);
-  if (!quiet && !table.title.empty()) fmt::print(stderr, "{}\n", table.title);
-  for (const auto& warning : table.notes) fmt::print(stderr, "{}\n", warning);
+  if (!quiet && !table.title.empty()) print_note(stderr, table.title);
+  for (const auto& warning : table.notes) print_note(stderr, warning);
   return table;
 }
 

@@ -182,7 +182,9 @@ Table ResultReader::table(const std::string& path) const {
     Table table{path.substr(path.rfind('/') + 1), text_of(group, "title"),
                 lines_of(group, "notes")};
     if (group.hasAttribute("detail")) table.hints.emplace_back("detail", 1);
-    if (group.hasAttribute("checks")) table.hints.emplace_back("checks", text_of(group, "checks"));
+    for (const auto* hint : {"checks", "keys", "compared"}) {
+      if (group.hasAttribute(hint)) table.hints.emplace_back(hint, text_of(group, hint));
+    }
     for (const auto& name : lines_of(group, "columns")) {
       const auto dataset = group.getDataSet(name);
       auto& values = table.columns.emplace_back(Column{name}).values;

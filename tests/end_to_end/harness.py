@@ -1,6 +1,7 @@
 """Runs the built programs as a user would, and reads what they write with other libraries."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -40,7 +41,9 @@ class Shell:
             stderr=subprocess.PIPE,
         )
 
-    def __call__(self, command, status=0, timeout=300):
+    def __call__(self, command, status=0, timeout=300, as_printed=False):
+        """Joins the lines of each note again, unless `as_printed`, so that a test can look for a
+        phrase, or for its absence, wherever the lines happen to end."""
         process = self.start(command)
         try:
             out, err = process.communicate(timeout=timeout)
@@ -48,7 +51,11 @@ class Shell:
             process.terminate()
             raise
         assert process.returncode == status, err
-        return subprocess.CompletedProcess(command, status, out, err)
+        if not as_printed and "--format" not in command:
+            out = unwrapped(out)
+        return subprocess.CompletedProcess(
+            command, status, out, err if as_printed else unwrapped(err)
+        )
 
     def with_peak(self, command, status=0):
         """Also returns its peak memory in MB. A child's peak starts from its parent's, so a small
@@ -96,6 +103,20 @@ def frame(group):
     return pd.DataFrame(
         {n: d.asstr()[()] if d.dtype.kind == "O" else d[()] for n, d in columns.items()}
     )
+
+
+def unwrapped(text):
+    """The rest of a note is indented by two spaces, and would not have fitted the line before.
+    Unlike the rows of a table, neither line has a gap in it."""
+    lines, last = [], ""
+    for line in text.split("\n"):
+        is_prose = "  " not in last.strip() + line.strip()
+        if re.match(r"  \S", line) and is_prose and len(f"{last}{line[1:]}".encode()) > 100:
+            lines[-1] += line[1:]
+        else:
+            lines.append(line)
+        last = line
+    return "\n".join(lines)
 
 
 def errors(completed):

@@ -45,9 +45,7 @@ int check_command(const Communicator& world, const Arguments& arguments) {
                  fmt::format("  memory  {} a rank, of which {} is coverage",
                              format_bytes(cost.memory_bytes), format_bytes(cost.coverage_bytes)),
                  memory_of_node(cost),
-                 fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes)),
-                 fmt::format("Output: {}{}", setup.output.string(),
-                             is_present(setup.output) ? " (exists)" : "")};
+                 fmt::format("  disk    up to {}", format_bytes(cost.disk_bytes))};
   if (cost.cut_short)
     table.notes.front() = "Estimated from a few searches that were cut short, so expect more:";
   if (cost.training_seconds > 0) {
@@ -57,6 +55,8 @@ int check_command(const Communicator& world, const Arguments& arguments) {
                     format_duration(cost.training_seconds)));
   }
   print_tables({&table, 1}, "text", experiment.domain->stand_ins.note);
+  // Scripts read this line, so it is no note that could be wrapped.
+  fmt::print("Output: {}{}\n", setup.output.string(), is_present(setup.output) ? " (exists)" : "");
   return kExitDone;
 }
 

@@ -6,6 +6,7 @@
 
 #include "app/commands.hpp"
 #include "app/render.hpp"
+#include "app/terminal/wrap.hpp"
 #include "base/text.hpp"
 #include "data/formats/image_formats.hpp"
 #include "data/formats/npy.hpp"
@@ -208,7 +209,7 @@ int export_command(const Arguments& arguments) {
   if (texts) texts->close();
   if (tensors) tensors->commit();
   if (their_seeds) their_seeds->commit();
-  if (const auto note = result.attribute("stand_in_note"); !note.empty()) fmt::print("{}\n", note);
+  if (const auto note = result.attribute("stand_in_note"); !note.empty()) print_note(stdout, note);
   fmt::print("{} findings and manifest.csv are in {}\n", count, folder.string());
   return kExitDone;
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
+#include "app/terminal/wrap.hpp"
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 #include "config/python_object.hpp"
@@ -37,7 +38,7 @@ int fetch_command(const Arguments& arguments) {
   int status = kExitDone;
   for (const auto& collection : catalogue.collections()) {
     if (!contains(arguments.names, collection.name)) continue;
-    fmt::print(stderr, "{}: {}\n", collection.name, collection.summary);
+    print_note(stderr, fmt::format("{}: {}", collection.name, collection.summary));
     bool is_whole = true;
     for (const auto& file : collection.files) {
       try {
@@ -56,7 +57,7 @@ int fetch_command(const Arguments& arguments) {
       fmt::print("{}\n", found ? "already have " + found->string() : "missing " + place);
       if (!found) status = kExitFailed;
     }
-    fmt::print("{}\n", collection.instructions());
+    print_note(stdout, collection.instructions());
     std::fflush(stdout);
   }
   return status;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/init/draft.hpp"
+#include "app/terminal/wrap.hpp"
 #include "base/error.hpp"
 
 namespace dxrun {
@@ -19,10 +20,14 @@ int init_command(const Arguments& arguments) {
     problems.add(out.string() + " exists; give another --out, or replace it with --force");
   if (arguments.force) reserve_for_output(out);
   const auto draft = draft_experiment(arguments, out, problems);
-  for (const auto& doubt : draft.doubts) fmt::print("Not certain: {}.\n", doubt);
+  for (const auto& doubt : draft.doubts) print_note(stdout, "Not certain: " + doubt + ".");
   write_atomically(out, draft.text());
-  fmt::print("Wrote {0}. Check the assumptions in its comments, and then run: dxrun {0}\n",
-             out.string());
+  const auto done =
+      "Wrote " + out.string() + ". Check the assumptions in its comments, and then run:";
+  const auto command = "dxrun " + out.string();
+  // The command is there to be copied, so it stays whole.
+  const bool fits = display_width(done + " " + command) <= kTerminalWidth;
+  fmt::print("{}{}\n", fits ? done + " " : wrap_note(done) + "  ", command);
   return kExitDone;
 }
 

@@ -6,6 +6,7 @@
 
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "app/terminal/wrap.hpp"
 #include "base/ranges.hpp"
 #include "config/python_class.hpp"
 #include "config/toml.hpp"
@@ -71,7 +72,7 @@ int replay_command(const Arguments& arguments) {
   const auto backend = use_device(arguments, 0);
   if (!arguments.against.empty()) return replay_against(result, arguments, backend);
   const auto report = replay_findings(result, backend);
-  if (const auto note = result.attribute("stand_in_note"); !note.empty()) fmt::print("{}\n", note);
+  if (const auto note = result.attribute("stand_in_note"); !note.empty()) print_note(stdout, note);
   for (const auto& one : report.findings) {
     if (!one.fires)
       fmt::print("trial {}, seed {}, step {}: the oracle does not fire\n", one.trial, one.seed,
@@ -82,10 +83,12 @@ int replay_command(const Arguments& arguments) {
   if (holding == std::ssize(report.findings)) return kExitDone;
   if (report.backend != result.attribute("backend") ||
       arguments.device != result.attribute("device")) {
-    fmt::print(
-        "They were found on back end {} and device {}. Another adds in another order, and so "
-        "rounds differently, most of all in fp16, bf16 and int8 models.\n",
-        result.attribute("backend"), result.attribute("device"));
+    print_note(
+        stdout,
+        fmt::format(
+            "They were found on back end {} and device {}. Another adds in another order, and so "
+            "rounds differently, most of all in fp16, bf16 and int8 models.",
+            result.attribute("backend"), result.attribute("device")));
   }
   return kExitFailed;
 }

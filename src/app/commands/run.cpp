@@ -6,6 +6,7 @@
 #include "app/progress_display.hpp"
 #include "app/render.hpp"
 #include "app/setup.hpp"
+#include "app/terminal/wrap.hpp"
 #include "backend/lanes/lanes.hpp"
 #include "base/activity.hpp"
 #include "base/build.hpp"
@@ -155,7 +156,7 @@ int carry_out(const Communicator& world, const Arguments& arguments, const Setup
   const auto checked = print_preflight(world, experiment, engine.batchers(), arguments.quiet);
   if (world.is_root() && source == nullptr) {
     if (const auto note = idle_ranks_note(experiment, *setup.backend, world.size()); !note.empty())
-      fmt::print(stderr, "{}\n", note);
+      print_note(stderr, note);
   }
   StudyContext context{experiment, queue, engine};
   std::vector<Table> tables;

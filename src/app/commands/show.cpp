@@ -4,6 +4,7 @@
 
 #include "app/commands.hpp"
 #include "app/render.hpp"
+#include "app/terminal/wrap.hpp"
 #include "base/text.hpp"
 #include "engine/recording/recording.hpp"
 #include "store/journal.hpp"
@@ -19,7 +20,7 @@ int show_command(const Arguments& arguments) {
       throw InputError{arguments.subject + " is an unfinished run, whose only table is trials"};
     }
     const auto table = unfinished_trials(journal);
-    if (arguments.format == "csv") fmt::print(stderr, "{}\n", table.title);
+    if (arguments.format == "csv") print_note(stderr, table.title);
     print_tables({&table, 1}, arguments.format, "");
     return kExitDone;
   }
