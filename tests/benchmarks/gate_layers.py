@@ -2,7 +2,8 @@
 
     gate_layers.py FOLDER resnet18.onnx resnet18_int8.onnx [--places 10] [--factor 10] [--count 100]
 
-scripts/export_models.py writes both files. The images are the first of DXRUN_DATA's nips2017.
+`dxrun fetch resnet18` and scripts/int8_copy.py write the two files.
+The images are the first of DXRUN_DATA's nips2017.
 Scales are made too large and too small in turn, and a copy that passes counts as a miss.
 """
 

@@ -39,11 +39,17 @@ class Worker:
     def tokenizer(self, path: bytes, content: bytes) -> Tokenizer:
         return Tokenizer(os.fsdecode(path), content)
 
-    def export_pretrained(self, *paths: bytes) -> bytes:
+    def check_recipe(self, recipe: bytes, collection: bytes) -> bytes:
         from dxrun import pretrained
 
-        folder, *files = (Path(os.fsdecode(path)) for path in paths)
-        pretrained.export(files, folder)
+        pretrained.check(recipe.decode(), collection.decode())
+        return b""
+
+    def export_pretrained(self, recipe: bytes, *paths: bytes) -> bytes:
+        from dxrun import pretrained
+
+        target, *files = (Path(os.fsdecode(path)) for path in paths)
+        pretrained.export(recipe.decode(), files, target)
         return b""
 
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <functional>
+
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
@@ -11,16 +14,56 @@ namespace dxrun {
 
 namespace {
 
-// The export appears under its name whole or not at all.
-void export_model(const Collection& collection) {
-  const auto folder = collection.export_folder();
-  const bool is_there = is_present(folder);
-  if (!is_there) {
-    std::vector<std::string> paths{folder};
-    for (const auto& file : collection.files) paths.push_back(file.cached());
-    PythonObject::worker().call_for_parts("export_pretrained", {paths.begin(), paths.end()});
+// Prints where each is, and returns whether all are there.
+bool report_places(const std::vector<std::string>& places, const Catalogue& catalogue) {
+  bool is_whole = true;
+  for (const auto& place : places) {
+    const auto found = catalogue.find(place);
+    fmt::print("{}\n", found ? "already have " + found->string() : "missing " + place);
+    is_whole = is_whole && found.has_value();
   }
-  fmt::print("{} {}\n", is_there ? "already have" : "exported", (folder / "model.onnx").string());
+  return is_whole;
+}
+
+bool lacks_exports(const Collection& collection, const Catalogue& catalogue) {
+  return std::ranges::any_of(collection.exports,
+                             [&](const std::string& place) { return !catalogue.find(place); });
+}
+
+// One that fails costs no other. Returns whether it succeeded.
+bool attempt(const std::function<void()>& step) {
+  try {
+    step();
+    std::fflush(stdout);
+    return true;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return false;
+  }
+}
+
+// The exports appear under their names all together or not at all.
+void export_files(const Collection& collection) {
+  const auto folder = collection.export_folder();
+  const auto first = folder / fs::path{collection.exports.front()}.filename();
+  std::vector<std::string> arguments{collection.recipe, first};
+  for (const auto& file : collection.files) arguments.push_back(file.cached());
+  PythonObject::worker().call_for_parts("export_pretrained", {arguments.begin(), arguments.end()});
+  fmt::print("exported {}\n", first.string());
+}
+
+bool download_and_export(const Collection& collection, const Catalogue& catalogue) {
+  const bool is_exported = !collection.exports.empty();
+  // The downloads serve only the export, so they are not needed where that is at hand.
+  if (is_exported && !lacks_exports(collection, catalogue))
+    return report_places(collection.exports, catalogue);
+  bool is_whole = true;
+  for (const auto& file : collection.files) {
+    is_whole &= attempt([&] {
+      fmt::print("{} {}\n", download(file) ? "fetched" : "already have", file.cached().string());
+    });
+  }
+  return is_whole && (!is_exported || attempt([&] { export_files(collection); }));
 }
 
 }  // namespace
@@ -33,34 +76,25 @@ int fetch_command(const Arguments& arguments) {
   for (const auto& name : arguments.names) {
     if (!contains(known, name)) problems.add("cannot fetch \"{}\"; {}", name, suggest(name, known));
   }
+  const auto chosen = catalogue.with_included(arguments.names);
+  // Nobody should wait for a download only to hear that it cannot be exported.
+  for (const auto* collection : chosen) {
+    if (!lacks_exports(*collection, catalogue)) continue;
+    problems.attempt([&] {
+      PythonObject::worker().call("check_recipe", {collection->recipe, collection->name});
+    });
+  }
   problems.throw_if_any();
 
-  int status = kExitDone;
-  for (const auto& collection : catalogue.collections()) {
-    if (!contains(arguments.names, collection.name)) continue;
-    print_note(stderr, fmt::format("{}: {}", collection.name, collection.summary));
-    bool is_whole = true;
-    for (const auto& file : collection.files) {
-      try {
-        fmt::print("{} {}\n", download(file) ? "fetched" : "already have", file.cached().string());
-        std::fflush(stdout);
-      } catch (const std::exception& error) {
-        fmt::print(stderr, "error: {}\n", error.what());
-        status = kExitFailed;
-        is_whole = false;
-      }
-    }
-    if (collection.is_exported && is_whole) export_model(collection);
-    if (collection.places.empty()) continue;
-    for (const auto& place : collection.places) {
-      const auto found = catalogue.find(place);
-      fmt::print("{}\n", found ? "already have " + found->string() : "missing " + place);
-      if (!found) status = kExitFailed;
-    }
-    print_note(stdout, collection.instructions());
+  bool is_whole = true;
+  for (const auto* collection : chosen) {
+    print_note(stderr, fmt::format("{}: {}", collection->name, collection->summary));
+    is_whole &= download_and_export(*collection, catalogue);
+    is_whole &= report_places(collection->places, catalogue);
+    if (!collection->places.empty()) print_note(stdout, collection->instructions());
     std::fflush(stdout);
   }
-  return status;
+  return is_whole ? kExitDone : kExitFailed;
 }
 
 }  // namespace dxrun

@@ -1,6 +1,7 @@
 #include "data/catalogue/catalogue.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -20,6 +21,20 @@ fs::path without_gz(fs::path path) {
 
 bool same_place(const fs::path& a, const fs::path& b) {
   return without_gz((a / "").parent_path()) == without_gz((b / "").parent_path());
+}
+
+bool is_export_of(const Collection& collection, const fs::path& relative) {
+  return contains(collection.exports, relative.lexically_normal().string());
+}
+
+std::string commands_that_get(const Collection& part, const Catalogue& catalogue) {
+  std::vector<std::string> wholes;
+  for (const auto& whole : catalogue.collections()) {
+    if (&whole != &part && contains(catalogue.with_included({whole.name}), &part))
+      wholes.push_back(fmt::format("`dxrun fetch {}`", whole.name));
+  }
+  return fmt::format("`dxrun fetch {}` gets it{}{}", part.name, wholes.empty() ? "" : ", as does ",
+                     join(wholes, " or "));
 }
 
 }  // namespace
@@ -69,11 +84,21 @@ Catalogue::Catalogue() {
   Problems problems;
   Options root{read_toml(source), "", problems};
   for (auto* entry : root.tables("collection")) {
+    const auto earlier = to_vector(collections_, &Collection::name);
     auto& collection = collections_.emplace_back();
     collection.name = entry->text("name", {}, "its name for dxrun fetch");
     collection.summary = entry->text("summary", "", "what it is, and its licence");
-    collection.is_exported = entry->flag("export", false, "whether it is a model to export");
-    if (entry->given("obtain") || !entry->has("files")) {
+    collection.includes = entry->texts("includes", {}, "the collections that come with it");
+    for (const auto& name : collection.includes) {
+      if (!contains(earlier, name))
+        entry->reject("includes", "names \"{}\", which is no earlier collection", name);
+    }
+    if (entry->given("recipe")) {
+      collection.recipe = entry->text("recipe", {}, "how its files are exported");
+      collection.exports = entry->texts("exports", {}, "the exports' places in a data folder");
+      if (collection.exports.empty()) entry->reject("exports", "must say what the recipe makes");
+    }
+    if (entry->given("obtain") || (!entry->has("files") && collection.includes.empty())) {
       collection.obtain = entry->text("obtain", {}, "how to come by what cannot be downloaded");
       collection.places = entry->texts("places", {}, "its places in a data folder");
       if (collection.places.empty()) entry->reject("places", "must say where it belongs");
@@ -86,7 +111,7 @@ Catalogue::Catalogue() {
       file.path = item->text("path", {}, "its place in a data folder");
       file.url = base + fs::path{file.path}.filename().string();
       file.sha256 = item->text("sha256", {}, "its checksum");
-      file.bytes = item->integer("bytes", {}, {0, 1e12}, "its size");
+      if (item->given("bytes")) file.bytes = item->integer("bytes", {}, {0, 1e12}, "its size");
       if (file.sha256.size() != 64 ||
           file.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
         item->reject("sha256", "must be 64 lower-case hexadecimal digits");
@@ -95,6 +120,16 @@ Catalogue::Catalogue() {
   }
   root.finish();
   problems.throw_if_any();
+}
+
+std::vector<const Collection*> Catalogue::with_included(std::vector<std::string> names) const {
+  std::vector<const Collection*> chosen;
+  for (const auto& collection : collections_ | std::views::reverse) {
+    if (!contains(names, collection.name)) continue;
+    chosen.insert(chosen.begin(), &collection);
+    names.insert(names.end(), collection.includes.begin(), collection.includes.end());
+  }
+  return chosen;
 }
 
 bool Catalogue::is_own_export(const fs::path& relative) const {
@@ -112,7 +147,7 @@ std::optional<fs::path> Catalogue::find(const fs::path& relative) const {
   }
   for (const auto& collection : collections_) {
     if (auto exported = collection.export_folder() / relative.filename();
-        collection.is_exported && relative.parent_path() == collection.name && is_present(exported))
+        is_export_of(collection, relative) && is_present(exported))
       return exported;
     for (const auto& file : collection.files) {
       if (!same_place(file.path, relative) || !is_present(file.cached())) continue;
@@ -129,9 +164,8 @@ std::string Catalogue::advice(const fs::path& relative) const {
                           environment_variable("DXRUN_DATA").value_or("not set"));
   for (const auto& collection : collections_) {
     const auto is_it = [&](const PublicFile& file) { return same_place(file.path, relative); };
-    if (std::ranges::any_of(collection.files, is_it) ||
-        (collection.is_exported && relative.parent_path() == collection.name))
-      text += fmt::format("; `dxrun fetch {}` gets it", collection.name);
+    if (std::ranges::any_of(collection.files, is_it) || is_export_of(collection, relative))
+      text += "; " + commands_that_get(collection, *this);
     for (const auto& place : collection.places) {
       if (same_place(place, relative)) text += ". " + collection.instructions();
     }

@@ -19,7 +19,7 @@ struct PublicFile {
   std::string path;  // within a data folder
   std::string url;
   std::string sha256;
-  std::uint64_t bytes = 0;
+  std::optional<std::uint64_t> bytes;
 
   fs::path cached() const;
   // Whether that holds the file, undamaged.
@@ -31,13 +31,17 @@ struct Collection {
   std::string name;
   std::string summary;
   std::vector<PublicFile> files;
-  // Whether the files are a model of Hugging Face's, which is exported once they are there.
-  bool is_exported = false;
+  // The collections that are fetched with it. They come before it in the catalogue.
+  std::vector<std::string> includes;
+  // What is made from the files, by its places within a data folder, and by which of the recipes in
+  // python/dxrun/pretrained/.
+  std::vector<std::string> exports;
+  std::string recipe;
   // What has no public address: its places within a data folder, and how to come by it.
   std::vector<std::string> places;
   std::string obtain;
 
-  // Where its export lies. In a data folder, that is under the collection's name.
+  // Its exports lie there side by side.
   fs::path export_folder() const { return cache_folder() / "exports" / name; }
   // What to obtain and where to put it.
   std::string instructions() const;
@@ -49,8 +53,10 @@ class Catalogue {
   Catalogue();
 
   const std::vector<Collection>& collections() const { return collections_; }
+  // Those of the names and all that they include, each once and in the catalogue's order.
+  std::vector<const Collection*> with_included(std::vector<std::string> names) const;
   // Looks in each folder of $DXRUN_DATA, also for the file with or without ".gz", then among the
-  // downloads.
+  // downloads and exports.
   std::optional<fs::path> find(const fs::path& relative) const;
   // Whether what find() gives is an export that `dxrun fetch` has made from checked files.
   bool is_own_export(const fs::path& relative) const;

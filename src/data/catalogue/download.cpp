@@ -14,6 +14,8 @@ namespace dxrun {
 namespace {
 
 constexpr long kPatienceSeconds = 60;
+// A host must not be able to fill the disk, even where the catalogue gives no size.
+constexpr std::uint64_t kMostBytesWithoutSize = 100'000'000;
 
 struct Sink {
   std::ofstream out;
@@ -66,7 +68,8 @@ bool download(const PublicFile& file) {
   if (file.is_cached()) return false;
 
   PendingFile pending{file.cached()};
-  Sink sink{std::ofstream{pending.temporary(), std::ios::binary}, file.bytes};
+  Sink sink{std::ofstream{pending.temporary(), std::ios::binary},
+            file.bytes.value_or(kMostBytesWithoutSize)};
   std::array<char, CURL_ERROR_SIZE> detail{};
   const std::unique_ptr<CURL, void (*)(CURL*)> curl{curl_easy_init(), curl_easy_cleanup};
   curl_easy_setopt(curl.get(), CURLOPT_URL, file.url.c_str());
@@ -87,10 +90,10 @@ bool download(const PublicFile& file) {
     return std::runtime_error{fmt::format("{}: {}; nothing of it was kept", file.url, cause)};
   };
   if (!sink.out) throw fail("cannot write " + file.cached().string() + ": " + last_system_error());
-  if (sink.received > file.bytes) throw fail(fmt::format("longer than its {} bytes", file.bytes));
-  if (status != CURLE_OK && sink.received == 0) throw fail(detail.data());
-  if (sink.received < file.bytes) {
-    throw fail(fmt::format("cut off after {} of {} bytes", sink.received, file.bytes));
+  if (sink.received > sink.limit) throw fail(fmt::format("longer than {} bytes", sink.limit));
+  if (status != CURLE_OK && (sink.received == 0 || !file.bytes)) throw fail(detail.data());
+  if (file.bytes && sink.received < *file.bytes) {
+    throw fail(fmt::format("cut off after {} of {} bytes", sink.received, *file.bytes));
   }
   if (const auto got = sink.hash.hex(); got != file.sha256) {
     throw fail(fmt::format("its checksum is {}, not {}", got, file.sha256));

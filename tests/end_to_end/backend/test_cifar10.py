@@ -1,7 +1,6 @@
 """The cifar10 domain, and residual networks on lanes beside ONNX Runtime."""
 
 import gzip
-import importlib.util
 import io
 import tarfile
 from pathlib import Path
@@ -10,7 +9,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import ROOT, errors
+import torch
+from dxrun.pretrained import cifar_resnet
+from harness import errors
 from onnx import numpy_helper
 
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
@@ -116,16 +117,16 @@ def test_the_binary_archive_reads_as_the_arrays_do(shell, data):
 def test_missing_files_are_refused_with_how_to_get_them(shell):
     refusal = shell("dxrun cifar10_table", status=2).stderr
     assert "`dxrun fetch cifar10` gets it" in refusal
-    assert "scripts/export_models.py" in refusal
+    assert "`dxrun fetch cifar10-resnet20` gets it" in refusal
 
 
-def test_the_export_rebuilds_the_published_network_from_its_weights(data):
-    spec = importlib.util.spec_from_file_location("resnets", ROOT / "scripts/cifar_resnets.py")
-    resnets = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(resnets)
+def test_the_export_rebuilds_the_published_network_from_its_weights(data, tmp_path):
     published = onnx.load(data / "cifar10/models/resnet32.onnx")
     weights = {t.name: numpy_helper.to_array(t) for t in published.graph.initializer}
-    built = resnets.to_onnx("resnet32", {k: v for k, v in weights.items() if v.dtype.kind == "f"})
+    state = {f"module.{k}": torch.tensor(v) for k, v in weights.items() if v.dtype.kind == "f"}
+    torch.save({"state_dict": state}, tmp_path / "a.th", _use_new_zipfile_serialization=False)
+    cifar_resnet.export([tmp_path / "a.th"], tmp_path / "a.onnx")
+    built = onnx.load(tmp_path / "a.onnx")
     onnx.checker.check_model(built, full_check=True)
     assert [node.name for node in built.graph.node] == [node.name for node in published.graph.node]
     images = array(data, "test_images")[:8]

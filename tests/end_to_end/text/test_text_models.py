@@ -219,7 +219,10 @@ def test_fetch_exports_a_model_of_transformers(bert, shell):
     bert.model.save_pretrained("hub")
     bert.tokenizer.save_pretrained("hub")
     catalogue = '[[collection]]\nname = "absent"\nobtain = "Ask."\nplaces = ["absent"]\n'
-    catalogue += '[[collection]]\nname = "tiny"\nexport = true\nurl = "http://127.0.0.1:1/"\n'
+    catalogue += '[[collection]]\nname = "tiny"\nurl = "http://127.0.0.1:1/"\n'
+    catalogue += (
+        'recipe = "text-classifier"\nexports = ["tiny/model.onnx", "tiny/tokenizer.json"]\n'
+    )
     for file in sorted((shell.folder / "hub").iterdir()):
         checksum = hashlib.sha256(body := file.read_bytes()).hexdigest()
         catalogue += f'[[collection.files]]\npath = "tiny/{file.name}"\nbytes = {len(body)}\n'
