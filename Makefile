@@ -65,7 +65,7 @@ check-gpu:
 	    nvidia-smi -L 2>/dev/null | grep '^GPU' || { echo "No GPU: nvidia-smi is missing or lists none. DEVICE=cpu tries the checks without one." >&2; exit 2; }; \
 	    preset=cuda python="$(GPU_PYTHON)"; \
 	    DXRUN_PYTORCH=$$("$$python" -c 'import h5py, onnx, onnxruntime, pandas, torch; print(*torch.__path__)') \
-	      || { echo "$$python lacks what docs/cluster.md installs; GPU_PYTHON can name another." >&2; exit 2; }; \
+	      || { echo "$$python lacks what docs/install.md installs; GPU_PYTHON can name another." >&2; exit 2; }; \
 	    export DXRUN_PYTORCH; \
 	  fi; \
 	  $(MAKE) --no-print-directory configure PRESET=$$preset; \

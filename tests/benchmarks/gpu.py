@@ -128,7 +128,7 @@ def main() -> None:
     arguments = parser.parse_args()
     device = arguments.device
     if device == "cuda" and not torch.cuda.is_available():
-        sys.exit(f"The PyTorch of {sys.executable} sees no GPU; see docs/cluster.md.")
+        sys.exit(f"The PyTorch of {sys.executable} sees no GPU; see docs/install.md.")
     # Both sides get one thread, and all the digits of single precision.
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32 = False

@@ -1,7 +1,7 @@
 """Times the manual's classes against their twins in C++, and what a call of dxrun.run adds.
 
 It needs DXRUN_DATA, and a dxrun on PATH that has rises.cpp and climb.cpp built in, as
-docs/extending.md says.
+docs/architecture.md says.
 """
 
 import os

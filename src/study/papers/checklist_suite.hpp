@@ -1,4 +1,4 @@
-// CheckList's behavioural tests of sentiment (Ribeiro et al. 2020). docs/text.md has the format.
+// CheckList's behavioural tests of sentiment (Ribeiro et al. 2020). docs/studies.md has more.
 #pragma once
 
 #include <array>

@@ -221,11 +221,20 @@ def test_the_reference_names_every_plug_in_and_option(shell):
 
 
 @pytest.mark.parametrize(
-    "page", ["criteria", "domains", "fuzzing", "generators", "oracles", "studies"]
+    ("page", "heading"),
+    [
+        ("criteria", "# Coverage criteria"),
+        ("experiments", "## Domains"),
+        ("generators", "# Generators"),
+        ("generators", "## Fuzzing images"),
+        ("oracles", "# Constraints, oracles and validity"),
+        ("studies", "# Studies"),
+    ],
 )
-def test_the_example_that_opens_a_page_is_complete(request, shell, page):
-    if page == "domains":  # it names MNIST's files, and so has no stand-ins
+def test_the_example_that_opens_a_topic_is_complete(request, shell, page, heading):
+    if heading == "## Domains":  # it names MNIST's files, and so has no stand-ins
         shell = request.getfixturevalue("mnist").shell
-    example = re.search(r"```toml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)[1]
+    section = (ROOT / f"docs/{page}.md").read_text().split(f"{heading}\n")[1]
+    example = re.search(r"```toml\n(.*?)```", section, re.S)[1]
     result = shell.run(shell.write("e.toml", example), "seeds.count=4")
     assert set(result.trials.seeds) == {4}

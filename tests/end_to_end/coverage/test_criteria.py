@@ -258,6 +258,6 @@ def test_a_guide_without_a_total_is_given_as_its_count(toy):
 
 
 @pytest.mark.parametrize("name", ["rises", "climb"])
-def test_the_manual_shows_the_example_that_is_compiled(name):
-    example = (ROOT / f"docs/examples/{name}.cpp").read_text()
-    assert example in (ROOT / "docs/extending.md").read_text()
+def test_the_manual_points_to_the_example_that_is_compiled(name):
+    assert f"../docs/examples/{name}.cpp" in (ROOT / "tests/CMakeLists.txt").read_text()
+    assert f"(examples/{name}.cpp)" in (ROOT / "docs/architecture.md").read_text()

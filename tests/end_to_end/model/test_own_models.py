@@ -43,7 +43,7 @@ def test_the_tutorials_commands_work_on_small_models(shell):
     own.convnet(shell.folder / "resnet18.onnx", 0)
     own.loans(shell.folder, bias=0.1)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
-    script = "".join(block for block in blocks if "dxrun gate" not in block)
+    script = "".join(blocks)
     subprocess.run(["bash", "-ec", script], cwd=shell.folder, env=shell.env, check=True)
     assert len(list((shell.folder / "findings").glob("*.png"))) >= 3
     assert len(pd.read_csv(shell.folder / "unfair/findings.csv")) > 100

@@ -231,9 +231,8 @@ def test_a_new_model_is_told_which_findings_it_fixes_from_any_folder(shell, weig
     shutil.rmtree(shell.folder.parent)
 
 
-def test_the_tutorials_job_fails_on_a_broken_copy_and_passes_on_a_good_one(shell, weights):
-    section = (ROOT / "docs/tutorial.md").read_text().split("## A release gate")[1]
-    script = re.search(r"```sh\n(.*?)```", section, re.S)[1]
+def test_the_manuals_job_fails_on_a_broken_copy_and_passes_on_a_good_one(shell, weights):
+    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/gate.md").read_text(), re.S)[1]
     assert script.count("\n") < 10
     shell.write("job.sh", script)
     images, labels = (np.load(shell.folder / f"{name}.npy") for name in ["images", "labels"])
