@@ -169,6 +169,7 @@ Rows open_rows(const SplitFiles& split, const InputFormat& format) {
   split.allow_only(rows.keys, fmt::format("{} with {} file of labels", rows.kind_text(),
                                           split.labels ? "this" : "no"));
   apply_label_names(split, rows.labels);
+  apply_label_scale(split, rows.labels);
   return rows;
 }
 

@@ -72,6 +72,8 @@ SplitFiles::SplitFiles(Options& split, InputKind of_inputs, const Catalogue& cat
     for (const auto& key : names.keys())
       label_names[fold(key)] = read_label(names, key).value_or("");
   }
+  if (split.given("label_scale"))
+    label_scale = split.number("label_scale", 1, kFloats, "what each label is multiplied by");
   listed = read_label(split, "listed");
   unlisted = read_label(split, "unlisted");
   if (split.given("only_listed"))
@@ -103,7 +105,7 @@ SplitFiles::SplitFiles(Options& split, InputKind of_inputs, const Catalogue& cat
 }
 
 void SplitFiles::allow_only(const std::vector<std::string>& keys, const std::string& what) const {
-  constexpr std::string_view kCommon[] = {"labels", "label_names", "rows", "share"};
+  constexpr std::string_view kCommon[] = {"labels", "label_names", "label_scale", "rows", "share"};
   Problems problems;
   for (const auto& [key, start] : prefixes) {
     if (key != traits_of(kind).split_key && !contains(keys, key) && !contains(kCommon, key))

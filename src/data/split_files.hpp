@@ -29,6 +29,7 @@ struct SplitFiles {
   std::vector<std::string> ignore;
   std::vector<std::string> batches;
   std::map<std::string, std::string> label_names;  // by folded label
+  std::optional<double> label_scale;
   std::optional<std::string> listed;
   std::optional<std::string> unlisted;
   bool only_listed = false;

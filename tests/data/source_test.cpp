@@ -110,6 +110,16 @@ TEST_CASE("options settle what a table leaves open") {
   CHECK_FALSE(bare.labelled());
 }
 
+TEST_CASE("label_scale multiplies labels that are numbers, and refuses others") {
+  const Files files;
+  files.write("t.csv", "a,label\n1,0.25\n2,-3\n");
+  CHECK(truths_of(files.read("regression = true", kTable + ", label_scale = -2")) ==
+        Truths{-0.5, 6});
+  files.write("t.csv", "a,label\n1,left\n2,right\n");
+  CHECK_THROWS_WITH(files.read("", kTable + ", label_scale = -2"),
+                    ContainsSubstring("needs labels that are all numbers"));
+}
+
 TEST_CASE("an option that does not apply to the files is refused") {
   const Files files;
   files.write("t.csv", kClean);

@@ -258,4 +258,15 @@ void apply_label_names(const SplitFiles& split, Labels& labels) {
   }
 }
 
+void apply_label_scale(const SplitFiles& split, Labels& labels) {
+  if (!split.label_scale) return;
+  if (labels.rows.empty() ||
+      !std::ranges::all_of(labels.rows, [](const Label& one) { return one.number.has_value(); }))
+    throw InputError{split.prefix("label_scale") + "needs labels that are all numbers"};
+  for (auto& label : labels.rows) {
+    const double scaled = *split.label_scale * label.number.value_or(0);
+    label = label_from(fmt::format("{}", scaled), '.', label.line);
+  }
+}
+
 }  // namespace dxrun

@@ -37,6 +37,7 @@ Labels read_labels_by_name(const SplitFiles& split, const std::vector<std::strin
                            std::vector<std::size_t>& kept);
 
 void apply_label_names(const SplitFiles& split, Labels& labels);
+void apply_label_scale(const SplitFiles& split, Labels& labels);
 
 // All throw an InputError.
 
