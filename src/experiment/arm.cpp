@@ -228,12 +228,8 @@ Arm read_arm(Options& root, Domain& domain, std::optional<std::size_t> voters, C
   auto& seeds = root.table("seeds");
   arm.seeds = read_seeds(seeds, domain, notes);
 
-  GeneratorContext context{
-      domain.models.empty() ? kManyModels : voters.value_or(arm.models.size()),
-      std::ranges::all_of(
-          arm.models,
-          [&](std::int64_t model) { return domain.models[model]->graph.ends_in_softmax(); }),
-  };
+  GeneratorContext context{domain.models.empty() ? kManyModels
+                                                 : voters.value_or(arm.models.size())};
   context.space = domain.space;
   if (domain.output().kind != OutputKind::kUnknown) context.output = domain.output();
   // The generator's traits decide the defaults of all that follows.

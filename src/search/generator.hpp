@@ -92,7 +92,6 @@ struct GeneratorTraits {
 // What is known before the rest of an arm is read.
 struct GeneratorContext {
   std::size_t models = 0;
-  bool probabilities = true;  // every model ends in a softmax
   InputSpace space;
   OutputSpec output{OutputKind::kClasses};
 };

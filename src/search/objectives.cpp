@@ -37,4 +37,22 @@ void add_loss(const Search& search, int model, std::vector<Term>& objective) {
   objective.push_back({model, tensor, own, static_cast<float>(-sign * others)});
 }
 
+void add_score(const Search& search, const WeightedClass& one, bool probability,
+               std::vector<Term>& objective) {
+  const auto& [model, own, weight] = one;
+  const auto& graph = search.graph(model);
+  if (!probability || graph.ends_in_softmax() || !search.output().has_classes())
+    return objective.push_back({model, probability ? graph.last() : graph.scores(), own, weight});
+  // The softmax's derivative by another class's logit is -p_own p_other, and all of them sum to 0.
+  const auto shares = Confidence{search.scores()[model]}.probabilities;
+  double sum = 0;
+  for (int other = 0; other < std::ssize(shares); ++other) {
+    if (other == own) continue;
+    const double slope = weight * shares[own] * shares[other];
+    objective.push_back({model, graph.scores(), other, static_cast<float>(-slope)});
+    sum += slope;
+  }
+  objective.push_back({model, graph.scores(), own, static_cast<float>(sum)});
+}
+
 }  // namespace dxrun

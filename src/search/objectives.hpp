@@ -9,4 +9,15 @@ namespace dxrun {
 // fits have the oracle's objective for their loss.
 void add_loss(const Search& search, int model, std::vector<Term>& objective);
 
+struct WeightedClass {
+  int model = 0;
+  int label = 0;
+  float weight = 1;
+};
+
+// Adds the terms that raise the class's logit, or else its probability at the last input. For one
+// value, those are the value before and after any final arctangent.
+void add_score(const Search& search, const WeightedClass& one, bool probability,
+               std::vector<Term>& objective);
+
 }  // namespace dxrun

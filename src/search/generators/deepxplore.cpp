@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "search/search.hpp"
+#include "search/objectives.hpp"
 #include "search/vectors.hpp"
 
 namespace dxrun {
@@ -14,6 +14,9 @@ class DeepXplore final : public Generator {
         regression_{!context.output.has_classes()},
         by_margin_{options.choice("objective", "score", {"score", "margin"},
                                   "of the seed's class") == "margin"},
+        probabilities_{options.choice("scores", mode_ == Mode::kPaper ? "probabilities" : "logits",
+                                      {"logits", "probabilities"},
+                                      "what is ascended") == "probabilities"},
         lambda1_(options.number("lambda1", 1, kNonNegative, "the weight of the target model")),
         steering_{Steering::read(options, "lambda2", 0.1, mode_)},
         step_(options.number("step", 1, kPositive, "on the declared scale")),
@@ -25,8 +28,7 @@ class DeepXplore final : public Generator {
     if (!context.output.fits_labels())
       options.reject("name", R"(needs models of classes or of one value; use "auto")");
     if (by_margin_ && regression_) options.reject("objective", "needs models of classes");
-    if (mode_ == Mode::kPaper && !by_margin_ && !context.probabilities && !regression_)
-      options.reject("mode", "ascends probabilities, so every model must end in a softmax");
+    if (by_margin_) options.declare_idle("where the objective is the margin", "scores");
     options.mark_idle(kWithEdits, {"step"});
     traits = {.mode = mode_,
               .models_per_gradient = context.models,
@@ -75,9 +77,8 @@ class DeepXplore final : public Generator {
     const float weight = is_target ? -lambda1_ : 1;
     const auto aimed = is_target ? search.aimed_class(model) : std::nullopt;
     if (!by_margin_) {
-      objective.push_back(
-          {model, mode_ == Mode::kPaper ? graph.last() : graph.scores(), label, weight});
-      if (aimed) objective.push_back({model, objective.back().tensor, *aimed, lambda1_});
+      add_score(search, {model, label, weight}, probabilities_, objective);
+      if (aimed) add_score(search, {model, *aimed, lambda1_}, probabilities_, objective);
       return;
     }
     const auto& logits = search.scores()[model];
@@ -110,6 +111,7 @@ class DeepXplore final : public Generator {
   Mode mode_;
   bool regression_;
   bool by_margin_;
+  bool probabilities_;
   float lambda1_;
   Steering steering_;
   float step_;

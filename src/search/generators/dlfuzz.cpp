@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "search/objectives.hpp"
 #include "search/strategies/dlfuzz_strategies.hpp"
 #include "search/vectors.hpp"
 
@@ -26,8 +27,6 @@ class DlFuzz final : public Generator {
                                       "if its L2 distance is below this share of the seed's norm")},
         most_entries_{
             options.integer("max_entries", 100, kAtLeastOne, "queue entries for each seed")} {
-    if (probabilities_ && !context.probabilities)
-      options.reject("scores", "needs models that end in a softmax");
     options.mark_idle(kWithEdits, {"step", "max_distance"});
     traits = {.mode = mode_,
               .needs_classes = true,
@@ -66,12 +65,13 @@ class DlFuzz final : public Generator {
       if (!released || taken == 0) entry = std::move(queue.front());
       queue.pop_front();
       if (taken > 0) co_await search.evaluate(view(search, entry, seen));
-      const auto classes = class_terms(search, target);
+      const auto classes = weighted_classes(search, target);
       const auto [aims, pushes] = strategies_.choose(search, target, draws);
 
       for (std::int64_t step = 0; step < max_steps_; ++step) {
         co_await search.revisit(view(search, entry, seen));
-        objective = classes;
+        objective.clear();
+        for (const auto& one : classes) add_score(search, one, probabilities_, objective);
         guide.steer(aims, steering_, objective);
         guide.push(target, pushes, steering_, objective);
         co_await search.gradient(objective, gradient);
@@ -108,17 +108,14 @@ class DlFuzz final : public Generator {
   }
 
   // w times the runners-up, less the top class. A chosen class is the only runner-up.
-  std::vector<Term> class_terms(const Search& search, int model) const {
-    const auto& graph = search.graph(model);
+  std::vector<WeightedClass> weighted_classes(const Search& search, int model) const {
     auto ranked = ranked_classes(search.scores()[model]);
     if (const auto aimed = search.aimed_class(model))
       ranked = {best_other(search.scores()[model], *aimed), *aimed};
-    std::vector<Term> terms;
-    for (std::size_t i = 0; i <= rivals_ && i < ranked.size(); ++i) {
-      terms.push_back({model, probabilities_ ? graph.last() : graph.scores(), ranked[i],
-                       i == 0 ? -1 : rival_weight_});
-    }
-    return terms;
+    std::vector<WeightedClass> classes;
+    for (std::size_t i = 0; i <= rivals_ && i < ranked.size(); ++i)
+      classes.push_back({model, ranked[i], i == 0 ? -1 : rival_weight_});
+    return classes;
   }
 
   bool worth_queueing(Search& search, int model, std::span<const float> mutant) const {

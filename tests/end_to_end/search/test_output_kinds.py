@@ -181,3 +181,22 @@ def test_what_needs_classes_or_one_kind_is_refused(shell, folder):
         ("domain.models.1.output='values'", "gives values, and the first model tags"),
     ]:
         assert cause in shell(f'dxrun experiment.toml --set "{setting}"', status=2).stderr
+
+
+def test_deepxplore_ascends_the_same_probabilities_with_and_without_a_softmax(shell, folder):
+    rival = WEIGHTS + np.random.default_rng(2).normal(0, 0.3, WEIGHTS.shape)
+    for name, weights in [("a", WEIGHTS), ("b", rival)]:
+        save(folder / f"{name}.onnx", [5], [("MatMul", ["x", "w"])], "logits", w=weights)
+        nodes = [("MatMul", ["x", "w"]), ("Softmax", ["t0"])]
+        save(folder / f"{name}_softmax.onnx", [5], nodes, w=weights)
+    walk = "generator={name='deepxplore', mode='released', lambda2=0, step=0.02, scores='%s'}"
+
+    def found(models, scores):
+        init(shell, models)
+        return search(shell, walk % scores, "constraint.name=none", flags="--force")[1]
+
+    bare = found("a.onnx b.onnx", "probabilities")
+    assert len(bare) > 10
+    ended = found("a_softmax.onnx b_softmax.onnx", "probabilities")
+    np.testing.assert_allclose(bare, ended, atol=1e-4)
+    assert not np.array_equal(bare, found("a.onnx b.onnx", "logits"))
