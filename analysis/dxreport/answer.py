@@ -95,7 +95,7 @@ def _of_claims(result: Result) -> Iterator[str]:
             yield f'The claim "{text}" was tested {len(rows)} times ({_counted(rows.verdict)}).'
         else:
             verdict = rows.verdict.iloc[0]
-            verb = "" if verdict in ("holds", "does not hold") else "is "
+            verb = "" if verdict.startswith(("holds", "does not hold")) else "is "
             yield f'The claim "{text}" {verb}{verdict}.'
 
 

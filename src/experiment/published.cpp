@@ -77,6 +77,8 @@ Published::Published(Options& study, const Domain& domain) {
   } else if (!std::ranges::equal(items_of(of_domain("weights")), domain.models, same)) {
     domain_departure_ = "the models are not the authors'";
   }
+  has_like_models_ =
+      !domain_departure_.empty() && domain.stand_ins.note.empty() && !table_.entries().empty();
 }
 
 std::string Published::content() const {
@@ -85,6 +87,10 @@ std::string Published::content() const {
 
 std::vector<std::string> Published::departures(const Arm& arm) const {
   if (!domain_departure_.empty()) return {domain_departure_};
+  return departing_settings(arm);
+}
+
+std::vector<std::string> Published::departing_settings(const Arm& arm) const {
   std::vector<std::string> found;
   const auto* setup = table_.find("setup");
   if (setup == nullptr) return found;
@@ -114,6 +120,8 @@ std::vector<std::string> Published::notes(std::span<const Arm> arms) const {
   std::set<std::string> reasons;
   for (const auto& arm : arms) {
     for (auto& reason : departures(arm)) reasons.insert(std::move(reason));
+    if (!has_like_models_) continue;
+    for (auto& reason : departing_settings(arm)) reasons.insert(std::move(reason));
   }
   if (!reasons.empty())
     lines.push_back("Not comparable where " + join({reasons.begin(), reasons.end()}, "; ") + ".");

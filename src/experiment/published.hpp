@@ -14,6 +14,10 @@ class Published {
   std::string content() const;
   // How the arm departs from the published set-up.
   std::vector<std::string> departures(const Arm& arm) const;
+  // The same, but for the data and the models.
+  std::vector<std::string> departing_settings(const Arm& arm) const;
+  // Whether the paper has this domain, and real models that are not its own take their place.
+  bool has_like_models() const { return has_like_models_; }
   // The mode `sound` is in no paper.
   bool is_our_method(const Arm& arm) const {
     return !source_.empty() && arm.setting("generator.mode") == "sound";
@@ -37,6 +41,7 @@ class Published {
   std::string source_;
   Value table_;
   std::string domain_departure_;
+  bool has_like_models_ = false;
 };
 
 }  // namespace dxrun

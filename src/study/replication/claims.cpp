@@ -12,8 +12,16 @@ std::string Claim::verdict() const {
   return high <= needs ? "does not hold" : "inconclusive";
 }
 
+bool Claims::follows_paper(const Arm& arm) const {
+  return published_.has_like_models() ? published_.departing_settings(arm).empty()
+                                      : published_.departures(arm).empty();
+}
+
 void Claims::add(const Arm& arm, Claim claim) {
-  claim.comparable = claim.comparable && published_.departures(arm).empty();
+  claim.comparable = claim.comparable && follows_paper(arm);
+  auto verdict = claim.verdict();
+  if (claim.comparable && published_.has_like_models()) verdict += " on other models";
+  if (claim.comparable && published_.is_our_method(arm)) verdict = "not scored";
   const auto [low, high] = claim.interval();
   table_.add({{"claim", claim.text},
               {"subject", claim.subject},
@@ -23,8 +31,7 @@ void Claims::add(const Arm& arm, Claim claim) {
               {"ours", mean(claim.effects)},
               {"low", low},
               {"high", high},
-              {"verdict", claim.comparable && published_.is_our_method(arm) ? "not scored"
-                                                                            : claim.verdict()}});
+              {"verdict", verdict}});
 }
 
 void Claims::add_gain(Claim claim, const std::string& quantity, const Side& ours,
@@ -36,7 +43,7 @@ void Claims::add_gain(Claim claim, const std::string& quantity, const Side& ours
     claim.published = gain(published(ours.arm, quantity, ours.keys),
                            published(theirs.arm, quantity, theirs.keys));
   }
-  claim.comparable = claim.comparable && published_.departures(theirs.arm).empty();
+  claim.comparable = claim.comparable && follows_paper(theirs.arm);
   add(ours.arm, std::move(claim));
 }
 

@@ -33,7 +33,8 @@ class Claims {
  public:
   explicit Claims(const Published& published) : published_{published} {}
 
-  // A claim of a paper is not comparable where the arm departs from that paper's set-up.
+  // A claim of a paper is not comparable where the arm departs from that paper's set-up. Unlike
+  // a number, it can be tested on other models, and its verdict then says so.
   void add(const Arm& arm, Claim claim);
   // The effect is what `ours` has more than `theirs`, here and in the paper.
   void add_gain(Claim claim, const std::string& quantity, const Side& ours, const Side& theirs);
@@ -47,6 +48,8 @@ class Claims {
                            const std::string& over = "the repetitions, paired by repetition") const;
 
  private:
+  bool follows_paper(const Arm& arm) const;
+
   const Published& published_;
   Table table_{"claims", "Claims"};
 };
