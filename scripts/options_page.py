@@ -59,7 +59,8 @@ class PlugIn:
 
 def parse(listing: str) -> dict[str, list[PlugIn]]:
     kinds: dict[str, list[PlugIn]] = {kind: [] for kind in SECTIONS}
-    for block in listing.split("\n\n")[1:]:
+    # A wrapped line goes on with an indent deeper than an option's.
+    for block in re.sub(r"\n {4,}", " ", listing).split("\n\n")[1:]:
         first, *rest = block.splitlines()
         head = PLUG_IN.fullmatch(first)
         if head is None or head["kind"] not in kinds:

@@ -90,8 +90,10 @@ int fetch_command(const Arguments& arguments) {
   for (const auto* collection : chosen) {
     print_note(stderr, fmt::format("{}: {}", collection->name, collection->summary));
     is_whole &= download_and_export(*collection, catalogue);
-    is_whole &= report_places(collection->places, catalogue);
-    if (!collection->places.empty()) print_note(stdout, collection->instructions());
+    if (!report_places(collection->places, catalogue)) {
+      is_whole = false;
+      print_note(stdout, collection->instructions());
+    }
     std::fflush(stdout);
   }
   return is_whole ? kExitDone : kExitFailed;

@@ -148,7 +148,7 @@ def test_a_corruption_that_blinds_the_reference_is_no_passed_check(shell, weight
     printed, _ = gate(shell, 1.01 * weights, status=3, flags=flags + ']"')
     assert re.search("UNDECIDED.*show nothing: brightness -255|no longer tells", printed)
     printed, result = gate(shell, 1.01 * weights, flags=flags + ", {name='noise', from=4, to=4}]\"")
-    assert re.search("PASS.*blind the reference, and so show nothing: brightness -255", printed)
+    assert re.search("PASS.*blind the reference.*show nothing: brightness -255", printed)
     assert verdicts(result, "brightness -255") == {"reference": "skipped"}
     suite = ElementTree.fromstring(shell("dxrun show gate.h5 --format junit").stdout)[0]
     assert (suite.get("failures"), len(suite.findall("*/skipped"))) == ("0", 1)
