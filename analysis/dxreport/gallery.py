@@ -21,6 +21,7 @@ MOST_EXAMPLES = 12
 MOST_CANDIDATES = 600
 MOST_CHANGES = 3
 MOST_VALUES = 8
+ARROW_HEAD = 20  # its length, in pixels
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _difference(seed: NDArray[np.uint8], image: NDArray[np.uint8]) -> NDArray[np
 
 
 def draw_angles(image: NDArray[np.uint8], angles: list[float]) -> NDArray[np.uint8]:
-    """A line from the bottom centre for each, in radians from straight ahead; left is positive."""
+    """An arrow from the bottom centre for each, in radians from ahead; left is positive."""
     zoom = max(1, 300 // max(image.shape[:2]))
     canvas = image.repeat(zoom, 0).repeat(zoom, 1)
     height, width = canvas.shape[:2]
@@ -96,8 +97,10 @@ def draw_angles(image: NDArray[np.uint8], angles: list[float]) -> NDArray[np.uin
             continue
         along = up * np.cos(angle) + left * np.sin(angle)
         across = left * np.cos(angle) - up * np.sin(angle)
-        line = (np.abs(across) < 2) & (along > 0) & (along < 0.6 * height)
-        canvas[line] = np.array(mpl.colors.to_rgb(COLOURS[index % len(COLOURS)])) * 255
+        to_tip = 0.6 * height - along
+        half_width = np.where(to_tip < ARROW_HEAD, to_tip / 2, 2)
+        arrow = (np.abs(across) < half_width) & (along > 0)
+        canvas[arrow] = np.array(mpl.colors.to_rgb(COLOURS[index % len(COLOURS)])) * 255
     return canvas
 
 
@@ -175,7 +178,7 @@ def _mutations(result: Result, row: int) -> str:
     return ", then ".join(f"{step['mutator']} {step['parameter']:g}" for step in steps)
 
 
-def _example(result: Result, row: int, arm: str) -> Example:
+def example(result: Result, row: int, arm: str) -> Example:
     finding = result.findings.iloc[row]
     seed, found = result.seeds([row])[0], result.inputs([row])[0]
     models = result.models_of(int(finding.trial))
@@ -216,11 +219,11 @@ def real_examples(result: Result) -> list[Example]:
     if not result.has_inputs or "gate_checks" not in result.tables:
         return []
     rows = result.findings.query("step == 0").drop_duplicates("seed").index[:MOST_EXAMPLES]
-    return [_example(result, row, "") for row in rows]
+    return [example(result, row, "") for row in rows]
 
 
 def examples(result: Result) -> list[Example]:
     if not result.has_inputs:
         return []
     names = series_names(result)
-    return [_example(result, row, names[result.findings.trial[row]]) for row in choose(result)]
+    return [example(result, row, names[result.findings.trial[row]]) for row in choose(result)]

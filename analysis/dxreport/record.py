@@ -18,6 +18,7 @@ from dxreport.cells import as_text, cell
 from dxreport.cli import load_all, write_whole
 from dxreport.comparison import compare
 from dxreport.conclusions import conclusions
+from dxreport.gallery import example
 from dxreport.pooling import is_comparison, pool
 from dxreport.record_figures import figure_of
 from dxreport.result import Result, ResultError, Table
@@ -106,12 +107,14 @@ def _claims(result: Result) -> list[list[str]]:
     ]
 
 
-def _whole(tables: Iterable[Table]) -> Iterator[str]:
+def _whole(tables: Iterable[Table], keep_all: bool) -> Iterator[str]:
     """A note that several tables carry stands under the first."""
     said: set[str] = set()
     for table in tables:
         frame = table.frame
-        text = as_text(frame[frame.verdict != NOT_COMPARABLE] if "verdict" in frame else frame)
+        if "verdict" in frame and not keep_all:
+            frame = frame[frame.verdict != NOT_COMPARABLE]
+        text = as_text(frame)
         if text.empty:
             continue
         sentence = table.title if table.title.endswith("?") else f"{table.title}."
@@ -119,6 +122,29 @@ def _whole(tables: Iterable[Table]) -> Iterator[str]:
         if notes := [note for note in table.notes if note not in said]:
             yield "\n" + "".join(f"{note}\n" for note in notes)
         said.update(table.notes)
+
+
+def _changed_features(result: Result) -> str:
+    """As DeepXplore's Tables 3 and 4, with each arm's first finding from a seed of each class."""
+    if result.input_kind != "table" or "differences" not in result.tables:
+        return ""
+    found = result.findings.query("confirmed == 1 and step > 0")
+    found = found.assign(
+        arm=series_names(result)[found.trial].to_numpy(), label=result.seed_values(found.index)
+    ).drop_duplicates(["arm", "label"])
+    rows = [
+        [
+            one.arm,
+            one.label,
+            ", ".join(answer for _, answer, _ in one.answers),
+            one.l1,
+            "; ".join(f"{name} from {old} to {new}" for name, old, new in one.changes),
+        ]
+        for one in (example(result, row, found.arm[row]) for row in found.index)
+    ]
+    title = "The features that changed most, in each arm's first finding from each class."
+    header = ["arm", "label", "answers", "l1", "changes"]
+    return f"\n{title}\n\n{_markdown(header, rows)}" if rows else ""
 
 
 def _counts(tables: Iterable[Table]) -> str:
@@ -164,11 +190,11 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
         section = f"## {_source(result)}: {result.name}\n\n"
         section += f"{command}; digest `{digest}`, commit `{commit}`.\n"
         section += "".join(re.findall(r"\n> .*\n", entries.get(command, ("", ""))[1]))
-        section += _what_is_missing(result)
         counts = [_counts(tables), _counts(judged)]
-        verdicts = {v for table in result.study for v in table.frame.get("verdict", []) if v}
-        if verdicts == {NOT_COMPARABLE} and any(table.compared for table in tables):
-            tables = []
+        verdicts = {v for table in tables for v in table.frame.get("verdict", []) if v}
+        # Where nothing can be compared, as on other models, our own figures are the result.
+        keep_all = verdicts == {NOT_COMPARABLE}
+        section += "" if keep_all else _what_is_missing(result)
         if claims:
             section += "\n" + _markdown(["Claim", "Published", "Ours", "Verdict", "Effect"], claims)
         if is_comparison(result):
@@ -178,7 +204,7 @@ def record(results: Sequence[Result], earlier: str = "", title: str = "Replicati
             tables = tables[:1]
         entries[command] = (
             _line([_source(result), *counts, command]),
-            section + "".join(_whole(tables)),
+            section + "".join(_whole(tables, keep_all)) + _changed_features(result),
         )
     summary = _markdown(["Source", "Numbers", "Claims", "Command"], [])
     summary += "".join(line for line, _ in entries.values())

@@ -1,15 +1,27 @@
 """The figures of the replication record's summary."""
 
+import io
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 from dxreport.figures import COLOURS, STYLE, Plot
-from dxreport.result import Result
+from dxreport.gallery import example
+from dxreport.result import Result, ResultError
 
 FINDINGS_SHOWN = 20
+SHOWN_FOR_EACH_CONSTRAINT = 2
+CONSTRAINTS_IN_WORDS = {
+    "light": "The light changes",
+    "occl": "One rectangle changes",
+    "blackout": "Small rectangles darken",
+}
 MEASURES_IN_WORDS = {
     "doubt": "1 less the top probability",
     "placebo": "a hash of the input",
@@ -85,10 +97,78 @@ def _tracking_of_faults(result: Result) -> Figure:
     return figure
 
 
+def _under_each_constraint(result: Result, credit_of: Callable[[str], str]) -> Figure:
+    """DeepXplore's Figure 8, with the first findings so that none is picked for its looks."""
+    figure = Figure(figsize=(10, 3.2 * len(result.trials)), layout="constrained")
+    findings = result.findings.query("confirmed == 1 and step > 0")
+    bands = figure.subfigures(len(result.trials), 1, squeeze=False)[:, 0]
+    for band, (trial, name) in zip(bands, result.trials["constraint.name"].items(), strict=True):
+        own = findings.index[findings.trial == trial]
+        shown = own[:SHOWN_FOR_EACH_CONSTRAINT]
+        title = f"{CONSTRAINTS_IN_WORDS[name]} ({name}): {len(shown)} of {len(own)} findings"
+        band.suptitle(title, x=0.005, ha="left", fontweight="bold")
+        for place, row in enumerate(shown):
+            one = example(result, row, "")
+            left, right = (band.add_subplot(1, 4, 2 * place + side) for side in (1, 2))
+            for axes, picture in zip((left, right), one.pictures, strict=False):
+                axes.imshow(imread(io.BytesIO(picture)))
+                axes.set_axis_off()
+            lines = [(left, 0, f"Seed: {one.label.split(',')[0]}", "")]
+            lines += [
+                (right, line, f"{model}: {answer.split(',')[0]}", colour)
+                for line, (model, answer, colour) in enumerate(one.answers)
+            ]
+            for axes, line, text, colour in lines:
+                offset = (0, -11 * (line + 1))
+                axes.annotate(
+                    text, (0, 0), offset, "axes fraction", "offset points", color=colour or "black"
+                )
+            left.annotate(
+                credit_of(one.seed),
+                (0, 0),
+                (0, -16),
+                "axes fraction",
+                "offset points",
+                fontsize=5.5,
+                va="top",
+            )
+    return figure
+
+
+def _photographs(result: Result) -> Figure:
+    folders = os.environ.get("DXRUN_DATA", "").split(os.pathsep)
+    files = [path for folder in folders if (path := Path(folder, "nips2017/credits.csv")).exists()]
+    if not files:
+        raise ResultError("to show the photographs, DXRUN_DATA must have nips2017/credits.csv")
+    sources = pd.read_csv(files[0], index_col="file")
+
+    def credit_of(seed: str) -> str:
+        source = sources.loc[Path(seed).name]
+        return f"Photograph by {source.author}\n{source.page}\n{source.licence}".replace(
+            "https://", ""
+        )
+
+    figure = _under_each_constraint(result, credit_of)
+    figure.supxlabel(
+        "Each photograph is scaled on the left, and also changed on the right", fontsize="medium"
+    )
+    return figure
+
+
+def _steering(result: Result) -> Figure:
+    figure = _under_each_constraint(result, lambda _: "")
+    figure.supxlabel(
+        "Frames from Udacity's simulator. Steering is positive to the left", fontsize="medium"
+    )
+    return figure
+
+
 # By the command that the figure belongs to.
 FIGURES: dict[str, Callable[[Result], Figure]] = {
     "dxrun experiments/mnist_table.toml": _sample_of_findings,
     "dxrun experiments/cifar10_adequacy.toml": _tracking_of_faults,
+    "dxrun experiments/imagenet_constraints.toml": _photographs,
+    "dxrun experiments/driving_constraints.toml": _steering,
 }
 
 

@@ -44,6 +44,27 @@ def test_android_findings_only_add_manifest_features(mnist):
     assert set(result.tables["differences"].verdict) == {"not comparable"}
 
 
+def test_the_record_names_the_features_that_a_finding_added(mnist):
+    result = mnist.shell.run("android_table", *SMALL, "domain.training.epochs=1")
+    mnist.shell("python -m dxreport.record result.h5 -o pages")
+    page = (mnist.shell.folder / "pages/deepxplore.md").read_text()
+    features, seeds, inputs = changes(result, "confirmed == 1 and step > 0")
+    first_row = page.split("| changes |\n")[1].splitlines()[1]
+    added = features.name[inputs[0] > seeds[0]]
+    assert 0 < first_row.count("from 0 to 1") == sum(f"{one} from" in first_row for one in added)
+
+
+def test_a_claim_is_tested_on_other_models_unless_a_setting_departs_too(mnist):
+    def tables(*settings):
+        on_android = ["domain=android", "domain.training.epochs=1", *settings]
+        return mnist.shell.run("any_seed_coverage", *on_android, flags="--force").tables
+
+    as_published = tables()
+    assert set(as_published["seed_coverage"].verdict) == {"not comparable"}
+    assert set(as_published["claims"].verdict) == {"holds on other models"}
+    assert set(tables("seeds.split=train")["claims"].verdict) == {"not comparable"}
+
+
 def test_driving_findings_steer_to_opposite_sides(mnist):
     tiny = [
         "domain.training.count=32",

@@ -40,7 +40,9 @@ def write_models_of_1000_classes(folder):
     ]
     weights = np.random.default_rng(0).normal(size=(3, 1000)).astype(np.float32)
     (folder / "imagenet").mkdir()
-    for name in ["resnet18", "resnet50", "vit", "mobilenetv3"]:
+    (folder / "photos").mkdir()
+    (folder / "photos/classes.txt").write_text("".join(f"class{i}\n" for i in range(1000)))
+    for name in ["resnet18", "resnet50", "resnet50_tv", "vgg16", "vit", "mobilenetv3"]:
         onnx.save(
             graph_model(nodes, [1, 3, 224, 224], weights=weights), folder / f"imagenet/{name}.onnx"
         )
@@ -51,7 +53,9 @@ def test_each_is_found_by_its_name_and_is_valid(shipped, name):
     # A run looks at its output only once its keys, models and data have loaded. That stops it
     # there, whereas `dxrun check` would go on to search for minutes.
     shipped.write("taken.h5", "")
-    if name.startswith(("resnet_", "vit_", "mobilenet_")):
+    if name.startswith(
+        ("resnet_", "vit_", "mobilenet_", "imagenet_constraints", "imagenet_dlfuzz")
+    ):
         write_models_of_1000_classes(shipped.folder)
         shipped.env["DXRUN_DATA"] = f"{shipped.folder}:{shipped.env['DXRUN_DATA']}"
     (error,) = errors(shipped(f"dxrun {name} {FLAGS.get(name, '')} --out taken.h5", status=2))

@@ -179,14 +179,15 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
         assert sum(ours in line and line.endswith(published) for line in lines) == 1
 
 
-def test_the_record_has_a_page_for_each_paper_and_one_line_for_what_is_not_comparable(mnist):
+def test_the_record_has_a_page_for_each_paper_and_our_figures_where_none_is_comparable(mnist):
     mnist.shell.run(TABLE, "seeds.count=5", out="a.h5")
     mnist.shell.run("mnist_prioritisation", "measure=[]", *PLAIN_ORDERS, out="b.h5")
     mnist.shell("python -m dxreport.record a.h5 b.h5 -o pages")
     pages = {path.name: path.read_text() for path in (mnist.shell.folder / "pages").iterdir()}
     assert set(pages) == {"deepxplore.md", "prioritisation.md"}
-    last = pages["deepxplore.md"].splitlines()[-1]
-    assert last == "6 rows are left out. Not comparable where seeds.count is 5."
+    lines = pages["deepxplore.md"].splitlines()
+    assert sum(line.endswith("| not comparable |") for line in lines) == 6
+    assert "Not comparable where seeds.count is 5." in lines
 
 
 def test_the_record_gives_a_note_that_every_table_carries_once(mnist):
