@@ -18,6 +18,7 @@ from dxreport.cells import as_text, cell
 from dxreport.cli import load_all, write_whole
 from dxreport.comparison import compare
 from dxreport.conclusions import conclusions
+from dxreport.curves import series_names
 from dxreport.gallery import example
 from dxreport.pooling import is_comparison, pool
 from dxreport.record_figures import figure_of

@@ -57,7 +57,7 @@ def test_the_record_names_the_features_that_a_finding_added(mnist):
 def test_a_claim_is_tested_on_other_models_unless_a_setting_departs_too(mnist):
     def tables(*settings):
         on_android = ["domain=android", "domain.training.epochs=1", *settings]
-        return mnist.shell.run("any_seed_coverage", *on_android, flags="--force").tables
+        return mnist.shell.run("any_seed_coverage", *on_android).tables
 
     as_published = tables()
     assert set(as_published["seed_coverage"].verdict) == {"not comparable"}

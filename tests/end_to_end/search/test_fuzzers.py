@@ -30,8 +30,9 @@ def test_a_name_alone_finds_what_replays_and_so_does_the_stored_experiment(plain
 @pytest.mark.parametrize("name", ["deephunter", "deeptest", "adapt"])
 def test_any_criterion_guides(plain, name):
     names = re.findall(r"^criterion (\w+):", plain("dxrun list").stdout, re.MULTILINE)
+    # The last two need a file of the user's.
     guides = ", ".join(
-        f"{{name = '{guide}'}}" for guide in names if guide not in ("none", "python")
+        f"{{name = '{guide}'}}" for guide in names if guide not in ("none", "python", "idc")
     )
     settings = ["seeds.count=4", "budget.passes_per_seed=60", "measure=[]"]
     result = plain.run("e.toml", f"generator.name={name}", f"vary.guide=[{guides}]", *settings)

@@ -193,7 +193,7 @@ def test_deepxplore_ascends_the_same_probabilities_with_and_without_a_softmax(sh
 
     def found(models, scores):
         init(shell, models)
-        return search(shell, walk % scores, "constraint.name=none", flags="--force")[1]
+        return search(shell, walk % scores, "constraint.name=none")[1]
 
     bare = found("a.onnx b.onnx", "probabilities")
     assert len(bare) > 10
