@@ -73,7 +73,7 @@ def test_the_wheel_needs_nothing_but_debians_python(installed, tmp_path):
         . own/bin/activate
         mpirun --oversubscribe -n 2 dxrun mnist_table --set seeds.count=50 --out table.h5
         dxreport table.h5
-        dxrun gate model.onnx model.onnx images --set output=logits
+        dxrun gate model.onnx model.onnx images --set output=logits --set unit=255
         python method.py
         dxrun mnist_dlfuzz --backend torch 2> refusal || true
     """

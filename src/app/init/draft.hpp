@@ -25,6 +25,7 @@ struct Draft {
   OutputSpec output;
   Value oracle;
   bool has_neurons = false;
+  bool assumes_pixel_scale = false;  // Neither the user nor the evidence has settled it.
   Survey inputs;
   std::vector<Entry> models;
   std::vector<std::string> doubts;     // choices that the evidence left open

@@ -235,13 +235,17 @@ class Chooser {
       const auto& [key, readings] = open[i++];
       const auto& taken = readings[chosen_[{model, key}] = answer.reading];
       taken.apply(draft_);
+      // The size of a given mean and deviation shows their unit.
+      const bool is_given =
+          key == "unit" && !arguments_.mean.empty() && !arguments_.deviation.empty();
+      if (key == "unit" && draft_.has_images() && !is_given && !answer.stands_out)
+        draft_.assumes_pixel_scale = true;
       if (answer.evidence.empty()) continue;
       entry.reasons[key] = answer.stands_out
                                ? answer.evidence
                                : fmt::format("{} is assumed, since no reading stands out: {}",
                                              taken.name, answer.evidence);
-      // The size of a given mean and deviation shows their unit.
-      if (key == "unit" && !arguments_.mean.empty() && !arguments_.deviation.empty()) continue;
+      if (is_given) continue;
       // Models are standardised in more ways than can be tried, and a near miss does well too.
       if (answer.stands_out && key == "unit" && answer.reading > 1) {
         entry.reasons[key] =

@@ -172,7 +172,8 @@ class Judge {
             "it is wrong where the reference is right on {} of the inputs");
     }
     check("disagreement", estimates_.share([&](const auto& one) { return ties.weight(one); }),
-          "it gives another answer than the reference on {} of the inputs");
+          "it gives another answer than the reference on {} of the inputs, not counting near-ties "
+          "that cancel out");
     check("probabilities", estimates_.mean_error(&Errors::probabilities),
           "its probabilities are off by {} on average");
     check("logits", estimates_.mean_error(&Errors::logits, &Errors::logit_scale),

@@ -215,6 +215,16 @@ def test_a_copy_that_scales_its_pixels_again_is_not_mended(shell):
     assert "its accuracy is lower by 75.0%" in done.stdout
 
 
+def test_a_scale_of_pixels_that_nothing_shows_is_asked_for(shell):
+    images, _, masks = own.quadrants(400)
+    np.save(shell.folder / "images.npy", images)
+    own.dense(shell.folder / "a.onnx", [1, 6, 6], 30 * masks, np.array([1, 0, 0, 0]))
+    command = "dxrun gate a.onnx a.onnx images.npy --set output=logits --force"
+    assert "how the reference's pixels are scaled" in shell(command, status=2).stderr
+    for answer in ["--set unit=255", "--mean 0.5 --std 0.5"]:
+        assert "PASS" in shell(f"{command} {answer}").stdout
+
+
 def test_the_command_is_in_the_help_and_loses_no_result(shell):
     assert re.search(r"^ +gate ", shell("dxrun --help").stdout, re.M)
     save_rows(shell, ROWS)
