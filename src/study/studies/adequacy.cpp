@@ -132,6 +132,7 @@ class Adequacy final : public Study {
     if (!scored_.empty())
       require_same_in_arms(experiment, options, {"measure", "neurons", "profile"});
     for (const auto& arm : experiment.arms) check_names(experiment, arm, options);
+    require_a_size_that_fits(experiment, options);
     if (mutants_.count() == 0) {
       require_labels(experiment, options);
       require_of_arms(experiment, options, "generator.name", "model mutants to judge findings by",
@@ -207,6 +208,21 @@ class Adequacy final : public Study {
  private:
   static std::vector<Measure> measures_of(const std::vector<Measure>& own) {
     return with_controls(own, {kDoubt, kPlacebo});
+  }
+
+  // How many findings a search gives is known only afterwards, and a split to score needs no pool.
+  void require_a_size_that_fits(const Experiment& experiment, Options& options) const {
+    if (!scored_.empty() || suites_.sizes.empty()) return;
+    std::size_t most = 0;
+    for (const auto& arm : experiment.arms) {
+      if (arm.method.generator->traits.changes_seeds) return;
+      most = std::max(most, std::min(experiment.domain->splits.at(arm.seeds.split)->size(),
+                                     arm.seeds.count * experiment.repetitions));
+    }
+    const auto size = suites_.sizes.front();
+    if (const auto least = RandomSuites::least_pool(size); most < least)
+      options.reject("sizes", "suites of {} need {} seeds to be drawn from, and there are {}", size,
+                     least, most);
   }
 
   void check_names(const Experiment& experiment, const Arm& arm, Options& options) const {

@@ -125,6 +125,12 @@ def write_clusters(toy, separator=","):
     return wrong
 
 
+def test_adequacy_refuses_too_few_seeds_for_any_size_before_it_runs(mislabelled):
+    mislabelled.shell.write("e.toml", ADEQUACY)
+    (error,) = errors(mislabelled.shell("dxrun check e.toml --set seeds.count=31", status=2))
+    assert "suites of 8 need 32 seeds to be drawn from, and there are 31" in error
+
+
 def test_adequacy_gives_the_rho_that_numpy_finds_on_suites_of_its_own(mislabelled):
     toy = mislabelled
     wrong = write_clusters(toy)
