@@ -8,7 +8,8 @@ set_target_properties(dxrun dxrun_torch dxrun_onednn dxrun_onnx dxrun_onnxruntim
 install(DIRECTORY configs experiments cluster DESTINATION share/dxrun USE_SOURCE_PERMISSIONS)
 install(DIRECTORY analysis/dxreport python/dxrun DESTINATION share/dxrun/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/dxrun)
-install(FILES README.md LICENSE environment.yml scripts/mpi-defaults DESTINATION share/dxrun)
+install(FILES README.md CHANGELOG.md LICENSE environment.yml scripts/mpi-defaults
+        DESTINATION share/dxrun)
 file(GLOB record CONFIGURE_DEPENDS results/*.md results/*.png)
 install(FILES ${record} DESTINATION share/dxrun/results)
 

@@ -99,6 +99,14 @@ def _of_claims(result: Result) -> Iterator[str]:
             yield f'The claim "{text}" {verb}{verdict}.'
 
 
+def _of_published(result: Result) -> Iterator[str]:
+    for table in result.study:
+        verdicts = table.frame.get("verdict", pd.Series(dtype=str))
+        if table.compared and verdicts.any():
+            counts = _counted(verdicts[verdicts != ""])
+            yield f"Against the published values of {table.compared} ({counts})."
+
+
 def _of_first_table(result: Result) -> Iterator[str]:
     """Its verdicts, or the column that the study is about, or else its last ones of numbers."""
     table = result.study[0]
@@ -124,6 +132,7 @@ def answer(result: Result) -> list[str]:
     if "answer" in result.tables:
         return list(result.tables["answer"].sentence)
     found, claims = list(_of_searches(result)), list(_of_claims(result))
+    published = list(_of_published(result))
     if found and result.settings["study"]["name"] in ABOUT_FINDINGS:
-        return found + claims
-    return claims + list(_of_first_table(result)) + found
+        return published + found + claims
+    return published + claims + list(_of_first_table(result)) + found

@@ -136,7 +136,26 @@ std::string as_junit(std::span<const Table> tables, const std::string& stand_in_
   return text.str();
 }
 
+// A wide table is split, and a published value and its verdict would mean little away from ours.
+std::vector<const Column*> in_printed_order(const Table& table) {
+  auto columns = to_vector(table.columns, [](const Column& column) { return &column; });
+  for (const auto& compared : hinted_columns(table, "compared")) {
+    const auto ours = std::ranges::find(columns, table.find(compared));
+    if (ours == columns.end()) continue;
+    std::stable_partition(ours + 1, columns.end(), [](const Column* column) {
+      return column->name == "published" || column->name == "verdict";
+    });
+  }
+  return columns;
+}
+
 }  // namespace
+
+std::vector<std::string> hinted_columns(const Table& table, const std::string& hint) {
+  const auto found = std::ranges::find(table.hints, hint, &Field::name);
+  return found == table.hints.end() ? std::vector<std::string>{}
+                                    : split(to_text(found->value), '\n');
+}
 
 CellGrid grid_of(const Table& table) {
   CellGrid grid{table.title};
@@ -150,7 +169,8 @@ CellGrid grid_of(const Table& table) {
     }
     return {};
   };
-  for (const auto& column : table.columns) {
+  for (const auto* printed : in_printed_order(table)) {
+    const auto& column = *printed;
     const auto& name = column.name;
     if (contains(ends_of(name.substr(0, name.rfind('_'))), name)) continue;
     const auto ends = ends_of(name);

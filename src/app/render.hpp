@@ -17,6 +17,7 @@ struct CellGrid {
 };
 
 CellGrid grid_of(const Table& table);
+std::vector<std::string> hinted_columns(const Table& table, const std::string& hint);
 
 // `format` is text, csv, markdown or latex. CSV holds the exact values and no notes. The others
 // round, and show the columns x, x_min and x_max as one.

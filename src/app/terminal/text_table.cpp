@@ -47,12 +47,6 @@ std::size_t width_of(const TextColumns& columns, std::size_t TextColumn::* width
   return std::max(total, kGap) - kGap;
 }
 
-std::vector<std::string> hinted_columns(const Table& table, const std::string& hint) {
-  const auto found = std::ranges::find(table.hints, hint, &Field::name);
-  return found == table.hints.end() ? std::vector<std::string>{}
-                                    : split(to_text(found->value), '\n');
-}
-
 TextColumns text_columns(const Table& table) {
   const auto grid = grid_of(table);
   const auto keys = hinted_columns(table, "keys");
@@ -87,17 +81,6 @@ std::string take_constants(TextColumns& columns) {
   }
   std::erase_if(columns, is_constant);
   return out;
-}
-
-// A published value and its verdict would mean little in another block than our own value.
-void move_published_beside_ours(TextColumns& columns, const Table& table) {
-  for (const auto& compared : hinted_columns(table, "compared")) {
-    const auto ours = std::ranges::find(columns, compared, &TextColumn::name);
-    if (ours == columns.end()) continue;
-    std::stable_partition(ours + 1, columns.end(), [](const TextColumn& column) {
-      return column.name() == "published" || column.name() == "verdict";
-    });
-  }
 }
 
 bool tell_rows_apart(const TextColumns& keys) {
@@ -194,7 +177,6 @@ std::string rows_of(const Table& table) {
   const auto constants = take_constants(columns);
   if (columns.size() == 1 || width_of(columns, &TextColumn::width) <= kTerminalWidth)
     return constants + lines_of(columns);
-  move_published_beside_ours(columns, table);
   return constants + join(to_vector(split_into_blocks(std::move(columns)), lines_of), "\n");
 }
 

@@ -50,7 +50,8 @@ void Leads::report(std::vector<Table>& tables, std::vector<std::string>& sentenc
   if (standing_.rows() == 0) return;
   const std::vector<std::string> notes{
       "It is behind a rival where the 95% interval of its lead lies below 0. It is ahead only "
-      "where the interval lies above 0 after Bonferroni's correction for the rivals."};
+      "where the interval lies above 0 after Bonferroni's correction for the rivals, "
+      "which makes it wider than the one shown."};
   tables.push_back({"standing",
                     tested_ + " against the best of the others",
                     notes,
@@ -65,8 +66,8 @@ void Leads::report(std::vector<Table>& tables, std::vector<std::string>& sentenc
   for (const auto& [rival, was_ahead] : was_ahead_) {
     if (!was_ahead) unbeaten.push_back(rival);
   }
-  sentences.push_back(fmt::format("Another is shown to beat {} in {} of {} comparisons. It is {}.",
-                                  tested_, times_behind_, standing_.rows(),
+  sentences.push_back(fmt::format("Another is shown to beat {} in {} of {} comparisons. {} is {}.",
+                                  tested_, times_behind_, standing_.rows(), tested_,
                                   unbeaten.empty() ? "shown to beat each of them somewhere"
                                                    : "never shown to beat " + listed(unbeaten)));
 }

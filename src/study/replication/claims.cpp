@@ -51,8 +51,8 @@ std::vector<Table> Claims::after(std::vector<Table> tables, const std::string& o
   if (table_.rows() == 0) return tables;
   tables.emplace_back(table_).notes = {
       "low and high bound the 95% interval of the effect over " + over + ".",
-      "A claim holds if low is above what it needs, and does not if high is not. Fewer than 3 "
-      "repetitions decide nothing."};
+      "A claim holds if low is above what it needs, and does not if high is not. An interval "
+      "over fewer than 3 values decides nothing."};
   return tables;
 }
 

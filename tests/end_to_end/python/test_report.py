@@ -7,6 +7,7 @@ import dxreport
 import numpy as np
 import pandas as pd
 import pytest
+from dxreport.answer import answer
 from dxreport.breaking import searches, share_broken
 from dxreport.curves import progress
 from dxreport.gallery import choose
@@ -164,6 +165,13 @@ def test_a_report_says_that_it_needs_the_program(toy, monkeypatch, tmp_path):
         monkeypatch.setenv(variable, str(tmp_path / "nothing"))
     with pytest.raises(dxreport.ResultError, match="need the program dxrun"):
         result.report(tmp_path / "page.html")
+
+
+def test_the_answer_and_the_latex_set_the_published_values_beside_ours(mnist):
+    result = dxreport.load(mnist.shell.run(TABLE, "seeds.count=5").path)
+    assert answer(result)[0] == "Against the published values of found (not comparable: 6)."
+    latex = mnist.shell("dxrun show result.h5 --format latex").stdout
+    assert "& found & published & verdict" in latex
 
 
 def test_the_record_has_a_line_for_each_claim_and_number(mnist):
