@@ -131,7 +131,8 @@ def _changed_features(result: Result) -> str:
         return ""
     found = result.findings.query("confirmed == 1 and step > 0")
     found = found.assign(
-        arm=series_names(result)[found.trial].to_numpy(), label=result.seed_values(found.index)
+        arm=series_names(result)[found.trial].to_numpy(),
+        label=result.seed_values(list(found.index)),
     ).drop_duplicates(["arm", "label"])
     rows = [
         [
