@@ -66,7 +66,7 @@ def test_a_failing_gate_fits(toy):
     shell = toy.shell
     shell("dxrun train toy/untrained.toml --onnx --out models")
     shell("dxrun train toy/untrained.toml --set training.epochs=1 --onnx --out weak")
-    inputs = "toy/test-images --labels toy/test-labels"
+    inputs = "toy/test-images --labels toy/test-labels --set unit=255"
     text = printed(
         shell, f"dxrun gate models/a.onnx weak/b.onnx {inputs} --out result.h5", 3
     ).stdout

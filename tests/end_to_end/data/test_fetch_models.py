@@ -129,7 +129,8 @@ def assert_same_logits(network, path, side):
 
 
 def test_one_command_leaves_cifar10_runnable(shell, mirror, published):
-    assert "or `dxrun fetch cifar10`" in errors(shell("dxrun cifar10_table", status=2))[-1]
+    for error in errors(shell("dxrun cifar10_table", status=2)):
+        assert "`dxrun fetch cifar10`" in error
     shell("dxrun fetch cifar10")
     result = shell.run("cifar10_table", "seeds.count=2", "repetitions=1")
     assert list(result.models.name) == ["resnet20", "resnet32"]
