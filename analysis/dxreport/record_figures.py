@@ -99,7 +99,7 @@ def _tracking_of_faults(result: Result) -> Figure:
 
 def _under_each_constraint(result: Result, credit_of: Callable[[str], str]) -> Figure:
     """DeepXplore's Figure 8, with the first findings so that none is picked for its looks."""
-    figure = Figure(figsize=(10, 3.2 * len(result.trials)), layout="constrained")
+    figure = Figure(figsize=(10, 3.5 * len(result.trials)), layout="constrained")
     findings = result.findings.query("confirmed == 1 and step > 0")
     bands = figure.subfigures(len(result.trials), 1, squeeze=False)[:, 0]
     for band, (trial, name) in zip(bands, result.trials["constraint.name"].items(), strict=True):
@@ -168,7 +168,8 @@ FIGURES: dict[str, Callable[[Result], Figure]] = {
     "dxrun experiments/mnist_table.toml": _sample_of_findings,
     "dxrun experiments/cifar10_adequacy.toml": _tracking_of_faults,
     "dxrun experiments/imagenet_constraints.toml": _photographs,
-    "dxrun experiments/driving_constraints.toml": _steering,
+    "dxrun experiments/driving_constraints.toml --set oracle.threshold=0.1"
+    " --set generator.max_steps=150 --set seeds.count=60": _steering,
 }
 
 

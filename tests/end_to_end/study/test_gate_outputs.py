@@ -211,7 +211,7 @@ def test_a_copy_that_scales_its_pixels_again_is_not_mended(shell):
     own.dense(shell.folder / "a.onnx", [1, 6, 6], 30 * masks, np.array([1, 0, 0, 0]))
     again = {"before": [("Div", ["x", "unit"])], "unit": 255}
     own.dense(shell.folder / "b.onnx", [1, 6, 6], 30 * masks, np.array([1, 0, 0, 0]), **again)
-    done = shell("dxrun gate a.onnx b.onnx images.npy --labels labels.npy", status=3)
+    done = shell("dxrun gate a.onnx b.onnx images.npy --labels labels.npy --set unit=255", 3)
     assert "its accuracy is lower by 75.0%" in done.stdout
 
 
