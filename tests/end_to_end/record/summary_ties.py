@@ -88,8 +88,49 @@ def deepxplore_claims(record):
     plain = polluted.table("Finding the").where(arm="no search", neighbours=100)
     yield "of the class reveal #%", plain["recall"]
     yield from ["until three models disagree", "their three digit", "their three detectors"]
-    yield from ["its other three domains", "Two digits of one class", "than two of different"]
+    yield from ["other three domains", "Two digits of one class", "than two of different"]
     yield "on the one model"
+
+
+def deepxplore_on_other_models(record):
+    def entry(command, domain=""):
+        return record.entry("deepxplore", command + (domain and f" --set domain={domain}"))
+
+    steering = entry("driving_table", "driving_sim")
+    errors = steering.sentence("errors of #, # and #,").span()
+    yield "err by # to # (squared) and the mean by #", errors, steering.sentence("the mean has #")
+    apps = entry("android_table").table("Differences").where(mode="released")
+    yield "Holds for # Android targets of #", apps.count(found=r"\d{3}.*"), apps.count()
+    yield "From # apps the code finds #, # and #", apps["seeds"].each(), apps["found"]
+    yield "adding # to # features", apps["l1"].span()
+    frames = steering.table("Differences")
+    yield "light of # frames finds #", frames["seeds"].each(), frames["found"].each()
+
+    def under_constraints(settings=""):
+        rows = record.entry("own", "driving_constraints" + settings).table("Differences")
+        return (rows.where(**{"constraint.name": name}) for name in ["occl", "light|blackout"])
+
+    one, others = under_constraints()
+    yield "rectangle breaks # of # frames", one["found"], one["seeds"]
+    yield "dark patches #", others["found"].each()
+    smaller = " --set oracle.threshold=0.1 --set generator.max_steps=150 --set seeds.count=60"
+    one, others = under_constraints(smaller)
+    yield "they break #, # and # of #", one["found"], others["found"], one["seeds"]
+
+    def uncovered(domain):
+        return entry("any_seed_coverage", domain).claims("a few inputs")["Ours"]
+
+    yield "Android leaves # to #%", uncovered("android").span()
+    yield "steering #%", uncovered("driving_sim").each()
+    yield "ResNet-50 # and #%", uncovered("imagenet_nips")
+    effort = entry("any_full_coverage", "android").table("Effort").where(mode="released")
+    yield "It stops at # to #%", effort["coverage"].span()
+    first, second = (entry(f"any_sweep_lambda{i}", "android").claims("released") for i in [1, 2])
+    holding = (first | second).verdicts(f"{HOLDS} on other models")
+    yield "# of # holds on Android", holding, (first | second).count()
+    gain = entry("android_thresholds").claims(r"than random \(released")
+    yield "cover # points less, where the paper has # more", -gain["Ours"], gain["Published"]
+    yield "At half of it"
 
 
 def dlfuzz(record):
@@ -307,6 +348,7 @@ SECTIONS = [
     opening,
     deepxplore_counts,
     deepxplore_claims,
+    deepxplore_on_other_models,
     dlfuzz,
     deepgauge,
     surprise,
