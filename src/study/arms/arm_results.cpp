@@ -84,7 +84,15 @@ std::vector<Row> arm_labels(std::span<const Arm> arms, const std::vector<std::st
   for (const auto& path : shown) labels = with_column(labels, arms, path, column_for(path));
   std::set<std::string> varied;
   for (const auto& arm : arms) {
-    for (const auto& field : arm.varied) varied.insert(field.name);
+    for (const auto& field : arm.varied) {
+      const auto* value = arm.settings.find_path(field.name);
+      if (value == nullptr || !contains(labels.front(), field.name, &Field::name)) {
+        varied.insert(field.name);
+        continue;
+      }
+      // The column of a plug-in's name has its table's name, so that table goes by its options.
+      for (const auto& [key, option] : value->entries()) varied.insert(field.name + "." + key);
+    }
   }
   // Greedily, so that a key wins over the defaults that merely follow it.
   while (true) {

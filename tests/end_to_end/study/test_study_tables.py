@@ -326,3 +326,22 @@ def test_an_envelopes_gain_in_coverage_is_over_each_baseline_that_measures_alike
         theirs = alike[alike["generator.max_steps"] == gain["baseline.generator.max_steps"]]
         expected = 100 * (ours.covered.item() - theirs.covered.item()) / ours.total.item()
         assert gain.ours == pytest.approx(expected)
+
+
+def test_arms_of_one_name_are_told_apart_where_another_arm_replaces_their_table(toy):
+    toy.shell.write(
+        "e.toml",
+        """
+        domain = "toy/domain.toml"
+        seeds.count = 4
+        study.name = "versus"
+        generator.name = "dlfuzz"
+        arms = [
+          {name = "whole", generator = {name = "deepxplore"}},
+          {name = "each", vary."generator.target" = [0, 1]},
+        ]
+        """,
+    )
+    table = toy.shell.run("e.toml").tables["versus"]
+    assert list(table.generator) == ["deepxplore", "dlfuzz", "dlfuzz"]
+    assert list(table["generator.target"][1:]) == [0, 1]
