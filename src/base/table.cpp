@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include <fmt/format.h>
 
@@ -69,6 +70,8 @@ void Table::add(const Row& row) {
   for (const auto& field : row) {
     auto column = std::ranges::find(columns, field.name, &Column::name);
     if (column == columns.end()) column = columns.insert(column, Column{field.name, {}});
+    if (column->size() > before)
+      throw std::logic_error{fmt::format("table {} has two columns named {}", name, field.name)};
     while (column->size() < before) append(*column, kNoValue);
     append(*column, field.value);
   }

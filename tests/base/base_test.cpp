@@ -6,6 +6,7 @@
 
 #include "base/rng.hpp"
 #include "base/sha256.hpp"
+#include "base/table.hpp"
 #include "base/text.hpp"
 #include "support.hpp"
 
@@ -15,6 +16,12 @@ TEST_CASE("the generator with key 0 gives SplitMix64's reference sequence") {
   Rng rng{0};
   CHECK(rng.next() == 0xe220a8397b1dcdaf);
   CHECK(rng.next() == 0x6e789e6aa1b965f4);
+}
+
+TEST_CASE("a row that names a column twice is refused, since no reader could open its table") {
+  Table table{"t"};
+  table.add({{"a", 1}});
+  CHECK_THROWS_AS(table.add({{"a", 1}, {"b", 2}, {"a", 3}}), std::logic_error);
 }
 
 TEST_CASE("a stream does not depend on what has been drawn, and streams differ") {
