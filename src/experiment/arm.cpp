@@ -88,8 +88,8 @@ std::shared_ptr<const Oracle> read_oracle(Options& root, Domain& domain, const M
   const auto of_arm = replace ? for_one : domain.oracle;
   root.supply("oracle", of_arm);
   auto& options = root.table("oracle");
-  // A class narrows the oracle that the arm has without it.
-  if (options.has("class") && !options.has("name")) {
+  // Options without a name adjust the oracle that the arm has without them.
+  if (!options.has("name")) {
     for (const auto& [key, value] : of_arm.entries()) options.supply(key, value);
   }
   auto oracle = oracles().make(options, fallback, domain.defaults, context);

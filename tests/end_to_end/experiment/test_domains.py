@@ -78,9 +78,11 @@ def test_driving_findings_steer_to_opposite_sides(mnist):
         "generator.max_steps=8",
         "constraint.name=none",
     ]
-    result = mnist.shell.run("driving_table", *settings, "generator.mode=sound")
+    settings += ["generator.mode=sound", "oracle.threshold=0.21"]
+    result = mnist.shell.run("driving_table", *settings)
+    assert dxreport.load(result.path).settings["oracle"]["opposite_signs"]
     assert len(result.outputs) > 0
-    assert (np.ptp(result.outputs, axis=1) > 0.2).all()
+    assert (np.ptp(result.outputs, axis=1) > 0.21).all()
     assert (result.outputs.min(1) * result.outputs.max(1) < 0).all()
     mnist.shell("dxrun replay result.h5")
 
