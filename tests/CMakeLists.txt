@@ -19,5 +19,8 @@ target_link_libraries(paced_clock PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
 add_custom_target(tests DEPENDS dxrun unit_tests failing_job model_probe paced_clock)
 # Two halves of about equal length, which run side by side.
 add_test(NAME unit COMMAND unit_tests --rng-seed 1 ~[slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-add_test(NAME unit_slow COMMAND unit_tests --rng-seed 1 [slow] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(unit unit_slow PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")
+foreach(half even odd)
+  add_test(NAME unit_slow_${half} COMMAND unit_tests --rng-seed 1 [slow][${half}] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(unit_slow_${half} PROPERTIES COST 1)  # The longest tests start first.
+endforeach()
+set_tests_properties(unit unit_slow_even unit_slow_odd PROPERTIES ENVIRONMENT "OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,sm")

@@ -198,15 +198,13 @@ Settings names_in(const Registry& registry) {
   return names;
 }
 
-}  // namespace
-
-TEST_CASE(
-    "each option has an effect, or is said to have none, whatever the generator is paired with",
-    "[slow]") {
+// The generators are divided into two halves, so that two processes can share the work.
+void check_options_with_all_partners(std::size_t half) {
   const auto [kind, partners] = GENERATE(std::pair{"constraint", names_in(constraints())},
                                          std::pair{"guide", names_in(criteria())},
                                          std::pair{"validity", names_in(validities())});
-  for (const auto& generator : names_in(generators())) {
+  for (std::size_t place = 0; const auto& generator : names_in(generators())) {
+    if (place++ % 2 != half) continue;
     // These need a user's file, or a tokenizer.
     if (matches_any({"python", "imported", "deepwordbug", "pwws", "random_words"}, generator))
       continue;
@@ -221,6 +219,16 @@ TEST_CASE(
     CAPTURE(generator, kind);
     CHECK(pairs >= (generator == "apgd" || generator == "square" ? 1 : 3));
   }
+}
+
+}  // namespace
+
+TEST_CASE("each option has an effect or is said to have none: even generators", "[slow][even]") {
+  check_options_with_all_partners(0);
+}
+
+TEST_CASE("each option has an effect or is said to have none: odd generators", "[slow][odd]") {
+  check_options_with_all_partners(1);
 }
 
 }  // namespace dxrun
