@@ -29,12 +29,14 @@ void Leads::add(const Row& label, std::span<const Contender> all) {
     const auto lead = differences(own->values, rival->values);
     const auto bounds = interval_(lead, 1);
     const bool is_behind = bounds.high < 0;
-    const bool is_ahead = interval_(lead, rivals.size()).low > 0;
+    const double least = interval_(lead, rivals.size()).low;
+    const bool is_ahead = least > 0;
     if (is_behind) better.push_back(rival->name);
     worse += is_ahead ? 1 : 0;
     was_ahead_[rival->name] |= is_ahead;
     leads_.add(label + Row{{"rival", rival->name}} + with_interval("lead", mean(lead), bounds) +
-               Row{{"shown", is_behind ? "behind" : (is_ahead ? "ahead" : "neither")}});
+               Row{{"least_lead", least},
+                   {"shown", is_behind ? "behind" : (is_ahead ? "ahead" : "neither")}});
   }
   times_behind_ += better.empty() ? 0 : 1;
   const auto* best =
@@ -50,8 +52,8 @@ void Leads::report(std::vector<Table>& tables, std::vector<std::string>& sentenc
   if (standing_.rows() == 0) return;
   const std::vector<std::string> notes{
       "It is behind a rival where the 95% interval of its lead lies below 0. It is ahead only "
-      "where the interval lies above 0 after Bonferroni's correction for the rivals, "
-      "which makes it wider than the one shown."};
+      "where least_lead, in the table leads, is above 0. That is the interval's lower end after "
+      "Bonferroni's correction for the rivals."};
   tables.push_back({"standing",
                     tested_ + " against the best of the others",
                     notes,
@@ -66,10 +68,12 @@ void Leads::report(std::vector<Table>& tables, std::vector<std::string>& sentenc
   for (const auto& [rival, was_ahead] : was_ahead_) {
     if (!was_ahead) unbeaten.push_back(rival);
   }
-  sentences.push_back(fmt::format("Another is shown to beat {} in {} of {} comparisons. {} is {}.",
-                                  tested_, times_behind_, standing_.rows(), tested_,
-                                  unbeaten.empty() ? "shown to beat each of them somewhere"
-                                                   : "never shown to beat " + listed(unbeaten)));
+  // The user's question is about the tested criterion, so its answer comes first.
+  sentences.insert(sentences.begin(),
+                   fmt::format("Another is shown to beat {} in {} of {} comparisons. {} is {}.",
+                               tested_, times_behind_, standing_.rows(), tested_,
+                               unbeaten.empty() ? "shown to beat each of them somewhere"
+                                                : "never shown to beat " + listed(unbeaten)));
 }
 
 }  // namespace dxrun

@@ -60,6 +60,9 @@ def test_redundant_suites_have_the_rho_that_numpy_finds(mislabelled):
     lead = leads.set_index("rival").loc["distinct_inputs"]
     assert lead.lead == pytest.approx(rho["doubt", "errors"] - rho["distinct_inputs", "errors"])
     assert lead.shown == "behind"
+    assert (leads.least_lead <= leads.lead_low).all()
+    assert ((leads.least_lead > 0) == (leads.shown == "ahead")).all()
+    assert result.tables["answer"].sentence[0].startswith("Another is shown to beat doubt in")
 
 
 def test_near_copies_fool_the_count_and_shifts_raise_the_doubt(confident, mislabelled):
