@@ -33,6 +33,10 @@ BY_STUDY = {
     "prioritisation": [*PROFILED, "seeds.count=60"],
     "cifar10_guidance": [*SIZES["mnist_guidance"], "profile.count=300"],
     "cifar10_criteria": [*PROFILED, "seeds.count=2", "budget.passes=300", "study.suite_size=1"],
+    "imagenet_constraints": ["domain=imagenet", "seeds.count=2"],
+    "imagenet_criteria": ["domain=imagenet", "seeds.count=2", "profile.count=12"],
+    "imagenet_dlfuzz": ["domain=imagenet", "seeds.count=2"],
+    "imagenet_thresholds": ["domain=imagenet", "seeds.count=12"],
     "cifar10_attacks": ["repetitions=1", "seeds.count=1", "keep_inputs=true"],
 }
 COLUMNS = ["trial", "seed", "step", "confirmed", "output", "input"]
@@ -44,7 +48,7 @@ def cases():
         sizes = {
             "mnist": SIZES.get(name, SHORT),
             "cifar10": FUZZING if "deephunter" in name else SHORT,
-            "imagenet": ["seeds.count=12" if name.endswith("thresholds") else "seeds.count=2"],
+            "imagenet": ["seeds.count=2"],
             "pdf": SMALL,
             "android": SMALL,
             "driving": SMALL if name.endswith("thresholds") else FEW_STEPS,

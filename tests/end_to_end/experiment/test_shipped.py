@@ -53,9 +53,8 @@ def test_each_is_found_by_its_name_and_is_valid(shipped, name):
     # A run looks at its output only once its keys, models and data have loaded. That stops it
     # there, whereas `dxrun check` would go on to search for minutes.
     shipped.write("taken.h5", "")
-    if name.startswith(
-        ("resnet_", "vit_", "mobilenet_", "imagenet_constraints", "imagenet_dlfuzz")
-    ):
+    (file,) = [file for file in FILES if file.stem == name]
+    if name.startswith(("resnet_", "vit_", "mobilenet_")) or "imagenet_nips" in file.read_text():
         write_models_of_1000_classes(shipped.folder)
         shipped.env["DXRUN_DATA"] = f"{shipped.folder}:{shipped.env['DXRUN_DATA']}"
     (error,) = errors(shipped(f"dxrun {name} {FLAGS.get(name, '')} --out taken.h5", status=2))
