@@ -17,6 +17,7 @@ from dxreport.gallery import examples, real_examples
 from dxreport.layout import Part, parts
 from dxreport.result import Result, Table
 
+MOST_ROWS_OF_DETAIL = 500
 PROVENANCE = [
     "command_line",
     "digest",
@@ -73,6 +74,11 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
             _table(table, note)
             for table in result.study
             if not table.detail and table.name != "answer"
+        ],
+        "details": [
+            (table.name, table.title, {"tables": [_table(table, note)], "stand_in_note": ""})
+            for table in result.study
+            if table.detail and len(table.frame) <= MOST_ROWS_OF_DETAIL
         ],
         "protected": _protected(result),
         "plots": plots,

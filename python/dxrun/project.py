@@ -36,6 +36,7 @@ class Subjects:
     labels: Any = None
     train: Any = None
     train_labels: Any = None
+    unit: float | None = None
     mean: Any = None
     std: Any = None
     input: Mapping[str, Any] | None = None
@@ -200,9 +201,11 @@ def _draft_domain(
         if value is not None:
             arguments.append(f"--{key}={','.join(map(str, as_array(value).ravel().tolist()))}")
     of_regressor = "values" if any(model and model.gives_values for model in live) else None
+    if subjects.unit is not None and inputs.as_stored:
+        raise InputError("unit is for integers and files: a model gets floats as you give them")
     arguments += _settings(
         {
-            "unit": "stored" if inputs.as_stored else None,
+            "unit": "stored" if inputs.as_stored else subjects.unit,
             "white": None if subjects.white is None else float(subjects.white),
             "input": {"kind": "text", **(subjects.input or {})} if inputs.texts else subjects.input,
             "text_column": subjects.text_column if is_path(subjects.inputs) else None,

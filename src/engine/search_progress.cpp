@@ -6,6 +6,8 @@
 namespace dxrun {
 namespace {
 
+bool has_seeds(const TrialResult& result) { return !result.trial.seeds->empty(); }
+
 // How far it is toward the nearest of its limits.
 double share_done(const TrialResult& result) {
   const auto& [trial, tally] = std::tie(result.trial, result.tally);
@@ -19,10 +21,12 @@ double share_done(const TrialResult& result) {
 
 SearchProgress::SearchProgress(std::span<const TrialResult> stage, ProgressListener listener,
                                bool searches)
-    : stage_{stage}, listener_{std::move(listener)}, searches_{searches} {
+    : stage_{stage},
+      listener_{std::move(listener)},
+      searches_{searches && std::ranges::any_of(stage, has_seeds)} {
   auto progress = sum();
   progress.replayed = progress.done > 0;
-  if (searches) listener_(progress);
+  if (searches_) listener_(progress);
 }
 
 // Budgets end trials early, so the total is projected from how far the trials have come.

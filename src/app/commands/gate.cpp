@@ -38,12 +38,7 @@ int gate_command(const Communicator& world, const Arguments& arguments) {
     if (!world.is_root()) return;
     Problems of_draft;
     const auto draft = draft_experiment(of_files, place, of_draft);
-    // A copy that clips the real inputs could pass on those of a smaller scale.
-    if (draft.assumes_pixel_scale)
-      throw InputError{
-          "nothing shows how the reference's pixels are scaled, and the verdict depends on it. "
-          "Give --mean and --std, or --set unit=255 for pixels from 0 to 1, or --set unit=1 for 0 "
-          "to 255"};
+    require_pixel_scale(draft, "--set unit=255");
     for (const auto& doubt : draft.doubts) warn("Not certain: " + doubt + ".");
     text = draft.text();
   });

@@ -27,6 +27,7 @@ boost::json::value json_of_toml(const Value& value) {
 }  // namespace
 
 std::string draft_as_json(const Draft& draft) {
+  require_pixel_scale(draft, "unit=255");
   const boost::json::object document{
       {"experiment", json_of_toml(parse_toml(draft.text(), draft.out))},
       {"comments", boost::json::value_from(draft.comments())},

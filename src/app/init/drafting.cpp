@@ -215,4 +215,13 @@ Draft draft_experiment(const Arguments& arguments, const fs::path& out, Problems
   return draft;
 }
 
+// A copy that clips the real inputs could pass on those of a smaller scale.
+void require_pixel_scale(const Draft& draft, std::string_view example) {
+  if (!draft.is_gate || !draft.assumes_pixel_scale) return;
+  throw InputError{
+      "nothing shows how the reference's pixels are scaled, and the verdict depends on it. Give "
+      "its mean and std, or its unit: 255 for pixels from 0 to 1, and 1 for 0 to 255, as in {}",
+      example};
+}
+
 }  // namespace dxrun

@@ -82,7 +82,7 @@ class AnswerWriter {
     Sentences all{join(opening, " ")};
     if (verdict_ == "pass") return all;
     std::ranges::move(reasons(), std::back_inserter(all));
-    if (verdict_ == "fail" || found_.layers.names_layer)
+    if (verdict_ == "fail" || found_.layers.names_layer())
       std::ranges::copy(found_.layers.sentences, std::back_inserter(all));
     std::ranges::move(advice(), std::back_inserter(all));
     if (!found_.not_tried.empty())
@@ -215,13 +215,13 @@ class AnswerWriter {
     for (const auto& [condition, check] : telling_) {
       const auto sentence = check->advice + ".";
       // A layer's own diagnosis knows better than a check's general advice.
-      if (verdict_ == "fail" && found_.layers.names_layer) break;
+      if (verdict_ == "fail" && found_.layers.names_layer()) break;
       if (!check->advice.empty() && all.size() < kMostAdvice && !contains(all, sentence))
         all.push_back(sentence);
     }
     if (const auto more = verdict_ == "undecided" ? on_more_inputs() : ""; !more.empty())
       all.push_back(more);
-    if (verdict_ == "fail" && may_saturate(backend_, candidate())) {
+    if (verdict_ == "fail" && !found_.layers.names_layer() && may_saturate(backend_, candidate())) {
       all.emplace_back(
           "This CPU has no VNNI, so ONNX Runtime's int8 kernels can overflow where activations are "
           "unsigned and weights signed. The verdict holds for such CPUs. To avoid that, quantise "

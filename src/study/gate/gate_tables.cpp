@@ -50,8 +50,8 @@ Table summary_table(const Trial& trial) {
   auto& notes = table.notes;
   if (output.is_discrete()) {
     notes.push_back(fmt::format(
-        "regressions: only the reference is right. near_ties: disagreements in which neither model "
-        "leads by {:g} logits. confident: those in which both do.",
+        "near_ties: disagreements in which neither model leads by {:g} logits. confident: those in "
+        "which both do.",
         trial.method.oracle->slack()));
     notes.emplace_back(
         "probabilities and logits: the mean of each input's largest error, in points and in "
@@ -124,6 +124,11 @@ std::vector<Table> gate_tables(std::span<const Assessment> candidates, bool name
       for (const auto& row : condition.slices) slices.add(own + row);
     }
     for (const auto& one : found.worst) inputs.add(own + input_row(trial, one, names_inputs));
+    if (const auto place = found.layers.at_fault) {
+      layers.notes.push_back(fmt::format("{} first parts from the reference at {:?}.",
+                                         trial.models.back()->name,
+                                         to_text(found.layers.rows[*place].front().value)));
+    }
     for (const auto& row : found.layers.rows) layers.add(own + row);
   }
   const auto has = [&](Condition::Kind kind) {
@@ -131,6 +136,8 @@ std::vector<Table> gate_tables(std::span<const Assessment> candidates, bool name
       return contains(found.conditions, kind, &Condition::kind);
     });
   };
+  if (summary.find("regressions") != nullptr)
+    summary.notes.front().insert(0, "regressions: only the reference is right. ");
   if (has(Condition::Kind::kCorrupted))
     summary.notes.emplace_back(
         "The number behind a corruption is its severity: a blur's window in pixels, grey levels of "

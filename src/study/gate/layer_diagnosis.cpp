@@ -136,7 +136,7 @@ class LayerDiagnosis {
           "another way, and its output's ratio is {}, against {} with the inner tensors read.",
           snr_text(output().snr), snr_text(profile_.exposed_snr)));
     }
-    return {.sentences = sentences, .names_layer = true};
+    return {.sentences = sentences, .at_fault = culprit};
   }
 
  private:

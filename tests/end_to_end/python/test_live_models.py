@@ -2,6 +2,7 @@
 
 import copy
 import sys
+import tomllib
 
 import dxrun
 import numpy as np
@@ -247,6 +248,20 @@ def test_an_estimator_without_an_export_runs_as_it_is_but_a_lost_threshold_is_re
     assert not dxrun.run(
         models=[plain.fit(rows, noisy), shifted.fit(rows, noisy)], **keywords
     ).passed
+
+
+def test_a_gate_asks_how_whole_grey_levels_are_scaled(shell):
+    images = np.random.default_rng(0).integers(0, 256, (30, 6, 6), dtype=np.uint8)
+    net = nn.Sequential(nn.Flatten(), nn.Linear(36, 3))
+    keywords = {"models": [net, net], "study": "gate", "output": "logits"}
+    with pytest.raises(dxrun.InputError, match="as in unit=255"):
+        dxrun.write("asked", inputs=images, **keywords)
+    for unit in [1, 255]:
+        dxrun.write(f"job{unit}", inputs=images, unit=unit, **keywords)
+        domain = tomllib.loads((shell.folder / f"job{unit}/domain.toml").read_text())
+        assert [model["unit"] for model in domain["models"]] == [unit, unit]
+    with pytest.raises(dxrun.InputError, match="floats as you give them"):
+        dxrun.write("floats", inputs=images / 255, unit=255, **keywords)
 
 
 def test_containers_and_standardised_images_give_the_plain_arrays_project(shell, subjects):

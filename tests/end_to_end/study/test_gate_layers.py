@@ -139,6 +139,10 @@ def test_the_worked_example_has_20_db(shell):
     gate = Gate(shell, "copy", inputs="rows.npy")
     assert gate.layers("copy").snr.matmul0 == pytest.approx(20)
     assert "is 20.0 dB there, and the two are equal before it" in gate.about("copy")
+    shell("dxreport gate.h5 -o gate.html")
+    folded = (shell.folder / "gate.html").read_text().partition("(gate_layers)</summary>")[2]
+    assert "<td>matmul0</td>" in folded
+    assert "copy first parts from the reference at &#34;matmul0&#34;." in folded
 
 
 def test_a_wrong_scale_is_found_in_each_static_format_on_any_ranks(shell):

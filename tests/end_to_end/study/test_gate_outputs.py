@@ -223,6 +223,9 @@ def test_a_scale_of_pixels_that_nothing_shows_is_asked_for(shell):
     assert "how the reference's pixels are scaled" in shell(command, status=2).stderr
     for answer in ["--set unit=255", "--mean 0.5 --std 0.5"]:
         assert "PASS" in shell(f"{command} {answer}").stdout
+    done = shell(f"{command} --set unit=255 --no-search")
+    assert "regressions" not in done.stdout
+    assert "searching" not in done.stderr
 
 
 def test_the_command_is_in_the_help_and_loses_no_result(shell):
