@@ -70,11 +70,12 @@ def _markdown(header: list[str], rows: Iterable[Sequence[str]]) -> str:
 def command_of(result: Result) -> str:
     """The run's command, without what is particular to one machine."""
     words = iter(shlex.split(result.attrs["command_line"])[1:])
+    with_value = ("--out", "--time-limit", "--stop-file")
     kept = ["dxrun"]
     for word in words:
-        if word == "--out":
+        if word in with_value:
             next(words)
-        elif word not in ("--force", "--quiet", "--strict") and not word.startswith("--out="):
+        elif word.partition("=")[0] not in (*with_value, "--force", "--quiet", "--strict"):
             kept.append(word)
     if kept[1:2] == [result.name]:  # a shipped experiment, by its short name
         kept[1] = f"experiments/{result.name}.toml"

@@ -188,7 +188,7 @@ def test_the_record_has_a_line_for_each_claim_and_number(mnist):
 
 
 def test_the_record_has_a_page_for_each_paper_and_our_figures_where_none_is_comparable(mnist):
-    mnist.shell.run(TABLE, "seeds.count=5", out="a.h5")
+    mnist.shell.run(TABLE, "seeds.count=5", flags="--time-limit 1h", out="a.h5")
     mnist.shell.run("mnist_prioritisation", "measure=[]", *PLAIN_ORDERS, out="b.h5")
     mnist.shell("python -m dxreport.record a.h5 b.h5 -o pages")
     pages = {path.name: path.read_text() for path in (mnist.shell.folder / "pages").iterdir()}
@@ -196,6 +196,7 @@ def test_the_record_has_a_page_for_each_paper_and_our_figures_where_none_is_comp
     lines = pages["deepxplore.md"].splitlines()
     assert sum(line.endswith("| not comparable |") for line in lines) == 6
     assert "Not comparable where seeds.count is 5." in lines
+    assert "mnist_table.toml --set seeds.count=5`" in pages["deepxplore.md"]
 
 
 def test_the_record_gives_a_note_that_every_table_carries_once(mnist):
