@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 
@@ -30,6 +32,11 @@ TEST_CASE("repetitions that scatter too widely decide nothing") {
   CHECK(scatters_too_widely(95.6, {32.9, 0, 98.66}));
   CHECK(!scatters_too_widely(95.6, {93.9, 90, 98.66}));
   CHECK(!scatters_too_widely(1000, {300, 0, 600}));
+}
+
+TEST_CASE("two equal values give no interval, and so show no effect") {
+  CHECK(std::isnan(confidence_interval({1, 1}).low));
+  CHECK(confidence_interval({1, 1, 1}).low == 1);
 }
 
 TEST_CASE("the interval is Student's") {

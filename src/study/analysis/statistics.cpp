@@ -119,7 +119,8 @@ Sample mean_by_repetition(const std::vector<Sample>& samples) {
 
 Interval confidence_interval(const Sample& sample, std::size_t tests) {
   const auto values = without_gaps(sample);
-  if (values.size() < 2) return {};
+  // Two counts are often equal by chance, which would make any effect look certain.
+  if (values.size() < 2 || (values.size() == 2 && values[0] == values[1])) return {};
   const auto count = static_cast<double>(values.size());
   const double centre = mean(values);
   const double t = quantile(boost::math::students_t{count - 1}, 1 - tail_of(tests));
