@@ -221,11 +221,13 @@ class AnswerWriter {
     }
     if (const auto more = verdict_ == "undecided" ? on_more_inputs() : ""; !more.empty())
       all.push_back(more);
-    if (verdict_ == "fail" && !found_.layers.names_layer() && may_saturate(backend_, candidate())) {
-      all.emplace_back(
-          "This CPU has no VNNI, so ONNX Runtime's int8 kernels can overflow where activations are "
-          "unsigned and weights signed. The verdict holds for such CPUs. To avoid that, quantise "
-          "with signed activations, or with reduce_range.");
+    if (verdict_ == "fail" && may_saturate(backend_, candidate())) {
+      all.push_back(fmt::format(
+          "{} may be this CPU. It lacks the instructions VNNI, so ONNX Runtime's int8 kernels can "
+          "overflow where activations are unsigned and weights signed. The verdict holds for such "
+          "CPUs. To avoid that, quantise with signed activations, or with reduce_range.",
+          found_.layers.names_layer() ? "If it still fails once that layer is mended, the cause"
+                                      : "One cause"));
     }
     return all;
   }
