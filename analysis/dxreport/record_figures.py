@@ -1,5 +1,6 @@
 """The figures of the replication record's summary."""
 
+import html
 import io
 import os
 from collections.abc import Callable
@@ -144,13 +145,14 @@ def _photographs(result: Result) -> Figure:
 
     def credit_of(seed: str) -> str:
         source = sources.loc[Path(seed).name]
-        return f"Photograph by {source.author}\n{source.page}\n{source.licence}".replace(
-            "https://", ""
-        )
+        # The competition's list writes names with HTML's entities, and UTF-8 bytes in octal.
+        raw = source.author.encode().decode("unicode_escape").encode("latin-1")
+        author = html.unescape(raw.decode())
+        return f"Photograph by {author}\n{source.page}\n{source.licence}".replace("https://", "")
 
     figure = _under_each_constraint(result, credit_of)
     figure.supxlabel(
-        "Each photograph is scaled on the left, and also changed on the right", fontsize="medium"
+        "\nEach photograph is scaled on the left, and also changed on the right", fontsize="medium"
     )
     return figure
 

@@ -27,7 +27,7 @@ def result(shell):
 
 def test_each_photograph_that_is_shown_has_its_own_credit(shell, result, monkeypatch):
     names = [path.name for path in (shell.folder / "photos").iterdir()]
-    lines = [f"{name},author of {name},https://page,CC BY\n" for name in names]
+    lines = [f"{name},\\303\\207é &amp; {name},https://page,CC BY\n" for name in names]
     shell.write("nips2017/credits.csv", "".join(["file,author,page,licence\n", *lines]))
     monkeypatch.setenv("DXRUN_DATA", str(shell.folder))
     texts = [text.get_text() for text in PHOTOGRAPHS(result).findobj(Text)]
@@ -35,7 +35,7 @@ def test_each_photograph_that_is_shown_has_its_own_credit(shell, result, monkeyp
     assert len(shown) > 0
     expected = [dxreport.gallery.example(result, row, "").seed for row in shown.index]
     assert [text for text in texts if text.startswith("Photograph")] == [
-        f"Photograph by author of {name}\npage\nCC BY" for name in expected
+        f"Photograph by Çé & {name}\npage\nCC BY" for name in expected
     ]
 
 
