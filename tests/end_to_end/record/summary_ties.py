@@ -4,6 +4,7 @@
 COVERAGE = "nc|kmnc|nbc|snac|tknc|tknp|ss|sv|vs|vv|lsc|dsc|mdsc|nearest|nlc|cc|idc"
 SCORED = r"\((paper|released)"
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
+CONSTRAINTS = ["light", "occl", "blackout"]
 
 
 def opening(record):
@@ -101,8 +102,16 @@ def deepxplore_on_other_models(record):
     yield "err by # to # (squared) and the mean by #", errors, steering.sentence("the mean has #")
     apps = entry("android_table").table("Differences").where(mode="released")
     yield "Holds for # Android targets of #", apps.count(found=r"\d{3}.*"), apps.count()
-    yield "From # apps the code finds #, # and #", apps["seeds"].each(), apps["found"]
+    yield "From # apps it finds #, # and #", apps["seeds"].each(), apps["found"]
     yield "adding # to # features", apps["l1"].span()
+    sized = "imagenet_nips --set seeds.count=200 --set generator.mode=released"
+    photos = entry("imagenet_table", sized).table("Differences")
+    yield "From # photographs the code finds #, # and #", photos["seeds"].each(), photos["found"]
+    yield "of which #, # and # survive", photos["confirmed"]
+    photos = record.entry("own", "imagenet_constraints").table("Differences")
+    light, occl, dark = (photos.where(**{"constraint.name": one}) for one in CONSTRAINTS)
+    yield "Light breaks # of # photographs", light["found"], light["seeds"]
+    yield "rectangle #, and dark patches #.", occl["found"], dark["found"]
     frames = steering.table("Differences")
     yield "light of # frames finds #", frames["seeds"].each(), frames["found"].each()
 
@@ -112,7 +121,7 @@ def deepxplore_on_other_models(record):
 
     one, others = under_constraints()
     yield "rectangle breaks # of # frames", one["found"], one["seeds"]
-    yield "dark patches #", others["found"].each()
+    yield "light and dark patches #", others["found"].each()
     smaller = " --set oracle.threshold=0.1 --set generator.max_steps=150 --set seeds.count=60"
     one, others = under_constraints(smaller)
     yield "they break #, # and # of #", one["found"], others["found"], one["seeds"]
@@ -139,7 +148,7 @@ def dlfuzz(record):
     ours, theirs = arms.where(generator="dlfuzz"), arms.where(generator="deepxplore")
     yield "By # to # of the seed's length", ours["relative_l2"].span()
     yield "length, against #", theirs["relative_l2"]
-    found, covers = entry.claims("finds more.*released"), entry.claims("covers more.*released")
+    found, covers = (entry.claims(f"in {one} .*released") for one in ["found", "coverage_gain"])
     yield "finds # to # fewer from # seeds", (-found["Ours"]).span(), ours["agreeing"].each()
     yield "seeds, where the paper has # to # more", found["Published"].span()
     yield "covers # to # points less", (-covers["Ours"]).span()
@@ -201,9 +210,9 @@ def deeptest(record):
 
 def adapt(record):
     claims = record.entry("adapt", "mnist_adapt").claims
-    yield "claim on # LeNets", claims("^learnt covers").count()
-    yield "By # and # points", claims("^learnt covers")["Ours"]
-    lenet4, lenet5 = (claims(f"^learnt finds.*target {i}")["Ours"] for i in [1, 2])
+    yield "claim on # LeNets", claims("^learnt beats random in guide_coverage").count()
+    yield "By # and # points", claims("^learnt beats random in guide_coverage")["Ours"]
+    lenet4, lenet5 = (claims(f"^learnt beats random in found.*target {i}")["Ours"] for i in [1, 2])
     yield "By # and # findings", lenet5, lenet4
 
 
