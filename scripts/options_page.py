@@ -19,8 +19,7 @@ OPENING = """\
 # Plug-ins and their options
 
 `scripts/options_page.py` writes this page from `dxrun list`, so do not edit it. Each option \
-stands with its default, which a domain's `[defaults]` or a mode may change. Options that \
-end in `sha256` are left out: a result stores them, to check that a file has not changed."""
+stands with its default, which a domain's `[defaults]` or a mode may change."""
 # Each kind's heading, and the page that explains it.
 SECTIONS = {
     "generator": ("Generators", "generators.md"),
@@ -72,8 +71,7 @@ def parse(listing: str) -> dict[str, list[PlugIn]]:
             if option is None:
                 sys.exit(f"dxrun list has a line that is no option: {line}")
             key, default, meaning = option.groups("")
-            if not key.endswith("sha256"):
-                plug_in.options.append(Option(key, default, meaning.strip()))
+            plug_in.options.append(Option(key, default, meaning.strip()))
         kinds[head["kind"]].append(plug_in)
     return kinds
 
