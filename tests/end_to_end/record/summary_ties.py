@@ -153,6 +153,13 @@ def dlfuzz(record):
     yield "seeds, where the paper has # to # more", found["Published"].span()
     yield "covers # to # points less", (-covers["Ours"]).span()
     yield "less, where the paper has # to # more", covers["Published"].span()
+    photos = record.entry("dlfuzz", "imagenet_dlfuzz")
+    counts = photos.claims("").verdicts(f"{HOLDS} on other models", f"{OPEN} on other models")
+    yield "models # tests hold, and #, of coverage", counts
+    arms = photos.table("What each arm")
+    ours, theirs = arms.where(generator="dlfuzz"), arms.where(generator="deepxplore")
+    yield "It finds #, # and # against #.", ours["found"], theirs["found"]
+    yield "more seeds: # to # against #.", ours["seeds_broken"].span(), theirs["seeds_broken"]
     readings = record.entry("dlfuzz", "mnist_dlfuzz_envelope").table("Each published")
     for phrase, quantity in [("counts then range", "found"), ("in coverage", "coverage_gain")]:
         rows = readings.where(quantity=quantity, subject="generator dlfuzz.*")
