@@ -139,6 +139,10 @@ def deepxplore_on_other_models(record):
     yield "# of # holds on Android", holding, (first | second).count()
     gain = entry("android_thresholds").claims(r"than random \(released")
     yield "cover # points less, where the paper has # more", -gain["Ours"], gain["Published"]
+    photos = entry("imagenet_thresholds")
+    gain, sizes = photos.claims(r"than random"), photos.table("Percent covered")["inputs"].each()
+    yield "ImageNet # findings cover # points more", sizes, gain["Ours"]
+    yield "the paper has # for larger sets", gain["Published"]
     yield "At half of it"
 
 
