@@ -134,6 +134,11 @@ def deepxplore_on_other_models(record):
     yield "ResNet-50 # and #%", uncovered("imagenet_nips")
     effort = entry("any_full_coverage", "android").table("Effort").where(mode="released")
     yield "It stops at # to #%", effort["coverage"].span()
+    short = (
+        "imagenet_nips --set neurons.dense=false --set repetitions=3 --set seeds.count=35"
+        " --set generator.mode=released --set generator.target=0 --set generator.max_steps=10"
+    )
+    yield "needed, it stops at #%", entry("any_full_coverage", short).table("Effort")["coverage"]
     first, second = (entry(f"any_sweep_lambda{i}", "android").claims("released") for i in [1, 2])
     holding = (first | second).verdicts(f"{HOLDS} on other models")
     yield "# of # holds on Android", holding, (first | second).count()
