@@ -34,9 +34,13 @@ TEST_CASE("repetitions that scatter too widely decide nothing") {
   CHECK(!scatters_too_widely(1000, {300, 0, 600}));
 }
 
-TEST_CASE("two equal values give no interval, and so show no effect") {
-  CHECK(std::isnan(confidence_interval({1, 1}).low));
-  CHECK(confidence_interval({1, 1, 1}).low == 1);
+TEST_CASE("equal values show an effect only where the sign test does") {
+  for (std::size_t count = 2; count < 6; ++count)
+    CHECK(std::isnan(confidence_interval(Sample(count, 1)).low));
+  CHECK(confidence_interval(Sample(6, 1)).low == 1);
+  CHECK(std::isnan(confidence_interval(Sample(6, 1), 2).low));
+  CHECK(std::isnan(confidence_interval({0, 0}).high));
+  CHECK(confidence_interval({0, 0, 0}).high == 0);
 }
 
 TEST_CASE("the interval is Student's") {

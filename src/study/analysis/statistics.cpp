@@ -119,9 +119,12 @@ Sample mean_by_repetition(const std::vector<Sample>& samples) {
 
 Interval confidence_interval(const Sample& sample, std::size_t tests) {
   const auto values = without_gaps(sample);
-  // Two counts are often equal by chance, which would make any effect look certain.
-  if (values.size() < 2 || (values.size() == 2 && values[0] == values[1])) return {};
+  if (values.size() < 2) return {};
   const auto count = static_cast<double>(values.size());
+  // A few counts or ranks are often equal by chance, which would make any effect look certain.
+  if (std::ranges::min(values) == std::ranges::max(values) &&
+      (count == 2 || (values.front() != 0 && std::exp2(-count) > tail_of(tests))))
+    return {};
   const double centre = mean(values);
   const double t = quantile(boost::math::students_t{count - 1}, 1 - tail_of(tests));
   const double half = t * std::sqrt(variance_of(values) / count);

@@ -36,8 +36,9 @@ struct Interval {
   double low = kNoValue;
   double high = kNoValue;
 };
-// Student's 95% interval for the mean. NaN with fewer than two values, or two equal ones. Here and
-// below, an interval gets the share of 5% that is left to each of `tests` intervals.
+// Student's 95% interval for the mean. NaN with fewer than two values, with two equal ones, and
+// with equal ones other than 0 that are too few for the sign test. Here and below, an interval
+// gets the share of 5% that is left to each of `tests` intervals.
 Interval confidence_interval(const Sample& sample, std::size_t tests = 1);
 // Order statistics that enclose the median at 95% or more. NaN with fewer than six values.
 Interval median_interval(const Sample& sample);
