@@ -159,6 +159,7 @@ void read_experiment(Value document, std::vector<Entry> settings, const Studies&
   if (experiment.study && experiment.domain->output().kind != OutputKind::kUnknown)
     experiment.study->prepare(experiment, study);
   if (!problems.empty()) return;
+  std::ranges::move(idle_guides(experiment), std::back_inserter(experiment.notes));
 
   for (const auto& [model, images] : experiment.study->workload(experiment).training) {
     if (!experiment.domain->is_trainable(model))

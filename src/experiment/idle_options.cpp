@@ -40,4 +40,24 @@ std::vector<std::string> idle_options(const Options& root, const Arm& arm,
   return notes;
 }
 
+std::vector<std::string> idle_guides(const Experiment& experiment) {
+  const auto is_steered = [](const Arm& arm) {
+    const auto& method = arm.method;
+    return method.guide && method.generator && method.generator->traits.takes_guidance &&
+           method.generator->traits.corpus == nullptr;
+  };
+  for (const auto& arm : experiment.arms) {
+    if (!is_steered(arm) || arm.seeds.count < 2 || arm.seeds.count > arm.round_size) continue;
+    const auto differs = [&](const Arm& other) {
+      return is_steered(other) && other.setting("guide.name") != arm.setting("guide.name");
+    };
+    if (std::ranges::any_of(experiment.arms, differs)) {
+      return {
+          "All seeds fall into one round, so no search sees what another has covered, and the "
+          "guides may differ little. Lower round_size."};
+    }
+  }
+  return {};
+}
+
 }  // namespace dxrun

@@ -18,6 +18,8 @@ std::string idle_ranks_note(const Experiment& experiment, const Backend& backend
 // that are compared often share such settings, so they get a note and not an error.
 std::vector<std::string> idle_options(const Options& root, const Arm& arm,
                                       const Experiment& experiment);
+// A sentence where guides are compared, but their coverage is never updated between searches.
+std::vector<std::string> idle_guides(const Experiment& experiment);
 
 struct Estimate {
   double search_seconds = 0;    // of one core

@@ -150,6 +150,19 @@ def test_on_torch_two_ranks_share_a_round_and_idle_ones_are_named(toy):
     assert "Raise round_size to 64" in said
 
 
+def test_guides_that_are_compared_in_a_single_round_get_a_note(toy):
+    def said(guides, round_size):
+        sets = (
+            f"--set 'vary={{guide=[{guides}]}}' --set seeds.count=8 --set round_size={round_size}"
+        )
+        return toy.shell(f"dxrun check toy.toml {sets}").stderr
+
+    two = '{name="nc"}, {name="tknc"}'
+    assert "All seeds fall into one round" in said(two, 8)
+    assert "one round" not in said(two, 7)
+    assert "one round" not in said('{name="nc"}', 8)
+
+
 def test_a_comparison_says_what_it_cannot_show(toy):
     sets = "--set study.name=comparison --set budget.passes=200 --set repetitions=5"
     said = toy.shell(f"dxrun check toy.toml {sets} --set 'measure=[]'").stderr
