@@ -76,7 +76,7 @@ def _section(result: Result, plots: Sequence[Plot]) -> dict[str, Any]:
             if not table.detail and table.name != "answer"
         ],
         "details": [
-            (table.name, table.title, {"tables": [_table(table, note)], "stand_in_note": ""})
+            (table.name, table.title, {"tables": [_table(table, note)], "stand_in_note": note})
             for table in result.study
             if table.detail and len(table.frame) <= MOST_ROWS_OF_DETAIL
         ],

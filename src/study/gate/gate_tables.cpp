@@ -50,8 +50,11 @@ Table summary_table(const Trial& trial) {
   auto& notes = table.notes;
   if (output.is_discrete()) {
     notes.push_back(fmt::format(
-        "near_ties: disagreements in which neither model leads by {:g} logits. confident: those in "
-        "which both do.",
+        "{}near_ties: disagreements in which neither model leads by {:g} logits. confident: those "
+        "in which both do.",
+        output.has_classes() && trial.data->labelled()
+            ? "regressions: only the reference is right. "
+            : "",
         trial.method.oracle->slack()));
     notes.emplace_back(
         "probabilities and logits: the mean of each input's largest error, in points and in "
@@ -136,8 +139,6 @@ std::vector<Table> gate_tables(std::span<const Assessment> candidates, bool name
       return contains(found.conditions, kind, &Condition::kind);
     });
   };
-  if (summary.find("regressions") != nullptr)
-    summary.notes.front().insert(0, "regressions: only the reference is right. ");
   if (has(Condition::Kind::kCorrupted))
     summary.notes.emplace_back(
         "The number behind a corruption is its severity: a blur's window in pixels, grey levels of "

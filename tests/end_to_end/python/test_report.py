@@ -11,6 +11,7 @@ from dxreport.answer import answer
 from dxreport.breaking import searches, share_broken
 from dxreport.curves import progress
 from dxreport.gallery import choose
+from dxreport.page import render
 from dxreport.record import record
 from harness import ROOT, TABLE, Result, errors
 from PIL import Image
@@ -206,6 +207,13 @@ def test_the_record_gives_a_note_that_every_table_carries_once(mnist):
     note = "lenet1 has no items under ss, which neither guides nor measures it."
     assert sum(note in table.notes for table in result.study if not table.detail) > 1
     assert record([result]).count(note) == 1
+
+
+def test_a_folded_table_warns_of_stand_ins_too(shell):
+    result = dxreport.load(shell.run(TABLE, "seeds.count=2").path)
+    folded = dataclasses.replace(result.study[0], name="folded", detail=True)
+    page = render([(dataclasses.replace(result, study=[*result.study, folded]), [])])
+    assert "stand-in" in page.split("(folded)</summary>")[1].split("</details>")[0]
 
 
 def test_the_record_refuses_stand_ins(shell):
