@@ -20,6 +20,8 @@ int init_command(const Arguments& arguments) {
     problems.add(out.string() + " exists; give another --out, or replace it with --force");
   if (arguments.force) reserve_for_output(out);
   const auto draft = draft_experiment(arguments, out, problems);
+  // With labels, the file's comment has the accuracy at each scale for the user to choose by.
+  if (!draft.inputs.labelled) require_pixel_scale(draft, "--set unit=255");
   for (const auto& doubt : draft.doubts) print_note(stdout, "Not certain: " + doubt + ".");
   write_atomically(out, draft.text());
   const auto done =

@@ -45,7 +45,7 @@ struct Draft {
 // with the `problems` known so far.
 Draft draft_experiment(const Arguments& arguments, const fs::path& out, Problems& problems);
 
-// For a gate whose draft nobody reads before it runs. Throws an InputError that ends in `example`.
+// For a gate that would run on a guess. Throws an InputError that ends in `example`.
 void require_pixel_scale(const Draft& draft, std::string_view example);
 
 // For programs: the experiment, its comments, its doubts and its questions.

@@ -107,7 +107,8 @@ class Gate:
     def __init__(self, shell, *names, inputs="images.npy", ranks=1):
         np.save(shell.folder / "images.npy", IMAGES)
         files = " ".join(f"{name}.onnx" for name in ["model", *names])
-        shell(f"dxrun init --gate --models {files} --inputs {inputs} --force")
+        scale = "" if inputs.startswith("rows") else "--set unit=255"
+        shell(f"dxrun init --gate --models {files} --inputs {inputs} {scale} --force")
         quick = "--set study.corruptions=[] --set generator.passes=40"
         launcher = f"mpirun -n {ranks} " if ranks > 1 else ""
         shell(f"{launcher}dxrun experiment.toml {quick} --out gate.h5 --force", 3)

@@ -220,7 +220,10 @@ def test_a_scale_of_pixels_that_nothing_shows_is_asked_for(shell):
     np.save(shell.folder / "images.npy", images)
     own.dense(shell.folder / "a.onnx", [1, 6, 6], 30 * masks, np.array([1, 0, 0, 0]))
     command = "dxrun gate a.onnx a.onnx images.npy --set output=logits --force"
-    assert "how the reference's pixels are scaled" in shell(command, status=2).stderr
+    draft = "dxrun init --gate --models a.onnx a.onnx --inputs images.npy --set output=logits"
+    for asking in [command, draft]:
+        assert "how the reference's pixels are scaled" in shell(asking, status=2).stderr
+    assert not (shell.folder / "experiment.toml").exists()
     for answer in ["--set unit=255", "--mean 0.5 --std 0.5"]:
         assert "PASS" in shell(f"{command} {answer}").stdout
     done = shell(f"{command} --set unit=255 --no-search")
