@@ -347,6 +347,14 @@ def student_reports(record):
     claims = record.entry("cs453", "mnist_cs453").claims("dlfuzz, released")
     yield "they find # to # fewer", (-claims["Ours"]).span()
     yield "report has # to # more", claims["Published"].span()
+    photographs = record.entry("cs453", "imagenet_criteria")
+    yield "# to # more in DeepXplore", photographs.claims("(light|occl), released")["Ours"].span()
+    claims = photographs.claims("dlfuzz, released")
+    yield "# to # more in DLFuzz", claims["Ours"].span()
+    rows = photographs.table("What each arm finds")
+    yield "neuron coverage finds #", rows.where(arm="dlfuzz", guide="nc")["found"]
+    yield "report has # to # fewer", (-claims["Published"]).span()
+    yield "in one repetition"
     yield "Two student reports"
 
 
