@@ -309,7 +309,7 @@ def questions(record):
 
     harel = record.claims("guidance", "Harel-Canada")
     yield "Inconclusive in # tests of #", harel.verdicts(OPEN), harel.count()
-    yield "# tests go against the claim", harel.verdicts(FAILS)
+    yield "# tests go against the claim and # for it", harel.verdicts(FAILS, HOLDS)
     yield "only three weights"
 
     transfer = record.entry("transfer", "mnist_transfer")
